@@ -1,0 +1,1 @@
+//! Runs finished programs and reads their DWARF.

@@ -1,0 +1,1 @@
+//! Writes WebAssembly and ELF files with DWARF from finished functions.

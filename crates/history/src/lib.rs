@@ -1,0 +1,1 @@
+//! Turns a function's events into the address ranges of its variables.

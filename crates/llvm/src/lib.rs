@@ -1,0 +1,1 @@
+//! varloc's reader of LLVM IR text (internal).

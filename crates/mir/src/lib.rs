@@ -1,0 +1,1 @@
+//! varloc's machine IR and its passes (internal).

@@ -1,0 +1,1 @@
+//! What the programmer wrote: files, types, scopes, variables and expressions.

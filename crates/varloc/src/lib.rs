@@ -1,0 +1,1 @@
+//! A compiler back end for people who debug optimised code.
