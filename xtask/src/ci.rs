@@ -1,0 +1,102 @@
+//! `cargo xtask install` and `cargo xtask test`: all that CI does.
+
+use std::io::{IsTerminal, stdin};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail};
+
+use crate::Command;
+use crate::project::{self, LIKE_THE_TESTS, cargo};
+
+/// The Debian packages that the tests and chores need.
+const PACKAGES: &[&str] = &[
+    "clang-14",
+    "clang-22",
+    "csmith",
+    "g++-aarch64-linux-gnu",
+    "gcc-aarch64-linux-gnu",
+    "gdb-multiarch",
+    "libc++-22-dev-wasm32",
+    "libc++abi-22-dev-wasm32",
+    "libc6-dev-arm64-cross",
+    "libclang-rt-22-dev-wasm32",
+    "libcsmith-dev",
+    "lld-22",
+    "lldb-22",
+    "llvm-22",
+    "python3-lldb-22",
+    "qemu-user",
+    "time",
+    "util-linux",
+    "wasi-libc",
+];
+
+/// Installs whichever packages are missing.
+pub fn install() -> Result<()> {
+    let query = Command::new("dpkg-query")
+        .args(["--show", "--showformat=${Package} ${db:Status-Status}\n"]);
+    let Ok(listing) = query.run() else {
+        bail!(
+            "this system has no dpkg. Install its equivalents of these Debian packages, with the LLVM tools \
+             under their versioned names (clang-22), then run `cargo xtask test --no-install`:\n  {}",
+            PACKAGES.join(" ")
+        );
+    };
+    let installed: Vec<_> =
+        listing.lines().filter_map(|line| line.strip_suffix(" installed")).collect();
+    let missing: Vec<_> =
+        PACKAGES.iter().copied().filter(|package| !installed.contains(package)).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    let mut apt =
+        Command::new("env").args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--yes"]);
+    if Command::new("id").arg("-u").run()?.trim() != "0" {
+        apt = apt.under(if stdin().is_terminal() {
+            &["sudo"][..]
+        } else {
+            &["sudo", "--non-interactive"]
+        });
+    }
+    eprintln!("installing {}", missing.join(" "));
+    (apt.clone().arg("update").run_aloud())
+        .and_then(|()| apt.args(["install", "--no-install-recommends"]).args(&missing).run_aloud())
+        .with_context(|| {
+            format!("install these packages as root, then try again: {}", missing.join(" "))
+        })
+}
+
+/// Lints and tests the workspace. The tests include `golden --check`.
+pub fn test() -> Result<()> {
+    stage("rustfmt", cargo().args(["fmt", "--all", "--check"]))?;
+    stage(
+        "clippy",
+        cargo().args([
+            "clippy",
+            "--locked",
+            "--workspace",
+            "--all-targets",
+            "--",
+            "-D",
+            "warnings",
+        ]),
+    )?;
+    let doc =
+        cargo().args(["doc", "--workspace", "--no-deps", "--lib", "--document-private-items"]);
+    stage("rustdoc", doc.env("RUSTDOCFLAGS", "-D warnings"))?;
+    stage("build", cargo().args(["test", "--workspace", "--no-run"]))?;
+    let mut tests = cargo().args(["test", "--workspace", "--no-fail-fast"]);
+    if project::path_from_env("VARLOC").is_none() {
+        // Left alone, the toolkit would build varloc a second time, with only its own features.
+        tests = tests.env("VARLOC", project::build_binary("varloc", &LIKE_THE_TESTS)?);
+    }
+    stage("tests", tests.env("VARLOC_DEBUG", project::varloc_debug()?))
+}
+
+fn stage(name: &str, command: Command) -> Result<()> {
+    eprintln!("== {name}");
+    let start = Instant::now();
+    command.run_aloud()?;
+    eprintln!("== {name} passed in {} s", start.elapsed().as_secs());
+    Ok(())
+}

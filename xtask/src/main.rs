@@ -1,0 +1,54 @@
+//! The project's chores. `docs/testing.md` describes them.
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+use xtask::{ci, golden, project};
+
+/// The project's chores
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+struct Arguments {
+    #[command(subcommand)]
+    chore: Chore,
+    /// Test an optimised build of varloc, which is much faster on large inputs
+    #[arg(long, global = true)]
+    release: bool,
+}
+
+#[derive(Subcommand)]
+enum Chore {
+    /// Install the Debian packages that the other chores need
+    Install,
+    /// Install missing tools, then lint and test everything
+    Test {
+        /// Trust that the tools are there
+        #[arg(long)]
+        no_install: bool,
+    },
+    /// Rewrite every fixture's expected output
+    Golden(golden::Options),
+}
+
+fn run(arguments: Arguments) -> Result<()> {
+    if arguments.release {
+        project::use_release_varloc()?;
+    }
+    match arguments.chore {
+        Chore::Install => ci::install(),
+        Chore::Test { no_install: true } => ci::test(),
+        Chore::Test { no_install: false } => ci::install().and_then(|()| ci::test()),
+        Chore::Golden(options) => golden::run(&options),
+    }
+}
+
+fn main() -> ExitCode {
+    match run(Arguments::parse()) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", xtask::report(&error));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,162 @@
+//! Takes a program from source to a running process, one tool at a time.
+
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use super::{Command, Output, Target, project};
+
+/// The file in a build's folder that lists every command so far.
+const LOG: &str = "commands.sh";
+const RUN_CPU_SECONDS: u32 = 120;
+const RUN_TIMEOUT: Duration = Duration::from_secs(10 * 60);
+
+/// A target, and a folder for the files of one test.
+///
+/// Each step returns the path of the file that it made. The folder stays behind with a list of the
+/// commands that were run, and every error points to that list.
+#[derive(Debug)]
+pub struct Build {
+    target: Target,
+    dir: PathBuf,
+}
+
+impl Build {
+    /// Starts afresh in `target/scratch/NAME.TARGET`. No two tests may have the same name.
+    pub fn new(name: &str, target: Target) -> Result<Self> {
+        let dir = project::target_dir().join("scratch").join(format!("{name}.{target}"));
+        if dir.exists() {
+            fs::remove_dir_all(&dir).with_context(|| format!("cannot empty {}", dir.display()))?;
+        }
+        fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
+        Ok(Self { target, dir })
+    }
+
+    /// The target that the steps build for.
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
+    /// The folder.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// Deletes the folder.
+    pub fn remove(self) -> Result<()> {
+        Ok(fs::remove_dir_all(self.dir)?)
+    }
+
+    /// Writes a file into the folder.
+    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.dir.join(name);
+        fs::write(&path, contents).with_context(|| format!("cannot write {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// Turns C or C++ into IR with debug info.
+    pub fn clang(&self, source: &Path, args: &[&str]) -> Result<PathBuf> {
+        self.make(self.target.clang_to_ir(22).args(args).arg(source), source, "ll")
+    }
+
+    /// Like [`Build::clang`], in the older syntax: typed pointers and `llvm.dbg.value` calls.
+    pub fn clang_14(&self, source: &Path, args: &[&str]) -> Result<PathBuf> {
+        self.make(self.target.clang_to_ir(14).args(args).arg(source), source, "14.ll")
+    }
+
+    /// Runs `varloc compile` on IR or MIR. The result is an object, unless `args` have an `--emit`.
+    pub fn varloc(&self, input: &Path, args: &[&str]) -> Result<PathBuf> {
+        let emits = |kind| args.windows(2).any(|pair| pair == ["--emit", kind]);
+        let extension = if emits("mir") {
+            "mir"
+        } else if emits("module") {
+            "wasm"
+        } else {
+            "varloc.o"
+        };
+        self.make(
+            Command::new(project::varloc()?).arg("compile").arg(input).args(args),
+            input,
+            extension,
+        )
+    }
+
+    /// Compiles IR to an object with LLVM's back end.
+    pub fn llc(&self, ir: &Path, args: &[&str]) -> Result<PathBuf> {
+        self.make(self.target.llc().args(args).arg(ir), ir, "llc.o")
+    }
+
+    /// Links objects with the C library. On AArch64 that is static and through lld, unless `args` have
+    /// `-pie`, `-shared` or `-fuse-ld=bfd`. `--driver-mode=g++` adds the C++ library.
+    pub fn link(&self, objects: &[impl AsRef<Path>], args: &[&str]) -> Result<PathBuf> {
+        let shared = args.contains(&"-shared");
+        let (defaults, extension): (&[&str], _) = match self.target {
+            Target::Wasm32 => (&[], "wasm"),
+            Target::Aarch64 if shared => (&["-fuse-ld=lld"], "so"),
+            Target::Aarch64 if args.contains(&"-pie") => (&["-fuse-ld=lld"], "elf"),
+            Target::Aarch64 => (&["-fuse-ld=lld", "-static"], "elf"),
+        };
+        let first = objects.first().context("there is nothing to link")?.as_ref();
+        let command = Command::new("clang-22").args(self.target.clang_args()).args(defaults);
+        let command = command.args(objects.iter().map(AsRef::as_ref)).args(args);
+        // wasm-ld only warns of a call whose signature differs from the definition's.
+        self.make(command.args(["-lm", "-Wl,--fatal-warnings"]), first, extension)
+    }
+
+    /// The command that runs a linked program. Add the program's own arguments after a `--` on wasm.
+    pub fn runner(&self, program: &Path) -> Result<Command> {
+        let engine = match self.target {
+            Target::Wasm32 => Command::new(project::varloc_debug()?).arg("run"),
+            Target::Aarch64 => qemu(),
+        };
+        Ok(engine.arg(program).timeout(RUN_TIMEOUT))
+    }
+
+    /// Runs a linked program, requires exit status 0, and returns what it printed.
+    pub fn run(&self, program: &Path) -> Result<String> {
+        self.step(&self.runner(program)?.cpu_limit(RUN_CPU_SECONDS))
+    }
+
+    /// Runs any other command as a step of this build, requires success, and returns what it printed.
+    pub fn step(&self, command: &Command) -> Result<String> {
+        self.explain(self.try_step(command)?.success())
+    }
+
+    /// Like [`Build::step`], whatever the exit status.
+    pub fn try_step(&self, command: &Command) -> Result<Output> {
+        self.log(command)?;
+        self.explain(command.output())
+    }
+
+    /// Runs a command with `-o` and a new file that is named after `input`.
+    pub fn make(&self, command: Command, input: &Path, extension: &str) -> Result<PathBuf> {
+        let name = input.file_name().context("the input has no name")?.to_string_lossy();
+        let stem = name.split('.').next().unwrap_or_default();
+        let numbered = (2..).map(|count| format!("{stem}.{count}.{extension}"));
+        let output = std::iter::once(format!("{stem}.{extension}"))
+            .chain(numbered)
+            .map(|name| self.dir.join(name))
+            .find(|path| !path.exists())
+            .context("no file name is free")?;
+        self.step(&command.arg("-o").arg(&output))?;
+        Ok(output)
+    }
+
+    /// Adds to an error where to find the commands that led to it.
+    pub fn explain<T>(&self, result: Result<T>) -> Result<T> {
+        result.with_context(|| format!("to reproduce, see {}", self.dir.join(LOG).display()))
+    }
+
+    pub(super) fn log(&self, line: impl std::fmt::Display) -> Result<()> {
+        let mut log = File::options().create(true).append(true).open(self.dir.join(LOG))?;
+        Ok(log.write_all(format!("{line}\n").as_bytes())?)
+    }
+}
+
+pub(super) fn qemu() -> Command {
+    // lldb can't read the floating-point registers of qemu's default processor.
+    Command::new("qemu-aarch64").args(["-cpu", "cortex-a57", "-L", "/usr/aarch64-linux-gnu"])
+}

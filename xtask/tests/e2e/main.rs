@@ -1,0 +1,4 @@
+//! End-to-end tests, one module a topic. They share a binary so that they link once and run in parallel.
+
+mod golden;
+mod toolkit;
