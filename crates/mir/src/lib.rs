@@ -1,1 +1,18 @@
-//! varloc's machine IR and its passes (internal).
+//! varloc's machine IR, its text form, its verifier and every pass.
+//!
+//! This crate is internal to varloc. It offers no API to other programs, and anything in it may
+//! change in any release.
+
+#![allow(missing_docs, reason = "an internal crate documents what its names leave unsaid")]
+
+#[macro_use]
+pub mod text;
+
+pub mod analysis;
+mod error;
+pub mod generic;
+pub mod ir;
+pub mod pass;
+pub mod track;
+
+pub use error::{Error, ErrorKind, Result};

@@ -1,0 +1,16 @@
+//! The instruction set that input is read into, which belongs to no target.
+
+mod builder;
+mod fold;
+mod op;
+mod routines;
+
+pub use builder::Builder;
+pub use op::{
+    AtomicOp, BinaryOp, BitsOp, CallKind, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp,
+    Op, Ordering,
+};
+pub use routines::declare_routines;
+
+pub type Function = crate::ir::Function<Op>;
+pub type Inst = crate::ir::Inst<Op>;

@@ -1,0 +1,247 @@
+//! The generic operations.
+//!
+//! Integers have any width, and a truth value is an `i1`. After legalising, integers are `i32` or
+//! `i64`, a truth value is an `i32` that is 0 or 1, and only memory is narrower.
+
+pub use varloc_source::{BinaryOp, Comparison};
+
+use crate::ir::{Align, AssemblyId, Extension, Opcode, SideEffect, SignatureId, Symbol, Type};
+
+instruction_set! {
+    /// Each comment gives the arguments. An operation has one result unless it says otherwise.
+    pub enum Op {
+        /// `a, b`. Shifting by the width or more gives any value.
+        Binary { op: BinaryOp } = "",
+        /// `address, distance`: an addition that does not wrap as unsigned, and so may become the
+        /// offset of a wasm load.
+        Advance = "advance",
+        /// `a, b`: the upper half of the product of two `i64`s.
+        MultiplyHigh { signed: bool } = "mulhigh",
+        /// `a, count`, with the count taken modulo the width.
+        RotateLeft = "rotl",
+        /// `a`. Counting the zeros of zero gives the width.
+        Bits { op: BitsOp } = "",
+        /// `a, b`
+        Compare { relation: Comparison } = "cmp",
+        /// `truth, if_true, if_false`
+        Select = "select",
+        /// `a`
+        ZeroExtend = "zext",
+        /// `a`
+        SignExtend = "sext",
+        /// `a`: its low `bits` bits, which are 8, 16 or 32, sign-extended in the same type.
+        SignExtendLow { bits: u8 } = "sextlow",
+        /// `a`
+        Truncate = "trunc",
+        /// `a`: the same bits as an integer if it is a float, or the reverse.
+        Bitcast = "bitcast",
+
+        /// `a, b`
+        FloatBinary { op: FloatBinaryOp } = "",
+        /// `a`
+        FloatUnary { op: FloatUnaryOp } = "",
+        /// `a, b, c`: `a * b + c`, rounded once if the target has such an instruction.
+        MultiplyAdd = "fmuladd",
+        /// `a, b`
+        FloatCompare { relation: FloatComparison } = "fcmp",
+        /// `a`, as a wider or narrower float.
+        FloatConvert = "fconvert",
+        /// `a`, rounded towards zero. Out of range, it gives any value and does not trap.
+        FloatToInt { signed: bool } = "ftoi",
+        /// `a`
+        IntToFloat { signed: bool } = "itof",
+
+        /// `address`. The result may be wider than `memory`, and is then extended.
+        Load { memory: Type, extension: Extension, align: Align, ordering: Ordering } = "load",
+        /// `address, value`: stores its low bits. No result.
+        Store { memory: Type, align: Align, ordering: Ordering } = "store",
+        /// `address, operand`: gives the old value, zero-extended. Sequentially consistent.
+        AtomicUpdate { op: AtomicOp, memory: Type } = "atomic",
+        /// `address, expected, new`: gives the old value, zero-extended. Sequentially consistent.
+        CompareExchange { memory: Type } = "cmpxchg",
+        /// No result.
+        Fence = "fence",
+        /// `to, from, length`, with a length as wide as a pointer. No result.
+        MemoryCopy { align: Align, overlapping: bool } = "memcopy",
+        /// `to, byte, length`, with a length as wide as a pointer. No result.
+        MemoryFill { align: Align } = "memfill",
+
+        /// `size`: the address of that many new bytes on the stack.
+        StackAllocate { align: Align } = "alloca",
+        StackSave = "stacksave",
+        /// `saved`. No result.
+        StackRestore = "stackrestore",
+        /// `list`: fills the `va_list` at that address. No result.
+        VaStart = "vastart",
+        /// The address of this thread's copy of a variable.
+        ThreadLocalAddress { symbol: Symbol } = "threadlocal",
+        FrameAddress = "frameaddress",
+        ReturnAddress = "returnaddress",
+
+        /// `callee, arguments…`, with any number of results.
+        Call { signature: SignatureId, kind: CallKind } = "call",
+        /// Operands and results as the assembly lists them.
+        Assembly { assembly: AssemblyId } = "asm",
+        /// `values…`: makes no code, but uses them: LLVM's `llvm.fake.use`. No result.
+        Keep = "keep",
+        /// Stops the program, or gives control to a debugger if it is `resumable`. No result.
+        Trap { resumable: bool } = "trap",
+
+        Jump = "jump",
+        /// `truth`: takes the first edge if it holds, and otherwise the second.
+        Branch = "branch",
+        /// `a, constants…`: takes edge `n` if `a` equals argument `n`, and otherwise edge 0.
+        Switch = "switch",
+        /// `index`: takes edge `index + 1` if there is one, and otherwise edge 0. The index is an
+        /// `i32`, and the edges have no arguments.
+        Table = "table",
+        /// `results…`
+        Return = "return",
+        Unreachable = "unreachable",
+    }
+}
+
+keywords! {
+    pub enum BitsOp {
+        LeadingZeros = "clz",
+        TrailingZeros = "ctz",
+        CountOnes = "popcount",
+        SwapBytes = "bswap",
+        Reverse = "bitreverse",
+    }
+}
+
+keywords! {
+    pub enum FloatBinaryOp {
+        Add = "fadd",
+        Sub = "fsub",
+        Mul = "fmul",
+        Div = "fdiv",
+        CopySign = "fcopysign",
+        /// NaN if either is, and -0 is less than +0.
+        Minimum = "fminimum",
+        Maximum = "fmaximum",
+    }
+}
+
+keywords! {
+    pub enum FloatUnaryOp {
+        Neg = "fneg",
+        Abs = "fabs",
+        Sqrt = "fsqrt",
+        Ceil = "fceil",
+        Floor = "ffloor",
+        Trunc = "ftrunc",
+        /// To the nearest integer, with ties to even.
+        Nearest = "fnearest",
+    }
+}
+
+keywords! {
+    /// Those that start with `O` fail if either side is NaN; those with `U` then hold.
+    pub enum FloatComparison {
+        Oeq = "oeq",
+        One = "one",
+        Olt = "olt",
+        Ole = "ole",
+        Ogt = "ogt",
+        Oge = "oge",
+        Ordered = "ord",
+        Ueq = "ueq",
+        Une = "une",
+        Ult = "ult",
+        Ule = "ule",
+        Ugt = "ugt",
+        Uge = "uge",
+        Unordered = "uno",
+    }
+}
+
+keywords! {
+    #[derive(Default)]
+    pub enum Ordering {
+        #[default]
+        Plain = "plain",
+        /// Done once and in order. This also serves for a relaxed atomic access.
+        Volatile = "volatile",
+        /// A sequentially consistent atomic access.
+        Atomic = "seqcst",
+    }
+}
+
+keywords! {
+    /// The updates that have an operation of their own. Others are loops around `cmpxchg`.
+    pub enum AtomicOp {
+        Exchange = "xchg",
+        Add = "add",
+        Sub = "sub",
+        And = "and",
+        Or = "or",
+        Xor = "xor",
+    }
+}
+
+keywords! {
+    #[derive(Default)]
+    pub enum CallKind {
+        #[default]
+        Plain = "plain",
+        /// The callee touches nothing in this frame, so the call may become a jump.
+        Tail = "tail",
+        /// It must become a jump. A return of its results follows it.
+        MustTail = "musttail",
+        /// It may return again later, as `setjmp` does.
+        ReturnsTwice = "returns-twice",
+    }
+}
+
+impl Op {
+    /// A plain load of a whole value.
+    pub fn load(memory: Type, align: Align) -> Op {
+        Op::Load { memory, extension: Extension::None, align, ordering: Ordering::Plain }
+    }
+
+    pub fn store(memory: Type, align: Align) -> Op {
+        Op::Store { memory, align, ordering: Ordering::Plain }
+    }
+}
+
+impl Opcode for Op {
+    const JUMP: Op = Op::Jump;
+
+    fn is_terminator(self) -> bool {
+        matches!(
+            self,
+            Op::Jump | Op::Branch | Op::Switch | Op::Table | Op::Return | Op::Unreachable
+        )
+    }
+
+    fn side_effect(self) -> SideEffect {
+        match self {
+            Op::Binary { .. }
+            | Op::Advance
+            | Op::MultiplyHigh { .. }
+            | Op::RotateLeft
+            | Op::Bits { .. }
+            | Op::Compare { .. }
+            | Op::Select
+            | Op::ZeroExtend
+            | Op::SignExtend
+            | Op::SignExtendLow { .. }
+            | Op::Truncate
+            | Op::Bitcast
+            | Op::FloatBinary { .. }
+            | Op::FloatUnary { .. }
+            | Op::MultiplyAdd
+            | Op::FloatCompare { .. }
+            | Op::FloatConvert
+            | Op::FloatToInt { .. }
+            | Op::IntToFloat { .. }
+            | Op::ThreadLocalAddress { .. }
+            | Op::FrameAddress
+            | Op::ReturnAddress => SideEffect::None,
+            Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave => SideEffect::Reads,
+            _ => SideEffect::Writes,
+        }
+    }
+}

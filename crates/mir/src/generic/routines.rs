@@ -1,0 +1,21 @@
+//! The functions of libc and of the compiler's run-time library that passes may call.
+
+use crate::ir::Symbols;
+
+const ROUTINES: &str = "\
+    memcpy memmove memset __cxa_atexit \
+    __multi3 __divti3 __udivti3 __modti3 __umodti3 \
+    __addtf3 __subtf3 __multf3 __divtf3 __eqtf2 __netf2 __lttf2 __letf2 __gttf2 __getf2 __unordtf2 \
+    __extendsftf2 __extenddftf2 __trunctfsf2 __trunctfdf2 \
+    __fixtfsi __fixtfdi __fixunstfsi __fixunstfdi __floatsitf __floatditf __floatunsitf __floatunditf \
+    __fixsfti __fixdfti __fixtfti __fixunssfti __fixunsdfti __fixunstfti \
+    __floattisf __floattidf __floattitf __floatuntisf __floatuntidf __floatuntitf \
+    sqrtl ceill floorl truncl nearbyintl fminimuml fmaximuml";
+
+/// Gives each routine a symbol. Functions are compiled in parallel and cannot add their own, so
+/// whoever builds a module calls this last.
+pub fn declare_routines(symbols: &mut Symbols) {
+    for name in ROUTINES.split_whitespace() {
+        symbols.intern(name);
+    }
+}

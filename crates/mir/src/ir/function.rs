@@ -1,0 +1,179 @@
+//! Functions, their blocks and the edges between them.
+
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use smallvec::{SmallVec, smallvec};
+use varloc_source::ScopeId;
+
+use super::{
+    Assembly, AssemblyId, Frame, Inst, Opcode, Operand, Provenance, Record, Signature, SignatureId,
+    Symbol, Value, Values,
+};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Block(u32);
+entity_impl!(Block, "block");
+
+#[derive(Clone, Debug)]
+pub struct BlockData<Op> {
+    /// The entry block's are the function's parameters.
+    pub params: Vec<Operand>,
+    pub insts: Vec<Inst<Op>>,
+    /// Where the terminator may go. Its operation says which edge is which.
+    pub edges: SmallVec<[Edge; 2]>,
+    /// In the order that they take effect.
+    pub records: Vec<Record>,
+}
+
+impl<Op> Default for BlockData<Op> {
+    fn default() -> Self {
+        BlockData { params: vec![], insts: vec![], edges: smallvec![], records: vec![] }
+    }
+}
+
+impl<Op> BlockData<Op> {
+    pub fn successors(&self) -> impl DoubleEndedIterator<Item = Block> + ExactSizeIterator {
+        self.edges.iter().map(|edge| edge.target)
+    }
+
+    pub fn param_values(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator {
+        self.params.iter().map(|param| param.value)
+    }
+
+    /// Each record, with the index of the instruction before which it takes effect.
+    pub fn placed_records(&self) -> impl Iterator<Item = (usize, &Record)> {
+        let (mut index, mut scanned) = (0, 0);
+        self.records.iter().map(move |record| {
+            while let Some(inst) = self.insts.get(scanned) {
+                match inst.from.position {
+                    Some(position) if position.get() > record.after => break,
+                    Some(_) => index = scanned + 1,
+                    None => {}
+                }
+                scanned += 1;
+            }
+            (index, record)
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edge {
+    pub target: Block,
+    /// One for each parameter of the target.
+    pub args: SmallVec<[Value; 4]>,
+}
+
+impl From<Block> for Edge {
+    fn from(target: Block) -> Self {
+        Edge { target, args: smallvec![] }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Function<Op> {
+    pub symbol: Symbol,
+    /// The line of the input file that the function starts on, for error messages.
+    pub line: u32,
+    pub signature: Signature,
+    pub subprogram: Option<ScopeId>,
+    /// The blocks that exist, in the order of their code. No edge leads to the first, the entry.
+    pub layout: Vec<Block>,
+    pub blocks: PrimaryMap<Block, BlockData<Op>>,
+    pub values: Values,
+    pub frame: Frame,
+    pub signatures: PrimaryMap<SignatureId, Signature>,
+    pub assemblies: PrimaryMap<AssemblyId, Assembly>,
+}
+
+impl<Op> Function<Op> {
+    /// A function with no blocks yet.
+    pub fn new(symbol: Symbol, signature: Signature) -> Self {
+        Function {
+            symbol,
+            line: 0,
+            signature,
+            subprogram: None,
+            layout: Vec::new(),
+            blocks: PrimaryMap::new(),
+            values: Values::default(),
+            frame: Frame::default(),
+            signatures: PrimaryMap::new(),
+            assemblies: PrimaryMap::new(),
+        }
+    }
+
+    pub fn entry(&self) -> Block {
+        self.layout[0]
+    }
+
+    /// A new, empty block, which is not in the layout yet.
+    pub fn new_block(&mut self) -> Block {
+        self.blocks.push(BlockData::default())
+    }
+
+    /// Every instruction, in layout order.
+    pub fn insts(&self) -> impl Iterator<Item = &Inst<Op>> {
+        self.layout.iter().flat_map(|&block| &self.blocks[block].insts)
+    }
+
+    /// How many arguments of instructions and edges name each value.
+    pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
+        let mut counts = SecondaryMap::with_capacity(self.values.count());
+        for &block in &self.layout {
+            let block = &self.blocks[block];
+            let args = block.insts.iter().flat_map(Inst::args).filter_map(|arg| arg.name());
+            let passed = block.edges.iter().flat_map(|edge| edge.args.iter().copied());
+            args.chain(passed).for_each(|value| counts[value] += 1);
+        }
+        counts
+    }
+
+    /// Makes the code use the [replacement](Values::replace) of each value that has one.
+    pub fn apply_replacements(&mut self) {
+        for &block in &self.layout {
+            let block = &mut self.blocks[block];
+            let args = block.insts.iter_mut().flat_map(Inst::args_mut).map(|arg| &mut arg.value);
+            let passed = block.edges.iter_mut().flat_map(|edge| &mut edge.args);
+            args.chain(passed).for_each(|value| *value = self.values.resolve(*value));
+        }
+    }
+
+    /// Parts the function from its instructions, so that selection can read those while it fills
+    /// the same blocks with another set's.
+    pub fn take_insts<New>(self) -> (Function<New>, PrimaryMap<Block, Vec<Inst<Op>>>) {
+        let (mut blocks, mut code) = (PrimaryMap::new(), PrimaryMap::new());
+        for (_, BlockData { params, insts, edges, records }) in self.blocks {
+            blocks.push(BlockData { params, insts: Vec::new(), edges, records });
+            code.push(insts);
+        }
+        let function = Function {
+            symbol: self.symbol,
+            line: self.line,
+            signature: self.signature,
+            subprogram: self.subprogram,
+            layout: self.layout,
+            blocks,
+            values: self.values,
+            frame: self.frame,
+            signatures: self.signatures,
+            assemblies: self.assemblies,
+        };
+        (function, code)
+    }
+}
+
+impl<Op: Opcode> Function<Op> {
+    /// A new block that only takes `edge`, and is not in the layout yet.
+    pub fn forwarding_block(&mut self, edge: Edge) -> Block {
+        let insts = vec![Inst::bare(Op::JUMP, Provenance::default())];
+        self.blocks.push(BlockData { insts, edges: smallvec![edge], ..BlockData::default() })
+    }
+
+    /// Puts a [forwarding block](Self::forwarding_block), which takes over the arguments, on an
+    /// edge of `block`.
+    pub fn split_edge(&mut self, block: Block, index: usize) -> Block {
+        let middle = self.blocks.next_key();
+        let edge = std::mem::replace(&mut self.blocks[block].edges[index], middle.into());
+        self.forwarding_block(edge)
+    }
+}

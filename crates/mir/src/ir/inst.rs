@@ -1,0 +1,176 @@
+//! Instructions and their operands.
+
+use std::fmt::Debug;
+use std::num::NonZeroU32;
+
+use cranelift_entity::packed_option::{PackedOption, ReservedValue};
+use smallvec::SmallVec;
+use varloc_source::SiteId;
+
+use super::{Slot, Value};
+
+/// What the passes that serve every instruction set need to know about an operation.
+pub trait Opcode: Copy + Debug + Eq + Send + Sync + 'static {
+    /// The operation that takes a block's only edge.
+    const JUMP: Self;
+
+    /// Whether it ends a block. Every block has exactly one such instruction, its last.
+    fn is_terminator(self) -> bool;
+
+    fn side_effect(self) -> SideEffect;
+}
+
+/// How far an instruction may be moved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum SideEffect {
+    /// It may go wherever its operands are, or be deleted if unused.
+    None,
+    /// It may be deleted if unused, but not moved past a write.
+    Reads,
+    /// It stays, and stays in order with all that read or write. Terminators write.
+    Writes,
+}
+
+/// Somewhere that a running function keeps a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Place {
+    /// A machine register, by a number below 64 that its target gives it.
+    Register(u8),
+    /// A spill slot.
+    Slot(Slot),
+    /// A wasm local.
+    Local(u32),
+    /// A slot of the wasm operand stack, counted from the bottom of the function's.
+    Stack(u32),
+}
+
+/// A value that an instruction reads or writes, and where.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Operand {
+    /// After allocation this may be [unnamed](Self::unnamed), as in a copy that an allocator added.
+    pub value: Value,
+    /// Before allocation, where the value must be; after it, where it is.
+    pub place: Option<Place>,
+}
+
+impl Operand {
+    pub fn at(value: Value, place: Place) -> Self {
+        Operand { value, place: Some(place) }
+    }
+
+    /// Whatever is in `place`.
+    pub fn unnamed(place: Place) -> Self {
+        Operand::at(Value::reserved_value(), place)
+    }
+
+    /// The value, unless the operand is [unnamed](Self::unnamed).
+    pub fn name(self) -> Option<Value> {
+        (!self.value.is_reserved_value()).then_some(self.value)
+    }
+}
+
+impl From<Value> for Operand {
+    fn from(value: Value) -> Self {
+        Operand { value, place: None }
+    }
+}
+
+/// The rank of an instruction in its block's source order, by which records find their place.
+pub type Position = NonZeroU32;
+
+/// Where an instruction comes from. All that one instruction turns into share its provenance.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Provenance {
+    pub site: PackedOption<SiteId>,
+    /// None for an instruction that is not at its own place in source order: it was moved,
+    /// recomputed or added by a pass. Within a block, positions never decrease.
+    pub position: Option<Position>,
+}
+
+impl Provenance {
+    /// For an instruction of the same source that runs at some other time.
+    pub fn moved(self) -> Self {
+        Provenance { position: None, ..self }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Inst<Op> {
+    pub op: Op,
+    pub from: Provenance,
+    result_count: u32,
+    /// The results, then the arguments.
+    operands: SmallVec<[Operand; 3]>,
+}
+
+impl<Op> Inst<Op> {
+    /// Results and arguments are [`Value`]s or [`Operand`]s.
+    pub fn new(
+        op: Op,
+        results: &[impl Into<Operand> + Copy],
+        args: &[impl Into<Operand> + Copy],
+        from: Provenance,
+    ) -> Self {
+        let mut operands = SmallVec::with_capacity(results.len() + args.len());
+        results.iter().for_each(|&result| operands.push(result.into()));
+        args.iter().for_each(|&arg| operands.push(arg.into()));
+        Inst { op, from, result_count: results.len() as u32, operands }
+    }
+
+    /// An instruction with no results.
+    pub fn consuming(op: Op, args: &[impl Into<Operand> + Copy], from: Provenance) -> Self {
+        Inst::new(op, &[] as &[Value], args, from)
+    }
+
+    /// An instruction with no operands.
+    pub fn bare(op: Op, from: Provenance) -> Self {
+        Inst::consuming(op, &[] as &[Value], from)
+    }
+
+    /// The same operands under another operation, perhaps of another instruction set.
+    pub fn with_op<New>(self, op: New) -> Inst<New> {
+        Inst { op, from: self.from, result_count: self.result_count, operands: self.operands }
+    }
+
+    pub fn results(&self) -> &[Operand] {
+        &self.operands[..self.result_count as usize]
+    }
+
+    pub fn results_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands[..self.result_count as usize]
+    }
+
+    pub fn args(&self) -> &[Operand] {
+        &self.operands[self.result_count as usize..]
+    }
+
+    pub fn args_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands[self.result_count as usize..]
+    }
+
+    /// The results, then the arguments.
+    pub fn operands(&self) -> &[Operand] {
+        &self.operands
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Operand] {
+        &mut self.operands
+    }
+
+    /// The first result.
+    pub fn result(&self) -> Value {
+        self.results()[0].value
+    }
+
+    pub fn arg(&self, index: usize) -> Value {
+        self.args()[index].value
+    }
+
+    pub fn result_values(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator {
+        self.results().iter().map(|result| result.value)
+    }
+
+    pub fn arg_values(&self) -> impl DoubleEndedIterator<Item = Value> + ExactSizeIterator {
+        self.args().iter().map(|arg| arg.value)
+    }
+}

@@ -1,0 +1,29 @@
+//! The data structures of MIR, which every stage of every target shares.
+//!
+//! A [`Function`] is generic over its instruction set. It starts in SSA form, with block
+//! parameters for phis. Allocation gives each [`Operand`] a [`Place`]; from then on the places say
+//! what the code does, and values, block parameters and edge arguments remain only as the names by
+//! which debug [`Record`]s find their variables.
+
+mod assembly;
+mod frame;
+mod function;
+mod inst;
+mod module;
+mod record;
+mod signature;
+mod types;
+mod value;
+
+pub use assembly::{Assembly, AssemblyId, Constraint};
+pub use frame::{Frame, Slot, SlotData};
+pub use function::{Block, BlockData, Edge, Function};
+pub use inst::{Inst, Opcode, Operand, Place, Position, Provenance, SideEffect};
+pub use module::{
+    Architecture, Binding, Data, DataRelocation, Definition, FunctionSymbol, Hook, Module, Symbol,
+    SymbolData, Symbols, ThreadLocal, Visibility,
+};
+pub use record::{Assignment, Description, Record, RecordKind};
+pub use signature::{Extension, Parameter, Passing, Signature, SignatureId};
+pub use types::{Align, Type, low_bits, sign_extend};
+pub use value::{Derivation, Immediate, Origin, Value, Values};

@@ -1,0 +1,209 @@
+//! All of a module but the bodies of its functions, which are compiled one at a time.
+
+use std::ops::{Index, IndexMut};
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use rustc_hash::FxHashMap;
+use varloc_source::{GlobalPart, Program};
+
+use super::{Align, Signature, Type};
+
+keywords! {
+    pub enum Architecture {
+        Wasm32 = "wasm32",
+        Aarch64 = "aarch64",
+    }
+}
+
+impl Architecture {
+    pub fn pointer(self) -> Type {
+        match self {
+            Architecture::Wasm32 => Type::I32,
+            Architecture::Aarch64 => Type::I64,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Module {
+    /// The name of the source file, or empty.
+    pub name: String,
+    pub architecture: Architecture,
+    pub symbols: Symbols,
+    pub constructors: Vec<Hook>,
+    pub destructors: Vec<Hook>,
+    pub source: Program,
+}
+
+impl Module {
+    pub fn new(architecture: Architecture) -> Self {
+        Module {
+            name: String::new(),
+            architecture,
+            symbols: Symbols::default(),
+            constructors: Vec::new(),
+            destructors: Vec::new(),
+            source: Program::default(),
+        }
+    }
+}
+
+/// A function that runs before or after `main`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hook {
+    pub function: Symbol,
+    pub priority: u16,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Symbol(u32);
+entity_impl!(Symbol, "symbol");
+
+/// A module's symbols, each with a different name.
+#[derive(Clone, Debug, Default)]
+pub struct Symbols {
+    entries: PrimaryMap<Symbol, SymbolData>,
+    by_name: FxHashMap<String, Symbol>,
+}
+
+impl Symbols {
+    /// The symbol of this name. A new one is an undefined function of unknown signature, which is
+    /// left out of the output unless something refers to it.
+    pub fn intern(&mut self, name: &str) -> Symbol {
+        self.find(name).unwrap_or_else(|| {
+            let symbol = self.entries.push(SymbolData { name: name.into(), ..Default::default() });
+            self.by_name.insert(name.into(), symbol);
+            symbol
+        })
+    }
+
+    pub fn find(&self, name: &str) -> Option<Symbol> {
+        self.by_name.get(name).copied()
+    }
+
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Symbol, &SymbolData)> {
+        self.entries.iter()
+    }
+
+    /// The function or data that `symbol` is, or is an alias of. Aliases never name aliases.
+    pub fn definition(&self, symbol: Symbol) -> &Definition {
+        match &self[symbol].definition {
+            Definition::Alias { target, .. } => &self[*target].definition,
+            own => own,
+        }
+    }
+}
+
+impl Index<Symbol> for Symbols {
+    type Output = SymbolData;
+
+    fn index(&self, symbol: Symbol) -> &SymbolData {
+        &self.entries[symbol]
+    }
+}
+
+impl IndexMut<Symbol> for Symbols {
+    fn index_mut(&mut self, symbol: Symbol) -> &mut SymbolData {
+        &mut self.entries[symbol]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SymbolData {
+    pub name: String,
+    pub definition: Definition,
+    pub binding: Binding,
+    pub visibility: Visibility,
+    /// Whether it is known to end up in the same executable or library: LLVM's `dso_local`.
+    pub is_near: bool,
+    /// Whether the linker must keep it although nothing refers to it.
+    pub is_retained: bool,
+    pub thread_local: Option<ThreadLocal>,
+    pub align: Align,
+    pub section: Option<String>,
+    pub comdat: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Definition {
+    Function(FunctionSymbol),
+    /// None if it is defined elsewhere.
+    Data(Option<Data>),
+    Alias {
+        target: Symbol,
+        offset: u64,
+    },
+}
+
+impl Default for Definition {
+    fn default() -> Self {
+        Definition::Function(FunctionSymbol::default())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct FunctionSymbol {
+    /// None for a function without a prototype, which has the signature of its calls.
+    pub signature: Option<Signature>,
+    /// Whether this module has its body.
+    pub is_defined: bool,
+    pub import_module: Option<String>,
+    pub import_name: Option<String>,
+    pub export_name: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Data {
+    pub size: u64,
+    /// The first bytes. The rest are zero.
+    pub bytes: Vec<u8>,
+    /// In order of offset.
+    pub relocations: Vec<DataRelocation>,
+    pub is_constant: bool,
+    /// Whether its address is of no account, so that equal constants may be merged.
+    pub is_mergeable: bool,
+    /// The source variables that it holds.
+    pub holds: Vec<GlobalPart>,
+}
+
+/// An address within [`Data`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct DataRelocation {
+    pub offset: u64,
+    pub symbol: Symbol,
+    pub addend: i64,
+    /// Whether this is a 32-bit distance from the relocation itself, and not a pointer.
+    pub is_relative: bool,
+}
+
+keywords! {
+    #[derive(Default)]
+    pub enum Binding {
+        #[default]
+        Global = "global",
+        Local = "local",
+        /// Local, and of no interest to a person: LLVM's `private`.
+        Private = "private",
+        Weak = "weak",
+        Common = "common",
+    }
+}
+
+keywords! {
+    #[derive(Default)]
+    pub enum Visibility {
+        #[default]
+        Default = "default",
+        Hidden = "hidden",
+        Protected = "protected",
+    }
+}
+
+keywords! {
+    /// How code may reach a thread-local variable, from the most general way to the fastest.
+    pub enum ThreadLocal {
+        Dynamic = "dynamic",
+        InitialExec = "initial-exec",
+        LocalExec = "local-exec",
+    }
+}

@@ -1,0 +1,58 @@
+//! Debug records: what the source program does to its variables, between instructions.
+//!
+//! Records are kept beside a block's instructions, not among them, and name values, not places.
+//! So a pass can move, replace and delete instructions without ever looking at one.
+
+use smallvec::SmallVec;
+use varloc_source::{Expression, Fragment, Instance, LabelId, VariableId};
+
+use super::Value;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    /// The record takes effect just after the last instruction of its block whose
+    /// [position](super::Position) is at most this, or at the block's start if there is none.
+    pub after: u32,
+    pub kind: RecordKind,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum RecordKind {
+    /// From here to its next record, the variable is as described.
+    Assign(Assignment),
+    /// The variable lives at the described address for as long as it exists. A parameter is there
+    /// only from here on, since until now nothing has stored it.
+    Declare(Assignment),
+    Label(Instance<LabelId>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Assignment {
+    pub variable: Instance<VariableId>,
+    /// None for the whole variable.
+    pub fragment: Option<Fragment>,
+    /// None if the optimiser lost the value.
+    pub description: Option<Description>,
+}
+
+/// An expression with its operands. Each operand has the width of its type.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Description {
+    pub expression: Expression,
+    pub operands: SmallVec<[Value; 2]>,
+}
+
+impl Record {
+    pub fn assignment(&self) -> Option<&Assignment> {
+        match &self.kind {
+            RecordKind::Assign(assignment) | RecordKind::Declare(assignment) => Some(assignment),
+            RecordKind::Label(_) => None,
+        }
+    }
+
+    /// The values that the record names.
+    pub fn operands(&self) -> &[Value] {
+        let description = self.assignment().and_then(|assignment| assignment.description.as_ref());
+        description.map_or(&[], |description| &description.operands)
+    }
+}

@@ -1,0 +1,95 @@
+//! The types of values. Pointers are integers, and aggregates and vectors are several values.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Type {
+    /// An integer of 1 to [`Type::MAX_BITS`] bits. Legalising leaves only 32 and 64.
+    Int(u16),
+    F32,
+    F64,
+    F128,
+}
+
+impl Type {
+    pub const I1: Type = Type::Int(1);
+    pub const I8: Type = Type::Int(8);
+    pub const I16: Type = Type::Int(16);
+    pub const I32: Type = Type::Int(32);
+    pub const I64: Type = Type::Int(64);
+    pub const I128: Type = Type::Int(128);
+
+    /// The widest integer. Multiplication takes code that grows with the square of the width.
+    pub const MAX_BITS: u32 = 8192;
+
+    /// The integer type of a width that is known to be within the limit.
+    pub fn int(bits: u32) -> Type {
+        Type::Int(bits as u16)
+    }
+
+    pub fn bits(self) -> u32 {
+        match self {
+            Type::Int(bits) => bits.into(),
+            Type::F32 => 32,
+            Type::F64 => 64,
+            Type::F128 => 128,
+        }
+    }
+
+    /// The number of bytes that a store writes.
+    pub fn bytes(self) -> u32 {
+        self.bits().div_ceil(8)
+    }
+
+    pub fn is_float(self) -> bool {
+        !matches!(self, Type::Int(_))
+    }
+}
+
+/// A power of two that an address is a multiple of.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Align {
+    log2: u8,
+}
+
+impl Align {
+    pub const BYTE: Align = Align { log2: 0 };
+    /// The stack pointer's, on both targets.
+    pub const STACK: Align = Align { log2: 4 };
+
+    /// None unless `bytes` is a power of two, of at most a gibibyte.
+    pub fn new(bytes: u64) -> Option<Align> {
+        (bytes.is_power_of_two() && bytes <= 1 << 30).then(|| Align { log2: bytes.ilog2() as u8 })
+    }
+
+    /// The natural alignment of a scalar.
+    pub fn of(ty: Type) -> Align {
+        Align { log2: ty.bytes().next_power_of_two().ilog2() as u8 }.min(Align::STACK)
+    }
+
+    pub fn bytes(self) -> u64 {
+        1 << self.log2
+    }
+
+    pub fn log2(self) -> u32 {
+        self.log2.into()
+    }
+
+    /// What remains of this alignment `offset` bytes further on.
+    pub fn at_offset(self, offset: u64) -> Align {
+        Align { log2: self.log2.min(offset.trailing_zeros() as u8) }
+    }
+
+    pub fn round_up(self, size: u64) -> u64 {
+        size.next_multiple_of(self.bytes())
+    }
+}
+
+/// The low `bits` bits of `value`; all of it for 64 or more.
+pub fn low_bits(value: u64, bits: u32) -> u64 {
+    value & !u64::MAX.checked_shl(bits).unwrap_or(0)
+}
+
+/// The low `bits` bits of `value`, read as a signed number.
+pub fn sign_extend(value: u64, bits: u32) -> i64 {
+    let unused = 64u32.saturating_sub(bits);
+    (value << unused) as i64 >> unused
+}

@@ -1,0 +1,188 @@
+//! Values, and what became of those that passes replaced, copied or deleted.
+//!
+//! Debug records name values and are never rewritten. A pass that changes how a value is computed
+//! makes one call here, and value tracking follows the trail after the last pass.
+//!
+//! Records make values of their own, so no pass may let the number of a value decide anything but
+//! the order of two values: that would make code depend on debug info.
+
+use cranelift_entity::{PrimaryMap, entity_impl};
+use varloc_source::Operation;
+
+use super::{Slot, Symbol, Type, low_bits, sign_extend};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Value(u32);
+entity_impl!(Value, "%");
+
+/// A value that no instruction computes, and which is therefore the same everywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Immediate {
+    /// An integer, or the bits of a float, zero-extended to 64 bits.
+    Bits(u64),
+    /// A constant of more than 64 bits; see [`Values::limbs`].
+    Wide { start: u32 },
+    /// Any bits at all.
+    Undefined,
+    /// The address of a function or of data that is not thread-local.
+    Symbol { symbol: Symbol, offset: i32 },
+    /// An address in the function's frame.
+    Slot { slot: Slot, offset: i32 },
+}
+
+/// Where to look for a value, besides in the result of its own instruction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// Nowhere else.
+    Own,
+    Immediate(Immediate),
+    /// It has left the code, and is now the low bits of another value.
+    Replaced(Value),
+    /// It is in the code, under a second name for another value.
+    Copy(Value),
+    /// It has left the code, and is now several values of 64 bits; see [`Values::parts`].
+    Split {
+        start: u32,
+    },
+    /// It can be computed again, whether or not its instruction survives.
+    Derived(Derivation),
+}
+
+/// One operation on one or two other values.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Derivation {
+    /// A comparison is zero-extended to the type of the value.
+    pub operation: Operation,
+    pub left: Value,
+    pub right: Option<Value>,
+}
+
+/// The values of one function.
+#[derive(Clone, Debug, Default)]
+pub struct Values {
+    entries: PrimaryMap<Value, (Type, Origin)>,
+    limbs: Vec<u64>,
+    parts: Vec<Value>,
+}
+
+impl Values {
+    /// A value for an instruction or a block to define.
+    pub fn fresh(&mut self, ty: Type) -> Value {
+        self.entries.push((ty, Origin::Own))
+    }
+
+    pub fn immediate(&mut self, ty: Type, immediate: Immediate) -> Value {
+        self.entries.push((ty, Origin::Immediate(immediate)))
+    }
+
+    pub fn undefined(&mut self, ty: Type) -> Value {
+        self.immediate(ty, Immediate::Undefined)
+    }
+
+    /// A constant, truncated or zero-extended to `ty`.
+    pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
+        self.wide_constant(ty, &[bits])
+    }
+
+    /// A constant from its limbs, low first, truncated or zero-extended to `ty`.
+    pub fn wide_constant(&mut self, ty: Type, limbs: &[u64]) -> Value {
+        let limb = |index: u32| {
+            low_bits(limbs.get(index as usize).copied().unwrap_or(0), ty.bits() - 64 * index)
+        };
+        if ty.bits() <= 64 {
+            return self.immediate(ty, Immediate::Bits(limb(0)));
+        }
+        let start = self.limbs.len() as u32;
+        self.limbs.extend((0..ty.bits().div_ceil(64)).map(limb));
+        self.immediate(ty, Immediate::Wide { start })
+    }
+
+    /// A second name for `original`, for an instruction to define.
+    pub fn copy(&mut self, original: Value) -> Value {
+        self.entries.push((self.ty(original), Origin::Copy(original)))
+    }
+
+    /// Says that the low bits of `new` take the place of `old`.
+    /// [`Function::apply_replacements`](super::Function::apply_replacements) updates the code.
+    pub fn replace(&mut self, old: Value, new: Value) {
+        self.set_origin(old, Origin::Replaced(new));
+    }
+
+    /// Says that `parts`, of 64 bits each and low first, take the place of `old`.
+    pub fn split(&mut self, old: Value, parts: &[Value]) {
+        self.set_origin(old, Origin::Split { start: self.parts.len() as u32 });
+        self.parts.extend_from_slice(parts);
+    }
+
+    pub fn set_origin(&mut self, value: Value, origin: Origin) {
+        self.entries[value].1 = origin;
+    }
+
+    pub fn set_type(&mut self, value: Value, ty: Type) {
+        self.entries[value].0 = ty;
+    }
+
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+        self.entries.keys()
+    }
+
+    pub fn ty(&self, value: Value) -> Type {
+        self.entries[value].0
+    }
+
+    pub fn origin(&self, value: Value) -> Origin {
+        self.entries[value].1
+    }
+
+    /// The value that stands for `value` in the code today.
+    pub fn resolve(&self, mut value: Value) -> Value {
+        while let Origin::Replaced(new) = self.origin(value) {
+            value = new;
+        }
+        value
+    }
+
+    pub fn as_immediate(&self, value: Value) -> Option<Immediate> {
+        match self.origin(value) {
+            Origin::Immediate(immediate) => Some(immediate),
+            _ => None,
+        }
+    }
+
+    pub fn is_immediate(&self, value: Value) -> bool {
+        self.as_immediate(value).is_some()
+    }
+
+    /// The bits of a constant of at most 64 bits, zero-extended.
+    pub fn as_constant(&self, value: Value) -> Option<u64> {
+        match self.as_immediate(value)? {
+            Immediate::Bits(bits) => Some(bits),
+            _ => None,
+        }
+    }
+
+    /// The bits of a constant of at most 64 bits, sign-extended.
+    pub fn as_signed_constant(&self, value: Value) -> Option<i64> {
+        Some(sign_extend(self.as_constant(value)?, self.ty(value).bits()))
+    }
+
+    /// The limbs, low first, of a constant of more than 64 bits.
+    pub fn limbs(&self, value: Value) -> Option<&[u64]> {
+        let Immediate::Wide { start } = self.as_immediate(value)? else { return None };
+        Some(&self.limbs[start as usize..][..self.limb_count(value)])
+    }
+
+    /// The parts, low first, of a value that was [split](Self::split).
+    pub fn parts(&self, value: Value) -> Option<&[Value]> {
+        let Origin::Split { start } = self.origin(value) else { return None };
+        Some(&self.parts[start as usize..][..self.limb_count(value)])
+    }
+
+    fn limb_count(&self, value: Value) -> usize {
+        self.ty(value).bits().div_ceil(64) as usize
+    }
+}

@@ -1,0 +1,4 @@
+//! MIR as text.
+
+#[macro_use]
+mod macros;

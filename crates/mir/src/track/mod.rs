@@ -1,0 +1,5 @@
+//! Value tracking.
+
+mod trace;
+
+pub use trace::{Effect, Trace};
