@@ -1,0 +1,76 @@
+//! How one function's code relates to its source.
+
+use varloc_history::Histories;
+use varloc_source::{Instance, LabelId, ScopeId, SiteId, VariableId};
+
+use crate::Location;
+
+/// The debug information of one [`Function`](crate::Function), whose offsets it uses.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FunctionDebug {
+    /// The function in the source.
+    pub subprogram: ScopeId,
+    /// Where each run of instructions comes from. Offsets do not decrease, and of several rows at
+    /// one offset the last counts. The addresses of blocks and inlined calls follow from the rows.
+    /// Code before the first row belongs to the function's opening line.
+    pub rows: Vec<Row>,
+    /// What [`Base::Frame`](crate::Base::Frame) means.
+    pub frame_base: Option<FrameBase>,
+    /// The variable for each variable number in `histories`. Those not listed have no location.
+    pub variables: Vec<Instance<VariableId>>,
+    /// The label for each label number in `histories`.
+    pub labels: Vec<Instance<LabelId>>,
+    /// Where the variables and labels are.
+    pub histories: Histories<Location>,
+}
+
+impl FunctionDebug {
+    /// A function with no rows and no located variables.
+    pub fn new(subprogram: ScopeId) -> Self {
+        FunctionDebug {
+            subprogram,
+            rows: Vec::new(),
+            frame_base: None,
+            variables: Vec::new(),
+            labels: Vec::new(),
+            histories: Histories::default(),
+        }
+    }
+}
+
+/// The source of the instructions from one offset up to the next row's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Row {
+    /// The offset of the first instruction.
+    pub offset: u32,
+    /// Its source. With none it has line 0, in the scope of the row before.
+    pub site: Option<SiteId>,
+    /// Whether a debugger may stop here for this line.
+    pub is_statement: bool,
+    /// Whether a breakpoint on the function belongs here.
+    pub is_prologue_end: bool,
+}
+
+impl Row {
+    /// A row at which a debugger may stop.
+    pub fn new(offset: u32, site: Option<SiteId>) -> Self {
+        Row { offset, site, is_statement: true, is_prologue_end: false }
+    }
+}
+
+/// The address from which a function's stack slots are measured.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FrameBase {
+    /// The value of a WebAssembly local.
+    Local(u32),
+    /// The value of WebAssembly's `__stack_pointer`. It is wrong in callers' frames, so it suits
+    /// only a function with no stack slots.
+    StackPointer,
+    /// The value of the register with this DWARF number.
+    Register(u16),
+    /// The canonical frame address, as the function's [`FrameRule`](crate::FrameRule)s give it.
+    Cfa,
+}

@@ -1,0 +1,54 @@
+//! Finished machine code.
+
+use crate::{Relocation, SymbolId};
+
+/// The definition of a function symbol. Every offset counts from the start of `code`.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Function {
+    /// Its name. On WebAssembly the symbol must have a signature.
+    pub symbol: SymbolId,
+    /// Its bytes. On WebAssembly they run from the declaration of locals to the last `end`.
+    pub code: Vec<u8>,
+    /// The holes in `code`.
+    pub relocations: Vec<Relocation>,
+    /// ELF: its alignment in bytes, a power of two.
+    pub alignment: u32,
+    /// ELF: where the instructions stop, if `code` ends with jump tables or constants.
+    pub data_offset: Option<u32>,
+    /// ELF: how to unwind it. Each rule holds from its offset on, and offsets do not decrease.
+    /// At the start, the canonical frame address is the stack pointer and nothing is saved.
+    pub frame_rules: Vec<(u32, FrameRule)>,
+}
+
+impl Function {
+    /// A function with no holes, no frame and no debug information.
+    pub fn new(symbol: SymbolId, code: Vec<u8>) -> Self {
+        Function {
+            symbol,
+            code,
+            relocations: Vec::new(),
+            alignment: 4,
+            data_offset: None,
+            frame_rules: Vec::new(),
+        }
+    }
+}
+
+/// A change in how to find the caller's frame. Registers have their DWARF numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FrameRule {
+    /// The canonical frame address (CFA) is this register plus this offset.
+    Cfa(u16, i32),
+    /// The CFA is the same register as before, plus this offset.
+    CfaOffset(i32),
+    /// The caller's value of this register is in memory at this offset from the CFA.
+    Saved(u16, i32),
+    /// This register has the caller's value again.
+    Restored(u16),
+    /// Pushes all the rules on a stack, before an epilogue that other code follows.
+    RememberState,
+    /// Pops all the rules from that stack.
+    RestoreState,
+}

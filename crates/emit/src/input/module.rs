@@ -1,0 +1,105 @@
+//! Everything that goes into one file.
+
+use cranelift_entity::PrimaryMap;
+use varloc_source::GlobalPart;
+
+use crate::{Function, Relocation, Symbol, SymbolId};
+
+/// The contents of one file. Functions and data are written in the order given.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Module {
+    /// The name of the source file, which linkers use in their messages. It may be empty.
+    pub source_name: String,
+    /// Every name that is defined or referred to.
+    pub symbols: PrimaryMap<SymbolId, Symbol>,
+    /// The functions that it defines.
+    pub functions: Vec<Function>,
+    /// The data that it defines.
+    pub data: Vec<Data>,
+    /// Functions to call before `main`.
+    pub constructors: Vec<Initialiser>,
+    /// Functions to call at exit. On WebAssembly they are registered with `__cxa_atexit`.
+    pub destructors: Vec<Initialiser>,
+    /// The WebAssembly features that the code uses, such as `sign-ext`.
+    pub features: Vec<String>,
+}
+
+/// A constructor or a destructor: a function with no parameters and no results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Initialiser {
+    /// The function.
+    pub function: SymbolId,
+    /// Constructors run from the lowest priority up, and destructors from the highest down.
+    pub priority: u16,
+    /// A symbol whose COMDAT group this entry is dropped with.
+    pub associated: Option<SymbolId>,
+}
+
+impl Initialiser {
+    /// The priority of a constructor or destructor that asks for none.
+    pub const DEFAULT_PRIORITY: u16 = u16::MAX;
+
+    /// An entry that is always kept.
+    pub fn new(function: SymbolId, priority: u16) -> Self {
+        Initialiser { function, priority, associated: None }
+    }
+}
+
+/// The definition of a data symbol.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Data {
+    /// Its name.
+    pub symbol: SymbolId,
+    /// Its initial value.
+    pub contents: Contents,
+    /// Its alignment in bytes, a power of two.
+    pub alignment: u32,
+    /// The holes in its bytes: [pointers](crate::Reference::Pointer) and
+    /// [distances](crate::Reference::Relative32).
+    pub relocations: Vec<Relocation>,
+    /// Whether the program never writes to it.
+    pub is_read_only: bool,
+    /// Whether it is read-only and its address is of no significance. A linker may then merge it
+    /// with equal objects, which it does for C strings.
+    pub is_mergeable: bool,
+    /// The source's variables that it holds.
+    pub globals: Vec<GlobalPart>,
+}
+
+impl Data {
+    /// A writable object with no holes.
+    pub fn new(symbol: SymbolId, contents: Contents, alignment: u32) -> Self {
+        Data {
+            symbol,
+            contents,
+            alignment,
+            relocations: Vec::new(),
+            is_read_only: false,
+            is_mergeable: false,
+            globals: Vec::new(),
+        }
+    }
+}
+
+/// The initial value of a [`Data`] object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Contents {
+    /// These bytes.
+    Bytes(Vec<u8>),
+    /// This many zeros.
+    Zeros(u64),
+}
+
+impl Contents {
+    /// The number of bytes.
+    pub fn size(&self) -> u64 {
+        match self {
+            Contents::Bytes(bytes) => bytes.len() as u64,
+            Contents::Zeros(size) => *size,
+        }
+    }
+}

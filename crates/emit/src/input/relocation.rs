@@ -1,0 +1,105 @@
+//! The holes in code and data that a linker fills.
+
+use crate::{Signature, SymbolId};
+
+/// A number of bytes past a symbol.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Address {
+    /// The symbol.
+    pub symbol: SymbolId,
+    /// The number of bytes.
+    pub addend: i64,
+}
+
+impl From<SymbolId> for Address {
+    fn from(symbol: SymbolId) -> Self {
+        Address { symbol, addend: 0 }
+    }
+}
+
+/// A hole in a function or a data object.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Relocation {
+    /// Its distance from the start of the function or object.
+    pub offset: u32,
+    /// What fills it.
+    pub reference: Reference,
+}
+
+/// What fills a [`Relocation`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reference {
+    /// A pointer to data or to a function, at the target's size.
+    Pointer(Address),
+    /// The distance from the hole to an address, in 4 bytes.
+    Relative32(Address),
+    /// An immediate of a WebAssembly instruction. The hole is 5 bytes, with any content.
+    Wasm(WasmField),
+    /// A field of an AArch64 instruction. The hole is the instruction, with that field 0.
+    Aarch64(Aarch64Field, Address),
+}
+
+/// The immediates of WebAssembly instructions that a linker fills.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WasmField {
+    /// The function of a `call` or `return_call`, and the type that the call gives it.
+    Callee(SymbolId, Signature),
+    /// The value of an `i32.const`: a pointer to data or to a function.
+    Constant(Address),
+    /// The offset of a load or store.
+    Offset(Address),
+    /// The type of a `call_indirect` or of a block.
+    Type(Signature),
+    /// The table of a `call_indirect`.
+    Table,
+    /// The global `__stack_pointer`, in a `global.get` or `global.set`.
+    StackPointer,
+    /// The tag of a `throw` or of a handler.
+    Tag(SymbolId),
+}
+
+/// The fields of AArch64 instructions that a linker fills, with their names after `R_AARCH64_`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Aarch64Field {
+    /// `bl`: `CALL26`.
+    Call,
+    /// `b`: `JUMP26`.
+    Jump,
+    /// `adrp`: `ADR_PREL_PG_HI21`.
+    Page,
+    /// `add` after `adrp`: `ADD_ABS_LO12_NC`.
+    AddLow,
+    /// A 1-byte load or store after `adrp`: `LDST8_ABS_LO12_NC`.
+    Access8Low,
+    /// A 2-byte load or store after `adrp`: `LDST16_ABS_LO12_NC`.
+    Access16Low,
+    /// A 4-byte load or store after `adrp`: `LDST32_ABS_LO12_NC`.
+    Access32Low,
+    /// An 8-byte load or store after `adrp`: `LDST64_ABS_LO12_NC`.
+    Access64Low,
+    /// A 16-byte load or store after `adrp`: `LDST128_ABS_LO12_NC`.
+    Access128Low,
+    /// `adrp` of the symbol's entry in the global offset table: `ADR_GOT_PAGE`.
+    GotPage,
+    /// `ldr` of that entry: `LD64_GOT_LO12_NC`.
+    GotLow,
+    /// The first `add` of a local-exec thread-local access: `TLSLE_ADD_TPREL_HI12`.
+    LocalExecHigh,
+    /// Its second `add`: `TLSLE_ADD_TPREL_LO12_NC`.
+    LocalExecLow,
+    /// The `adrp` of an initial-exec access: `TLSIE_ADR_GOTTPREL_PAGE21`.
+    InitialExecPage,
+    /// Its `ldr`: `TLSIE_LD64_GOTTPREL_LO12_NC`.
+    InitialExecLow,
+    /// The `adrp` of an access through a descriptor: `TLSDESC_ADR_PAGE21`.
+    DescriptorPage,
+    /// Its `ldr`: `TLSDESC_LD64_LO12`.
+    DescriptorLoad,
+    /// Its `add`: `TLSDESC_ADD_LO12`.
+    DescriptorAdd,
+    /// Its `blr`: `TLSDESC_CALL`.
+    DescriptorCall,
+}

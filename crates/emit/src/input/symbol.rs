@@ -1,0 +1,132 @@
+//! The names that a file defines and needs.
+
+use cranelift_entity::entity_impl;
+
+use crate::Address;
+
+/// A [`Symbol`] of a module.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct SymbolId(u32);
+entity_impl!(SymbolId, "symbol");
+
+/// The name of a function or of data.
+///
+/// A symbol is defined if one of the module's [`Function`](crate::Function)s or
+/// [`Data`](crate::Data) objects names it, or if it is an alias. An undefined symbol that nothing
+/// refers to is left out of the file.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Symbol {
+    /// The name that a linker sees.
+    pub name: String,
+    /// What it names.
+    pub kind: SymbolKind,
+    /// How it combines with symbols of the same name in other files.
+    pub binding: Binding,
+    /// Who sees it after linking.
+    pub visibility: Visibility,
+    /// The place, in something that this module defines, for which it is another name.
+    pub alias: Option<Address>,
+    /// The section of its definition, in place of the usual one.
+    pub section: Option<String>,
+    /// The group of its definition. A linker keeps one file's copy of each group.
+    pub comdat: Option<String>,
+    /// Whether each thread has its own copy. WebAssembly has one thread.
+    pub is_thread_local: bool,
+    /// Whether a linker must keep the definition even if nothing refers to it.
+    pub is_retained: bool,
+    /// The WebAssembly type of a function or tag. An undefined function may leave it to its calls.
+    pub signature: Option<Signature>,
+    /// The WebAssembly module that an undefined function comes from, if not `env`.
+    pub import_module: Option<String>,
+    /// An undefined function's name in that module, if not `name`.
+    pub import_name: Option<String>,
+    /// The name under which the linked WebAssembly module exports a function.
+    pub export_name: Option<String>,
+}
+
+impl Symbol {
+    /// A global symbol with default visibility and nothing else.
+    pub fn new(name: impl Into<String>, kind: SymbolKind) -> Self {
+        Symbol {
+            name: name.into(),
+            kind,
+            binding: Binding::default(),
+            visibility: Visibility::default(),
+            alias: None,
+            section: None,
+            comdat: None,
+            is_thread_local: false,
+            is_retained: false,
+            signature: None,
+            import_module: None,
+            import_name: None,
+            export_name: None,
+        }
+    }
+}
+
+/// What a [`Symbol`] names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SymbolKind {
+    /// Code.
+    Function,
+    /// Bytes in memory.
+    Data,
+    /// A WebAssembly exception tag. An object imports it, and a finished module defines it.
+    Tag,
+}
+
+/// How a [`Symbol`] combines with others of its name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Binding {
+    /// Other files cannot name it.
+    Local,
+    /// Exactly one file defines it.
+    #[default]
+    Global,
+    /// Another file's definition may replace it. With no definition, its address is 0.
+    Weak,
+    /// Zero-filled data that merges with other files' of the same name.
+    Common,
+}
+
+/// Who sees a [`Symbol`] once it is linked into a program or library.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Visibility {
+    /// Other libraries see it and may replace it.
+    #[default]
+    Default,
+    /// Other libraries do not see it.
+    Hidden,
+    /// Other libraries see it, but cannot replace it.
+    Protected,
+}
+
+/// The type of a WebAssembly function.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Signature {
+    /// What it takes.
+    pub parameters: Vec<ValueType>,
+    /// What it returns.
+    pub results: Vec<ValueType>,
+}
+
+/// The type of a WebAssembly value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ValueType {
+    /// `i32`
+    I32,
+    /// `i64`
+    I64,
+    /// `f32`
+    F32,
+    /// `f64`
+    F64,
+    /// `exnref`
+    ExnRef,
+}
