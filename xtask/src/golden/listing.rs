@@ -42,7 +42,14 @@ fn code(disassembly: &str) -> Result<String> {
                 write!(text, "\n{}:", name.trim_matches(['<', '>', ':']))?
             }
             [_, kind, symbol] if kind.starts_with("R_") => {
-                write!(text, " <{}>", symbol.trim_end_matches("+0"))?
+                // A branch that awaits its relocation is printed as going to itself.
+                if let Some(operand) = text
+                    .rfind(" 0x")
+                    .filter(|_| kind.starts_with("R_AARCH64") && text.ends_with('>'))
+                {
+                    text.truncate(operand);
+                }
+                write!(text, " <{}>", symbol.trim_end_matches("+0"))?;
             }
             [first, ..] => {
                 // The comments repeat an operand, or number labels across the whole file.

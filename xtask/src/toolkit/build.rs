@@ -94,7 +94,8 @@ impl Build {
     pub fn link(&self, objects: &[impl AsRef<Path>], args: &[&str]) -> Result<PathBuf> {
         let shared = args.contains(&"-shared");
         let (defaults, extension): (&[&str], _) = match self.target {
-            Target::Wasm32 => (&[], "wasm"),
+            // The default stack of 64 KiB is too small for unoptimised code.
+            Target::Wasm32 => (&["-Wl,-z,stack-size=1048576"], "wasm"),
             Target::Aarch64 if shared => (&["-fuse-ld=lld"], "so"),
             Target::Aarch64 if args.contains(&"-pie") => (&["-fuse-ld=lld"], "elf"),
             Target::Aarch64 => (&["-fuse-ld=lld", "-static"], "elf"),
@@ -106,18 +107,25 @@ impl Build {
         self.make(command.args(["-lm", "-Wl,--fatal-warnings"]), first, extension)
     }
 
-    /// The command that runs a linked program. Add the program's own arguments after a `--` on wasm.
-    pub fn runner(&self, program: &Path) -> Result<Command> {
-        let engine = match self.target {
-            Target::Wasm32 => Command::new(project::varloc_debug()?).arg("run"),
-            Target::Aarch64 => qemu(),
+    /// The command that runs a linked program with these arguments.
+    pub fn runner(&self, program: &Path, args: &[&str]) -> Result<Command> {
+        let command = match self.target {
+            Target::Wasm32 => {
+                Command::new(project::varloc_debug()?).arg("run").arg(program).arg("--")
+            }
+            Target::Aarch64 => qemu().arg(program),
         };
-        Ok(engine.arg(program).timeout(RUN_TIMEOUT))
+        Ok(command.args(args).timeout(RUN_TIMEOUT))
     }
 
     /// Runs a linked program, requires exit status 0, and returns what it printed.
     pub fn run(&self, program: &Path) -> Result<String> {
-        self.step(&self.runner(program)?.cpu_limit(RUN_CPU_SECONDS))
+        self.run_with(program, &[])
+    }
+
+    /// Like [`Build::run`], with arguments for the program.
+    pub fn run_with(&self, program: &Path, args: &[&str]) -> Result<String> {
+        self.step(&self.runner(program, args)?.cpu_limit(RUN_CPU_SECONDS))
     }
 
     /// Runs any other command as a step of this build, requires success, and returns what it printed.
@@ -150,7 +158,7 @@ impl Build {
         result.with_context(|| format!("to reproduce, see {}", self.dir.join(LOG).display()))
     }
 
-    pub(super) fn log(&self, line: impl std::fmt::Display) -> Result<()> {
+    pub(crate) fn log(&self, line: impl std::fmt::Display) -> Result<()> {
         let mut log = File::options().create(true).append(true).open(self.dir.join(LOG))?;
         Ok(log.write_all(format!("{line}\n").as_bytes())?)
     }

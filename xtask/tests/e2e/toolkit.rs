@@ -46,7 +46,7 @@ fn an_endless_program_runs_out_of_time() -> Result<()> {
     for target in Target::ALL {
         let build = Build::new("toolkit-endless", target)?;
         let program = build.link(&[object(&build, "int main(void) { for (;;) {} }")?], &[])?;
-        assert!(build.runner(&program)?.cpu_limit(1).output()?.ran_out_of_time());
+        assert!(build.runner(&program, &[])?.cpu_limit(1).output()?.ran_out_of_time());
     }
     Ok(())
 }
