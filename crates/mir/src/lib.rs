@@ -13,6 +13,8 @@ mod error;
 pub mod generic;
 pub mod ir;
 pub mod pass;
+pub mod pipeline;
+pub mod statistics;
 pub mod track;
 
 pub use error::{Error, ErrorKind, Result};

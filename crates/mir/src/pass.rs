@@ -2,6 +2,7 @@
 
 use crate::Result;
 use crate::ir::{Function, Module};
+use crate::statistics::Statistics;
 
 /// A named step of a pipeline. Its name is also that of the stage it leaves a function in.
 pub struct Pass<Op> {
@@ -14,6 +15,20 @@ pub struct Pass<Op> {
 pub struct Context<'a> {
     pub module: &'a Module,
     pub options: &'a Options,
+    /// Present under `--stats`.
+    pub statistics: Option<&'a Statistics>,
+}
+
+impl Context<'_> {
+    /// Adds to a counter that `--stats` shows. Its name is a plural noun, such as `"spills"`.
+    pub fn count(&self, name: &'static str, amount: usize) {
+        self.statistics.inspect(|statistics| statistics.count(name, amount));
+    }
+
+    /// Does `work`, and adds the time that it takes to what `--stats` shows for `name`.
+    pub fn timed<R>(&self, name: &'static str, work: impl FnOnce() -> R) -> R {
+        Statistics::timed(self.statistics, name, work)
+    }
 }
 
 #[derive(Clone, Debug, Default)]

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::{PrimaryMap, entity_impl};
+use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use varloc_source::{GlobalPart, Program};
 
@@ -55,9 +55,8 @@ pub struct Hook {
     pub priority: u16,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Symbol(u32);
-entity_impl!(Symbol, "symbol");
+/// A symbol keeps its number in the output.
+pub type Symbol = varloc_emit::SymbolId;
 
 /// A module's symbols, each with a different name.
 #[derive(Clone, Debug, Default)]

@@ -1,5 +1,7 @@
 //! The types of values. Pointers are integers, and aggregates and vectors are several values.
 
+use std::fmt;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Type {
     /// An integer of 1 to [`Type::MAX_BITS`] bits. Legalising leaves only 32 and 64.
@@ -41,6 +43,12 @@ impl Type {
 
     pub fn is_float(self) -> bool {
         !matches!(self, Type::Int(_))
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits())
     }
 }
 

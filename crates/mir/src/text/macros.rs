@@ -1,6 +1,7 @@
 //! Declares enums together with their spelling in MIR text.
 
-/// An enum without fields, each variant of which is one word.
+/// An enum without fields, each variant of which is one word. As a field of an operation it is
+/// written as that word alone, and its `#[default]` variant is left out.
 macro_rules! keywords {
     (
         $(#[$meta:meta])*
@@ -13,11 +14,40 @@ macro_rules! keywords {
         $vis enum $name {
             $($(#[$variant_meta])* $variant,)*
         }
+
+        spell_keywords!($name { $($(#[$variant_meta])* $variant = $word,)* });
     };
 }
 
-/// The operations of an instruction set. Each is written as its mnemonic, then its fields.
-/// An operation with an empty mnemonic is named by its first field, which must be a keyword.
+/// The spelling that [`keywords!`] gives, for an enum that is declared elsewhere.
+macro_rules! spell_keywords {
+    ($name:ty { $($(#[$meta:meta])* $variant:ident = $word:literal,)* }) => {
+        impl $crate::text::Field for $name {
+            const WORDS: &'static [&'static str] = &[$($word),*];
+
+            fn print(&self, out: &mut $crate::text::Printer<'_>) {
+                out.write(match self { $(Self::$variant => $word,)* });
+            }
+
+            fn parse(input: &mut $crate::text::Parser<'_>) -> $crate::text::Parsed<Self> {
+                Ok([$(Self::$variant),*][input.one_of(Self::WORDS)?])
+            }
+
+            fn omitted() -> Option<Self> {
+                $($(if stringify!($meta) == "default" {
+                    return Some(Self::$variant);
+                })*)*
+                None
+            }
+        }
+    };
+}
+
+/// The operations of an instruction set. Each is written as its mnemonic, then its
+/// [fields](crate::text::Field).
+///
+/// An operation with an empty mnemonic is named by its first field, which must be a keyword
+/// without a default. No word may name two operations.
 macro_rules! instruction_set {
     (
         $(#[$meta:meta])*
@@ -32,6 +62,46 @@ macro_rules! instruction_set {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         $vis enum $name {
             $($(#[$variant_meta])* $variant $({ $($field: $ty),* })?,)*
+        }
+
+        spell_variants!($name, "an operation" { $($variant $({ $($field: $ty),* })? = $mnemonic,)* });
+    };
+}
+
+/// The spelling that [`instruction_set!`] gives, for an enum that is declared elsewhere.
+macro_rules! spell_variants {
+    (
+        $name:ty, $expected:literal {
+            $($variant:ident $({ $($field:ident: $ty:ty),* })? = $mnemonic:literal,)*
+        }
+    ) => {
+        impl $crate::text::Field for $name {
+            const SPELLINGS: &'static [$crate::text::Spelling] = &[$($crate::text::Spelling {
+                mnemonic: $mnemonic,
+                fields: &[$($(<$ty as $crate::text::Field>::WORDS),*)?],
+            }),*];
+
+            fn print(&self, out: &mut $crate::text::Printer<'_>) {
+                match self {
+                    $(Self::$variant $({ $($field),* })? => {
+                        out.variant($mnemonic) $($(.field(stringify!($field), $field))*)?;
+                    })*
+                }
+            }
+
+            fn parse(input: &mut $crate::text::Parser<'_>) -> $crate::text::Parsed<Self> {
+                let mut spellings = Self::SPELLINGS.iter();
+                $(if spellings.next().is_some_and(|spelling| input.eat_mnemonic(spelling)) {
+                    $(
+                        $(let mut $field = None;)*
+                        while $(input.field(stringify!($field), &mut $field)?)||* {}
+                    )?
+                    return Ok(Self::$variant $({
+                        $($field: input.required(stringify!($field), $field)?),*
+                    })?);
+                })*
+                Err(input.expected($expected))
+            }
         }
     };
 }

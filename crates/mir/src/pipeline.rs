@@ -1,0 +1,169 @@
+//! What a target is, and how a function goes through its passes.
+//!
+//! A pipeline is the target's generic passes, then `select`, then the passes on its own
+//! instructions. A function's [`Stage`] is named after the last of them that has run.
+
+use std::fmt;
+use std::marker::PhantomData;
+
+use crate::Result;
+use crate::generic;
+use crate::ir::{Function, Module, Opcode};
+use crate::pass::{Context, Options, Pass};
+use crate::text::Field;
+
+/// A machine that varloc compiles for. Every pass runs at every level, and looks at
+/// [`Options::level`] itself.
+pub trait Target: Sized + 'static {
+    /// An [`instruction_set!`].
+    type Op: Opcode + Field;
+
+    /// The passes before [`select`](Self::select).
+    const GENERIC_PASSES: &'static [Pass<generic::Op>];
+
+    /// The passes after it.
+    const PASSES: &'static [Pass<Self::Op>];
+
+    /// The name of the first pass that may leave a value without exactly one definition that
+    /// dominates its uses.
+    const LEAVES_SSA: &'static str;
+
+    /// The name in MIR text of each [register](crate::ir::Place::Register).
+    const REGISTERS: &'static [&'static str] = &[];
+
+    /// Adds the symbols that passes will need, and gives any functions that the target makes up.
+    /// This is done once, before the first pass.
+    fn prepare(_module: &mut Module, _options: &Options) -> Result<Vec<generic::Function>> {
+        Ok(Vec::new())
+    }
+
+    fn select(context: &Context<'_>, function: generic::Function) -> Result<Function<Self::Op>>;
+
+    /// Checks what the later passes and [`finish`](Self::finish) take for granted about a function
+    /// at `stage`. The rules that hold for every instruction set have been checked already.
+    fn verify(
+        _context: &Context<'_>,
+        _function: &Function<Self::Op>,
+        _stage: Stage<Self>,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// Encodes a function that has been through every pass, and tracks its variables.
+    fn finish(context: &Context<'_>, function: &Function<Self::Op>) -> Result<Finished>;
+
+    /// Adds to the output what only the target knows, such as the wasm types of its symbols.
+    fn complete(_context: &Context<'_>, _output: &mut varloc_emit::Module) {}
+}
+
+/// A function as the emitter takes it.
+pub struct Finished {
+    pub code: varloc_emit::Function,
+    pub debug: Option<varloc_emit::FunctionDebug>,
+}
+
+/// How far a function is along the pipeline of `T`. It prints as its name.
+pub struct Stage<T> {
+    passes_run: usize,
+    target: PhantomData<fn() -> T>,
+}
+
+impl<T: Target> Stage<T> {
+    /// As it was read.
+    pub const INPUT: Self = Stage::after(0);
+    /// Just after [`Target::select`].
+    pub const SELECTED: Self = Stage::after(T::GENERIC_PASSES.len() + 1);
+    /// Ready for [`Target::finish`].
+    pub const LAST: Self = Stage::after(Self::SELECTED.passes_run + T::PASSES.len());
+
+    const fn after(passes_run: usize) -> Self {
+        Stage { passes_run, target: PhantomData }
+    }
+
+    /// Every stage, in order.
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..=Self::LAST.passes_run).map(Stage::after)
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|stage| stage.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self.passes_run.checked_sub(Self::SELECTED.passes_run) {
+            None if self.passes_run == 0 => "input",
+            None => T::GENERIC_PASSES[self.passes_run - 1].name,
+            Some(0) => "select",
+            Some(later) => T::PASSES[later - 1].name,
+        }
+    }
+
+    pub fn previous(self) -> Option<Self> {
+        self.passes_run.checked_sub(1).map(Stage::after)
+    }
+
+    /// Whether the target has a pass of this name, and it has run.
+    pub fn has_run(self, pass: &str) -> bool {
+        Self::named(pass).is_some_and(|stage| stage <= self)
+    }
+}
+
+// A derive would ask the same of `T`.
+impl<T> Clone for Stage<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for Stage<T> {}
+
+impl<T> PartialEq for Stage<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.passes_run == other.passes_run
+    }
+}
+
+impl<T> PartialOrd for Stage<T> {
+    fn partial_cmp(&self, other: &Self) -> Option<std::cmp::Ordering> {
+        self.passes_run.partial_cmp(&other.passes_run)
+    }
+}
+
+impl<T: Target> fmt::Display for Stage<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// A function before or after selection.
+pub enum Body<T: Target> {
+    Generic(generic::Function),
+    Selected(Function<T::Op>),
+}
+
+impl<T: Target> Body<T> {
+    /// Runs the passes that take a function from one stage to a later one.
+    pub fn run(mut self, context: &Context<'_>, from: Stage<T>, to: Stage<T>) -> Result<Self> {
+        for stage in (from.passes_run + 1..=to.passes_run).map(Stage::after) {
+            self = context.timed(stage.name(), || self.run_pass(context, stage))?;
+        }
+        Ok(self)
+    }
+
+    /// Runs the pass that `stage` is named after.
+    fn run_pass(mut self, context: &Context<'_>, stage: Stage<T>) -> Result<Self> {
+        match self {
+            Body::Generic(function) if stage == Stage::SELECTED => {
+                return T::select(context, function).map(Body::Selected);
+            }
+            Body::Generic(ref mut function) => {
+                (T::GENERIC_PASSES[stage.passes_run - 1].run)(context, function)?;
+            }
+            Body::Selected(ref mut function) => {
+                let index = stage.passes_run - Stage::<T>::SELECTED.passes_run - 1;
+                (T::PASSES[index].run)(context, function)?;
+            }
+        }
+        Ok(self)
+    }
+}

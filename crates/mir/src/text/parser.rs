@@ -1,0 +1,183 @@
+//! What every part of the parser shares: the current token, and what names stand for.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+
+use super::lexer::{Kind, Lexer, Token};
+use super::{Field, Spelling};
+use crate::ir::{Assembly, AssemblyId, Block, Module, Signature, SignatureId, Slot};
+
+pub type Parsed<T> = Result<T, SyntaxError>;
+
+/// What is wrong with a text, and how many bytes into it.
+#[derive(Debug, thiserror::Error)]
+#[error("byte {offset}: {message}")]
+pub struct SyntaxError {
+    pub(super) offset: usize,
+    pub(super) message: String,
+}
+
+/// Where a [`Field`] is read from.
+pub struct Parser<'a> {
+    /// Just past `token`.
+    pub(super) lexer: Lexer<'a>,
+    pub(super) token: Token<'a>,
+    pub(super) module: Module,
+    pub(super) locals: Locals<'a>,
+}
+
+/// What the fields of the current function's operations refer to.
+#[derive(Default)]
+pub(super) struct Locals<'a> {
+    pub blocks: FxHashMap<&'a str, Block>,
+    pub slots: FxHashMap<&'a str, Slot>,
+    pub signatures: PrimaryMap<SignatureId, Signature>,
+    pub assemblies: PrimaryMap<AssemblyId, Assembly>,
+}
+
+impl<'a> Parser<'a> {
+    /// Moves on, and gives the token that was current.
+    pub(super) fn advance(&mut self) -> Token<'a> {
+        std::mem::replace(&mut self.token, self.lexer.next_token())
+    }
+
+    /// The token after the current one.
+    pub(super) fn peek(&self) -> Token<'a> {
+        self.lexer.clone().next_token()
+    }
+
+    /// Moves past the current token if it is `text`.
+    pub fn eat(&mut self, text: &str) -> bool {
+        let found = self.token.text == text;
+        if found {
+            self.advance();
+        }
+        found
+    }
+
+    pub fn expect(&mut self, text: &str) -> Parsed<()> {
+        self.accept((self.token.text == text).then_some(()), format_args!("`{text}`"))
+    }
+
+    pub(super) fn take(&mut self, kind: Kind, expected: &str) -> Parsed<Token<'a>> {
+        self.accept((self.token.kind == kind).then_some(self.token), expected)
+    }
+
+    /// Moves past the current token, given that it has a `meaning`.
+    pub fn accept<T>(&mut self, meaning: Option<T>, expected: impl Display) -> Parsed<T> {
+        let meaning = meaning.ok_or_else(|| self.expected(expected))?;
+        self.advance();
+        Ok(meaning)
+    }
+
+    /// The error of finding the current token instead.
+    pub fn expected(&self, what: impl Display) -> SyntaxError {
+        self.token.error(match self.token.kind {
+            Kind::LineEnd => format!("expected {what}, but the line ends"),
+            Kind::End => format!("expected {what}, but the file ends"),
+            _ => format!(
+                "expected {what}, found `{:.40}`",
+                self.token.text.replace(char::is_control, "?")
+            ),
+        })
+    }
+
+    /// The index in `words` of the current token.
+    pub fn one_of(&mut self, words: &[&str]) -> Parsed<usize> {
+        match words.iter().position(|&word| self.eat(word)) {
+            Some(index) => Ok(index),
+            None => Err(self.expected(format_args!("one of `{}`", words.join("`, `")))),
+        }
+    }
+
+    /// Items between brackets, with commas between them.
+    pub fn list<T>(
+        &mut self,
+        open: &str,
+        close: &str,
+        mut item: impl FnMut(&mut Self) -> Parsed<T>,
+    ) -> Parsed<Vec<T>> {
+        self.expect(open)?;
+        let mut items = Vec::new();
+        while !self.eat(close) {
+            if !items.is_empty() && !self.eat(",") {
+                return Err(self.expected(format_args!("`,` or `{close}`")));
+            }
+            items.push(item(self)?);
+        }
+        Ok(items)
+    }
+
+    pub(super) fn string(&mut self) -> Parsed<String> {
+        self.take(Kind::String, "a string in quotes")?.string()
+    }
+
+    /// Whether an operation starts here. If it has a mnemonic of its own, moves past that.
+    pub fn eat_mnemonic(&mut self, spelling: &Spelling) -> bool {
+        match spelling.mnemonic {
+            "" => spelling.words().contains(&self.token.text),
+            mnemonic => self.eat(mnemonic),
+        }
+    }
+
+    /// Reads the field `name` into `value`, if it comes next and has not been read yet.
+    pub fn field<T: Field>(&mut self, name: &str, value: &mut Option<T>) -> Parsed<bool> {
+        if value.is_some() {
+            return Ok(false);
+        }
+        let is_named = || self.peek().text == "=";
+        if self.token.text == name && is_named() {
+            self.advance();
+            self.advance();
+            *value = Some(T::parse(self)?);
+        } else if T::begins(self.token.text) && !is_named() {
+            *value = Some(T::parse(self)?);
+        } else if T::FLAG.is_some() && self.eat(name) {
+            *value = T::FLAG;
+        }
+        Ok(value.is_some())
+    }
+
+    /// The value of a field, once all that are written have been read.
+    pub fn required<T: Field>(&self, name: &str, value: Option<T>) -> Parsed<T> {
+        value.or_else(T::omitted).ok_or_else(|| match T::WORDS {
+            [] => self.expected(format_args!("the field `{name}`")),
+            words => self.expected(format_args!("one of `{}`", words.join("`, `"))),
+        })
+    }
+}
+
+impl<'a> Token<'a> {
+    pub fn error(&self, message: impl Into<String>) -> SyntaxError {
+        SyntaxError { offset: self.offset, message: message.into() }
+    }
+
+    /// What is between the quotes, with its escapes undone.
+    pub fn bytes(&self) -> Parsed<Vec<u8>> {
+        let quoted = self.text.trim_start_matches('@')[1..].strip_suffix('"');
+        let quoted = quoted.ok_or_else(|| self.error("this string has no closing quote"))?;
+        let mut pieces = quoted.split('\\');
+        let mut bytes = Vec::from(pieces.next().unwrap_or_default());
+        for piece in pieces {
+            let digit = |index| char::from(*piece.as_bytes().get(index)?).to_digit(16);
+            let (Some(high), Some(low)) = (digit(0), digit(1)) else {
+                return Err(self.error("a `\\` in a string must have two hex digits after it"));
+            };
+            bytes.push((high * 16 + low) as u8);
+            bytes.extend_from_slice(&piece.as_bytes()[2..]);
+        }
+        Ok(bytes)
+    }
+
+    fn string(&self) -> Parsed<String> {
+        String::from_utf8(self.bytes()?).map_err(|_| self.error("a name must be UTF-8"))
+    }
+
+    pub fn symbol_name(&self) -> Parsed<Cow<'a, str>> {
+        let name = &self.text[1..];
+        if name.starts_with('"') { self.string().map(Cow::Owned) } else { Ok(name.into()) }
+    }
+}
