@@ -12,6 +12,7 @@ pub mod analysis;
 mod error;
 pub mod generic;
 pub mod ir;
+pub mod legalise;
 pub mod pass;
 pub mod pipeline;
 pub mod statistics;

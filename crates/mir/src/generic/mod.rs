@@ -3,6 +3,7 @@
 mod builder;
 mod fold;
 mod op;
+mod rewrite;
 mod routines;
 
 pub use builder::Builder;
@@ -10,6 +11,7 @@ pub use op::{
     AtomicOp, BinaryOp, BitsOp, CallKind, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp,
     Op, Ordering,
 };
+pub use rewrite::rewrite;
 pub use routines::declare_routines;
 
 pub type Function = crate::ir::Function<Op>;

@@ -7,7 +7,7 @@
 //! the order of two values: that would make code depend on debug info.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
-use varloc_source::Operation;
+use varloc_source::{BinaryOp, Operation};
 
 use super::{Slot, Symbol, Type, low_bits, sign_extend};
 
@@ -51,10 +51,24 @@ pub enum Origin {
 /// One operation on one or two other values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Derivation {
-    /// A comparison is zero-extended to the type of the value.
+    /// A comparison is zero-extended to the type of the value. A sign extension to fewer bits than
+    /// that type has instead extends that many low bits.
     pub operation: Operation,
     pub left: Value,
     pub right: Option<Value>,
+}
+
+impl Derivation {
+    /// Whether `left` can be worked out from the result and `right`.
+    pub fn is_reversible(&self) -> bool {
+        use BinaryOp::{Add, Sub, Xor};
+        matches!(
+            self.operation,
+            Operation::Binary(Add | Sub | Xor)
+                | Operation::ZeroExtend(_)
+                | Operation::SignExtend(64)
+        )
+    }
 }
 
 /// The values of one function.

@@ -1,0 +1,67 @@
+//! Replaces chosen instructions with what a [`Builder`] makes of them.
+
+use super::{Builder, Function, Inst};
+use crate::Result;
+use crate::ir::{Block, Module, Type, Value, Values};
+
+/// Calls `expand` in place of each instruction that `is_chosen`. It returns the value that
+/// replaces the instruction's first result, if there is one that it has not dealt with.
+pub fn rewrite(
+    module: &Module,
+    function: &mut Function,
+    truth: Type,
+    is_chosen: impl Fn(&Values, &Inst) -> bool,
+    mut expand: impl FnMut(&mut Builder<'_>, &Inst) -> Result<Option<Value>>,
+) -> Result<()> {
+    let mut changed = false;
+    for index in 0..function.layout.len() {
+        let block = function.layout[index];
+        let insts = &mut function.blocks[block].insts;
+        let Some(first) = insts.iter().position(|inst| is_chosen(&function.values, inst)) else {
+            continue;
+        };
+        changed = true;
+        let rest = insts.split_off(first);
+        let mut builder = Builder { truth, ..Builder::new(module, function, block) };
+        for inst in rest {
+            if !is_chosen(&builder.function.values, &inst) {
+                builder.push(inst);
+                continue;
+            }
+            builder.from = inst.from;
+            let new = expand(&mut builder, &inst).map_err(|e| e.at(inst.from.site.expand()))?;
+            if let Some(new) = new {
+                builder.function.values.replace(inst.result(), new);
+            }
+        }
+    }
+    if changed {
+        function.apply_replacements();
+    }
+    Ok(())
+}
+
+impl Builder<'_> {
+    /// A new block at the end of the layout.
+    pub fn append_block(&mut self, params: &[Type]) -> Block {
+        let block = self.function.new_block();
+        self.function.layout.push(block);
+        let params = params.iter().map(|&ty| self.function.values.fresh(ty).into()).collect();
+        self.function.blocks[block].params = params;
+        block
+    }
+
+    /// During a [`rewrite`], a new block for all that follows the current instruction.
+    pub fn split_off(&mut self, params: &[Type]) -> Block {
+        let rest = self.append_block(params);
+        let before = &mut self.function.blocks[self.block];
+        let last_placed = || before.insts.iter().rev().find_map(|inst| inst.from.position);
+        let limit =
+            self.from.position.map_or_else(|| last_placed().map_or(0, u32::from) + 1, u32::from);
+        let later = before.records.partition_point(|record| record.after < limit);
+        let (records, edges) = (before.records.split_off(later), std::mem::take(&mut before.edges));
+        self.function.blocks[rest].records = records;
+        self.function.blocks[rest].edges = edges;
+        rest
+    }
+}

@@ -1,0 +1,202 @@
+//! `legalise-integers`: leaves only `i32`, `i64` and the floats that the target has registers for.
+//!
+//! A narrow integer moves into the low bits of an `i32` or `i64`, and a wide one into several
+//! `i64` limbs, as does an `f128` on wasm. The bits above its width are junk until an operation
+//! needs them; what is known about them saves most of that work.
+//!
+//! ```text
+//! %c:i8 = add %a, %b              %c:i32 = add %a, %b
+//! %t:i1 = cmp ult %c, 10    =>    %m:i32 = and %c, 255
+//!                                 %t:i32 = cmp ult %m, 10
+//! ```
+
+mod boundaries;
+mod extension;
+mod memory;
+mod narrow;
+mod wide;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+pub use boundaries::legal_signature;
+use extension::Known;
+
+use crate::analysis::Cfg;
+use crate::generic::{Builder, Function, Inst, Op};
+use crate::ir::{Architecture, Extension, Immediate, Type, Value};
+use crate::pass::Context;
+use crate::{Error, Result};
+
+/// The registers that hold one value, low first.
+type Limbs = SmallVec<[Value; 2]>;
+
+struct Legaliser<'a> {
+    b: Builder<'a>,
+    known: SecondaryMap<Value, Known>,
+    /// The extensions that the current block has made, by register, width and signedness.
+    extended: FxHashMap<(Value, u32, bool), Value>,
+}
+
+pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    let cfg = Cfg::new(function);
+    let entry = function.entry();
+    let b = Builder { truth: Type::I32, ..Builder::new(cx.module, function, entry) };
+    let mut legaliser = Legaliser { b, known: SecondaryMap::new(), extended: FxHashMap::default() };
+    for &block in cfg.order() {
+        legaliser.b.block = block;
+        legaliser.extended.clear();
+        legaliser.parameters();
+        let insts = &mut legaliser.b.function.blocks[block].insts;
+        for inst in std::mem::replace(insts, Vec::with_capacity(insts.len() + 2)) {
+            let site = inst.from.site.expand();
+            legaliser.instruction(inst).map_err(|error| error.at(site))?;
+        }
+    }
+    let architecture = cx.module.architecture;
+    for signature in function.signatures.values_mut().chain([&mut function.signature]) {
+        *signature = legal_signature(std::mem::take(signature), architecture);
+    }
+    Ok(())
+}
+
+/// The type and number of the registers that hold a `ty`.
+fn registers(ty: Type, architecture: Architecture) -> (Type, u32) {
+    match ty {
+        Type::Int(..=32) => (Type::I32, 1),
+        Type::Int(bits) => (Type::I64, u32::from(bits).div_ceil(64)),
+        Type::F128 if architecture == Architecture::Wasm32 => (Type::I64, 2),
+        float => (float, 1),
+    }
+}
+
+impl Legaliser<'_> {
+    fn registers(&self, ty: Type) -> (Type, u32) {
+        registers(ty, self.b.module.architecture)
+    }
+
+    fn is_legal(&self, value: Value) -> bool {
+        self.registers(self.b.ty(value)).0 == self.b.ty(value)
+    }
+
+    fn bits(&self, value: Value) -> u32 {
+        self.b.ty(value).bits()
+    }
+
+    /// The registers of a value of the input, whose definition has been legalised.
+    fn limbs(&mut self, value: Value) -> Limbs {
+        let (ty, count) = self.registers(self.b.ty(value));
+        let values = &mut self.b.function.values;
+        if let Some(parts) = values.parts(value) {
+            return parts.into();
+        }
+        match values.as_immediate(value) {
+            Some(_) if values.ty(value) == ty => smallvec![value],
+            Some(Immediate::Wide { .. }) => {
+                let limbs: SmallVec<[u64; 2]> = values.limbs(value).unwrap_or_default().into();
+                limbs.iter().map(|&limb| values.constant(ty, limb)).collect()
+            }
+            Some(immediate) => (0..count).map(|_| values.immediate(ty, immediate)).collect(),
+            None => smallvec![values.resolve(value)],
+        }
+    }
+
+    /// The lowest register of a value of the input.
+    fn low(&mut self, value: Value) -> Value {
+        if self.is_legal(value) {
+            self.b.function.values.resolve(value)
+        } else {
+            self.limbs(value)[0]
+        }
+    }
+
+    /// Says which registers hold a value of the input.
+    fn define(&mut self, value: Value, limbs: &[Value]) {
+        match *limbs {
+            [same] if same == value => {}
+            [register] => self.b.function.values.replace(value, register),
+            _ => self.b.function.values.split(value, limbs),
+        }
+    }
+
+    /// Gives a value of the input new registers, for the caller to define as `extension` says.
+    fn allocate(&mut self, value: Value, extension: Extension) -> Limbs {
+        if self.is_legal(value) {
+            return smallvec![value];
+        }
+        let (ty, count) = self.registers(self.b.ty(value));
+        let limbs: Limbs = (0..count).map(|_| self.b.function.values.fresh(ty)).collect();
+        self.known[limbs[limbs.len() - 1]] = Known::extended(top_bits(self.bits(value)), extension);
+        self.define(value, &limbs);
+        limbs
+    }
+
+    fn instruction(&mut self, mut inst: Inst) -> Result<()> {
+        self.b.from = inst.from;
+        let is_legal = inst.operands().iter().all(|operand| self.is_legal(operand.value));
+        match inst.op {
+            Op::Jump | Op::Branch => self.branch(inst),
+            Op::Load { .. } => self.load(inst, is_legal)?,
+            Op::Store { .. } => self.store(inst, is_legal)?,
+            _ if is_legal => self.keep(inst),
+            Op::Call { .. } | Op::Return | Op::Keep | Op::Assembly { .. } => {
+                self.boundary(&inst)?
+            }
+            Op::AtomicUpdate { .. } | Op::CompareExchange { .. } => self.atomic(&inst)?,
+            Op::MemoryFill { .. } => {
+                inst.args_mut()[1] = self.low(inst.arg(1)).into();
+                self.keep(inst);
+            }
+            Op::ZeroExtend | Op::SignExtend | Op::Truncate => {
+                let (ty, signed) = (self.b.ty(inst.result()), inst.op == Op::SignExtend);
+                let limbs = self.resize(inst.arg(0), ty, signed);
+                self.define(inst.result(), &limbs);
+            }
+            Op::Select => self.select(&inst),
+            _ if inst.operands().iter().any(|operand| self.bits(operand.value) > 64) => {
+                let limbs = self.wide(&inst).ok_or_else(|| unexpected(&inst))?;
+                self.define(inst.result(), &limbs);
+            }
+            _ => {
+                let register = self.narrow(&inst).ok_or_else(|| unexpected(&inst))?;
+                self.define(inst.result(), &[register]);
+            }
+        }
+        Ok(())
+    }
+
+    /// Keeps an instruction whose types are legal.
+    fn keep(&mut self, mut inst: Inst) {
+        for arg in inst.args_mut() {
+            arg.value = self.b.function.values.resolve(arg.value);
+        }
+        if let Op::Binary { op } = inst.op {
+            self.known[inst.result()] = self.known_of(op, inst.arg(0), inst.arg(1));
+        }
+        self.b.push(inst);
+    }
+
+    fn select(&mut self, inst: &Inst) {
+        let truth = self.extend(inst.arg(0), Extension::Zero)[0];
+        let pairs = self.limbs(inst.arg(1)).into_iter().zip(self.limbs(inst.arg(2)));
+        let mut limbs = Limbs::new();
+        for (if_true, if_false) in pairs {
+            let chosen = self.b.select(truth, if_true, if_false);
+            if chosen != if_true && chosen != if_false {
+                self.known[chosen] = self.known(if_true).either(self.known(if_false));
+            }
+            limbs.push(chosen);
+        }
+        self.define(inst.result(), &limbs);
+    }
+}
+
+/// How many bits of its highest register an integer of `bits` bits fills.
+fn top_bits(bits: u32) -> u32 {
+    (bits - 1) % 64 + 1
+}
+
+fn unexpected(inst: &Inst) -> Error {
+    Error::unsupported(format!("{:?} on an integer of this width", inst.op))
+}

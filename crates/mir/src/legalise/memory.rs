@@ -1,0 +1,86 @@
+//! `expand-memory`: copies and fills a few bytes with loads and stores. Larger ones become calls on
+//! AArch64, and stay for wasm, which has instructions for them.
+//!
+//! ```text
+//! memcopy %to, %from, 12    =>    store i64 %to, (load i64 %from)
+//!                                 store i32 %to + 8, (load i32 %from + 8)
+//! ```
+
+use smallvec::SmallVec;
+
+use crate::Result;
+use crate::generic::{BinaryOp, Builder, Function, Inst, Op, rewrite};
+use crate::ir::{Align, Architecture, Type, Value, Values};
+use crate::pass::Context;
+
+/// The most bytes that are worth doing in line.
+const INLINE_BYTES: u64 = 64;
+
+pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    let has_instructions = cx.module.architecture == Architecture::Wasm32;
+    let is_chosen = |values: &Values, inst: &Inst| {
+        matches!(inst.op, Op::MemoryCopy { .. } | Op::MemoryFill { .. })
+            && (!has_instructions || inline_length(values, inst).is_some())
+    };
+    rewrite(cx.module, function, Type::I1, is_chosen, |b, inst| {
+        let (to, source) = (inst.arg(0), inst.arg(1));
+        match (inst.op, inline_length(&b.function.values, inst)) {
+            (Op::MemoryCopy { align, overlapping }, Some(length)) => {
+                copy(b, to, source, length, align, overlapping);
+            }
+            (Op::MemoryFill { align }, Some(length)) => fill(b, to, source, length, align),
+            _ => call(b, inst),
+        }
+        Ok(None)
+    })
+}
+
+fn inline_length(values: &Values, inst: &Inst) -> Option<u64> {
+    values.as_constant(inst.arg(2)).filter(|&length| length <= INLINE_BYTES)
+}
+
+/// The offsets and types of accesses that cover `length` bytes. The last may overlap the one before.
+fn accesses(length: u64) -> impl Iterator<Item = (u64, Type)> {
+    let mut done = 0;
+    std::iter::from_fn(move || {
+        let left = length.checked_sub(done).filter(|&left| left > 0)?;
+        let size = if done == 0 { 1 << left.ilog2() } else { left.next_power_of_two() }.min(8);
+        let offset = done.min(length - size);
+        done = offset + size;
+        Some((offset, Type::int(8 * size as u32)))
+    })
+}
+
+fn copy(b: &mut Builder<'_>, to: Value, from: Value, length: u64, align: Align, overlapping: bool) {
+    let mut loaded = SmallVec::<[(u64, Value); 8]>::new();
+    let mut accesses = accesses(length).peekable();
+    while let Some((offset, ty)) = accesses.next() {
+        let address = b.field(from, offset);
+        loaded.push((offset, b.load(ty, address, align.at_offset(offset))));
+        if !overlapping || accesses.peek().is_none() {
+            for (offset, value) in loaded.drain(..) {
+                let address = b.field(to, offset);
+                b.store(address, value, align.at_offset(offset));
+            }
+        }
+    }
+}
+
+fn fill(b: &mut Builder<'_>, to: Value, byte: Value, length: u64, align: Align) {
+    let byte = b.resize(byte, Type::I8, false);
+    let byte = b.resize(byte, Type::I64, false);
+    let pattern = b.binary_with(BinaryOp::Mul, byte, 0x0101_0101_0101_0101);
+    for (offset, ty) in accesses(length) {
+        let (address, value) = (b.field(to, offset), b.resize(pattern, ty, false));
+        b.store(address, value, align.at_offset(offset));
+    }
+}
+
+fn call(b: &mut Builder<'_>, inst: &Inst) {
+    let (routine, source) = match inst.op {
+        Op::MemoryCopy { overlapping: true, .. } => ("memmove", inst.arg(1)),
+        Op::MemoryCopy { .. } => ("memcpy", inst.arg(1)),
+        _ => ("memset", b.resize(inst.arg(1), Type::I32, false)),
+    };
+    b.call_routine(routine, b.pointer(), &[inst.arg(0), source, inst.arg(2)]);
+}

@@ -1,0 +1,28 @@
+//! The passes that bring generic MIR down to what both targets can select.
+//!
+//! Each target lists them, in this order, with its own in between.
+
+mod combine;
+mod dead_code;
+mod derive;
+mod flow;
+mod huge;
+mod integers;
+mod memory;
+mod operations;
+mod quad;
+mod switches;
+
+pub use integers::legal_signature;
+
+use crate::generic::Op;
+use crate::pass::Pass;
+
+pub const SIMPLIFY_FLOW: Pass<Op> = Pass { name: "simplify-flow", run: flow::run };
+pub const EXPAND_OPERATIONS: Pass<Op> = Pass { name: "expand-operations", run: operations::run };
+pub const LOWER_SWITCHES: Pass<Op> = Pass { name: "lower-switches", run: switches::run };
+pub const EXPAND_MEMORY: Pass<Op> = Pass { name: "expand-memory", run: memory::run };
+pub const LEGALISE_INTEGERS: Pass<Op> = Pass { name: "legalise-integers", run: integers::run };
+pub const COMBINE: Pass<Op> = Pass { name: "combine", run: combine::run };
+pub const DERIVE: Pass<Op> = Pass { name: "derive", run: derive::run };
+pub const REMOVE_DEAD_CODE: Pass<Op> = Pass { name: "remove-dead-code", run: dead_code::run };

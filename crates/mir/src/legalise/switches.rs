@@ -1,0 +1,175 @@
+//! `lower-switches`: turns each `switch` into a balanced tree of comparisons, whose leaves are jump
+//! tables where the cases are dense.
+//!
+//! ```text
+//! switch %x, 1, 2, 3, 4, 900 -> z, a, b, c, d, e
+//!
+//! branch (cmp slt %x, 900) -> low, high
+//! low:  table (sub %x, 1) -> z, a, b, c, d
+//! high: branch (cmp eq %x, 900) -> e, z
+//! ```
+
+use rustc_hash::FxHashMap;
+
+use crate::Result;
+use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op};
+use crate::ir::{Block, Edge, Type, Value, Values};
+use crate::pass::Context;
+
+/// The fewest runs that are worth a table.
+const TABLE_RUNS: usize = 4;
+/// The most entries that a table may spend on each run.
+const ENTRIES_PER_RUN: u64 = 12;
+
+/// Consecutive cases with one destination.
+#[derive(Clone, Copy)]
+struct Run {
+    low: i64,
+    high: i64,
+    target: Block,
+}
+
+pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    for block in std::mem::take(&mut function.layout) {
+        function.layout.push(block);
+        if let Some(switch) = function.blocks[block].insts.pop_if(|inst| inst.op == Op::Switch) {
+            let mut builder =
+                Builder { from: switch.from, ..Builder::new(cx.module, function, block) };
+            lower(&mut builder, &switch);
+        }
+    }
+    Ok(())
+}
+
+fn lower(b: &mut Builder<'_>, switch: &Inst) {
+    let (targets, forwarders) = targets_without_arguments(b);
+    let selector = switch.arg(0);
+    let cases = switch.arg_values().zip(targets.iter().copied()).skip(1);
+    let cases: Vec<_> = cases.filter(|&(_, target)| target != targets[0]).collect();
+    match b.ty(selector).bits() {
+        bits @ ..=64 => {
+            let ty = if bits <= 32 { Type::I32 } else { Type::I64 };
+            let runs = sorted_runs(b, &cases, ty);
+            let selector = b.resize(selector, ty, false);
+            search(b, selector, &runs, targets[0]);
+        }
+        _ => chain(b, &cases, targets[0], |b, &(case, target)| {
+            (b.compare(Comparison::Eq, selector, case), target)
+        }),
+    }
+    b.function.layout.extend(forwarders);
+}
+
+/// Takes the block's edges, and gives for each a block that needs no arguments. Also gives those
+/// of the blocks that are new.
+fn targets_without_arguments(b: &mut Builder<'_>) -> (Vec<Block>, Vec<Block>) {
+    let mut latest = FxHashMap::<Block, Block>::default();
+    let (mut targets, mut forwarders) = (Vec::new(), Vec::new());
+    for edge in std::mem::take(&mut b.function.blocks[b.block].edges) {
+        let passes_the_same = |&forwarder: &Block| {
+            let args = b.function.blocks[forwarder].edges[0].args.iter().zip(&edge.args);
+            args.into_iter().all(|(&x, &y)| are_equal(&b.function.values, x, y))
+        };
+        targets.push(if edge.args.is_empty() {
+            edge.target
+        } else if let Some(known) = latest.get(&edge.target).copied().filter(passes_the_same) {
+            known
+        } else {
+            let (target, forwarder) = (edge.target, b.function.forwarding_block(edge));
+            latest.insert(target, forwarder);
+            forwarders.push(forwarder);
+            forwarder
+        });
+    }
+    (targets, forwarders)
+}
+
+fn are_equal(values: &Values, x: Value, y: Value) -> bool {
+    x == y || values.is_immediate(x) && values.origin(x) == values.origin(y)
+}
+
+/// The cases as signed numbers of type `ty`.
+fn sorted_runs(b: &mut Builder<'_>, cases: &[(Value, Block)], ty: Type) -> Vec<Run> {
+    let as_run = |&(case, target): &(Value, Block)| {
+        let case = b.resize(case, ty, false);
+        let low = b.function.values.as_signed_constant(case).expect("cases are constants");
+        Run { low, high: low, target }
+    };
+    let mut runs: Vec<Run> = cases.iter().map(as_run).collect();
+    runs.sort_by_key(|run| run.low);
+    runs.dedup_by(|next, run| {
+        let extends = next.target == run.target && run.high.checked_add(1) == Some(next.low);
+        run.high += i64::from(extends);
+        next.low <= run.high
+    });
+    runs
+}
+
+/// Ends the current block with a search of `runs`. Each level keeps at most three quarters of them.
+fn search(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Block) {
+    if runs.len() < TABLE_RUNS {
+        return chain(b, runs, default, |b, run| {
+            (is_within(b, selector, run.low, run.high), run.target)
+        });
+    }
+    if runs[runs.len() - 1].high.abs_diff(runs[0].low) < ENTRIES_PER_RUN * runs.len() as u64 {
+        return table(b, selector, runs, default);
+    }
+    // Parting at a wide gap keeps dense neighbours together.
+    let margin = runs.len() / 4;
+    let gap_before = |&index: &usize| runs[index].low.abs_diff(runs[index - 1].high);
+    let middle = (margin..=runs.len() - margin).max_by_key(gap_before).expect("there are runs");
+    let is_low = b.compare_with(Comparison::Slt, selector, runs[middle].low as u64);
+    let halves = [&runs[..middle], &runs[middle..]].map(|half| (b.function.new_block(), half));
+    b.terminate(Op::Branch, &[is_low], halves.map(|(block, _)| block.into()));
+    for (block, half) in halves {
+        b.function.layout.push(block);
+        b.block = block;
+        search(b, selector, half, default);
+    }
+}
+
+/// Tests each case in turn.
+fn chain<Case>(
+    b: &mut Builder<'_>,
+    cases: &[Case],
+    default: Block,
+    test: impl Fn(&mut Builder<'_>, &Case) -> (Value, Block),
+) {
+    if cases.is_empty() {
+        b.terminate(Op::Jump, &[], [default.into()]);
+    }
+    for (index, case) in cases.iter().enumerate() {
+        let (matches, target) = test(b, case);
+        let next = if index + 1 == cases.len() { default } else { b.append_block(&[]) };
+        b.terminate(Op::Branch, &[matches], [target.into(), next.into()]);
+        b.block = next;
+    }
+}
+
+fn is_within(b: &mut Builder<'_>, selector: Value, low: i64, high: i64) -> Value {
+    if low == high {
+        return b.compare_with(Comparison::Eq, selector, low as u64);
+    }
+    let index = b.binary_with(BinaryOp::Sub, selector, low as u64);
+    b.compare_with(Comparison::Ule, index, high.abs_diff(low))
+}
+
+fn table(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Block) {
+    // A few wasted entries are cheaper than a subtraction.
+    let low = if (0..=2).contains(&runs[0].low) { 0 } else { runs[0].low };
+    let mut edges = vec![Edge::from(default)];
+    for run in runs {
+        edges.resize(1 + run.low.abs_diff(low) as usize, default.into());
+        edges.resize(2 + run.high.abs_diff(low) as usize, run.target.into());
+    }
+    let index = b.binary_with(BinaryOp::Sub, selector, low as u64);
+    if b.ty(index) != Type::I32 {
+        let fits = b.compare_with(Comparison::Ult, index, edges.len() as u64 - 1);
+        let lookup = b.append_block(&[]);
+        b.terminate(Op::Branch, &[fits], [lookup.into(), default.into()]);
+        b.block = lookup;
+    }
+    let index = b.resize(index, Type::I32, false);
+    b.terminate(Op::Table, &[index], edges);
+}
