@@ -1,1 +1,0 @@
-//! Runs finished programs and reads their DWARF.

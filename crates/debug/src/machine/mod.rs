@@ -1,0 +1,3 @@
+//! The machines that run programs.
+
+pub mod wasm;

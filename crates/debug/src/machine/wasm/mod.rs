@@ -1,0 +1,3 @@
+//! WebAssembly in wasmtime.
+
+pub mod host;
