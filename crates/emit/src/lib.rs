@@ -1,10 +1,54 @@
 //! Writes WebAssembly and ELF files with DWARF from finished functions.
 //!
-//! A back end fills a [`Module`] with [`Symbol`]s, [`Data`] and [`Function`]s. Each function may
-//! have a [`FunctionDebug`], which gives its lines and the histories of its variables.
+//! A back end fills a [`Module`] with [`Symbol`]s, [`Data`] and [`Function`]s. It has an [`Emitter`]
+//! describe each function, on as many threads as it likes, and then write the file.
+//!
+//! ```
+//! use varloc_emit::history::{Calculator, Place};
+//! use varloc_emit::source::{Program, Scope, ScopeKind, Subprogram, Variable};
+//! use varloc_emit::{Emitter, Function, FunctionDebug, Location, Module, Options, Origin};
+//! use varloc_emit::{Symbol, SymbolKind, Target};
+//!
+//! // The source is `int next(int n) { return n + 1; }`.
+//! let mut program = Program::default();
+//! let next = Subprogram { name: "next".into(), ..Subprogram::default() };
+//! let next = program.scopes.push(Scope::new(ScopeKind::Subprogram(next.into()), None));
+//! let n = Variable { name: "n".into(), scope: Some(next), argument: Some(1), ..Variable::default() };
+//! let n = program.variables.push(n);
+//!
+//! // The code is `add w0, w0, #1; ret`, whose first instruction destroys `n`.
+//! let mut module = Module::default();
+//! let symbol = module.symbols.push(Symbol::new("next", SymbolKind::Function));
+//! let mut function = Function::new(symbol, vec![0x00, 0x04, 0x00, 0x11, 0xc0, 0x03, 0x5f, 0xd6]);
+//! let mut calculator = Calculator::new();
+//! calculator.assign(0, 0, None, Location::value(Origin::Register(0), 32), [Place::Register(0)]);
+//! calculator.clobber(4, Place::Register(0));
+//! let mut debug = FunctionDebug::new(next);
+//! debug.variables.push(n.into());
+//! debug.histories = calculator.finish(8)?;
+//!
+//! let emitter = Emitter::new(&program, Options::new(Target::Aarch64))?;
+//! emitter.describe(&mut function, &debug)?;
+//! module.functions.push(function);
+//! let object = emitter.object(module)?;
+//! assert!(object.starts_with(b"\x7fELF"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! Input that breaks a rule gets an [`Error`]. The exception is an id that does not come from the
+//! [`Program`](source::Program) or [`Module`] that it is used with, which may panic like any index.
 
+mod buffer;
+mod definitions;
+mod dwarf;
+mod elf;
+mod emitter;
+mod error;
 mod input;
+mod wasm;
 
+pub use emitter::Emitter;
+pub use error::Error;
 pub use input::debug::{FrameBase, FunctionDebug, Row};
 pub use input::function::{FrameRule, Function};
 pub use input::location::{Base, Location, Operand, Origin};

@@ -1,5 +1,6 @@
 //! Finished machine code.
 
+use crate::dwarf::describe::Description;
 use crate::{Relocation, SymbolId};
 
 /// The definition of a function symbol. Every offset counts from the start of `code`.
@@ -19,6 +20,8 @@ pub struct Function {
     /// ELF: how to unwind it. Each rule holds from its offset on, and offsets do not decrease.
     /// At the start, the canonical frame address is the stack pointer and nothing is saved.
     pub frame_rules: Vec<(u32, FrameRule)>,
+    /// Set by [`Emitter::describe`](crate::Emitter::describe).
+    pub(crate) description: Option<Box<Description>>,
 }
 
 impl Function {
@@ -31,7 +34,13 @@ impl Function {
             alignment: 4,
             data_offset: None,
             frame_rules: Vec::new(),
+            description: None,
         }
+    }
+
+    /// The number of bytes of instructions.
+    pub(crate) fn instruction_size(&self) -> u32 {
+        self.data_offset.unwrap_or(u32::MAX).min(self.code.len() as u32)
     }
 }
 

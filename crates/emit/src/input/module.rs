@@ -82,6 +82,26 @@ impl Data {
             globals: Vec::new(),
         }
     }
+
+    /// Whether it needs no bytes in a finished program.
+    pub(crate) fn is_zero(&self) -> bool {
+        match &self.contents {
+            Contents::Bytes(bytes) => {
+                !self.is_read_only && self.relocations.is_empty() && bytes.iter().all(|&b| b == 0)
+            }
+            Contents::Zeros(_) => true,
+        }
+    }
+
+    /// Whether a linker may share its bytes with other C strings.
+    pub(crate) fn is_mergeable_string(&self, symbol: &Symbol) -> bool {
+        let Contents::Bytes(bytes) = &self.contents else { return false };
+        let is_plain =
+            symbol.section.is_none() && symbol.comdat.is_none() && !symbol.is_thread_local;
+        (self.is_mergeable && self.is_read_only && is_plain)
+            && (self.alignment == 1 && self.relocations.is_empty())
+            && std::ffi::CStr::from_bytes_with_nul(bytes).is_ok()
+    }
 }
 
 /// The initial value of a [`Data`] object.

@@ -40,6 +40,23 @@ pub enum Reference {
     Aarch64(Aarch64Field, Address),
 }
 
+impl Reference {
+    pub(crate) fn symbol(&self) -> Option<SymbolId> {
+        match self {
+            Reference::Pointer(address)
+            | Reference::Relative32(address)
+            | Reference::Aarch64(_, address)
+            | Reference::Wasm(WasmField::Constant(address) | WasmField::Offset(address)) => {
+                Some(address.symbol)
+            }
+            Reference::Wasm(WasmField::Callee(symbol, _) | WasmField::Tag(symbol)) => Some(*symbol),
+            Reference::Wasm(WasmField::Type(_) | WasmField::Table | WasmField::StackPointer) => {
+                None
+            }
+        }
+    }
+}
+
 /// The immediates of WebAssembly instructions that a linker fills.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

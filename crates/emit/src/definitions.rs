@@ -1,0 +1,190 @@
+//! What each symbol names, and the checks on a module that every format needs.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
+
+use crate::{
+    Binding, Contents, Error, Module, Reference, Relocation, Symbol, SymbolId, SymbolKind, Target,
+};
+
+/// The most bytes of code, data and padding that a file may hold. It stops a short input from
+/// asking for a huge file.
+pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
+
+/// The longest chain of aliases.
+const MAX_ALIAS_DEPTH: usize = 256;
+
+/// The largest alignment and the largest object.
+const MAX_ALIGNMENT: u32 = 1 << 24;
+const MAX_OBJECT_SIZE: u64 = 1 << 40;
+
+/// One of a module's functions or data objects, by its index.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Owner {
+    Function(u32),
+    Data(u32),
+}
+
+/// The bytes that a symbol names: `size` of them, at `offset` in `owner`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Definition {
+    pub(crate) owner: Owner,
+    pub(crate) offset: u64,
+    pub(crate) size: u64,
+}
+
+/// The symbols of a module that has been checked.
+#[derive(Default)]
+pub(crate) struct Definitions {
+    definitions: SecondaryMap<SymbolId, Option<Definition>>,
+    is_referenced: SecondaryMap<SymbolId, bool>,
+}
+
+impl Definitions {
+    /// The module's relocations must be sorted.
+    pub(crate) fn new(module: &Module, target: Target) -> Result<Self, Error> {
+        let mut this = Definitions::default();
+        for (index, function) in (0..).zip(&module.functions) {
+            let (owner, size) = (Owner::Function(index), function.code.len() as u64);
+            this.define(module, function.symbol, Definition { owner, offset: 0, size })?;
+            let symbol = &module.symbols[function.symbol];
+            check_extent(symbol, size, function.alignment)?;
+            this.refer(symbol, &function.relocations, size, target)?;
+        }
+        for (index, data) in (0..).zip(&module.data) {
+            let (owner, size) = (Owner::Data(index), data.contents.size());
+            this.define(module, data.symbol, Definition { owner, offset: 0, size })?;
+            let symbol = &module.symbols[data.symbol];
+            check_extent(symbol, size, data.alignment)?;
+            let bytes = if let Contents::Bytes(_) = data.contents { size } else { 0 };
+            this.refer(symbol, &data.relocations, bytes, target)?;
+            if symbol.binding == Binding::Common && !data.is_zero() {
+                return Err(Error::invalid(symbol, "is common, but not filled with zeros"));
+            }
+        }
+        for (id, _) in module.symbols.iter().filter(|(_, symbol)| symbol.alias.is_some()) {
+            let definition = this.follow_alias(module, id).ok_or_else(|| {
+                Error::invalid(
+                    &module.symbols[id],
+                    "is an alias for nothing that the module defines",
+                )
+            })?;
+            this.define(module, id, definition)?;
+        }
+        for initialiser in module.constructors.iter().chain(&module.destructors) {
+            this.is_referenced[initialiser.function] = true;
+            let symbol = &module.symbols[initialiser.function];
+            if symbol.kind != SymbolKind::Function {
+                return Err(Error::invalid(
+                    symbol,
+                    "is a constructor or destructor, but no function",
+                ));
+            }
+        }
+        this.check_names(module)?;
+        Ok(this)
+    }
+
+    pub(crate) fn get(&self, symbol: SymbolId) -> Option<Definition> {
+        self.definitions[symbol]
+    }
+
+    /// The symbols that belong in the file: those that are defined or referred to.
+    pub(crate) fn present<'a>(
+        &'a self,
+        module: &'a Module,
+    ) -> impl Iterator<Item = (SymbolId, &'a Symbol)> {
+        module.symbols.iter().filter(|&(id, _)| self.is_referenced[id] || self.get(id).is_some())
+    }
+
+    fn define(
+        &mut self,
+        module: &Module,
+        id: SymbolId,
+        definition: Definition,
+    ) -> Result<(), Error> {
+        let symbol = &module.symbols[id];
+        match (definition.owner, symbol.kind) {
+            (Owner::Function(_), SymbolKind::Function) | (Owner::Data(_), SymbolKind::Data) => {}
+            _ => return Err(Error::invalid(symbol, "has a definition of another kind")),
+        }
+        match self.definitions[id].replace(definition) {
+            Some(_) => Err(Error::invalid(symbol, "is defined twice")),
+            None => Ok(()),
+        }
+    }
+
+    fn follow_alias(&self, module: &Module, mut id: SymbolId) -> Option<Definition> {
+        let mut distance = 0_i64;
+        for _ in 0..MAX_ALIAS_DEPTH {
+            let Some(target) = module.symbols[id].alias else {
+                let (whole, offset) = (self.get(id)?, u64::try_from(distance).ok()?);
+                return Some(Definition { offset, size: whole.size.checked_sub(offset)?, ..whole });
+            };
+            (id, distance) = (target.symbol, distance.checked_add(target.addend)?);
+        }
+        None
+    }
+
+    /// Notes and checks the references from the `size` bytes that define `from`.
+    fn refer(
+        &mut self,
+        from: &Symbol,
+        relocations: &[Relocation],
+        size: u64,
+        target: Target,
+    ) -> Result<(), Error> {
+        let mut end = 0;
+        for Relocation { offset, reference } in relocations {
+            let width = match (reference, target, from.kind) {
+                (Reference::Wasm(_), Target::Wasm32, SymbolKind::Function) => 5,
+                (Reference::Aarch64(..), Target::Aarch64, _) => 4,
+                (Reference::Pointer(_), ..) => target.address_size(),
+                (Reference::Relative32(_), ..) => 4,
+                _ => return Err(Error::invalid(from, "has a relocation for other instructions")),
+            };
+            let start = u64::from(*offset);
+            if start < end || start + u64::from(width) > size {
+                return Err(Error::invalid(from, "has a relocation over another or past its end"));
+            }
+            end = start + u64::from(width);
+            if let Some(symbol) = reference.symbol() {
+                self.is_referenced[symbol] = true;
+            }
+        }
+        Ok(())
+    }
+
+    fn check_names(&self, module: &Module) -> Result<(), Error> {
+        let mut names = FxHashSet::default();
+        for (id, symbol) in self.present(module) {
+            let texts = [Some(&symbol.name), symbol.section.as_ref(), symbol.comdat.as_ref()];
+            let problem = match symbol.binding {
+                _ if texts.into_iter().flatten().any(|text| text.contains('\0')) => {
+                    "has a NUL in its name, section or group"
+                }
+                Binding::Local if self.get(id).is_none() => "is local, but has no definition",
+                Binding::Local => continue,
+                _ if names.insert(&symbol.name) => continue,
+                _ => "is the name of two symbols",
+            };
+            return Err(Error::invalid(symbol, problem));
+        }
+        Ok(())
+    }
+}
+
+fn check_extent(symbol: &Symbol, size: u64, alignment: u32) -> Result<(), Error> {
+    if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
+        Err(Error::invalid(symbol, "has an alignment that is not a power of two up to 16 MiB"))
+    } else if size > MAX_OBJECT_SIZE {
+        Err(Error::invalid(symbol, "is larger than 1 TiB"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The error for the object that takes a file past [`MAX_FILE_BYTES`].
+pub(crate) fn too_large(symbol: &Symbol) -> Error {
+    Error::invalid(symbol, "makes the file larger than 1 GiB")
+}

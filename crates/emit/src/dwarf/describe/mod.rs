@@ -1,0 +1,213 @@
+//! The half of DWARF that needs only one function.
+
+mod scopes;
+
+use std::ops::Range;
+
+use varloc_history::Span;
+use varloc_source::{FileId, LabelId, ScopeId, TypeId, VariableId};
+
+use self::scopes::Regions;
+pub(crate) use self::scopes::{ROOT, Region};
+use super::index::Index;
+use super::layout::Layout;
+use super::location::{self, Lowering};
+use crate::buffer::{Buffer, Mark};
+use crate::{Error, FunctionDebug, Location, Options, Row};
+
+/// One function's debug information, ready to be copied into sections.
+#[derive(Clone, Debug)]
+pub(crate) struct Description {
+    /// The number of bytes of instructions.
+    pub(crate) size: u32,
+    pub(crate) lines: Vec<Line>,
+    /// The function, and its blocks and inlined calls that have code.
+    pub(crate) regions: Vec<Region>,
+    /// Sorted by region and then by variable.
+    pub(crate) variables: Vec<((u32, VariableId), Placement)>,
+    /// The address of each label. Sorted by region and then by label.
+    pub(crate) labels: Vec<((u32, LabelId), u32)>,
+    pub(crate) frame_base: Option<Range<Mark>>,
+    /// The entries of all location lists.
+    pub(crate) stays: Vec<Stay>,
+    pub(crate) expressions: Buffer,
+}
+
+/// A row of the line table.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Line {
+    pub(crate) offset: u32,
+    pub(crate) file: Option<FileId>,
+    pub(crate) line: u32,
+    pub(crate) column: u32,
+    pub(crate) is_statement: bool,
+    pub(crate) is_prologue_end: bool,
+}
+
+/// Where a variable is, throughout its scope.
+#[derive(Clone, Debug)]
+pub(crate) enum Placement {
+    Constant(u128),
+    Fixed(Range<Mark>),
+    /// These of the function's stays, which may be none.
+    List(Range<usize>),
+}
+
+/// A run of addresses, and a variable's expression there.
+#[derive(Clone, Debug)]
+pub(crate) struct Stay {
+    pub(crate) addresses: Range<u32>,
+    pub(crate) expression: Range<Mark>,
+}
+
+impl Description {
+    /// `debug` has a function for its subprogram, and rows whose offsets do not decrease.
+    pub(crate) fn new(
+        index: &Index<'_>,
+        options: &Options,
+        debug: &FunctionDebug,
+        size: u32,
+    ) -> Result<Self, Error> {
+        let program = index.program;
+        let rows = effective_rows(&debug.rows, size);
+        let regions = Regions::new(index, debug.subprogram, &rows, size)?;
+        let mut this = Description {
+            size,
+            lines: lines(index, debug.subprogram, &rows),
+            regions: Vec::new(),
+            variables: Vec::with_capacity(debug.variables.len()),
+            labels: Vec::new(),
+            frame_base: None,
+            stays: Vec::new(),
+            expressions: Buffer::default(),
+        };
+        if let Some(base) = debug.frame_base {
+            Lowering::new(options, true, &mut this.expressions).frame_base(base);
+            this.frame_base = Some(Mark::default()..this.expressions.mark());
+        }
+        for (number, instance) in (0..).zip(&debug.variables) {
+            let variable = &program.variables[instance.id];
+            if let Some(region) = regions.find(variable.scope, instance.inlined_at) {
+                let scope = &regions.regions[region as usize].ranges;
+                let spans = debug.histories.variable(number);
+                let placement = this.place(index, options, variable.ty, scope, spans);
+                this.variables.push(((region, instance.id), placement));
+            }
+        }
+        for (number, instance) in (0..).zip(&debug.labels) {
+            let region = regions.find(program.labels[instance.id].scope, instance.inlined_at);
+            let address = debug.histories.label(number).filter(|&address| address < size);
+            if let Some((region, address)) = region.zip(address) {
+                this.labels.push(((region, instance.id), address));
+            }
+        }
+        this.variables.sort_unstable_by_key(|&(key, _)| key);
+        this.labels.sort_unstable();
+        this.regions = regions.regions;
+        Ok(this)
+    }
+
+    pub(crate) fn subprogram(&self) -> ScopeId {
+        self.regions[ROOT as usize].scope
+    }
+
+    /// Makes the shortest list that is right at each address of `scope`. No debugger asks about
+    /// other addresses, so one stay may run across a gap in the scope.
+    fn place<'a>(
+        &mut self,
+        index: &Index<'_>,
+        options: &Options,
+        ty: Option<TypeId>,
+        scope: &[Range<u32>],
+        spans: impl Iterator<Item = Span<'a, Location>>,
+    ) -> Placement {
+        let layout = Layout { index, target: options.target };
+        let first_stay = self.stays.len();
+        let mut last_pieces: &[_] = &[];
+        for Span { addresses, pieces } in spans {
+            let Some((previous_end, addresses)) = trim(addresses, scope) else { continue };
+            let start = self.expressions.mark();
+            let has_frame_base = self.frame_base.is_some();
+            let mut lowering = Lowering::new(options, has_frame_base, &mut self.expressions);
+            if lowering.variable(layout, ty, pieces).is_none() {
+                continue;
+            }
+            last_pieces = pieces;
+            let expression = start..self.expressions.mark();
+            if let Some(last) = self.stays[first_stay..].last_mut()
+                && last.addresses.end == previous_end
+                && self.expressions.slice(last.expression.clone())
+                    == self.expressions.slice(expression.clone())
+            {
+                last.addresses.end = addresses.end;
+                self.expressions.truncate(start);
+            } else {
+                self.stays.push(Stay { addresses, expression });
+            }
+        }
+
+        let whole = scope.first().zip(scope.last()).map(|(first, last)| first.start..last.end);
+        match &self.stays[first_stay..] {
+            [only] if Some(&only.addresses) == whole.as_ref() => location::constant(last_pieces)
+                .map_or(Placement::Fixed(only.expression.clone()), Placement::Constant),
+            _ => Placement::List(first_stay..self.stays.len()),
+        }
+    }
+}
+
+/// Cuts off the ends of `addresses` that are outside `scope`. Also gives the end of the last
+/// address in the scope before what is left.
+fn trim(addresses: Range<u32>, scope: &[Range<u32>]) -> Option<(u32, Range<u32>)> {
+    let (before, rest) =
+        scope.split_at(scope.partition_point(|range| range.end <= addresses.start));
+    let touched = &rest[..rest.partition_point(|range| range.start < addresses.end)];
+    let (first, last) = (touched.first()?, touched.last()?);
+    let trimmed = addresses.start.max(first.start)..addresses.end.min(last.end);
+    let previous = before.last().filter(|_| trimmed.start == first.start);
+    Some((previous.map_or(trimmed.start, |range| range.end), trimmed))
+}
+
+/// The rows that cover at least one byte.
+fn effective_rows(rows: &[Row], size: u32) -> Vec<Row> {
+    let groups = rows.chunk_by(|a, b| a.offset == b.offset).filter(|group| group[0].offset < size);
+    let last = |group: &[Row]| Row {
+        is_prologue_end: group.iter().any(|row| row.is_prologue_end),
+        ..group[group.len() - 1]
+    };
+    let mut effective = Vec::with_capacity(rows.len());
+    effective.extend(groups.map(last));
+    effective
+}
+
+fn lines(index: &Index<'_>, subprogram: ScopeId, rows: &[Row]) -> Vec<Line> {
+    let program = index.program;
+    let declared = program.scopes[subprogram].declared;
+    let body_line = index.subprogram(subprogram).map_or(0, |subprogram| subprogram.body_line);
+    let line = if body_line == 0 { declared.line } else { body_line };
+    let mut last = Line { file: declared.file, line, is_statement: true, ..Line::default() };
+
+    let mut lines = Vec::with_capacity(rows.len() + 1);
+    if rows.first().is_none_or(|row| row.offset != 0) {
+        lines.push(last);
+    }
+    for row in rows {
+        let site = row.site.map(|site| program.sites[site]).filter(|site| site.line != 0);
+        let site = site.unwrap_or_default();
+        let next = Line {
+            offset: row.offset,
+            file: site.scope.map_or(last.file, |scope| program.scopes[scope].declared.file),
+            line: site.line,
+            column: site.column,
+            is_statement: row.is_statement && site.line != 0,
+            is_prologue_end: row.is_prologue_end,
+        };
+        let source = |line: Line| (line.file, line.line, line.column);
+        let says_nothing =
+            source(next) == source(last) && !next.is_statement && !next.is_prologue_end;
+        if !says_nothing || lines.is_empty() {
+            lines.push(next);
+            last = next;
+        }
+    }
+    lines
+}

@@ -1,0 +1,82 @@
+//! The entries of variables with static storage.
+
+use cranelift_entity::SecondaryMap;
+use gimli::constants::*;
+use varloc_history::{Fragment, Piece};
+use varloc_source::{Global, GlobalId, MemberKind, Parent, TypeKind};
+
+use super::Entries;
+use super::items::Item;
+use crate::buffer::Buffer;
+use crate::dwarf::location::Lowering;
+use crate::dwarf::sections::tree::EntryId;
+use crate::{Error, Location, Module, Operand, Options, Origin, Target};
+
+/// The pieces of one global, sorted by offset.
+pub(super) type Parts = Vec<Piece<Location>>;
+
+pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<GlobalId, Parts> {
+    let mut parts = SecondaryMap::<GlobalId, Parts>::new();
+    let bits = 8 * u32::from(options.target.address_size());
+    for data in &module.data {
+        // AArch64 has no relocation for an offset in thread-local storage that linkers agree on.
+        if module.symbols[data.symbol].is_thread_local && options.target == Target::Aarch64 {
+            continue;
+        }
+        let address = Operand { origin: Origin::Symbol(data.symbol.into()), bits };
+        for part in &data.globals {
+            let fragment = part.fragment.map(|f| Fragment { offset: f.offset, size: f.size });
+            let location = Location::new(part.expression.clone(), [address]);
+            parts[part.global].push(Piece { fragment, location });
+        }
+    }
+    for pieces in parts.values_mut() {
+        pieces.sort_by_key(|piece| piece.fragment);
+        if pieces.first().is_some_and(|piece| piece.fragment.is_none()) {
+            pieces.truncate(1);
+        }
+    }
+    parts
+}
+
+impl Entries<'_> {
+    pub(super) fn global(
+        &mut self,
+        id: GlobalId,
+        entry: EntryId,
+        parent: EntryId,
+    ) -> Result<(), Error> {
+        let global = &self.program.globals[id];
+        self.tree.open(entry, Some(parent), DW_TAG_variable);
+        let member = self.static_member(global);
+        self.refer(DW_AT_specification, member)?;
+        if member.is_none() {
+            self.name(&global.name);
+            self.declared(global.declared);
+            self.tree.flag(DW_AT_external, !global.is_local);
+        }
+        self.typed(global.ty)?;
+        self.linkage_name(&global.linkage_name);
+        self.alignment(global.alignment);
+        self.tree.flag(DW_AT_declaration, global.is_declaration);
+
+        let mut expression = Buffer::default();
+        let mut lowering = Lowering::new(self.options, false, &mut expression);
+        if lowering.variable(self.layout(), global.ty, &self.parts[id]).is_some() {
+            self.tree.expression(DW_AT_location, expression.all());
+        } else if let Some(bits) = global.constant {
+            self.constant_value(global.ty, bits.into());
+        }
+        Ok(())
+    }
+
+    /// The member of a class that a global defines.
+    fn static_member(&self, global: &Global) -> Option<Item> {
+        let Parent::Type(class) = global.parent? else { return None };
+        let TypeKind::Record(record) = &self.program.types[class].kind else { return None };
+        let position = record.members.iter().position(|member| {
+            matches!(member.kind, MemberKind::Static { .. }) && member.name == global.name
+        });
+        Some(Item::Member(class, position?))
+    }
+}

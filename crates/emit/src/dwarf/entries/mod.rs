@@ -1,0 +1,230 @@
+//! The half of DWARF that needs the whole module: an entry for each thing that is described.
+//!
+//! Functions, globals, imports and retained types are the roots. Anything else gets an entry when
+//! something refers to it: see [`items`].
+
+mod attributes;
+mod functions;
+mod globals;
+mod items;
+mod linked;
+mod types;
+
+use cranelift_entity::SecondaryMap;
+use gimli::SectionId;
+use gimli::constants::*;
+use gimli::write::DebugLine;
+use varloc_source::{FileId, GlobalId, Program, ScopeId, ScopeKind, Unit};
+
+use self::items::{Item, Items};
+use super::Sections;
+use super::describe::Description;
+use super::index::Index;
+use super::layout::Layout;
+use super::sections::lines::LineTable;
+use super::sections::lists::{ADDRESS_TABLE_BASE, Lists};
+use super::sections::tree::{EntryId, Tree, header_size};
+use crate::buffer::Buffer;
+use crate::definitions::Definitions;
+use crate::{DwarfVersion, Error, Module, Options, Target};
+
+/// The state of the walk.
+struct Entries<'a> {
+    index: &'a Index<'a>,
+    program: &'a Program,
+    options: &'a Options,
+    module: &'a Module,
+    definitions: &'a Definitions,
+    tree: Tree<'a>,
+    lists: Lists,
+    units: Vec<OpenUnit<'a>>,
+    /// The number of each scope that is a unit.
+    unit_numbers: SecondaryMap<ScopeId, u32>,
+    items: Items,
+    /// The code that each subprogram has.
+    copies: SecondaryMap<ScopeId, Copies>,
+    /// The data objects that hold each global.
+    parts: SecondaryMap<GlobalId, globals::Parts>,
+}
+
+/// A unit whose own entry is still to be written.
+struct OpenUnit<'a> {
+    source: Option<&'a Unit>,
+    root: EntryId,
+    lines: LineTable<'a>,
+    /// The index and size of each of its functions.
+    functions: Vec<(u32, u32)>,
+}
+
+/// The code that a subprogram has in the module.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Copies {
+    #[default]
+    None,
+    /// This function alone, so that one entry serves for both source and code.
+    Sole(u32),
+    /// Inlined calls or several functions, whose entries refer to an abstract one.
+    Several,
+}
+
+/// Describes a module. A program that is empty gives no sections.
+pub(crate) fn write(
+    index: &Index<'_>,
+    options: &Options,
+    module: &Module,
+    definitions: &Definitions,
+) -> Result<Sections, Error> {
+    let program = index.program;
+    if program.scopes.is_empty() && program.globals.is_empty() {
+        return Ok(Sections::new());
+    }
+    let mut entries = Entries {
+        index,
+        program,
+        options,
+        module,
+        definitions,
+        tree: Tree::new(options),
+        lists: Lists::new(options),
+        units: Vec::new(),
+        unit_numbers: SecondaryMap::new(),
+        items: Items::default(),
+        copies: count_copies(index, module),
+        parts: globals::collect_parts(module, options),
+    };
+    entries.add_units();
+    entries.add_roots()?;
+    entries.finish()
+}
+
+/// Where each wasm unit has its 64-bit base type: straight after its own entry, whose attributes
+/// all have fixed sizes. So an expression can name the type before any unit is laid out.
+pub(super) fn wide_type_offset(options: &Options) -> u32 {
+    const CODE_AND_LANGUAGE: u32 = 1 + 2;
+    let words = if options.dwarf_version == DwarfVersion::V5 { 7 } else { 6 };
+    header_size(options) + CODE_AND_LANGUAGE + 4 * words
+}
+
+fn described(module: &Module) -> impl Iterator<Item = (u32, &Description)> {
+    let functions = (0..).zip(&module.functions);
+    functions.filter_map(|(number, function)| Some((number, function.description.as_deref()?)))
+}
+
+fn count_copies(index: &Index<'_>, module: &Module) -> SecondaryMap<ScopeId, Copies> {
+    let mut copies = SecondaryMap::new();
+    for (function, description) in described(module) {
+        let own = &mut copies[description.subprogram()];
+        *own = if *own == Copies::None { Copies::Sole(function) } else { Copies::Several };
+        for region in description.regions.iter().filter(|region| region.inlined_at.is_some()) {
+            if index.subprogram(region.scope).is_some() {
+                copies[region.scope] = Copies::Several;
+            }
+        }
+    }
+    copies
+}
+
+impl<'a> Entries<'a> {
+    fn layout(&self) -> Layout<'a> {
+        Layout { index: self.index, target: self.options.target }
+    }
+
+    /// The number of a unit. Whatever names none belongs to the first.
+    fn unit_number(&self, unit: Option<ScopeId>) -> u32 {
+        unit.map_or(0, |unit| self.unit_numbers[unit])
+    }
+
+    fn add_units(&mut self) {
+        for (id, scope) in &self.program.scopes {
+            if let ScopeKind::Unit(unit) = &scope.kind {
+                self.unit_numbers[id] = self.units.len() as u32;
+                self.add_unit(Some(unit), scope.declared.file);
+            }
+        }
+        if self.units.is_empty() {
+            self.add_unit(None, self.program.files.keys().next());
+        }
+    }
+
+    fn add_unit(&mut self, source: Option<&'a Unit>, file: Option<FileId>) {
+        let root = self.tree.reserve(self.units.len() as u32);
+        let lines = LineTable::new(self.program, self.options, file);
+        self.units.push(OpenUnit { source, root, lines, functions: Vec::new() });
+        if self.options.target == Target::Wasm32 {
+            self.tree.add(root, DW_TAG_base_type);
+            self.tree.string(DW_AT_name, "__uint64");
+            self.tree.unsigned(DW_AT_encoding, DW_ATE_unsigned.0);
+            self.tree.unsigned(DW_AT_byte_size, 8_u8);
+        }
+    }
+
+    fn add_roots(&mut self) -> Result<(), Error> {
+        for (function, description) in described(self.module) {
+            let entry = self.entry(Item::Scope(description.subprogram()), 0)?;
+            let unit = &mut self.units[self.tree.unit_of(entry) as usize];
+            if description.size != 0 {
+                unit.lines.add_function(function, description);
+                unit.functions.push((function, description.size));
+            }
+            if self.copies[description.subprogram()] == Copies::Several {
+                self.out_of_line_copy(entry, function, description)?;
+            }
+        }
+        for (id, scope) in &self.program.scopes {
+            let contents = self.index.contents(id);
+            let has_locals = !contents.variables.is_empty() || !contents.blocks.is_empty();
+            match &scope.kind {
+                // A function with no code left still has its variables described.
+                ScopeKind::Subprogram(subprogram) if has_locals && !subprogram.is_declaration => {
+                    self.entry(Item::Scope(id), 0)?;
+                }
+                ScopeKind::Unit(unit) => {
+                    for &ty in &unit.retained_types {
+                        self.entry(Item::Type(ty), self.unit_numbers[id])?;
+                    }
+                }
+                _ => {}
+            }
+        }
+        for global in self.program.globals.keys() {
+            self.entry(Item::Global(global), 0)?;
+        }
+        self.write_pending()?;
+        for import in &self.program.imports {
+            self.import(import)?;
+        }
+        self.write_pending()
+    }
+
+    fn finish(mut self) -> Result<Sections, Error> {
+        let mut lines = DebugLine(Buffer::default());
+        for unit in &self.units {
+            let (tree, (directory, name)) = (&mut self.tree, unit.lines.primary());
+            // `wide_type_offset` counts these attributes.
+            tree.open(unit.root, None, DW_TAG_compile_unit);
+            tree.string(DW_AT_producer, unit.source.map_or("varloc", |unit| &unit.producer));
+            let language = unit.source.map(|unit| unit.language).filter(|&code| code != 0);
+            tree.two_bytes(DW_AT_language, language.unwrap_or(DW_LANG_C99.0));
+            tree.string(DW_AT_name, name);
+            tree.string(DW_AT_comp_dir, directory);
+            let table = unit.lines.write(&mut lines)?;
+            tree.section_offset(DW_AT_stmt_list, (SectionId::DebugLine, table));
+            tree.address(DW_AT_low_pc, None, 0);
+            let ranges = unit.functions.iter().map(|&(function, size)| (function, 0..size));
+            tree.section_offset(DW_AT_ranges, self.lists.relocated_ranges(ranges));
+            if self.options.dwarf_version == DwarfVersion::V5 {
+                tree.section_offset(DW_AT_addr_base, (SectionId::DebugAddr, ADDRESS_TABLE_BASE));
+            }
+        }
+
+        let mut sections = vec![(SectionId::DebugLine, lines.0)];
+        let roots: Vec<_> = self.units.iter().map(|unit| unit.root).collect();
+        self.tree.finish(&roots, &mut sections);
+        self.lists.finish(&mut sections);
+        sections.retain(|(_, buffer)| !buffer.bytes.is_empty());
+        match sections.iter().find(|(_, buffer)| i32::try_from(buffer.bytes.len()).is_err()) {
+            Some((id, _)) => Err(Error::Unrepresentable(format!("over 2 GiB of {}", id.name()))),
+            None => Ok(sections),
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! Turns locations into DWARF expressions that every consumer reads alike.
+//!
+//! [`term`] makes a tree of a source expression, [`arithmetic`] computes a tree on DWARF's stack,
+//! and this module chooses the kind of description and joins pieces. Each step gives None where it
+//! knows no safe form, and the variable is then unavailable.
+
+mod arithmetic;
+mod term;
+
+use std::ops::Range;
+
+use gimli::constants::*;
+use varloc_history::{Fragment, Piece};
+use varloc_source::{TypeId, Yield};
+
+use self::term::{Kind, Term};
+use super::layout::Layout;
+use crate::buffer::{Anchor, Buffer};
+use crate::{Debugger, FrameBase, Location, Options, Origin, Target, ValueType};
+
+/// The most bytes in a value that is not in memory.
+const MAX_VALUE_SIZE: u64 = 16;
+
+/// AArch64's DWARF registers: x0 to x30 and sp, and then v0 to v31.
+const GENERAL_REGISTERS: Range<u16> = 0..32;
+const VECTOR_REGISTERS: Range<u16> = 64..96;
+
+/// The kinds of `DW_OP_WASM_location`.
+const WASM_LOCAL: u8 = 0;
+const WASM_STACK: u8 = 2;
+const WASM_RELOCATED_GLOBAL: u8 = 3;
+
+/// Appends expressions to a buffer.
+pub(crate) struct Lowering<'a> {
+    options: &'a Options,
+    has_frame_base: bool,
+    out: &'a mut Buffer,
+    /// Whether the value being computed needs more than 32 bits anywhere.
+    is_wide: bool,
+}
+
+/// The bits of a variable whose only piece is a constant.
+pub(crate) fn constant(pieces: &[Piece<Location>]) -> Option<u128> {
+    let [Piece { fragment: None, location }] = pieces else { return None };
+    Term::new(location)?.constant().filter(|_| location.expression.yields() == Yield::Value)
+}
+
+impl<'a> Lowering<'a> {
+    pub(crate) fn new(options: &'a Options, has_frame_base: bool, out: &'a mut Buffer) -> Self {
+        Lowering { options, has_frame_base, out, is_wide: false }
+    }
+
+    /// Describes a variable of type `ty` by its known pieces. On failure, nothing is appended.
+    pub(crate) fn variable(
+        &mut self,
+        layout: Layout<'_>,
+        ty: Option<TypeId>,
+        pieces: &[Piece<Location>],
+    ) -> Option<()> {
+        self.attempt(|this| {
+            let (start, size) = (this.out.offset(), layout.size(ty));
+            match pieces {
+                [Piece { fragment, location }] if is_whole(*fragment, size) => {
+                    this.location(location, size, false)?;
+                }
+                _ => this.composite(pieces, size?, |gap| layout.is_padding(ty, gap))?,
+            }
+            // DWARF 4 gives an expression's length 16 bits.
+            (this.out.offset() - start <= u16::MAX.into()).then_some(())
+        })
+    }
+
+    pub(crate) fn frame_base(&mut self, base: FrameBase) {
+        match base {
+            FrameBase::Local(index) => self.wasm_place(WASM_LOCAL, index),
+            FrameBase::StackPointer => self.stack_pointer(),
+            FrameBase::Register(number) => return self.register(number),
+            FrameBase::Cfa => return self.op(DW_OP_call_frame_cfa),
+        }
+        self.op(DW_OP_stack_value);
+    }
+
+    /// Runs `write`, and takes back what it appended if it fails.
+    fn attempt(&mut self, write: impl FnOnce(&mut Self) -> Option<()>) -> Option<()> {
+        let mark = self.out.mark();
+        write(self).or_else(|| {
+            self.out.truncate(mark);
+            None
+        })
+    }
+
+    /// Describes an object of `size` bytes piece by piece, up to its very end.
+    fn composite(
+        &mut self,
+        pieces: &[Piece<Location>],
+        size: u64,
+        is_padding: impl Fn(Range<u64>) -> bool,
+    ) -> Option<()> {
+        let skip = |this: &mut Self, gap: Range<u64>| {
+            if !gap.is_empty() {
+                (this.options.debugger == Debugger::Gdb || is_padding(gap.clone())).then_some(())?;
+                this.piece(gap.end - gap.start);
+            }
+            Some(())
+        };
+        let mut described = 0;
+        for Piece { fragment, location } in pieces {
+            // Neither a piece of odd bits nor one that cannot be written counts as known.
+            let Some(bytes) = fragment.and_then(whole_bytes) else { continue };
+            let end = bytes.end.min(size);
+            if described <= bytes.start && bytes.start < end {
+                let written = self.attempt(|this| {
+                    skip(this, described..bytes.start)?;
+                    this.location(location, Some(end - bytes.start), true)
+                });
+                described = written.map_or(described, |()| end);
+            }
+        }
+        (described > 0).then_some(())?;
+        skip(self, described..size)
+    }
+
+    /// Describes `size` bytes. A piece gets its `DW_OP_piece`, or several.
+    fn location(&mut self, location: &Location, size: Option<u64>, is_piece: bool) -> Option<()> {
+        let term = Term::new(location)?;
+        let size = match location.expression.yields() {
+            Yield::Address => {
+                self.address(&term)?;
+                size
+            }
+            Yield::Value => {
+                let size = size.filter(|&size| size != 0).unwrap_or(term.bits.div_ceil(8).into());
+                let term = term.without_zero_extension();
+                if self.attempt(|this| this.in_place(&term, size)).is_none() {
+                    return self.computed(&term, size, is_piece);
+                }
+                Some(size)
+            }
+        };
+        if is_piece {
+            self.piece(size?);
+        }
+        Some(())
+    }
+
+    /// Names the register, memory or slot whose first `size` bytes are the value, if one is.
+    fn in_place(&mut self, term: &Term, size: u64) -> Option<()> {
+        (u64::from(term.bits / 8) >= size).then_some(())?;
+        match term.kind {
+            Kind::Load(ref address) => return self.address(address),
+            Kind::Leaf(Origin::Register(number)) => {
+                let is_vector = VECTOR_REGISTERS.contains(&number);
+                (size <= if is_vector { 16 } else { 8 }).then_some(())?;
+                self.register(number);
+                return Some(());
+            }
+            Kind::Leaf(Origin::Local(index, ty)) if size <= wasm_size(ty) => {
+                self.wasm_place(WASM_LOCAL, index);
+            }
+            Kind::Leaf(Origin::Stack(depth, ty)) if size <= wasm_size(ty) => {
+                self.wasm_place(WASM_STACK, depth);
+            }
+            _ => return None,
+        }
+        self.op(DW_OP_stack_value);
+        Some(())
+    }
+
+    /// Computes a value of `size` bytes, in several pieces if DWARF's stack is too narrow for it.
+    fn computed(&mut self, term: &Term, size: u64, is_piece: bool) -> Option<()> {
+        (size <= MAX_VALUE_SIZE).then_some(())?;
+        let constant = term.constant();
+        let mut done = 0;
+        while done < size {
+            let mut step = (size - done).min(self.options.target.address_size().into());
+            if constant.is_none() && done == 0 {
+                step = size.min(8);
+                self.value(term, 8 * step as u32)?;
+            } else {
+                let rest = constant.unwrap_or(0) >> (8 * done);
+                self.value(&Term::of_constant(rest, 8 * step as u32), 8 * step as u32)?;
+            }
+            self.op(DW_OP_stack_value);
+            if is_piece || step < size {
+                self.piece(step);
+            }
+            done += step;
+        }
+        Some(())
+    }
+
+    fn is_wasm(&self) -> bool {
+        self.options.target == Target::Wasm32
+    }
+
+    fn op(&mut self, op: DwOp) {
+        self.out.byte(op.0);
+    }
+
+    fn piece(&mut self, size: u64) {
+        self.op(DW_OP_piece);
+        self.out.uleb(size);
+    }
+
+    fn register(&mut self, number: u16) {
+        if GENERAL_REGISTERS.contains(&number) {
+            self.op(DwOp(DW_OP_reg0.0 + number as u8));
+        } else {
+            self.op(DW_OP_regx);
+            self.out.uleb(number.into());
+        }
+    }
+
+    fn wasm_place(&mut self, kind: u8, index: u32) {
+        self.op(DW_OP_WASM_location);
+        self.out.byte(kind);
+        self.out.uleb(index.into());
+    }
+
+    fn stack_pointer(&mut self) {
+        self.op(DW_OP_WASM_location);
+        self.out.byte(WASM_RELOCATED_GLOBAL);
+        self.out.hole(Anchor::StackPointer, 0, 4);
+    }
+}
+
+fn is_whole(fragment: Option<Fragment>, size: Option<u64>) -> bool {
+    fragment.is_none_or(|Fragment { offset, size: bits }| {
+        offset == 0 && size.is_some_and(|size| size <= u64::from(bits / 8))
+    })
+}
+
+fn whole_bytes(Fragment { offset, size }: Fragment) -> Option<Range<u64>> {
+    let start = u64::from(offset / 8);
+    (offset % 8 == 0 && size % 8 == 0).then_some(start..start + u64::from(size / 8))
+}
+
+/// The bytes that a debugger can read from a value.
+fn wasm_size(ty: ValueType) -> u64 {
+    match ty {
+        ValueType::I32 | ValueType::F32 => 4,
+        ValueType::I64 | ValueType::F64 => 8,
+        ValueType::ExnRef => 0,
+    }
+}

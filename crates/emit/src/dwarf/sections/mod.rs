@@ -1,0 +1,19 @@
+//! The encodings of DWARF's sections. Nothing here knows the source language.
+
+pub(super) mod lines;
+pub(super) mod lists;
+pub(super) mod tree;
+
+use crate::{DwarfVersion, Options};
+
+fn version_number(options: &Options) -> u16 {
+    match options.dwarf_version {
+        DwarfVersion::V4 => 4,
+        DwarfVersion::V5 => 5,
+    }
+}
+
+/// A string up to its first NUL, which DWARF has no way to write.
+fn without_nul(text: &str) -> &str {
+    text.split_once('\0').map_or(text, |(before, _)| before)
+}

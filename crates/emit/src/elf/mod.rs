@@ -1,0 +1,162 @@
+//! Relocatable ELF objects for AArch64, through the `object` crate.
+
+mod frames;
+mod relocations;
+mod sections;
+mod symbols;
+
+use cranelift_entity::SecondaryMap;
+use object::write::{self, Object, SectionId};
+use object::{Architecture, BinaryFormat, Endianness, SectionKind, elf};
+
+use self::sections::{Class, Sections};
+use crate::buffer::Buffer;
+use crate::definitions::{Definitions, Owner};
+use crate::{Binding, Contents, Error, Initialiser, Module, Options, SymbolId, dwarf};
+
+/// An object in the making.
+struct File<'a> {
+    module: &'a Module,
+    definitions: &'a Definitions,
+    object: Object<'a>,
+    sections: Sections<'a>,
+    functions: Vec<Position>,
+    /// A common object has no position.
+    data: Vec<Option<Position>>,
+    symbols: SecondaryMap<SymbolId, Option<write::SymbolId>>,
+}
+
+/// An offset in a section.
+type Position = (SectionId, u64);
+
+pub(crate) fn object(
+    module: &Module,
+    definitions: &Definitions,
+    dwarf: dwarf::Sections,
+    options: &Options,
+) -> Result<Vec<u8>, Error> {
+    let mut file = File {
+        module,
+        definitions,
+        object: Object::new(BinaryFormat::Elf, Architecture::Aarch64, Endianness::Little),
+        sections: Sections::default(),
+        functions: Vec::new(),
+        data: Vec::new(),
+        symbols: SecondaryMap::new(),
+    };
+    if !module.source_name.is_empty() {
+        file.object.add_file_symbol(module.source_name.replace('\0', "").into_bytes());
+    }
+    file.place_functions(options.function_sections)?;
+    file.place_data(options.data_sections)?;
+    file.add_symbols()?;
+    file.relocate_definitions()?;
+    file.add_initialisers(&module.constructors, ".init_array")?;
+    file.add_initialisers(&module.destructors, ".fini_array")?;
+    file.add_frames()?;
+    file.add_dwarf(dwarf)?;
+    file.add_groups();
+    // This section, with no flags, says that the stack need not be executable.
+    file.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
+    file.object.write().map_err(|cause| Error::encoding("an ELF file", cause))
+}
+
+impl File<'_> {
+    fn position(&self, owner: Owner) -> Option<Position> {
+        match owner {
+            Owner::Function(index) => Some(self.functions[index as usize]),
+            Owner::Data(index) => self.data[index as usize],
+        }
+    }
+
+    fn place_functions(&mut self, is_apart: bool) -> Result<(), Error> {
+        // The section that the last function left in the middle of instructions.
+        let mut in_code = None;
+        for function in &self.module.functions {
+            let symbol = &self.module.symbols[function.symbol];
+            let section = self.sections.of_symbol(&mut self.object, symbol, Class::Code, is_apart);
+            let alignment = function.alignment.max(4);
+            self.sections.charge(symbol, function.code.len() as u64, alignment)?;
+            let start = self.object.append_section_data(section, &function.code, alignment.into());
+            self.functions.push((section, start));
+            if in_code.replace(section) != Some(section) {
+                self.add_label("$x", (section, start));
+            }
+            if (function.instruction_size() as usize) < function.code.len() {
+                self.add_label("$d", (section, start + u64::from(function.instruction_size())));
+                in_code = None;
+            }
+        }
+        Ok(())
+    }
+
+    fn place_data(&mut self, is_apart: bool) -> Result<(), Error> {
+        for data in &self.module.data {
+            let symbol = &self.module.symbols[data.symbol];
+            if symbol.binding == Binding::Common && !symbol.is_thread_local {
+                self.data.push(None);
+                continue;
+            }
+            let class = Class::of_data(data, symbol);
+            let id = self.sections.of_symbol(&mut self.object, symbol, class, is_apart);
+            let (size, alignment) = (data.contents.size(), data.alignment.into());
+            let section = self.object.section_mut(id);
+            let start = if section.is_bss() {
+                section.append_bss(size, alignment)
+            } else {
+                self.sections.charge(symbol, size, data.alignment)?;
+                match &data.contents {
+                    Contents::Bytes(bytes) => section.append_data(bytes, alignment),
+                    Contents::Zeros(_) => section.append_data(&vec![0; size as usize], alignment),
+                }
+            };
+            self.data.push(Some((id, start)));
+        }
+        Ok(())
+    }
+
+    fn add_initialisers(&mut self, initialisers: &[Initialiser], array: &str) -> Result<(), Error> {
+        for initialiser in initialisers {
+            let name = match initialiser.priority {
+                Initialiser::DEFAULT_PRIORITY => array.to_owned(),
+                priority => format!("{array}.{priority:05}"),
+            };
+            let module = self.module;
+            let group = initialiser.associated.and_then(|id| module.symbols[id].comdat.as_deref());
+            let section =
+                self.sections.named(&mut self.object, name, Class::Writable, group, false);
+            let offset = self.object.append_section_data(section, &[0; 8], 8);
+            let function = self.symbol(initialiser.function);
+            self.relocate((section, offset), elf::R_AARCH64_ABS64, function, 0)?;
+        }
+        Ok(())
+    }
+
+    fn add_frames(&mut self) -> Result<(), Error> {
+        if self.module.functions.is_empty() {
+            return Ok(());
+        }
+        let Buffer { bytes, holes } = frames::table(self.module)?;
+        let section =
+            self.object.add_section(vec![], b".eh_frame".into(), SectionKind::ReadOnlyData);
+        self.object.set_section_data(section, bytes, 8);
+        holes.iter().try_for_each(|hole| self.fill(section, hole, elf::R_AARCH64_PREL32, &[]))
+    }
+
+    fn add_dwarf(&mut self, dwarf: dwarf::Sections) -> Result<(), Error> {
+        let mut add = |id: gimli::SectionId| {
+            let is_strings = id == gimli::SectionId::DebugStr;
+            let kind = if is_strings { SectionKind::OtherString } else { SectionKind::Debug };
+            (id, self.object.add_section(Vec::new(), id.name().into(), kind))
+        };
+        let sections: Vec<_> = dwarf.iter().map(|&(id, _)| add(id)).collect();
+        for ((_, Buffer { bytes, holes }), &(_, section)) in dwarf.into_iter().zip(&sections) {
+            self.object.set_section_data(section, bytes, 1);
+            for hole in &holes {
+                let kind = if hole.size == 8 { elf::R_AARCH64_ABS64 } else { elf::R_AARCH64_ABS32 };
+                self.fill(section, hole, kind, &sections)?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,142 @@
+//! Which section each definition goes to.
+
+use std::collections::BTreeMap;
+
+use object::write::{Object, SectionId};
+use object::{FileFlags, SectionFlags, SectionKind, elf};
+use rustc_hash::FxHashMap;
+
+use crate::definitions::{MAX_FILE_BYTES, too_large};
+use crate::{Data, Error, Symbol};
+
+/// What a section holds.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Class {
+    Code,
+    Strings,
+    ReadOnly,
+    /// Read-only once the dynamic linker has filled in its pointers.
+    Relocated,
+    Writable,
+    Zero,
+    ThreadLocal,
+    ThreadLocalZero,
+}
+
+impl Class {
+    pub(super) fn of_data(data: &Data, symbol: &Symbol) -> Class {
+        let allows_zero = |name: &String| is_in_family(name, ".bss") || is_in_family(name, ".tbss");
+        let is_zero = data.is_zero() && symbol.section.as_ref().is_none_or(allows_zero);
+        match (symbol.is_thread_local, is_zero) {
+            (true, true) => Class::ThreadLocalZero,
+            (true, false) => Class::ThreadLocal,
+            (false, true) => Class::Zero,
+            _ if !data.is_read_only => Class::Writable,
+            _ if data.is_mergeable_string(symbol) => Class::Strings,
+            _ if data.relocations.is_empty() => Class::ReadOnly,
+            _ => Class::Relocated,
+        }
+    }
+
+    /// The usual name and the kind of such a section, and its flags beside `SHF_ALLOC`.
+    fn traits(self) -> (&'static str, SectionKind, elf::SectionFlags) {
+        let (write, tls) = (elf::SHF_WRITE, elf::SHF_WRITE | elf::SHF_TLS);
+        match self {
+            Class::Code => (".text", SectionKind::Text, elf::SHF_EXECINSTR),
+            Class::Strings => {
+                (".rodata.str1.1", SectionKind::ReadOnlyString, elf::SHF_MERGE | elf::SHF_STRINGS)
+            }
+            Class::ReadOnly => (".rodata", SectionKind::ReadOnlyData, elf::SHF_ALLOC),
+            Class::Relocated => (".data.rel.ro", SectionKind::ReadOnlyDataWithRel, write),
+            Class::Writable => (".data", SectionKind::Data, write),
+            Class::Zero => (".bss", SectionKind::UninitializedData, write),
+            Class::ThreadLocal => (".tdata", SectionKind::Tls, tls),
+            Class::ThreadLocalZero => (".tbss", SectionKind::UninitializedTls, tls),
+        }
+    }
+}
+
+/// The sections of code and data.
+#[derive(Default)]
+pub(super) struct Sections<'a> {
+    /// Each by its name, class, COMDAT group, and whether it is retained.
+    known: FxHashMap<(String, Class, Option<&'a str>, bool), SectionId>,
+    pub(super) groups: BTreeMap<&'a str, Vec<SectionId>>,
+    file_bytes: u64,
+}
+
+impl<'a> Sections<'a> {
+    /// The section for a symbol's definition. If it `is_apart`, no other symbol's is there.
+    pub(super) fn of_symbol(
+        &mut self,
+        object: &mut Object<'_>,
+        symbol: &'a Symbol,
+        class: Class,
+        is_apart: bool,
+    ) -> SectionId {
+        let usual = class.traits().0;
+        let is_apart = is_apart && class != Class::Strings || symbol.comdat.is_some();
+        let name = match &symbol.section {
+            Some(name) => name.clone(),
+            None if is_apart => format!("{usual}.{}", symbol.name),
+            None => usual.to_owned(),
+        };
+        self.named(object, name, class, symbol.comdat.as_deref(), symbol.is_retained)
+    }
+
+    pub(super) fn named(
+        &mut self,
+        object: &mut Object<'_>,
+        name: String,
+        class: Class,
+        group: Option<&'a str>,
+        is_retained: bool,
+    ) -> SectionId {
+        *self.known.entry((name, class, group, is_retained)).or_insert_with_key(|(name, ..)| {
+            let (_, kind, mut sh_flags) = class.traits();
+            sh_flags |= elf::SHF_ALLOC;
+            let id = object.add_section(Vec::new(), name.as_bytes().into(), kind);
+            if let Some(group) = group {
+                sh_flags |= elf::SHF_GROUP;
+                self.groups.entry(group).or_default().push(id);
+            }
+            if is_retained {
+                // GNU ld heeds this flag only in a file that claims GNU's extensions.
+                sh_flags |= elf::SHF_GNU_RETAIN;
+                let e_flags = elf::FileFlags(0);
+                object.flags =
+                    FileFlags::Elf { os_abi: elf::ELFOSABI_GNU, abi_version: 0, e_flags };
+            }
+            let sh_type = if kind.is_bss() { elf::SHT_NOBITS } else { section_type(name) };
+            object.section_mut(id).flags = SectionFlags::Elf { sh_type, sh_flags };
+            id
+        })
+    }
+
+    /// Counts the bytes that a definition may add to the file.
+    pub(super) fn charge(
+        &mut self,
+        symbol: &Symbol,
+        size: u64,
+        alignment: u32,
+    ) -> Result<(), Error> {
+        self.file_bytes += size + u64::from(alignment);
+        if self.file_bytes > MAX_FILE_BYTES { Err(too_large(symbol)) } else { Ok(()) }
+    }
+}
+
+fn section_type(name: &str) -> elf::SectionType {
+    let special = [
+        (".init_array", elf::SHT_INIT_ARRAY),
+        (".fini_array", elf::SHT_FINI_ARRAY),
+        (".preinit_array", elf::SHT_PREINIT_ARRAY),
+        (".note", elf::SHT_NOTE),
+    ];
+    let found = special.into_iter().find(|(family, _)| is_in_family(name, family));
+    found.map_or(elf::SHT_PROGBITS, |(_, ty)| ty)
+}
+
+/// Whether `name` is `family`, or that and a suffix after a dot.
+fn is_in_family(name: &str, family: &str) -> bool {
+    name.strip_prefix(family).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}

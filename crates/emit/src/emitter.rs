@@ -1,0 +1,82 @@
+//! The steps from a module to a file.
+
+use varloc_source::Program;
+
+use crate::definitions::Definitions;
+use crate::dwarf::describe::Description;
+use crate::dwarf::index::Index;
+use crate::dwarf::{self, Sections};
+use crate::{Error, Function, FunctionDebug, Module, Options, Target, elf, wasm};
+
+/// Writes files for one source program. Threads may share it.
+#[derive(Debug)]
+pub struct Emitter<'a> {
+    index: Index<'a>,
+    options: Options,
+}
+
+impl<'a> Emitter<'a> {
+    /// An emitter for code that comes from `program`. With an empty program it writes no DWARF.
+    pub fn new(program: &'a Program, options: Options) -> Result<Self, Error> {
+        Ok(Emitter { index: Index::new(program)?, options })
+    }
+
+    /// Gives a function whose code is final its debug information.
+    ///
+    /// Most of the work on DWARF is done here, so call it for several functions in parallel.
+    pub fn describe(&self, function: &mut Function, debug: &FunctionDebug) -> Result<(), Error> {
+        let invalid = |symbol: String, problem| Err(Error::Invalid { symbol, problem });
+        let Some(subprogram) = self.index.subprogram(debug.subprogram) else {
+            return invalid(debug.subprogram.to_string(), "has code, but is not a function");
+        };
+        if !debug.rows.is_sorted_by_key(|row| row.offset) {
+            return invalid(subprogram.name.clone(), "has line rows that are out of order");
+        }
+        let size = function.instruction_size();
+        function.description =
+            Some(Description::new(&self.index, &self.options, debug, size)?.into());
+        Ok(())
+    }
+
+    /// A relocatable object, for `wasm-ld`, `ld.lld` or GNU `ld`.
+    pub fn object(&self, mut module: Module) -> Result<Vec<u8>, Error> {
+        match self.options.target {
+            Target::Wasm32 => {
+                wasm::register_destructors(&mut module);
+                let (definitions, dwarf) = self.resolve(&mut module)?;
+                wasm::object(&module, &definitions, dwarf)
+            }
+            Target::Aarch64 => {
+                let (definitions, dwarf) = self.resolve(&mut module)?;
+                elf::object(&module, &definitions, dwarf, &self.options)
+            }
+        }
+    }
+
+    /// A WebAssembly module that runs with no linker.
+    ///
+    /// It has its own memory, stack and table, and imports the functions that it does not define.
+    /// It exports `memory`, and each function that is neither local nor hidden or that has an
+    /// export name. Its constructors run when it is instantiated. Of undefined data it supplies
+    /// `__heap_base`, `__data_end` and `__dso_handle`.
+    pub fn wasm_module(&self, mut module: Module) -> Result<Vec<u8>, Error> {
+        if self.options.target != Target::Wasm32 {
+            return Err(Error::Unrepresentable("a finished module except for wasm32".into()));
+        }
+        wasm::register_destructors(&mut module);
+        let start = wasm::call_constructors(&mut module);
+        let (definitions, dwarf) = self.resolve(&mut module)?;
+        wasm::finished(&module, &definitions, dwarf, start, self.options.stack_size)
+    }
+
+    /// Checks a module and writes its DWARF.
+    fn resolve(&self, module: &mut Module) -> Result<(Definitions, Sections), Error> {
+        let code = module.functions.iter_mut().map(|function| &mut function.relocations);
+        for relocations in code.chain(module.data.iter_mut().map(|data| &mut data.relocations)) {
+            relocations.sort_by_key(|relocation| relocation.offset);
+        }
+        let definitions = Definitions::new(module, self.options.target)?;
+        let dwarf = dwarf::entries::write(&self.index, &self.options, module, &definitions)?;
+        Ok((definitions, dwarf))
+    }
+}

@@ -1,0 +1,143 @@
+//! A module that needs no linker.
+//!
+//! Its memory holds the stack, which grows down to address 0 and traps if it overflows; then the
+//! initialised data, as one segment; then the zero-filled data; and then the heap.
+
+use wasm_encoder::{
+    ConstExpr, Encode, GlobalSection, ImportSection, MemorySection, NameMap, NameSection,
+    RawSection, SectionId, StartSection, TableSection, TagSection,
+};
+
+use super::STACK_POINTER;
+use super::sections::{File, STACK_POINTER_TYPE, memory_type, segment_header, tag_type};
+use super::spaces::{Output, Spaces};
+use crate::definitions::{Definitions, MAX_FILE_BYTES, too_large};
+use crate::dwarf::Sections;
+use crate::{Binding, Error, Module, Symbol, SymbolId, SymbolKind, Visibility};
+
+/// The alignment of the stack and of the heap.
+const ALIGNMENT: u64 = 16;
+
+/// Where everything is in memory.
+struct Memory {
+    stack_top: u32,
+    /// The address of each data object.
+    addresses: Vec<u32>,
+    initialised_end: u32,
+    data_end: u32,
+    heap_base: u32,
+}
+
+pub(crate) fn finished(
+    module: &Module,
+    definitions: &Definitions,
+    dwarf: Sections,
+    start: Option<SymbolId>,
+    stack_size: u32,
+) -> Result<Vec<u8>, Error> {
+    let spaces = Spaces::new(module, definitions, Output::Finished)?;
+    let memory = lay_out(module, stack_size)?;
+    let mut file = File::new(&spaces, &memory.addresses);
+    for (id, symbol) in definitions.present(module) {
+        if symbol.kind == SymbolKind::Data && definitions.get(id).is_none() {
+            file.addresses[id] = supplied_address(symbol, &memory)?;
+        }
+    }
+
+    file.imports_and_functions(ImportSection::new());
+    file.section(TableSection::new().table(file.table_type()));
+    file.section(MemorySection::new().memory(memory_type(memory.heap_base.into())));
+    let mut tags = TagSection::new();
+    for &(_, ty) in &spaces.tags {
+        tags.tag(tag_type(ty));
+    }
+    if !tags.is_empty() {
+        file.section(&tags);
+    }
+    let stack_top = ConstExpr::i32_const(memory.stack_top as i32);
+    file.section(GlobalSection::new().global(STACK_POINTER_TYPE, &stack_top));
+    file.exports(Some("memory"), export_name)?;
+    if let Some(function_index) = start.and_then(|start| spaces.numbers[start]) {
+        file.section(&StartSection { function_index });
+    }
+    file.elements();
+    file.code()?;
+    data_section(&mut file, &memory)?;
+    for (id, buffer) in dwarf {
+        file.debug_section(id, buffer);
+    }
+    file.section(&names(&spaces));
+    Ok(file.finish(None))
+}
+
+fn lay_out(module: &Module, stack_size: u32) -> Result<Memory, Error> {
+    const LIMIT: u64 = (1 << 32) - ALIGNMENT;
+    let stack_top = u64::from(stack_size).next_multiple_of(ALIGNMENT).clamp(ALIGNMENT, LIMIT);
+    let mut addresses = vec![0; module.data.len()];
+    let mut end = stack_top;
+    let mut place = |zero_filled: bool| {
+        let objects = module.data.iter().zip(&mut addresses);
+        for (data, address) in objects.filter(|(data, _)| data.is_zero() == zero_filled) {
+            let start = end.next_multiple_of(data.alignment.into());
+            (*address, end) = (start as u32, start + data.contents.size());
+            let symbol = &module.symbols[data.symbol];
+            if end > LIMIT {
+                return Err(Error::invalid(symbol, "does not fit in 4 GiB of memory"));
+            } else if !zero_filled && end - stack_top > MAX_FILE_BYTES {
+                return Err(too_large(symbol));
+            }
+        }
+        Ok(end as u32)
+    };
+    let (initialised_end, data_end) = (place(false)?, place(true)?);
+    let heap_base = data_end.next_multiple_of(ALIGNMENT as u32);
+    Ok(Memory { stack_top: stack_top as u32, addresses, initialised_end, data_end, heap_base })
+}
+
+/// The address of data that the module does not define.
+fn supplied_address(symbol: &Symbol, memory: &Memory) -> Result<u32, Error> {
+    match symbol.name.as_str() {
+        "__dso_handle" => Ok(memory.stack_top),
+        "__data_end" => Ok(memory.data_end),
+        "__heap_base" => Ok(memory.heap_base),
+        _ if symbol.binding == Binding::Weak => Ok(0),
+        _ => Err(Error::invalid(
+            symbol,
+            "is undefined data, which a module cannot import: write an object and link it",
+        )),
+    }
+}
+
+fn export_name(symbol: &Symbol) -> Option<&str> {
+    let is_visible = symbol.binding != Binding::Local && symbol.visibility != Visibility::Hidden;
+    symbol.export_name.as_deref().or(is_visible.then_some(&symbol.name))
+}
+
+fn data_section(file: &mut File<'_>, memory: &Memory) -> Result<(), Error> {
+    let mut payload = Vec::new();
+    1_u32.encode(&mut payload);
+    segment_header(&mut payload, memory.stack_top, memory.initialised_end - memory.stack_top);
+    let start = payload.len();
+    for (data, address) in file.spaces.module.data.iter().zip(&memory.addresses) {
+        if !data.is_zero() {
+            payload.resize(start + (address - memory.stack_top) as usize, 0);
+            file.append_data(data, &mut payload, &mut Vec::new())?;
+        }
+    }
+    file.section(&RawSection { id: SectionId::Data.into(), data: &payload });
+    Ok(())
+}
+
+fn names(spaces: &Spaces<'_>) -> NameSection {
+    let imported = spaces.imports.iter().map(|&(symbol, _)| symbol);
+    let defined = spaces.module.functions.iter().map(|function| function.symbol);
+    let (mut functions, mut globals) = (NameMap::new(), NameMap::new());
+    for (number, symbol) in (0..).zip(imported.chain(defined)) {
+        functions.append(number, &spaces.module.symbols[symbol].name);
+    }
+    globals.append(0, STACK_POINTER);
+    let mut names = NameSection::new();
+    names.functions(&functions);
+    names.globals(&globals);
+    names
+}

@@ -1,0 +1,23 @@
+//! WebAssembly: relocatable objects, and finished modules.
+//!
+//! The two differ only in what they import, how they cut up data, and their last sections. Both
+//! number everything in [`spaces`] and fill each hole with its [`patch`]: a finished module for
+//! good, and an object until a linker does it again. The format of objects is that of `Linking.md`
+//! in WebAssembly's tool conventions.
+
+mod finished;
+mod initialisers;
+mod linking;
+mod object;
+mod patch;
+mod sections;
+mod spaces;
+
+pub(crate) use finished::finished;
+pub(crate) use initialisers::{call_constructors, register_destructors};
+pub(crate) use object::object;
+
+/// The module that imports come from unless they say otherwise.
+const ENVIRONMENT: &str = "env";
+const STACK_POINTER: &str = "__stack_pointer";
+const PAGE_SIZE: u64 = 1 << 16;

@@ -1,0 +1,261 @@
+//! The sections that objects and finished modules write alike.
+
+use std::borrow::Cow;
+
+use cranelift_entity::SecondaryMap;
+use wasm_encoder::{
+    ConstExpr, CustomSection, ElementSection, Elements, Encode, EntityType, ExportKind,
+    ExportSection, FunctionSection, ImportSection, ProducersField, ProducersSection, RawSection,
+    RefType, Section, SectionId, TableType, TagKind, TagType, TypeSection, ValType,
+};
+
+use super::ENVIRONMENT;
+use super::patch::{Kind, Patch, Subject};
+use super::spaces::Spaces;
+use crate::buffer::Buffer;
+use crate::definitions::Owner;
+use crate::{Contents, Data, Error, Symbol, SymbolId, ValueType};
+
+/// `unreachable`, and then `nop`s to the length of a call.
+const TRAP: [u8; 6] = [0, 1, 1, 1, 1, 1];
+
+/// A file in the making.
+pub(super) struct File<'a> {
+    pub(super) spaces: &'a Spaces<'a>,
+    /// Where each data symbol is in memory. One that is missing is at 0.
+    pub(super) addresses: SecondaryMap<SymbolId, u32>,
+    /// Where each function's code is in the code section, once that is written.
+    code_offsets: Vec<u32>,
+    encoder: wasm_encoder::Module,
+    section_count: u32,
+}
+
+/// A section that has been written, and its relocations.
+pub(super) struct Patched {
+    pub(super) section: u32,
+    pub(super) name: &'static str,
+    pub(super) patches: Vec<Patch>,
+}
+
+impl<'a> File<'a> {
+    /// A file whose data objects are at these addresses. It starts with its types.
+    pub(super) fn new(spaces: &'a Spaces<'a>, data_addresses: &[u32]) -> Self {
+        let mut addresses = SecondaryMap::new();
+        for id in spaces.module.symbols.keys() {
+            if let Some(definition) = spaces.definitions.get(id)
+                && let Owner::Data(index) = definition.owner
+            {
+                addresses[id] = data_addresses[index as usize] + definition.offset as u32;
+            }
+        }
+        let encoder = wasm_encoder::Module::new();
+        let mut file = File { spaces, addresses, code_offsets: vec![], encoder, section_count: 0 };
+
+        let mut types = TypeSection::new();
+        for ty in &spaces.types {
+            types
+                .ty()
+                .function(ty.parameters.iter().map(value_type), ty.results.iter().map(value_type));
+        }
+        file.section(&types);
+        file
+    }
+
+    /// Appends a section, and gives its index.
+    pub(super) fn section(&mut self, section: &impl Section) -> u32 {
+        self.encoder.section(section);
+        self.section_count += 1;
+        self.section_count - 1
+    }
+
+    pub(super) fn custom(&mut self, name: &str, data: &[u8]) -> u32 {
+        self.section(&CustomSection { name: name.into(), data: data.into() })
+    }
+
+    /// Writes `imports` and the imported functions, and then the types of the defined ones.
+    pub(super) fn imports_and_functions(&mut self, mut imports: ImportSection) {
+        for &(id, ty) in &self.spaces.imports {
+            import(&mut imports, &self.spaces.module.symbols[id], EntityType::Function(ty));
+        }
+        self.section(&imports);
+        let mut functions = FunctionSection::new();
+        for &ty in &self.spaces.function_types {
+            functions.function(ty);
+        }
+        self.section(&functions);
+    }
+
+    pub(super) fn table_type(&self) -> TableType {
+        let minimum = self.spaces.table.len() as u64 + 1;
+        let element_type = RefType::FUNCREF;
+        TableType { element_type, table64: false, minimum, maximum: None, shared: false }
+    }
+
+    /// Writes the exports: `memory` if it has a name, and the defined functions that have one.
+    pub(super) fn exports(
+        &mut self,
+        memory: Option<&str>,
+        name_of: impl Fn(&Symbol) -> Option<&str>,
+    ) -> Result<(), Error> {
+        let mut exports = ExportSection::new();
+        let mut names: rustc_hash::FxHashSet<_> = memory.into_iter().collect();
+        if let Some(name) = memory {
+            exports.export(name, ExportKind::Memory, 0);
+        }
+        for (id, symbol) in &self.spaces.module.symbols {
+            let number = self.spaces.definitions.get(id).and(self.spaces.numbers[id]);
+            if let Some((name, number)) = name_of(symbol).zip(number) {
+                if !names.insert(name) {
+                    return Err(Error::invalid(symbol, "is exported under a name that is taken"));
+                }
+                exports.export(name, ExportKind::Func, number);
+            }
+        }
+        if !exports.is_empty() {
+            self.section(&exports);
+        }
+        Ok(())
+    }
+
+    pub(super) fn elements(&mut self) {
+        if !self.spaces.table.is_empty() {
+            let functions = Elements::Functions(Cow::Borrowed(&self.spaces.table));
+            self.section(ElementSection::new().active(None, &ConstExpr::i32_const(1), functions));
+        }
+    }
+
+    pub(super) fn code(&mut self) -> Result<Patched, Error> {
+        let functions = &self.spaces.module.functions;
+        let mut payload = Vec::with_capacity(functions.iter().map(|f| f.code.len() + 5).sum());
+        let mut patches = Vec::new();
+        functions.len().encode(&mut payload);
+        for function in functions {
+            function.code.len().encode(&mut payload);
+            let start = payload.len() as u32;
+            self.code_offsets.push(start);
+            payload.extend_from_slice(&function.code);
+            for relocation in &function.relocations {
+                let patch = Patch::new(self.spaces, relocation, start)?;
+                match (patch.kind, patch.subject) {
+                    (Kind::FunctionIndexLeb, Subject::Symbol(callee))
+                        if self.spaces.numbers[callee].is_none() =>
+                    {
+                        payload[patch.offset as usize - 1..][..TRAP.len()].copy_from_slice(&TRAP);
+                    }
+                    _ => patch.fill(&mut payload, self.value(&patch)),
+                }
+                patches.push(patch);
+            }
+        }
+        let section = self.section(&RawSection { id: SectionId::Code.into(), data: &payload });
+        Ok(Patched { section, name: "CODE", patches })
+    }
+
+    /// Appends the bytes of a data object to a section's payload.
+    pub(super) fn append_data(
+        &self,
+        data: &Data,
+        payload: &mut Vec<u8>,
+        patches: &mut Vec<Patch>,
+    ) -> Result<(), Error> {
+        let start = payload.len();
+        match &data.contents {
+            Contents::Bytes(bytes) => payload.extend_from_slice(bytes),
+            Contents::Zeros(size) => payload.resize(start + *size as usize, 0),
+        }
+        for relocation in &data.relocations {
+            let patch = Patch::new(self.spaces, relocation, start as u32)?;
+            let origin = match patch.kind {
+                Kind::MemoryAddressRelativeI32 => self.addresses[data.symbol] + relocation.offset,
+                _ => 0,
+            };
+            patch.fill(payload, self.value(&patch).wrapping_sub(origin));
+            patches.push(patch);
+        }
+        Ok(())
+    }
+
+    pub(super) fn debug_section(&mut self, id: gimli::SectionId, mut buffer: Buffer) -> Patched {
+        let patches: Vec<_> =
+            buffer.holes.iter().map(|hole| Patch::of_hole(self.spaces, hole)).collect();
+        for patch in &patches {
+            patch.fill(&mut buffer.bytes, self.value(patch));
+        }
+        Patched { section: self.custom(id.name(), &buffer.bytes), name: id.name(), patches }
+    }
+
+    /// Ends the file with its producer, and the features that it uses and that it rules out.
+    pub(super) fn finish(mut self, ruled_out: Option<&str>) -> Vec<u8> {
+        let mut tools = ProducersField::new();
+        tools.value("varloc", env!("CARGO_PKG_VERSION"));
+        self.section(ProducersSection::new().field("processed-by", &tools));
+
+        let used = self.spaces.module.features.iter().map(|feature| (feature.as_str(), b'+'));
+        let features: std::collections::BTreeMap<_, _> =
+            used.chain(ruled_out.map(|feature| (feature, b'-'))).collect();
+        let mut payload = Vec::new();
+        features.len().encode(&mut payload);
+        for (feature, prefix) in features {
+            payload.push(prefix);
+            feature.encode(&mut payload);
+        }
+        self.custom("target_features", &payload);
+        self.encoder.finish()
+    }
+
+    /// The value of a patch in this file, before its addend.
+    fn value(&self, patch: &Patch) -> u32 {
+        match (patch.subject, patch.kind) {
+            (Subject::Symbol(id), Kind::FunctionIndexLeb | Kind::TagIndexLeb) => {
+                self.spaces.numbers[id].unwrap_or(0)
+            }
+            (Subject::Symbol(id), Kind::TableIndexSleb | Kind::TableIndexI32) => {
+                self.spaces.slot(id)
+            }
+            (Subject::Symbol(id), _) => self.addresses[id],
+            (Subject::Code(function), _) => self.code_offsets[function as usize],
+            (Subject::Type(number), _) => number,
+            (Subject::Section(_) | Subject::StackPointer | Subject::Table, _) => 0,
+        }
+    }
+}
+
+pub(super) fn import(imports: &mut ImportSection, symbol: &Symbol, ty: EntityType) {
+    let module = symbol.import_module.as_deref().unwrap_or(ENVIRONMENT);
+    imports.import(module, symbol.import_name.as_ref().unwrap_or(&symbol.name), ty);
+}
+
+pub(super) fn tag_type(func_type_idx: u32) -> TagType {
+    TagType { kind: TagKind::Exception, func_type_idx }
+}
+
+/// Starts a data segment of `size` bytes at `address`.
+pub(super) fn segment_header(payload: &mut Vec<u8>, address: u32, size: u32) {
+    const ACTIVE: u8 = 0;
+    payload.push(ACTIVE);
+    ConstExpr::i32_const(address as i32).encode(payload);
+    size.encode(payload);
+}
+
+pub(super) fn memory_type(bytes: u64) -> wasm_encoder::MemoryType {
+    wasm_encoder::MemoryType {
+        minimum: bytes.div_ceil(super::PAGE_SIZE),
+        maximum: None,
+        memory64: false,
+        shared: false,
+        page_size_log2: None,
+    }
+}
+
+pub(super) const STACK_POINTER_TYPE: wasm_encoder::GlobalType =
+    wasm_encoder::GlobalType { val_type: ValType::I32, mutable: true, shared: false };
+
+fn value_type(ty: &ValueType) -> ValType {
+    match ty {
+        ValueType::I32 => ValType::I32,
+        ValueType::I64 => ValType::I64,
+        ValueType::F32 => ValType::F32,
+        ValueType::F64 => ValType::F64,
+        ValueType::ExnRef => ValType::EXNREF,
+    }
+}
