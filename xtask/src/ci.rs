@@ -23,6 +23,7 @@ const PACKAGES: &[&str] = &[
     "libcsmith-dev",
     "lld-22",
     "lldb-22",
+    "llvm-14",
     "llvm-22",
     "python3-lldb-22",
     "qemu-user",

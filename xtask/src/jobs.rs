@@ -23,7 +23,13 @@ pub(crate) fn run_all<T: Display + Sync, R: Send>(
         .filter(|(_, result)| result.is_none())
         .map(|(item, _)| item.to_string())
         .collect();
-    ensure!(failed.is_empty(), "{} of {} failed: {}", failed.len(), items.len(), failed.join(", "));
+    ensure!(
+        failed.is_empty(),
+        "{} of {} failed:\n  {}",
+        failed.len(),
+        items.len(),
+        failed.join("\n  ")
+    );
     Ok(results.into_iter().flatten().collect())
 }
 

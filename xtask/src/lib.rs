@@ -18,6 +18,7 @@
 //! This crate is internal: it offers outsiders no API.
 
 pub mod ci;
+pub mod differential;
 pub mod golden;
 mod jobs;
 mod toolkit;

@@ -4,6 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
+use xtask::differential::{corpus, csmith, programs};
 use xtask::{ci, golden, project};
 
 /// The project's chores
@@ -29,6 +30,12 @@ enum Chore {
     },
     /// Rewrite every fixture's expected output
     Golden(golden::Options),
+    /// Compare varloc's builds of our own C programs with llc's
+    Programs(programs::Options),
+    /// Compare varloc's builds of real libraries with llc's
+    Corpus(corpus::Options),
+    /// Compare varloc's builds of random programs with llc's
+    Csmith(csmith::Options),
 }
 
 fn run(arguments: Arguments) -> Result<()> {
@@ -40,6 +47,9 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Test { no_install: true } => ci::test(),
         Chore::Test { no_install: false } => ci::install().and_then(|()| ci::test()),
         Chore::Golden(options) => golden::run(&options),
+        Chore::Programs(options) => programs::run(&options),
+        Chore::Corpus(options) => corpus::run(&options),
+        Chore::Csmith(options) => csmith::run(&options).map(drop),
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Command, Output, Target, project};
+use super::{Command, Entry, Llvm, Output, STRICT, Target, project};
 
 /// The file in a build's folder that lists every command so far.
 const LOG: &str = "commands.sh";
@@ -59,12 +59,12 @@ impl Build {
 
     /// Turns C or C++ into IR with debug info.
     pub fn clang(&self, source: &Path, args: &[&str]) -> Result<PathBuf> {
-        self.make(self.target.clang_to_ir(22).args(args).arg(source), source, "ll")
+        self.make(Llvm::V22.clang_to_ir(self.target).args(args).arg(source), source, "ll")
     }
 
     /// Like [`Build::clang`], in the older syntax: typed pointers and `llvm.dbg.value` calls.
     pub fn clang_14(&self, source: &Path, args: &[&str]) -> Result<PathBuf> {
-        self.make(self.target.clang_to_ir(14).args(args).arg(source), source, "14.ll")
+        self.make(Llvm::V14.clang_to_ir(self.target).args(args).arg(source), source, "14.ll")
     }
 
     /// Runs `varloc compile` on IR or MIR. The result is an object, unless `args` have an `--emit`.
@@ -86,7 +86,7 @@ impl Build {
 
     /// Compiles IR to an object with LLVM's back end.
     pub fn llc(&self, ir: &Path, args: &[&str]) -> Result<PathBuf> {
-        self.make(self.target.llc().args(args).arg(ir), ir, "llc.o")
+        self.make(Llvm::V22.llc(self.target).args(args).arg(ir), ir, "llc.o")
     }
 
     /// Links objects with the C library. On AArch64 that is static and through lld, unless `args` have
@@ -101,8 +101,9 @@ impl Build {
             Target::Aarch64 => (&["-fuse-ld=lld", "-static"], "elf"),
         };
         let first = objects.first().context("there is nothing to link")?.as_ref();
-        let command = Command::new("clang-22").args(self.target.clang_args()).args(defaults);
-        let command = command.args(objects.iter().map(AsRef::as_ref)).args(args);
+        let command = Llvm::V22.clang(self.target).args(defaults);
+        let runtime = (self.target == Target::Wasm32).then(wasm_stack_protector).transpose()?;
+        let command = command.args(objects.iter().map(AsRef::as_ref)).args(runtime).args(args);
         // wasm-ld only warns of a call whose signature differs from the definition's.
         self.make(command.args(["-lm", "-Wl,--fatal-warnings"]), first, extension)
     }
@@ -162,6 +163,12 @@ impl Build {
         let mut log = File::options().create(true).append(true).open(self.dir.join(LOG))?;
         Ok(log.write_all(format!("{line}\n").as_bytes())?)
     }
+}
+
+fn wasm_stack_protector() -> Result<PathBuf> {
+    let source = project::root().join("xtask/src/toolkit/stack-protector.c");
+    let clang = Llvm::V22.clang(Target::Wasm32).args(STRICT).arg("-c").arg(&source);
+    Entry::new("stack-protector", fs::read(source)?)?.output_of("stack-protector.o", || Ok(clang))
 }
 
 pub(super) fn qemu() -> Command {

@@ -1,15 +1,19 @@
 //! Drives compilers, linkers, engines and debuggers, for the chores and the tests alike.
 
 mod build;
+mod cache;
 mod command;
 mod debugger;
-mod inspect;
+pub(crate) mod inspect;
+mod llvm;
 pub mod project;
 mod target;
 
 pub use build::Build;
+pub(crate) use cache::Entry;
 pub use command::{Command, Output};
 pub use debugger::Debugger;
 pub use inspect::code_bytes;
+pub(crate) use llvm::{Llvm, STRICT};
 pub use project::fixture;
 pub use target::{Level, Target};

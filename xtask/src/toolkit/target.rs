@@ -4,8 +4,6 @@ use std::fmt;
 
 use clap::ValueEnum;
 
-use super::Command;
-
 /// A machine that varloc writes code for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, ValueEnum)]
 pub enum Target {
@@ -25,24 +23,6 @@ impl Target {
             // Debian files its wasi-libc under the deprecated name of the triple.
             Self::Wasm32 => &["--target=wasm32-wasi", "--sysroot=/usr", "-Wno-deprecated"],
             Self::Aarch64 => &["--target=aarch64-linux-gnu"],
-        }
-    }
-
-    /// That version of clang, set to write IR text with debug info.
-    pub(crate) fn clang_to_ir(self, version: u32) -> Command {
-        Command::new(format!("clang-{version}")).args(self.clang_args()).args([
-            "-g",
-            "-S",
-            "-emit-llvm",
-        ])
-    }
-
-    /// llc, set to write the kind of object that varloc does.
-    pub(crate) fn llc(self) -> Command {
-        let llc = Command::new("llc-22").arg("-filetype=obj");
-        match self {
-            Self::Wasm32 => llc,
-            Self::Aarch64 => llc.args(["-relocation-model=pic", "-emit-call-site-info"]),
         }
     }
 }

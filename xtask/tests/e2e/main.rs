@@ -1,4 +1,5 @@
 //! End-to-end tests, one module a topic. They share a binary so that they link once and run in parallel.
 
+mod differential;
 mod golden;
 mod toolkit;

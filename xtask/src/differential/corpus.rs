@@ -1,0 +1,222 @@
+//! `cargo xtask corpus`: real libraries, each with a driver from `fixtures/corpus/`.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow};
+use clap::ValueEnum;
+use serde_json::Value;
+
+use super::Matrix;
+use super::program::{Program, Unit, check_linked};
+use crate::jobs::run_all;
+use crate::toolkit::{Llvm, STRICT};
+use crate::{Build, Level, Target, fixture, project};
+
+/// What `cargo xtask corpus` is asked to do.
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// The libraries
+    #[arg(default_values_t = Library::value_variants().to_vec())]
+    pub libraries: Vec<Library>,
+    /// The targets and levels
+    #[command(flatten)]
+    pub matrix: Matrix,
+    /// The levels at which clang makes the IR
+    #[arg(long = "ir", value_name = "LEVEL", value_delimiter = ',', default_values_t = Level::TESTED)]
+    pub ir_levels: Vec<Level>,
+    /// Give the drivers little to do
+    #[arg(long)]
+    pub quick: bool,
+    /// Only fill the cache; don't run varloc
+    #[arg(long)]
+    pub warm: bool,
+}
+
+/// A library of the corpus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Library {
+    /// SQLite's amalgamation, with an in-memory database.
+    Sqlite,
+    /// zlib's deflate and inflate.
+    Zlib,
+    /// LZ4's block, high-compression and frame formats.
+    Lz4,
+    /// bzip2's compressor and decompressor.
+    Bzip2,
+    /// The Lua 5.4 interpreter, on AArch64 only: Debian's wasi-libc has no `setjmp`.
+    Lua,
+}
+
+/// Where a library's sources are, and how they are compiled.
+struct Sources {
+    package: &'static str,
+    dir: &'static str,
+    files: &'static str,
+    defines: &'static [&'static str],
+}
+
+impl Library {
+    fn sources(self) -> Sources {
+        match self {
+            Self::Sqlite => Sources {
+                package: "libsqlite3-sys",
+                dir: "sqlite3",
+                files: "sqlite3",
+                defines: &[
+                    "-DSQLITE_OS_OTHER=1",
+                    "-DSQLITE_THREADSAFE=0",
+                    "-DSQLITE_TEMP_STORE=3",
+                    "-DSQLITE_OMIT_LOAD_EXTENSION",
+                ],
+            },
+            Self::Zlib => Sources {
+                package: "libz-sys",
+                dir: "src/zlib",
+                files: "adler32 compress crc32 deflate infback inffast inflate inftrees trees uncompr zutil",
+                defines: &[],
+            },
+            Self::Lz4 => Sources {
+                package: "lz4-sys",
+                dir: "liblz4/lib",
+                files: "lz4 lz4frame lz4hc xxhash",
+                defines: &[],
+            },
+            Self::Bzip2 => Sources {
+                package: "bzip2-sys",
+                dir: "bzip2-1.0.8",
+                files: "blocksort bzlib compress crctable decompress huffman randtable",
+                defines: &["-DBZ_NO_STDIO"],
+            },
+            Self::Lua => Sources {
+                package: "lua-src",
+                dir: "lua-5.4.9",
+                files: "lapi lauxlib lbaselib lcode lcorolib lctype ldblib ldebug ldo ldump lfunc lgc llex lmathlib \
+                        lmem lobject lopcodes lparser lstate lstring lstrlib ltable ltablib ltm lundump lutf8lib lvm lzio",
+                // Lua would seed its hashes from addresses and the clock.
+                defines: &["-Dluai_makeseed(L)=1"],
+            },
+        }
+    }
+
+    pub(crate) fn runs_on(self, target: Target) -> bool {
+        self != Self::Lua || target == Target::Aarch64
+    }
+
+    /// The library's units, followed by the driver's.
+    pub(crate) fn program(self, target: Target, ir_level: Level) -> Result<Program> {
+        let sources = self.sources();
+        let dir = package_dir(sources.package)?.join(sources.dir);
+        let flags = [&[ir_level.flag()], sources.defines].concat();
+        let library =
+            [&flags[..], if target == Target::Aarch64 { &["-w", "-fPIC"][..] } else { &["-w"] }]
+                .concat();
+        let mut units = (sources.files.split_whitespace())
+            .map(|file| Unit::new(&dir.join(format!("{file}.c")), target, Llvm::V22, &library))
+            .collect::<Result<Vec<_>>>()?;
+        let driver = fixture(format!("corpus/{self}-driver.c"));
+        let headers = dir.to_string_lossy();
+        units.push(Unit::new(
+            &driver,
+            target,
+            Llvm::V22,
+            &[&flags[..], STRICT, &["-isystem", &headers]].concat(),
+        )?);
+        Ok(Program { name: format!("{self}.ir-{ir_level}"), target, units })
+    }
+}
+
+impl fmt::Display for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+/// Where Cargo unpacked one of xtask's dependencies.
+fn package_dir(name: &str) -> Result<PathBuf> {
+    static METADATA: OnceLock<Result<Value>> = OnceLock::new();
+    let ask = || {
+        Ok(serde_json::from_str(&project::cargo().args(["metadata", "--format-version=1"]).run()?)?)
+    };
+    let metadata = METADATA.get_or_init(ask).as_ref().map_err(|error| anyhow!("{error:#}"))?;
+    let package = metadata["packages"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|package| package["name"] == name);
+    let dir = package.and_then(|package| Path::new(package["manifest_path"].as_str()?).parent());
+    Ok(dir.with_context(|| format!("Cargo knows no package {name}"))?.into())
+}
+
+/// Builds, checks and runs the chosen libraries.
+pub fn run(options: &Options) -> Result<()> {
+    let mut cases = Vec::new();
+    for &library in &options.libraries {
+        for &target in options.matrix.targets.iter().filter(|&&target| library.runs_on(target)) {
+            for &ir_level in &options.ir_levels {
+                cases.extend(options.matrix.levels.iter().map(|&level| Case {
+                    library,
+                    target,
+                    ir_level,
+                    level,
+                }));
+            }
+        }
+    }
+    run_all(&cases, |case| case.check(options).inspect(|()| println!("ok {case}"))).map(drop)
+}
+
+/// The drivers' argument that asks for a short run.
+const QUICK: &[&str] = &["quick"];
+
+struct Case {
+    library: Library,
+    target: Target,
+    ir_level: Level,
+    level: Level,
+}
+
+impl Case {
+    fn check(&self, options: &Options) -> Result<()> {
+        let program = self.library.program(self.target, self.ir_level)?;
+        program.prepare()?;
+        let args = if options.quick { QUICK } else { &[] };
+        let (expected, expected_if_quick) = (program.expected(args)?, program.expected(QUICK)?);
+        if options.warm {
+            return Ok(());
+        }
+        let (build, objects) = program.compile(self.level)?;
+        check_linked(&build, &build.link(&objects, &[])?, args, &expected)?;
+        if self.target == Target::Aarch64 {
+            for linked in link_in_other_ways(&build, &objects)? {
+                check_linked(&build, &linked, QUICK, &expected_if_quick)?;
+            }
+        }
+        build.remove()
+    }
+}
+
+/// With each linker: statically, as a position-independent executable, and against a shared library.
+fn link_in_other_ways(build: &Build, objects: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let (driver, library) = objects.split_last().context("a program has a driver")?;
+    let mut programs = vec![build.link(objects, &["-fuse-ld=bfd"])?];
+    for linker in ["-fuse-ld=lld", "-fuse-ld=bfd"] {
+        programs.push(build.link(objects, &[linker, "-pie"])?);
+        let shared = build.link(library, &[linker, "-shared", "-Wl,-z,text"])?;
+        build.verify(&shared)?;
+        programs.push(build.link(&[driver, &shared], &[linker, "-pie"])?);
+    }
+    Ok(programs)
+}
+
+/// The arguments that select this case alone.
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "corpus {} --target {} --ir {} --level {}",
+            self.library, self.target, self.ir_level, self.level
+        )
+    }
+}

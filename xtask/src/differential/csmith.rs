@@ -1,0 +1,119 @@
+//! `cargo xtask csmith`: random programs that print a checksum of their state.
+
+use std::fmt;
+
+use anyhow::Result;
+
+use super::Matrix;
+
+use super::program::{Program, Unit};
+use crate::jobs::run_all;
+use crate::toolkit::{Entry, Llvm};
+use crate::{Command, Target};
+
+/// A Csmith program that ends at all nearly always does so at once.
+const CPU_SECONDS_TO_END: u32 = 3;
+
+const CLANG_LEVELS: [&str; 8] = ["-O0", "-O1", "-O2", "-O2", "-O2", "-O3", "-Os", "-Og"];
+
+/// A seed picks one from each row.
+const VARIATIONS: &[&[&str]] = &[
+    &["--packed-struct", "--no-packed-struct"],
+    &["--bitfields", "--bitfields", "--no-bitfields"],
+    &["--unions", "--unions", "--no-unions"],
+    &["--volatiles", "--volatiles", "--no-volatiles"],
+    &["--inline-function", "--no-inline-function"],
+    &["--max-funcs 4", "--max-funcs 10", "--max-funcs 14"],
+    &["--max-block-depth 3", "--max-block-depth 5"],
+    &["--max-struct-fields 4", "--max-struct-fields 10"],
+];
+
+/// What `cargo xtask csmith` is asked to do.
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// How many programs
+    #[arg(long, default_value_t = 300)]
+    pub count: u32,
+    /// The first program's seed; the others follow it
+    #[arg(long, default_value_t = 1)]
+    pub seed: u32,
+    /// The targets and levels
+    #[command(flatten)]
+    pub matrix: Matrix,
+    /// Only fill the cache; don't run varloc
+    #[arg(long)]
+    pub warm: bool,
+}
+
+/// Checks the programs, and returns how many of them ended under llc and so were compared.
+pub fn run(options: &Options) -> Result<usize> {
+    let seeds = options.seed..options.seed.saturating_add(options.count);
+    let cases: Vec<_> = seeds
+        .flat_map(|seed| options.matrix.targets.iter().map(move |&target| Case { seed, target }))
+        .collect();
+    let ended = run_all(&cases, |case| case.check(options))?;
+    for &target in &options.matrix.targets {
+        let count = |wanted| {
+            cases
+                .iter()
+                .zip(&ended)
+                .filter(|&(case, &end)| case.target == target && end == wanted)
+                .count()
+        };
+        let verdict = if options.warm { "are cached" } else { "agree with llc" };
+        println!(
+            "{target}: {} programs {verdict}; {} more never end under llc",
+            count(true),
+            count(false)
+        );
+    }
+    Ok(ended.into_iter().filter(|&ended| ended).count())
+}
+
+struct Case {
+    seed: u32,
+    target: Target,
+}
+
+impl Case {
+    /// Returns whether the program ends. One that doesn't is still compiled and verified.
+    fn check(&self, options: &Options) -> Result<bool> {
+        let program = self.program()?;
+        program.prepare()?;
+        let expected = program.expected_within(&[], CPU_SECONDS_TO_END)?;
+        for &level in options.matrix.levels.iter().filter(|_| !options.warm) {
+            match &expected {
+                Some(expected) => program.check(level, expected)?,
+                None => program.compile(level)?.0.remove()?,
+            }
+        }
+        Ok(expected.is_some())
+    }
+
+    fn program(&self) -> Result<Program> {
+        let mut random = fastrand::Rng::with_seed(self.seed.into());
+        let mut pick =
+            |choices: &[&'static str]| choices[random.u32(..choices.len() as u32) as usize];
+        let flags = [pick(&CLANG_LEVELS), "-w", "-I/usr/include/csmith"];
+        let variations = VARIATIONS.iter().flat_map(|choices| pick(choices).split(' '));
+        let csmith =
+            Command::new("csmith").args(["--seed", &self.seed.to_string()]).args(variations);
+
+        let name = format!("csmith-{}", self.seed);
+        let entry = Entry::new(&name, csmith.to_string())?;
+        // Csmith leaves a file in its working directory.
+        let source = entry.output_of(&format!("{name}.c"), || Ok(csmith.dir(entry.dir())))?;
+        Ok(Program {
+            name,
+            target: self.target,
+            units: vec![Unit::new(&source, self.target, Llvm::V22, &flags)?],
+        })
+    }
+}
+
+/// The arguments that select this case alone.
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "csmith --seed {} --count 1 --target {}", self.seed, self.target)
+    }
+}

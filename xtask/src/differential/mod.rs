@@ -1,0 +1,29 @@
+//! Differential tests: varloc's build of a program must print what llc's build of the same IR prints.
+//!
+//! On the way, every object and linked file must validate and pass `llvm-dwarfdump --verify`, and
+//! stripping the IR's debug info must change no byte of code.
+
+pub mod corpus;
+pub mod csmith;
+pub(crate) mod program;
+pub mod programs;
+
+use crate::{Level, Target};
+
+/// Which targets and which of varloc's levels a chore covers.
+#[derive(clap::Args, Clone, Debug)]
+pub struct Matrix {
+    /// The targets
+    #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', default_values_t = Target::ALL)]
+    pub targets: Vec<Target>,
+    /// varloc's optimisation levels
+    #[arg(long = "level", value_name = "LEVEL", value_delimiter = ',', default_values_t = Level::TESTED)]
+    pub levels: Vec<Level>,
+}
+
+impl Matrix {
+    /// One target at every tested level.
+    pub fn of(target: Target) -> Self {
+        Self { targets: vec![target], levels: Level::TESTED.into() }
+    }
+}

@@ -1,0 +1,167 @@
+//! A C program that varloc and llc each compile from the same IR.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+
+use crate::jobs::ensure_same_text;
+use crate::toolkit::{Entry, Llvm};
+use crate::{Build, Command, Level, Target, code_bytes};
+
+/// `llc -O0` is not a safe reference: it has miscompiled optimised IR.
+const REFERENCE_LEVEL: Level = Level::O2;
+const REFERENCE_CPU_SECONDS: u32 = 120;
+
+/// One source file, and the cached files that follow from it.
+pub(crate) struct Unit {
+    name: String,
+    target: Target,
+    llvm: Llvm,
+    clang: Command,
+    entry: Entry,
+}
+
+impl Unit {
+    /// `source` as clang compiles it with `flags`. Of its headers, only those in its own folder may ever change.
+    pub(super) fn new(source: &Path, target: Target, llvm: Llvm, flags: &[&str]) -> Result<Self> {
+        let clang = llvm.clang_to_ir(target).args(flags);
+        let name =
+            source.file_stem().context("a source file has a name")?.to_string_lossy().into_owned();
+        let mut files =
+            files_ending_in(source.parent().context("a source file is in a folder")?, "h")?;
+        files.push(source.into());
+        let contents = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+        let entry = Entry::new(&name, (clang.to_string(), contents))?;
+        Ok(Self { name, target, llvm, clang: clang.arg(source), entry })
+    }
+
+    pub(crate) fn ir(&self) -> Result<PathBuf> {
+        self.entry.output_of(&format!("{}.ll", self.name), || Ok(self.clang.clone()))
+    }
+
+    fn stripped_ir(&self) -> Result<PathBuf> {
+        let strip = || Ok(self.llvm.tool("opt").args(["-strip-debug", "-S"]).arg(self.ir()?));
+        self.entry.output_of(&format!("{}-stripped.ll", self.name), strip)
+    }
+
+    fn reference_object(&self) -> Result<PathBuf> {
+        let llc = || Ok(self.llvm.llc(self.target).arg(REFERENCE_LEVEL.flag()).arg(self.ir()?));
+        self.entry.output_of(&format!("{}.llc.o", self.name), llc)
+    }
+
+    /// Compiles with varloc, and checks all that can be checked of one object.
+    fn compile(&self, build: &Build, level: Level) -> Result<PathBuf> {
+        let ir = self.ir()?;
+        build.log(format_args!("# {} -o {}", self.clang, ir.display()))?;
+        let object = build.varloc(&ir, &[level.flag(), "--verify"])?;
+        build.verify(&object)?;
+        // -Og keeps values alive for their variables' sake, so there debug info does change the code.
+        if level != Level::Og {
+            let stripped = build.varloc(&self.stripped_ir()?, &[level.flag()])?;
+            build.explain(ensure_same_code(&object, &stripped))?;
+        }
+        Ok(object)
+    }
+}
+
+fn ensure_same_code(with: &Path, without: &Path) -> Result<()> {
+    let same = code_bytes(with)? == code_bytes(without)?;
+    ensure!(
+        same,
+        "debug info changes the code: compare {} with {}",
+        with.display(),
+        without.display()
+    );
+    Ok(())
+}
+
+/// The files in a folder with this extension, sorted.
+pub(super) fn files_ending_in(dir: &Path, extension: &str) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(dir).with_context(|| format!("cannot list {}", dir.display()))?;
+    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    files.retain(|file| file.extension().is_some_and(|end| end == extension));
+    files.sort();
+    Ok(files)
+}
+
+/// The units that link into one program.
+pub(crate) struct Program {
+    /// Tells this program from every other of its target.
+    pub(crate) name: String,
+    pub(crate) target: Target,
+    pub(crate) units: Vec<Unit>,
+}
+
+impl Program {
+    /// What llc's build prints, or `None` if it is still running after `cpu_seconds`.
+    pub(super) fn expected_within(
+        &self,
+        args: &[&str],
+        cpu_seconds: u32,
+    ) -> Result<Option<String>> {
+        const ENDLESS: &str = "(did not end)";
+        let units: Vec<_> = self.units.iter().map(|unit| &unit.entry).collect();
+        let file =
+            Entry::new(&self.name, (units, args, cpu_seconds))?.file("expected.txt", |path| {
+                let objects =
+                    self.units.iter().map(Unit::reference_object).collect::<Result<Vec<_>>>()?;
+                let build =
+                    Build::new(&format!("{}.llc{}", self.name, args.concat()), self.target)?;
+                let program = build.link(&objects, &[])?;
+                let output =
+                    build.try_step(&build.runner(&program, args)?.cpu_limit(cpu_seconds))?;
+                let printed = if output.ran_out_of_time() {
+                    ENDLESS.into()
+                } else {
+                    build.explain(output.success())?
+                };
+                ensure!(!printed.is_empty(), "{} prints nothing to compare", self.name);
+                fs::write(path, printed)?;
+                build.remove()
+            })?;
+        Ok(Some(fs::read_to_string(file)?).filter(|printed| printed != ENDLESS))
+    }
+
+    /// What llc's build prints.
+    pub(crate) fn expected(&self, args: &[&str]) -> Result<String> {
+        self.expected_within(args, REFERENCE_CPU_SECONDS)?.context("llc's build does not end")
+    }
+
+    /// Fills the cache with the inputs that [`Program::compile`] needs.
+    pub(super) fn prepare(&self) -> Result<()> {
+        self.units
+            .iter()
+            .try_for_each(|unit| unit.stripped_ir().and_then(|_| unit.reference_object()).map(drop))
+    }
+
+    /// Compiles and checks every unit with varloc, in a new build.
+    pub(super) fn compile(&self, level: Level) -> Result<(Build, Vec<PathBuf>)> {
+        let build = Build::new(&format!("{}.varloc-{level}", self.name), self.target)?;
+        let objects =
+            self.units.iter().map(|unit| unit.compile(&build, level)).collect::<Result<_>>()?;
+        Ok((build, objects))
+    }
+
+    /// Requires that varloc's build, linked in the usual way, prints `expected`.
+    pub(super) fn check(&self, level: Level, expected: &str) -> Result<()> {
+        let (build, objects) = self.compile(level)?;
+        check_linked(&build, &build.link(&objects, &[])?, &[], expected)?;
+        build.remove()
+    }
+}
+
+/// Requires that a linked program is valid and prints `expected`.
+pub(crate) fn check_linked(
+    build: &Build,
+    program: &Path,
+    args: &[&str],
+    expected: &str,
+) -> Result<()> {
+    build.verify(program)?;
+    let expected_file = build.write("expected.txt", expected)?;
+    let same = ensure_same_text(expected, &build.run_with(program, args)?);
+    build.explain(same.with_context(|| {
+        format!("{} does not print {}", program.display(), expected_file.display())
+    }))
+}

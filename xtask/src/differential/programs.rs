@@ -1,0 +1,137 @@
+//! `cargo xtask programs`: the C programs in `fixtures/programs/`, one for each topic.
+//!
+//! A program is `NAME.c`, and `NAME.other.c` if it needs a second unit. Comments in `NAME.c` may say:
+//!
+//! ```text
+//! // target: aarch64         only for this target
+//! // flags: -fcommon         more arguments for clang
+//! // also: clang-14          once more, from IR in the older syntax
+//! ```
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use anyhow::{Context, Result};
+
+use super::Matrix;
+use super::program::{Program, Unit, files_ending_in};
+use crate::jobs::run_all;
+use crate::toolkit::{Llvm, STRICT};
+use crate::{Level, Target, fixture};
+
+/// What `cargo xtask programs` is asked to do.
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// Only the programs whose name contains one of these
+    pub filters: Vec<String>,
+    /// The targets and levels
+    #[command(flatten)]
+    pub matrix: Matrix,
+    /// The levels at which clang makes the IR
+    #[arg(long = "ir", value_name = "LEVEL", value_delimiter = ',', default_values_t = Level::TESTED)]
+    pub ir_levels: Vec<Level>,
+    /// Only fill the cache; don't run varloc
+    #[arg(long)]
+    pub warm: bool,
+}
+
+/// Builds, checks and runs the chosen programs.
+pub fn run(options: &Options) -> Result<()> {
+    let mut topics = Vec::new();
+    for file in files_ending_in(&fixture("programs"), "c")? {
+        let name = file.file_stem().context("a program has a name")?.to_string_lossy();
+        let chosen = options.filters.is_empty()
+            || options.filters.iter().any(|filter| name.contains(filter));
+        if chosen && !name.ends_with(".other") {
+            topics.push(Topic::read(&name, &file)?);
+        }
+    }
+    let mut cases = Vec::new();
+    for topic in &topics {
+        for &target in options.matrix.targets.iter().filter(|&&target| topic.runs_on(target)) {
+            for &ir_level in &options.ir_levels {
+                cases.extend(topic.clang_versions().map(|clang| Case {
+                    topic,
+                    target,
+                    ir_level,
+                    clang,
+                }));
+            }
+        }
+    }
+    println!(
+        "{} builds of {} programs pass",
+        run_all(&cases, |case| case.check(options))?.len(),
+        topics.len()
+    );
+    Ok(())
+}
+
+struct Topic {
+    name: String,
+    sources: Vec<PathBuf>,
+    text: String,
+}
+
+impl Topic {
+    fn read(name: &str, file: &Path) -> Result<Self> {
+        let sources = [file.into(), file.with_extension("other.c")]
+            .into_iter()
+            .filter(|file| file.exists())
+            .collect();
+        Ok(Self { name: name.into(), sources, text: fs::read_to_string(file)? })
+    }
+
+    fn directive(&self, key: &str) -> Option<&str> {
+        self.text
+            .lines()
+            .find_map(|line| line.strip_prefix("// ")?.strip_prefix(key)?.strip_prefix(": "))
+    }
+
+    fn runs_on(&self, target: Target) -> bool {
+        self.directive("target").is_none_or(|only| only == target.to_string())
+    }
+
+    fn clang_versions(&self) -> impl Iterator<Item = Llvm> {
+        [Llvm::V22]
+            .into_iter()
+            .chain((self.directive("also") == Some("clang-14")).then_some(Llvm::V14))
+    }
+}
+
+struct Case<'a> {
+    topic: &'a Topic,
+    target: Target,
+    ir_level: Level,
+    clang: Llvm,
+}
+
+impl Case<'_> {
+    fn check(&self, options: &Options) -> Result<()> {
+        let Self { topic, target, ir_level, clang } = *self;
+        let flags = topic.directive("flags").unwrap_or_default().split_whitespace();
+        let flags = [&[ir_level.flag()], STRICT, &flags.collect::<Vec<_>>()].concat();
+        let units = topic.sources.iter().map(|source| Unit::new(source, target, clang, &flags));
+        let name = format!("{}.clang-{clang}-{ir_level}", topic.name);
+        let program = Program { name, target, units: units.collect::<Result<_>>()? };
+        program.prepare()?;
+        let expected = program.expected(&[])?;
+        options
+            .matrix
+            .levels
+            .iter()
+            .filter(|_| !options.warm)
+            .try_for_each(|&level| program.check(level, &expected))
+    }
+}
+
+/// The arguments that select this case.
+impl fmt::Display for Case<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "programs {} --target {} --ir {} (clang {})",
+            self.topic.name, self.target, self.ir_level, self.clang
+        )
+    }
+}

@@ -1,0 +1,58 @@
+//! varloc's builds of whole programs print what llc's builds print.
+
+use anyhow::Result;
+use xtask::differential::corpus::Library;
+use xtask::differential::{Matrix, corpus, csmith, programs};
+use xtask::{Level, Target};
+
+fn own_programs(target: Target) -> Result<()> {
+    let (matrix, ir_levels) = (Matrix::of(target), Level::TESTED.into());
+    programs::run(&programs::Options { filters: Vec::new(), matrix, ir_levels, warm: false })
+}
+
+#[test]
+fn own_programs_on_wasm32() -> Result<()> {
+    own_programs(Target::Wasm32)
+}
+
+#[test]
+fn own_programs_on_aarch64() -> Result<()> {
+    own_programs(Target::Aarch64)
+}
+
+fn small_corpus(target: Target) -> Result<()> {
+    let libraries = vec![Library::Zlib, Library::Lz4, Library::Bzip2];
+    let (matrix, ir_levels) = (Matrix::of(target), Level::TESTED.into());
+    corpus::run(&corpus::Options { libraries, matrix, ir_levels, quick: true, warm: false })
+}
+
+#[test]
+fn small_corpus_on_wasm32() -> Result<()> {
+    small_corpus(Target::Wasm32)
+}
+
+#[test]
+fn small_corpus_on_aarch64() -> Result<()> {
+    small_corpus(Target::Aarch64)
+}
+
+fn csmith(target: Target) -> Result<()> {
+    let compared = csmith::run(&csmith::Options {
+        count: 8,
+        seed: 1,
+        matrix: Matrix::of(target),
+        warm: false,
+    })?;
+    assert!(compared >= 6, "only {compared} programs end under llc");
+    Ok(())
+}
+
+#[test]
+fn csmith_on_wasm32() -> Result<()> {
+    csmith(Target::Wasm32)
+}
+
+#[test]
+fn csmith_on_aarch64() -> Result<()> {
+    csmith(Target::Aarch64)
+}
