@@ -17,5 +17,6 @@ pub mod pass;
 pub mod pipeline;
 pub mod statistics;
 pub mod track;
+pub mod verify;
 
 pub use error::{Error, ErrorKind, Result};

@@ -36,6 +36,8 @@ pub struct Options {
     pub level: Level,
     /// On wasm, return several values as such and not through memory.
     pub multivalue: bool,
+    /// Run the verifier after every pass.
+    pub verify: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

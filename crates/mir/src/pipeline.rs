@@ -6,11 +6,10 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::Result;
-use crate::generic;
-use crate::ir::{Function, Module, Opcode};
+use crate::ir::{Function, Module, Opcode, Symbol};
 use crate::pass::{Context, Options, Pass};
-use crate::text::Field;
+use crate::text::{self, Field};
+use crate::{Error, Result, generic, verify};
 
 /// A machine that varloc compiles for. Every pass runs at every level, and looks at
 /// [`Options::level`] itself.
@@ -135,6 +134,24 @@ impl<T: Target> fmt::Display for Stage<T> {
     }
 }
 
+/// A module with the bodies of its functions, all at one stage.
+pub struct Unit<T: Target> {
+    pub module: Module,
+    pub stage: Stage<T>,
+    pub bodies: Vec<Body<T>>,
+}
+
+/// Evaluates an expression on the function in a [`Body`], whichever its instruction set.
+macro_rules! with_function {
+    ($body:expr, $function:ident => $result:expr) => {
+        match $body {
+            $crate::pipeline::Body::Generic($function) => $result,
+            $crate::pipeline::Body::Selected($function) => $result,
+        }
+    };
+}
+pub(crate) use with_function;
+
 /// A function before or after selection.
 pub enum Body<T: Target> {
     Generic(generic::Function),
@@ -142,12 +159,41 @@ pub enum Body<T: Target> {
 }
 
 impl<T: Target> Body<T> {
+    pub fn symbol(&self) -> Symbol {
+        with_function!(self, function => function.symbol)
+    }
+
+    /// The line of the input file that the function starts on.
+    pub fn line(&self) -> u32 {
+        with_function!(self, function => function.line)
+    }
+
     /// Runs the passes that take a function from one stage to a later one.
     pub fn run(mut self, context: &Context<'_>, from: Stage<T>, to: Stage<T>) -> Result<Self> {
         for stage in (from.passes_run + 1..=to.passes_run).map(Stage::after) {
             self = context.timed(stage.name(), || self.run_pass(context, stage))?;
+            if context.options.verify {
+                self.verify(context, stage)?;
+            }
         }
         Ok(self)
+    }
+
+    /// Runs the passes after `stage`, and encodes the function.
+    pub fn finish(self, context: &Context<'_>, stage: Stage<T>) -> Result<Finished> {
+        let Body::Selected(function) = self.run(context, stage, Stage::LAST)? else {
+            unreachable!("the last stage is after selection")
+        };
+        T::finish(context, &function)
+    }
+
+    /// Checks the rules of `stage`. An error quotes the line of MIR text that breaks one.
+    pub fn verify(&self, context: &Context<'_>, stage: Stage<T>) -> Result<()> {
+        context.timed("verify", || verify::body(context, self, stage)).map_err(|fault| {
+            let quote = text::quote(context.module, self, fault.spot);
+            let message = format!("{}{quote}, at stage `{stage}`", fault.error.message);
+            Error { message, ..fault.error }
+        })
     }
 
     /// Runs the pass that `stage` is named after.

@@ -5,7 +5,9 @@
 
 pub use varloc_source::{BinaryOp, Comparison};
 
-use crate::ir::{Align, AssemblyId, Extension, Opcode, SideEffect, SignatureId, Symbol, Type};
+use crate::ir::{
+    Align, AssemblyId, Extension, LiteralType, Opcode, SideEffect, SignatureId, Symbol, Type,
+};
 
 instruction_set! {
     /// Each comment gives the arguments. An operation has one result unless it says otherwise.
@@ -242,6 +244,23 @@ impl Opcode for Op {
             | Op::ReturnAddress => SideEffect::None,
             Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave => SideEffect::Reads,
             _ => SideEffect::Writes,
+        }
+    }
+
+    fn literal_type(self, index: usize) -> LiteralType {
+        match (self, index) {
+            (Op::Select | Op::AtomicUpdate { .. } | Op::CompareExchange { .. }, 1..) => {
+                LiteralType::Result
+            }
+            (Op::Select | Op::Branch, _) => LiteralType::Exactly(Type::I1),
+            (Op::Store { memory, .. }, 1) => LiteralType::Exactly(memory),
+            (Op::MemoryFill { .. }, 1) => LiteralType::Exactly(Type::I8),
+            (Op::Call { signature, .. }, 1..) => LiteralType::Parameter(signature, index - 1),
+            (Op::Return, _) => LiteralType::Returned,
+            _ if self.side_effect() != SideEffect::None && !self.is_terminator() => {
+                LiteralType::Pointer
+            }
+            _ => LiteralType::Peer,
         }
     }
 }

@@ -7,7 +7,7 @@ use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 use smallvec::SmallVec;
 use varloc_source::SiteId;
 
-use super::{Slot, Value};
+use super::{SignatureId, Slot, Type, Value};
 
 /// What the passes that serve every instruction set need to know about an operation.
 pub trait Opcode: Copy + Debug + Eq + Send + Sync + 'static {
@@ -18,6 +18,25 @@ pub trait Opcode: Copy + Debug + Eq + Send + Sync + 'static {
     fn is_terminator(self) -> bool;
 
     fn side_effect(self) -> SideEffect;
+
+    /// The type that MIR text assumes for a number that is argument `index`.
+    fn literal_type(self, _index: usize) -> LiteralType {
+        LiteralType::Peer
+    }
+}
+
+/// Where a number in MIR text gets its type from. If there is no such thing, it is an `i32`.
+#[derive(Clone, Copy, Debug)]
+pub enum LiteralType {
+    /// The first argument that is a `%value`, or else the first result.
+    Peer,
+    /// The first result.
+    Result,
+    Pointer,
+    Exactly(Type),
+    /// The function's result at the same index.
+    Returned,
+    Parameter(SignatureId, usize),
 }
 
 /// How far an instruction may be moved.

@@ -18,7 +18,7 @@ mod value;
 pub use assembly::{Assembly, AssemblyId, Constraint};
 pub use frame::{Frame, Slot, SlotData};
 pub use function::{Block, BlockData, Edge, Function};
-pub use inst::{Inst, Opcode, Operand, Place, Position, Provenance, SideEffect};
+pub use inst::{Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect};
 pub use module::{
     Architecture, Binding, Data, DataRelocation, Definition, FunctionSymbol, Hook, Module, Symbol,
     SymbolData, Symbols, ThreadLocal, Visibility,

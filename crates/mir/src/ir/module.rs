@@ -16,6 +16,21 @@ keywords! {
 }
 
 impl Architecture {
+    /// The architecture of a target triple, if varloc writes that system's objects.
+    pub fn of_triple(triple: &str) -> Option<Self> {
+        const NOT_ELF: [&str; 7] =
+            ["apple", "darwin", "ios", "macos", "windows", "uefi", "gnu_ilp32"];
+        let mut parts = triple.split('-');
+        match parts.next()? {
+            "wasm32" => Some(Architecture::Wasm32),
+            "aarch64" | "arm64" => {
+                let is_elf = !parts.any(|part| NOT_ELF.iter().any(|name| part.starts_with(name)));
+                is_elf.then_some(Architecture::Aarch64)
+            }
+            _ => None,
+        }
+    }
+
     pub fn pointer(self) -> Type {
         match self {
             Architecture::Wasm32 => Type::I32,
@@ -201,8 +216,8 @@ keywords! {
 keywords! {
     /// How code may reach a thread-local variable, from the most general way to the fastest.
     pub enum ThreadLocal {
-        Dynamic = "dynamic",
-        InitialExec = "initial-exec",
-        LocalExec = "local-exec",
+        Dynamic = "tls-dynamic",
+        InitialExec = "tls-initial-exec",
+        LocalExec = "tls-local-exec",
     }
 }

@@ -7,6 +7,7 @@
 //! the order of two values: that would make code depend on debug info.
 
 use cranelift_entity::{PrimaryMap, entity_impl};
+use smallvec::{SmallVec, smallvec};
 use varloc_source::{BinaryOp, Operation};
 
 use super::{Slot, Symbol, Type, low_bits, sign_extend};
@@ -194,6 +195,16 @@ impl Values {
     pub fn parts(&self, value: Value) -> Option<&[Value]> {
         let Origin::Split { start } = self.origin(value) else { return None };
         Some(&self.parts[start as usize..][..self.limb_count(value)])
+    }
+
+    /// The values that the origin of `value` names.
+    pub fn sources(&self, value: Value) -> SmallVec<[Value; 2]> {
+        match self.origin(value) {
+            Origin::Own | Origin::Immediate(_) => SmallVec::new(),
+            Origin::Replaced(source) | Origin::Copy(source) => smallvec![source],
+            Origin::Split { .. } => self.parts(value).unwrap_or_default().into(),
+            Origin::Derived(from) => [from.left].into_iter().chain(from.right).collect(),
+        }
     }
 
     fn limb_count(&self, value: Value) -> usize {

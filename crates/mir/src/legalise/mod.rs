@@ -14,6 +14,7 @@ mod quad;
 mod switches;
 
 pub use integers::legal_signature;
+pub use operations::needs_expanding;
 
 use crate::generic::Op;
 use crate::pass::Pass;

@@ -16,7 +16,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     rewrite(cx.module, function, Type::I1, needs_expanding, |b, inst| Ok(Some(expand(b, inst))))
 }
 
-fn needs_expanding(values: &Values, inst: &Inst) -> bool {
+pub fn needs_expanding(values: &Values, inst: &Inst) -> bool {
     match inst.op {
         Op::RotateLeft => !matches!(values.ty(inst.result()), Type::I32 | Type::I64),
         Op::Binary { op: BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem }

@@ -15,6 +15,8 @@ pub trait Field: Sized + PartialEq {
     const WORDS: &'static [&'static str] = &[];
     /// For an instruction set, how each operation starts.
     const SPELLINGS: &'static [Spelling] = &[];
+    /// Whether each has a line of its own in a list of several.
+    const IS_LONG: bool = false;
     /// The value that is written as the field's name alone.
     const FLAG: Option<Self> = None;
 
@@ -114,13 +116,26 @@ impl<T: Field> Field for Option<T> {
     fn omitted() -> Option<Self> {
         Some(None)
     }
+
+    fn begins(token: &str) -> bool {
+        T::begins(token)
+    }
 }
 
 /// `[a, b]`
 impl<T: Field> Field for Vec<T> {
     fn print(&self, out: &mut Printer<'_>) {
         out.write("[");
-        out.list(self, |out, item| item.print(out));
+        if T::IS_LONG && self.len() > 1 {
+            for item in self {
+                out.write("\n    ");
+                item.print(out);
+                out.write(",");
+            }
+            out.write("\n");
+        } else {
+            out.list(self, |out, item| item.print(out));
+        }
         out.write("]");
     }
 

@@ -67,7 +67,7 @@ impl<'a> Lexer<'a> {
 
 /// Whether `name` can be written after a sigil without quotes.
 pub(super) fn is_word(name: &str) -> bool {
-    !name.is_empty() && name.bytes().all(is_word_byte)
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.bytes().all(is_word_byte)
 }
 
 fn is_word_byte(byte: u8) -> bool {

@@ -5,10 +5,14 @@ use std::fmt::Display;
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
+use varloc_source::{Site, SiteId};
 
+use super::labels::Table;
 use super::lexer::{Kind, Lexer, Token};
 use super::{Field, Spelling};
-use crate::ir::{Assembly, AssemblyId, Block, Module, Signature, SignatureId, Slot};
+use crate::ir::{Assembly, AssemblyId, Block, Module, Signature, SignatureId, Slot, Value, Values};
+
+const DEEPEST_LIST: u32 = 32;
 
 pub type Parsed<T> = Result<T, SyntaxError>;
 
@@ -26,12 +30,21 @@ pub struct Parser<'a> {
     pub(super) lexer: Lexer<'a>,
     pub(super) token: Token<'a>,
     pub(super) module: Module,
+    pub(super) registers: &'a [&'a str],
+    /// The table and index of each `!label`.
+    pub(super) entries: FxHashMap<&'a str, (Table, usize)>,
+    /// The sites that instructions have.
+    pub(super) sites: FxHashMap<Site, SiteId>,
     pub(super) locals: Locals<'a>,
+    /// How many lists are open.
+    depth: u32,
 }
 
 /// What the fields of the current function's operations refer to.
 #[derive(Default)]
 pub(super) struct Locals<'a> {
+    pub values: FxHashMap<&'a str, Value>,
+    pub defined: Values,
     pub blocks: FxHashMap<&'a str, Block>,
     pub slots: FxHashMap<&'a str, Slot>,
     pub signatures: PrimaryMap<SignatureId, Signature>,
@@ -39,6 +52,16 @@ pub(super) struct Locals<'a> {
 }
 
 impl<'a> Parser<'a> {
+    pub(super) fn new(text: &'a str, module: Module, registers: &'a [&'a str]) -> Self {
+        let mut lexer = Lexer::new(text);
+        let mut token = lexer.next_token();
+        if token.kind == Kind::LineEnd {
+            token = lexer.next_token();
+        }
+        let (entries, sites, locals) = Default::default();
+        Parser { lexer, token, module, registers, entries, sites, locals, depth: 0 }
+    }
+
     /// Moves on, and gives the token that was current.
     pub(super) fn advance(&mut self) -> Token<'a> {
         std::mem::replace(&mut self.token, self.lexer.next_token())
@@ -93,22 +116,46 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Items between brackets, with commas between them.
+    /// Items between brackets, with commas between them. Square brackets may span lines.
     pub fn list<T>(
         &mut self,
         open: &str,
         close: &str,
         mut item: impl FnMut(&mut Self) -> Parsed<T>,
     ) -> Parsed<Vec<T>> {
+        if self.depth == DEEPEST_LIST {
+            return Err(self.token.error("these lists are nested too deeply"));
+        }
         self.expect(open)?;
+        self.depth += 1;
+        let may_break = open == "[";
+        let skip_break = |input: &mut Self| {
+            if may_break && input.token.kind == Kind::LineEnd {
+                input.advance();
+            }
+        };
         let mut items = Vec::new();
+        skip_break(self);
         while !self.eat(close) {
-            if !items.is_empty() && !self.eat(",") {
+            items.push(item(self)?);
+            let has_comma = self.eat(",");
+            skip_break(self);
+            if !has_comma && self.token.text != close {
                 return Err(self.expected(format_args!("`,` or `{close}`")));
             }
-            items.push(item(self)?);
         }
+        self.depth -= 1;
         Ok(items)
+    }
+
+    /// Reads `_` as none.
+    pub(super) fn or_blank<T: Field>(&mut self) -> Parsed<Option<T>> {
+        (!self.eat("_")).then(|| T::parse(self)).transpose()
+    }
+
+    pub(super) fn end_line(&mut self) -> Parsed<()> {
+        let has_ended = matches!(self.token.kind, Kind::LineEnd | Kind::End);
+        self.accept(has_ended.then_some(()), "the end of the line")
     }
 
     pub(super) fn string(&mut self) -> Parsed<String> {

@@ -6,19 +6,24 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::Field;
+use super::labels::Labels;
 use super::lexer::Lexer;
-use crate::ir::{Assembly, Block, Module, Signature};
+use crate::ir::{Assembly, Block, Module, Signature, Value};
 
 /// Where a [`Field`] is written.
 pub struct Printer<'a> {
     pub(super) text: String,
     pub(super) module: &'a Module,
+    pub(super) labels: &'a Labels,
+    pub(super) registers: &'a [&'a str],
     pub(super) locals: Locals<'a>,
 }
 
 /// What the fields of the current function's operations refer to.
 #[derive(Default)]
 pub(super) struct Locals<'a> {
+    /// None for an immediate that is written inline.
+    pub values: SecondaryMap<Value, Option<u32>>,
     pub blocks: SecondaryMap<Block, u32>,
     pub signatures: &'a [Signature],
     pub assemblies: &'a [Assembly],
@@ -43,6 +48,14 @@ impl<'a> Printer<'a> {
         for (index, item) in items.into_iter().enumerate() {
             self.write(if index == 0 { "" } else { ", " });
             print(self, item);
+        }
+    }
+
+    /// Writes `_` for none.
+    pub(super) fn or_blank(&mut self, value: Option<impl Field>) {
+        match value {
+            Some(value) => value.print(self),
+            None => self.write("_"),
         }
     }
 
@@ -82,7 +95,7 @@ impl<'a> Printer<'a> {
 
 /// Writes the fields of one operation or declaration.
 pub struct Fields<'p, 'a> {
-    out: &'p mut Printer<'a>,
+    pub(super) out: &'p mut Printer<'a>,
     is_first_word: bool,
     /// What each field that was left out would take for its own, were it written without a name.
     omitted: SmallVec<[Begins; 8]>,

@@ -1,0 +1,57 @@
+//! Decides which values of a function are printed, and under which numbers.
+//!
+//! Values and blocks are numbered densely, in their own order, which passes depend on. So the text
+//! does not show what was deleted, and printing what was parsed gives the same text again.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+
+use crate::ir::{Block, Function, Origin, Record, Value};
+
+pub(super) struct Numbering {
+    /// None for an immediate that is written inline.
+    pub values: SecondaryMap<Value, Option<u32>>,
+    pub blocks: SecondaryMap<Block, u32>,
+    /// The values of the `where` section, in order.
+    pub explained: Vec<Value>,
+}
+
+impl Numbering {
+    pub fn new<Op>(function: &Function<Op>) -> Self {
+        let values = &function.values;
+        let blocks = || function.layout.iter().map(|&block| &function.blocks[block]);
+        let params = blocks().flat_map(|block| &block.params);
+        let results = function.insts().flat_map(|inst| inst.results());
+        let mut defined = EntitySet::new();
+        defined.extend(params.chain(results).filter_map(|def| def.name()));
+
+        let recorded = blocks().flat_map(|block| &block.records).flat_map(Record::operands);
+        let passed = blocks().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
+        let args = function.insts().flat_map(|inst| inst.args()).chain(&function.frame.base);
+        let used = args.filter_map(|arg| arg.name()).chain(recorded.chain(passed).copied());
+        let mut pending: Vec<_> = used.chain(defined.iter()).collect();
+        let mut mentioned = EntitySet::new();
+        while let Some(value) = pending.pop() {
+            if mentioned.insert(value) {
+                pending.extend(values.sources(value));
+            }
+        }
+
+        let mut numbering = Numbering {
+            values: SecondaryMap::new(),
+            blocks: SecondaryMap::with_default(u32::MAX),
+            explained: Vec::new(),
+        };
+        let is_inline = |value| values.is_immediate(value) && !defined.contains(value);
+        let named = values.iter().filter(|&value| mentioned.contains(value) && !is_inline(value));
+        for (number, value) in (0..).zip(named) {
+            numbering.values[value] = Some(number);
+            if values.origin(value) != Origin::Own || !defined.contains(value) {
+                numbering.explained.push(value);
+            }
+        }
+        let mut blocks = function.layout.clone();
+        blocks.sort_unstable();
+        (0..).zip(blocks).for_each(|(number, block)| numbering.blocks[block] = number);
+        numbering
+    }
+}

@@ -1,0 +1,130 @@
+//! The declarations of symbols and data.
+
+use cranelift_entity::EntityRef;
+use varloc_source::{Expression, GlobalId, GlobalPart, Operation, Yield};
+
+use super::declaration::{Declaration, Visitor};
+use super::lexer::Kind;
+use super::{Field, Parsed, Parser, Printer};
+use crate::ir::{Data, DataRelocation, Definition, Symbol, SymbolData};
+
+nested_declarations!(DataRelocation, GlobalPart);
+
+/// The symbol's name comes between the keyword and the fields.
+impl Declaration for SymbolData {
+    fn blanks() -> Vec<Self> {
+        let definitions = [
+            Definition::default(),
+            Definition::Data(Some(Data::default())),
+            Definition::Data(None),
+            Definition::Alias { target: Symbol::new(0), offset: 0 },
+        ];
+        definitions.map(|definition| SymbolData { definition, ..SymbolData::default() }).into()
+    }
+
+    fn keyword(&self) -> &'static str {
+        match self.definition {
+            Definition::Function(_) => "function",
+            Definition::Data(Some(_)) => "data",
+            Definition::Data(None) => "extern",
+            Definition::Alias { .. } => "alias",
+        }
+    }
+
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        if let Definition::Function(function) = &mut self.definition {
+            visitor.field("signature", &mut function.signature);
+        }
+        visitor.field("binding", &mut self.binding);
+        visitor.field("visibility", &mut self.visibility);
+        visitor.field("near", &mut self.is_near);
+        visitor.field("retained", &mut self.is_retained);
+        visitor.field("tls", &mut self.thread_local);
+        visitor.field("align", &mut self.align);
+        visitor.field("section", &mut self.section);
+        visitor.field("comdat", &mut self.comdat);
+        match &mut self.definition {
+            Definition::Function(function) => {
+                visitor.field("import-module", &mut function.import_module);
+                visitor.field("import-name", &mut function.import_name);
+                visitor.field("export-name", &mut function.export_name);
+            }
+            Definition::Data(Some(data)) => {
+                visitor.field("constant", &mut data.is_constant);
+                visitor.field("mergeable", &mut data.is_mergeable);
+                visitor.field("size", &mut data.size);
+                visitor.converted("bytes", &mut data.bytes, Bytes, |bytes| bytes.0);
+                visitor.field("relocations", &mut data.relocations);
+                visitor.field("holds", &mut data.holds);
+            }
+            Definition::Data(None) => {}
+            Definition::Alias { target, offset } => {
+                visitor.field("of", target);
+                visitor.field("offset", offset);
+            }
+        }
+    }
+}
+
+/// A string that need not be UTF-8.
+#[derive(PartialEq)]
+struct Bytes(Vec<u8>);
+
+impl Field for Bytes {
+    fn print(&self, out: &mut Printer<'_>) {
+        out.bytes(&self.0);
+    }
+
+    fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
+        input.take(Kind::String, "a string in quotes")?.bytes().map(Bytes)
+    }
+
+    fn omitted() -> Option<Self> {
+        Some(Bytes(Vec::new()))
+    }
+}
+
+impl Declaration for DataRelocation {
+    fn blanks() -> Vec<Self> {
+        let symbol = Symbol::new(0);
+        let blank = |is_relative| DataRelocation { offset: 0, symbol, addend: 0, is_relative };
+        vec![blank(false), blank(true)]
+    }
+
+    fn keyword(&self) -> &'static str {
+        if self.is_relative { "distance" } else { "pointer" }
+    }
+
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        visitor.field("offset", &mut self.offset);
+        visitor.field("to", &mut self.symbol);
+        visitor.field("addend", &mut self.addend);
+    }
+}
+
+impl Declaration for GlobalPart {
+    fn blanks() -> Vec<Self> {
+        let global = GlobalId::new(0);
+        let blank = |expression| GlobalPart { global, fragment: None, expression };
+        vec![blank(Expression::ADDRESS), blank(Expression::VALUE)]
+    }
+
+    fn keyword(&self) -> &'static str {
+        match self.expression.yields() {
+            Yield::Address => "address",
+            Yield::Value => "value",
+        }
+    }
+
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        let yields = self.expression.yields();
+        visitor.field("of", &mut self.global);
+        visitor.field("fragment", &mut self.fragment);
+        visitor.converted(
+            "expression",
+            &mut self.expression,
+            |expression| (!expression.is_plain()).then(|| expression.operations().to_vec()),
+            |steps| Expression::new(steps.as_deref().unwrap_or(&[Operation::Operand(0)]), yields),
+        );
+    }
+}

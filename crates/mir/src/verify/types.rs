@@ -1,0 +1,318 @@
+//! The operands of generic instructions, and what each legalising pass leaves true.
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::{Fault, Spot};
+use crate::analysis::Cfg;
+use crate::generic::{BitsOp, CallKind, Function, Inst, Op, Ordering};
+use crate::ir::{
+    Architecture, BlockData, Edge, Immediate, Module, Opcode, Operand, Parameter, Type, Value,
+};
+use crate::legalise::{
+    EXPAND_OPERATIONS, LEGALISE_INTEGERS, LOWER_SWITCHES, SIMPLIFY_FLOW, needs_expanding,
+};
+use crate::{Error, Result};
+
+type Types = SmallVec<[Type; 4]>;
+
+struct Checker<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    pointer: Type,
+    /// The type of a comparison's result.
+    truth: Type,
+    is_legalised: bool,
+    is_expanded: bool,
+    has_switches: bool,
+}
+
+pub fn verify(
+    module: &Module,
+    function: &Function,
+    has_run: &dyn Fn(&str) -> bool,
+) -> Result<(), Fault> {
+    let is_legalised = has_run(LEGALISE_INTEGERS.name);
+    let checker = Checker {
+        module,
+        function,
+        pointer: module.architecture.pointer(),
+        truth: if is_legalised { Type::I32 } else { Type::I1 },
+        is_legalised,
+        is_expanded: has_run(EXPAND_OPERATIONS.name),
+        has_switches: !has_run(LOWER_SWITCHES.name),
+    };
+    let cfg = has_run(SIMPLIFY_FLOW.name).then(|| Cfg::new(function));
+    for &id in &function.layout {
+        let block = &function.blocks[id];
+        Spot::Block(id).check(|| {
+            let is_live = cfg.as_ref().is_none_or(|cfg| cfg.is_reachable(id));
+            require!(is_live, "`{}` leaves no unreachable block", SIMPLIFY_FLOW.name);
+            let params = checker.definitions(&block.params)?;
+            match id == function.entry() {
+                true => same("parameters", &params, &types_of(&function.signature.params)),
+                false => Ok(()),
+            }
+        })?;
+        for index in 0..block.insts.len() {
+            Spot::Inst(id, index).check(|| checker.inst(block, index))?;
+        }
+    }
+    Spot::Function.check(|| {
+        require!(function.frame.base.is_none(), "there is no frame base before selection");
+        let mut results = function.signature.results.iter();
+        results.try_for_each(|result| checker.legal(result.ty))
+    })
+}
+
+fn types_of(params: &[Parameter]) -> Types {
+    params.iter().map(|param| param.ty).collect()
+}
+
+fn listed(types: &[Type]) -> String {
+    types.iter().map(Type::to_string).collect::<Vec<_>>().join(", ")
+}
+
+fn same(what: &str, found: &[Type], expected: &[Type]) -> Result<()> {
+    let (found_list, expected_list) = (|| listed(found), || listed(expected));
+    require!(found == expected, "expected {what} ({}), found ({})", expected_list(), found_list());
+    Ok(())
+}
+
+impl Checker<'_> {
+    fn legal(&self, ty: Type) -> Result<()> {
+        let has_register = match ty {
+            Type::Int(bits) => bits == 32 || bits == 64,
+            Type::F128 => self.module.architecture == Architecture::Aarch64,
+            Type::F32 | Type::F64 => true,
+        };
+        require!(has_register || !self.is_legalised, "`{}` leaves no {ty}", LEGALISE_INTEGERS.name);
+        Ok(())
+    }
+
+    fn value(&self, value: Value) -> Result<Type> {
+        let (ty, pointer) = (self.function.values.ty(value), self.pointer);
+        let immediate = self.function.values.as_immediate(value);
+        let is_address =
+            matches!(immediate, Some(Immediate::Symbol { .. } | Immediate::Slot { .. }));
+        require!(!is_address || ty == pointer, "an address is an {pointer}, not an {ty}");
+        self.legal(ty).map(|()| ty)
+    }
+
+    fn operands(&self, operands: &[Operand]) -> Result<Types> {
+        let is_placed = operands.iter().any(|operand| operand.place.is_some());
+        require!(!is_placed, "operands have no places before selection");
+        operands.iter().map(|operand| self.value(operand.value)).collect()
+    }
+
+    fn definitions(&self, operands: &[Operand]) -> Result<Types> {
+        let types = self.operands(operands)?;
+        let is_immediate = |operand: &Operand| self.function.values.is_immediate(operand.value);
+        require!(!operands.iter().any(is_immediate), "an immediate cannot be defined");
+        Ok(types)
+    }
+
+    fn inst(&self, block: &BlockData<Op>, index: usize) -> Result<()> {
+        let inst = &block.insts[index];
+        let (results, args) = (self.definitions(inst.results())?, self.operands(inst.args())?);
+        match self.declared_types(inst.op) {
+            Some((expected_args, expected_results)) => {
+                same("arguments", &args, &expected_args)?;
+                same("results", &results, &expected_results)?;
+            }
+            None => self.inferred_types(inst.op, &args, &results)?,
+        }
+        let is_left = self.is_expanded && needs_expanding(&self.function.values, inst);
+        require!(!is_left, "`{}` leaves no such operation", EXPAND_OPERATIONS.name);
+        match inst.op {
+            Op::Call { kind: CallKind::MustTail, .. } => {
+                let next = &block.insts[index + 1];
+                let returns = next.op == Op::Return && next.args() == inst.results();
+                require!(returns, "a return of its results must follow a `musttail` call");
+            }
+            Op::ThreadLocalAddress { symbol } => {
+                let is_thread_local = self.module.symbols[symbol].thread_local.is_some();
+                require!(is_thread_local, "this symbol is not thread-local");
+            }
+            Op::VaStart => {
+                require!(self.function.signature.fixed.is_some(), "this function is not variadic");
+            }
+            op if op.is_terminator() => self.edges(inst, &block.edges)?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// The arguments and results of an operation that has only one form.
+    fn declared_types(&self, op: Op) -> Option<(Types, Types)> {
+        let pointer = self.pointer;
+        let (args, results): (&[Type], &[Type]) = match op {
+            Op::Call { signature, .. } => {
+                let signature = &self.function.signatures[signature];
+                let args = [pointer].into_iter().chain(types_of(&signature.params));
+                return Some((args.collect(), types_of(&signature.results)));
+            }
+            Op::Return => (&types_of(&self.function.signature.results), &[]),
+            Op::Advance => (&[pointer; 2], &[pointer]),
+            Op::MultiplyHigh { .. } => (&[Type::I64; 2], &[Type::I64]),
+            Op::MemoryCopy { .. } => (&[pointer; 3], &[]),
+            Op::StackAllocate { .. } => (&[pointer], &[pointer]),
+            Op::StackRestore | Op::VaStart => (&[pointer], &[]),
+            Op::StackSave
+            | Op::ThreadLocalAddress { .. }
+            | Op::FrameAddress
+            | Op::ReturnAddress => (&[], &[pointer]),
+            Op::Branch => (&[self.truth], &[]),
+            Op::Table => (&[Type::I32], &[]),
+            Op::Fence | Op::Trap { .. } | Op::Jump | Op::Unreachable => (&[], &[]),
+            _ => return None,
+        };
+        Some((args.into(), results.into()))
+    }
+
+    /// Checks an operation that works at several types.
+    fn inferred_types(&self, op: Op, args: &[Type], results: &[Type]) -> Result<()> {
+        use Type::Int;
+        let (pointer, truth) = (self.pointer, self.truth);
+        let uniform = |count, is_float| {
+            matches!(results, [ty] if ty.is_float() == is_float
+                && args.len() == count && args.iter().all(|arg| arg == ty))
+        };
+        let compares = |is_float| {
+            matches!(args, [a, b] if a == b && a.is_float() == is_float) && results == [truth]
+        };
+        let converts = |rule: fn(Type, Type) -> bool| match (args, results) {
+            (&[from], &[to]) => rule(from, to),
+            _ => false,
+        };
+        let atomic = |memory: Type, count| {
+            matches!((args, results), (&[address, ref rest @ ..], &[ty @ Int(_)])
+                if address == pointer && rest.len() == count && rest.iter().all(|&arg| arg == ty)
+                    && self.accesses(memory, Ordering::Atomic, ty))
+        };
+        let (holds, rule) = match op {
+            Op::Binary { .. } | Op::RotateLeft => {
+                (uniform(2, false), "two integers of its own type")
+            }
+            Op::Bits { op: BitsOp::SwapBytes } => (
+                uniform(1, false) && args[0].bits().is_multiple_of(16),
+                "an even number of bytes, of its own type",
+            ),
+            Op::Bits { .. } => (uniform(1, false), "an integer of its own type"),
+            Op::SignExtendLow { bits } => (
+                uniform(1, false)
+                    && matches!((bits, args[0]), (8 | 16, Type::I32) | (8 | 16 | 32, Type::I64)),
+                "an i32 or i64 of its own type, and fewer `bits`: 8, 16 or 32",
+            ),
+            Op::FloatUnary { .. } => (uniform(1, true), "a float of its own type"),
+            Op::FloatBinary { .. } => (uniform(2, true), "two floats of its own type"),
+            Op::MultiplyAdd => (uniform(3, true), "three floats of its own type"),
+            Op::Compare { .. } => (compares(false), "two integers of one type, for a truth value"),
+            Op::FloatCompare { .. } => {
+                (compares(true), "two floats of one type, for a truth value")
+            }
+            Op::Select => (
+                matches!(results, &[ty] if args == [truth, ty, ty]),
+                "a truth value and two values of its own type",
+            ),
+            Op::ZeroExtend | Op::SignExtend => (
+                converts(|from, to| matches!((from, to), (Int(a), Int(b)) if a < b)),
+                "an integer, for a wider one",
+            ),
+            Op::Truncate => (
+                converts(|from, to| matches!((from, to), (Int(a), Int(b)) if a > b)),
+                "an integer, for a narrower one",
+            ),
+            Op::Bitcast => (
+                converts(|from, to| from != to && from.bits() == to.bits()),
+                "a float for an integer of its size, or the reverse",
+            ),
+            Op::FloatConvert => (
+                converts(|from, to| from != to && from.is_float() && to.is_float()),
+                "a float, for one of another size",
+            ),
+            Op::FloatToInt { .. } => {
+                (converts(|from, to| from.is_float() && !to.is_float()), "a float, for an integer")
+            }
+            Op::IntToFloat { .. } => {
+                (converts(|from, to| !from.is_float() && to.is_float()), "an integer, for a float")
+            }
+            Op::Load { memory, ordering, .. } => (
+                args == [pointer]
+                    && matches!(results, &[ty] if self.accesses(memory, ordering, ty)),
+                "an address, for a value that holds what it loads",
+            ),
+            Op::Store { memory, ordering, .. } => (
+                matches!((args, results), (&[address, ty], [])
+                    if address == pointer && self.accesses(memory, ordering, ty)),
+                "an address and a value that holds what it stores, for no result",
+            ),
+            Op::AtomicUpdate { memory, .. } => {
+                (atomic(memory, 1), "an address and an integer of its own type")
+            }
+            Op::CompareExchange { memory } => {
+                (atomic(memory, 2), "an address and two integers of its own type")
+            }
+            Op::MemoryFill { .. } => (
+                matches!((args, results), (&[to, Type::I8 | Type::I32, length], [])
+                    if to == pointer && length == pointer),
+                "an address, a byte and a length as wide as an address, for no result",
+            ),
+            Op::Assembly { assembly } => {
+                let assembly = &self.function.assemblies[assembly];
+                let counts = (assembly.inputs.len(), assembly.outputs.len());
+                (counts == (args.len(), results.len()), "one operand for each constraint")
+            }
+            Op::Switch => (
+                matches!((args, results), ([ty @ Int(_), ..], []) if args.iter().all(|arg| arg == ty)),
+                "integers of one type, for no result",
+            ),
+            _ => (results.is_empty(), "any values, for no result"),
+        };
+        let found = || format!("({}) -> ({})", listed(args), listed(results));
+        if holds {
+            Ok(())
+        } else {
+            Err(Error::invalid(format!("this takes {rule}, but has {}", found())))
+        }
+    }
+
+    /// Whether a value of type `ty` can be loaded from or stored to a `memory`.
+    fn accesses(&self, memory: Type, ordering: Ordering, ty: Type) -> bool {
+        let is_whole = memory.bits() >= 8 && memory.bits().is_power_of_two();
+        let needs_whole = self.is_legalised || (ordering == Ordering::Atomic && memory != Type::I1);
+        let holds = memory == ty || matches!((memory, ty), (Type::Int(a), Type::Int(b)) if a < b);
+        holds && (is_whole || !needs_whole)
+    }
+
+    fn edges(&self, terminator: &Inst, edges: &[Edge]) -> Result<()> {
+        edges.iter().flat_map(|edge| &edge.args).try_for_each(|&arg| self.value(arg).map(drop))?;
+        let expected = match terminator.op {
+            Op::Jump => 1,
+            Op::Branch => 2,
+            Op::Switch => {
+                self.cases(terminator)?;
+                terminator.args().len()
+            }
+            Op::Table => {
+                let is_bare = edges.iter().all(|edge| edge.args.is_empty());
+                require!(is_bare, "the edges of a table have no arguments");
+                edges.len().max(1)
+            }
+            _ => 0,
+        };
+        require!(edges.len() == expected, "expected {expected} edges, found {}", edges.len());
+        Ok(())
+    }
+
+    fn cases(&self, switch: &Inst) -> Result<()> {
+        require!(self.has_switches, "`{}` leaves no switch", LOWER_SWITCHES.name);
+        let (values, mut seen) = (&self.function.values, FxHashSet::default());
+        for case in switch.arg_values().skip(1) {
+            let constant = (values.as_constant(case), values.limbs(case));
+            require!(constant != (None, None), "the cases of a switch must be constants");
+            require!(seen.insert(constant), "two cases of this switch are equal");
+        }
+        Ok(())
+    }
+}
