@@ -17,7 +17,10 @@
 //!
 //! This crate is internal: it offers outsiders no API.
 
+pub mod abi;
+pub mod bench;
 pub mod ci;
+pub mod coverage;
 pub mod differential;
 pub mod golden;
 mod jobs;

@@ -1,11 +1,13 @@
 //! The project's chores. `docs/testing.md` describes them.
 
+use std::fs;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
 use xtask::differential::{corpus, csmith, programs};
-use xtask::{ci, golden, project};
+use xtask::{abi, bench, ci, coverage, golden, project};
 
 /// The project's chores
 #[derive(Parser)]
@@ -36,6 +38,16 @@ enum Chore {
     Corpus(corpus::Options),
     /// Compare varloc's builds of random programs with llc's
     Csmith(csmith::Options),
+    /// Make calls with random signatures between varloc's objects and clang's and GCC's
+    Abi(abi::Options),
+    /// Measure a release build of varloc beside llc
+    Bench(bench::Options),
+    /// Print the share of variables' scope bytes that have a location
+    Coverage {
+        /// Linked wasm or ELF files
+        #[arg(required = true)]
+        files: Vec<PathBuf>,
+    },
 }
 
 fn run(arguments: Arguments) -> Result<()> {
@@ -50,7 +62,20 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Programs(options) => programs::run(&options),
         Chore::Corpus(options) => corpus::run(&options),
         Chore::Csmith(options) => csmith::run(&options).map(drop),
+        Chore::Abi(options) => abi::run(&options),
+        Chore::Bench(options) => bench::run(&options),
+        Chore::Coverage { files } => files.iter().try_for_each(|file| print_coverage(file)),
     }
+}
+
+fn print_coverage(file: &Path) -> Result<()> {
+    let measure = || coverage::coverage(&fs::read(file)?);
+    println!(
+        "{:5.1}%  {}",
+        measure().with_context(|| format!("in {}", file.display()))?,
+        file.display()
+    );
+    Ok(())
 }
 
 fn main() -> ExitCode {

@@ -168,7 +168,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// The drivers' argument that asks for a short run.
-const QUICK: &[&str] = &["quick"];
+pub(crate) const QUICK: &[&str] = &["quick"];
 
 struct Case {
     library: Library,

@@ -42,42 +42,28 @@ impl Build {
 /// A wasm file's code section, or an ELF file's executable sections one after another.
 pub fn code_bytes(file: &Path) -> Result<Vec<u8>> {
     let bytes = read(file)?;
-    Ok(sections(&bytes)?
-        .iter()
-        .filter(|section| section.is_code)
-        .flat_map(|section| section.data)
-        .copied()
-        .collect())
-}
-
-/// A section of an ELF file, or the code section or a custom section of a wasm file.
-pub(crate) struct Section<'a> {
-    pub(crate) is_code: bool,
-    pub(crate) data: &'a [u8],
-}
-
-pub(crate) fn sections(file: &[u8]) -> Result<Vec<Section<'_>>> {
-    let mut sections = Vec::new();
-    if Parser::is_core_wasm(file) {
-        for payload in Parser::new(0).parse_all(file) {
+    let mut code = Vec::new();
+    if Parser::is_core_wasm(&bytes) {
+        for payload in Parser::new(0).parse_all(&bytes) {
             if let Payload::CodeSectionStart { unchecked_range: range, .. } = payload? {
-                let data = file
-                    .get(range.start as usize..range.end as usize)
-                    .context("the code is cut short")?;
-                sections.push(Section { is_code: true, data });
+                code.extend(
+                    bytes
+                        .get(range.start as usize..range.end as usize)
+                        .context("the code is cut short")?,
+                );
             }
         }
     } else {
-        for section in object::File::parse(file)?.sections() {
-            sections.push(Section {
-                is_code: section.kind() == SectionKind::Text,
-                data: section.data()?,
-            });
+        for section in object::File::parse(&*bytes)?
+            .sections()
+            .filter(|section| section.kind() == SectionKind::Text)
+        {
+            code.extend(section.data()?);
         }
     }
-    Ok(sections)
+    Ok(code)
 }
 
-pub(crate) fn read(file: &Path) -> Result<Vec<u8>> {
+fn read(file: &Path) -> Result<Vec<u8>> {
     fs::read(file).with_context(|| format!("cannot read {}", file.display()))
 }

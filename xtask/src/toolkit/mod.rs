@@ -4,7 +4,7 @@ mod build;
 mod cache;
 mod command;
 mod debugger;
-pub(crate) mod inspect;
+mod inspect;
 mod llvm;
 pub mod project;
 mod target;

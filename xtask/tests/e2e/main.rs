@@ -1,5 +1,7 @@
 //! End-to-end tests, one module a topic. They share a binary so that they link once and run in parallel.
 
+mod abi;
+mod coverage;
 mod differential;
 mod golden;
 mod toolkit;
