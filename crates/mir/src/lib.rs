@@ -18,5 +18,6 @@ pub mod pipeline;
 pub mod statistics;
 pub mod track;
 pub mod verify;
+pub mod wasm;
 
 pub use error::{Error, ErrorKind, Result};

@@ -116,15 +116,27 @@ impl<Op> Function<Op> {
         self.layout.iter().flat_map(|&block| &self.blocks[block].insts)
     }
 
-    /// How many arguments of instructions and edges name each value.
-    pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
-        let mut counts = SecondaryMap::with_capacity(self.values.count());
+    /// Each block's index in the layout.
+    pub fn layout_indices(&self) -> SecondaryMap<Block, u32> {
+        let mut indices = SecondaryMap::with_capacity(self.blocks.len());
+        (0..).zip(&self.layout).for_each(|(index, &block)| indices[block] = index);
+        indices
+    }
+
+    /// Visits each argument of an instruction or an edge.
+    pub fn for_each_use(&self, mut visit: impl FnMut(Value)) {
         for &block in &self.layout {
             let block = &self.blocks[block];
             let args = block.insts.iter().flat_map(Inst::args).filter_map(|arg| arg.name());
-            let passed = block.edges.iter().flat_map(|edge| edge.args.iter().copied());
-            args.chain(passed).for_each(|value| counts[value] += 1);
+            args.chain(block.edges.iter().flat_map(|edge| edge.args.iter().copied()))
+                .for_each(&mut visit);
         }
+    }
+
+    /// How many arguments of instructions and edges name each value.
+    pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
+        let mut counts = SecondaryMap::with_capacity(self.values.count());
+        self.for_each_use(|value| counts[value] += 1);
         counts
     }
 
@@ -175,5 +187,35 @@ impl<Op: Opcode> Function<Op> {
         let middle = self.blocks.next_key();
         let edge = std::mem::replace(&mut self.blocks[block].edges[index], middle.into());
         self.forwarding_block(edge)
+    }
+
+    /// Removes the [forwarding blocks](Self::forwarding_block) that are still empty. This is for
+    /// after allocation, when any edge may have arguments at no cost.
+    pub fn bypass_forwarding_blocks(&mut self) {
+        let mut onward = SecondaryMap::<Block, Option<Edge>>::new();
+        for &id in self.layout[1..].iter().rev() {
+            let block = &self.blocks[id];
+            if let ([], [jump], [edge]) = (&block.params[..], &block.insts[..], &block.edges[..])
+                && jump.op == Op::JUMP
+                && jump.from.position.is_none()
+                && block.records.is_empty()
+            {
+                onward[id] = Some(onward[edge.target].clone().unwrap_or_else(|| edge.clone()));
+            }
+        }
+        // One that leads back to another stays, since they might be an endless loop.
+        for &id in &self.layout {
+            if onward[id].as_ref().is_some_and(|edge| onward[edge.target].is_some()) {
+                onward[id] = None;
+            }
+        }
+        self.layout.retain(|&block| onward[block].is_none());
+        for &block in &self.layout {
+            for edge in &mut self.blocks[block].edges {
+                if let Some(onward) = &onward[edge.target] {
+                    edge.clone_from(onward);
+                }
+            }
+        }
     }
 }

@@ -17,6 +17,12 @@ pub trait Opcode: Copy + Debug + Eq + Send + Sync + 'static {
     /// Whether it ends a block. Every block has exactly one such instruction, its last.
     fn is_terminator(self) -> bool;
 
+    /// Whether it only marks out the code's structure at the start of a block. Branches to the
+    /// block may skip it.
+    fn is_marker(self) -> bool {
+        false
+    }
+
     fn side_effect(self) -> SideEffect;
 
     /// The type that MIR text assumes for a number that is argument `index`.

@@ -52,6 +52,18 @@ impl fmt::Display for Type {
     }
 }
 
+impl From<Type> for varloc_emit::ValueType {
+    /// The wasm type of a legal type.
+    fn from(ty: Type) -> Self {
+        match ty {
+            Type::Int(..=32) => Self::I32,
+            Type::Int(_) | Type::F128 => Self::I64,
+            Type::F32 => Self::F32,
+            Type::F64 => Self::F64,
+        }
+    }
+}
+
 /// A power of two that an address is a multiple of.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Align {

@@ -5,8 +5,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use crate::Result;
-use crate::generic::{Function, Inst};
-use crate::ir::{Block, Opcode, SideEffect, Value};
+use crate::ir::{Block, Function, Inst, Opcode, SideEffect, Value};
 use crate::pass::Context;
 
 /// The instruction or the parameter at an index of a block.
@@ -17,7 +16,7 @@ struct Definition {
     is_param: bool,
 }
 
-pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
+pub fn run<Op: Opcode>(_: &Context<'_>, function: &mut Function<Op>) -> Result<()> {
     let is_live = live_values(function);
     for index in 0..function.layout.len() {
         let block = function.layout[index];
@@ -27,7 +26,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
             edge.args.retain(|_| params.next().is_some_and(|param| is_live[param]));
         }
         function.blocks[block].edges = edges;
-        let is_used = |inst: &Inst| inst.result_values().any(|result| is_live[result]);
+        let is_used = |inst: &Inst<Op>| inst.result_values().any(|result| is_live[result]);
         function.blocks[block].insts.retain(|inst| is_root(inst) || is_used(inst));
     }
     for &block in &function.layout[1..] {
@@ -36,11 +35,11 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     Ok(())
 }
 
-fn is_root(inst: &Inst) -> bool {
+fn is_root(inst: &Inst<impl Opcode>) -> bool {
     inst.op.side_effect() == SideEffect::Writes
 }
 
-fn live_values(function: &Function) -> SecondaryMap<Value, bool> {
+fn live_values(function: &Function<impl Opcode>) -> SecondaryMap<Value, bool> {
     let mut definitions = SecondaryMap::with_capacity(function.values.count());
     let mut incoming = SecondaryMap::<Block, Vec<&[Value]>>::new();
     let mut pending = Vec::new();

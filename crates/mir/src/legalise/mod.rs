@@ -17,6 +17,7 @@ pub use integers::legal_signature;
 pub use operations::needs_expanding;
 
 use crate::generic::Op;
+use crate::ir::Opcode;
 use crate::pass::Pass;
 
 pub const SIMPLIFY_FLOW: Pass<Op> = Pass { name: "simplify-flow", run: flow::run };
@@ -26,4 +27,8 @@ pub const EXPAND_MEMORY: Pass<Op> = Pass { name: "expand-memory", run: memory::r
 pub const LEGALISE_INTEGERS: Pass<Op> = Pass { name: "legalise-integers", run: integers::run };
 pub const COMBINE: Pass<Op> = Pass { name: "combine", run: combine::run };
 pub const DERIVE: Pass<Op> = Pass { name: "derive", run: derive::run };
-pub const REMOVE_DEAD_CODE: Pass<Op> = Pass { name: "remove-dead-code", run: dead_code::run };
+
+/// This one serves any instruction set, for as long as the function is in SSA form.
+pub const fn remove_dead_code<Op: Opcode>() -> Pass<Op> {
+    Pass { name: "remove-dead-code", run: dead_code::run }
+}

@@ -1,5 +1,98 @@
-//! Value tracking.
+//! Value tracking, LLVM's instruction-referencing `LiveDebugValues`: finds where each variable is,
+//! once, after the last pass that changes code. It is the same for both targets.
+//!
+//! 1. `assignments` reads the records, and `names` follows each value that they name to the one
+//!    that stands for it in the code.
+//! 2. `variables` finds which assignment holds for each variable at the start of each block.
+//! 3. `places` finds which values are in which places there, from the target's [`Trace`].
+//! 4. `events` walks the code with both, and tells the history calculator where each variable
+//!    moves to. `locate` describes one variable, recomputing what is no longer anywhere.
+//!
+//! Both flows keep only what is true on every path. That is why a loop can never show a value from
+//! its previous round: the first time through, that value is nowhere yet.
 
+mod assignments;
+mod events;
+mod lines;
+mod locate;
+mod name_sets;
+mod names;
+mod places;
+mod shared_map;
 mod trace;
+mod variables;
 
+use cranelift_entity::SecondaryMap;
 pub use trace::{Effect, Trace};
+use varloc_emit::{FrameBase, FunctionDebug};
+
+use crate::analysis::Cfg;
+use crate::ir::{Architecture, Block, Function, Opcode, Place};
+use crate::pass::Context;
+
+/// A finished function, as every step of tracking sees it.
+struct Code<'a, Op> {
+    cx: &'a Context<'a>,
+    function: &'a Function<Op>,
+    cfg: Cfg,
+    trace: &'a Trace,
+    /// The index in the trace of each block's first instruction.
+    starts: SecondaryMap<Block, usize>,
+    dwarf_register: fn(u8) -> u16,
+}
+
+/// The lines and variables of a function whose code is final, if it has debug info.
+pub fn describe<Op: Opcode>(
+    cx: &Context<'_>,
+    function: &Function<Op>,
+    trace: &Trace,
+    dwarf_register: fn(u8) -> u16,
+) -> Option<FunctionDebug> {
+    let mut debug = FunctionDebug::new(function.subprogram?);
+    let (mut starts, mut count) = (SecondaryMap::new(), 0);
+    for &block in &function.layout {
+        starts[block] = count;
+        count += function.blocks[block].insts.len();
+    }
+    let code = Code { cx, function, cfg: Cfg::new(function), trace, starts, dwarf_register };
+    debug.rows = cx.timed("lines", || lines::rows(&code));
+    debug.frame_base = Some(match function.frame.base.and_then(|base| base.place) {
+        Some(Place::Local(local)) => FrameBase::Local(local),
+        Some(Place::Register(register)) => FrameBase::Register(dwarf_register(register)),
+        _ if cx.module.architecture == Architecture::Wasm32 => FrameBase::StackPointer,
+        _ => FrameBase::Cfa,
+    });
+
+    let mut names = names::Names::new(&function.values);
+    let mut assignments = cx.timed("track-records", || assignments::read(&code, &mut names));
+    let variables =
+        cx.timed("track-variables", || variables::solve(&code, &mut assignments, &mut names));
+    let places = cx.timed("track-places", || places::solve(&code, &variables.joins, &mut names));
+    debug.histories =
+        cx.timed("track-events", || events::walk(&code, &names, &assignments, &variables, places));
+    debug.variables = assignments.variables;
+    debug.labels = assignments.labels;
+    Some(debug)
+}
+
+impl<Op> Code<'_, Op> {
+    /// Visits the reachable blocks in reverse postorder, again and again until none is due. At
+    /// first only the entry is; `visit` makes others due through its second argument.
+    fn iterate(&self, mut visit: impl FnMut(Block, &mut dyn FnMut(Block))) {
+        let order = self.cfg.order();
+        let mut is_due = vec![false; order.len()];
+        is_due[0] = true;
+        let mut next = 0;
+        while next < order.len() {
+            for rank in std::mem::replace(&mut next, order.len())..order.len() {
+                if std::mem::take(&mut is_due[rank]) {
+                    visit(order[rank], &mut |block| {
+                        let due = self.cfg.rank(block) as usize;
+                        is_due[due] = true;
+                        next = if due <= rank { next.min(due) } else { next };
+                    });
+                }
+            }
+        }
+    }
+}

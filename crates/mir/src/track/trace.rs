@@ -53,7 +53,19 @@ impl Trace {
         self.boundaries[index].0..self.boundaries[index + 1].0
     }
 
-    pub fn effects(&self, index: usize) -> &[Effect] {
-        &self.effects[self.boundaries[index].1 as usize..self.boundaries[index + 1].1 as usize]
+    /// The effects of the instructions at `indices` in layout order.
+    pub fn effects_of(&self, indices: Range<usize>) -> &[Effect] {
+        &self.effects
+            [self.boundaries[indices.start].1 as usize..self.boundaries[indices.end].1 as usize]
+    }
+
+    /// Every place that is written, as often as it is.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.effects.iter().filter_map(|effect| match *effect {
+            Effect::Define { place, .. }
+            | Effect::Clobber(place)
+            | Effect::Copy { to: place, .. } => Some(place),
+            _ => None,
+        })
     }
 }

@@ -1,0 +1,229 @@
+//! Reads a function's records into a compact form: which part of which variable is bound to what,
+//! before which instruction.
+
+use std::num::NonZeroU32;
+use std::ops::Range;
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+use varloc_source::{Expression, Fragment, Instance, LabelId, VariableId};
+
+use super::Code;
+use super::names::{Name, Names};
+use crate::ir::{Assignment, Block, Description, Immediate, RecordKind, Value};
+
+/// The number of a whole variable, or of a fragment of one that some record assigns.
+pub type Part = u32;
+
+/// The number of a [`Binding`].
+pub type BindingId = NonZeroU32;
+
+/// What a part can be: an expression, and the name and width of each of its operands.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Binding {
+    pub expression: Expression,
+    pub operands: SmallVec<[(Name, u32); 2]>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Action {
+    Assign(Part, Option<BindingId>),
+    Label(u32),
+}
+
+#[derive(Default)]
+pub struct Assignments {
+    pub variables: Vec<Instance<VariableId>>,
+    pub labels: Vec<Instance<LabelId>>,
+    /// The index in `variables` and the fragment of each part.
+    pub parts: Vec<(u32, Option<Fragment>)>,
+    /// The parts of each variable.
+    siblings: Vec<SmallVec<[Part; 4]>>,
+    bindings: Vec<Binding>,
+    /// Each action, with the index in its block of the instruction that it comes before.
+    actions: Vec<(usize, Action)>,
+    extents: SecondaryMap<Block, Range<usize>>,
+}
+
+impl Assignments {
+    pub fn actions(&self, block: Block) -> &[(usize, Action)] {
+        &self.actions[self.extents[block].clone()]
+    }
+
+    pub fn binding(&self, id: BindingId) -> &Binding {
+        &self.bindings[id.get() as usize - 1]
+    }
+
+    pub fn add_binding(&mut self, binding: Binding) -> BindingId {
+        self.bindings.push(binding);
+        BindingId::MIN.saturating_add(self.bindings.len() as u32 - 1)
+    }
+
+    /// The other parts that an assignment to `part` ends.
+    pub fn overlapping(&self, part: Part) -> impl Iterator<Item = Part> {
+        let (variable, own) = self.parts[part as usize];
+        let end = |fragment: Fragment| u64::from(fragment.offset) + u64::from(fragment.size);
+        self.siblings[variable as usize].iter().copied().filter(move |&other| {
+            let both = own.zip(self.parts[other as usize].1);
+            other != part
+                && both.is_none_or(|(a, b)| u64::from(a.offset.max(b.offset)) < end(a).min(end(b)))
+        })
+    }
+}
+
+struct Reader<'a, 'b, Op> {
+    code: &'a Code<'a, Op>,
+    names: &'a mut Names<'b>,
+    read: Assignments,
+    variable_numbers: FxHashMap<Instance<VariableId>, u32>,
+    label_numbers: FxHashMap<Instance<LabelId>, u32>,
+    binding_numbers: FxHashMap<Binding, BindingId>,
+    /// For each part: its home, if all its records declare one and the same that never moves.
+    homes: Vec<Option<BindingId>>,
+}
+
+pub fn read<Op>(code: &Code<'_, Op>, names: &mut Names<'_>) -> Assignments {
+    let (read, variable_numbers, label_numbers, binding_numbers, homes) = Default::default();
+    let mut reader =
+        Reader { code, names, read, variable_numbers, label_numbers, binding_numbers, homes };
+    for &block in &code.function.layout {
+        let start = reader.read.actions.len();
+        for (index, record) in code.function.blocks[block].placed_records() {
+            match &record.kind {
+                RecordKind::Assign(assignment) => reader.assignment(index, assignment, false),
+                RecordKind::Declare(assignment) => reader.assignment(index, assignment, true),
+                RecordKind::Label(label) => {
+                    let number = number(&mut reader.label_numbers, &mut reader.read.labels, *label);
+                    reader.read.actions.push((index, Action::Label(number)));
+                }
+            }
+        }
+        reader.read.extents[block] = start..reader.read.actions.len();
+    }
+
+    // A jump may pass over a declaration, so a fixed home holds from the function's start.
+    let Reader { mut read, homes, .. } = reader;
+    let (entry, start) = (code.function.entry(), read.actions.len());
+    for (part, home) in (0..).zip(homes) {
+        if home.is_some() && read.overlapping(part).next().is_none() {
+            read.actions.push((0, Action::Assign(part, home)));
+        }
+    }
+    read.actions.extend_from_within(read.extents[entry].clone());
+    read.extents[entry] = start..read.actions.len();
+    read
+}
+
+/// The index of `item` in `list`, to which it is added if it is new.
+fn number<T: Copy + Eq + std::hash::Hash>(
+    numbers: &mut FxHashMap<T, u32>,
+    list: &mut Vec<T>,
+    item: T,
+) -> u32 {
+    *numbers.entry(item).or_insert_with(|| {
+        list.push(item);
+        list.len() as u32 - 1
+    })
+}
+
+impl<Op> Reader<'_, '_, Op> {
+    fn assignment(&mut self, index: usize, assignment: &Assignment, is_declaration: bool) {
+        let variable =
+            number(&mut self.variable_numbers, &mut self.read.variables, assignment.variable);
+        self.read.siblings.resize(self.read.variables.len(), SmallVec::new());
+        if let Some(Description { expression, operands }) = &assignment.description
+            && *expression == Expression::VALUE
+            && let Some(limbs) = self.names.values.parts(self.names.representative(operands[0]))
+        {
+            return self.assign_limbs(index, variable, assignment, operands[0], limbs);
+        }
+        let description = assignment.description.as_ref();
+        let binding = description.and_then(|Description { expression, operands }| {
+            let values = self.names.values;
+            self.bind(expression, operands.iter().map(|&value| (value, values.ty(value).bits())))
+        });
+        let is_local =
+            self.code.cx.module.source.variables[assignment.variable.id].argument.is_none();
+        let is_fixed = |&id: &BindingId| {
+            self.read
+                .binding(id)
+                .operands
+                .iter()
+                .all(|&(name, _)| self.names.immediate(name).is_some())
+        };
+        let home = binding.filter(|id| is_declaration && is_local && is_fixed(id));
+        self.assign(index, variable, assignment.fragment, binding, home);
+    }
+
+    /// Assigns a value that legalising split, a fragment for each limb.
+    fn assign_limbs(
+        &mut self,
+        index: usize,
+        variable: u32,
+        assignment: &Assignment,
+        whole: Value,
+        limbs: &[Value],
+    ) {
+        let source = &self.code.cx.module.source;
+        let bits = self.names.values.ty(whole).bits();
+        let covered = assignment.fragment.unwrap_or_else(|| {
+            let size =
+                source.variables[assignment.variable.id].ty.and_then(|ty| source.size_in_bits(ty));
+            Fragment { offset: 0, size: size.and_then(|size| size.try_into().ok()).unwrap_or(bits) }
+        });
+        self.assign(index, variable, assignment.fragment, None, None);
+        for (start, &limb) in (0..covered.size).step_by(64).zip(limbs) {
+            let Some(offset) = covered.offset.checked_add(start) else { break };
+            let fragment = Fragment { offset, size: (covered.size - start).min(64) };
+            let binding =
+                self.bind(&Expression::VALUE, [(limb, (bits - start).min(fragment.size))]);
+            self.assign(index, variable, Some(fragment), binding, None);
+        }
+    }
+
+    fn bind(
+        &mut self,
+        expression: &Expression,
+        operands: impl IntoIterator<Item = (Value, u32)>,
+    ) -> Option<BindingId> {
+        let mut binding = Binding { expression: expression.clone(), operands: smallvec![] };
+        for (value, bits) in operands {
+            let name = self.names.intern(value);
+            if self.names.immediate(name) == Some(Immediate::Undefined) {
+                return None;
+            }
+            binding.operands.push((name, bits));
+        }
+        Some(
+            *self
+                .binding_numbers
+                .entry(binding)
+                .or_insert_with_key(|binding| self.read.add_binding(binding.clone())),
+        )
+    }
+
+    fn assign(
+        &mut self,
+        index: usize,
+        variable: u32,
+        fragment: Option<Fragment>,
+        binding: Option<BindingId>,
+        home: Option<BindingId>,
+    ) {
+        let Assignments { parts, siblings, actions, .. } = &mut self.read;
+        let siblings = &mut siblings[variable as usize];
+        let part = siblings
+            .iter()
+            .copied()
+            .find(|&part| parts[part as usize].1 == fragment)
+            .unwrap_or_else(|| {
+                siblings.push(parts.len() as Part);
+                parts.push((variable, fragment));
+                self.homes.push(home);
+                parts.len() as Part - 1
+            });
+        self.homes[part as usize].take_if(|&mut known| Some(known) != home);
+        actions.push((index, Action::Assign(part, binding)));
+    }
+}

@@ -1,0 +1,81 @@
+//! Sets of names, each as one number. A place holds several names where values are known to be
+//! equal, as a block parameter is to its argument.
+
+use cranelift_entity::EntityRef;
+use rustc_hash::FxHashMap;
+use smallvec::{SmallVec, smallvec};
+
+use super::names::Name;
+
+/// The most names that one place keeps. Forgetting one is always safe.
+const MAX_NAMES: usize = 24;
+
+/// 0 for the empty set, an odd number for a set of one, and otherwise twice an index plus two.
+pub type NameSet = u32;
+
+pub const EMPTY: NameSet = 0;
+
+type Members = SmallVec<[Name; 4]>;
+
+#[derive(Default)]
+pub struct NameSets {
+    /// The sets of several names, each sorted.
+    lists: Vec<Members>,
+    numbers: FxHashMap<Members, NameSet>,
+}
+
+pub fn only(name: Name) -> NameSet {
+    2 * name.as_u32() + 1
+}
+
+impl NameSets {
+    pub fn for_each(&self, set: NameSet, mut visit: impl FnMut(Name)) {
+        match set {
+            EMPTY => {}
+            _ if set % 2 == 1 => visit(Name::new(set as usize / 2)),
+            _ => self.lists[set as usize / 2 - 1].iter().copied().for_each(visit),
+        }
+    }
+
+    pub fn contains(&self, set: NameSet, name: Name) -> bool {
+        let mut is_found = false;
+        self.for_each(set, |member| is_found |= member == name);
+        is_found
+    }
+
+    pub fn with(&mut self, set: NameSet, name: Name) -> NameSet {
+        let mut members = self.members(set, |_| true);
+        match members.binary_search(&name) {
+            Err(index) if members.len() < MAX_NAMES => members.insert(index, name),
+            _ => return set,
+        }
+        self.number(members)
+    }
+
+    pub fn filter(&mut self, set: NameSet, keep: impl Fn(Name) -> bool) -> NameSet {
+        let mut keeps_all = true;
+        self.for_each(set, |name| keeps_all &= keep(name));
+        if keeps_all { set } else { self.number(self.members(set, keep)) }
+    }
+
+    pub fn intersection(&mut self, a: NameSet, b: NameSet) -> NameSet {
+        self.number(self.members(a, |name| self.contains(b, name)))
+    }
+
+    fn members(&self, set: NameSet, keep: impl Fn(Name) -> bool) -> Members {
+        let mut members = smallvec![];
+        self.for_each(set, |name| members.extend(keep(name).then_some(name)));
+        members
+    }
+
+    fn number(&mut self, members: Members) -> NameSet {
+        match members[..] {
+            [] => EMPTY,
+            [name] => only(name),
+            _ => *self.numbers.entry(members).or_insert_with_key(|members| {
+                self.lists.push(members.clone());
+                2 * self.lists.len() as NameSet
+            }),
+        }
+    }
+}

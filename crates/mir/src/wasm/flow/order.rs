@@ -1,0 +1,29 @@
+//! `order-blocks`, LLVM's `CFGSort`: lays out a reducible function so that every edge goes forwards
+//! or to the header of a loop around it, and each loop's blocks are together.
+//!
+//! This is reverse postorder, with all of a loop drawn up to its header.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::Result;
+use crate::analysis::{Cfg, Loops};
+use crate::ir::Block;
+use crate::pass::Context;
+use crate::wasm::Function;
+
+pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
+    let cfg = Cfg::new(function);
+    let loops = Loops::new(&cfg);
+    // What lies directly in each loop, and in none, last block first.
+    let mut members = SecondaryMap::<Block, Vec<Block>>::new();
+    let mut pending = Vec::new();
+    for &block in cfg.order().iter().rev() {
+        loops.enclosing(block).map_or(&mut pending, |header| &mut members[header]).push(block);
+    }
+    function.layout.clear();
+    while let Some(block) = pending.pop() {
+        function.layout.push(block);
+        pending.extend(members.get(block).into_iter().flatten());
+    }
+    Ok(())
+}

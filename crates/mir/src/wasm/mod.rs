@@ -1,0 +1,93 @@
+//! The WebAssembly target.
+//!
+//! Its pipeline is the two lists below. `prepare` holds the generic passes that only wasm needs,
+//! `stack` those that put values on the operand stack and in locals, and `flow` those that nest the
+//! blocks.
+
+mod encode;
+mod flow;
+mod frame;
+mod op;
+mod prepare;
+mod select;
+mod signature;
+mod stack;
+mod verify;
+
+use cranelift_entity::EntityRef;
+pub use op::Op;
+
+use crate::ir::Definition;
+use crate::pass::{Context, Pass};
+use crate::pipeline::{Finished, Stage, Target};
+use crate::{Result, generic, legalise};
+
+type Function = crate::ir::Function<Op>;
+type Inst = crate::ir::Inst<Op>;
+
+/// The proposals beyond WebAssembly 1.0 that the code may use, as `target_features` names them.
+const FEATURES: [&str; 6] = [
+    "bulk-memory",
+    "bulk-memory-opt",
+    "call-indirect-overlong",
+    "mutable-globals",
+    "nontrapping-fptoint",
+    "sign-ext",
+];
+
+pub struct Wasm;
+
+impl Target for Wasm {
+    type Op = Op;
+
+    const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
+        legalise::SIMPLIFY_FLOW,
+        Pass { name: "lower-threads", run: prepare::threads::run },
+        legalise::EXPAND_OPERATIONS,
+        Pass { name: "lower-calls", run: prepare::calls::run },
+        legalise::LOWER_SWITCHES,
+        legalise::EXPAND_MEMORY,
+        legalise::LEGALISE_INTEGERS,
+        Pass { name: "expand-missing", run: prepare::missing::run },
+        legalise::COMBINE,
+        legalise::DERIVE,
+    ];
+
+    const PASSES: &'static [Pass<Op>] = &[
+        legalise::remove_dead_code(),
+        Pass { name: "lower-frame", run: frame::run },
+        Pass { name: "fix-irreducible", run: flow::irreducible::run },
+        Pass { name: "order-blocks", run: flow::order::run },
+        Pass { name: "reg-stackify", run: stack::stackify::run },
+        Pass { name: "colour-locals", run: stack::colour::run },
+        Pass { name: "leave-ssa", run: stack::copies::run },
+        Pass { name: "cfg-stackify", run: flow::stackify::run },
+        Pass { name: "explicit-locals", run: stack::explicit::run },
+    ];
+
+    const LEAVES_SSA: &'static str = "leave-ssa";
+
+    fn select(cx: &Context<'_>, function: generic::Function) -> Result<Function> {
+        select::run(cx, function)
+    }
+
+    fn verify(cx: &Context<'_>, function: &Function, stage: Stage<Self>) -> Result<()> {
+        verify::run(cx, function, stage)
+    }
+
+    fn finish(cx: &Context<'_>, function: &Function) -> Result<Finished> {
+        let (code, trace) = cx.timed("encode", || encode::run(function))?;
+        Ok(Finished { code, debug: crate::track::describe(cx, function, &trace, u16::from) })
+    }
+
+    fn complete(cx: &Context<'_>, output: &mut varloc_emit::Module) {
+        for (symbol, _) in cx.module.symbols.iter() {
+            if let Definition::Function(function) = cx.module.symbols.definition(symbol) {
+                output.symbols[varloc_emit::SymbolId::new(symbol.index())].signature =
+                    function.signature.as_ref().map(|declared| signature::wasm_type(cx, declared));
+            }
+        }
+        let multivalue = cx.options.multivalue.then_some("multivalue");
+        output.features.extend(FEATURES.into_iter().chain(multivalue).map(String::from));
+    }
+}

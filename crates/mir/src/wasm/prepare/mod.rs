@@ -1,0 +1,5 @@
+//! The passes on generic MIR that only wasm needs.
+
+pub mod calls;
+pub mod missing;
+pub mod threads;

@@ -1,0 +1,26 @@
+//! Where values live: on the operand stack if they can, and otherwise in locals.
+
+pub mod colour;
+pub mod copies;
+pub mod explicit;
+mod liveness;
+pub mod stackify;
+
+use super::{Inst, Op};
+use crate::ir::{Immediate, Operand, Place, Provenance, Value, Values};
+
+fn is_on_stack(operand: &Operand) -> bool {
+    matches!(operand.place, Some(Place::Stack(_)))
+}
+
+/// The instruction that pushes `value` to a slot, if it is an immediate. Its result has a new name.
+fn push_immediate(values: &mut Values, value: Value, depth: u32) -> Option<Inst> {
+    let op = match values.as_immediate(value)? {
+        Immediate::Bits(bits) => Op::Const { bits },
+        Immediate::Symbol { symbol, offset } => Op::Address { symbol, offset },
+        // The other kinds are gone once integers are legal and the frame is laid out.
+        _ => Op::Const { bits: 0 },
+    };
+    let result = Operand::at(values.copy(value), Place::Stack(depth));
+    Some(Inst::new(op, &[result], &[] as &[Value], Provenance::default()))
+}
