@@ -1,1 +1,54 @@
 //! A compiler back end for people who debug optimised code.
+//!
+//! [`compile`] turns LLVM IR text, or varloc's own MIR text, into a WebAssembly or AArch64 object
+//! with DWARF. It starts no other program and touches no file.
+//!
+//! ```no_run
+//! let ir = br#"
+//!     target triple = "wasm32-unknown-wasi"
+//!
+//!     define i32 @twice(i32 %n) {
+//!       %sum = add i32 %n, %n
+//!       ret i32 %sum
+//!     }
+//! "#;
+//! let mut options = varloc::Options::default();
+//! options.level = varloc::Level::Debuggable;
+//! let object = varloc::compile(ir, &options)?;
+//! assert!(object.starts_with(b"\0asm"));
+//! # Ok::<(), varloc::Error>(())
+//! ```
+//!
+//! Functions are compiled in parallel, on the current [rayon] pool. The output, and the choice of
+//! error when there are several, do not depend on the number of threads.
+
+mod driver;
+mod error;
+mod options;
+mod output;
+mod plan;
+mod unselected;
+
+pub use error::{Error, ErrorKind, Place};
+pub use options::{Emit, Language, Level, Options, Passes, WasmAbi};
+pub use varloc_emit::{Debugger, DwarfVersion, Target};
+
+/// Compiles one module, and gives the bytes of the file that [`Options::emit`] asks for.
+pub fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
+    compile_with_log(input, options, |_| {})
+}
+
+/// As [`compile`], and hands to `log` the text that [`Options::print_after`] and
+/// [`Options::statistics`] ask for, as soon as it is known.
+pub fn compile_with_log(
+    input: &[u8],
+    options: &Options,
+    mut log: impl FnMut(&str),
+) -> Result<Vec<u8>, Error> {
+    driver::compile(input, options, &mut log)
+}
+
+/// The target of a triple such as `wasm32-wasi` or `aarch64-linux-gnu`, or of its first part alone.
+pub fn target_of(triple: &str) -> Option<Target> {
+    varloc_mir::ir::Architecture::of_triple(triple).map(driver::target)
+}

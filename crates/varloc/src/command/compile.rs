@@ -1,0 +1,191 @@
+//! `varloc compile`.
+
+use std::io::{self, IsTerminal, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow, bail};
+use clap::ValueEnum;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use varloc::{
+    Debugger, DwarfVersion, Emit, ErrorKind, Language, Level, Options, Passes, Target, WasmAbi,
+};
+
+use super::{Misuse, files};
+
+const EXAMPLES: &str = "\
+Examples:
+  clang --target=wasm32-wasi -O2 -g -S -emit-llvm x.c
+  varloc compile x.ll                           write x.o
+  varloc compile x.ll --emit module             write x.wasm, which needs no linker
+  varloc compile x.ll --stop-after select       show the MIR after one pass
+  varloc compile x.mir -o x.o                   go on from the stage that x.mir states
+
+Exit status: 0 done, 1 bad or unsupported input, 2 bad usage.";
+
+/// Compile LLVM IR or MIR to a WebAssembly or AArch64 object with DWARF.
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES, args_override_self = true)]
+pub struct Arguments {
+    /// A .ll or .mir file, or - for standard input
+    input: PathBuf,
+
+    /// The file to write, or - for standard output [default: INPUT with .o or .wasm; - for MIR]
+    #[arg(short, long)]
+    output: Option<PathBuf>,
+
+    /// 0 compiles fastest; g keeps every variable that the IR has; 1, 3, s and z mean 2
+    #[arg(short = 'O', default_value = "2", value_parser = one_of(LEVELS))]
+    level: Level,
+
+    /// wasm32, aarch64 or a full triple [default: the input's]
+    #[arg(long, value_parser = target)]
+    target: Option<Target>,
+
+    /// An object for a linker, a finished .wasm, or MIR text [default: obj]
+    #[arg(long, value_name = "KIND")]
+    emit: Option<Kind>,
+
+    /// The version of DWARF, whatever the input asks for
+    #[arg(long, value_name = "N", default_value = "4", value_parser = one_of(DWARF_VERSIONS))]
+    dwarf_version: DwarfVersion,
+
+    /// The debugger to suit; what is written for lldb is right in both
+    #[arg(long, default_value = "lldb", value_parser = one_of(DEBUGGERS))]
+    debugger: Debugger,
+
+    /// Whether an aggregate is returned through memory or as several results
+    #[arg(long, value_name = "ABI", default_value = "c", value_parser = one_of(WASM_ABIS))]
+    wasm_abi: WasmAbi,
+
+    /// The number of threads [default: one for each processor]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    inspection: Inspection,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Looking inside")]
+struct Inspection {
+    /// Run this pass alone, and write MIR
+    #[arg(long, value_name = "PASS", conflicts_with = "stop_after")]
+    run_pass: Option<String>,
+
+    /// Stop after this pass, or at `input`, and write MIR
+    #[arg(long, value_name = "PASS")]
+    stop_after: Option<String>,
+
+    /// Print the MIR after these passes on standard error
+    #[arg(long, value_name = "PASS", value_delimiter = ',')]
+    print_after: Vec<String>,
+
+    /// Check the MIR after every pass
+    #[arg(long)]
+    verify: bool,
+
+    /// Print the time of each pass, and what passes counted, on standard error
+    #[arg(long)]
+    stats: bool,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    Obj,
+    Module,
+    Mir,
+}
+
+type Choices<T> = &'static [(&'static str, T)];
+
+const LEVELS: Choices<Level> = &[
+    ("0", Level::Fast),
+    ("1", Level::Optimised),
+    ("2", Level::Optimised),
+    ("3", Level::Optimised),
+    ("s", Level::Optimised),
+    ("z", Level::Optimised),
+    ("g", Level::Debuggable),
+];
+const DWARF_VERSIONS: Choices<DwarfVersion> = &[("4", DwarfVersion::V4), ("5", DwarfVersion::V5)];
+const DEBUGGERS: Choices<Debugger> = &[("lldb", Debugger::Lldb), ("gdb", Debugger::Gdb)];
+const WASM_ABIS: Choices<WasmAbi> = &[("c", WasmAbi::C), ("multivalue", WasmAbi::Multivalue)];
+
+/// Passes do not recurse deeply, but the emitter follows the nesting of types and scopes.
+const STACK_BYTES: usize = 64 << 20;
+const MOST_THREADS: usize = 256;
+
+fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(choices.iter().map(|&(name, _)| name)).map(|given| {
+        choices.iter().find(|&&(name, _)| name == given).expect("clap has checked it").1
+    })
+}
+
+fn target(triple: &str) -> Result<Target, &'static str> {
+    varloc::target_of(triple).ok_or("varloc compiles for wasm32, and for aarch64 with ELF")
+}
+
+pub fn run(arguments: Arguments) -> Result<()> {
+    let options = options(&arguments)?;
+    let output = output_path(&arguments, &options.emit)?;
+    let name = match files::is_standard_stream(&arguments.input) {
+        true => "<stdin>".into(),
+        false => arguments.input.display().to_string(),
+    };
+    let input = files::read(&arguments.input).with_context(|| format!("cannot read {name}"))?;
+
+    let threads = arguments.jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+    // A log that nobody reads is no reason to fail.
+    let log = |text: &str| drop(io::stderr().write_all(text.as_bytes()));
+    let pool = pool.build().context("cannot start threads")?;
+    let bytes = pool.install(|| varloc::compile_with_log(&input, &options, log));
+    let bytes = bytes.map_err(|error| match (error.kind(), error.place()) {
+        (ErrorKind::Options, _) => anyhow!(Misuse(error.to_string())),
+        (_, Some(_)) => anyhow!("{name}:{error}"),
+        (_, None) => anyhow!("{name}: {error}"),
+    })?;
+    files::write(&output, &bytes).with_context(|| format!("cannot write {}", output.display()))
+}
+
+fn options(arguments: &Arguments) -> Result<Options> {
+    let Inspection { run_pass, stop_after, print_after, verify, stats } = &arguments.inspection;
+    let passes = run_pass.clone().map(Passes::Only).or(stop_after.clone().map(Passes::Through));
+    let mut options = Options::default();
+    options.emit = match (arguments.emit, passes) {
+        (None | Some(Kind::Obj), None) => Emit::Object,
+        (Some(Kind::Module), None) => Emit::Module,
+        (None | Some(Kind::Mir), passes) => Emit::Mir(passes.unwrap_or_default()),
+        (Some(_), Some(_)) => bail!(Misuse("--run-pass and --stop-after can only emit mir".into())),
+    };
+    let is_mir = arguments.input.extension().is_some_and(|extension| extension == "mir");
+    options.language = is_mir.then_some(Language::Mir);
+    options.target = arguments.target;
+    options.level = arguments.level;
+    options.dwarf_version = arguments.dwarf_version;
+    options.debugger = arguments.debugger;
+    options.wasm_abi = arguments.wasm_abi;
+    options.print_after = print_after.clone();
+    options.verify = *verify;
+    options.statistics = *stats;
+    Ok(options)
+}
+
+fn output_path(arguments: &Arguments, emit: &Emit) -> Result<PathBuf> {
+    let input = &arguments.input;
+    let is_text = matches!(emit, Emit::Mir(_));
+    let path = match &arguments.output {
+        Some(path) => path.clone(),
+        None if is_text || files::is_standard_stream(input) => Path::new("-").into(),
+        None => input.with_extension(if *emit == Emit::Module { "wasm" } else { "o" }),
+    };
+    if files::is_standard_stream(&path) {
+        if !is_text && io::stdout().is_terminal() {
+            bail!(Misuse("a binary file would go to the terminal: name one with -o".into()));
+        }
+    } else if files::are_the_same(input, &path) {
+        bail!(Misuse(format!("{} is the input: name another output with -o", path.display())));
+    }
+    Ok(path)
+}

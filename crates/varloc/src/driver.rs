@@ -1,0 +1,247 @@
+//! Reads a module, takes its functions through the pipeline in parallel, and writes the result.
+//!
+//! On the way to an object, a function goes from text to machine code in one go. So each thread
+//! holds the MIR of only one at a time.
+
+use rayon::prelude::*;
+use varloc_emit::Emitter;
+use varloc_llvm::Bodies;
+use varloc_mir::ir::{Architecture, Module};
+use varloc_mir::pass::{self, Context};
+use varloc_mir::pipeline::{Body, Finished, Stage, Target, Unit};
+use varloc_mir::statistics::Statistics;
+use varloc_mir::text::{self, Text};
+use varloc_mir::wasm::Wasm;
+
+use crate::plan::Plan;
+use crate::unselected::Unselected;
+use crate::{Emit, Error, ErrorKind, Language, Level, Options, WasmAbi, output};
+
+pub(crate) fn compile(
+    input: &[u8],
+    options: &Options,
+    log: &mut dyn FnMut(&str),
+) -> Result<Vec<u8>, Error> {
+    let statistics = options.statistics.then(Statistics::default);
+    let level = match options.level {
+        Level::Fast => pass::Level::Fast,
+        Level::Optimised => pass::Level::Optimised,
+        Level::Debuggable => pass::Level::Debuggable,
+    };
+    let multivalue = options.wasm_abi == WasmAbi::Multivalue;
+    let driver = Driver {
+        options,
+        pass_options: pass::Options { level, multivalue, verify: options.verify },
+        statistics: statistics.as_ref(),
+    };
+    let input = driver.timed("read", || open(input, options))?;
+    let output = match input.architecture() {
+        Architecture::Wasm32 => driver.compile::<Wasm>(input, log),
+        Architecture::Aarch64 => driver.compile::<Unselected>(input, log),
+    }?;
+    statistics.inspect(|statistics| log(&statistics.to_string()));
+    Ok(output)
+}
+
+/// An input that has been read far enough to know its target.
+enum Input<'a> {
+    LlvmIr(Box<(Module, Bodies<'a>)>),
+    Mir(Text<'a>),
+}
+
+impl Input<'_> {
+    fn architecture(&self) -> Architecture {
+        match self {
+            Input::LlvmIr(read) => read.0.architecture,
+            Input::Mir(text) => text.architecture,
+        }
+    }
+}
+
+pub(crate) fn target(architecture: Architecture) -> crate::Target {
+    match architecture {
+        Architecture::Wasm32 => crate::Target::Wasm32,
+        Architecture::Aarch64 => crate::Target::Aarch64,
+    }
+}
+
+fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
+    let all = [Architecture::Wasm32, Architecture::Aarch64];
+    let wanted = all.into_iter().find(|&each| options.target == Some(target(each)));
+    if options.language.map_or_else(|| Text::is_recognised(bytes), |it| it == Language::Mir) {
+        Text::new(bytes, wanted).map(Input::Mir).map_err(Error::of_text)
+    } else {
+        varloc_llvm::read(bytes, wanted).map(Box::new).map(Input::LlvmIr).map_err(Error::of_reader)
+    }
+}
+
+/// A module part of the way through the pipeline.
+struct Progress<'a, T: Target> {
+    /// The functions that are still LLVM IR. They come before those of `unit`.
+    unread: Option<Bodies<'a>>,
+    unit: Unit<T>,
+}
+
+struct Driver<'a> {
+    options: &'a Options,
+    pass_options: pass::Options,
+    statistics: Option<&'a Statistics>,
+}
+
+impl Driver<'_> {
+    fn timed<R>(&self, name: &'static str, work: impl FnOnce() -> R) -> R {
+        Statistics::timed(self.statistics, name, work)
+    }
+
+    fn context<'c>(&'c self, module: &'c Module) -> Context<'c> {
+        Context { module, options: &self.pass_options, statistics: self.statistics }
+    }
+
+    fn compile<T: Target>(
+        &self,
+        input: Input<'_>,
+        log: &mut dyn FnMut(&str),
+    ) -> Result<Vec<u8>, Error> {
+        if self.options.emit == Emit::Module && input.architecture() != Architecture::Wasm32 {
+            let message = "only WebAssembly has finished modules: write an object and link it";
+            return Err(Error::new(ErrorKind::Options, message));
+        }
+        let mut progress = self.read::<T>(input)?;
+        let plan = Plan::new(self.options, progress.unit.stage)?;
+        if plan.first != progress.unit.stage {
+            progress = self.skip(progress, plan.first)?;
+        }
+        for stage in plan.printed {
+            progress = self.advance(progress, stage)?;
+            log(&text::print(&progress.unit));
+        }
+        match self.options.emit {
+            Emit::Mir(_) => Ok(text::print(&self.advance(progress, plan.last)?.unit).into_bytes()),
+            _ => self.emit(progress),
+        }
+    }
+
+    fn read<'a, T: Target>(&self, input: Input<'a>) -> Result<Progress<'a, T>, Error> {
+        match input {
+            Input::Mir(text) => {
+                let unit = self.timed("read", || text.parse(&self.pass_options));
+                Ok(Progress { unread: None, unit: unit.map_err(Error::of_text)? })
+            }
+            Input::LlvmIr(read) => {
+                let (module, bodies) = *read;
+                if self.options.verify {
+                    varloc_mir::verify::module(&module)
+                        .map_err(|fault| Error::of_pass(fault.error, &module))?;
+                }
+                let unit = Unit { module, stage: Stage::INPUT, bodies: Vec::new() };
+                Ok(Progress { unread: Some(bodies), unit })
+            }
+        }
+    }
+
+    /// Moves on to `stage` without running passes, if the functions keep its rules already.
+    fn skip<'a, T: Target>(
+        &self,
+        mut progress: Progress<'a, T>,
+        stage: Stage<T>,
+    ) -> Result<Progress<'a, T>, Error> {
+        self.prepare(&mut progress.unit)?;
+        let Progress { unread, unit: Unit { module, bodies, .. } } = progress;
+        let cx = self.context(&module);
+        let bodies = self.each_function(&module, unread, bodies, |body| {
+            body.verify(&cx, stage).map(|()| body).map_err(|error| Error::of_pass(error, &module))
+        })?;
+        Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
+    }
+
+    /// Takes every function to `stage`.
+    fn advance<'a, T: Target>(
+        &self,
+        mut progress: Progress<'a, T>,
+        stage: Stage<T>,
+    ) -> Result<Progress<'a, T>, Error> {
+        if stage != Stage::INPUT {
+            self.prepare(&mut progress.unit)?;
+        }
+        let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
+        let cx = self.context(&module);
+        let bodies = self.each_function(&module, unread, bodies, |body| {
+            body.run(&cx, from, stage).map_err(|error| Error::of_pass(error, &module))
+        })?;
+        Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
+    }
+
+    /// Takes every function to machine code, and writes the file.
+    fn emit<T: Target>(&self, mut progress: Progress<'_, T>) -> Result<Vec<u8>, Error> {
+        self.prepare(&mut progress.unit)?;
+        let Progress { unread, unit: Unit { module, stage, bodies } } = progress;
+        let cx = self.context(&module);
+        let emitter = Emitter::new(&module.source, self.emitter_options(module.architecture));
+        let emitter = emitter.map_err(Error::of_emitter)?;
+        let functions = self.each_function(&module, unread, bodies, |body| {
+            let finished = body.finish(&cx, stage).map_err(|error| Error::of_pass(error, &module));
+            let Finished { mut code, debug } = finished?;
+            if let Some(debug) = debug {
+                let described = self.timed("describe", || emitter.describe(&mut code, &debug));
+                described.map_err(Error::of_emitter)?;
+            }
+            Ok(code)
+        })?;
+        cx.count("functions", functions.len());
+        cx.count("bytes of code", functions.iter().map(|function| function.code.len()).sum());
+        let mut output = output::module(&module, functions)?;
+        T::complete(&cx, &mut output);
+        let file = self.timed("write", || match self.options.emit {
+            Emit::Module => emitter.wasm_module(output),
+            _ => emitter.object(output),
+        });
+        file.map_err(Error::of_emitter)
+    }
+
+    fn emitter_options(&self, architecture: Architecture) -> varloc_emit::Options {
+        let mut options = varloc_emit::Options::new(target(architecture));
+        options.dwarf_version = self.options.dwarf_version;
+        options.debugger = self.options.debugger;
+        options
+    }
+
+    /// Lets the target add to a module that is about to leave the first stage.
+    fn prepare<T: Target>(&self, unit: &mut Unit<T>) -> Result<(), Error> {
+        if unit.stage == Stage::INPUT {
+            let added = T::prepare(&mut unit.module, &self.pass_options);
+            let added = added.map_err(|error| Error::of_pass(error, &unit.module))?;
+            unit.bodies.extend(added.into_iter().map(Body::Generic));
+        }
+        Ok(())
+    }
+
+    /// Does `work` on the functions in parallel. The results, and the first error, go by input order.
+    fn each_function<T: Target, R: Send>(
+        &self,
+        module: &Module,
+        unread: Option<Bodies<'_>>,
+        bodies: Vec<Body<T>>,
+        work: impl Fn(Body<T>) -> Result<R, Error> + Sync,
+    ) -> Result<Vec<R>, Error> {
+        let process = |body: Body<T>, is_unverified: bool| {
+            let (symbol, line) = (body.symbol(), body.line());
+            let verified = match is_unverified && self.options.verify {
+                true => body.verify(&self.context(module), Stage::INPUT),
+                false => Ok(()),
+            };
+            let result = verified.map_err(|error| Error::of_pass(error, module));
+            result
+                .and_then(|()| work(body))
+                .map_err(|error| error.in_function(module, symbol, line))
+        };
+        let mut results = Vec::new();
+        if let Some(unread) = unread {
+            results.par_extend((0..unread.count()).into_par_iter().with_max_len(1).map(|index| {
+                let function = self.timed("read bodies", || unread.lower(index, module));
+                process(Body::Generic(function.map_err(Error::of_reader)?), true)
+            }));
+        }
+        results.par_extend(bodies.into_par_iter().map(|body| process(body, false)));
+        results.into_iter().collect()
+    }
+}

@@ -1,0 +1,89 @@
+//! The choices that hold for one compilation.
+
+use crate::{Debugger, DwarfVersion, Target};
+
+/// How to compile. The default is an optimised object for the input's own target.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// The input's language. With none, its first line decides.
+    pub language: Option<Language>,
+    /// The machine. It stands in for a missing triple, and must agree with one that is there.
+    pub target: Option<Target>,
+    /// What to favour.
+    pub level: Level,
+    /// What to write.
+    pub emit: Emit,
+    /// The version of DWARF, whatever the input asks for.
+    pub dwarf_version: DwarfVersion,
+    /// The debugger to suit, where debuggers differ.
+    pub debugger: Debugger,
+    /// How WebAssembly functions return aggregates.
+    pub wasm_abi: WasmAbi,
+    /// The passes after which to [log](crate::compile_with_log) the module as MIR text.
+    pub print_after: Vec<String>,
+    /// Whether to run the verifier after every pass. MIR input is verified in any case.
+    pub verify: bool,
+    /// Whether to [log](crate::compile_with_log) the time of each pass, and what passes counted.
+    pub statistics: bool,
+}
+
+/// The language of an input.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Language {
+    /// LLVM IR text, as in a `.ll` file.
+    LlvmIr,
+    /// varloc's MIR text, as in a `.mir` file. Compiling resumes from the stage that it states.
+    Mir,
+}
+
+/// What to favour. Variables are tracked at every level.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Level {
+    /// `-O0`: compile as fast as possible.
+    Fast,
+    /// `-O2`: make good code.
+    #[default]
+    Optimised,
+    /// `-Og`: as `-O2`, but keep each value for as long as a variable names it.
+    Debuggable,
+}
+
+/// The kind of output.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Emit {
+    /// A relocatable object, for `wasm-ld`, `ld.lld` or GNU `ld`.
+    #[default]
+    Object,
+    /// A finished WebAssembly module, which imports what it does not define.
+    Module,
+    /// MIR text, after these passes.
+    Mir(Passes),
+}
+
+/// A part of the pipeline. Passes have the names that `docs/mir.md` lists.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Passes {
+    /// All that the input has not been through.
+    #[default]
+    All,
+    /// Those up to and including this one. With `input`, none.
+    Through(String),
+    /// This one alone. The input must already be as the passes before it would leave it.
+    Only(String),
+}
+
+/// The calling convention on WebAssembly.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WasmAbi {
+    /// The C ABI, which returns an aggregate through memory.
+    #[default]
+    C,
+    /// An aggregate is returned as several results: LLVM's `experimental-mv`.
+    Multivalue,
+}

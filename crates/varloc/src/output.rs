@@ -1,0 +1,98 @@
+//! Describes a module's symbols and data to the emitter.
+
+use varloc_emit as emit;
+use varloc_mir::ir::{Binding, Data, Definition, Hook, Module, Symbol, SymbolData, Visibility};
+
+use crate::{Error, ErrorKind};
+
+/// The largest object that is not all zeros. All its bytes are held in memory.
+const MAX_INITIALISED_BYTES: u64 = 1 << 30;
+
+/// The emitter's module, with each symbol under the same number.
+pub(crate) fn module(
+    module: &Module,
+    functions: Vec<emit::Function>,
+) -> Result<emit::Module, Error> {
+    let mut output = emit::Module::default();
+    output.source_name = module.name.clone();
+    output.functions = functions;
+    for function in &mut output.functions {
+        function.alignment = function.alignment.max(alignment(&module.symbols[function.symbol]));
+    }
+    for (id, own) in module.symbols.iter() {
+        output.symbols.push(symbol(own, module.symbols.definition(id)));
+        if let Definition::Data(Some(contents)) = &own.definition {
+            output.data.push(data(id, own, contents)?);
+        }
+    }
+    let initialiser = |hook: &Hook| emit::Initialiser::new(hook.function, hook.priority);
+    output.constructors = module.constructors.iter().map(initialiser).collect();
+    output.destructors = module.destructors.iter().map(initialiser).collect();
+    Ok(output)
+}
+
+fn alignment(symbol: &SymbolData) -> u32 {
+    1 << symbol.align.log2()
+}
+
+/// `definition` is the symbol's own or, for an alias, its target's.
+fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
+    let kind = match definition {
+        Definition::Function(_) => emit::SymbolKind::Function,
+        _ => emit::SymbolKind::Data,
+    };
+    let mut symbol = emit::Symbol::new(&own.name, kind);
+    symbol.binding = match own.binding {
+        Binding::Global => emit::Binding::Global,
+        Binding::Local | Binding::Private => emit::Binding::Local,
+        Binding::Weak => emit::Binding::Weak,
+        Binding::Common => emit::Binding::Common,
+    };
+    symbol.visibility = match own.visibility {
+        Visibility::Default => emit::Visibility::Default,
+        Visibility::Hidden => emit::Visibility::Hidden,
+        Visibility::Protected => emit::Visibility::Protected,
+    };
+    symbol.section = own.section.clone();
+    symbol.comdat = own.comdat.clone();
+    symbol.is_thread_local = own.thread_local.is_some();
+    symbol.is_retained = own.is_retained;
+    match &own.definition {
+        Definition::Function(function) => {
+            symbol.import_module = function.import_module.clone();
+            symbol.import_name = function.import_name.clone();
+            symbol.export_name = function.export_name.clone();
+        }
+        &Definition::Alias { target, offset } => {
+            symbol.alias = Some(emit::Address { symbol: target, addend: offset as i64 });
+        }
+        Definition::Data(_) => {}
+    }
+    symbol
+}
+
+fn data(id: Symbol, own: &SymbolData, data: &Data) -> Result<emit::Data, Error> {
+    let contents = if data.relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0) {
+        emit::Contents::Zeros(data.size)
+    } else if data.size <= MAX_INITIALISED_BYTES {
+        let mut bytes = data.bytes.clone();
+        bytes.resize(data.size as usize, 0);
+        emit::Contents::Bytes(bytes)
+    } else {
+        let message = format!("`{}` has an initial value of more than 1 GiB", own.name);
+        return Err(Error::new(ErrorKind::Limit, message));
+    };
+    let mut output = emit::Data::new(id, contents, alignment(own));
+    output.is_read_only = data.is_constant;
+    output.is_mergeable = data.is_constant && data.is_mergeable;
+    output.globals = data.holds.clone();
+    output.relocations.extend(data.relocations.iter().map(|relocation| {
+        let address = emit::Address { symbol: relocation.symbol, addend: relocation.addend };
+        let reference = match relocation.is_relative {
+            true => emit::Reference::Relative32(address),
+            false => emit::Reference::Pointer(address),
+        };
+        emit::Relocation { offset: relocation.offset as u32, reference }
+    }));
+    Ok(output)
+}

@@ -1,0 +1,61 @@
+//! Turns the names of passes in the options into stages of one target's pipeline.
+
+use varloc_mir::pipeline::{Stage, Target};
+
+use crate::{Emit, Error, ErrorKind, Options, Passes};
+
+pub(crate) struct Plan<T> {
+    /// The stage to treat the input as being at. It is later than its own if passes are skipped.
+    pub first: Stage<T>,
+    /// The stages to print, in order.
+    pub printed: Vec<Stage<T>>,
+    pub last: Stage<T>,
+}
+
+impl<T: Target> Plan<T> {
+    /// The plan for input at the stage `input`.
+    pub fn new(options: &Options, input: Stage<T>) -> Result<Self, Error> {
+        let (first, last) = match &options.emit {
+            Emit::Mir(Passes::Through(name)) => (input, named(name)?),
+            Emit::Mir(Passes::Only(name)) => {
+                let pass = named(name)?;
+                (before(pass, input)?, pass)
+            }
+            _ => (input, Stage::LAST),
+        };
+        if last < input {
+            return Err(misuse(format!(
+                "the input is at stage `{input}`, which is after `{last}`"
+            )));
+        }
+        let printed = options.print_after.iter().map(|name| named(name));
+        let printed: Vec<_> = printed.collect::<Result<_, _>>()?;
+        if let Some(stage) = printed.iter().find(|&stage| !(first..=last).contains(stage)) {
+            return Err(misuse(format!("cannot print after `{stage}`, which will not run")));
+        }
+        let printed = Stage::all().filter(|stage| printed.contains(stage)).collect();
+        Ok(Plan { first, printed, last })
+    }
+}
+
+fn named<T: Target>(name: &str) -> Result<Stage<T>, Error> {
+    Stage::named(name).ok_or_else(|| {
+        let names: Vec<_> = Stage::<T>::all().map(Stage::name).collect();
+        misuse(format!("this target has no pass `{name}`; its stages are {}", names.join(", ")))
+    })
+}
+
+/// The stage that `pass` starts from, if `input` can stand for it.
+fn before<T: Target>(pass: Stage<T>, input: Stage<T>) -> Result<Stage<T>, Error> {
+    match pass.previous().filter(|&before| input <= before) {
+        None => Err(misuse(format!("the input is at stage `{input}`, so `{pass}` cannot run"))),
+        Some(before) if input < Stage::SELECTED && before >= Stage::SELECTED => {
+            Err(misuse(format!("`{pass}` needs MIR at stage `select` or later, not `{input}`")))
+        }
+        Some(before) => Ok(before),
+    }
+}
+
+fn misuse(message: String) -> Error {
+    Error::new(ErrorKind::Options, message)
+}
