@@ -31,7 +31,12 @@ pub(crate) fn compile(
     let multivalue = options.wasm_abi == WasmAbi::Multivalue;
     let driver = Driver {
         options,
-        pass_options: pass::Options { level, multivalue, verify: options.verify },
+        pass_options: pass::Options {
+            level,
+            multivalue,
+            verify: options.verify,
+            ignored_rule: options.ignored_rule,
+        },
         statistics: statistics.as_ref(),
     };
     let input = driver.timed("read", || open(input, options))?;

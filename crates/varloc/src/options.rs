@@ -26,6 +26,9 @@ pub struct Options {
     pub verify: bool,
     /// Whether to [log](crate::compile_with_log) the time of each pass, and what passes counted.
     pub statistics: bool,
+    /// A way of ending ranges to switch off, so that tests can show that it matters.
+    #[doc(hidden)]
+    pub ignored_rule: Option<varloc_emit::history::Rule>,
 }
 
 /// The language of an input.

@@ -10,6 +10,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use varloc::{
     Debugger, DwarfVersion, Emit, ErrorKind, Language, Level, Options, Passes, Target, WasmAbi,
 };
+use varloc_emit::history::Rule;
 
 use super::{Misuse, files};
 
@@ -88,6 +89,10 @@ struct Inspection {
     /// Print the time of each pass, and what passes counted, on standard error
     #[arg(long)]
     stats: bool,
+
+    /// For tests: switch off one of the ways in which a variable's range ends
+    #[arg(long, hide = true, value_parser = one_of(RULES))]
+    ignore_rule: Option<Rule>,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -111,6 +116,14 @@ const LEVELS: Choices<Level> = &[
 const DWARF_VERSIONS: Choices<DwarfVersion> = &[("4", DwarfVersion::V4), ("5", DwarfVersion::V5)];
 const DEBUGGERS: Choices<Debugger> = &[("lldb", Debugger::Lldb), ("gdb", Debugger::Gdb)];
 const WASM_ABIS: Choices<WasmAbi> = &[("c", WasmAbi::C), ("multivalue", WasmAbi::Multivalue)];
+const RULES: Choices<Rule> = &[
+    ("assignment", Rule::Assignment),
+    ("overlap", Rule::Overlap),
+    ("clobber", Rule::Clobber),
+    ("clobber-set", Rule::ClobberSet),
+    ("pop", Rule::Pop),
+    ("block-end", Rule::BlockEnd),
+];
 
 /// Passes do not recurse deeply, but the emitter follows the nesting of types and scopes.
 const STACK_BYTES: usize = 64 << 20;
@@ -150,7 +163,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
 }
 
 fn options(arguments: &Arguments) -> Result<Options> {
-    let Inspection { run_pass, stop_after, print_after, verify, stats } = &arguments.inspection;
+    let Inspection { run_pass, stop_after, print_after, verify, stats, ignore_rule } =
+        &arguments.inspection;
     let passes = run_pass.clone().map(Passes::Only).or(stop_after.clone().map(Passes::Through));
     let mut options = Options::default();
     options.emit = match (arguments.emit, passes) {
@@ -169,6 +183,7 @@ fn options(arguments: &Arguments) -> Result<Options> {
     options.print_after = print_after.clone();
     options.verify = *verify;
     options.statistics = *stats;
+    options.ignored_rule = *ignore_rule;
     Ok(options)
 }
 
