@@ -55,6 +55,26 @@ impl Cfg {
         self.ranks[block] != UNREACHABLE
     }
 
+    /// Visits the reachable blocks in reverse postorder, again and again until none is due. At
+    /// first only the entry is; `visit` makes others due through its second argument.
+    pub fn iterate(&self, mut visit: impl FnMut(Block, &mut dyn FnMut(Block))) {
+        let order = &self.order;
+        let mut is_due = vec![false; order.len()];
+        is_due[0] = true;
+        let mut next = 0;
+        while next < order.len() {
+            for rank in std::mem::replace(&mut next, order.len())..order.len() {
+                if std::mem::take(&mut is_due[rank]) {
+                    visit(order[rank], &mut |block| {
+                        let due = self.rank(block) as usize;
+                        is_due[due] = true;
+                        next = if due <= rank { next.min(due) } else { next };
+                    });
+                }
+            }
+        }
+    }
+
     /// The source of each edge into `block`, in reverse postorder. A block with two such edges is
     /// listed twice.
     pub fn predecessors(&self, block: Block) -> &[Block] {

@@ -7,13 +7,15 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use varloc_source::{Expression, Fragment, Instance, LabelId, VariableId};
+use varloc_source::{Expression, Fragment, Instance, LabelId, Program, VariableId};
 
-use super::Code;
 use super::names::{Name, Names};
-use crate::ir::{Assignment, Block, Description, Immediate, RecordKind, Value};
+use super::scopes::Scopes;
+use crate::analysis::Cfg;
+use crate::ir::{Assignment, Block, Description, Function, Immediate, RecordKind, Value};
 
-/// The number of a whole variable, or of a fragment of one that some record assigns.
+/// The number of a whole variable, or of a fragment of one that some record assigns. Those whose
+/// scopes end sooner come first.
 pub type Part = u32;
 
 /// The number of a [`Binding`].
@@ -38,6 +40,8 @@ pub struct Assignments {
     pub labels: Vec<Instance<LabelId>>,
     /// The index in `variables` and the fragment of each part.
     pub parts: Vec<(u32, Option<Fragment>)>,
+    /// The rank of the last block in the scope of each part.
+    last_ranks: Vec<u32>,
     /// The parts of each variable.
     siblings: Vec<SmallVec<[Part; 4]>>,
     bindings: Vec<Binding>,
@@ -60,6 +64,29 @@ impl Assignments {
         BindingId::MIN.saturating_add(self.bindings.len() as u32 - 1)
     }
 
+    /// How many parts are out of scope for good, by the block of this rank.
+    pub fn parts_over_by(&self, rank: u32) -> Part {
+        self.last_ranks.partition_point(|&last| last < rank) as Part
+    }
+
+    fn sort_parts(&mut self, scopes: &Scopes<'_>) {
+        let last_rank =
+            |&(variable, _): &(u32, _)| scopes.last_rank(self.variables[variable as usize]);
+        let mut order: Vec<(u32, usize)> = self.parts.iter().map(last_rank).zip(0..).collect();
+        order.sort_unstable();
+        let mut renumbered = vec![0; order.len()];
+        (0..).zip(&order).for_each(|(new, &(_, old))| renumbered[old] = new);
+        (self.last_ranks, self.parts) =
+            order.iter().map(|&(last, old)| (last, self.parts[old])).unzip();
+        let assigned = self.actions.iter_mut().filter_map(|(_, action)| match action {
+            Action::Assign(part, _) => Some(part),
+            Action::Label(_) => None,
+        });
+        assigned
+            .chain(self.siblings.iter_mut().flatten())
+            .for_each(|part| *part = renumbered[*part as usize]);
+    }
+
     /// The other parts that an assignment to `part` ends.
     pub fn overlapping(&self, part: Part) -> impl Iterator<Item = Part> {
         let (variable, own) = self.parts[part as usize];
@@ -72,8 +99,8 @@ impl Assignments {
     }
 }
 
-struct Reader<'a, 'b, Op> {
-    code: &'a Code<'a, Op>,
+struct Reader<'a, 'b> {
+    source: &'a Program,
     names: &'a mut Names<'b>,
     read: Assignments,
     variable_numbers: FxHashMap<Instance<VariableId>, u32>,
@@ -83,13 +110,18 @@ struct Reader<'a, 'b, Op> {
     homes: Vec<Option<BindingId>>,
 }
 
-pub fn read<Op>(code: &Code<'_, Op>, names: &mut Names<'_>) -> Assignments {
+pub fn read<Op>(
+    source: &Program,
+    function: &Function<Op>,
+    cfg: &Cfg,
+    names: &mut Names<'_>,
+) -> Assignments {
     let (read, variable_numbers, label_numbers, binding_numbers, homes) = Default::default();
     let mut reader =
-        Reader { code, names, read, variable_numbers, label_numbers, binding_numbers, homes };
-    for &block in &code.function.layout {
+        Reader { source, names, read, variable_numbers, label_numbers, binding_numbers, homes };
+    for &block in &function.layout {
         let start = reader.read.actions.len();
-        for (index, record) in code.function.blocks[block].placed_records() {
+        for (index, record) in function.blocks[block].placed_records() {
             match &record.kind {
                 RecordKind::Assign(assignment) => reader.assignment(index, assignment, false),
                 RecordKind::Declare(assignment) => reader.assignment(index, assignment, true),
@@ -104,7 +136,7 @@ pub fn read<Op>(code: &Code<'_, Op>, names: &mut Names<'_>) -> Assignments {
 
     // A jump may pass over a declaration, so a fixed home holds from the function's start.
     let Reader { mut read, homes, .. } = reader;
-    let (entry, start) = (code.function.entry(), read.actions.len());
+    let (entry, start) = (function.entry(), read.actions.len());
     for (part, home) in (0..).zip(homes) {
         if home.is_some() && read.overlapping(part).next().is_none() {
             read.actions.push((0, Action::Assign(part, home)));
@@ -112,6 +144,9 @@ pub fn read<Op>(code: &Code<'_, Op>, names: &mut Names<'_>) -> Assignments {
     }
     read.actions.extend_from_within(read.extents[entry].clone());
     read.extents[entry] = start..read.actions.len();
+    if !read.parts.is_empty() {
+        read.sort_parts(&Scopes::new(source, function, cfg));
+    }
     read
 }
 
@@ -127,7 +162,7 @@ fn number<T: Copy + Eq + std::hash::Hash>(
     })
 }
 
-impl<Op> Reader<'_, '_, Op> {
+impl Reader<'_, '_> {
     fn assignment(&mut self, index: usize, assignment: &Assignment, is_declaration: bool) {
         let variable =
             number(&mut self.variable_numbers, &mut self.read.variables, assignment.variable);
@@ -143,8 +178,7 @@ impl<Op> Reader<'_, '_, Op> {
             let values = self.names.values;
             self.bind(expression, operands.iter().map(|&value| (value, values.ty(value).bits())))
         });
-        let is_local =
-            self.code.cx.module.source.variables[assignment.variable.id].argument.is_none();
+        let is_local = self.source.variables[assignment.variable.id].argument.is_none();
         let is_fixed = |&id: &BindingId| {
             self.read
                 .binding(id)
@@ -165,7 +199,7 @@ impl<Op> Reader<'_, '_, Op> {
         whole: Value,
         limbs: &[Value],
     ) {
-        let source = &self.code.cx.module.source;
+        let source = self.source;
         let bits = self.names.values.ty(whole).bits();
         let covered = assignment.fragment.unwrap_or_else(|| {
             let size =

@@ -13,11 +13,13 @@
 
 mod assignments;
 mod events;
+mod keep;
 mod lines;
 mod locate;
 mod name_sets;
 mod names;
 mod places;
+mod scopes;
 mod shared_map;
 mod trace;
 mod variables;
@@ -27,8 +29,12 @@ pub use trace::{Effect, Trace};
 use varloc_emit::{FrameBase, FunctionDebug};
 
 use crate::analysis::Cfg;
+use crate::generic;
 use crate::ir::{Architecture, Block, Function, Opcode, Place};
-use crate::pass::Context;
+use crate::pass::{Context, Pass};
+
+/// What `-Og` adds. It comes while switches are whole and integers have their own widths.
+pub const KEEP_VARIABLES: Pass<generic::Op> = Pass { name: "keep-variables", run: keep::run };
 
 /// A finished function, as every step of tracking sees it.
 struct Code<'a, Op> {
@@ -64,35 +70,16 @@ pub fn describe<Op: Opcode>(
     });
 
     let mut names = names::Names::new(&function.values);
-    let mut assignments = cx.timed("track-records", || assignments::read(&code, &mut names));
-    let variables =
-        cx.timed("track-variables", || variables::solve(&code, &mut assignments, &mut names));
+    let mut assignments = cx.timed("track-records", || {
+        assignments::read(&cx.module.source, function, &code.cfg, &mut names)
+    });
+    let variables = cx.timed("track-variables", || {
+        variables::solve(function, &code.cfg, &mut assignments, &mut names)
+    });
     let places = cx.timed("track-places", || places::solve(&code, &variables.joins, &mut names));
     debug.histories =
         cx.timed("track-events", || events::walk(&code, &names, &assignments, &variables, places));
     debug.variables = assignments.variables;
     debug.labels = assignments.labels;
     Some(debug)
-}
-
-impl<Op> Code<'_, Op> {
-    /// Visits the reachable blocks in reverse postorder, again and again until none is due. At
-    /// first only the entry is; `visit` makes others due through its second argument.
-    fn iterate(&self, mut visit: impl FnMut(Block, &mut dyn FnMut(Block))) {
-        let order = self.cfg.order();
-        let mut is_due = vec![false; order.len()];
-        is_due[0] = true;
-        let mut next = 0;
-        while next < order.len() {
-            for rank in std::mem::replace(&mut next, order.len())..order.len() {
-                if std::mem::take(&mut is_due[rank]) {
-                    visit(order[rank], &mut |block| {
-                        let due = self.cfg.rank(block) as usize;
-                        is_due[due] = true;
-                        next = if due <= rank { next.min(due) } else { next };
-                    });
-                }
-            }
-        }
-    }
 }

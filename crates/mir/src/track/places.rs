@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use super::name_sets::{EMPTY, NameSet, NameSets, only};
 use super::names::{Name, Names};
 use super::shared_map::SharedMap;
-use super::variables::Join;
+use super::variables::{Join, joins_towards};
 use super::{Code, Effect};
 use crate::ir::{Block, Edge, Place, Slot};
 
@@ -78,7 +78,7 @@ pub fn solve<Op>(
     let mut cursor = Cursor::new(code, names);
     let mut entering = SecondaryMap::<Block, Option<State>>::new();
     entering[code.function.entry()] = Some(cursor.save().clone());
-    code.iterate(|id, make_due| {
+    code.cfg.iterate(|id, make_due| {
         let block = &code.function.blocks[id];
         cursor.enter(code, id, entering[id].as_ref(), names);
         for &effect in code.trace.effects_of(code.starts[id]..code.starts[id] + block.insts.len()) {
@@ -86,8 +86,7 @@ pub fn solve<Op>(
         }
         cursor.moved.clear();
         for edge in &block.edges {
-            let first = joins[id].partition_point(|join| join.target < edge.target);
-            let joins = joins[id][first..].iter().take_while(|join| join.target == edge.target);
+            let joins = joins_towards(&joins[id], edge.target);
             let renamed = parameters(code, edge, names)
                 .chain(joins.map(|join| (join.name, Some(join.argument))));
             let state = cursor.renamed(renamed);

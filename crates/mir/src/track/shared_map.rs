@@ -59,11 +59,43 @@ impl SharedMap {
         }
     }
 
+    /// Sets every key below `limit` to 0.
+    pub fn clear_below(&mut self, limit: u32) {
+        if let Some(cleared) = cleared_below(&self.root, self.shift, limit) {
+            self.root = cleared;
+        }
+    }
+
     /// Visits, in order, each key whose value differs, with its value here and in `other`. The two
     /// maps have the same limit.
     pub fn differences(&self, other: &SharedMap, mut visit: impl FnMut(u32, u32, u32)) {
         compare(self.root.as_deref(), other.root.as_deref(), 0, &mut visit);
     }
+}
+
+/// A copy of a subtree without its first `limit` keys, unless it has none of them anyway.
+fn cleared_below(link: &Link, shift: u32, limit: u32) -> Option<Link> {
+    let (node, whole) = (link.as_deref()?, (limit >> shift) as usize);
+    if whole >= WIDTH {
+        return Some(None);
+    }
+    let cleared = match node {
+        Node::Leaf(values) => {
+            values[..whole].iter().find(|&&value| value != 0)?;
+            Node::Leaf(std::array::from_fn(|index| if index < whole { 0 } else { values[index] }))
+        }
+        Node::Branch(children) => {
+            let partial = cleared_below(&children[whole], shift - STEP, limit % (1 << shift));
+            if partial.is_none() && children[..whole].iter().all(Option::is_none) {
+                return None;
+            }
+            let mut children = children.clone();
+            children[..whole].fill(None);
+            partial.into_iter().for_each(|partial| children[whole] = partial);
+            Node::Branch(children)
+        }
+    };
+    Some(Some(Rc::new(cleared)))
 }
 
 fn compare(
@@ -115,6 +147,11 @@ mod tests {
                 let (key, value) = (random.usize(..limit), random.u32(..3));
                 map.set(key as u32, value);
                 model[key] = value;
+                if random.u32(..20) == 0 {
+                    let cleared = random.usize(..=limit);
+                    map.clear_below(cleared as u32);
+                    model[..cleared].fill(0);
+                }
 
                 let (other, other_model) = &versions[random.usize(..versions.len())];
                 let mut found = Vec::new();

@@ -10,17 +10,18 @@
 //! A join is a block parameter that the code does not have. It gets a name of its own, and is
 //! wherever all the paths happen to have left their values in the same place.
 //!
-//! An assignment sets its part and clears those that overlap it. Nothing else changes the state.
+//! An assignment sets its part and clears those that overlap it. A block forgets the parts whose
+//! scopes are over, and those that it assigns before its first instruction.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use super::Code;
 use super::assignments::{Action, Assignments, Binding, BindingId, Part};
 use super::names::{Name, Names};
 use super::shared_map::SharedMap;
-use crate::ir::Block;
+use crate::analysis::Cfg;
+use crate::ir::{Block, Function};
 
 /// On the edges from a block to `target`, `name` takes the value of `argument`.
 #[derive(Clone, Copy)]
@@ -37,8 +38,15 @@ pub struct Variables {
     pub joins: SecondaryMap<Block, Vec<Join>>,
 }
 
+/// Those of a block's joins that are on its edges to `target`.
+pub fn joins_towards(joins: &[Join], target: Block) -> impl Iterator<Item = &Join> {
+    let first = joins.partition_point(|join| join.target < target);
+    joins[first..].iter().take_while(move |join| join.target == target)
+}
+
 pub fn solve<Op>(
-    code: &Code<'_, Op>,
+    function: &Function<Op>,
+    cfg: &Cfg,
     assignments: &mut Assignments,
     names: &mut Names<'_>,
 ) -> Variables {
@@ -47,10 +55,11 @@ pub fn solve<Op>(
     let mut leaving = SecondaryMap::<Block, Option<SharedMap>>::new();
     let mut joiner =
         Joiner { assignments, names, joined: SecondaryMap::new(), bindings: FxHashMap::default() };
-    code.iterate(|block, make_due| {
+    cfg.iterate(|block, make_due| {
         let incoming =
-            code.cfg.predecessors(block).iter().filter_map(|&source| leaving[source].as_ref());
-        let mut state = joiner.meet(block, incoming).unwrap_or_else(|| empty.clone());
+            cfg.predecessors(block).iter().filter_map(|&source| leaving[source].as_ref());
+        let mut state =
+            joiner.meet(block, cfg.rank(block), incoming).unwrap_or_else(|| empty.clone());
         entering[block] = state.clone();
         for &(_, action) in joiner.assignments.actions(block) {
             if let Action::Assign(part, binding) = action {
@@ -62,7 +71,7 @@ pub fn solve<Op>(
         leaving[block].iter().for_each(|old| old.differences(&state, |_, _, _| has_changed = true));
         if has_changed {
             leaving[block] = Some(state);
-            code.function.blocks[block].successors().for_each(make_due);
+            function.blocks[block].successors().for_each(make_due);
         }
     });
 
@@ -73,7 +82,7 @@ pub fn solve<Op>(
     for (target, parts) in joiner.joined.iter() {
         for &part in parts {
             let Some(name) = operand(&entering[target], part) else { continue };
-            for sources in code.cfg.predecessors(target).chunk_by(|a, b| a == b) {
+            for sources in cfg.predecessors(target).chunk_by(|a, b| a == b) {
                 let argument = leaving[sources[0]].as_ref().and_then(|state| operand(state, part));
                 joins[sources[0]].extend(argument.map(|argument| Join { target, name, argument }));
             }
@@ -94,10 +103,19 @@ impl Joiner<'_, '_> {
     fn meet<'s>(
         &mut self,
         block: Block,
+        rank: u32,
         mut incoming: impl Iterator<Item = &'s SharedMap>,
     ) -> Option<SharedMap> {
         let mut previous = incoming.next()?;
         let mut state = previous.clone();
+        state.clear_below(self.assignments.parts_over_by(rank));
+        for &(_, action) in
+            self.assignments.actions(block).iter().take_while(|&&(index, _)| index == 0)
+        {
+            if let Action::Assign(part, _) = action {
+                state.set(part, 0);
+            }
+        }
         for &part in &self.joined[block] {
             if state.get(part) != 0 {
                 state.set(part, self.bindings[&(block, part)].get());

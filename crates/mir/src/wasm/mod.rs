@@ -20,7 +20,7 @@ pub use op::Op;
 use crate::ir::Definition;
 use crate::pass::{Context, Pass};
 use crate::pipeline::{Finished, Stage, Target};
-use crate::{Result, generic, legalise};
+use crate::{Result, generic, legalise, track};
 
 type Function = crate::ir::Function<Op>;
 type Inst = crate::ir::Inst<Op>;
@@ -42,6 +42,7 @@ impl Target for Wasm {
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         legalise::SIMPLIFY_FLOW,
+        track::KEEP_VARIABLES,
         Pass { name: "lower-threads", run: prepare::threads::run },
         legalise::EXPAND_OPERATIONS,
         Pass { name: "lower-calls", run: prepare::calls::run },
@@ -77,7 +78,7 @@ impl Target for Wasm {
 
     fn finish(cx: &Context<'_>, function: &Function) -> Result<Finished> {
         let (code, trace) = cx.timed("encode", || encode::run(function))?;
-        Ok(Finished { code, debug: crate::track::describe(cx, function, &trace, u16::from) })
+        Ok(Finished { code, debug: track::describe(cx, function, &trace, u16::from) })
     }
 
     fn complete(cx: &Context<'_>, output: &mut varloc_emit::Module) {

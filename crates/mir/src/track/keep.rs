@@ -1,0 +1,126 @@
+//! `keep-variables`, the only pass that reads records and the only difference of `-Og`: it uses each
+//! value that a variable names at the point where the variable is done with it.
+//!
+//! Where paths bring a variable different values, it adds the block parameter that the optimiser
+//! had no need of, so that they arrive in one place.
+//!
+//! ```text
+//! x = %a                 x = %a
+//! call @f          =>    call @f
+//! x = %b                 keep %a
+//!                        x = %b
+//! ```
+
+use super::assignments::{self, Action, Assignments, BindingId};
+use super::names::{Name, Names};
+use super::shared_map::SharedMap;
+use super::variables::{self, Variables};
+use crate::Result;
+use crate::analysis::Cfg;
+use crate::generic::{CallKind, Function, Inst, Op};
+use crate::ir::{Block, BlockData, Provenance, Value};
+use crate::pass::{Context, Level};
+
+pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    if cx.options.level != Level::Debuggable {
+        return Ok(());
+    }
+    let cfg = Cfg::new(function);
+    let mut names = Names::new(&function.values);
+    let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
+    let variables = variables::solve(function, &cfg, &mut assignments, &mut names);
+    let mut entries = names.entries;
+
+    // Each join becomes a parameter, in the same order as its arguments are added to every edge.
+    for &source in cfg.order() {
+        for join in &variables.joins[source] {
+            let entry = &mut entries[join.name];
+            if entry.value.is_none() {
+                let param = *entry.value.insert(function.values.fresh(entry.ty));
+                function.blocks[join.target].params.push(param.into());
+            }
+        }
+    }
+    let value = |name: Name| entries[name].value;
+    for &block in cfg.order() {
+        let joins = &variables.joins[block];
+        for edge in &mut function.blocks[block].edges {
+            edge.args.extend(
+                variables::joins_towards(joins, edge.target)
+                    .filter_map(|join| value(join.argument)),
+            );
+        }
+        let mut uses = last_uses(&function.blocks[block], block, &assignments, &variables);
+        uses.sort_by_key(|&(index, _)| index);
+        let operands = |(index, binding)| {
+            let operands = assignments.binding(binding).operands.iter();
+            operands.filter_map(move |&(name, _)| Some((index, value(name)?)))
+        };
+        let uses = uses
+            .into_iter()
+            .flat_map(operands)
+            .filter(|&(_, value)| !function.values.is_immediate(value));
+        let uses: Vec<_> = uses.collect();
+        insert_keeps(&mut function.blocks[block].insts, &uses);
+    }
+    Ok(())
+}
+
+/// The bindings whose values must still exist before each instruction of a block.
+fn last_uses(
+    block: &BlockData<Op>,
+    id: Block,
+    assignments: &Assignments,
+    variables: &Variables,
+) -> Vec<(usize, BindingId)> {
+    let mut uses = Vec::new();
+    let mut state = variables.entering[id].clone();
+    for &(index, action) in assignments.actions(id) {
+        let Action::Assign(part, binding) = action else { continue };
+        // The old value may be overwritten by the instruction that makes the new one, unless that
+        // is a call, during which a debugger can look at this frame.
+        let is_after_call = index
+            .checked_sub(1)
+            .is_none_or(|before| matches!(block.insts[before].op, Op::Call { .. }));
+        for ended in assignments.overlapping(part).chain([part]) {
+            uses.extend(
+                BindingId::new(state.get(ended))
+                    .map(|old| (index - usize::from(!is_after_call), old)),
+            );
+            state.set(ended, 0);
+        }
+        // A use here keeps the new value from being computed any later.
+        uses.extend(binding.map(|new| (index, new)));
+        state.set(part, binding.map_or(0, u32::from));
+    }
+
+    let is_tail_call = |inst: &Inst| matches!(inst.op, Op::Call { kind: CallKind::MustTail, .. });
+    let end = block.insts.iter().position(is_tail_call).unwrap_or(block.insts.len() - 1);
+    let nothing = SharedMap::new(assignments.parts.len());
+    let next = block.successors().next().map_or(&nothing, |next| &variables.entering[next]);
+    state.differences(next, |part, ours, _| {
+        let goes_on = block.successors().any(|next| variables.entering[next].get(part) != 0);
+        uses.extend(BindingId::new(ours).filter(|_| !goes_on).map(|binding| (end, binding)));
+    });
+    uses.iter_mut().for_each(|(index, _)| *index = end.min(*index));
+    uses
+}
+
+/// Adds a `keep` of each value, which is in order of index, before the instruction at that index or,
+/// if that is too early, just after its definition.
+fn insert_keeps(insts: &mut Vec<Inst>, uses: &[(usize, Value)]) {
+    let mut uses = uses.iter().peekable();
+    let mut kept = Vec::new();
+    for (index, inst) in std::mem::take(insts).into_iter().enumerate() {
+        kept.extend(
+            std::iter::from_fn(|| uses.next_if(|&&(before, _)| before <= index))
+                .map(|&(_, value)| value),
+        );
+        kept.sort_unstable();
+        kept.dedup();
+        let ready =
+            kept.extract_if(.., |&mut value| inst.result_values().all(|result| result != value));
+        insts.extend(ready.map(|value| Inst::consuming(Op::Keep, &[value], Provenance::default())));
+        insts.push(inst);
+    }
+}
