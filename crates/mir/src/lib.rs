@@ -8,6 +8,7 @@
 #[macro_use]
 pub mod text;
 
+pub mod aarch64;
 pub mod analysis;
 mod error;
 pub mod generic;

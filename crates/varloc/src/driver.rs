@@ -6,6 +6,7 @@
 use rayon::prelude::*;
 use varloc_emit::Emitter;
 use varloc_llvm::Bodies;
+use varloc_mir::aarch64::Aarch64;
 use varloc_mir::ir::{Architecture, Module};
 use varloc_mir::pass::{self, Context};
 use varloc_mir::pipeline::{Body, Finished, Stage, Target, Unit};
@@ -14,7 +15,6 @@ use varloc_mir::text::{self, Text};
 use varloc_mir::wasm::Wasm;
 
 use crate::plan::Plan;
-use crate::unselected::Unselected;
 use crate::{Emit, Error, ErrorKind, Language, Level, Options, WasmAbi, output};
 
 pub(crate) fn compile(
@@ -42,7 +42,7 @@ pub(crate) fn compile(
     let input = driver.timed("read", || open(input, options))?;
     let output = match input.architecture() {
         Architecture::Wasm32 => driver.compile::<Wasm>(input, log),
-        Architecture::Aarch64 => driver.compile::<Unselected>(input, log),
+        Architecture::Aarch64 => driver.compile::<Aarch64>(input, log),
     }?;
     statistics.inspect(|statistics| log(&statistics.to_string()));
     Ok(output)

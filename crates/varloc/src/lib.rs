@@ -27,7 +27,6 @@ mod error;
 mod options;
 mod output;
 mod plan;
-mod unselected;
 
 pub use error::{Error, ErrorKind, Place};
 pub use options::{Emit, Language, Level, Options, Passes, WasmAbi};

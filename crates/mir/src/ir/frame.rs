@@ -13,8 +13,23 @@ entity_impl!(Slot, "slot");
 pub struct SlotData {
     pub size: u32,
     pub align: Align,
-    /// Its distance from the frame base, once the frame is laid out.
+    /// Its distance from the frame base, once the frame is laid out, if that distance is fixed.
+    /// Until then only a stack argument has one: its distance from the caller's stack pointer.
     pub offset: Option<i32>,
+    pub kind: SlotKind,
+}
+
+keywords! {
+    #[derive(Default)]
+    pub enum SlotKind {
+        /// Memory that the program may reach through any pointer.
+        #[default]
+        Object = "object",
+        /// A [place](super::Place::Slot) for values. Its address is never taken.
+        Spill = "spill",
+        /// Where calls find their stack arguments.
+        Outgoing = "outgoing",
+    }
 }
 
 #[derive(Clone, Debug, Default)]
@@ -28,6 +43,6 @@ pub struct Frame {
 
 impl Frame {
     pub fn add_slot(&mut self, size: u32, align: Align) -> Slot {
-        self.slots.push(SlotData { size, align, offset: None })
+        self.slots.push(SlotData { size, align, offset: None, kind: SlotKind::Object })
     }
 }

@@ -16,7 +16,7 @@ mod types;
 mod value;
 
 pub use assembly::{Assembly, AssemblyId, Constraint};
-pub use frame::{Frame, Slot, SlotData};
+pub use frame::{Frame, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};
 pub use inst::{Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect};
 pub use module::{

@@ -16,13 +16,13 @@ use super::print_function::parameter_type;
 use super::{Field, Parsed, Parser};
 use crate::ir::{
     Align, Assignment, Block, BlockData, Derivation, Description, Edge, Function, Inst, Opcode,
-    Operand, Origin, Position, Provenance, Record, RecordKind, SlotData, Type, Value,
+    Operand, Origin, Position, Provenance, Record, RecordKind, SlotData, SlotKind, Type, Value,
 };
 use crate::verify::Spot;
 
 impl Declaration for SlotData {
     fn blanks() -> Vec<Self> {
-        vec![SlotData { size: 0, align: Align::BYTE, offset: None }]
+        vec![SlotData { size: 0, align: Align::BYTE, offset: None, kind: SlotKind::Object }]
     }
 
     fn keyword(&self) -> &'static str {
@@ -33,6 +33,7 @@ impl Declaration for SlotData {
         visitor.field("size", &mut self.size);
         visitor.field("align", &mut self.align);
         visitor.field("offset", &mut self.offset);
+        visitor.field("kind", &mut self.kind);
     }
 }
 

@@ -76,7 +76,12 @@ fn edge<Op>(function: &Function<Op>, laid_out: &EntitySet<Block>, edge: &Edge) -
         in_code(values, arg)?;
         let (given, taken) = (values.ty(arg), param.name().map(|param| values.ty(param)));
         let taken = taken.unwrap_or(given);
-        require!(given == taken, "an edge passes an {given} to a parameter of type {taken}");
+        // An integer may have been replaced by one whose low bits it is.
+        let is_wider = !given.is_float() && !taken.is_float() && given.bits() > taken.bits();
+        require!(
+            given == taken || is_wider,
+            "an edge passes an {given} to a parameter of type {taken}"
+        );
     }
     Ok(())
 }

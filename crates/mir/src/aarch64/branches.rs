@@ -1,0 +1,120 @@
+//! `bypass-jumps` and `relax-branches`, and the jumps that each terminator comes to.
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+
+use super::isa::{Function, Op};
+use crate::ir::{Block, BlockData};
+use crate::pass::{Context, Level};
+use crate::{Error, Result};
+
+/// `bypass-jumps`: lets branches skip a block that only jumps.
+///
+/// The block stays, with no code, since its records and the names that it passes on still count.
+/// Unless the code is fully optimised, a jump that the programmer wrote stays as a place to stop.
+pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
+    let keeps_statements = context.options.level != Level::Optimised;
+    let only_jumps = |block: &BlockData<Op>| match &block.insts[..] {
+        [jump] => jump.op == Op::Jump && !(keeps_statements && jump.from.position.is_some()),
+        _ => false,
+    };
+    let mut is_later = SecondaryMap::<Block, bool>::new();
+    for &block in function.layout[1..].iter().rev() {
+        if only_jumps(&function.blocks[block]) {
+            // A chain of bypassed blocks only runs forwards, and so has an end.
+            let target = function.blocks[block].edges[0].target;
+            if is_later[target] || !only_jumps(&function.blocks[target]) {
+                function.blocks[block].insts[0].op = Op::Bypassed;
+            }
+        }
+        is_later[block] = true;
+    }
+    Ok(())
+}
+
+/// `relax-branches`: sends a conditional branch whose target is out of its reach through a jump.
+///
+/// Distances are measured as if every branch were relaxed, so one round is enough.
+///
+/// ```text
+/// tbz x0, 3, far    =>    tbnz x0, 3, next
+///                         b far
+/// ```
+pub fn relax(context: &Context<'_>, function: &mut Function) -> Result<()> {
+    let mut starts = SecondaryMap::<Block, usize>::new();
+    let most_words = |block: &BlockData<Op>| block.insts.len() + block.edges.len() + 1;
+    let mut total = 0;
+    for &block in &function.layout {
+        starts[block] = total;
+        total += most_words(&function.blocks[block]);
+    }
+    if total >= 1 << (JUMP_BITS - 1) {
+        return Err(Error::limit("a function of more than 128 MiB"));
+    }
+    if total < 1 << (BIT_TEST_BITS - 1) {
+        return Ok(());
+    }
+    let flow = Flow::new(function);
+    for block in std::mem::take(&mut function.layout) {
+        function.layout.push(block);
+        let insts = &function.blocks[block].insts;
+        let Some(bits) = insts.last().and_then(|last| conditional_bits(last.op)) else { continue };
+        let here = starts[block] + insts.len();
+        for index in 0..2 {
+            let target = flow.destination(function.blocks[block].edges[index].target);
+            if starts[target].abs_diff(here) + 2 >= 1 << (bits - 1) {
+                let jump = function.split_edge(block, index);
+                function.layout.push(jump);
+                context.count("relaxed branches", 1);
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The width of the distance in a `b`.
+pub const JUMP_BITS: u32 = 26;
+const BIT_TEST_BITS: u32 = 14;
+
+/// The width of the distance in a conditional branch.
+pub fn conditional_bits(op: Op) -> Option<u32> {
+    match op {
+        Op::BranchIf { .. } | Op::BranchIfZero { .. } => Some(19),
+        Op::BranchIfClear { .. } => Some(BIT_TEST_BITS),
+        _ => None,
+    }
+}
+
+/// Where control really goes, given that bypassed blocks have no code.
+pub struct Flow {
+    destinations: SecondaryMap<Block, PackedOption<Block>>,
+    following: SecondaryMap<Block, PackedOption<Block>>,
+}
+
+impl Flow {
+    pub fn new(function: &Function) -> Self {
+        let mut flow = Flow { destinations: SecondaryMap::new(), following: SecondaryMap::new() };
+        let mut next = None;
+        for &block in function.layout.iter().rev() {
+            let data = &function.blocks[block];
+            flow.following[block] = next.into();
+            match data.insts[0].op {
+                Op::Bypassed => {
+                    flow.destinations[block] = flow.destination(data.edges[0].target).into()
+                }
+                _ => next = Some(block),
+            }
+        }
+        flow
+    }
+
+    /// The block whose code runs when an edge to `target` is taken.
+    pub fn destination(&self, target: Block) -> Block {
+        self.destinations[target].expand().unwrap_or(target)
+    }
+
+    /// Whether an edge from `block` to `target` needs no jump.
+    pub fn falls_through(&self, block: Block, target: Block) -> bool {
+        self.following[block].expand() == Some(self.destination(target))
+    }
+}

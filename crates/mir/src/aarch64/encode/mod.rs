@@ -1,0 +1,222 @@
+//! Turns finished MIR into bytes, relocations and unwinding rules, and into the trace of effects
+//! that value tracking reads.
+
+mod addresses;
+mod effects;
+mod fields;
+mod memory;
+#[cfg(test)]
+mod tests;
+mod word;
+
+use cranelift_entity::{EntityRef, SecondaryMap};
+use varloc_emit::{Aarch64Field, Address, FrameRule, Reference, Relocation, SymbolId};
+
+use self::effects::Effects;
+use self::fields::Fields;
+use super::branches::{Flow, JUMP_BITS, conditional_bits};
+use super::isa::{Condition, Function, Inst, Op, Reach, Register, immediate};
+use crate::ir::{Block, Opcode, Operand, Symbol};
+use crate::track::Trace;
+use crate::{Error, Result};
+
+const JUMP: u32 = 0x1400_0000;
+
+pub fn run(function: &Function) -> Result<(varloc_emit::Function, Trace)> {
+    let mut encoder = Encoder {
+        function,
+        flow: Flow::new(function),
+        output: varloc_emit::Function::new(SymbolId::new(function.symbol.index()), Vec::new()),
+        starts: SecondaryMap::new(),
+        branches: Vec::new(),
+        is_in_epilogue: false,
+    };
+    let mut effects = Effects::new(function);
+    for &block in &function.layout {
+        encoder.start_block(block);
+        for inst in &function.blocks[block].insts {
+            encoder.encode(block, inst).map_err(|error| error.at(inst.from.site.expand()))?;
+            effects.add(inst, encoder.offset());
+        }
+        effects.end_block(block)?;
+    }
+    encoder.resolve_branches()?;
+    Ok((encoder.output, effects.finish()))
+}
+
+struct Encoder<'a> {
+    function: &'a Function,
+    flow: Flow,
+    output: varloc_emit::Function,
+    starts: SecondaryMap<Block, u32>,
+    branches: Vec<Branch>,
+    is_in_epilogue: bool,
+}
+
+/// An instruction that still lacks its distance.
+struct Branch {
+    offset: u32,
+    target: Block,
+    bits: u32,
+}
+
+impl Encoder<'_> {
+    fn offset(&self) -> u32 {
+        self.output.code.len() as u32
+    }
+
+    fn push(&mut self, word: u32) {
+        self.output.code.extend_from_slice(&word.to_le_bytes());
+    }
+
+    fn add_rule(&mut self, rule: FrameRule) {
+        self.output.frame_rules.push((self.offset(), rule));
+    }
+
+    fn start_block(&mut self, block: Block) {
+        self.starts[block] = self.offset();
+        if self.function.blocks[block].insts[0].op != Op::Bypassed
+            && std::mem::take(&mut self.is_in_epilogue)
+        {
+            self.add_rule(FrameRule::RestoreState);
+        }
+    }
+
+    fn encode(&mut self, block: Block, inst: &Inst) -> Result<()> {
+        let dwarf_number =
+            |operand: &Operand| Register::of(*operand).map_or(0, Register::dwarf_number);
+        match inst.op {
+            Op::Undefined | Op::Keep | Op::Assembly { .. } | Op::FrameBuilt | Op::FrameReleased => {
+            }
+            Op::Cfa { offset } => {
+                self.add_rule(FrameRule::Cfa(dwarf_number(&inst.args()[0]), offset))
+            }
+            Op::Saved { offset } => {
+                self.add_rule(FrameRule::Saved(dwarf_number(&inst.args()[0]), offset))
+            }
+            Op::Restored => {
+                inst.args()
+                    .iter()
+                    .for_each(|arg| self.add_rule(FrameRule::Restored(dwarf_number(arg))));
+            }
+            Op::Epilogue => {
+                self.is_in_epilogue = true;
+                self.add_rule(FrameRule::RememberState);
+            }
+            op if op.is_terminator() && !self.function.blocks[block].edges.is_empty() => {
+                self.branch(block, inst).ok_or_else(|| unencodable(inst))?;
+            }
+            op => {
+                if let Some((field, symbol, addend)) = relocation(op) {
+                    let address =
+                        Address { symbol: SymbolId::new(symbol.index()), addend: addend.into() };
+                    let reference =
+                        Reference::Aarch64(field.ok_or_else(|| unencodable(inst))?, address);
+                    self.output.relocations.push(Relocation { offset: self.offset(), reference });
+                }
+                self.push(word::encode(inst).ok_or_else(|| unencodable(inst))?);
+            }
+        }
+        Ok(())
+    }
+
+    fn branch(&mut self, block: Block, inst: &Inst) -> Option<()> {
+        let mut targets = self.function.blocks[block].successors();
+        match inst.op {
+            Op::Bypassed => {}
+            Op::Jump => self.leave(block, targets.next()?),
+            Op::Dispatch => {
+                self.push(word::conditional_branch(Condition::Hs) | 2 << 5);
+                self.push(word::INDIRECT_JUMP | Fields::of(inst).general(0)? << 5);
+                targets.for_each(|target| self.branch_to(JUMP, JUMP_BITS, target));
+            }
+            op => {
+                let (first, second) = (targets.next()?, targets.next()?);
+                let is_inverted = self.flow.falls_through(block, first);
+                let (taken, other) = if is_inverted { (second, first) } else { (first, second) };
+                self.branch_to(word::test(inst, is_inverted)?, conditional_bits(op)?, taken);
+                self.leave(block, other);
+            }
+        }
+        Some(())
+    }
+
+    fn leave(&mut self, block: Block, target: Block) {
+        if !self.flow.falls_through(block, target) {
+            self.branch_to(JUMP, JUMP_BITS, target);
+        }
+    }
+
+    fn branch_to(&mut self, word: u32, bits: u32, target: Block) {
+        let target = self.flow.destination(target);
+        self.branches.push(Branch { offset: self.offset(), target, bits });
+        self.push(word);
+    }
+
+    fn resolve_branches(&mut self) -> Result<()> {
+        for &Branch { offset, target, bits } in &self.branches {
+            let distance = (i64::from(self.starts[target]) - i64::from(offset)) / 4;
+            let field = immediate::signed(distance, bits);
+            let field = field.ok_or_else(|| Error::invalid("a branch cannot reach its target"))?;
+            let field = if bits == JUMP_BITS { field } else { field << 5 };
+            let bytes = self.output.code[offset as usize..].iter_mut();
+            bytes.zip(field.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
+        }
+        Ok(())
+    }
+}
+
+fn unencodable(inst: &Inst) -> Error {
+    Error::invalid(format!("no instruction has these fields and registers: {:?}", inst.op))
+}
+
+/// The symbol that `op` refers to, with its addend, and the kind of relocation if there is one.
+fn relocation(op: Op) -> Option<(Option<Aarch64Field>, Symbol, i32)> {
+    use Aarch64Field as Field;
+    Some(match op {
+        Op::Call { symbol, .. } => (Some(Field::Call), symbol, 0),
+        Op::TailCall { symbol } => (Some(Field::Jump), symbol, 0),
+        Op::CallDescriptor { symbol } => (Some(Field::DescriptorCall), symbol, 0),
+        Op::AddHigh { symbol } => (Some(Field::LocalExecHigh), symbol, 0),
+        Op::Page { symbol, offset, reach } => {
+            let field = match reach {
+                Reach::Direct => Some(Field::Page),
+                Reach::Got => Some(Field::GotPage),
+                Reach::InitialExec => Some(Field::InitialExecPage),
+                Reach::Descriptor => Some(Field::DescriptorPage),
+                Reach::LocalExec => None,
+            };
+            (field, symbol, offset)
+        }
+        Op::AddLow { symbol, offset, reach } => {
+            let field = match reach {
+                Reach::Direct => Some(Field::AddLow),
+                Reach::LocalExec => Some(Field::LocalExecLow),
+                Reach::Descriptor => Some(Field::DescriptorAdd),
+                Reach::Got | Reach::InitialExec => None,
+            };
+            (field, symbol, offset)
+        }
+        Op::LoadLow { access, symbol, offset, reach: Reach::Direct, .. }
+        | Op::StoreLow { access, symbol, offset } => {
+            let by_width = [
+                Field::Access8Low,
+                Field::Access16Low,
+                Field::Access32Low,
+                Field::Access64Low,
+                Field::Access128Low,
+            ];
+            (Some(by_width[access.log2_bytes() as usize]), symbol, offset)
+        }
+        Op::LoadLow { symbol, offset, reach, .. } => {
+            let field = match reach {
+                Reach::Got => Some(Field::GotLow),
+                Reach::InitialExec => Some(Field::InitialExecLow),
+                Reach::Descriptor => Some(Field::DescriptorLoad),
+                Reach::Direct | Reach::LocalExec => None,
+            };
+            (field, symbol, offset)
+        }
+        _ => return None,
+    })
+}

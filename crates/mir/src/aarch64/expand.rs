@@ -1,0 +1,108 @@
+//! `expand`: replaces the pseudo-instructions that the allocator had to see as one.
+//!
+//! Value tracking then sees each step's effect on its own. A loop starts by giving up the registers
+//! that it writes, since its first instruction also runs after its last.
+//!
+//! ```text
+//! %1@x0 = const 0x12345    =>    _@x0 = movz 0x2345
+//!                                %1@x0 = movk 0x1, lsl 16
+//! ```
+
+use super::isa::{
+    Access, AluOp, Condition, Extend, Function, Inst, Op, OrderedOp, Reach, Register, Size,
+};
+use super::writer::{Writer, nameless, rewrite};
+use crate::Result;
+use crate::generic::AtomicOp;
+use crate::ir::{Operand, Symbol};
+use crate::pass::Context;
+
+/// Where the function of a thread-local variable's descriptor is loaded.
+pub const DESCRIPTOR_FUNCTION: Register = Register::general(1);
+
+pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
+    rewrite(
+        function,
+        |inst| inst.op.needs_expanding(),
+        |writer, inst| match inst.op {
+            Op::Constant { size, bits } => writer.constant(inst.results()[0], size, bits),
+            Op::ThreadOffset { symbol } => thread_offset(writer, inst.results()[0], symbol),
+            Op::SelectQuad { condition } => select_quad(writer, &inst, condition),
+            Op::AtomicUpdate { op, access } => atomic_update(writer, &inst, op, access),
+            Op::CompareExchange { access } => compare_exchange(writer, &inst, access),
+            _ => table(writer, inst.args()[0]),
+        },
+    );
+    Ok(())
+}
+
+/// The linker recognises these four instructions, and may put others in their place.
+fn thread_offset(writer: &mut Writer, result: Operand, symbol: Symbol) {
+    let (descriptor, function) = (nameless(result), DESCRIPTOR_FUNCTION.into());
+    let (offset, reach) = (0, Reach::Descriptor);
+    writer.define(descriptor, Op::Page { symbol, offset, reach }, &[]);
+    let load = Op::LoadLow { access: Access::X, symbol, offset, reach, volatile: false };
+    writer.define(function, load, &[descriptor]);
+    writer.define(descriptor, Op::AddLow { symbol, offset, reach }, &[descriptor]);
+    writer.define(result, Op::CallDescriptor { symbol }, &[function, descriptor]);
+}
+
+/// The result is in the register of the first argument.
+fn select_quad(writer: &mut Writer, inst: &Inst, condition: Condition) {
+    writer.perform(Op::SkipIf { condition, distance: 2 }, &[]);
+    writer.emit(Op::Copy { access: Access::Q }, inst.results(), &inst.args()[1..]);
+}
+
+fn atomic_update(writer: &mut Writer, inst: &Inst, op: AtomicOp, access: Access) {
+    let (old, operand) = (load_exclusive(writer, inst, access), inst.args()[1]);
+    let op = match op {
+        AtomicOp::Exchange => return store_exclusive(writer, inst, access, operand, 2),
+        AtomicOp::Add => AluOp::Add,
+        AtomicOp::Sub => AluOp::Sub,
+        AtomicOp::And => AluOp::And,
+        AtomicOp::Or => AluOp::Or,
+        AtomicOp::Xor => AluOp::Xor,
+    };
+    writer.define(Register::SCRATCH, Op::plain(op, Size::X), &[old, operand]);
+    store_exclusive(writer, inst, access, Register::SCRATCH.into(), 3);
+}
+
+fn compare_exchange(writer: &mut Writer, inst: &Inst, access: Access) {
+    let old = load_exclusive(writer, inst, access);
+    let extend = match access {
+        Access::Byte => Extend::Uxtb,
+        Access::Half => Extend::Uxth,
+        Access::W => Extend::Uxtw,
+        _ => Extend::Uxtx,
+    };
+    let compare = Op::Extended { op: AluOp::SubSetFlags, size: Size::X, extend, amount: 0 };
+    writer.define(Register::ZERO, compare, &[old, inst.args()[1]]);
+    writer.perform(Op::SkipIf { condition: Condition::Ne, distance: 3 }, &[]);
+    store_exclusive(writer, inst, access, inst.args()[2], 4);
+}
+
+fn load_exclusive(writer: &mut Writer, inst: &Inst, access: Access) -> Operand {
+    let old = inst.results()[0];
+    let written = [nameless(old), Register::SCRATCH.into(), Register::SECOND_SCRATCH.into()];
+    writer.emit(Op::Undefined, &written, &[]);
+    writer.define(old, Op::Ordered { op: OrderedOp::LoadExclusive, access }, &inst.args()[..1]);
+    old
+}
+
+/// Ends a loop that has `length` instructions before its branch.
+fn store_exclusive(writer: &mut Writer, inst: &Inst, access: Access, new: Operand, length: i32) {
+    let status = Register::SECOND_SCRATCH;
+    let store = Op::Ordered { op: OrderedOp::StoreExclusive, access };
+    writer.define(status, store, &[new, inst.args()[0]]);
+    writer.perform(Op::RetryIf { distance: -length }, &[status.into()]);
+}
+
+/// A table is a row of jumps, so that code holds no data and needs no relocation.
+fn table(writer: &mut Writer, index: Operand) {
+    let entry = Register::SCRATCH.into();
+    // These two, then the test of the flags, the indirect jump and the jump along edge 0.
+    writer.define(entry, Op::Here { distance: 5 }, &[]);
+    let add = Op::Extended { op: AluOp::Add, size: Size::X, extend: Extend::Uxtw, amount: 2 };
+    writer.define(entry, add, &[entry, index]);
+    writer.perform(Op::Dispatch, &[entry]);
+}

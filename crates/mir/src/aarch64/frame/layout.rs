@@ -1,0 +1,177 @@
+//! What a frame holds, and where.
+
+use cranelift_entity::SecondaryMap;
+
+use crate::aarch64::assembly;
+use crate::aarch64::isa::{Function, Op, Register, Registers};
+use crate::ir::{Align, Frame, Slot, SlotKind};
+use crate::{Error, Result};
+
+/// With the largest alignment and the most arguments, every offset still fits in an `i32`.
+const MAX_LOCALS: u64 = 1 << 30;
+
+pub struct Layout {
+    /// The registers to save, one or two to an instruction, from the lowest address up.
+    pub saves: Vec<Save>,
+    /// The bytes that those take, a multiple of 16.
+    pub saves_size: i32,
+    /// The bytes below them, a multiple of 16.
+    pub locals_size: i64,
+    /// How many of those are for the stack arguments of calls.
+    pub outgoing_size: i64,
+    pub has_pointer: bool,
+    /// Whether `sp` moves after the prologue.
+    pub is_dynamic: bool,
+    /// The alignment that the stack lacks and a slot needs.
+    pub realignment: Option<Align>,
+    pub base: Register,
+    addresses: SecondaryMap<Slot, Option<(Register, i64)>>,
+}
+
+pub struct Save {
+    pub first: Register,
+    pub second: Option<Register>,
+    pub offset: i32,
+}
+
+/// Whether neither `sp` nor `fp` stays at a known distance from the slots.
+pub fn needs_base_register(function: &Function) -> bool {
+    realignment(&function.frame).is_some() && function.insts().any(|inst| moves_stack(inst.op))
+}
+
+fn realignment(frame: &Frame) -> Option<Align> {
+    frame.slots.values().map(|slot| slot.align).max().filter(|&align| align > Align::STACK)
+}
+
+fn moves_stack(op: Op) -> bool {
+    matches!(op, Op::StackAllocate { .. } | Op::StackRestore)
+}
+
+impl Layout {
+    pub fn new(function: &Function) -> Result<Layout> {
+        let (mut written, mut read) = (Registers::default(), Registers::default());
+        let mut is_dynamic = false;
+        for inst in function.insts() {
+            written |= Registers::of(inst.results());
+            read |= Registers::of(inst.args());
+            is_dynamic |= moves_stack(inst.op);
+            match inst.op {
+                Op::Call { .. } | Op::CallIndirect { .. } | Op::CallDescriptor { .. } => {
+                    written |= Register::LR;
+                }
+                Op::Assembly { assembly } => {
+                    written |= assembly::clobbers(&function.assemblies[assembly]);
+                }
+                _ => {}
+            }
+        }
+        let realignment = realignment(&function.frame);
+        let base = match (is_dynamic, realignment) {
+            (false, _) => Register::SP,
+            (true, None) => Register::FP,
+            (true, Some(_)) => Register::BASE,
+        };
+        let has_pointer = is_dynamic
+            || realignment.is_some()
+            || function.frame.keeps_pointer
+            || read.contains(Register::FP);
+        let saves = saves((written | base) & (Registers::CALLEE_SAVED | Register::LR), has_pointer);
+        let end =
+            saves.last().map_or(0, |last| last.offset + if last.second.is_some() { 16 } else { 8 });
+        let mut layout = Layout {
+            saves,
+            saves_size: Align::STACK.round_up(end as u64) as i32,
+            locals_size: 0,
+            outgoing_size: 0,
+            has_pointer,
+            is_dynamic,
+            realignment,
+            base,
+            addresses: SecondaryMap::new(),
+        };
+        layout.place_locals(&function.frame)?;
+        layout.place_incoming(&function.frame);
+        Ok(layout)
+    }
+
+    /// Puts the slots that are likely to be used most within the shortest reach of the base.
+    fn place_locals(&mut self, frame: &Frame) -> Result<()> {
+        let own = frame.slots.iter().filter(|(_, data)| data.offset.is_none());
+        let (outgoing, mut locals): (Vec<_>, Vec<_>) =
+            own.partition(|(_, data)| data.kind == SlotKind::Outgoing);
+        for (slot, data) in outgoing {
+            self.addresses[slot] = Some((Register::SP, 0));
+            self.outgoing_size =
+                self.outgoing_size.max(Align::STACK.round_up(data.size.into()) as i64);
+        }
+        locals.sort_by_key(|(_, data)| (data.kind != SlotKind::Spill, data.size));
+        if self.base == Register::FP {
+            locals.reverse();
+        }
+        let mut end = self.outgoing_size as u64;
+        let mut starts = Vec::with_capacity(locals.len());
+        for (slot, data) in locals {
+            let start = data.align.round_up(end);
+            starts.push((slot, start as i64));
+            end = start + u64::from(data.size);
+        }
+        if end >= MAX_LOCALS {
+            return Err(Error::limit("a stack frame of 1 GiB or more"));
+        }
+        self.locals_size = Align::STACK.round_up(end) as i64;
+        let bottom = if self.base == Register::FP { -self.locals_size } else { 0 };
+        for (slot, start) in starts {
+            self.addresses[slot] = Some((self.base, bottom + start));
+        }
+        Ok(())
+    }
+
+    /// The slots that have an offset already are in the caller's frame, that far above the CFA.
+    fn place_incoming(&mut self, frame: &Frame) {
+        let above_pointer = i64::from(self.saves_size);
+        let (base, cfa) = match self.is_dynamic || self.realignment.is_some() {
+            true => (Register::FP, above_pointer),
+            false => (Register::SP, above_pointer + self.locals_size),
+        };
+        for (slot, data) in &frame.slots {
+            if let Some(offset) = data.offset {
+                self.addresses[slot] = Some((base, cfa + i64::from(offset)));
+            }
+        }
+    }
+
+    pub fn address(&self, slot: Slot) -> (Register, i64) {
+        self.addresses[slot].expect("every slot has been placed")
+    }
+
+    /// Whether debug information can say where `slot` is.
+    pub fn is_described(&self, slot: Slot) -> bool {
+        self.address(slot).0 == self.base
+    }
+
+    pub fn publish(&self, frame: &mut Frame) {
+        frame.base = Some(self.base.into());
+        for (slot, data) in &mut frame.slots {
+            data.offset =
+                i32::try_from(self.address(slot).1).ok().filter(|_| self.is_described(slot));
+        }
+    }
+}
+
+fn saves(mut registers: Registers, has_pointer: bool) -> Vec<Save> {
+    let mut saves = Vec::new();
+    if has_pointer {
+        saves.push(Save { first: Register::FP, second: Some(Register::LR), offset: 0 });
+        registers = registers - Register::FP - Register::LR;
+    }
+    let mut offset = 16 * saves.len() as i32;
+    for kind in [registers - Registers::FLOAT, registers & Registers::FLOAT] {
+        let mut members = kind.iter();
+        while let Some(first) = members.next() {
+            let second = members.next();
+            saves.push(Save { first, second, offset });
+            offset += if second.is_some() { 16 } else { 8 };
+        }
+    }
+    saves
+}

@@ -1,0 +1,17 @@
+//! The A64 instruction set, as far as varloc uses it.
+
+mod fields;
+pub mod immediate;
+mod op;
+mod register;
+
+pub use fields::{
+    Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
+    Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, SelectOp, Shift, Size, UnaryOp,
+    VectorOp,
+};
+pub use op::Op;
+pub use register::{Register, Registers};
+
+pub type Function = crate::ir::Function<Op>;
+pub type Inst = crate::ir::Inst<Op>;

@@ -1,0 +1,77 @@
+//! The AArch64 target.
+//!
+//! Its pipeline is the two lists below. `isa` defines the instructions, `convention` where
+//! arguments go, and `encode` the bytes and their effects on registers and spill slots.
+
+mod allocate;
+mod assembly;
+mod branches;
+mod convention;
+mod encode;
+mod expand;
+mod frame;
+mod isa;
+mod pair;
+mod results;
+mod select;
+mod verify;
+mod writer;
+
+pub use isa::Op;
+
+use self::isa::{Function, Register};
+use crate::pass::{Context, Pass};
+use crate::pipeline::{Finished, Stage, Target};
+use crate::{Result, generic, legalise};
+
+pub struct Aarch64;
+
+impl Target for Aarch64 {
+    type Op = Op;
+
+    const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
+        legalise::SIMPLIFY_FLOW,
+        legalise::EXPAND_OPERATIONS,
+        Pass { name: "return-in-memory", run: results::run },
+        legalise::LOWER_SWITCHES,
+        legalise::EXPAND_MEMORY,
+        legalise::LEGALISE_INTEGERS,
+        legalise::COMBINE,
+        legalise::DERIVE,
+        legalise::remove_dead_code(),
+    ];
+
+    const PASSES: &'static [Pass<Op>] = &[
+        ALLOCATE,
+        EXPAND,
+        LOWER_FRAME,
+        Pass { name: "pair-accesses", run: pair::run },
+        Pass { name: "bypass-jumps", run: branches::bypass },
+        Pass { name: "relax-branches", run: branches::relax },
+    ];
+
+    const LEAVES_SSA: &'static str = ALLOCATE.name;
+
+    const REGISTERS: &'static [&'static str] = &Register::NAMES;
+
+    fn select(context: &Context<'_>, function: generic::Function) -> Result<Function> {
+        select::select(context, function)
+    }
+
+    fn verify(_: &Context<'_>, function: &Function, stage: Stage<Self>) -> Result<()> {
+        verify::run(function, stage)
+    }
+
+    fn finish(context: &Context<'_>, function: &Function) -> Result<Finished> {
+        let (code, trace) = context.timed("encode", || encode::run(function))?;
+        let dwarf_number = |index| Register::from_index(index).dwarf_number();
+        Ok(Finished {
+            code,
+            debug: crate::track::describe(context, function, &trace, dwarf_number),
+        })
+    }
+}
+
+const ALLOCATE: Pass<Op> = Pass { name: "allocate", run: allocate::run };
+const EXPAND: Pass<Op> = Pass { name: "expand", run: expand::run };
+const LOWER_FRAME: Pass<Op> = Pass { name: "lower-frame", run: frame::run };

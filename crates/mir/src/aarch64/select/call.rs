@@ -1,0 +1,191 @@
+//! Calls, tail calls and returns.
+
+use smallvec::SmallVec;
+
+use super::Selector;
+use super::address::Address;
+use crate::aarch64::convention::{Home, Homes};
+use crate::aarch64::isa::{Access, Op, Register};
+use crate::generic::{self, CallKind, Inst};
+use crate::ir::{
+    Align, Immediate, Operand, Passing, SignatureId, Slot, SlotData, SlotKind, Symbol, Type, Value,
+};
+use crate::pass::Level;
+use crate::{Error, Result};
+
+type Operands = SmallVec<[Operand; 8]>;
+
+impl Selector<'_> {
+    pub(super) fn call(&mut self, inst: &Inst, id: SignatureId, kind: CallKind) -> Result<()> {
+        let signature = &self.function.signatures[id];
+        let homes = Homes::of_params(&signature.params)?;
+        let registers = Homes::of_results(&signature.results)?;
+        let results: Operands = (inst.result_values().zip(registers))
+            .map(|(result, register)| Operand::at(result, register.place()))
+            .collect();
+        if homes.each.iter().any(|home| matches!(home, Home::Stack(_))) {
+            let area = self.outgoing_area(homes.stack_size);
+            self.pass_on_stack(inst, id, &homes, area)?;
+        }
+        let mut args = self.pass_in_registers(inst, &homes);
+        let returns_twice = kind == CallKind::ReturnsTwice;
+        let op = match self.as_callee(inst.arg(0)) {
+            Some(symbol) => Op::Call { symbol, returns_twice },
+            None => {
+                args.insert(0, self.register(inst.arg(0)));
+                Op::CallIndirect { returns_twice }
+            }
+        };
+        self.emit(op, &results, &args);
+        self.constants.forget_local();
+        Ok(())
+    }
+
+    /// Ends the block with a jump, if `inst` is a call that must or may become one.
+    pub(super) fn tail_call(&mut self, inst: &Inst, rest: &[Inst]) -> Result<bool> {
+        let generic::Op::Call { signature, kind: kind @ (CallKind::Tail | CallKind::MustTail) } =
+            inst.op
+        else {
+            return Ok(false);
+        };
+        let homes = Homes::of_params(&self.function.signatures[signature].params)?;
+        if kind == CallKind::Tail && !self.can_be_sibling(inst, signature, &homes, rest)? {
+            return Ok(false);
+        }
+        if homes.stack_size > self.incoming.stack_size {
+            return Err(Error::unsupported(
+                "a `musttail` call with more arguments than its caller",
+            ));
+        }
+        if homes.stack_size > 0 {
+            self.replace_own_arguments(inst, signature, &homes)?;
+        }
+        let mut args = self.pass_in_registers(inst, &homes);
+        if kind == CallKind::MustTail {
+            args.extend_from_slice(&self.incoming.unnamed);
+        }
+        let op = match self.as_callee(inst.arg(0)) {
+            Some(symbol) => Op::TailCall { symbol },
+            None => {
+                let callee = self.register(inst.arg(0)).value;
+                args.insert(0, Operand::at(callee, Register::TAIL_CALLEE.place()));
+                Op::TailCallIndirect
+            }
+        };
+        self.perform(op, &args);
+        self.function.blocks[self.block].edges.clear();
+        Ok(true)
+    }
+
+    /// Whether all that follows the call is to return its results, which are where they belong.
+    fn can_be_sibling(
+        &self,
+        call: &Inst,
+        id: SignatureId,
+        homes: &Homes,
+        rest: &[Inst],
+    ) -> Result<bool> {
+        let [next] = rest else { return Ok(false) };
+        if self.level != Level::Optimised || next.op != generic::Op::Return || homes.stack_size > 0
+        {
+            return Ok(false);
+        }
+        // The linker makes a call of a missing weak function do nothing, which a jump must not.
+        let is_weak = |symbol| self.module.symbols[symbol].binding == crate::ir::Binding::Weak;
+        let returned = Homes::of_results(&self.function.signature.results)?;
+        let received = Homes::of_results(&self.function.signatures[id].results)?;
+        Ok(!self.as_callee(call.arg(0)).is_some_and(is_weak)
+            && received.starts_with(&returned)
+            && call.results().starts_with(next.args()))
+    }
+
+    /// Puts the stack arguments of a tail call where this function's own arrived.
+    fn replace_own_arguments(&mut self, inst: &Inst, id: SignatureId, homes: &Homes) -> Result<()> {
+        let own = self.incoming_slot(0, homes.stack_size, SlotKind::Object);
+        let params = &self.function.signatures[id].params;
+        if !params.iter().any(|param| matches!(param.passing, Passing::Copied { .. })) {
+            return self.pass_on_stack(inst, id, homes, own);
+        }
+        // An object to be copied may lie among what is about to be overwritten.
+        let staging = self.function.frame.add_slot(homes.stack_size, Align::STACK);
+        self.pass_on_stack(inst, id, homes, staging)?;
+        let staged = Immediate::Slot { slot: staging, offset: 0 };
+        let staged = self.function.values.immediate(Type::I64, staged);
+        self.copy_to_slot(own, 0, staged, homes.stack_size)
+    }
+
+    fn as_callee(&self, callee: Value) -> Option<Symbol> {
+        match self.function.values.as_immediate(callee)? {
+            Immediate::Symbol { symbol, offset: 0 } => Some(symbol),
+            _ => None,
+        }
+    }
+
+    fn outgoing_area(&mut self, size: u32) -> Slot {
+        let slots = &mut self.function.frame.slots;
+        let empty =
+            SlotData { size: 0, align: Align::STACK, offset: None, kind: SlotKind::Outgoing };
+        let area = *self.outgoing.get_or_insert_with(|| slots.push(empty));
+        slots[area].size = slots[area].size.max(size);
+        area
+    }
+
+    fn pass_on_stack(
+        &mut self,
+        call: &Inst,
+        id: SignatureId,
+        homes: &Homes,
+        slot: Slot,
+    ) -> Result<()> {
+        for (index, (&home, arg)) in homes.each.iter().zip(call.arg_values().skip(1)).enumerate() {
+            let Home::Stack(offset) = home else { continue };
+            let param = self.function.signatures[id].params[index];
+            if let Passing::Copied { size, .. } = param.passing {
+                self.copy_to_slot(slot, offset, arg, size)?;
+            } else {
+                let (source, access) = self.stored(arg, Access::of(param.ty));
+                self.store_to(Address::Slot { slot, offset }, source, access, false);
+            }
+        }
+        Ok(())
+    }
+
+    fn pass_in_registers(&mut self, call: &Inst, homes: &Homes) -> Operands {
+        let mut args = Operands::new();
+        for (&home, arg) in homes.each.iter().zip(call.arg_values().skip(1)) {
+            if let Home::Register(register) = home {
+                args.extend(self.in_register(arg, register));
+            }
+        }
+        args
+    }
+
+    /// `value` as an operand that must be in `register`, unless any bits will do.
+    fn in_register(&mut self, value: Value, register: Register) -> Option<Operand> {
+        (self.function.values.as_immediate(value) != Some(Immediate::Undefined))
+            .then(|| Operand::at(self.own_register(value).value, register.place()))
+    }
+
+    /// Calls `memcpy`, which takes nothing on the stack and so disturbs no argument there.
+    fn copy_to_slot(&mut self, slot: Slot, offset: i32, from: Value, size: u32) -> Result<()> {
+        let symbol = self.module.symbols.find("memcpy");
+        let symbol = symbol.ok_or_else(|| Error::invalid("`memcpy` is not declared"))?;
+        let values = &mut self.function.values;
+        let to = values.immediate(Type::I64, Immediate::Slot { slot, offset });
+        let args = [to, from, values.constant(Type::I64, size.into())].into_iter().zip(0..);
+        let args: Operands = args
+            .filter_map(|(arg, number)| self.in_register(arg, Register::general(number)))
+            .collect();
+        self.perform(Op::Call { symbol, returns_twice: false }, &args);
+        Ok(())
+    }
+
+    pub(super) fn return_results(&mut self, inst: &Inst) -> Result<()> {
+        let registers = Homes::of_results(&self.function.signature.results)?;
+        let results: Operands = (inst.arg_values().zip(registers))
+            .filter_map(|(result, register)| self.in_register(result, register))
+            .collect();
+        self.perform(Op::Return, &results);
+        Ok(())
+    }
+}

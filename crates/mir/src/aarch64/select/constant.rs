@@ -1,0 +1,254 @@
+//! Puts constants and the addresses of symbols and slots in registers.
+//!
+//! The allocator cannot recompute a value, so a constant is made where it is used, and shared only
+//! up to the next call or the block's end. A loop without calls has registers to spare, and its
+//! first few constants are made once, before it.
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+
+use super::Selector;
+use crate::aarch64::isa::{
+    Access, AluOp, ConvertOp, Op, Precision, Reach, Register, Size, immediate,
+};
+use crate::analysis::{Cfg, Loops};
+use crate::generic;
+use crate::ir::{
+    Binding, Block, Definition, Immediate, Operand, Provenance, Symbol, ThreadLocal, Type, Value,
+    Visibility,
+};
+
+/// How many constants one block, or one loop, keeps in registers at a time.
+const SHARED: usize = 8;
+
+/// The linker reaches a symbol, but not any distance beyond it.
+const MAX_SYMBOL_OFFSET: u32 = 1 << 20;
+
+/// Something that needs no other value to be computed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Constant {
+    Immediate(Type, Immediate),
+    /// The page of a symbol that is near.
+    Page(Symbol, i32),
+    Quad([u64; 2]),
+}
+
+#[derive(Default)]
+pub struct Constants {
+    local: Vec<(Constant, Value)>,
+    /// For each block of a loop without calls, the only block that enters the loop.
+    preheaders: SecondaryMap<Block, PackedOption<Block>>,
+    /// What has been added to each of those.
+    hoisted: SecondaryMap<Block, Vec<(Constant, Value)>>,
+}
+
+impl Constants {
+    pub fn new(function: &generic::Function, cfg: &Cfg, loops: Option<&Loops>) -> Self {
+        let mut constants = Constants::default();
+        let Some(loops) = loops else { return constants };
+        let mut has_call = SecondaryMap::<Block, bool>::new();
+        for &block in cfg.order().iter().rev() {
+            let mut insts = function.blocks[block].insts.iter();
+            has_call[block] |= insts.any(|inst| matches!(inst.op, generic::Op::Call { .. }));
+            if let Some(header) = loops.enclosing(block) {
+                has_call[header] |= has_call[block];
+            }
+        }
+        for &block in cfg.order() {
+            let Some(header) = loops.innermost(block).filter(|&header| !has_call[header]) else {
+                continue;
+            };
+            constants.preheaders[block] = match *cfg.predecessors(header) {
+                _ if block != header => constants.preheaders[header],
+                [outside, next, ..] if cfg.rank(next) >= cfg.rank(header) => outside.into(),
+                _ => None.into(),
+            };
+        }
+        constants
+    }
+
+    pub fn forget_local(&mut self) {
+        self.local.clear();
+    }
+}
+
+impl Selector<'_> {
+    /// `value` in a register.
+    pub(super) fn register(&mut self, value: Value) -> Operand {
+        self.as_recomputable(value).map_or(value.into(), |constant| self.shared(constant))
+    }
+
+    /// `value` in a register, for an operand that may be `xzr`.
+    pub(super) fn register_or_zero(&mut self, value: Value) -> Operand {
+        if self.is_zero(value) { Register::ZERO.into() } else { self.register(value) }
+    }
+
+    /// `value` in a register that nothing else uses, if it is a constant. That is better where it
+    /// must end up in one particular register.
+    pub(super) fn own_register(&mut self, value: Value) -> Operand {
+        self.as_recomputable(value).map_or(value.into(), |constant| self.materialise(constant))
+    }
+
+    /// Whether all the bits of `value` are, or may as well be, zero.
+    pub(super) fn is_zero(&self, value: Value) -> bool {
+        matches!(
+            self.function.values.as_immediate(value),
+            Some(Immediate::Bits(0) | Immediate::Undefined)
+        )
+    }
+
+    pub(super) fn integer(&mut self, size: Size, bits: u64) -> Operand {
+        self.shared(Constant::Immediate(size.ty(), Immediate::Bits(bits)))
+    }
+
+    fn as_recomputable(&self, value: Value) -> Option<Constant> {
+        let values = &self.function.values;
+        let immediate = values.as_immediate(value)?;
+        Some(match values.limbs(value) {
+            Some(&[low, high]) => Constant::Quad([low, high]),
+            _ => Constant::Immediate(values.ty(value), immediate),
+        })
+    }
+
+    pub(super) fn shared(&mut self, constant: Constant) -> Operand {
+        let find = |made: &[(Constant, Value)]| {
+            made.iter().find(|(other, _)| *other == constant).map(|&(_, value)| value.into())
+        };
+        if let Some(preheader) = self.constants.preheaders[self.block].expand() {
+            let hoisted = &self.constants.hoisted[preheader];
+            if let Some(register) = find(hoisted) {
+                return register;
+            }
+            if hoisted.len() < SHARED {
+                return self.hoist(constant, preheader);
+            }
+        }
+        find(&self.constants.local).unwrap_or_else(|| {
+            let register = self.materialise(constant);
+            if self.constants.local.len() == SHARED {
+                self.constants.local.remove(0);
+            }
+            self.constants.local.push((constant, register.value));
+            register
+        })
+    }
+
+    fn hoist(&mut self, constant: Constant, preheader: Block) -> Operand {
+        let here = (self.block, self.from);
+        (self.block, self.from) = (preheader, Provenance::default());
+        let register = self.before_terminator(|selector| selector.materialise(constant));
+        (self.block, self.from) = here;
+        self.constants.hoisted[preheader].push((constant, register.value));
+        register
+    }
+
+    pub(super) fn materialise_edge_arguments(&mut self) {
+        let mut edges = std::mem::take(&mut self.function.blocks[self.block].edges);
+        for arg in edges.iter_mut().flat_map(|edge| &mut edge.args) {
+            if let Some(constant) = self.as_recomputable(*arg) {
+                *arg = self.before_terminator(|selector| selector.materialise(constant)).value;
+            }
+        }
+        self.function.blocks[self.block].edges = edges;
+    }
+
+    fn before_terminator(&mut self, emit: impl FnOnce(&mut Self) -> Operand) -> Operand {
+        let terminator = self.function.blocks[self.block].insts.pop();
+        let result = emit(self);
+        self.function.blocks[self.block].insts.extend(terminator);
+        result
+    }
+
+    fn materialise(&mut self, constant: Constant) -> Operand {
+        match constant {
+            Constant::Immediate(ty, Immediate::Bits(bits)) => self.number(ty, bits),
+            Constant::Immediate(ty, Immediate::Symbol { symbol, offset }) => {
+                self.symbol_address(ty, symbol, offset)
+            }
+            Constant::Immediate(ty, Immediate::Slot { slot, offset }) => {
+                self.compute(ty, Op::SlotAddress { slot, offset }, &[])
+            }
+            Constant::Immediate(ty, _) => self.compute(ty, Op::Undefined, &[]),
+            Constant::Page(symbol, offset) => self.page(symbol, offset, Reach::Direct),
+            Constant::Quad([low, 0]) => self.number(Type::F128, low),
+            Constant::Quad([low, high]) => {
+                let halves = [self.number(Type::F64, low), self.number(Type::I64, high)];
+                self.compute(Type::F128, Op::InsertHigh, &halves)
+            }
+        }
+    }
+
+    /// A register that holds `bits`, and zeros above them.
+    fn number(&mut self, ty: Type, bits: u64) -> Operand {
+        let (size, precision) = (Size::of(ty), Precision::of(ty));
+        if !ty.is_float() {
+            return self.compute(ty, Op::Constant { size, bits }, &[]);
+        }
+        if let Some(encoded) = immediate::float(precision, bits) {
+            return self.compute(ty, Op::FloatImmediate { precision, encoded }, &[]);
+        }
+        let source = if bits == 0 { Register::ZERO.into() } else { self.number(size.ty(), bits) };
+        self.compute(ty, Op::Convert { op: ConvertOp::FromBits, size, precision }, &[source])
+    }
+
+    /// Whether `adrp` reaches this far past `symbol`, wherever the code is loaded.
+    pub(super) fn is_near(&self, symbol: Symbol, offset: i32) -> bool {
+        let data = &self.module.symbols[symbol];
+        let is_defined = match self.module.symbols.definition(symbol) {
+            Definition::Function(function) => function.is_defined,
+            definition => *definition != Definition::Data(None),
+        };
+        let may_be_null = data.binding == Binding::Weak && !is_defined;
+        let is_own = matches!(data.binding, Binding::Local | Binding::Private)
+            || data.visibility == Visibility::Hidden;
+        (data.is_near || is_own) && !may_be_null && offset.unsigned_abs() < MAX_SYMBOL_OFFSET
+    }
+
+    fn symbol_address(&mut self, ty: Type, symbol: Symbol, offset: i32) -> Operand {
+        if self.is_near(symbol, offset) {
+            let page = self.page(symbol, offset, Reach::Direct);
+            return self.compute(ty, Op::AddLow { symbol, offset, reach: Reach::Direct }, &[page]);
+        }
+        if offset == 0 {
+            return self.table_entry(symbol, Reach::Got);
+        }
+        let start = self.symbol_address(ty, symbol, 0);
+        let op = if offset < 0 { AluOp::Sub } else { AluOp::Add };
+        let value = offset.unsigned_abs().into();
+        if immediate::arithmetic(value).is_some() {
+            return self.compute(ty, Op::Immediate { op, size: Size::X, value }, &[start]);
+        }
+        let distance = self.number(ty, value);
+        self.compute(ty, Op::plain(op, Size::X), &[start, distance])
+    }
+
+    fn page(&mut self, symbol: Symbol, offset: i32, reach: Reach) -> Operand {
+        self.compute(Type::I64, Op::Page { symbol, offset, reach }, &[])
+    }
+
+    fn table_entry(&mut self, symbol: Symbol, reach: Reach) -> Operand {
+        let page = self.page(symbol, 0, reach);
+        let load = Op::LoadLow { access: Access::X, symbol, offset: 0, reach, volatile: false };
+        self.compute(Type::I64, load, &[page])
+    }
+
+    pub(super) fn thread_local(&mut self, result: Value, symbol: Symbol) {
+        let distance = match self.module.symbols[symbol].thread_local {
+            Some(ThreadLocal::LocalExec) => {
+                let thread = self.compute(Type::I64, Op::ThreadPointer, &[]);
+                let high = self.compute(Type::I64, Op::AddHigh { symbol }, &[thread]);
+                let add = Op::AddLow { symbol, offset: 0, reach: Reach::LocalExec };
+                return self.define(result, add, &[high]);
+            }
+            Some(ThreadLocal::InitialExec) => self.table_entry(symbol, Reach::InitialExec),
+            Some(ThreadLocal::Dynamic) | None => {
+                let distance = self.function.values.fresh(Type::I64);
+                let fixed = Operand::at(distance, Register::general(0).place());
+                self.emit(Op::ThreadOffset { symbol }, &[fixed], &[]);
+                distance.into()
+            }
+        };
+        let thread = self.compute(Type::I64, Op::ThreadPointer, &[]);
+        self.define(result, Op::plain(AluOp::Add, Size::X), &[thread, distance]);
+    }
+}
