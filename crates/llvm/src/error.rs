@@ -39,3 +39,49 @@ impl fmt::Display for Error {
         self.function.iter().try_for_each(|name| write!(f, " (in function `{name}`)"))
     }
 }
+
+pub(crate) type Result<T, E = Fault> = std::result::Result<T, E>;
+
+/// An [`Error`] that has only a byte offset yet. It is one word, so results stay in registers.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault(Box<(ErrorKind, usize, String)>);
+
+impl Fault {
+    #[cold]
+    pub fn malformed(offset: usize, message: impl Into<String>) -> Self {
+        Fault(Box::new((ErrorKind::Malformed, offset, message.into())))
+    }
+
+    #[cold]
+    pub fn unsupported(offset: usize, construct: impl Into<String>) -> Self {
+        Fault(Box::new((ErrorKind::Unsupported, offset, construct.into())))
+    }
+
+    #[cold]
+    pub fn limit(offset: usize, message: impl Into<String>) -> Self {
+        Fault(Box::new((ErrorKind::Limit, offset, message.into())))
+    }
+
+    /// Finds the line and column in `text`.
+    pub fn locate(self, text: &[u8], function: Option<&str>) -> Error {
+        let (kind, offset, message) = *self.0;
+        let before = &text[..offset.min(text.len())];
+        let line_start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);
+        let characters = before[line_start..].iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+        Error {
+            kind,
+            message,
+            line: memchr::memchr_iter(b'\n', before).count() as u32 + 1,
+            column: characters as u32 + 1,
+            function: function.map(str::to_owned),
+        }
+    }
+}
+
+/// Part of the input as a message shows it: in backquotes, short and without control characters.
+pub(crate) fn quoted(text: &[u8]) -> String {
+    const LONGEST: usize = 200;
+    let shown = String::from_utf8_lossy(&text[..text.len().min(LONGEST)]);
+    let shown = shown.replace(char::is_control, "\u{fffd}");
+    format!("`{shown}{}`", if text.len() > LONGEST { "…" } else { "" })
+}

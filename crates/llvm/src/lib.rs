@@ -1,9 +1,32 @@
 //! varloc's reader of LLVM IR text.
 //!
+//! [`read`] takes in a module's symbols, data and debug metadata, and only finds where each function
+//! is. [`Bodies::lower`] then turns one function's text straight into generic MIR, on any thread.
+//! There is no syntax tree of either, and no list of tokens.
+//!
+//! ```
+//! use varloc_mir::ir::Architecture;
+//!
+//! let text = b"define i32 @twice(i32 %x) {\n %y = add i32 %x, %x\n ret i32 %y\n}";
+//! let (module, bodies) = varloc_llvm::read(text, Some(Architecture::Wasm32))?;
+//! let function = bodies.lower(0, &module)?;
+//! assert_eq!(module.symbols[function.symbol].name, "twice");
+//! assert_eq!(function.insts().count(), 2);
+//! # Ok::<(), varloc_llvm::Error>(())
+//! ```
+//!
 //! This crate is internal to varloc. It offers no API to other programs, and anything in it may
 //! change in any release.
 
+mod abi;
+mod body;
 mod error;
+mod graph;
+mod limits;
+mod metadata;
+mod module;
+mod syntax;
+mod target;
 
 use varloc_mir::generic::Function;
 use varloc_mir::ir::{Architecture, Module};
@@ -14,30 +37,30 @@ pub use error::{Error, ErrorKind};
 ///
 /// `architecture` stands in for a missing triple, and must agree with one that is there.
 pub fn read(
-    _text: &[u8],
-    _architecture: Option<Architecture>,
+    text: &[u8],
+    architecture: Option<Architecture>,
 ) -> Result<(Module, Bodies<'_>), Error> {
-    Err(not_yet())
+    module::read(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), architecture)
 }
 
 /// The functions that a module defines, in input order and still as text.
 pub struct Bodies<'a> {
-    texts: Vec<&'a [u8]>,
+    file: &'a [u8],
+    types: syntax::types::Types<'a>,
+    context: module::Context<'a>,
+    bodies: Vec<module::Body<'a>>,
 }
 
 impl Bodies<'_> {
     /// How many functions there are.
     pub fn count(&self) -> usize {
-        self.texts.len()
+        self.bodies.len()
     }
 
     /// Reads function number `index` of the `module` that came with these bodies.
-    pub fn lower(&self, _index: usize, _module: &Module) -> Result<Function, Error> {
-        Err(not_yet())
+    pub fn lower(&self, index: usize, module: &Module) -> Result<Function, Error> {
+        let body = &self.bodies[index];
+        body::lower(body, module, &self.types, &self.context)
+            .map_err(|fault| fault.locate(self.file, Some(&module.symbols[body.symbol].name)))
     }
-}
-
-fn not_yet() -> Error {
-    let message = "reading LLVM IR".into();
-    Error { kind: ErrorKind::Unsupported, message, line: 1, column: 1, function: None }
 }

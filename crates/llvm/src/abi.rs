@@ -1,0 +1,132 @@
+//! Turns LLVM's parameters and results into the scalars of a [`Signature`].
+
+use smallvec::SmallVec;
+use varloc_mir::ir::{Align, Architecture, Extension, Parameter, Passing, Signature, Type};
+
+use crate::error::{Fault, Result};
+use crate::syntax::attributes::ValueAttributes;
+use crate::syntax::prototype::Prototype;
+use crate::syntax::types::{Class, Shape, Ty, Types};
+
+/// How a vector travels in AArch64's vector registers.
+#[derive(Clone, Copy)]
+pub struct Packing {
+    /// The room that each lane takes, which may be more than it needs.
+    pub lane_bits: u32,
+    /// `F64` or `F128`.
+    pub register: Type,
+}
+
+impl Packing {
+    /// None where each lane is passed as a scalar. This follows LLVM's legalising of vector types:
+    /// it adds lanes up to a power of two, then widens integer lanes up to 64 bits in all.
+    pub fn of(ty: Ty, architecture: Architecture) -> Option<Packing> {
+        let (Ty::Vector(lane, lanes), Architecture::Aarch64) = (ty, architecture) else {
+            return None;
+        };
+        let slots = u32::from(lanes).next_power_of_two();
+        let natural = lane.ty.bits().next_power_of_two().max(8);
+        if natural > 64 || !(lanes.is_power_of_two() || matches!(slots * natural, 64 | 128)) {
+            return None;
+        }
+        let is_widened = lanes > 1 && lane.class() == Class::Integer;
+        let lane_bits = if is_widened { natural.max(64 / slots) } else { natural };
+        let register = if slots * lane_bits <= 64 { Type::F64 } else { Type::F128 };
+        Some(Packing { lane_bits, register })
+    }
+
+    pub fn lanes_per_register(self) -> usize {
+        (self.register.bits() / self.lane_bits) as usize
+    }
+}
+
+/// The signature of a function itself, as opposed to one of its calls.
+pub fn signature(prototype: &Prototype, types: &Types) -> Result<Signature> {
+    let mut signature = Signature::default();
+    for formal in &prototype.parameters {
+        types.check_value(formal.ty, formal.offset)?;
+        add_parameter(&mut signature, types, formal.ty, &formal.attributes, formal.offset)?;
+    }
+    signature.fixed = prototype.is_variadic.then_some(signature.params.len() as u32);
+    let result = &prototype.result;
+    set_result(&mut signature, types, result.ty, &result.attributes, result.offset)?;
+    Ok(signature)
+}
+
+pub fn set_result(
+    signature: &mut Signature,
+    types: &Types,
+    ty: Ty,
+    attributes: &ValueAttributes,
+    offset: usize,
+) -> Result<()> {
+    if ty != Ty::Void {
+        types.check_value(ty, offset)?;
+        signature.results = scalars(types, ty, attributes.extension).into_vec();
+    }
+    Ok(())
+}
+
+pub fn add_parameter(
+    signature: &mut Signature,
+    types: &Types,
+    ty: Ty,
+    attributes: &ValueAttributes,
+    offset: usize,
+) -> Result<()> {
+    let mut scalars = scalars(types, ty, attributes.extension);
+    let passing = match attributes.copied {
+        Some((size, natural)) => {
+            let align = attributes.stack_align.or(attributes.align).unwrap_or(natural);
+            Passing::Copied { size, align }
+        }
+        None if attributes.is_result_address => Passing::ResultAddress,
+        None => group(types, ty, &scalars, attributes.stack_align).unwrap_or(Passing::Direct),
+    };
+    if matches!(passing, Passing::Copied { .. } | Passing::ResultAddress) && ty != types.pointer() {
+        return Err(Fault::malformed(offset, "only a pointer can be `byval` or `sret`"));
+    }
+    if let Some(first) = scalars.first_mut() {
+        first.passing = passing;
+    }
+    signature.params.extend(scalars.into_iter().map(|scalar| Parameter { offset: 0, ..scalar }));
+    Ok(())
+}
+
+/// AArch64 keeps together the elements of an array that all have one type.
+fn group(types: &Types, ty: Ty, scalars: &[Parameter], align: Option<Align>) -> Option<Passing> {
+    let Shape::Array { .. } = types.shape(ty)? else { return None };
+    let first = scalars.first()?.ty;
+    let is_group = types.target.architecture == Architecture::Aarch64
+        && !matches!(first, Type::Int(65..))
+        && scalars.iter().all(|scalar| scalar.ty == first);
+    let align = align.unwrap_or(Align::of(first));
+    is_group.then_some(Passing::Group { count: scalars.len() as u16, align })
+}
+
+fn scalars(types: &Types, ty: Ty, extension: Extension) -> SmallVec<[Parameter; 2]> {
+    let mut scalars = SmallVec::new();
+    let mut add = |ty: Type, count: usize, offset: u64| {
+        let extension = if ty.is_float() { Extension::None } else { extension };
+        let offsets = (offset as u32..).step_by(ty.bytes() as usize).take(count);
+        scalars.extend(offsets.map(|offset| Parameter { extension, offset, ..ty.into() }));
+    };
+    if let Ty::Scalar(scalar) = ty {
+        add(scalar.ty, 1, 0);
+        return scalars;
+    }
+    for (member, offset) in types.members(ty) {
+        match (Packing::of(member, types.target.architecture), member.lane()) {
+            (Some(packing), _) => {
+                add(
+                    packing.register,
+                    member.lanes().div_ceil(packing.lanes_per_register()),
+                    offset,
+                );
+            }
+            (None, Some(lane)) => add(lane.ty, member.lanes(), offset),
+            (None, None) => {}
+        }
+    }
+    scalars
+}

@@ -1,0 +1,191 @@
+//! Calls, and how values cross them.
+
+use smallvec::SmallVec;
+use varloc_mir::generic::CallKind;
+use varloc_mir::ir::{Signature, Type, Value};
+
+use super::cast::{bits_of, regroup};
+use super::intrinsic::Intrinsic;
+use super::{Lowering, Scalars, Typed};
+use crate::abi::{self, Packing};
+use crate::error::{Fault, Result, quoted};
+use crate::module::{Global, Meaning};
+use crate::syntax::attributes::{FunctionAttributes, ValueAttributes};
+use crate::syntax::types::Ty;
+
+pub struct Argument {
+    pub value: Typed,
+    pub attributes: ValueAttributes,
+    pub offset: usize,
+}
+
+pub type Arguments = SmallVec<[Argument; 6]>;
+
+/// What a call says before its callee.
+struct Heading {
+    kind: CallKind,
+    result: Ty,
+    result_attributes: ValueAttributes,
+    /// How many arguments of a variadic function are fixed.
+    fixed: Option<usize>,
+}
+
+impl<'a> Lowering<'a, '_> {
+    pub(super) fn call(&mut self, first_word: &[u8]) -> Result<Typed> {
+        let kind = match first_word {
+            b"tail" => CallKind::Tail,
+            b"musttail" => CallKind::MustTail,
+            _ => CallKind::Plain,
+        };
+        if first_word != b"call" {
+            self.text.expect_word("call")?;
+        }
+        let result_attributes = ValueAttributes::parse_result(&mut self.text, &mut self.types)?;
+        let start = self.text.offset();
+        let (result, fixed) = self.types.parse_called(&mut self.text)?;
+        if result != Ty::Void {
+            self.types.check_value(result, start)?;
+        }
+        let heading = Heading { kind, result, result_attributes, fixed };
+        if self.text.eat_word("asm") {
+            return self.assembly(result);
+        }
+        if self.text.peek() != b'@' {
+            let callee = self.operand(self.types.pointer())?.scalars[0];
+            return self.call_function(callee, None, &heading);
+        }
+        let start = self.text.offset();
+        let global = self.context.globals.parse(&mut self.text)?;
+        match global.meaning {
+            Meaning::Symbol(symbol) => {
+                let callee = self.b.symbol_address(symbol);
+                self.call_function(callee, Some(global), &heading)
+            }
+            Meaning::Intrinsic(Intrinsic::Debug(form)) => self.debug_call(form),
+            Meaning::Intrinsic(intrinsic) => self.intrinsic(intrinsic, result),
+            Meaning::Reserved => {
+                let name = quoted(&self.text.since(start)[1..]);
+                Err(Fault::unsupported(start, format!("the intrinsic {name}")))
+            }
+        }
+    }
+
+    fn call_function(
+        &mut self,
+        callee: Value,
+        global: Option<&Global>,
+        heading: &Heading,
+    ) -> Result<Typed> {
+        let mut arguments = Arguments::new();
+        self.arguments(&mut arguments)?;
+        let attributes = self.call_attributes()?;
+        if self.text.peek() == b'[' {
+            return Err(self.text.unsupported("operand bundles"));
+        }
+        if heading.fixed.is_some_and(|fixed| fixed > arguments.len()) {
+            return Err(self.malformed("type error: this call has too few arguments"));
+        }
+        let (mut signature, mut args) = (Signature::default(), Scalars::new());
+        signature.params.reserve_exact(arguments.len());
+        signature.fixed = heading.fixed.map(|_| 0);
+        for (index, Argument { value, attributes, offset }) in arguments.iter().enumerate() {
+            self.types.check_value(value.ty, *offset)?;
+            abi::add_parameter(&mut signature, &self.types, value.ty, attributes, *offset)?;
+            self.send(value, &mut args);
+            if heading.fixed.is_some_and(|fixed| index < fixed) {
+                signature.fixed = Some(args.len() as u32);
+            }
+            if value.ty == self.types.pointer() && attributes.copied.is_none() {
+                let access = global.and_then(|global| global.accesses.get(index).copied());
+                self.homes.pass(&self.b, value.scalars[0], access.unwrap_or_default());
+            }
+        }
+        let Heading { kind, result, ref result_attributes, .. } = *heading;
+        abi::set_result(&mut signature, &self.types, result, result_attributes, self.start)?;
+        let returns_twice =
+            attributes.returns_twice || global.is_some_and(|known| known.returns_twice);
+        let kind = if returns_twice { CallKind::ReturnsTwice } else { kind };
+        if kind == CallKind::MustTail {
+            self.flow.must_return.get_or_insert(self.start);
+        }
+        let results = self.b.call(callee, signature, kind, &args);
+        Ok(self.receive(result, &mut results.into_iter()))
+    }
+
+    /// Reads the list in brackets. An argument that is metadata has no scalars.
+    pub(super) fn arguments(&mut self, arguments: &mut Arguments) -> Result<()> {
+        self.text.expect(b'(')?;
+        while self.text.next_item(b')', arguments.is_empty())? {
+            let offset = self.text.offset();
+            if self.text.peek() == b'.' {
+                return Err(self.text.unsupported("passing on variable arguments with `musttail`"));
+            }
+            if self.text.eat_word("metadata") {
+                self.context.metadata.index.reference(&mut self.text)?;
+                let value = Typed { ty: Ty::Metadata, ..Typed::void() };
+                arguments.push(Argument { value, attributes: ValueAttributes::default(), offset });
+                continue;
+            }
+            let ty = self.types.parse_value(&mut self.text)?;
+            let attributes = ValueAttributes::parse(&mut self.text, &mut self.types)?;
+            arguments.push(Argument { value: self.operand(ty)?, attributes, offset });
+        }
+        Ok(())
+    }
+
+    /// Only the end of the line tells these from the next instruction.
+    pub(super) fn call_attributes(&mut self) -> Result<FunctionAttributes<'a>> {
+        let mut attributes = FunctionAttributes::default();
+        while !self.text.starts_line()
+            && attributes.parse_one(&mut self.text, &self.context.groups)?
+        {}
+        Ok(attributes)
+    }
+
+    /// Appends the scalars in which `value` is passed or returned.
+    #[inline]
+    pub(super) fn send(&mut self, value: &Typed, passed: &mut Scalars) {
+        if let Ty::Scalar(_) = value.ty {
+            return passed.push(value.scalars[0]);
+        }
+        let mut rest = &value.scalars[..];
+        for (member, _) in self.types.members(value.ty) {
+            let lanes = rest.split_off(..member.lanes()).unwrap_or_default();
+            let Some(packing) = Packing::of(member, self.b.module.architecture) else {
+                passed.extend_from_slice(lanes);
+                continue;
+            };
+            let widen = |&lane| {
+                let bits = bits_of(&mut self.b, lane);
+                self.b.resize(bits, Type::int(packing.lane_bits), false)
+            };
+            let lanes: Scalars = lanes.iter().map(widen).collect();
+            passed.extend(regroup(&mut self.b, &lanes, packing.register));
+        }
+    }
+
+    /// The value of type `ty` that comes in the next of `passed`.
+    #[inline]
+    pub(super) fn receive(&mut self, ty: Ty, passed: &mut impl Iterator<Item = Value>) -> Typed {
+        let mut scalars = Scalars::new();
+        if let Ty::Scalar(_) | Ty::Void = ty {
+            scalars.extend(passed.take(1));
+            return Typed { ty, scalars };
+        }
+        for (member, _) in self.types.members(ty) {
+            let packing = Packing::of(member, self.b.module.architecture);
+            let (Some(packing), Some(lane)) = (packing, member.lane()) else {
+                scalars.extend(passed.take(member.lanes()));
+                continue;
+            };
+            let count = member.lanes().div_ceil(packing.lanes_per_register());
+            let registers: Scalars = passed.take(count).collect();
+            let lanes = regroup(&mut self.b, &registers, Type::int(packing.lane_bits));
+            for &bits in &lanes[..member.lanes()] {
+                let bits = self.b.resize(bits, Type::int(lane.ty.bits()), false);
+                scalars.push(self.b.bitcast(bits, lane.ty));
+            }
+        }
+        Typed { ty, scalars }
+    }
+}

@@ -1,0 +1,115 @@
+//! The intrinsics that are calls of libm, or of the compiler's run-time library.
+
+use varloc_mir::generic::{Builder, Comparison, Op};
+use varloc_mir::ir::{Align, Architecture, Symbols, Type, Value};
+
+use super::{Intrinsic, Lanewise};
+
+/// The functions whose types are not all the same float.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Routine {
+    /// To a `long long`, by the function of this name.
+    Rounding(&'static str),
+    /// `x` to the power of an integer.
+    Power,
+    /// `x` times two to the power of an integer.
+    Scale,
+    Frexp,
+    Modf,
+    SineCosine,
+}
+
+const UNARY: [&str; 16] = [
+    "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "exp2", "exp10",
+    "log", "log2", "log10", "round",
+];
+
+/// The intrinsic of this name, if it is the libm function of the same name.
+pub fn lanewise(name: &str) -> Option<Lanewise> {
+    let by_arity = [&UNARY[..], &["pow", "atan2"], &["fma"]];
+    by_arity.into_iter().zip(1..).find_map(|(names, arity)| {
+        names.iter().find(|&&known| known == name).map(|&name| Lanewise::Library { name, arity })
+    })
+}
+
+/// The name of a function's version for `ty`.
+fn version(name: &str, ty: Type) -> String {
+    let suffixes = if name == "__powi" { ["sf2", "df2", "tf2"] } else { ["f", "", "l"] };
+    name.to_owned() + suffixes[ty.bits().ilog2() as usize - 5]
+}
+
+impl Routine {
+    fn names(&self) -> &[&'static str] {
+        match self {
+            Routine::Rounding(name) => std::slice::from_ref(name),
+            Routine::Power => &["__powi"],
+            Routine::Scale => &["ldexp"],
+            Routine::Frexp => &["frexp"],
+            Routine::Modf => &["modf"],
+            Routine::SineCosine => &["sin", "cos"],
+        }
+    }
+}
+
+/// Gives a symbol to each function that `frem` or one of a module's `intrinsics` may call.
+pub fn declare_library(intrinsics: impl Iterator<Item = Intrinsic>, symbols: &mut Symbols) {
+    let mut declare = |name: &str| {
+        for ty in [Type::F32, Type::F64, Type::F128] {
+            symbols.intern(&version(name, ty));
+        }
+    };
+    declare("fmod");
+    for intrinsic in intrinsics {
+        match intrinsic {
+            Intrinsic::Lanewise(Lanewise::Library { name, .. }) => declare(name),
+            Intrinsic::Library(routine) => routine.names().iter().for_each(|name| declare(name)),
+            _ => {}
+        }
+    }
+}
+
+fn call(b: &mut Builder, name: &str, result: Type, args: &[Value]) -> Value {
+    b.call_routine(&version(name, b.ty(args[0])), result, args)
+}
+
+pub fn apply(b: &mut Builder, name: &str, args: &[Value]) -> Value {
+    let ty = b.ty(args[0]);
+    if name == "fma" && ty != Type::F128 && b.module.architecture == Architecture::Aarch64 {
+        return b.emit(Op::MultiplyAdd, ty, args);
+    }
+    call(b, name, ty, args)
+}
+
+pub fn remainder(b: &mut Builder, x: Value, y: Value) -> Value {
+    apply(b, "fmod", &[x, y])
+}
+
+pub fn round_to_integer(b: &mut Builder, name: &str, ty: Type, x: Value) -> Value {
+    let rounded = call(b, name, Type::I64, &[x]);
+    b.resize(rounded, ty, true)
+}
+
+/// The functions take an `int`, so a wider exponent is clamped to one.
+pub fn with_exponent(b: &mut Builder, routine: Routine, x: Value, mut exponent: Value) -> Value {
+    if b.ty(exponent).bits() > 32 {
+        for (relation, bound) in [(Comparison::Slt, i32::MAX), (Comparison::Sgt, i32::MIN)] {
+            let bound = b.constant(Type::I32, bound as u64);
+            let bound = b.resize(bound, b.ty(exponent), true);
+            exponent = Lanewise::Extreme(relation).apply(b, &[exponent, bound]);
+        }
+    }
+    let exponent = b.resize(exponent, Type::I32, true);
+    call(b, routine.names()[0], b.ty(x), &[x, exponent])
+}
+
+/// `frexp` and `modf` give their second result through a pointer.
+pub fn two_results(b: &mut Builder, routine: Routine, x: Value) -> (Value, Value) {
+    let second = match routine {
+        Routine::Frexp => Type::I32,
+        Routine::Modf => b.ty(x),
+        _ => return (apply(b, "sin", &[x]), apply(b, "cos", &[x])),
+    };
+    let address = b.new_slot(second.bytes(), Align::of(second));
+    let first = call(b, routine.names()[0], b.ty(x), &[x, address]);
+    (first, b.load(second, address, Align::of(second)))
+}

@@ -1,0 +1,135 @@
+//! The intrinsics that varloc knows, by name.
+
+use varloc_mir::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatUnaryOp, Op};
+
+use super::library::{self, Routine};
+use super::{Intrinsic, Lanewise};
+use crate::body::record::Form;
+
+impl Intrinsic {
+    /// `name` is what follows `llvm.`, with or without the types of an overload.
+    pub fn named(name: &str) -> Option<Self> {
+        let name = without_types(name);
+        let overflow = |op, signed| Intrinsic::Overflow { op, signed };
+        Some(match name {
+            "dbg.value" => Intrinsic::Debug(Form::Value),
+            "dbg.declare" => Intrinsic::Debug(Form::Declare),
+            "dbg.assign" => Intrinsic::Debug(Form::Assign),
+            "dbg.label" => Intrinsic::Debug(Form::Label),
+            "lifetime.start"
+            | "lifetime.end"
+            | "invariant.start"
+            | "invariant.end"
+            | "assume"
+            | "experimental.noalias.scope.decl"
+            | "prefetch"
+            | "donothing"
+            | "sideeffect"
+            | "var.annotation"
+            | "codeview.annotation"
+            | "pseudoprobe"
+            | "va_end" => Intrinsic::Ignored,
+            "expect"
+            | "expect.with.probability"
+            | "annotation"
+            | "ptr.annotation"
+            | "ssa.copy"
+            | "launder.invariant.group"
+            | "strip.invariant.group"
+            | "arithmetic.fence"
+            | "threadlocal.address" => Intrinsic::Identity,
+            "is.constant" => Intrinsic::Constant(0),
+            "allow.runtime.check" | "allow.ubsan.check" => Intrinsic::Constant(1),
+            "objectsize" => Intrinsic::ObjectSize,
+            "sadd.with.overflow" => overflow(BinaryOp::Add, true),
+            "uadd.with.overflow" => overflow(BinaryOp::Add, false),
+            "ssub.with.overflow" => overflow(BinaryOp::Sub, true),
+            "usub.with.overflow" => overflow(BinaryOp::Sub, false),
+            "smul.with.overflow" => overflow(BinaryOp::Mul, true),
+            "umul.with.overflow" => overflow(BinaryOp::Mul, false),
+            "scmp" => Intrinsic::ThreeWay { signed: true },
+            "ucmp" => Intrinsic::ThreeWay { signed: false },
+            "fptosi.sat" | "wasm.trunc.saturate.signed" => {
+                Intrinsic::SaturatingToInt { signed: true }
+            }
+            "fptoui.sat" | "wasm.trunc.saturate.unsigned" => {
+                Intrinsic::SaturatingToInt { signed: false }
+            }
+            "is.fpclass" => Intrinsic::IsClass,
+            "lround" | "llround" => Intrinsic::Library(Routine::Rounding("llround")),
+            "lrint" | "llrint" => Intrinsic::Library(Routine::Rounding("llrint")),
+            "powi" => Intrinsic::Library(Routine::Power),
+            "ldexp" => Intrinsic::Library(Routine::Scale),
+            "frexp" => Intrinsic::Library(Routine::Frexp),
+            "modf" => Intrinsic::Library(Routine::Modf),
+            "sincos" => Intrinsic::Library(Routine::SineCosine),
+            "ptrmask" => Intrinsic::PointerMask,
+            "load.relative" => Intrinsic::LoadRelative,
+            "memcpy" | "memcpy.inline" => Intrinsic::MemoryCopy { overlapping: false },
+            "memmove" => Intrinsic::MemoryCopy { overlapping: true },
+            "memset" | "memset.inline" => Intrinsic::MemoryFill,
+            "va_copy" => Intrinsic::VaCopy,
+            "va_start" => Intrinsic::Perform(Op::VaStart, 1),
+            "stackrestore" => Intrinsic::Perform(Op::StackRestore, 1),
+            "trap" | "ubsantrap" => Intrinsic::Perform(Op::Trap { resumable: false }, 0),
+            "debugtrap" => Intrinsic::Perform(Op::Trap { resumable: true }, 0),
+            "stacksave" => Intrinsic::Frame(Op::StackSave),
+            "frameaddress" => Intrinsic::Frame(Op::FrameAddress),
+            "returnaddress" => Intrinsic::Frame(Op::ReturnAddress),
+            "fake.use" => Intrinsic::Keep,
+            _ => match name.strip_prefix("vector.reduce.") {
+                Some(op) => Intrinsic::Reduce(Lanewise::combining(op)?),
+                None => Intrinsic::Lanewise(lanewise(name)?),
+            },
+        })
+    }
+}
+
+fn lanewise(name: &str) -> Option<Lanewise> {
+    let saturating = |op, signed| Lanewise::Saturating { op, signed };
+    Some(match name {
+        "smin" => Lanewise::Extreme(Comparison::Slt),
+        "smax" => Lanewise::Extreme(Comparison::Sgt),
+        "umin" => Lanewise::Extreme(Comparison::Ult),
+        "umax" => Lanewise::Extreme(Comparison::Ugt),
+        "abs" => Lanewise::Absolute,
+        "ctlz" => Lanewise::Bits(BitsOp::LeadingZeros),
+        "cttz" => Lanewise::Bits(BitsOp::TrailingZeros),
+        "ctpop" => Lanewise::Bits(BitsOp::CountOnes),
+        "bswap" => Lanewise::Bits(BitsOp::SwapBytes),
+        "bitreverse" => Lanewise::Bits(BitsOp::Reverse),
+        "sadd.sat" => saturating(BinaryOp::Add, true),
+        "uadd.sat" => saturating(BinaryOp::Add, false),
+        "ssub.sat" => saturating(BinaryOp::Sub, true),
+        "usub.sat" => saturating(BinaryOp::Sub, false),
+        "sshl.sat" => saturating(BinaryOp::Shl, true),
+        "ushl.sat" => saturating(BinaryOp::Shl, false),
+        "fshl" => Lanewise::Funnel { is_left: true },
+        "fshr" => Lanewise::Funnel { is_left: false },
+        "fabs" => Lanewise::FloatUnary(FloatUnaryOp::Abs),
+        "sqrt" => Lanewise::FloatUnary(FloatUnaryOp::Sqrt),
+        "ceil" => Lanewise::FloatUnary(FloatUnaryOp::Ceil),
+        "floor" => Lanewise::FloatUnary(FloatUnaryOp::Floor),
+        "trunc" => Lanewise::FloatUnary(FloatUnaryOp::Trunc),
+        "rint" | "nearbyint" | "roundeven" => Lanewise::FloatUnary(FloatUnaryOp::Nearest),
+        "copysign" => Lanewise::FloatBinary(FloatBinaryOp::CopySign),
+        "minimum" => Lanewise::FloatBinary(FloatBinaryOp::Minimum),
+        "maximum" => Lanewise::FloatBinary(FloatBinaryOp::Maximum),
+        "minnum" | "minimumnum" => Lanewise::IgnoringNan(FloatBinaryOp::Minimum),
+        "maxnum" | "maximumnum" => Lanewise::IgnoringNan(FloatBinaryOp::Maximum),
+        "fmuladd" => Lanewise::MultiplyAdd,
+        "canonicalize" => Lanewise::Canonical,
+        _ => library::lanewise(name)?,
+    })
+}
+
+/// Cuts a name at its first part that spells a type, such as `i32`, `p0` or `v4f32`.
+fn without_types(name: &str) -> &str {
+    let is_type = |rest: &str| match rest.as_bytes() {
+        [b'i' | b'f' | b'p' | b'v' | b'a', b'0'..=b'9', ..] => true,
+        _ => ["bf16", "nxv", "sl_", "s_"].iter().any(|prefix| rest.starts_with(prefix)),
+    };
+    name.match_indices('.')
+        .find(|&(dot, _)| is_type(&name[dot + 1..]))
+        .map_or(name, |(dot, _)| &name[..dot])
+}

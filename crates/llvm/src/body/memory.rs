@@ -1,0 +1,379 @@
+//! The instructions that allocate, address, read and write memory.
+
+use smallvec::smallvec;
+use varloc_mir::generic::{AtomicOp, BinaryOp, Builder, Comparison, Op, Ordering};
+use varloc_mir::ir::{Align, Architecture, Edge, Extension, Type, Value, low_bits, sign_extend};
+
+use super::cast::{bits_of, regroup};
+use super::intrinsic::{Lanewise, Update};
+use super::{Lowering, Scalars, Typed};
+use crate::error::{Fault, Result};
+use crate::limits;
+use crate::syntax::attributes::alignment;
+use crate::syntax::constant::{Step, Walk};
+use crate::syntax::types::{Class, Ty, default_address_space};
+
+/// One load or store of the IR.
+#[derive(Clone, Copy)]
+struct Transfer {
+    address: Value,
+    align: Align,
+    ordering: Ordering,
+}
+
+impl Transfer {
+    fn load(self, b: &mut Builder, memory: Type, offset: u64) -> Value {
+        let (address, align) = self.at(b, offset);
+        let op = Op::Load { memory, extension: Extension::None, align, ordering: self.ordering };
+        b.emit(op, memory, &[address])
+    }
+
+    fn store(self, b: &mut Builder, value: Value, offset: u64) {
+        let (address, align) = self.at(b, offset);
+        let op = Op::Store { memory: b.ty(value), align, ordering: self.ordering };
+        b.perform(op, &[address, value]);
+    }
+
+    fn at(self, b: &mut Builder, offset: u64) -> (Value, Align) {
+        match offset {
+            0 => (self.address, self.align),
+            _ => (b.field(self.address, offset), self.align.at_offset(offset)),
+        }
+    }
+}
+
+/// A `getelementptr` on its way down: `base + scaled indices + constant`.
+struct Sum {
+    terms: Scalars,
+    constant: u64,
+    /// Whether a constant comes before a term, so that adding it last visits other addresses.
+    is_reordered: bool,
+}
+
+impl Lowering<'_, '_> {
+    /// An optional `, align N`, or else the natural alignment of `ty`.
+    fn alignment_or(&mut self, ty: Ty) -> Result<Align> {
+        if self.text.eat_operand_comma() {
+            self.text.expect_word("align")?;
+            return alignment(&mut self.text);
+        }
+        Ok(self.types.sized(ty, self.start)?.align)
+    }
+
+    /// `syncscope("…") acquire`
+    fn ordering(&mut self) -> Result<Ordering> {
+        if self.text.eat_word("syncscope") {
+            self.text.skip()?;
+        }
+        let start = self.text;
+        match self.text.word() {
+            b"unordered" | b"monotonic" => Ok(Ordering::Volatile),
+            b"acquire" | b"release" | b"acq_rel" | b"seq_cst" => Ok(Ordering::Atomic),
+            _ => Err(start.expected("an atomic ordering")),
+        }
+    }
+
+    /// The integer type that an atomic access to a `ty` works on.
+    fn atomic_type(&self, ty: Ty) -> Result<Type> {
+        match ty {
+            Ty::Scalar(scalar) if matches!(scalar.ty.bits(), 8 | 16 | 32 | 64) => {
+                Ok(Type::int(scalar.ty.bits()))
+            }
+            _ => Err(self.unsupported(format!("atomic access to {}", self.types.shown(ty)))),
+        }
+    }
+
+    /// What follows the type of a load or the value of a store.
+    fn transfer(&mut self, ty: Ty, is_atomic: bool, is_volatile: bool) -> Result<Transfer> {
+        self.text.expect(b',')?;
+        let address = self.address()?;
+        let ordering = match (is_atomic, is_volatile) {
+            (true, _) => self.ordering()?,
+            (_, true) => Ordering::Volatile,
+            _ => Ordering::Plain,
+        };
+        Ok(Transfer { address, align: self.alignment_or(ty)?, ordering })
+    }
+
+    pub(super) fn load(&mut self) -> Result<Typed> {
+        let (is_atomic, is_volatile) =
+            (self.text.eat_word("atomic"), self.text.eat_word("volatile"));
+        let ty = self.types.parse_value(&mut self.text)?;
+        let transfer = self.transfer(ty, is_atomic, is_volatile)?;
+        let atomic = is_atomic.then(|| self.atomic_type(ty)).transpose()?;
+        if let Ty::Scalar(scalar) = ty {
+            let value = transfer.load(&mut self.b, atomic.unwrap_or(scalar.ty), 0);
+            return Ok(Typed::scalar(ty, self.b.bitcast(value, scalar.ty)));
+        }
+        let mut scalars = Scalars::new();
+        for (member, offset) in self.types.members(ty) {
+            let (lane, unit, count) = units(member);
+            let offsets = (offset..).step_by(unit.bytes() as usize).take(count);
+            let loaded: Scalars = offsets.map(|at| transfer.load(&mut self.b, unit, at)).collect();
+            scalars.extend(regroup(&mut self.b, &loaded, lane).into_iter().take(member.lanes()));
+        }
+        Ok(Typed { ty, scalars })
+    }
+
+    pub(super) fn store(&mut self) -> Result<Typed> {
+        let (is_atomic, is_volatile) =
+            (self.text.eat_word("atomic"), self.text.eat_word("volatile"));
+        let mut value = self.typed()?;
+        let transfer = self.transfer(value.ty, is_atomic, is_volatile)?;
+        if is_atomic {
+            value.scalars[0] = self.b.bitcast(value.scalars[0], self.atomic_type(value.ty)?);
+        }
+        if let Ty::Scalar(_) = value.ty {
+            transfer.store(&mut self.b, value.scalars[0], 0);
+            return Ok(Typed::void());
+        }
+        let mut rest = &value.scalars[..];
+        for (member, offset) in self.types.members(value.ty) {
+            let (lanes, unit) =
+                (rest.split_off(..member.lanes()).unwrap_or_default(), units(member).1);
+            let offsets = (offset..).step_by(unit.bytes() as usize);
+            for (value, at) in regroup(&mut self.b, lanes, unit).into_iter().zip(offsets) {
+                transfer.store(&mut self.b, value, at);
+            }
+        }
+        Ok(Typed::void())
+    }
+
+    pub(super) fn allocate(&mut self) -> Result<Typed> {
+        if matches!(self.text.peek_word(), b"inalloca" | b"swifterror") {
+            return Err(self.text.unsupported("this kind of `alloca`"));
+        }
+        let (_, layout) = self.types.parse_sized(&mut self.text)?;
+        let pointer = self.b.pointer();
+        let (mut count, mut align) = (None, layout.align);
+        while self.text.eat_operand_comma() {
+            match self.text.peek_word() {
+                b"addrspace" => default_address_space(&mut self.text)?,
+                _ if self.text.eat_word("align") => align = alignment(&mut self.text)?,
+                _ => count = Some(self.integer()?),
+            }
+        }
+        let fixed = count.map_or(Some(1), |count| self.b.as_constant(count));
+        let address = match fixed.filter(|_| self.head == self.b.function.entry()) {
+            Some(count) => self.new_slot(layout.size.saturating_mul(count), align)?,
+            None => {
+                let count = count.unwrap_or_else(|| self.b.constant(pointer, 1));
+                let count = self.b.resize(count, pointer, false);
+                let size = scale(&mut self.b, count, layout.size);
+                self.b.emit(Op::StackAllocate { align }, pointer, &[size])
+            }
+        };
+        self.homes.allocated_at = Some(self.position);
+        Ok(Typed::scalar(self.types.pointer(), address))
+    }
+
+    /// An empty object still needs an address of its own.
+    fn new_slot(&mut self, size: u64, align: Align) -> Result<Value> {
+        self.frame_bytes = self.frame_bytes.saturating_add(size).saturating_add(align.bytes());
+        if self.frame_bytes > limits::FRAME_BYTES {
+            return Err(Fault::limit(self.start, "more than 1 GiB of local variables"));
+        }
+        Ok(self.b.new_slot(size.max(1) as u32, align))
+    }
+
+    pub(super) fn element_address(&mut self) -> Result<Typed> {
+        let is_inbounds = self.text.eat_word("inbounds") || self.text.eat_word("nusw");
+        let never_wraps = self.text.eat_word("nuw");
+        let (source, _) = self.types.parse_sized(&mut self.text)?;
+        self.text.expect(b',')?;
+        let base = self.typed_of(Class::Pointer)?;
+        let mut ty = base.ty;
+        let mut indices = smallvec::SmallVec::<[(Typed, usize); 2]>::new();
+        while self.text.eat_operand_comma() {
+            let start = self.text.offset();
+            let index = self.typed_of(Class::Integer)?;
+            match (ty, index.ty) {
+                (Ty::Scalar(pointer), Ty::Vector(_, lanes)) => ty = Ty::Vector(pointer, lanes),
+                (Ty::Vector(_, lanes), Ty::Vector(_, own)) if own != lanes => {
+                    return Err(Fault::malformed(start, "type error: the numbers of lanes differ"));
+                }
+                _ => {}
+            }
+            indices.push((index, start));
+        }
+        let mut scalars = Scalars::new();
+        for lane in 0..ty.lanes() {
+            let pick = |value: &Typed| *value.scalars.get(lane).unwrap_or(&value.scalars[0]);
+            let sum = self.sum(source, indices.iter().map(|(index, at)| (pick(index), *at)))?;
+            scalars.push(sum.add_to(&mut self.b, pick(&base), is_inbounds, never_wraps));
+        }
+        Ok(Typed { ty, scalars })
+    }
+
+    fn sum(&mut self, source: Ty, indices: impl Iterator<Item = (Value, usize)>) -> Result<Sum> {
+        let mut walk = Walk::new(source);
+        let mut sum = Sum { terms: Scalars::new(), constant: 0, is_reordered: false };
+        for (index, offset) in indices {
+            let constant =
+                self.b.function.values.as_signed_constant(index).map(|index| index as u64);
+            let distance = match (walk.step(&self.types, constant, offset)?, constant) {
+                (Step::Field(offset), _) => offset,
+                (Step::Scaled(size), Some(index)) => size.wrapping_mul(index),
+                (Step::Scaled(size), None) => {
+                    let index = self.b.resize(index, self.b.pointer(), true);
+                    sum.terms.push(scale(&mut self.b, index, size));
+                    sum.is_reordered |= sum.constant != 0;
+                    0
+                }
+            };
+            sum.constant = sum.constant.wrapping_add(distance);
+        }
+        Ok(sum)
+    }
+
+    pub(super) fn fence(&mut self) -> Result<Typed> {
+        self.ordering()?;
+        self.b.perform(Op::Fence, &[]);
+        Ok(Typed::void())
+    }
+
+    pub(super) fn compare_exchange(&mut self) -> Result<Typed> {
+        self.skip_flags();
+        let address = self.address()?;
+        self.text.expect(b',')?;
+        let expected = self.typed()?;
+        self.text.expect(b',')?;
+        let new = self.typed_as(expected.ty)?;
+        self.ordering().and_then(|_| self.ordering())?;
+        self.alignment_or(new.ty)?;
+        let memory = self.atomic_type(new.ty)?;
+        if new.ty.class() == Some(Class::Float) {
+            return Err(self.malformed("type error: `cmpxchg` takes integers or pointers"));
+        }
+        let (old, is_done) =
+            exchange(&mut self.b, memory, address, expected.scalars[0], new.scalars[0]);
+        let ty = self.types.pair(new.ty, Type::I1.into(), self.start)?;
+        Ok(Typed { ty, scalars: smallvec![old, is_done] })
+    }
+
+    pub(super) fn atomic_update(&mut self) -> Result<Typed> {
+        self.text.eat_word("volatile");
+        let start = self.text;
+        let update = Update::named(self.text.word())
+            .ok_or_else(|| start.unsupported("this operation of `atomicrmw`"))?;
+        let address = self.address()?;
+        self.text.expect(b',')?;
+        let Typed { ty, scalars } = match update {
+            Update::Native(AtomicOp::Exchange) => self.typed()?,
+            Update::Native(_) => self.typed_of(Class::Integer)?,
+            Update::Looped(op) => self.typed_of(op.class())?,
+        };
+        self.ordering()?;
+        self.alignment_or(ty)?;
+        let (memory, operand) = (self.atomic_type(ty)?, scalars[0]);
+        let old = match update {
+            Update::Native(op) => {
+                let bits = bits_of(&mut self.b, operand);
+                self.b.emit(Op::AtomicUpdate { op, memory }, memory, &[address, bits])
+            }
+            Update::Looped(op) => self.update_in_loop(op, memory, address, operand),
+        };
+        Ok(Typed::scalar(ty, self.b.bitcast(old, self.b.ty(operand))))
+    }
+
+    /// Tries to swap in the new value until no other thread comes between. Gives the old bits.
+    fn update_in_loop(
+        &mut self,
+        op: Lanewise,
+        memory: Type,
+        address: Value,
+        operand: Value,
+    ) -> Value {
+        let (retry, done) = (self.b.function.new_block(), self.b.function.new_block());
+        let guess = self.b.function.values.fresh(memory);
+        self.b.function.blocks[retry].params.push(guess.into());
+        let first = Transfer { address, align: Align::of(memory), ordering: Ordering::Volatile }
+            .load(&mut self.b, memory, 0);
+        self.b.terminate(Op::Jump, &[], [Edge { target: retry, args: smallvec![first] }]);
+        self.continue_in(retry);
+        let current = self.b.bitcast(guess, self.b.ty(operand));
+        let new = op.apply(&mut self.b, &[current, operand]);
+        let new = bits_of(&mut self.b, new);
+        let (old, is_done) = exchange(&mut self.b, memory, address, guess, new);
+        let again = Edge { target: retry, args: smallvec![old] };
+        self.b.terminate(Op::Branch, &[is_done], [done.into(), again]);
+        self.continue_in(done);
+        old
+    }
+
+    /// On wasm a `va_list` is a pointer, and each argument takes at least four bytes.
+    pub(super) fn variable_argument(&mut self) -> Result<Typed> {
+        let list = self.address()?;
+        self.text.expect(b',')?;
+        let (ty, layout) = self.types.parse_sized(&mut self.text)?;
+        let (Ty::Scalar(scalar), Architecture::Wasm32) = (ty, self.b.module.architecture) else {
+            return Err(self.unsupported("`va_arg`, except for a scalar on wasm"));
+        };
+        let (b, word) = (&mut self.b, Align::of(Type::I32));
+        let mut address = b.load(Type::I32, list, word);
+        if layout.align > word {
+            address = b.field(address, layout.align.bytes() - 1);
+            address = b.binary_with(BinaryOp::And, address, layout.align.bytes().wrapping_neg());
+        }
+        let next = b.field(address, word.round_up(layout.size));
+        b.store(list, next, word);
+        Ok(Typed::scalar(ty, b.load(scalar.ty, address, layout.align)))
+    }
+}
+
+impl Sum {
+    /// The constant goes last, where a load can absorb it, unless the base absorbs it now.
+    fn add_to(self, b: &mut Builder, base: Value, is_inbounds: bool, never_wraps: bool) -> Value {
+        let bits = b.pointer().bits();
+        let (mut address, mut constant) = (base, low_bits(self.constant, bits));
+        let is_forward = sign_extend(constant, bits) >= 0;
+        if b.function.values.is_immediate(base) {
+            address = b.binary_with(BinaryOp::Add, base, std::mem::take(&mut constant));
+        }
+        for &term in &self.terms {
+            address = match never_wraps {
+                true => b.advance(address, term),
+                false => b.binary(BinaryOp::Add, address, term),
+            };
+        }
+        match constant {
+            0 => address,
+            _ if is_forward && (never_wraps || (is_inbounds && !self.is_reordered)) => {
+                b.field(address, constant)
+            }
+            _ => b.binary_with(BinaryOp::Add, address, constant),
+        }
+    }
+}
+
+fn scale(b: &mut Builder, index: Value, size: u64) -> Value {
+    match low_bits(size, b.ty(index).bits()) {
+        1 => index,
+        size if size.is_power_of_two() => b.binary_with(BinaryOp::Shl, index, size.ilog2().into()),
+        size => b.binary_with(BinaryOp::Mul, index, size),
+    }
+}
+
+/// The type of a scalar or vector's lanes, and the type and number of the units that memory holds
+/// them in. Lanes that are not whole bytes are packed.
+fn units(member: Ty) -> (Type, Type, usize) {
+    let lane = member.lane().expect("members are scalars or vectors").ty;
+    match member {
+        Ty::Vector(_, lanes) if !lane.bits().is_multiple_of(8) => {
+            (lane, Type::I8, (lane.bits() as usize * usize::from(lanes)).div_ceil(8))
+        }
+        _ => (lane, lane, member.lanes()),
+    }
+}
+
+/// Gives the old value, and whether it was the expected one.
+fn exchange(
+    b: &mut Builder,
+    memory: Type,
+    address: Value,
+    expected: Value,
+    new: Value,
+) -> (Value, Value) {
+    let old = b.emit(Op::CompareExchange { memory }, memory, &[address, expected, new]);
+    (old, b.compare(Comparison::Eq, old, expected))
+}

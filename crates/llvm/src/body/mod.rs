@@ -1,0 +1,295 @@
+//! Lowers the text of one function to generic MIR, in one pass.
+//!
+//! Each instruction is checked and lowered as it is read. Pointers become integers, and aggregates
+//! and vectors become lists of scalars. Only phis, dominance and `#dbg_assign` wait for the end.
+
+mod arithmetic;
+mod assembly;
+mod assignments;
+mod call;
+mod cast;
+mod control;
+mod intrinsic;
+mod locals;
+mod memory;
+mod operand;
+mod record;
+mod vector;
+
+use smallvec::SmallVec;
+use varloc_mir::analysis::Cfg;
+use varloc_mir::generic::{Builder, Function, Op};
+use varloc_mir::ir::{Block, BlockData, Module, Position, Provenance, RecordKind, Value};
+use varloc_source::SiteId;
+
+use crate::abi;
+use crate::error::{Fault, Result, quoted};
+use crate::metadata::Kind;
+use crate::module::{Body, Context};
+use crate::syntax::attributes::FramePointer;
+use crate::syntax::prototype::Prototype;
+use crate::syntax::types::{Ty, Types};
+use crate::syntax::{Cursor, Name, constant};
+pub use intrinsic::{Intrinsic, declare_library};
+use locals::Locals;
+
+type Scalars = SmallVec<[Value; 4]>;
+
+/// One value of LLVM's.
+#[derive(Clone)]
+struct Typed {
+    ty: Ty,
+    scalars: Scalars,
+}
+
+impl Typed {
+    fn void() -> Self {
+        Typed { ty: Ty::Void, scalars: Scalars::new() }
+    }
+
+    fn scalar(ty: Ty, value: Value) -> Self {
+        Typed { ty, scalars: Scalars::from_buf_and_len([value; 4], 1) }
+    }
+}
+
+struct Lowering<'a, 'f> {
+    text: Cursor<'a>,
+    types: Types<'a>,
+    context: &'a Context<'a>,
+    b: Builder<'f>,
+    locals: Locals<'a>,
+    flow: control::Flow<'a>,
+    homes: assignments::Evidence,
+    name: &'a Name<'a>,
+    result: Ty,
+    /// The first of the blocks that the present block of the IR has become.
+    head: Block,
+    /// The offset of the present instruction.
+    start: usize,
+    /// The position of the present instruction or, between instructions, of the last.
+    position: Position,
+    frame_bytes: u64,
+}
+
+pub fn lower<'a>(
+    body: &'a Body<'a>,
+    module: &Module,
+    types: &'a Types<'a>,
+    context: &'a Context<'a>,
+) -> Result<Function> {
+    let (mut text, mut types) = (body.text, Types::extending(types));
+    let prototype = Prototype::parse(&mut text, &mut types, context)?;
+    if let Some(attribute) = prototype.attributes.unsupported {
+        return Err(body.text.unsupported(format!("the attribute {}", quoted(attribute))));
+    }
+    let mut function = Function::new(body.symbol, abi::signature(&prototype, &types)?);
+    (function.line, function.subprogram) = (body.line, prototype.subprogram);
+    let entry = function.new_block();
+    let mut lowering = Lowering {
+        text,
+        types,
+        context,
+        b: Builder::new(module, &mut function, entry),
+        locals: Locals::new(text.rest().len()),
+        flow: control::Flow::default(),
+        homes: assignments::Evidence::default(),
+        name: &body.name,
+        result: prototype.result.ty,
+        head: entry,
+        start: text.offset(),
+        position: Position::MIN,
+        frame_bytes: 0,
+    };
+    lowering.parameters(&prototype)?;
+    lowering.blocks()?;
+    lowering.finish()?;
+    function.frame.keeps_pointer = match prototype.attributes.frame_pointer {
+        FramePointer::Optional => false,
+        FramePointer::UnlessLeaf => function.insts().any(|inst| matches!(inst.op, Op::Call { .. })),
+        FramePointer::Always => true,
+    };
+    Ok(function)
+}
+
+impl<'a> Lowering<'a, '_> {
+    fn parameters(&mut self, prototype: &Prototype<'a>) -> Result<()> {
+        self.b.from.position = Some(self.position);
+        let Function { signature, values, blocks, .. } = &mut *self.b.function;
+        let passed: Scalars = signature.params.iter().map(|param| values.fresh(param.ty)).collect();
+        blocks[self.head].params = passed.iter().map(|&value| value.into()).collect();
+        let mut passed = passed.into_iter();
+        for formal in &prototype.parameters {
+            self.start = formal.offset;
+            let value = self.receive(formal.ty, &mut passed);
+            self.define(formal.name.clone(), &value)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn define(&mut self, name: Option<Name<'a>>, value: &Typed) -> Result<()> {
+        let id = self.locals.define(name, value.ty, self.start, &self.types)?;
+        self.locals.bind(id, &value.scalars, self.b.block, self.b.function);
+        Ok(())
+    }
+
+    fn blocks(&mut self) -> Result<()> {
+        self.text.expect(b'{')?;
+        loop {
+            self.open_block()?;
+            while self.flow.is_open {
+                match self.text.peek() {
+                    b'#' => self.record()?,
+                    _ => self.statement()?,
+                }
+            }
+            while self.text.eat_word("uselistorder") {
+                self.text.skip_statement()?;
+            }
+            if self.text.eat(b'}') {
+                return self.text.expect_end();
+            }
+        }
+    }
+
+    fn statement(&mut self) -> Result<()> {
+        self.start = self.text.offset();
+        let mut name = None;
+        if self.text.peek() == b'%' {
+            name = Some(self.text.name(b'%')?);
+            self.text.expect(b'=')?;
+        }
+        self.position = self.position.saturating_add(1);
+        self.b.from = Provenance { site: None.into(), position: Some(self.position) };
+        let function = &*self.b.function;
+        let mark = (function.layout.len() - 1, function.blocks[self.b.block].insts.len());
+        let result = self.instruction()?;
+        if let Some(site) = self.attachments()? {
+            self.attribute_to(site, mark);
+        }
+        match (result.ty, name) {
+            (Ty::Void, None) => Ok(()),
+            (Ty::Void, Some(_)) => Err(self.malformed("this instruction has no result to name")),
+            (_, name) => self.define(name, &result),
+        }
+    }
+
+    fn instruction(&mut self) -> Result<Typed> {
+        let start = self.text;
+        let opcode = self.text.word();
+        if opcode == b"phi" {
+            return self.phi();
+        }
+        self.flow.admits_phis = false;
+        match opcode {
+            b"load" => self.load(),
+            b"store" => self.store(),
+            b"getelementptr" => self.element_address(),
+            b"alloca" => self.allocate(),
+            b"atomicrmw" => self.atomic_update(),
+            b"cmpxchg" => self.compare_exchange(),
+            b"fence" => self.fence(),
+            b"va_arg" => self.variable_argument(),
+            b"call" | b"tail" | b"musttail" | b"notail" => self.call(opcode),
+            b"br" => self.branch(),
+            b"switch" => self.switch(),
+            b"indirectbr" => self.indirect_branch(),
+            b"ret" => self.ret(),
+            b"unreachable" => self.terminate(Op::Unreachable, &[], []),
+            b"icmp" => self.compare(),
+            b"fcmp" => self.float_compare(),
+            b"fadd" | b"fsub" | b"fmul" | b"fdiv" | b"frem" | b"fneg" => self.float(opcode),
+            b"select" => self.select(),
+            b"freeze" => self.freeze(),
+            b"trunc" | b"zext" | b"sext" | b"ptrtoint" | b"ptrtoaddr" | b"inttoptr"
+            | b"bitcast" | b"fptrunc" | b"fpext" | b"fptosi" | b"fptoui" | b"sitofp"
+            | b"uitofp" => self.cast(opcode),
+            b"extractvalue" => self.extract_value(),
+            b"insertvalue" => self.insert_value(),
+            b"extractelement" => self.extract_element(),
+            b"insertelement" => self.insert_element(),
+            b"shufflevector" => self.shuffle(),
+            b"invoke" | b"resume" | b"landingpad" | b"catchswitch" | b"catchpad" | b"catchret"
+            | b"cleanuppad" | b"cleanupret" => {
+                Err(start.unsupported(format!("exception handling ({})", quoted(opcode))))
+            }
+            b"callbr" | b"addrspacecast" => {
+                Err(start.unsupported(format!("the instruction {}", quoted(opcode))))
+            }
+            _ => match constant::binary_op(opcode) {
+                Some(op) => self.binary(op),
+                None if opcode.is_empty() || self.text.peek() == b':' => {
+                    Err(start.expected("an instruction, as the block has no terminator yet"))
+                }
+                None => Err(start.error(format!("unknown instruction {}", quoted(opcode)))),
+            },
+        }
+    }
+
+    /// Reads the metadata that ends an instruction, and gives its site.
+    #[inline]
+    fn attachments(&mut self) -> Result<Option<SiteId>> {
+        let (metadata, mut site) = (&self.context.metadata, None);
+        if self.text.eat_exactly(", !dbg ") {
+            site = Some(metadata.entry(&mut self.text, Kind::Site)?);
+        }
+        while self.text.eat(b',') {
+            let start = self.text.offset();
+            match metadata.attachment(&mut self.text)? {
+                (b"dbg", node) => site = Some(node.expect(Kind::Site, start)?),
+                (b"DIAssignID", id) => self.homes.tag(self.b.block, self.position, id),
+                _ => {}
+            }
+        }
+        Ok(site)
+    }
+
+    /// Gives a site to all instructions from this place in the layout and in that block.
+    fn attribute_to(&mut self, site: SiteId, (first_block, mut first_inst): (usize, usize)) {
+        let Function { layout, blocks, .. } = &mut *self.b.function;
+        for &block in &layout[first_block..] {
+            let insts = &mut blocks[block].insts[std::mem::take(&mut first_inst)..];
+            insts.iter_mut().for_each(|inst| inst.from.site = site.into());
+        }
+    }
+
+    fn finish(mut self) -> Result<()> {
+        self.locals.check_all_defined(self.text)?;
+        self.connect_phis()?;
+        let function = self.b.function;
+        let cfg = Cfg::new(function);
+        self.locals.check_dominance(function, &cfg, self.text)?;
+        if cfg.order().len() < function.layout.len() {
+            for block in function.layout.extract_if(.., |block| !cfg.is_reachable(*block)) {
+                function.blocks[block] = BlockData::default();
+            }
+        }
+        if self.locals.has_stand_ins {
+            function.apply_replacements();
+            resolve_records(function);
+        }
+        assignments::lower(function, &cfg, self.homes, &self.b.module.source);
+        Ok(())
+    }
+
+    /// A fault with the present instruction as a whole.
+    #[cold]
+    fn malformed(&self, message: impl Into<String>) -> Fault {
+        Fault::malformed(self.start, message)
+    }
+
+    #[cold]
+    fn unsupported(&self, construct: impl Into<String>) -> Fault {
+        Fault::unsupported(self.start, construct)
+    }
+}
+
+/// Takes stand-ins out of the records, so that nothing names them any more.
+fn resolve_records(function: &mut Function) {
+    for record in function.blocks.values_mut().flat_map(|block| &mut block.records) {
+        if let RecordKind::Assign(assignment) | RecordKind::Declare(assignment) = &mut record.kind {
+            let operands = assignment.description.iter_mut().flat_map(|known| &mut known.operands);
+            operands.for_each(|value| *value = function.values.resolve(*value));
+        }
+    }
+}

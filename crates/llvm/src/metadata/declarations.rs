@@ -1,0 +1,159 @@
+//! The nodes that describe files, scopes, variables, labels, imports and sites.
+
+use varloc_source::{
+    File, Global, Import, Imported, Label, Scope, ScopeKind, Site, Subprogram, Unit, Variable,
+};
+
+use super::index::{Index, Kind, Reference};
+use super::node::Node;
+use super::types::template_parameters;
+use crate::error::Result;
+
+pub fn file(node: &Node) -> Result<File> {
+    let digest = u128::from_str_radix(&node.text("checksum"), 16).ok();
+    let md5 = digest.filter(|_| node.words("checksumkind") == b"CSK_MD5").map(u128::to_be_bytes);
+    Ok(File { name: node.text("filename"), directory: node.text("directory"), md5 })
+}
+
+pub fn scope(node: &Node) -> Result<Scope> {
+    let kind = match node.class {
+        b"DILexicalBlock" => ScopeKind::Block,
+        b"DILexicalBlockFile" => ScopeKind::Included,
+        b"DISubprogram" => ScopeKind::Subprogram(Box::new(subprogram(node)?)),
+        b"DICompileUnit" => ScopeKind::Unit(Box::new(unit(node)?)),
+        _ => ScopeKind::Namespace {
+            name: node.text("name"),
+            is_inline: node.is_true("exportSymbols"),
+        },
+    };
+    let parent = match kind {
+        ScopeKind::Block | ScopeKind::Included => {
+            let parent = node.entry("scope", Reference::local_scope)?;
+            Some(parent.ok_or_else(|| node.invalid("scope"))?.into())
+        }
+        ScopeKind::Unit(_) => None,
+        _ => node.parent(),
+    };
+    Ok(Scope { kind, parent, declared: node.declared()? })
+}
+
+fn unit(node: &Node) -> Result<Unit> {
+    let known = node.code("language", |code| gimli::DwLang(code.into()).static_string());
+    let language = known.map_or_else(
+        || match node.words("sourceLanguageName") {
+            b"DW_LNAME_C_plus_plus" => gimli::DW_LANG_C_plus_plus.0,
+            b"DW_LNAME_Rust" => gimli::DW_LANG_Rust.0,
+            _ => gimli::DW_LANG_C11.0,
+        },
+        u16::from,
+    );
+    let retained = node.nodes("enums")?.chain(node.nodes("retainedTypes")?);
+    Ok(Unit {
+        language,
+        producer: node.text("producer"),
+        is_optimised: node.is_true("isOptimized"),
+        retained_types: retained.filter_map(|ty| ty.of(Kind::Type)).collect(),
+    })
+}
+
+fn subprogram(node: &Node) -> Result<Subprogram> {
+    let has = |flag| node.has("spFlags", flag);
+    let is_virtual = has("DISPFlagVirtual") || has("DISPFlagPureVirtual");
+    Ok(Subprogram {
+        name: node.text("name"),
+        linkage_name: node.text("linkageName"),
+        ty: node.ty("type")?,
+        unit: node.entry("unit", |unit| unit.of(Kind::Unit))?,
+        body_line: node.number("scopeLine").unwrap_or(0),
+        declaration: node.entry("declaration", |declaration| declaration.of(Kind::Subprogram))?,
+        template_parameters: template_parameters(node)?,
+        virtual_index: is_virtual.then(|| node.number("virtualIndex").unwrap_or(0)),
+        access: node.access(),
+        // Exactly the definitions belong to a unit.
+        is_declaration: !has("DISPFlagDefinition") && node.reference("unit").is_none(),
+        is_local: has("DISPFlagLocalToUnit") || node.is_true("isLocal"),
+        is_prototyped: node.has("flags", "DIFlagPrototyped"),
+        is_artificial: node.has("flags", "DIFlagArtificial"),
+        is_noreturn: node.has("flags", "DIFlagNoReturn"),
+        is_main: has("DISPFlagMainSubprogram"),
+    })
+}
+
+pub fn variable(node: &Node) -> Result<Variable> {
+    Ok(Variable {
+        name: node.text("name"),
+        scope: node.entry("scope", Reference::local_scope)?,
+        ty: node.ty("type")?,
+        declared: node.declared()?,
+        argument: node.number("arg").filter(|&place| place > 0),
+        alignment: node.alignment(),
+        is_artificial: node.has("flags", "DIFlagArtificial"),
+        is_object_pointer: node.has("flags", "DIFlagObjectPointer"),
+    })
+}
+
+/// Its unit and its constant are left for the unit's list to give.
+pub fn global(node: &Node) -> Result<Global> {
+    let class = node.child("declaration")?.and_then(|member| member.parent());
+    Ok(Global {
+        name: node.text("name"),
+        linkage_name: node.text("linkageName"),
+        parent: class.or(node.parent()),
+        unit: None,
+        ty: node.ty("type")?,
+        declared: node.declared()?,
+        alignment: node.alignment(),
+        constant: None,
+        is_local: node.is_true("isLocal"),
+        is_declaration: node.words("isDefinition") == b"false",
+    })
+}
+
+pub fn label(node: &Node) -> Result<Label> {
+    let scope = node.entry("scope", Reference::local_scope)?;
+    Ok(Label { name: node.text("name"), scope, declared: node.declared()? })
+}
+
+/// None for the import of something that has no entry, such as another import.
+pub fn import(node: &Node) -> Result<Option<Import>> {
+    let entity = match node.reference("entity") {
+        Some(entity) if entity.kind == Kind::Type => Imported::Type(entity.id()),
+        Some(entity) if entity.kind == Kind::Global => Imported::Global(entity.id()),
+        entity => match (entity.and_then(Reference::scope), node.words("tag")) {
+            (Some(scope), b"DW_TAG_imported_module") => Imported::Contents(scope),
+            (Some(scope), _) => Imported::Scope(scope),
+            (None, _) => return Ok(None),
+        },
+    };
+    let into = node.reference("scope").and_then(Reference::scope);
+    Ok(Some(Import { into, entity, name: node.text("name"), declared: node.declared()? }))
+}
+
+pub fn site(index: &Index, location: Reference) -> Result<Site> {
+    if let Some(site) = usual_site(index, location) {
+        return Ok(site);
+    }
+    let node = index.node(location)?;
+    Ok(Site {
+        line: node.number("line").unwrap_or(0),
+        column: node.number("column").unwrap_or(0),
+        scope: node.entry("scope", Reference::local_scope)?,
+        inlined_at: node.entry("inlinedAt", |call| call.of(Kind::Site))?,
+    })
+}
+
+/// Most nodes of a module are locations, and nearly all of those are spelt just so.
+fn usual_site(index: &Index, location: Reference) -> Option<Site> {
+    let mut text = index.file.at(location.offset as usize);
+    let line = text.eat_exactly("!DILocation(line:").then(|| text.number().ok())??;
+    let mut site = Site { line, ..Site::default() };
+    if text.eat_exactly(", column:") {
+        site.column = text.number().ok()?;
+    }
+    let scope = text.eat_exactly(", scope:").then(|| index.reference(&mut text).ok())??;
+    site.scope = Some(scope.local_scope()?);
+    if text.eat_exactly(", inlinedAt:") {
+        site.inlined_at = Some(index.reference(&mut text).ok()?.of(Kind::Site)?);
+    }
+    (text.peek() == b')' || text.eat_exactly(", atomGroup:")).then_some(site)
+}

@@ -1,0 +1,192 @@
+//! The nodes that describe types.
+
+use varloc_source::{
+    Bound, Dimension, Enumerator, Keyword, Member, MemberKind, Modifier, Record, TemplateArgument,
+    TemplateParameter, Type, TypeKind, Variant, VariantPart,
+};
+
+use super::index::Kind;
+use super::node::Node;
+use crate::error::Result;
+
+pub fn read(node: &Node, pointer_bits: u32) -> Result<Type> {
+    let kind = kind(node)?;
+    let is_declaration = node.has("flags", "DIFlagFwdDecl");
+    // LLVM leaves out a size of zero, and front ends leave out that of a pointer.
+    let implied_size = match kind {
+        TypeKind::Derived {
+            modifier: Modifier::Pointer | Modifier::Reference | Modifier::RvalueReference,
+            ..
+        } => Some(pointer_bits.into()),
+        TypeKind::Base { .. } | TypeKind::Record(_) if !is_declaration => Some(0),
+        _ => None,
+    };
+    Ok(Type {
+        kind,
+        name: node.text("name"),
+        parent: node.parent(),
+        declared: node.declared()?,
+        size_in_bits: node.number("size").filter(|&size| size > 0).or(implied_size),
+        alignment: node.alignment(),
+        is_declaration,
+        is_artificial: node.has("flags", "DIFlagArtificial"),
+    })
+}
+
+fn kind(node: &Node) -> Result<TypeKind> {
+    let base = node.ty("baseType")?;
+    let derived = |modifier| TypeKind::Derived { modifier, base };
+    Ok(match node.words("tag").strip_prefix(b"DW_TAG_").unwrap_or(node.class) {
+        b"DIBasicType" | b"base_type" => {
+            let encoding = node.code("encoding", |code| gimli::DwAte(code).static_string());
+            encoding.map_or(TypeKind::Unspecified, |encoding| TypeKind::Base { encoding })
+        }
+        b"DISubroutineType" => function(node)?,
+        b"pointer_type" => derived(Modifier::Pointer),
+        b"reference_type" => derived(Modifier::Reference),
+        b"rvalue_reference_type" => derived(Modifier::RvalueReference),
+        b"const_type" | b"immutable_type" => derived(Modifier::Const),
+        b"volatile_type" => derived(Modifier::Volatile),
+        b"restrict_type" => derived(Modifier::Restrict),
+        b"atomic_type" => derived(Modifier::Atomic),
+        b"typedef" | b"template_alias" | b"DISubrangeType" => derived(Modifier::Typedef),
+        b"ptr_to_member_type" => {
+            let class = node.ty("extraData")?.ok_or_else(|| node.invalid("extraData"))?;
+            TypeKind::MemberPointer { class, base }
+        }
+        b"structure_type" => record(node, Keyword::Struct)?,
+        b"class_type" => record(node, Keyword::Class)?,
+        b"union_type" => record(node, Keyword::Union)?,
+        b"enumeration_type" => TypeKind::Enumeration {
+            base,
+            enumerators: each(node, "elements", enumerator)?,
+            is_scoped: node.has("flags", "DIFlagEnumClass"),
+        },
+        b"array_type" => TypeKind::Array {
+            element: base,
+            dimensions: each(node, "elements", dimension)?,
+            is_vector: node.has("flags", "DIFlagVector"),
+        },
+        _ => TypeKind::Unspecified,
+    })
+}
+
+/// Reads every node of the list in the field `key`.
+fn each<T>(node: &Node, key: &str, read: impl Fn(&Node) -> Result<T>) -> Result<Vec<T>> {
+    node.nodes(key)?.map(|element| read(&node.index.node(element)?)).collect()
+}
+
+/// The list holds the result, the parameters, and a `null` for `...`.
+fn function(node: &Node) -> Result<TypeKind> {
+    let list = node.list("types")?;
+    let mut types = list.iter().map(|ty| ty.and_then(|ty| ty.of(Kind::Type)));
+    Ok(TypeKind::Function {
+        result: types.next().flatten(),
+        parameters: types.flatten().collect(),
+        is_variadic: matches!(list[..], [_, .., None]),
+    })
+}
+
+fn enumerator(node: &Node) -> Result<Enumerator> {
+    let value = node.integer("value").ok_or_else(|| node.invalid("value"))?;
+    Ok(Enumerator { name: node.text("name"), value })
+}
+
+fn dimension(node: &Node) -> Result<Dimension> {
+    let bound = |key| node.integer(key).and_then(|bound| i64::try_from(bound).ok());
+    let lower_bound = bound("lowerBound");
+    let from_bounds = || bound("upperBound")?.checked_sub(lower_bound?)?.checked_add(1);
+    let count = match node.reference("count") {
+        Some(holder) => holder.of(Kind::Variable).map(Bound::Variable),
+        None => bound("count").or_else(from_bounds).and_then(|count| {
+            // An unknown count is written as -1.
+            count.try_into().ok().map(Bound::Constant)
+        }),
+    };
+    Ok(Dimension { lower_bound, count })
+}
+
+fn record(node: &Node, keyword: Keyword) -> Result<TypeKind> {
+    let by_reference = node.has("flags", "DIFlagTypePassByReference");
+    let mut record = Record {
+        keyword,
+        template_parameters: template_parameters(node)?,
+        vtable_holder: node.ty("vtableHolder")?,
+        passed_by_reference: (by_reference || node.has("flags", "DIFlagTypePassByValue"))
+            .then_some(by_reference),
+        ..Record::default()
+    };
+    for element in node.nodes("elements")? {
+        record.methods.extend(element.of::<varloc_source::ScopeId>(Kind::Subprogram));
+        if element.kind == Kind::Other {
+            let element = node.index.node(element)?;
+            match element.words("tag") {
+                b"DW_TAG_variant_part" => record.variant_part = Some(variant_part(&element)?),
+                b"DW_TAG_member" | b"DW_TAG_variable" | b"DW_TAG_inheritance" => {
+                    record.members.push(member(&element)?);
+                }
+                _ => {}
+            }
+        }
+    }
+    Ok(TypeKind::Record(Box::new(record)))
+}
+
+fn member(node: &Node) -> Result<Member> {
+    let offset = node.number("offset").unwrap_or(0);
+    let (kind, offset_in_bits) = match node.words("tag") {
+        b"DW_TAG_inheritance" if node.has("flags", "DIFlagVirtual") => {
+            (MemberKind::VirtualBase { vtable_offset: offset }, 0)
+        }
+        b"DW_TAG_inheritance" => (MemberKind::Base, offset),
+        tag if tag == b"DW_TAG_variable" || node.has("flags", "DIFlagStaticMember") => {
+            (MemberKind::Static { value: node.integer("extraData") }, 0)
+        }
+        _ if node.has("flags", "DIFlagBitField") => {
+            (MemberKind::BitField { bits: node.number("size").unwrap_or(0) }, offset)
+        }
+        _ => (MemberKind::Field, offset),
+    };
+    Ok(Member {
+        kind,
+        name: node.text("name"),
+        ty: node.ty("baseType")?,
+        declared: node.declared()?,
+        offset_in_bits,
+        alignment: node.alignment(),
+        access: node.access(),
+        is_artificial: node.has("flags", "DIFlagArtificial"),
+    })
+}
+
+fn variant_part(node: &Node) -> Result<VariantPart> {
+    let variant = |node: &Node| {
+        Ok(Variant { discriminant: node.unsigned("extraData"), member: member(node)? })
+    };
+    Ok(VariantPart {
+        discriminant: node.child("discriminator")?.as_ref().map(member).transpose()?,
+        variants: each(node, "elements", variant)?,
+    })
+}
+
+pub fn template_parameters(node: &Node) -> Result<Vec<TemplateParameter>> {
+    each(node, "templateParams", |parameter| {
+        if parameter.words("tag") != b"DW_TAG_GNU_template_parameter_pack" {
+            return template_parameter(parameter);
+        }
+        let argument = TemplateArgument::Pack(each(parameter, "value", template_parameter)?);
+        Ok(TemplateParameter { name: parameter.text("name"), argument })
+    })
+}
+
+fn template_parameter(node: &Node) -> Result<TemplateParameter> {
+    let ty = node.ty("type")?;
+    let argument = match (node.class, node.words("tag")) {
+        (b"DITemplateTypeParameter", _) => TemplateArgument::Type(ty),
+        (_, b"DW_TAG_GNU_template_template_param") => {
+            TemplateArgument::Template(node.text("value"))
+        }
+        _ => TemplateArgument::Value { ty, value: node.integer("value") },
+    };
+    Ok(TemplateParameter { name: node.text("name"), argument })
+}

@@ -1,0 +1,228 @@
+//! The attributes of parameters, results and functions.
+//!
+//! Most only inform the optimiser, and each version of LLVM adds more, so unknown ones are skipped.
+
+use rustc_hash::FxHashMap;
+use varloc_mir::ir::{Align, Extension};
+
+use super::types::{Types, default_address_space};
+use super::{Cursor, constant};
+use crate::error::{Fault, Result, quoted};
+use crate::limits;
+
+pub fn alignment(text: &mut Cursor) -> Result<Align> {
+    let start = text.offset();
+    let is_bracketed = text.eat(b'(');
+    let bytes: u64 = text.number()?;
+    if is_bracketed {
+        text.expect(b')')?;
+    }
+    Align::new(bytes).ok_or_else(|| match bytes.is_power_of_two() {
+        true => Fault::limit(start, "an alignment of more than 1 GiB"),
+        false => Fault::malformed(start, "an alignment must be a power of two"),
+    })
+}
+
+/// What a function may do with the memory that a parameter points to.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Access {
+    /// It may read it, and so the caller must have stored everything.
+    #[default]
+    Reads,
+    /// It reads nothing, but is sure to write the bytes from `start` to `end`, if there are any.
+    Writes { start: u32, end: u32 },
+}
+
+/// The attributes of a parameter, an argument or a result.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ValueAttributes {
+    pub extension: Extension,
+    pub is_result_address: bool,
+    /// The size and natural alignment of a `byval` object.
+    pub copied: Option<(u32, Align)>,
+    pub align: Option<Align>,
+    pub stack_align: Option<Align>,
+    pub is_never_read: bool,
+    /// The first range of `initializes`.
+    pub initialised: (u32, u32),
+}
+
+impl ValueAttributes {
+    /// Reads those between a parameter's type and its name or value.
+    pub fn parse<'a>(text: &mut Cursor<'a>, types: &mut Types<'a>) -> Result<Self> {
+        let mut attributes = ValueAttributes::default();
+        loop {
+            match text.peek() {
+                b'"' => drop(string_attribute(text)?),
+                b'a'..=b'z' if text.eat_word("noundef") => {}
+                b'a'..=b'z' if !constant::is_keyword(text) => attributes.parse_one(text, types)?,
+                _ => return Ok(attributes),
+            }
+        }
+    }
+
+    /// Reads a calling convention, flags and the result's attributes, up to the result's type.
+    pub fn parse_result<'a>(text: &mut Cursor<'a>, types: &mut Types<'a>) -> Result<Self> {
+        let mut attributes = ValueAttributes::default();
+        while !Types::is_next(text) {
+            default_address_space(text)?;
+            match text.peek_word() {
+                // These may differ from C's, but need not, as long as both sides agree.
+                b"ccc" | b"fastcc" | b"coldcc" => drop(text.word()),
+                word @ ([b'c', b'c', ..] | [.., b'c', b'c'] | [.., b'p', b'c', b's']) => {
+                    return Err(text.unsupported(format!("calling convention {}", quoted(word))));
+                }
+                _ => attributes.parse_one(text, types)?,
+            }
+        }
+        Ok(attributes)
+    }
+
+    fn parse_one<'a>(&mut self, text: &mut Cursor<'a>, types: &mut Types<'a>) -> Result<()> {
+        let start = text.offset();
+        match text.word() {
+            b"zeroext" => self.extension = Extension::Zero,
+            b"signext" => self.extension = Extension::Sign,
+            b"sret" => self.is_result_address = true,
+            b"align" => self.align = Some(alignment(text)?),
+            b"alignstack" => self.stack_align = Some(alignment(text)?),
+            b"writeonly" | b"readnone" => self.is_never_read = true,
+            b"initializes" => self.initialised = first_range(*text).unwrap_or_default(),
+            b"byval" => {
+                text.expect(b'(')?;
+                let (_, layout) = types.parse_sized(text)?;
+                text.expect(b')')?;
+                if layout.size > limits::FRAME_BYTES {
+                    return Err(Fault::limit(start, "an argument of more than 1 GiB"));
+                }
+                self.copied = Some((layout.size as u32, layout.align));
+            }
+            word @ (b"inalloca" | b"preallocated" | b"inreg" | b"nest" | b"swiftself"
+            | b"swiftasync" | b"swifterror") => {
+                return Err(Fault::unsupported(start, format!("the attribute {}", quoted(word))));
+            }
+            _ => {}
+        }
+        if text.peek() == b'(' { text.skip() } else { Ok(()) }
+    }
+
+    pub fn access(&self, function: &FunctionAttributes) -> Access {
+        let (start, end) = self.initialised;
+        let is_never_read = self.is_never_read || function.never_reads_arguments;
+        if is_never_read { Access::Writes { start, end } } else { Access::Reads }
+    }
+}
+
+fn first_range(mut text: Cursor) -> Option<(u32, u32)> {
+    let start = text.eat_exactly("((").then(|| text.number().ok())??;
+    Some((start, text.eat(b',').then(|| text.number().ok())??))
+}
+
+/// `"key"` or `"key"="value"`.
+fn string_attribute<'a>(text: &mut Cursor<'a>) -> Result<(&'a [u8], &'a [u8])> {
+    Ok((text.string()?, if text.eat(b'=') { text.string()? } else { b"" }))
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FramePointer {
+    #[default]
+    Optional,
+    UnlessLeaf,
+    Always,
+}
+
+/// The attributes of a function or a call. Strings still have their escapes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FunctionAttributes<'a> {
+    pub frame_pointer: FramePointer,
+    pub returns_twice: bool,
+    pub has_no_prototype: bool,
+    pub never_reads_arguments: bool,
+    pub import_module: Option<&'a [u8]>,
+    pub import_name: Option<&'a [u8]>,
+    pub export_name: Option<&'a [u8]>,
+    /// One that asks for code in the function's body that varloc cannot make.
+    pub unsupported: Option<&'a [u8]>,
+}
+
+/// The groups `attributes #N = { … }`.
+pub type Groups<'a> = FxHashMap<u32, FunctionAttributes<'a>>;
+
+impl<'a> FunctionAttributes<'a> {
+    /// Reads an attribute or the number of a group, if one is next.
+    pub fn parse_one(&mut self, text: &mut Cursor<'a>, groups: &Groups<'a>) -> Result<bool> {
+        let start = text.offset();
+        match text.peek() {
+            b'#' => {
+                text.advance(1);
+                let number = text.number()?;
+                self.include(groups.get(&number).ok_or_else(|| {
+                    let message = format!("`#{number}` is not defined; is the file truncated?");
+                    Fault::malformed(start, message)
+                })?);
+            }
+            b'"' => self.add_string(string_attribute(text)?),
+            b'a'..=b'z' => {
+                let word = text.word();
+                let arguments = text.offset();
+                if text.eat(b'=') || text.peek() == b'(' {
+                    text.skip()?;
+                }
+                self.add_keyword(word, text.since(arguments));
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn add_keyword(&mut self, word: &'a [u8], arguments: &[u8]) {
+        match word {
+            b"returns_twice" => self.returns_twice = true,
+            b"readnone" | b"writeonly" | b"inaccessiblememonly" => {
+                self.never_reads_arguments = true
+            }
+            b"memory" => self.never_reads_arguments = !reads_arguments(arguments),
+            b"naked" | b"safestack" | b"shadowcallstack" => self.unsupported = Some(word),
+            _ => {}
+        }
+    }
+
+    fn add_string(&mut self, (key, value): (&'a [u8], &'a [u8])) {
+        match (key, value) {
+            (b"frame-pointer", b"all") => self.frame_pointer = FramePointer::Always,
+            (b"frame-pointer", _) if value.starts_with(b"non-leaf") => {
+                self.frame_pointer = FramePointer::UnlessLeaf;
+            }
+            (b"no-prototype", _) => self.has_no_prototype = true,
+            (b"wasm-import-module", _) => self.import_module = Some(value),
+            (b"wasm-import-name", _) => self.import_name = Some(value),
+            (b"wasm-export-name", _) => self.export_name = Some(value),
+            (b"patchable-function-entry", b"0") => {}
+            (
+                b"patchable-function-entry"
+                | b"split-stack"
+                | b"instrument-function-entry-inlined"
+                | b"instrument-function-exit-inlined",
+                _,
+            ) => self.unsupported = Some(key),
+            _ => {}
+        }
+    }
+
+    fn include(&mut self, group: &Self) {
+        self.frame_pointer = self.frame_pointer.max(group.frame_pointer);
+        self.returns_twice |= group.returns_twice;
+        self.has_no_prototype |= group.has_no_prototype;
+        self.never_reads_arguments |= group.never_reads_arguments;
+        self.import_module = self.import_module.or(group.import_module);
+        self.import_name = self.import_name.or(group.import_name);
+        self.export_name = self.export_name.or(group.export_name);
+        self.unsupported = self.unsupported.or(group.unsupported);
+    }
+}
+
+/// Given the `(…)` of a `memory` attribute, whose unlabelled first entry is the default.
+fn reads_arguments(effects: &[u8]) -> bool {
+    let own = memchr::memmem::find(effects, b"argmem: ").map(|at| &effects[at + 8..]);
+    own.or(effects.get(1..)).is_some_and(|effect| effect.starts_with(b"read"))
+}

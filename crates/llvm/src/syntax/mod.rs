@@ -1,0 +1,10 @@
+//! The pieces of syntax that appear both in functions and outside them.
+
+pub mod attributes;
+pub mod constant;
+mod cursor;
+pub mod literal;
+pub mod prototype;
+pub mod types;
+
+pub use cursor::{Cursor, Name, unescape};
