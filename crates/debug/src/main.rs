@@ -1,7 +1,24 @@
 //! The `varloc-debug` command: runs finished programs and reads their DWARF.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | [`run`], [`watch`], [`check`] | the commands |
+//! | [`image`] | reads a linked wasm module or ELF executable |
+//! | [`machine`] | runs it, in wasmtime or under qemu, and shows its frames at each stop |
+//! | [`dwarf`] | reads its variables from a stopped machine, as a debugger does |
+//! | [`ir`], [`twin`] | find out from the IR alone what the variables really held |
+//!
+//! Nothing here shares code with the compiler, which `check` only ever starts as a program.
 
+mod bits;
+mod check;
+mod dwarf;
+mod image;
+mod ir;
 mod machine;
 mod run;
+mod twin;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -12,11 +29,15 @@ use clap::Parser;
 #[command(name = "varloc-debug", version)]
 enum Command {
     Run(run::Options),
+    Check(check::Options),
+    Watch(watch::Options),
 }
 
 fn main() -> ExitCode {
     let result = match Command::parse() {
         Command::Run(options) => run::run(&options),
+        Command::Check(options) => check::check(&options),
+        Command::Watch(options) => watch::watch(options),
     };
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

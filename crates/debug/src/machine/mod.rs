@@ -1,3 +1,155 @@
-//! The machines that run programs.
+//! The machines that run programs, behind one interface.
+//!
+//! A machine runs a program to its end, and on the way shows each stop to an [`Observer`]. It
+//! knows registers, memory and how to find callers, and nothing of variables.
 
+mod aarch64;
 pub mod wasm;
+
+use std::fmt;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use crate::image::{Image, Target};
+
+/// Something other than memory that holds a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Place {
+    /// An AArch64 register, by its DWARF number.
+    Register(u16),
+    /// A wasm local.
+    Local(u32),
+    /// A wasm global.
+    Global(u32),
+    /// A slot of a wasm function's operand stack, counted from the bottom.
+    Operand(u32),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Place::Register(31) => f.write_str("sp"),
+            Place::Register(number @ 64..) => write!(f, "v{}", number - 64),
+            Place::Register(number) => write!(f, "x{number}"),
+            Place::Local(index) => write!(f, "local {index}"),
+            Place::Global(index) => write!(f, "global {index}"),
+            Place::Operand(index) => write!(f, "operand {index}"),
+        }
+    }
+}
+
+/// The content of a [`Place`].
+#[derive(Clone, Copy, Debug)]
+pub struct Word {
+    /// The value, zero-extended.
+    pub bits: u128,
+    /// The width of the place in bits.
+    pub width: u32,
+}
+
+/// Where an instruction sends control.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    /// Somewhere in its own function.
+    Within,
+    /// Into a function.
+    Call {
+        /// The callee's entry, unless the call is indirect.
+        direct: Option<u64>,
+        /// Whether the callee takes over this function's frame.
+        tail: bool,
+    },
+    /// Back to the caller.
+    Return,
+}
+
+/// The instruction that a program is about to run.
+#[derive(Clone, Copy, Debug)]
+pub struct Instruction {
+    /// Its address.
+    pub pc: u64,
+    /// The address after it.
+    pub next: u64,
+    /// Where it sends control.
+    pub flow: Flow,
+}
+
+/// A function's activation, on the machine's stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// The next instruction in frame 0, and the return address in the others.
+    pub pc: u64,
+    /// A measure of the stack in use that is greater in a callee than at its caller's entry, and
+    /// is the same before and after a call.
+    pub depth: u64,
+}
+
+/// A program that has stopped. Frames are numbered from the innermost, 0.
+pub trait Stopped {
+    /// The instruction that runs next.
+    fn instruction(&mut self) -> Instruction;
+    /// A frame, unless there are fewer or it can't be found.
+    fn frame(&mut self, frame: usize) -> Option<Frame>;
+    /// What a place holds, as a frame sees it.
+    fn read(&mut self, frame: usize, place: Place) -> Option<Word>;
+    /// A frame's canonical frame address, where the target has one.
+    fn canonical_frame_address(&mut self, frame: usize) -> Option<u64>;
+    /// Fills `buffer` from memory, unless some of it is unmapped.
+    fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Option<()>;
+    /// Stops no more in the traced function with this entry.
+    fn untrace(&mut self, entry: u64) -> Result<()>;
+}
+
+/// What an [`Observer`] wants to happen after a stop.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Then {
+    /// Run to the next stop.
+    Resume,
+    /// End the program here.
+    Kill,
+}
+
+/// Looks at a program whenever it stops.
+pub trait Observer: Send + 'static {
+    /// Called before each instruction that the [`Plan`] stops at.
+    fn stopped(&mut self, program: &mut dyn Stopped) -> Result<Then>;
+}
+
+/// An observer for a run without stops.
+impl Observer for () {
+    fn stopped(&mut self, _: &mut dyn Stopped) -> Result<Then> {
+        Ok(Then::Resume)
+    }
+}
+
+/// How to run a program.
+#[derive(Default)]
+pub struct Plan {
+    /// The entries of the functions to stop in, before every instruction.
+    pub traced: Vec<u64>,
+    /// Other instructions to stop before.
+    pub breakpoints: Vec<u64>,
+    /// The program's arguments, after its name.
+    pub arguments: Vec<String>,
+    /// Its whole environment, as names and values.
+    pub environment: Vec<(String, String)>,
+}
+
+/// How a run ended.
+pub struct Ending {
+    /// The exit status, or what killed the program.
+    pub status: Result<u8, String>,
+    /// What it wrote to standard output.
+    pub output: Vec<u8>,
+    /// What it wrote to standard error.
+    pub errors: Vec<u8>,
+}
+
+/// Runs a program with no input, and gives the observer back.
+pub fn run<O: Observer>(image: &Arc<Image>, plan: &Plan, observer: O) -> Result<(O, Ending)> {
+    match image.target {
+        Target::Wasm32 => wasm::run(image, plan, observer),
+        Target::Aarch64 => aarch64::run(image, plan, observer),
+    }
+}

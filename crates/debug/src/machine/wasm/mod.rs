@@ -1,3 +1,117 @@
-//! WebAssembly in wasmtime.
+//! WebAssembly in wasmtime, through its guest debugging.
 
+mod decode;
 pub mod host;
+mod stopped;
+
+use std::marker::PhantomData;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use anyhow::Result;
+use wasmtime::{DebugEvent, DebugHandler, OptLevel, RegallocAlgorithm, Store, StoreContextMut};
+use wasmtime_wasi::WasiCtxBuilder;
+use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
+
+use self::stopped::{Paused, Stops};
+use super::{Ending, Observer, Plan, Then};
+use crate::image::Image;
+
+struct Guest<O> {
+    wasi: WasiP1Ctx,
+    /// Taken out during a stop, since the observer borrows the store.
+    debugger: Option<Box<Debugger<O>>>,
+}
+
+struct Debugger<O> {
+    observer: O,
+    stops: Stops,
+    /// What the observer last said.
+    verdict: Result<Then>,
+}
+
+struct Handler<O>(PhantomData<fn(O)>);
+
+impl<O> Clone for Handler<O> {
+    fn clone(&self) -> Self {
+        Handler(PhantomData)
+    }
+}
+
+impl<O: Observer> DebugHandler for Handler<O> {
+    type Data = Guest<O>;
+
+    fn handle(
+        &self,
+        mut store: StoreContextMut<'_, Guest<O>>,
+        event: DebugEvent<'_>,
+    ) -> impl Future<Output = ()> + Send {
+        let mut resume = true;
+        if matches!(event, DebugEvent::Breakpoint)
+            && let Some(mut debugger) = store.data_mut().debugger.take()
+        {
+            if let Some(mut paused) = Paused::at_stop(&mut store, &mut debugger.stops) {
+                debugger.verdict = debugger.observer.stopped(&mut paused);
+                resume = matches!(debugger.verdict, Ok(Then::Resume));
+            }
+            store.data_mut().debugger = Some(debugger);
+        }
+        std::future::poll_fn(move |_| if resume { Poll::Ready(()) } else { Poll::Pending })
+    }
+}
+
+pub(super) fn run<O: Observer>(
+    image: &Arc<Image>,
+    plan: &Plan,
+    observer: O,
+) -> Result<(O, Ending)> {
+    let debugging = !(plan.traced.is_empty() && plan.breakpoints.is_empty());
+    let mut config = host::config();
+    // These runs are short, so compiling is most of their time.
+    config.cranelift_opt_level(OptLevel::None);
+    config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+    config.guest_debug(debugging);
+    let module = host::compile(&config, &image.bytes)?;
+
+    let (output, errors) = (MemoryOutputPipe::new(usize::MAX), MemoryOutputPipe::new(usize::MAX));
+    let mut wasi = WasiCtxBuilder::new();
+    wasi.stdout(output.clone()).stderr(errors.clone()).arg("program").args(&plan.arguments);
+    wasi.envs(&plan.environment);
+    let mut store = Store::new(module.engine(), Guest { wasi: wasi.build_p1(), debugger: None });
+    let linker = host::linker(&module, |guest: &mut Guest<O>| &mut guest.wasi)?;
+    host::require_imports(&linker, &mut store, &module)?;
+
+    let mut stops = Stops::new(Arc::clone(image), module.clone());
+    if debugging {
+        store.set_debug_handler(Handler(PhantomData));
+        stops.insert(&mut store, plan)?;
+    }
+    let debugger = Debugger { observer, stops, verdict: Ok(Then::Resume) };
+    store.data_mut().debugger = Some(Box::new(debugger));
+
+    let result = until_pending(async {
+        let instance = linker.instantiate_async(&mut store, &module).await?;
+        let start = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
+        start.call_async(&mut store, ()).await
+    });
+    let status = match result {
+        Some(Ok(())) => Ok(0),
+        Some(Err(error)) => host::exit_status(error).map_err(|trap| trap.to_string()),
+        None => Err("killed".to_owned()),
+    };
+    let debugger = store.into_data().debugger.expect("every stop puts the debugger back");
+    debugger.verdict?;
+    let (output, errors) = (output.contents().to_vec(), errors.contents().to_vec());
+    Ok((debugger.observer, Ending { status, output, errors }))
+}
+
+/// WASI is synchronous here, so a run is pending only when the handler wants it ended, which
+/// dropping the future does.
+fn until_pending<T>(future: impl Future<Output = T>) -> Option<T> {
+    match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
+        Poll::Ready(result) => Some(result),
+        Poll::Pending => None,
+    }
+}

@@ -1,0 +1,140 @@
+//! A program's DWARF, read as a debugger reads it.
+//!
+//! [`DebugInfo`] is the whole description, loaded at once. [`Evaluator`] reads variables from a
+//! stopped machine.
+
+mod arithmetic;
+mod evaluate;
+mod expression;
+mod lines;
+mod load;
+mod types;
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+pub use self::evaluate::{Evaluator, Failure, Shown};
+pub use self::expression::Expression;
+pub use self::lines::Lines;
+pub use self::types::{Encoding, Scalar, Types};
+
+/// The offset of an entry in `.debug_info`.
+pub type EntryId = usize;
+
+/// Everything that a program's DWARF says about its functions.
+#[derive(Default)]
+pub struct DebugInfo {
+    /// The functions that have code, sorted by address.
+    pub functions: Vec<Function>,
+    /// The types of their variables.
+    pub types: Types,
+    /// The line table.
+    pub lines: Lines,
+}
+
+/// A function with code of its own.
+pub struct Function {
+    /// Its name in the source.
+    pub name: String,
+    /// Its code.
+    pub range: Range<u64>,
+    /// Its outermost scope.
+    pub scope: Scope,
+    frame_base: Location,
+    /// By return address.
+    call_sites: FxHashMap<u64, CallSite>,
+}
+
+/// A function's body, a lexical block or an inlined call.
+#[derive(Default)]
+pub struct Scope {
+    /// The call that this scope stands for, if it is one.
+    pub inlined: Option<InlinedCall>,
+    /// The parameters and variables that it declares.
+    pub variables: Vec<Variable>,
+    /// The scopes inside it.
+    pub children: Vec<Scope>,
+    ranges: Vec<Range<u64>>,
+}
+
+/// A call whose callee was inlined.
+pub struct InlinedCall {
+    /// The callee's name.
+    pub name: String,
+    /// The file of the call.
+    pub file: String,
+    /// The line of the call.
+    pub line: u64,
+    /// The column of the call.
+    pub column: u64,
+}
+
+/// A parameter or local variable, in one instance of its function.
+pub struct Variable {
+    /// Its entry.
+    pub id: EntryId,
+    /// Its name.
+    pub name: String,
+    /// The line that declares it.
+    pub line: u64,
+    /// Its type.
+    pub ty: Option<EntryId>,
+    /// Where its value is.
+    pub location: Location,
+}
+
+/// An expression, or a list that has one for each range of code.
+#[derive(Default)]
+pub struct Location(Vec<(Range<u64>, Expression)>);
+
+/// What a caller says about one of its calls.
+#[derive(Default)]
+struct CallSite {
+    callee: Option<String>,
+    /// Computes the callee's address, for an indirect call.
+    target: Option<Expression>,
+    /// The location of each argument, and how to compute the value that it had.
+    parameters: Vec<(Expression, Expression)>,
+}
+
+impl DebugInfo {
+    /// The function that holds `pc`.
+    pub fn function_at(&self, pc: u64) -> Option<&Function> {
+        let after = self.functions.partition_point(|function| function.range.start <= pc);
+        self.functions[..after].last().filter(|function| function.range.contains(&pc))
+    }
+}
+
+impl Function {
+    /// The scopes that hold `pc`, outermost first.
+    pub fn scopes_at(&self, pc: u64) -> impl Iterator<Item = &Scope> {
+        std::iter::successors(Some(&self.scope), move |scope| {
+            scope.children.iter().find(|child| child.ranges.iter().any(|r| r.contains(&pc)))
+        })
+    }
+}
+
+impl Scope {
+    /// This scope and all inside it.
+    pub fn descendants(&self) -> impl Iterator<Item = &Scope> {
+        let mut pending = vec![self];
+        std::iter::from_fn(move || pending.pop().inspect(|scope| pending.extend(&scope.children)))
+    }
+
+    /// The lowest address in the scope.
+    pub fn start(&self) -> Option<u64> {
+        self.ranges.iter().map(|range| range.start).min()
+    }
+}
+
+impl Location {
+    fn everywhere(expression: Expression) -> Location {
+        Location(vec![(0..u64::MAX, expression)])
+    }
+
+    /// The expression that holds at `pc`. Like the debuggers, we take the first.
+    pub fn at(&self, pc: u64) -> Option<&Expression> {
+        self.0.iter().find(|(range, _)| range.contains(&pc)).map(|(_, expression)| expression)
+    }
+}

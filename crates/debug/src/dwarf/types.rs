@@ -1,0 +1,284 @@
+//! Types, and the scalars that an object of each type is made of.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use gimli::AttributeValue;
+use rustc_hash::FxHashMap;
+
+use super::load::{self, Entry, Unit};
+use super::{EntryId, Evaluator, Expression};
+use crate::bits;
+
+/// Deeper types are taken to contain themselves.
+const MAX_DEPTH: u32 = 64;
+
+/// How a scalar's bits are read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    /// Two's complement.
+    Signed,
+    /// Also booleans, and anything that we can't say more about.
+    Unsigned,
+    /// IEEE 754.
+    Float,
+    /// An address, or an index into wasm's function table.
+    Pointer,
+}
+
+/// A part of an object that has no parts itself. Padding belongs to none.
+#[derive(Clone, Debug)]
+pub struct Scalar {
+    /// What follows the variable's name in C, such as `.corner[1].x`.
+    pub path: String,
+    /// The offset of its first bit in the object.
+    pub offset: u64,
+    /// Its size in bits, at most 128.
+    pub width: u32,
+    /// How to read them.
+    pub encoding: Encoding,
+}
+
+/// All the types of a program.
+#[derive(Default)]
+pub struct Types(FxHashMap<EntryId, Type>);
+
+enum Type {
+    Scalar {
+        size: u64,
+        encoding: Encoding,
+    },
+    /// A typedef, a qualifier or an enumeration.
+    Alias(EntryId),
+    Record {
+        size: u64,
+        members: Vec<Member>,
+    },
+    Array {
+        element: EntryId,
+        lengths: Vec<Length>,
+    },
+}
+
+struct Member {
+    name: String,
+    ty: EntryId,
+    offset: u64,
+    bit_field: Option<u64>,
+}
+
+enum Length {
+    Fixed(u64),
+    Variable(EntryId),
+    Computed(Expression),
+}
+
+impl Scalar {
+    /// Its bits in the object.
+    pub fn bits(&self) -> Range<u64> {
+        self.offset..self.offset + u64::from(self.width)
+    }
+
+    /// How many bytes of an object hold these scalars.
+    pub fn span(scalars: &[Scalar]) -> usize {
+        scalars.iter().map(|scalar| scalar.bits().end.div_ceil(8) as usize).max().unwrap_or(0)
+    }
+
+    /// A value of it, as C would write it.
+    pub fn format(&self, value: u128) -> String {
+        match (self.encoding, self.width) {
+            (Encoding::Signed, width) => bits::signed(value, width).to_string(),
+            (Encoding::Unsigned, _) => value.to_string(),
+            (Encoding::Float, 32) => format!("{:?}", f32::from_bits(value as u32)),
+            (Encoding::Float, 64) => format!("{:?}", f64::from_bits(value as u64)),
+            (Encoding::Float | Encoding::Pointer, _) => format!("{value:#x}"),
+        }
+    }
+}
+
+impl Types {
+    /// Takes note of an entry, if it is a type or a part of the type `parent`.
+    pub(super) fn add<'a>(
+        &mut self,
+        unit: Unit<'a>,
+        entry: &Entry<'a>,
+        parent: EntryId,
+    ) -> Result<()> {
+        let number = |name| load::number(entry, name);
+        let inner = load::reference(unit, entry, gimli::DW_AT_type);
+        let size = number(gimli::DW_AT_byte_size);
+        let ty = match (entry.tag(), inner, self.0.get_mut(&parent)) {
+            (gimli::DW_TAG_base_type, ..) | (gimli::DW_TAG_enumeration_type, None, _) => {
+                Type::Scalar { size: size.unwrap_or(0), encoding: encoding(entry) }
+            }
+            (
+                gimli::DW_TAG_pointer_type
+                | gimli::DW_TAG_reference_type
+                | gimli::DW_TAG_rvalue_reference_type,
+                ..,
+            ) => {
+                let size = size.unwrap_or(unit.encoding().address_size.into());
+                Type::Scalar { size, encoding: Encoding::Pointer }
+            }
+            (
+                gimli::DW_TAG_typedef
+                | gimli::DW_TAG_const_type
+                | gimli::DW_TAG_volatile_type
+                | gimli::DW_TAG_restrict_type
+                | gimli::DW_TAG_atomic_type
+                | gimli::DW_TAG_enumeration_type,
+                Some(inner),
+                _,
+            ) => Type::Alias(inner),
+            (
+                gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type,
+                ..,
+            ) => Type::Record { size: size.unwrap_or(0), members: Vec::new() },
+            (gimli::DW_TAG_array_type, Some(element), _) => {
+                Type::Array { element, lengths: Vec::new() }
+            }
+            (
+                gimli::DW_TAG_member | gimli::DW_TAG_inheritance,
+                Some(ty),
+                Some(Type::Record { members, .. }),
+            ) if !entry.has_attr(gimli::DW_AT_declaration) => {
+                let name = load::text(unit, entry, gimli::DW_AT_name)?.unwrap_or_default();
+                let bit_field = number(gimli::DW_AT_bit_size);
+                members.push(Member { name, ty, offset: member_offset(entry), bit_field });
+                return Ok(());
+            }
+            (gimli::DW_TAG_subrange_type, _, Some(Type::Array { lengths, .. })) => {
+                lengths.push(length(unit, entry)?);
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+        self.0.insert(load::id(unit, entry.offset()), ty);
+        Ok(())
+    }
+
+    /// The size of a type in bytes, with one element for each array of unknown length.
+    pub(super) fn size(&self, ty: EntryId) -> Option<u64> {
+        Walk { types: self, frame: None, scalars: Vec::new(), limit: 0 }.size(ty, 0)
+    }
+
+    /// The first `limit` scalars of an object. The lengths of its variable-length arrays come from
+    /// `frame`; one that is unknown is taken to be 1.
+    pub fn scalars(
+        &self,
+        ty: EntryId,
+        limit: usize,
+        frame: Option<&mut Evaluator<'_>>,
+    ) -> Vec<Scalar> {
+        let mut walk = Walk { types: self, frame, scalars: Vec::new(), limit };
+        walk.visit(ty, "", 0, None, 0);
+        walk.scalars
+    }
+}
+
+fn encoding(entry: &Entry<'_>) -> Encoding {
+    match entry.attr_value(gimli::DW_AT_encoding) {
+        Some(AttributeValue::Encoding(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char)) => {
+            Encoding::Signed
+        }
+        Some(AttributeValue::Encoding(gimli::DW_ATE_float)) => Encoding::Float,
+        _ => Encoding::Unsigned,
+    }
+}
+
+/// In bits. DWARF 4 may give a bit-field's offset from the top of its storage unit.
+fn member_offset(entry: &Entry<'_>) -> u64 {
+    let number = |name| load::number(entry, name);
+    let bits = |name| number(name).unwrap_or(0).wrapping_mul(8);
+    let start = bits(gimli::DW_AT_data_member_location);
+    let from_top = entry.attr(gimli::DW_AT_bit_offset).and_then(gimli::Attribute::sdata_value);
+    match (number(gimli::DW_AT_data_bit_offset), from_top) {
+        (Some(offset), _) => offset,
+        (None, Some(from_top)) => (start.wrapping_add(bits(gimli::DW_AT_byte_size)))
+            .wrapping_sub(from_top.cast_unsigned())
+            .wrapping_sub(number(gimli::DW_AT_bit_size).unwrap_or(0)),
+        (None, None) => start,
+    }
+}
+
+fn length(unit: Unit<'_>, entry: &Entry<'_>) -> Result<Length> {
+    if let Some(variable) = load::reference(unit, entry, gimli::DW_AT_count) {
+        return Ok(Length::Variable(variable));
+    }
+    if let Some(expression) = load::expression(unit, entry, &[gimli::DW_AT_count])? {
+        return Ok(Length::Computed(expression));
+    }
+    let past_bound = || load::number(entry, gimli::DW_AT_upper_bound)?.checked_add(1);
+    Ok(Length::Fixed(load::number(entry, gimli::DW_AT_count).or_else(past_bound).unwrap_or(0)))
+}
+
+struct Walk<'a, 'frame> {
+    types: &'a Types,
+    frame: Option<&'a mut Evaluator<'frame>>,
+    scalars: Vec<Scalar>,
+    limit: usize,
+}
+
+impl<'a> Walk<'a, '_> {
+    fn get(&self, ty: EntryId, depth: u32) -> Option<&'a Type> {
+        self.types.0.get(&ty).filter(|_| depth < MAX_DEPTH)
+    }
+
+    fn length(&mut self, length: &Length) -> u64 {
+        let length = match (length, &mut self.frame) {
+            (Length::Fixed(length), _) => Some(*length),
+            (Length::Variable(id), Some(frame)) => frame.integer_variable(*id),
+            (Length::Computed(by), Some(frame)) => frame.number(by).ok().map(|n| n as u64),
+            (_, None) => None,
+        };
+        length.unwrap_or(1)
+    }
+
+    fn size(&mut self, ty: EntryId, depth: u32) -> Option<u64> {
+        match self.get(ty, depth)? {
+            Type::Scalar { size, .. } | Type::Record { size, .. } => Some(*size),
+            Type::Alias(inner) => self.size(*inner, depth + 1),
+            Type::Array { element, lengths } => {
+                let size = self.size(*element, depth + 1)?;
+                lengths.iter().try_fold(size, |size, length| size.checked_mul(self.length(length)))
+            }
+        }
+    }
+
+    fn visit(&mut self, ty: EntryId, path: &str, offset: u64, bit_field: Option<u64>, depth: u32) {
+        // Nothing real is this large, and the sums below stay in range.
+        if self.scalars.len() >= self.limit || offset > u64::from(u32::MAX) {
+            return;
+        }
+        match self.get(ty, depth) {
+            None => {}
+            Some(&Type::Scalar { size, encoding }) => {
+                let width = bit_field.unwrap_or(size.saturating_mul(8)).min(128) as u32;
+                if width > 0 {
+                    self.scalars.push(Scalar { path: path.to_owned(), offset, width, encoding });
+                }
+            }
+            Some(Type::Alias(inner)) => self.visit(*inner, path, offset, bit_field, depth + 1),
+            Some(Type::Record { members, .. }) => {
+                for Member { name, ty, offset: within, bit_field } in members {
+                    let path = format!("{path}{}{name}", if name.is_empty() { "" } else { "." });
+                    self.visit(*ty, &path, offset.saturating_add(*within), *bit_field, depth + 1);
+                }
+            }
+            Some(Type::Array { element, lengths }) => {
+                let lengths: Vec<u64> = lengths.iter().map(|length| self.length(length)).collect();
+                let stride = self.size(*element, depth + 1).unwrap_or(0).saturating_mul(8);
+                let count = lengths.iter().fold(1, |count, &length| length.saturating_mul(count));
+                for index in 0..count.min(self.limit as u64) {
+                    let (mut rest, mut subscripts) = (index, String::new());
+                    for length in lengths.iter().rev() {
+                        subscripts.insert_str(0, &format!("[{}]", rest % length));
+                        rest /= length;
+                    }
+                    let offset = offset.saturating_add(index.saturating_mul(stride));
+                    self.visit(*element, &format!("{path}{subscripts}"), offset, None, depth + 1);
+                }
+            }
+        }
+    }
+}

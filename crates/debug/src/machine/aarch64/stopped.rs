@@ -1,0 +1,169 @@
+//! An AArch64 program at a stop. Each question to the stub is slow, so answers are kept.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use gimli::RegisterRule;
+use rustc_hash::FxHashMap;
+
+use super::remote::{Registers, Remote};
+use super::unwind::{Rules, Unwinder};
+use crate::bits;
+use crate::image::Image;
+use crate::machine::{Flow, Frame, Instruction, Place, Stopped, Word};
+
+const LR: u16 = 30;
+const SP: u16 = 31;
+pub(super) const PC: usize = 32;
+const VECTORS: std::ops::Range<u16> = 64..96;
+/// Memory is fetched in aligned blocks, which never straddle a page.
+const BLOCK: u64 = 512;
+
+/// A frame whose caller has been found.
+struct Unwound {
+    rules: Rc<Rules>,
+    frame_address: u64,
+}
+
+pub(super) struct Paused<'a, 'image> {
+    remote: &'a mut Remote,
+    unwinder: &'a mut Unwinder<'image>,
+    registers: Registers,
+    instruction: Instruction,
+    vectors: FxHashMap<u16, u128>,
+    blocks: FxHashMap<u64, Option<Vec<u8>>>,
+    unwound: Vec<Unwound>,
+    /// The entries of the functions that the observer has finished with.
+    pub(super) untraced: Vec<u64>,
+    /// A broken connection, which must not pass for an unreadable variable.
+    pub(super) connection: Result<()>,
+}
+
+impl<'a, 'image> Paused<'a, 'image> {
+    pub(super) fn new(
+        image: &Image,
+        remote: &'a mut Remote,
+        unwinder: &'a mut Unwinder<'image>,
+        registers: Registers,
+    ) -> Self {
+        let pc = registers[PC];
+        Paused {
+            remote,
+            unwinder,
+            registers,
+            instruction: Instruction { pc, next: pc + 4, flow: flow(image, &registers) },
+            vectors: FxHashMap::default(),
+            blocks: FxHashMap::default(),
+            unwound: Vec::new(),
+            untraced: Vec::new(),
+            connection: Ok(()),
+        }
+    }
+
+    fn ask<T>(&mut self, question: impl FnOnce(&mut Remote) -> Result<T>) -> Option<T> {
+        question(self.remote).map_err(|error| self.connection = Err(error)).ok()
+    }
+
+    fn unwind(&mut self, frame: usize) -> Option<&Unwound> {
+        while self.unwound.len() <= frame {
+            let next = self.unwound.len();
+            let Frame { pc, depth } = self.frame(next)?;
+            let rules = self.unwinder.rules(if next == 0 { pc } else { pc - 1 })?;
+            let (register, offset) = rules.frame_address;
+            let frame_address = (self.register(next, register)? as u64).wrapping_add_signed(offset);
+            // Only the innermost frame can be empty; anything else would make the stack a loop.
+            if next > 0 && frame_address <= !depth {
+                return None;
+            }
+            self.unwound.push(Unwound { rules, frame_address });
+        }
+        Some(&self.unwound[frame])
+    }
+
+    fn register(&mut self, frame: usize, mut number: u16) -> Option<u128> {
+        for callee in (0..frame).rev() {
+            let Unwound { rules, frame_address } = self.unwind(callee)?;
+            let frame_address = *frame_address;
+            match rules.saved.iter().find(|(saved, _)| *saved == number).map(|(_, rule)| rule) {
+                None if number == SP => return Some(frame_address.into()),
+                None | Some(RegisterRule::SameValue) => {}
+                Some(RegisterRule::Register(other)) => number = other.0,
+                Some(&RegisterRule::Offset(offset)) => {
+                    let mut bytes = [0; 8];
+                    self.memory(frame_address.wrapping_add_signed(offset), &mut bytes)?;
+                    return Some(bits::from_bytes(&bytes));
+                }
+                Some(_) => return None,
+            }
+        }
+        if number <= SP {
+            return Some(self.registers[usize::from(number)].into());
+        }
+        if VECTORS.contains(&number) && !self.vectors.contains_key(&number) {
+            let value = self.ask(|remote| remote.vector(number - VECTORS.start))?;
+            self.vectors.insert(number, value);
+        }
+        self.vectors.get(&number).copied()
+    }
+}
+
+impl Stopped for Paused<'_, '_> {
+    fn instruction(&mut self) -> Instruction {
+        self.instruction
+    }
+
+    fn frame(&mut self, frame: usize) -> Option<Frame> {
+        let pc = if frame == 0 { self.registers[PC] } else { self.register(frame, LR)? as u64 };
+        let depth = !(self.register(frame, SP)? as u64);
+        (pc != 0).then_some(Frame { pc, depth })
+    }
+
+    fn read(&mut self, frame: usize, place: Place) -> Option<Word> {
+        let Place::Register(number) = place else { return None };
+        let width = if VECTORS.contains(&number) { 128 } else { 64 };
+        Some(Word { bits: self.register(frame, number)?, width })
+    }
+
+    fn canonical_frame_address(&mut self, frame: usize) -> Option<u64> {
+        Some(self.unwind(frame)?.frame_address)
+    }
+
+    fn memory(&mut self, mut address: u64, mut buffer: &mut [u8]) -> Option<()> {
+        while !buffer.is_empty() {
+            let start = address - address % BLOCK;
+            if !self.blocks.contains_key(&start) {
+                let block = self.ask(|remote| remote.memory(start, BLOCK))?;
+                self.blocks.insert(start, block);
+            }
+            let block = self.blocks[&start].as_ref()?.get((address - start) as usize..)?;
+            let (filled, rest) = buffer.split_at_mut(block.len().min(buffer.len()));
+            filled.copy_from_slice(&block[..filled.len()]);
+            (address, buffer) = (start.checked_add(BLOCK)?, rest);
+        }
+        Some(())
+    }
+
+    fn untrace(&mut self, entry: u64) -> Result<()> {
+        self.untraced.push(entry);
+        Ok(())
+    }
+}
+
+/// Decodes `b`, `bl`, `br`, `blr` and `ret`. A jump out of the function is a tail call.
+fn flow(image: &Image, registers: &Registers) -> Flow {
+    let pc = registers[PC];
+    let word = image.initial_word(pc, 4).unwrap_or(0) as u32;
+    let relative = pc.wrapping_add_signed(bits::signed(word.into(), 26) as i64 * 4);
+    let jump = |target: u64, direct| match image.function_at(pc) {
+        Some(code) if !code.range.contains(&target) => Flow::Call { direct, tail: true },
+        _ => Flow::Within,
+    };
+    match (word >> 26, word & !(31 << 5)) {
+        (0b00_0101, _) => jump(relative, Some(relative)),
+        (0b10_0101, _) => Flow::Call { direct: Some(relative), tail: false },
+        (_, 0xd61f_0000) => jump(registers[(word >> 5 & 31) as usize], None),
+        (_, 0xd63f_0000) => Flow::Call { direct: None, tail: false },
+        (_, 0xd65f_0000) => Flow::Return,
+        _ => Flow::Within,
+    }
+}

@@ -1,0 +1,79 @@
+//! The rules that lead from a frame to its caller, from the call frame information.
+
+use std::rc::Rc;
+
+use anyhow::Result;
+use gimli::{
+    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry,
+    LittleEndian, RegisterRule, UnwindContext, UnwindSection,
+};
+use rustc_hash::FxHashMap;
+
+use crate::image::Image;
+
+type Reader<'a> = EndianSlice<'a, LittleEndian>;
+
+/// How to find a caller from one instruction.
+pub(super) struct Rules {
+    /// The canonical frame address is this register plus this offset.
+    pub(super) frame_address: (u16, i64),
+    /// Like gdb, we take a register that has no rule to be unchanged, so a location in a register
+    /// that the callee has destroyed shows rubbish.
+    pub(super) saved: Vec<(u16, RegisterRule<usize>)>,
+}
+
+pub(super) struct Unwinder<'a> {
+    eh_frame: Table<'a, EhFrame<Reader<'a>>>,
+    debug_frame: Table<'a, DebugFrame<Reader<'a>>>,
+    cache: FxHashMap<u64, Option<Rc<Rules>>>,
+}
+
+impl<'a> Unwinder<'a> {
+    pub(super) fn new(image: &'a Image) -> Result<Unwinder<'a>> {
+        let (address, bytes) = image.section(".eh_frame");
+        let bases = BaseAddresses::default().set_eh_frame(address);
+        let debug_frame = DebugFrame::new(image.section(".debug_frame").1, LittleEndian);
+        Ok(Unwinder {
+            eh_frame: Table::new(EhFrame::new(bytes, LittleEndian), bases)?,
+            debug_frame: Table::new(debug_frame, BaseAddresses::default())?,
+            cache: FxHashMap::default(),
+        })
+    }
+
+    pub(super) fn rules(&mut self, pc: u64) -> Option<Rc<Rules>> {
+        let find = || self.eh_frame.rules(pc).or_else(|| self.debug_frame.rules(pc)).map(Rc::new);
+        self.cache.entry(pc).or_insert_with(find).clone()
+    }
+}
+
+struct Table<'a, Section> {
+    section: Section,
+    bases: BaseAddresses,
+    /// Sorted by address.
+    functions: Vec<FrameDescriptionEntry<Reader<'a>>>,
+}
+
+impl<'a, Section: UnwindSection<Reader<'a>>> Table<'a, Section> {
+    fn new(section: Section, bases: BaseAddresses) -> Result<Self> {
+        let mut functions = Vec::new();
+        let mut entries = section.entries(&bases);
+        while let Some(entry) = entries.next()? {
+            if let CieOrFde::Fde(partial) = entry {
+                functions.push(partial.parse(Section::cie_from_offset)?);
+            }
+        }
+        functions.sort_by_key(FrameDescriptionEntry::initial_address);
+        Ok(Table { section, bases, functions })
+    }
+
+    fn rules(&self, pc: u64) -> Option<Rules> {
+        let after = self.functions.partition_point(|function| function.initial_address() <= pc);
+        let mut context = UnwindContext::new();
+        let function = self.functions[..after].last()?;
+        let row = function.unwind_info_for_address(&self.section, &self.bases, &mut context, pc);
+        let row = row.ok()?;
+        let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
+        let saved = row.registers().map(|(register, rule)| (register.0, rule.clone())).collect();
+        Some(Rules { frame_address: (register.0, offset), saved })
+    }
+}

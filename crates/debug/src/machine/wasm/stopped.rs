@@ -1,0 +1,141 @@
+//! A wasm program at a stop, and the set of instructions that it stops at.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use rustc_hash::FxHashMap;
+use wasmtime::{AsContextMut, FrameHandle, Module, ModulePC, StoreContextMut, Val};
+
+use super::decode;
+use crate::image::Image;
+use crate::machine::{Frame, Instruction, Place, Plan, Stopped, Word};
+
+/// Tracing is a breakpoint on every instruction: wasmtime's single-step switch would patch the
+/// whole module each time it is thrown.
+pub(super) struct Stops {
+    image: Arc<Image>,
+    module: Module,
+    at: FxHashMap<u64, Instruction>,
+}
+
+impl Stops {
+    pub(super) fn new(image: Arc<Image>, module: Module) -> Stops {
+        Stops { image, module, at: FxHashMap::default() }
+    }
+
+    pub(super) fn insert(&mut self, mut store: impl AsContextMut, plan: &Plan) -> Result<()> {
+        for &entry in &plan.traced {
+            let all = decode::instructions(&self.image, entry)?;
+            self.at.extend(all.into_iter().map(|instruction| (instruction.pc, instruction)));
+        }
+        for &pc in &plan.breakpoints {
+            let all = decode::instructions(&self.image, pc)?;
+            self.at.extend(all.into_iter().find(|i| i.pc >= pc).map(|i| (i.pc, i)));
+        }
+        let mut edit = store.as_context_mut().edit_breakpoints().context("not debugging")?;
+        for &pc in self.at.keys() {
+            edit.add_breakpoint(&self.module, self.module_pc(pc))?;
+        }
+        Ok(())
+    }
+
+    fn module_pc(&self, pc: u64) -> ModulePC {
+        ModulePC::new((pc + self.image.code_offset) as u32)
+    }
+}
+
+pub(super) struct Paused<'a, 'store, T: 'static> {
+    store: &'a mut StoreContextMut<'store, T>,
+    stops: &'a mut Stops,
+    instruction: Instruction,
+    /// Only the innermost, until a caller or a depth is asked for.
+    frames: Vec<FrameHandle>,
+    walked: bool,
+}
+
+impl<'a, 'store, T> Paused<'a, 'store, T> {
+    /// `None` if nobody asked for this stop: wasmtime moves a breakpoint on an unreachable
+    /// instruction to the next reachable one.
+    pub(super) fn at_stop(
+        store: &'a mut StoreContextMut<'store, T>,
+        stops: &'a mut Stops,
+    ) -> Option<Self> {
+        let innermost = store.debug_exit_frames().next()?;
+        let instruction = *stops.at.get(&frame_pc(&mut *store, &stops.image, &innermost)?)?;
+        Some(Paused { store, stops, instruction, frames: vec![innermost], walked: false })
+    }
+
+    fn walk(&mut self) {
+        while !self.walked {
+            match self.frames[self.frames.len() - 1].parent(&mut *self.store) {
+                Ok(Some(parent)) => self.frames.push(parent),
+                _ => self.walked = true,
+            }
+        }
+    }
+}
+
+fn frame_pc(store: impl AsContextMut, image: &Image, frame: &FrameHandle) -> Option<u64> {
+    let (_, pc) = frame.wasm_function_index_and_pc(store).ok()??;
+    u64::from(pc.raw()).checked_sub(image.code_offset)
+}
+
+impl<T> Stopped for Paused<'_, '_, T> {
+    fn instruction(&mut self) -> Instruction {
+        self.instruction
+    }
+
+    fn frame(&mut self, frame: usize) -> Option<Frame> {
+        self.walk();
+        let pc = frame_pc(&mut *self.store, &self.stops.image, self.frames.get(frame)?)?;
+        Some(Frame { pc, depth: (self.frames.len() - frame) as u64 })
+    }
+
+    fn read(&mut self, frame: usize, place: Place) -> Option<Word> {
+        if frame > 0 {
+            self.walk();
+        }
+        let (frame, store) = (self.frames.get(frame)?, &mut *self.store);
+        let value = match place {
+            Place::Local(index) if index < frame.num_locals(&mut *store).ok()? => {
+                frame.local(store, index).ok()?
+            }
+            Place::Operand(index) if index < frame.num_stacks(&mut *store).ok()? => {
+                frame.stack(store, index).ok()?
+            }
+            Place::Global(index) => {
+                frame.instance(&mut *store).ok()?.debug_global(&mut *store, index)?.get(store)
+            }
+            _ => return None,
+        };
+        let (bits, width) = match value {
+            Val::I32(value) => (value.cast_unsigned().into(), 32),
+            Val::I64(value) => (value.cast_unsigned().into(), 64),
+            Val::F32(bits) => (bits.into(), 32),
+            Val::F64(bits) => (bits.into(), 64),
+            Val::V128(value) => (value.as_u128(), 128),
+            _ => return None,
+        };
+        Some(Word { bits, width })
+    }
+
+    fn canonical_frame_address(&mut self, _: usize) -> Option<u64> {
+        None
+    }
+
+    fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Option<()> {
+        let instance = self.frames[0].instance(&mut *self.store).ok()?;
+        let memory = instance.debug_memory(&mut *self.store, 0)?;
+        memory.read(&*self.store, usize::try_from(address).ok()?, buffer).ok()
+    }
+
+    fn untrace(&mut self, entry: u64) -> Result<()> {
+        let mut edit = self.store.as_context_mut().edit_breakpoints().context("not debugging")?;
+        for Instruction { pc, .. } in decode::instructions(&self.stops.image, entry)? {
+            if self.stops.at.remove(&pc).is_some() {
+                edit.remove_breakpoint(&self.stops.module, self.stops.module_pc(pc))?;
+            }
+        }
+        Ok(())
+    }
+}

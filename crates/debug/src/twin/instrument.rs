@@ -1,0 +1,128 @@
+//! Rewrites a module into its twin.
+
+use std::fmt::Write;
+
+use anyhow::Result;
+use rustc_hash::FxHashMap;
+
+use super::function::Rewriter;
+use super::{Symbol, Table, Twin};
+use crate::image::Target;
+use crate::ir::{Global, Item, Module};
+
+/// Globals are this far apart in the twin, so that a stray pointer seldom lands in a neighbour.
+const GLOBAL_ALIGNMENT: u64 = 256;
+
+/// Sizes are passed as pointers, since the IR can write the size of a type only as one.
+const RUNTIME_DECLARATIONS: &str = "
+@__twin_operands = external global [1024 x i8]
+@__twin_junk = external global [64 x i8]
+declare i32 @__twin_enter(i32)
+declare void @__twin_leave(i32)
+declare void @__twin_note(i32, i32, i32)
+declare void @__twin_call(i32, i32)
+declare void @__twin_resume(i32, i32)
+declare void @__twin_rescan(i32, i32)
+declare void @__twin_store(i32, i32, ptr, ptr)
+declare void @__twin_forget(i32, i32, ptr)
+declare void @__twin_home(i32, i32, ptr, i32, i32)
+declare ptr @__twin_alloca(i32, ptr, i32)
+declare ptr @__twin_save()
+declare void @__twin_restore(ptr)
+";
+
+/// The library functions that a back end may call of its own accord, or expand in place.
+const MEMORY_HELPERS: &str =
+    "bcmp bzero memchr memcmp memcpy memmove mempcpy memset stpcpy strcmp strcpy strlen strnlen";
+/// Likewise, and each also with the suffix `f` or `l`.
+const MATHS_HELPERS: &str = "acos asin atan atan2 cbrt ceil copysign cos cosh exp exp10 exp2 fabs \
+    floor fma fmax fmin fmod frexp ldexp llrint llround log log10 log2 lrint lround modf \
+    nearbyint pow rint round roundeven sin sincos sinh sqrt tan tanh trunc";
+
+/// What a module becomes.
+pub struct Rewritten {
+    /// The twin's IR.
+    pub twin: String,
+    /// IR to append to the module itself: a table of its symbols' addresses.
+    pub table: String,
+}
+
+/// Whether calls of the function with this name (with its `@`) may differ between back ends.
+pub(super) fn is_helper(name: &str) -> bool {
+    let name = &name[1..];
+    let is_maths = |helper| matches!(name.strip_prefix(helper), Some("" | "f" | "l"));
+    MEMORY_HELPERS.split(' ').any(|helper| helper == name)
+        || MATHS_HELPERS.split(' ').any(is_maths)
+        || ["__atomic_", "__sync_", "__aarch64_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+impl Twin {
+    /// A twin of no modules yet.
+    pub fn new(target: Target) -> Twin {
+        Twin {
+            target,
+            functions: Vec::new(),
+            variables: Vec::new(),
+            symbols: Vec::new(),
+            modules: Vec::new(),
+            sites: Vec::new(),
+        }
+    }
+
+    /// Adds the next module of the program.
+    pub fn add(&mut self, text: &str) -> Result<Rewritten> {
+        let module = Module::parse(text)?;
+        let mut symbols = FxHashMap::default();
+        let (mut starts, mut ends) = (Vec::new(), Vec::new());
+        for (name, ty) in module.items.iter().filter_map(addressable) {
+            symbols.insert(name, self.symbols.len());
+            let is_milestone = ty.is_none() && !is_helper(name);
+            self.symbols.push(Symbol { name: name[1..].to_owned(), is_milestone });
+            starts.push(format!("ptr {name}"));
+            ends.push(format!("ptr getelementptr ({}, ptr {name}, i32 1)", ty.unwrap_or("{}")));
+        }
+
+        let mut twin = String::new();
+        for item in &module.items {
+            match item {
+                Item::Global(global) => writeln!(twin, "{}", spread_out(global))?,
+                Item::Declaration(signature) => writeln!(twin, "{}", signature.text)?,
+                Item::Definition(function) => {
+                    Rewriter::rewrite(self, &module, &symbols, function, &mut twin)?;
+                }
+                Item::Other(line) => writeln!(twin, "{line}")?,
+            }
+        }
+        let define = |table: Table, entries: &[String]| {
+            let name = table.symbol(self.modules.len());
+            format!("\n@{name} = global [{} x ptr] [{}]\n", entries.len(), entries.join(", "))
+        };
+        let table = define(Table::Starts, &starts);
+        twin.extend([RUNTIME_DECLARATIONS, &table, &define(Table::Ends, &ends)]);
+        self.modules.push(starts.len());
+        Ok(Rewritten { twin, table })
+    }
+}
+
+/// The name of a function or object, with the type of an object.
+fn addressable<'a>(item: &Item<'a>) -> Option<(&'a str, Option<&'a str>)> {
+    let (name, ty) = match item {
+        Item::Global(global) if global.ty.is_some() || global.is_alias => (global.name, global.ty),
+        Item::Declaration(signature) => (signature.name, None),
+        Item::Definition(function) => (function.signature.name, None),
+        Item::Global(_) | Item::Other(_) => return None,
+    };
+    (!name.starts_with("@llvm.")).then_some((name, ty))
+}
+
+/// Objects in a named section may form an array, so they stay as they are.
+fn spread_out(global: &Global<'_>) -> String {
+    let movable =
+        global.ty.is_some() && !global.items.iter().any(|item| item.starts_with("section "));
+    let items =
+        global.items.iter().map(|&item| match item.strip_prefix("align ").map(str::parse) {
+            Some(Ok(alignment)) if movable => format!("align {}", GLOBAL_ALIGNMENT.max(alignment)),
+            _ => item.to_owned(),
+        });
+    items.collect::<Vec<_>>().join(", ")
+}
