@@ -144,7 +144,8 @@ impl<Op> Function<Op> {
     pub fn apply_replacements(&mut self) {
         for &block in &self.layout {
             let block = &mut self.blocks[block];
-            let args = block.insts.iter_mut().flat_map(Inst::args_mut).map(|arg| &mut arg.value);
+            let args = block.insts.iter_mut().flat_map(Inst::args_mut);
+            let args = args.filter(|arg| arg.name().is_some()).map(|arg| &mut arg.value);
             let passed = block.edges.iter_mut().flat_map(|edge| &mut edge.args);
             args.chain(passed).for_each(|value| *value = self.values.resolve(*value));
         }
