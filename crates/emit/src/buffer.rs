@@ -74,8 +74,12 @@ impl Buffer {
         }
     }
 
+    pub(crate) fn since(&self, start: Mark) -> Slice<'_> {
+        self.slice(start..self.mark())
+    }
+
     pub(crate) fn all(&self) -> Slice<'_> {
-        self.slice(Mark::default()..self.mark())
+        self.since(Mark::default())
     }
 
     pub(crate) fn append(&mut self, slice: Slice<'_>) {

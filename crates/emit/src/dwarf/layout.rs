@@ -41,17 +41,11 @@ impl Layout<'_> {
         None
     }
 
-    /// Whether a type is an integer, and if so whether it is signed.
-    pub(crate) fn signedness(self, ty: Option<TypeId>) -> Option<bool> {
-        match self.index.underlying(ty)?.kind {
-            TypeKind::Base { encoding } => match gimli::DwAte(encoding) {
-                gimli::DW_ATE_signed | gimli::DW_ATE_signed_char => Some(true),
-                gimli::DW_ATE_float | gimli::DW_ATE_complex_float => None,
-                _ => Some(false),
-            },
-            TypeKind::Derived { .. } | TypeKind::Enumeration { .. } => Some(false),
-            _ => None,
-        }
+    /// Whether a type is a signed integer.
+    pub(crate) fn is_signed(self, ty: Option<TypeId>) -> bool {
+        let signed = [gimli::DW_ATE_signed.0, gimli::DW_ATE_signed_char.0];
+        let kind = self.index.underlying(ty).map(|ty| &ty.kind);
+        matches!(kind, Some(TypeKind::Base { encoding }) if signed.contains(encoding))
     }
 
     /// Whether these bytes of a type surely belong to none of its members.

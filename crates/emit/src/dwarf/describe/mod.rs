@@ -48,6 +48,7 @@ pub(crate) struct Line {
 #[derive(Clone, Debug)]
 pub(crate) enum Placement {
     Constant(u128),
+    /// An expression with no holes.
     Fixed(Range<Mark>),
     /// These of the function's stays, which may be none.
     List(Range<usize>),
@@ -136,8 +137,7 @@ impl Description {
             let expression = start..self.expressions.mark();
             if let Some(last) = self.stays[first_stay..].last_mut()
                 && last.addresses.end == previous_end
-                && self.expressions.slice(last.expression.clone())
-                    == self.expressions.slice(expression.clone())
+                && self.expressions.slice(last.expression.clone()) == self.expressions.since(start)
             {
                 last.addresses.end = addresses.end;
                 self.expressions.truncate(start);
@@ -147,11 +147,19 @@ impl Description {
         }
 
         let whole = scope.first().zip(scope.last()).map(|(first, last)| first.start..last.end);
-        match &self.stays[first_stay..] {
-            [only] if Some(&only.addresses) == whole.as_ref() => location::constant(last_pieces)
-                .map_or(Placement::Fixed(only.expression.clone()), Placement::Constant),
-            _ => Placement::List(first_stay..self.stays.len()),
+        if let [only] = &self.stays[first_stay..]
+            && Some(&only.addresses) == whole.as_ref()
+        {
+            // gdb leaves a constant of over 8 bytes out of `info locals`, and lldb leaves a
+            // variable whose one expression names a symbol out of `frame variable`.
+            let is_small = layout.size(ty).is_none_or(|size| size <= 8);
+            if let Some(bits) = location::constant(last_pieces).filter(|_| is_small) {
+                return Placement::Constant(bits);
+            } else if self.expressions.slice(only.expression.clone()).holes.is_empty() {
+                return Placement::Fixed(only.expression.clone());
+            }
         }
+        Placement::List(first_stay..self.stays.len())
     }
 }
 

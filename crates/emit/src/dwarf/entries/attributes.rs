@@ -65,17 +65,17 @@ impl<'a> Entries<'a> {
     pub(super) fn as_integer(&self, ty: Option<TypeId>, bits: u128) -> i128 {
         let size = self.layout().size(ty).filter(|size| (1..16).contains(size)).unwrap_or(16);
         let spare = 128 - 8 * size;
-        match self.layout().signedness(ty) {
-            Some(true) => (bits << spare) as i128 >> spare,
-            _ => (bits << spare >> spare) as i128,
+        if self.layout().is_signed(ty) {
+            (bits << spare) as i128 >> spare
+        } else {
+            (bits << spare >> spare) as i128
         }
     }
 
-    /// The value of an object of type `ty`: a number if debuggers take one, or else its bytes.
+    /// The value of an object of type `ty`: its bits as a number, or its bytes if they are too many.
     pub(super) fn constant_value(&mut self, ty: Option<TypeId>, bits: u128) {
-        let is_integer = self.layout().signedness(ty).is_some();
         match self.layout().size(ty) {
-            Some(size) if size > 8 || !is_integer => {
+            Some(size) if size > 8 => {
                 if let Some(bytes) = bits.to_le_bytes().get(..size as usize) {
                     self.tree.block(DW_AT_const_value, bytes);
                 }

@@ -324,10 +324,7 @@ impl<'a> Entries<'a> {
         match placement {
             Placement::Constant(bits) => self.constant_value(ty, *bits),
             Placement::Fixed(expression) => {
-                let expression = expressions.slice(expression.clone());
-                if code.symbols.resolve(expression) {
-                    self.tree.expression(DW_AT_location, expression);
-                }
+                self.tree.expression(DW_AT_location, expressions.slice(expression.clone()));
             }
             Placement::List(list) => {
                 let mut entries = (stays[list.clone()].iter())

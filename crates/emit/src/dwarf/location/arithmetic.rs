@@ -26,9 +26,14 @@ use crate::{Address, Base, Origin, ValueType};
 const GENERIC_TYPE: u32 = 0;
 
 impl Lowering<'_> {
-    /// Pushes an entry whose low `bits` are the term, zero-extended.
+    /// Pushes an entry whose low `bits` are the term, zero-extended. A constant must fit an address.
     pub(super) fn value(&mut self, term: &Term, bits: u32) -> Option<()> {
-        let widest = term.widest().max(bits);
+        if let Some(value) = term.constant().filter(|_| term.bits > 32) {
+            self.is_wide = !self.is_wasm();
+            let low = Term::of_constant(value, bits.min(self.stack_bits()));
+            return if low.bits < bits { self.clean(&low) } else { self.low_bits(&low) };
+        }
+        let widest = term.widest();
         (widest <= 64).then_some(())?;
         self.is_wide = widest > 32;
         if term.bits < bits { self.clean(term) } else { self.low_bits(term) }

@@ -15,7 +15,7 @@ use varloc_source::{TypeId, Yield};
 
 use self::term::{Kind, Term};
 use super::layout::Layout;
-use crate::buffer::{Anchor, Buffer};
+use crate::buffer::{Anchor, Buffer, Mark};
 use crate::{Debugger, FrameBase, Location, Options, Origin, Target, ValueType};
 
 /// The most bytes in a value that is not in memory.
@@ -30,13 +30,14 @@ const WASM_LOCAL: u8 = 0;
 const WASM_STACK: u8 = 2;
 const WASM_RELOCATED_GLOBAL: u8 = 3;
 
-/// Appends expressions to a buffer.
+/// Appends one expression to a buffer.
 pub(crate) struct Lowering<'a> {
     options: &'a Options,
     has_frame_base: bool,
     out: &'a mut Buffer,
     /// Whether the value being computed needs more than 32 bits anywhere.
     is_wide: bool,
+    has_pieces: bool,
 }
 
 /// The bits of a variable whose only piece is a constant.
@@ -47,7 +48,7 @@ pub(crate) fn constant(pieces: &[Piece<Location>]) -> Option<u128> {
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(options: &'a Options, has_frame_base: bool, out: &'a mut Buffer) -> Self {
-        Lowering { options, has_frame_base, out, is_wide: false }
+        Lowering { options, has_frame_base, out, is_wide: false, has_pieces: false }
     }
 
     /// Describes a variable of type `ty` by its known pieces. On failure, nothing is appended.
@@ -57,17 +58,34 @@ impl<'a> Lowering<'a> {
         ty: Option<TypeId>,
         pieces: &[Piece<Location>],
     ) -> Option<()> {
+        let (start, size) = (self.out.mark(), layout.size(ty));
+        let describe = |this: &mut Self| match pieces {
+            [Piece { fragment, location }] if is_whole(*fragment, size) => {
+                this.location(location, size, false)
+            }
+            _ => this.composite(pieces, size?, |gap| layout.is_padding(ty, gap)),
+        };
         self.attempt(|this| {
-            let (start, size) = (this.out.offset(), layout.size(ty));
-            match pieces {
-                [Piece { fragment, location }] if is_whole(*fragment, size) => {
-                    this.location(location, size, false)?;
-                }
-                _ => this.composite(pieces, size?, |gap| layout.is_padding(ty, gap))?,
+            describe(this)?;
+            if this.misleads_wasmtime(start) {
+                this.out.truncate(start);
+                this.out.bytes.extend([DW_OP_const1u.0, DW_OP_fbreg.0, DW_OP_drop.0]);
+                describe(this)?;
             }
             // DWARF 4 gives an expression's length 16 bits.
-            (this.out.offset() - start <= u16::MAX.into()).then_some(())
+            (this.out.since(start).bytes.len() <= u16::MAX.into()).then_some(())
         })
+    }
+
+    /// wasmtime takes any expression with the byte of `DW_OP_plus_uconst`, and without that of
+    /// `DW_OP_fbreg`, to start from the frame base. If it has pieces, which wasmtime cannot
+    /// translate, the debugger then shows the start of the frame where it would give an error.
+    fn misleads_wasmtime(&self, start: Mark) -> bool {
+        let expression = self.out.since(start);
+        let has = |op: DwOp| expression.bytes.contains(&op.0);
+        (self.is_wasm() && self.has_frame_base && self.has_pieces)
+            && (has(DW_OP_plus_uconst) || !expression.holes.is_empty())
+            && !has(DW_OP_fbreg)
     }
 
     pub(crate) fn frame_base(&mut self, base: FrameBase) {
@@ -169,16 +187,18 @@ impl<'a> Lowering<'a> {
     /// Computes a value of `size` bytes, in several pieces if DWARF's stack is too narrow for it.
     fn computed(&mut self, term: &Term, size: u64, is_piece: bool) -> Option<()> {
         (size <= MAX_VALUE_SIZE).then_some(())?;
-        let constant = term.constant();
+        // A constant that one entry cannot hold is cut up. Anything else is followed by zeros.
+        let word = u64::from(self.options.target.address_size());
+        let large = term.constant().filter(|value| value >> (8 * word) != 0);
         let mut done = 0;
         while done < size {
-            let mut step = (size - done).min(self.options.target.address_size().into());
-            if constant.is_none() && done == 0 {
-                step = size.min(8);
-                self.value(term, 8 * step as u32)?;
-            } else {
-                let rest = constant.unwrap_or(0) >> (8 * done);
-                self.value(&Term::of_constant(rest, 8 * step as u32), 8 * step as u32)?;
+            let step = (size - done).min(if large.is_some() { word } else { 8 });
+            let bits = 8 * step as u32;
+            match large {
+                None if done == 0 => self.value(term, bits)?,
+                _ => {
+                    self.value(&Term::of_constant(large.unwrap_or(0) >> (8 * done), bits), bits)?
+                }
             }
             self.op(DW_OP_stack_value);
             if is_piece || step < size {
@@ -198,6 +218,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn piece(&mut self, size: u64) {
+        self.has_pieces = true;
         self.op(DW_OP_piece);
         self.out.uleb(size);
     }

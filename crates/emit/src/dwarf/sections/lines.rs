@@ -91,10 +91,7 @@ impl<'a> LineTable<'a> {
             return id;
         }
         let file = key.map(|file| &self.source.files[file]).or(self.primary);
-        let directory = match directory_of(file) {
-            "" => self.program.default_directory(),
-            directory => self.program.add_directory(string(directory)),
-        };
+        let directory = self.program.add_directory(string(directory_of(file)));
         // A table has a digest for every file or for none.
         let md5 = file.and_then(|file| file.md5);
         self.program.file_has_md5 &= md5.is_some();
@@ -112,7 +109,7 @@ fn name_of(file: Option<&File>) -> &str {
 }
 
 fn directory_of(file: Option<&File>) -> &str {
-    file.map_or("", |file| without_nul(&file.directory))
+    file.map(|file| without_nul(&file.directory)).filter(|name| !name.is_empty()).unwrap_or(".")
 }
 
 fn string(text: &str) -> LineString {
