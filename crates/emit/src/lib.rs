@@ -49,7 +49,7 @@ mod wasm;
 
 pub use emitter::Emitter;
 pub use error::Error;
-pub use input::debug::{FrameBase, FunctionDebug, Row};
+pub use input::debug::{Call, FrameBase, FunctionDebug, Row};
 pub use input::function::{FrameRule, Function};
 pub use input::location::{Base, Location, Operand, Origin};
 pub use input::module::{Contents, Data, Initialiser, Module};

@@ -3,7 +3,7 @@
 use varloc_history::Histories;
 use varloc_source::{Instance, LabelId, ScopeId, SiteId, VariableId};
 
-use crate::Location;
+use crate::{Location, SymbolId};
 
 /// The debug information of one [`Function`](crate::Function), whose offsets it uses.
 #[derive(Clone, Debug)]
@@ -23,6 +23,9 @@ pub struct FunctionDebug {
     pub labels: Vec<Instance<LabelId>>,
     /// Where the variables and labels are.
     pub histories: Histories<Location>,
+    /// Every call that the function makes, tail calls included, or else none of them. They give
+    /// its callees their [entry values](crate::Origin::EntryValue).
+    pub calls: Option<Vec<Call>>,
 }
 
 impl FunctionDebug {
@@ -35,6 +38,7 @@ impl FunctionDebug {
             variables: Vec::new(),
             labels: Vec::new(),
             histories: Histories::default(),
+            calls: None,
         }
     }
 }
@@ -57,6 +61,28 @@ impl Row {
     /// A row at which a debugger may stop.
     pub fn new(offset: u32, site: Option<SiteId>) -> Self {
         Row { offset, site, is_statement: true, is_prologue_end: false }
+    }
+}
+
+/// A call instruction, and the values that it passes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Call {
+    /// The offset just after the instruction.
+    pub end: u32,
+    /// The function that it calls, if it names one.
+    pub callee: Option<SymbolId>,
+    /// Whether the caller's frame is gone while the callee runs.
+    pub is_tail: bool,
+    /// Registers by DWARF number, each with how to work out the value that it passes. That must
+    /// stay true until the call returns, so it may read nothing that the callee can change.
+    pub arguments: Vec<(u16, Location)>,
+}
+
+impl Call {
+    /// An ordinary call with no known arguments.
+    pub fn new(end: u32, callee: Option<SymbolId>) -> Self {
+        Call { end, callee, is_tail: false, arguments: Vec::new() }
     }
 }
 

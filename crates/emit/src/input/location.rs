@@ -54,8 +54,12 @@ pub enum Origin {
     /// These bits.
     Constant(u128),
     /// A symbol's address. It is described only where a linker is sure to resolve it: the function
-    /// itself must refer to the symbol, or the symbol be retained.
+    /// itself must refer to the symbol, or the symbol be retained. On AArch64, lldb can use it only
+    /// as the address of memory to read.
     Symbol(Address),
+    /// What the general register with this DWARF number held when the function was entered. A
+    /// debugger finds it among the arguments of the caller's [`Call`](crate::Call).
+    EntryValue(u16),
 }
 
 /// An address that memory is found from.

@@ -134,6 +134,8 @@ impl Forms {
         let (kept, droppable) = (define("kept", true), define("droppable", false));
         let bits = 8 * u32::from(self.probe.options.target.address_size());
         let text = |symbol| Location::value(Origin::Symbol(Address { symbol, addend: 4 }), bits);
+        let options = &self.probe.options;
+        let is_shown = options.target == Target::Wasm32 || options.debugger == Debugger::Gdb;
         let origin = Origin::Symbol(kept.into());
         self.whole(
             "in_data",
@@ -141,7 +143,7 @@ impl Forms {
             Location::new(Expression::ADDRESS, [Operand { origin, bits }]),
             "42",
         );
-        self.whole("to_data", pointer, text(kept), "\"text\"");
+        self.whole("to_data", pointer, text(kept), if is_shown { "\"text\"" } else { UNAVAILABLE });
         self.whole("to_droppable", pointer, text(droppable), UNAVAILABLE);
     }
 }

@@ -1,5 +1,9 @@
 //! Files made through the public API, and read by linkers, engines and debuggers.
 
 mod arithmetic;
+mod entries;
+mod errors;
 mod forms;
+mod linking;
+mod stack;
 mod support;

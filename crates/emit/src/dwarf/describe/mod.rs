@@ -13,7 +13,7 @@ use super::index::Index;
 use super::layout::Layout;
 use super::location::{self, Lowering};
 use crate::buffer::{Buffer, Mark};
-use crate::{Error, FunctionDebug, Location, Options, Row};
+use crate::{Call, Error, FunctionDebug, Location, Options, Row, SymbolId};
 
 /// One function's debug information, ready to be copied into sections.
 #[derive(Clone, Debug)]
@@ -28,6 +28,7 @@ pub(crate) struct Description {
     /// The address of each label. Sorted by region and then by label.
     pub(crate) labels: Vec<((u32, LabelId), u32)>,
     pub(crate) frame_base: Option<Range<Mark>>,
+    pub(crate) calls: Option<Vec<CallSite>>,
     /// The entries of all location lists.
     pub(crate) stays: Vec<Stay>,
     pub(crate) expressions: Buffer,
@@ -61,6 +62,15 @@ pub(crate) struct Stay {
     pub(crate) expression: Range<Mark>,
 }
 
+/// A call, with the register and the value of each argument that can be described.
+#[derive(Clone, Debug)]
+pub(crate) struct CallSite {
+    pub(crate) end: u32,
+    pub(crate) callee: Option<SymbolId>,
+    pub(crate) is_tail: bool,
+    pub(crate) arguments: Vec<[Range<Mark>; 2]>,
+}
+
 impl Description {
     /// `debug` has a function for its subprogram, and rows whose offsets do not decrease.
     pub(crate) fn new(
@@ -79,11 +89,12 @@ impl Description {
             variables: Vec::with_capacity(debug.variables.len()),
             labels: Vec::new(),
             frame_base: None,
+            calls: None,
             stays: Vec::new(),
             expressions: Buffer::default(),
         };
         if let Some(base) = debug.frame_base {
-            Lowering::new(options, true, &mut this.expressions).frame_base(base);
+            this.lowering(options).frame_base(base);
             this.frame_base = Some(Mark::default()..this.expressions.mark());
         }
         for (number, instance) in (0..).zip(&debug.variables) {
@@ -102,6 +113,8 @@ impl Description {
                 this.labels.push(((region, instance.id), address));
             }
         }
+        let calls = debug.calls.as_ref();
+        this.calls = calls.map(|calls| calls.iter().map(|call| this.call(options, call)).collect());
         this.variables.sort_unstable_by_key(|&(key, _)| key);
         this.labels.sort_unstable();
         this.regions = regions.regions;
@@ -110,6 +123,22 @@ impl Description {
 
     pub(crate) fn subprogram(&self) -> ScopeId {
         self.regions[ROOT as usize].scope
+    }
+
+    fn lowering<'a>(&'a mut self, options: &'a Options) -> Lowering<'a> {
+        Lowering::new(options, self.frame_base.is_some(), &mut self.expressions)
+    }
+
+    fn call(&mut self, options: &Options, call: &Call) -> CallSite {
+        let arguments = call.arguments.iter().filter_map(|(register, location)| {
+            let start = self.expressions.mark();
+            self.lowering(options).argument(location)?;
+            let middle = self.expressions.mark();
+            self.lowering(options).register(*register);
+            Some([middle..self.expressions.mark(), start..middle])
+        });
+        let &Call { end, callee, is_tail, .. } = call;
+        CallSite { end, callee, is_tail, arguments: arguments.collect() }
     }
 
     /// Makes the shortest list that is right at each address of `scope`. No debugger asks about
@@ -128,9 +157,7 @@ impl Description {
         for Span { addresses, pieces } in spans {
             let Some((previous_end, addresses)) = trim(addresses, scope) else { continue };
             let start = self.expressions.mark();
-            let has_frame_base = self.frame_base.is_some();
-            let mut lowering = Lowering::new(options, has_frame_base, &mut self.expressions);
-            if lowering.variable(layout, ty, pieces).is_none() {
+            if self.lowering(options).variable(layout, ty, pieces).is_none() {
                 continue;
             }
             last_pieces = pieces;

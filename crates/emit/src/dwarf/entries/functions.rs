@@ -18,10 +18,10 @@ use crate::dwarf::sections::tree::EntryId;
 use crate::{Error, Target};
 
 /// One function of the module.
-struct Code<'a> {
-    number: u32,
-    description: &'a Description,
-    symbols: LinkedSymbols<'a>,
+pub(super) struct Code<'a> {
+    pub(super) number: u32,
+    pub(super) description: &'a Description,
+    pub(super) symbols: LinkedSymbols<'a>,
 }
 
 /// The entry of a scope, to which its variables and labels are being added.
@@ -174,6 +174,7 @@ impl<'a> Entries<'a> {
         if let Some(base) = description.frame_base.clone() {
             self.tree.expression(DW_AT_frame_base, description.expressions.slice(base));
         }
+        self.tree.flag(self.call_names().all_calls, description.calls.is_some());
         let mut entries = Vec::with_capacity(description.regions.len());
         for (region_number, region) in (0..).zip(&description.regions) {
             let is_home = is_sole && region.inlined_at.is_none();
@@ -193,7 +194,7 @@ impl<'a> Entries<'a> {
             let region_of_code = Some((&code, region_number));
             self.contents(Holder { scope: region.scope, entry, is_home, region: region_of_code })?;
         }
-        Ok(())
+        self.calls(&code, root)
     }
 
     /// Opens an item's home entry, or a new entry that has it as its origin.

@@ -15,8 +15,8 @@ use varloc_source::{
 };
 
 use super::Entries;
-use crate::Error;
 use crate::dwarf::sections::tree::EntryId;
+use crate::{Error, SymbolId};
 
 /// A declaration that other entries can refer to.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -25,6 +25,8 @@ pub(super) enum Item {
     /// A namespace or a visible scope.
     Scope(ScopeId),
     Global(GlobalId),
+    /// A function that is called, declared by the name of its symbol.
+    Callee(SymbolId),
     /// This and the rest are written by their parents, in order among their siblings.
     Variable(VariableId),
     Label(LabelId),
@@ -69,7 +71,7 @@ impl<'a> Entries<'a> {
             }
             let entry = self.tree.reserve(unit);
             *self.slot(item, unit) = entry.into();
-            if let Item::Type(_) | Item::Scope(_) | Item::Global(_) = item {
+            if let Item::Type(_) | Item::Scope(_) | Item::Global(_) | Item::Callee(_) = item {
                 self.items.pending.push_back((item, entry, parent));
             }
             parent = entry;
@@ -103,6 +105,7 @@ impl<'a> Entries<'a> {
         while let Some((item, entry, parent)) = self.items.pending.pop_front() {
             match item {
                 Item::Type(ty) => self.ty(ty, entry, parent)?,
+                Item::Callee(symbol) => self.callee(symbol, entry, parent),
                 Item::Global(global) => self.global(global, entry, parent)?,
                 Item::Scope(scope) => match &self.program.scopes[scope].kind {
                     ScopeKind::Namespace { name, is_inline } => {
@@ -171,6 +174,7 @@ impl<'a> Entries<'a> {
             Item::Variable(variable) => self.program.variables[variable].scope?.into(),
             Item::Label(label) => self.program.labels[label].scope?.into(),
             Item::Member(ty, _) => ty.into(),
+            Item::Callee(_) => return None,
             // A static member's definition stands outside its class.
             Item::Global(global) => self.program.globals[global].parent?.scope()?.into(),
             Item::Scope(scope) => {

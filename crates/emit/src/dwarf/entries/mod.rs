@@ -4,6 +4,7 @@
 //! something refers to it: see [`items`].
 
 mod attributes;
+mod calls;
 mod functions;
 mod globals;
 mod items;

@@ -20,7 +20,7 @@ use super::term::{Kind, Term};
 use super::{GENERAL_REGISTERS, Lowering, WASM_LOCAL, WASM_STACK};
 use crate::buffer::Anchor;
 use crate::dwarf::entries::wide_type_offset;
-use crate::{Address, Base, Origin, ValueType};
+use crate::{Address, Base, Debugger, DwarfVersion, Origin, ValueType};
 
 /// The operand of `DW_OP_convert` that means the type of an untyped entry.
 const GENERIC_TYPE: u32 = 0;
@@ -140,7 +140,10 @@ impl Lowering<'_> {
             Origin::Address(base, offset) => self.based(base, offset)?,
             // wasmtime drops an expression with `DW_OP_addr`, and nothing moves a wasm address.
             Origin::Symbol(address) if self.is_wasm() => self.symbol(DW_OP_const4u, address),
+            // lldb moves a symbol with its library only where it reads memory there.
+            Origin::Symbol(_) if self.options.debugger == Debugger::Lldb => return None,
             Origin::Symbol(address) => self.symbol(DW_OP_addr, address),
+            Origin::EntryValue(number) => self.entry_value(number)?,
             Origin::Local(..) | Origin::Stack(..) | Origin::Memory(..) => return None,
         }
         if !self.is_wide && matches!(origin, Origin::Local(_, I64) | Origin::Stack(_, I64)) {
@@ -332,6 +335,17 @@ impl Lowering<'_> {
             Base::Frame | Base::Register(_) => return None,
         }
         self.out.sleb(offset);
+        Some(())
+    }
+
+    fn entry_value(&mut self, number: u16) -> Option<()> {
+        GENERAL_REGISTERS.contains(&number).then_some(())?;
+        self.op(match self.options.dwarf_version {
+            DwarfVersion::V4 => DW_OP_GNU_entry_value,
+            DwarfVersion::V5 => DW_OP_entry_value,
+        });
+        self.out.uleb(1);
+        self.register(number);
         Some(())
     }
 

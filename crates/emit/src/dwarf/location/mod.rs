@@ -88,6 +88,13 @@ impl<'a> Lowering<'a> {
             && !has(DW_OP_fbreg)
     }
 
+    /// Leaves a value on the stack, as a call's argument needs. On failure, nothing is appended.
+    pub(crate) fn argument(&mut self, location: &Location) -> Option<()> {
+        let term = Term::new(location).filter(|_| location.expression.yields() == Yield::Value)?;
+        let fits = term.bits <= 8 * u32::from(self.options.target.address_size());
+        self.attempt(|this| fits.then(|| this.value(&term, term.bits))?)
+    }
+
     pub(crate) fn frame_base(&mut self, base: FrameBase) {
         match base {
             FrameBase::Local(index) => self.wasm_place(WASM_LOCAL, index),
@@ -223,7 +230,7 @@ impl<'a> Lowering<'a> {
         self.out.uleb(size);
     }
 
-    fn register(&mut self, number: u16) {
+    pub(crate) fn register(&mut self, number: u16) {
         if GENERAL_REGISTERS.contains(&number) {
             self.op(DwOp(DW_OP_reg0.0 + number as u8));
         } else {

@@ -12,9 +12,7 @@ type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
 /// The bits of each variable with a location list in a linked file, in decimal.
 pub fn variables(file: &[u8], state: [u64; 2]) -> Result<Shown> {
-    let dwarf = gimli::Dwarf::load(|id| {
-        section(file, id.name()).map(|data| Slice::new(data, LittleEndian))
-    })?;
+    let dwarf = load(file)?;
     let mut shown = Shown::new();
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
@@ -38,6 +36,11 @@ pub fn variables(file: &[u8], state: [u64; 2]) -> Result<Shown> {
         }
     }
     Ok(shown)
+}
+
+/// A file's DWARF, with no relocations applied.
+pub fn load(file: &[u8]) -> Result<gimli::Dwarf<Slice<'_>>> {
+    gimli::Dwarf::load(|id| Ok(Slice::new(section(file, id.name())?, LittleEndian)))
 }
 
 fn section<'a>(file: &'a [u8], name: &str) -> Result<&'a [u8]> {
