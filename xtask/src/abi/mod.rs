@@ -30,10 +30,8 @@ pub struct Options {
 
 /// Checks that varloc's callers agree with clang's and GCC's callees, and the other way round.
 pub fn run(options: &Options) -> Result<()> {
-    let seeds = options.seed..options.seed.saturating_add(options.count);
-    let cases: Vec<_> = seeds
-        .flat_map(|seed| options.matrix.targets.iter().map(move |&target| Case { seed, target }))
-        .collect();
+    let seeds = options.matrix.with_seeds(options.seed, options.count);
+    let cases: Vec<_> = seeds.map(|(seed, target)| Case { seed, target }).collect();
     let checks: usize = run_all(&cases, |case| case.check(&options.matrix.levels))?.iter().sum();
     println!("caller and callee agree on {checks} values");
     Ok(())
@@ -53,7 +51,7 @@ impl Case {
         let sides =
             [build.write("caller.c", &sources.caller)?, build.write("callee.c", &sources.callee)?];
         let compile = |peer: &Command, source: &Path| {
-            build.make(peer.clone().args(["-O1", "-c"]).args(STRICT).arg(source), source, "peer.o")
+            build.make(peer.clone().args(["-O2", "-c"]).args(STRICT).arg(source), source, "peer.o")
         };
 
         let mut peers = vec![Llvm::V22.clang(self.target)];

@@ -47,10 +47,8 @@ pub struct Options {
 
 /// Checks the programs, and returns how many of them ended under llc and so were compared.
 pub fn run(options: &Options) -> Result<usize> {
-    let seeds = options.seed..options.seed.saturating_add(options.count);
-    let cases: Vec<_> = seeds
-        .flat_map(|seed| options.matrix.targets.iter().map(move |&target| Case { seed, target }))
-        .collect();
+    let seeds = options.matrix.with_seeds(options.seed, options.count);
+    let cases: Vec<_> = seeds.map(|(seed, target)| Case { seed, target }).collect();
     let ended = run_all(&cases, |case| case.check(options))?;
     for &target in &options.matrix.targets {
         let count = |wanted| {

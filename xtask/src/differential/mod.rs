@@ -26,4 +26,10 @@ impl Matrix {
     pub fn of(target: Target) -> Self {
         Self { targets: vec![target], levels: Level::TESTED.into() }
     }
+
+    /// Each of `count` seeds from `first`, with each target.
+    pub(crate) fn with_seeds(&self, first: u32, count: u32) -> impl Iterator<Item = (u32, Target)> {
+        (first..first.saturating_add(count))
+            .flat_map(|seed| self.targets.iter().map(move |&target| (seed, target)))
+    }
 }
