@@ -84,6 +84,10 @@ impl<T: Target> Stage<T> {
         (0..=Self::LAST.passes_run).map(Stage::after)
     }
 
+    pub fn names() -> Vec<&'static str> {
+        Self::all().map(Self::name).collect()
+    }
+
     pub fn named(name: &str) -> Option<Self> {
         Self::all().find(|stage| stage.name() == name)
     }

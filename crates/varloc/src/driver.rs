@@ -70,9 +70,23 @@ pub(crate) fn target(architecture: Architecture) -> crate::Target {
     }
 }
 
+fn architecture(target: crate::Target) -> Architecture {
+    match target {
+        crate::Target::Wasm32 => Architecture::Wasm32,
+        crate::Target::Aarch64 => Architecture::Aarch64,
+        newer => unreachable!("{newer:?} has an emitter but no pipeline"),
+    }
+}
+
+pub(crate) fn stages(target: crate::Target) -> Vec<&'static str> {
+    match architecture(target) {
+        Architecture::Wasm32 => Stage::<Wasm>::names(),
+        Architecture::Aarch64 => Stage::<Aarch64>::names(),
+    }
+}
+
 fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
-    let all = [Architecture::Wasm32, Architecture::Aarch64];
-    let wanted = all.into_iter().find(|&each| options.target == Some(target(each)));
+    let wanted = options.target.map(architecture);
     if options.language.map_or_else(|| Text::is_recognised(bytes), |it| it == Language::Mir) {
         Text::new(bytes, wanted).map(Input::Mir).map_err(Error::of_text)
     } else {

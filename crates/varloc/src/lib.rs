@@ -3,7 +3,7 @@
 //! [`compile`] turns LLVM IR text, or varloc's own MIR text, into a WebAssembly or AArch64 object
 //! with DWARF. It starts no other program and touches no file.
 //!
-//! ```no_run
+//! ```
 //! let ir = br#"
 //!     target triple = "wasm32-unknown-wasi"
 //!
@@ -50,4 +50,9 @@ pub fn compile_with_log(
 /// The target of a triple such as `wasm32-wasi` or `aarch64-linux-gnu`, or of its first part alone.
 pub fn target_of(triple: &str) -> Option<Target> {
     varloc_mir::ir::Architecture::of_triple(triple).map(driver::target)
+}
+
+/// The stages of a target's pipeline, in order: `input`, then the name of each pass.
+pub fn stages(target: Target) -> Vec<&'static str> {
+    driver::stages(target)
 }

@@ -40,8 +40,8 @@ impl<T: Target> Plan<T> {
 
 fn named<T: Target>(name: &str) -> Result<Stage<T>, Error> {
     Stage::named(name).ok_or_else(|| {
-        let names: Vec<_> = Stage::<T>::all().map(Stage::name).collect();
-        misuse(format!("this target has no pass `{name}`; its stages are {}", names.join(", ")))
+        let names = Stage::<T>::names().join(", ");
+        misuse(format!("this target has no pass `{name}`; its stages are {names}"))
     })
 }
 

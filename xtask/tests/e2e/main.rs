@@ -4,4 +4,5 @@ mod abi;
 mod coverage;
 mod differential;
 mod golden;
+mod resume;
 mod toolkit;

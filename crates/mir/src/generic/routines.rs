@@ -10,7 +10,7 @@ const ROUTINES: &str = "\
     __fixtfsi __fixtfdi __fixunstfsi __fixunstfdi __floatsitf __floatditf __floatunsitf __floatunditf \
     __fixsfti __fixdfti __fixtfti __fixunssfti __fixunsdfti __fixunstfti \
     __floattisf __floattidf __floattitf __floatuntisf __floatuntidf __floatuntitf \
-    sqrtl ceill floorl truncl nearbyintl fminimuml fmaximuml";
+    fmodf fmod fmodl sqrtl ceill floorl truncl nearbyintl fminimuml fmaximuml";
 
 /// Gives each routine a symbol. Functions are compiled in parallel and cannot add their own, so
 /// whoever builds a module calls this last.

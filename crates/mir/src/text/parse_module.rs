@@ -177,8 +177,8 @@ impl<T: Target> Reader<'_, T> {
         let input = &mut self.input;
         input.version_and_target(None)?;
         if input.eat("stage") {
-            let names: Vec<_> = Stage::<T>::all().map(Stage::name).collect();
-            self.stage = Stage::all().nth(input.one_of(&names)?).unwrap_or(Stage::INPUT);
+            let index = input.one_of(&Stage::<T>::names())?;
+            self.stage = Stage::all().nth(index).expect("each name has its stage");
             input.end_line()?;
         }
         if input.eat("name") {

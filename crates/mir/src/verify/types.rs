@@ -286,7 +286,12 @@ impl Checker<'_> {
     }
 
     fn edges(&self, terminator: &Inst, edges: &[Edge]) -> Result<()> {
-        edges.iter().flat_map(|edge| &edge.args).try_for_each(|&arg| self.value(arg).map(drop))?;
+        for edge in edges {
+            let args: Types =
+                edge.args.iter().map(|&arg| self.value(arg)).collect::<Result<_>>()?;
+            let params = self.operands(&self.function.blocks[edge.target].params)?;
+            same("an edge to pass", &args, &params)?;
+        }
         let expected = match terminator.op {
             Op::Jump => 1,
             Op::Branch => 2,

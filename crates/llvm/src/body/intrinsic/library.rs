@@ -51,14 +51,13 @@ impl Routine {
     }
 }
 
-/// Gives a symbol to each function that `frem` or one of a module's `intrinsics` may call.
+/// Gives a symbol to each function that one of a module's `intrinsics` may call.
 pub fn declare_library(intrinsics: impl Iterator<Item = Intrinsic>, symbols: &mut Symbols) {
     let mut declare = |name: &str| {
         for ty in [Type::F32, Type::F64, Type::F128] {
             symbols.intern(&version(name, ty));
         }
     };
-    declare("fmod");
     for intrinsic in intrinsics {
         match intrinsic {
             Intrinsic::Lanewise(Lanewise::Library { name, .. }) => declare(name),

@@ -1,0 +1,47 @@
+//! The bytes of an object depend on neither the threads nor on stopping as MIR text on the way.
+
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use xtask::{Build, Command, Level, Target, fixture, project};
+
+/// Takes each case through the pipeline one pass at a time, through a file after each.
+fn check(target: Target, level: Level) -> Result<()> {
+    let build = Build::new(&format!("resume-{level}"), target)?;
+    let mut checked = 0;
+    for entry in fs::read_dir(fixture("cases"))? {
+        let source = entry?.path();
+        if source.extension().is_none_or(|extension| extension != "c") {
+            continue;
+        }
+        let ir = build.clang(&source, &["-O2"])?;
+        let object = |input: &Path, jobs| -> Result<_> {
+            Ok(fs::read(build.varloc(input, &[level.flag(), "-j", jobs])?)?)
+        };
+        let direct = object(&ir, "1")?;
+        ensure!(object(&ir, "5")? == direct, "{} depends on the threads", ir.display());
+
+        let compile = Command::new(project::varloc()?).arg("compile").arg(&ir);
+        let refusal = build.try_step(&compile.args(["--stop-after", "?"]))?.stderr;
+        let stages = refusal.rsplit("its stages are ").next().unwrap_or_default().trim();
+        let mut mir = ir.clone();
+        for stage in stages.split(", ") {
+            mir = build.varloc(&mir, &[level.flag(), "--emit", "mir", "--stop-after", stage])?;
+        }
+        ensure!(object(&mir, "1")? == direct, "{} gives another object", mir.display());
+        checked += 1;
+    }
+    ensure!(checked > 0, "there are no cases");
+    build.remove()
+}
+
+#[test]
+fn on_wasm32() -> Result<()> {
+    Level::TESTED.into_iter().try_for_each(|level| check(Target::Wasm32, level))
+}
+
+#[test]
+fn on_aarch64() -> Result<()> {
+    Level::TESTED.into_iter().try_for_each(|level| check(Target::Aarch64, level))
+}
