@@ -26,7 +26,9 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
         |inst| inst.op.needs_expanding(),
         |writer, inst| match inst.op {
             Op::Constant { size, bits } => writer.constant(inst.results()[0], size, bits),
-            Op::ThreadOffset { symbol } => thread_offset(writer, inst.results()[0], symbol),
+            Op::Locate { symbol, offset, reach } => {
+                locate(writer, inst.results()[0], symbol, offset, reach)
+            }
             Op::SelectQuad { condition } => select_quad(writer, &inst, condition),
             Op::AtomicUpdate { op, access } => atomic_update(writer, &inst, op, access),
             Op::CompareExchange { access } => compare_exchange(writer, &inst, access),
@@ -36,15 +38,26 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     Ok(())
 }
 
-/// The linker recognises these four instructions, and may put others in their place.
-fn thread_offset(writer: &mut Writer, result: Operand, symbol: Symbol) {
-    let (descriptor, function) = (nameless(result), DESCRIPTOR_FUNCTION.into());
-    let (offset, reach) = (0, Reach::Descriptor);
-    writer.define(descriptor, Op::Page { symbol, offset, reach }, &[]);
+/// Linkers recognise these sequences and may put others in their place, on the understanding that
+/// one register serves throughout.
+fn locate(writer: &mut Writer, result: Operand, symbol: Symbol, offset: i32, reach: Reach) {
+    let page = nameless(result);
+    let add = Op::AddLow { symbol, offset, reach };
     let load = Op::LoadLow { access: Access::X, symbol, offset, reach, volatile: false };
-    writer.define(function, load, &[descriptor]);
-    writer.define(descriptor, Op::AddLow { symbol, offset, reach }, &[descriptor]);
-    writer.define(result, Op::CallDescriptor { symbol }, &[function, descriptor]);
+    writer.define(page, Op::Page { symbol, offset, reach }, &[]);
+    match reach {
+        Reach::Direct | Reach::LocalExec => writer.define(result, add, &[page]),
+        Reach::Got | Reach::InitialExec => writer.define(result, load, &[page]),
+        Reach::Descriptor => {
+            writer.define(DESCRIPTOR_FUNCTION, load, &[page]);
+            writer.define(page, add, &[page]);
+            writer.define(
+                result,
+                Op::CallDescriptor { symbol },
+                &[DESCRIPTOR_FUNCTION.into(), page],
+            );
+        }
+    }
 }
 
 /// The result is in the register of the first argument.

@@ -39,6 +39,14 @@ impl<Op> BlockData<Op> {
         self.params.iter().map(|param| param.value)
     }
 
+    /// Drops what came after the block's last instruction, now that this leaves the function.
+    pub fn end_early(&mut self) {
+        self.edges.clear();
+        if let Some(last) = self.insts.last().and_then(|inst| inst.from.position) {
+            self.records.retain(|record| record.after < last.get());
+        }
+    }
+
     /// Each record, with the index of the instruction before which it takes effect.
     pub fn placed_records(&self) -> impl Iterator<Item = (usize, &Record)> {
         let (mut index, mut scanned) = (0, 0);

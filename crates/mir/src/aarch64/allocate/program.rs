@@ -13,7 +13,7 @@ use regalloc2::{
 
 use crate::aarch64::assembly;
 use crate::aarch64::expand::DESCRIPTOR_FUNCTION;
-use crate::aarch64::isa::{Function, Inst, MoveOp, Op, Register, Registers};
+use crate::aarch64::isa::{Function, Inst, MoveOp, Op, Reach, Register, Registers};
 use crate::ir::{Block, Constraint, Opcode, Operand, Place, Type, Value};
 use crate::{Error, Result};
 
@@ -179,7 +179,7 @@ impl Program {
                 self.returns_twice |= returns_twice;
                 Registers::CALLER_SAVED
             }
-            Op::ThreadOffset { .. } => DESCRIPTOR_FUNCTION.into(),
+            Op::Locate { reach: Reach::Descriptor, .. } => DESCRIPTOR_FUNCTION.into(),
             Op::Assembly { assembly } => {
                 let clobbers = assembly::clobbers(&function.assemblies[assembly]);
                 assembly::check_satisfiable(function, inst, clobbers)?;

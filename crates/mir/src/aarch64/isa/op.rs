@@ -108,8 +108,9 @@ instruction_set! {
 
         // Pseudo-instructions, which `expand` replaces.
         Constant { size: Size, bits: u64 } = "const",
-        /// The distance of a thread-local variable from the thread pointer, in `x0`.
-        ThreadOffset { symbol: Symbol } = "tlsoffset",
+        /// The address of a symbol, or for a thread-local one its distance from the thread pointer.
+        /// Through a descriptor, the result is in `x0`.
+        Locate { symbol: Symbol, offset: i32, reach: Reach } = "locate",
         /// `a, b`: `csel` for `Q` registers.
         SelectQuad { condition: Condition } = "qsel",
         /// `address, operand`
@@ -196,7 +197,7 @@ impl Op {
         matches!(
             self,
             Op::Constant { .. }
-                | Op::ThreadOffset { .. }
+                | Op::Locate { .. }
                 | Op::SelectQuad { .. }
                 | Op::AtomicUpdate { .. }
                 | Op::CompareExchange { .. }
@@ -245,7 +246,9 @@ impl Op {
             || self.is_call()
             || matches!(
                 self,
-                Op::ThreadOffset { .. } | Op::CompareExchange { .. } | Op::Assembly { .. }
+                Op::Locate { reach: Reach::Descriptor, .. }
+                    | Op::CompareExchange { .. }
+                    | Op::Assembly { .. }
             )
     }
 
@@ -344,7 +347,7 @@ impl Op {
             | Op::ThreadPointer
             | Op::Here { .. }
             | Op::Constant { .. }
-            | Op::ThreadOffset { .. }
+            | Op::Locate { .. }
             | Op::SlotAddress { .. }
             | Op::LoadSlot { .. } => (1, 0),
             Op::Copy { .. }
@@ -399,7 +402,7 @@ impl Opcode for Op {
     /// The flags count as memory.
     fn side_effect(self) -> SideEffect {
         match self {
-            _ if self.is_comparison() => SideEffect::Writes,
+            _ if self.writes_flags() => SideEffect::Writes,
             Op::MoveWide { .. }
             | Op::Shifted { .. }
             | Op::Extended { .. }
@@ -421,6 +424,7 @@ impl Opcode for Op {
             | Op::AddHigh { .. }
             | Op::ThreadPointer
             | Op::Constant { .. }
+            | Op::Locate { .. }
             | Op::SlotAddress { .. }
             | Op::Undefined => SideEffect::None,
             Op::Copy { .. }

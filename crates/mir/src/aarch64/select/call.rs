@@ -73,7 +73,7 @@ impl Selector<'_> {
             }
         };
         self.perform(op, &args);
-        self.function.blocks[self.block].edges.clear();
+        self.function.blocks[self.block].end_early();
         Ok(true)
     }
 

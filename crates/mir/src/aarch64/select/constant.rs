@@ -8,9 +8,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::Selector;
-use crate::aarch64::isa::{
-    Access, AluOp, ConvertOp, Op, Precision, Reach, Register, Size, immediate,
-};
+use crate::aarch64::isa::{AluOp, ConvertOp, Op, Precision, Reach, Register, Size, immediate};
 use crate::analysis::{Cfg, Loops};
 use crate::generic;
 use crate::ir::{
@@ -169,7 +167,9 @@ impl Selector<'_> {
                 self.compute(ty, Op::SlotAddress { slot, offset }, &[])
             }
             Constant::Immediate(ty, _) => self.compute(ty, Op::Undefined, &[]),
-            Constant::Page(symbol, offset) => self.page(symbol, offset, Reach::Direct),
+            Constant::Page(symbol, offset) => {
+                self.compute(Type::I64, Op::Page { symbol, offset, reach: Reach::Direct }, &[])
+            }
             Constant::Quad([low, 0]) => self.number(Type::F128, low),
             Constant::Quad([low, high]) => {
                 let halves = [self.number(Type::F64, low), self.number(Type::I64, high)];
@@ -206,11 +206,10 @@ impl Selector<'_> {
 
     fn symbol_address(&mut self, ty: Type, symbol: Symbol, offset: i32) -> Operand {
         if self.is_near(symbol, offset) {
-            let page = self.page(symbol, offset, Reach::Direct);
-            return self.compute(ty, Op::AddLow { symbol, offset, reach: Reach::Direct }, &[page]);
+            return self.locate(symbol, offset, Reach::Direct);
         }
         if offset == 0 {
-            return self.table_entry(symbol, Reach::Got);
+            return self.locate(symbol, 0, Reach::Got);
         }
         let start = self.symbol_address(ty, symbol, 0);
         let op = if offset < 0 { AluOp::Sub } else { AluOp::Add };
@@ -222,14 +221,8 @@ impl Selector<'_> {
         self.compute(ty, Op::plain(op, Size::X), &[start, distance])
     }
 
-    fn page(&mut self, symbol: Symbol, offset: i32, reach: Reach) -> Operand {
-        self.compute(Type::I64, Op::Page { symbol, offset, reach }, &[])
-    }
-
-    fn table_entry(&mut self, symbol: Symbol, reach: Reach) -> Operand {
-        let page = self.page(symbol, 0, reach);
-        let load = Op::LoadLow { access: Access::X, symbol, offset: 0, reach, volatile: false };
-        self.compute(Type::I64, load, &[page])
+    fn locate(&mut self, symbol: Symbol, offset: i32, reach: Reach) -> Operand {
+        self.compute(Type::I64, Op::Locate { symbol, offset, reach }, &[])
     }
 
     pub(super) fn thread_local(&mut self, result: Value, symbol: Symbol) {
@@ -240,11 +233,15 @@ impl Selector<'_> {
                 let add = Op::AddLow { symbol, offset: 0, reach: Reach::LocalExec };
                 return self.define(result, add, &[high]);
             }
-            Some(ThreadLocal::InitialExec) => self.table_entry(symbol, Reach::InitialExec),
+            Some(ThreadLocal::InitialExec) => self.locate(symbol, 0, Reach::InitialExec),
             Some(ThreadLocal::Dynamic) | None => {
                 let distance = self.function.values.fresh(Type::I64);
                 let fixed = Operand::at(distance, Register::general(0).place());
-                self.emit(Op::ThreadOffset { symbol }, &[fixed], &[]);
+                self.emit(
+                    Op::Locate { symbol, offset: 0, reach: Reach::Descriptor },
+                    &[fixed],
+                    &[],
+                );
                 distance.into()
             }
         };

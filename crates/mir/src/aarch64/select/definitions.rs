@@ -15,8 +15,14 @@ pub struct Definitions<'a> {
 struct Facts<'a> {
     definition: Option<(Block, &'a Inst)>,
     uses: u32,
-    /// How many of the uses are as the address of a load or store.
+    /// How many of the uses are as the address of a load or store, perhaps after adding an offset.
     address_uses: u32,
+}
+
+impl Facts<'_> {
+    fn is_only_an_address(self) -> bool {
+        self.uses == self.address_uses
+    }
 }
 
 impl<'a> Definitions<'a> {
@@ -24,18 +30,27 @@ impl<'a> Definitions<'a> {
     pub fn new(function: &Function, code: &'a PrimaryMap<Block, Vec<Inst>>) -> Self {
         let mut facts = SecondaryMap::<Value, Facts<'a>>::new();
         facts.resize(function.values.count());
-        for &block in &function.layout {
-            for inst in &code[block] {
+        // Backwards, so that all the uses of a result have been counted when it is reached.
+        for &block in function.layout.iter().rev() {
+            let passed = function.blocks[block].edges.iter().flat_map(|edge| &edge.args);
+            passed.for_each(|&arg| facts[arg].uses += 1);
+            for inst in code[block].iter().rev() {
                 if let [result] = inst.results() {
                     facts[result.value].definition = Some((block, inst));
                 }
                 inst.arg_values().for_each(|arg| facts[arg].uses += 1);
-                if matches!(inst.op, Op::Load { .. } | Op::Store { .. }) {
+                let is_address = match inst.op {
+                    Op::Load { .. } | Op::Store { .. } => true,
+                    Op::Advance | Op::Binary { op: BinaryOp::Add } => {
+                        facts[inst.result()].is_only_an_address()
+                            && function.values.as_constant(inst.arg(1)).is_some()
+                    }
+                    _ => false,
+                };
+                if is_address {
                     facts[inst.arg(0)].address_uses += 1;
                 }
             }
-            let passed = function.blocks[block].edges.iter().flat_map(|edge| &edge.args);
-            passed.for_each(|&arg| facts[arg].uses += 1);
         }
         Definitions { code, facts }
     }
@@ -78,6 +93,6 @@ impl<'a> Definitions<'a> {
     }
 
     pub fn is_only_an_address(&self, value: Value) -> bool {
-        self.facts[value].uses == self.facts[value].address_uses
+        self.facts[value].is_only_an_address()
     }
 }

@@ -22,6 +22,7 @@ mod call;
 mod condition;
 mod constant;
 mod definitions;
+mod edges;
 mod entry;
 mod float;
 mod order;
@@ -41,6 +42,9 @@ use crate::{Error, Result};
 
 pub fn select(context: &Context<'_>, mut source: generic::Function) -> Result<Function> {
     let level = context.options.level;
+    if level != Level::Fast {
+        edges::share(&mut source);
+    }
     let cfg = Cfg::new(&source);
     let loops = (level != Level::Fast).then(|| Loops::new(&cfg));
     source.layout = order::blocks(&source, &cfg, loops.as_ref());
