@@ -22,7 +22,7 @@ pub use isa::Op;
 use self::isa::{Function, Register};
 use crate::pass::{Context, Pass};
 use crate::pipeline::{Finished, Stage, Target};
-use crate::{Result, generic, legalise};
+use crate::{Result, generic, legalise, track};
 
 pub struct Aarch64;
 
@@ -31,6 +31,7 @@ impl Target for Aarch64 {
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         legalise::SIMPLIFY_FLOW,
+        track::KEEP_VARIABLES,
         legalise::EXPAND_OPERATIONS,
         Pass { name: "return-in-memory", run: results::run },
         legalise::LOWER_SWITCHES,
@@ -65,10 +66,7 @@ impl Target for Aarch64 {
     fn finish(context: &Context<'_>, function: &Function) -> Result<Finished> {
         let (code, trace) = context.timed("encode", || encode::run(function))?;
         let dwarf_number = |index| Register::from_index(index).dwarf_number();
-        Ok(Finished {
-            code,
-            debug: crate::track::describe(context, function, &trace, dwarf_number),
-        })
+        Ok(Finished { code, debug: track::describe(context, function, &trace, dwarf_number) })
     }
 }
 

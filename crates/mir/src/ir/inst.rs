@@ -7,7 +7,7 @@ use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 use smallvec::SmallVec;
 use varloc_source::SiteId;
 
-use super::{SignatureId, Slot, Type, Value};
+use super::{SignatureId, Slot, Symbol, Type, Value};
 
 /// What the passes that serve every instruction set need to know about an operation.
 pub trait Opcode: Copy + Debug + Eq + Send + Sync + 'static {
@@ -24,6 +24,11 @@ pub trait Opcode: Copy + Debug + Eq + Send + Sync + 'static {
     }
 
     fn side_effect(self) -> SideEffect;
+
+    /// What it calls, on a machine whose debuggers look for parameters in the caller's frame.
+    fn call_site(self) -> Option<CallSite> {
+        None
+    }
 
     /// The type that MIR text assumes for a number that is argument `index`.
     fn literal_type(self, _index: usize) -> LiteralType {
@@ -43,6 +48,13 @@ pub enum LiteralType {
     /// The function's result at the same index.
     Returned,
     Parameter(SignatureId, usize),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct CallSite {
+    /// None if the callee is the first argument.
+    pub callee: Option<Symbol>,
+    pub is_tail: bool,
 }
 
 /// How far an instruction may be moved.

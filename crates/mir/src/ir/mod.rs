@@ -18,7 +18,9 @@ mod value;
 pub use assembly::{Assembly, AssemblyId, Constraint};
 pub use frame::{Frame, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};
-pub use inst::{Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect};
+pub use inst::{
+    CallSite, Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect,
+};
 pub use module::{
     Architecture, Binding, Data, DataRelocation, Definition, FunctionSymbol, Hook, Module, Symbol,
     SymbolData, Symbols, ThreadLocal, Visibility,

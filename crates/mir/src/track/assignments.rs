@@ -43,7 +43,7 @@ pub struct Assignments {
     /// The rank of the last block in the scope of each part.
     last_ranks: Vec<u32>,
     /// The parts of each variable.
-    siblings: Vec<SmallVec<[Part; 4]>>,
+    pub siblings: Vec<SmallVec<[Part; 4]>>,
     bindings: Vec<Binding>,
     /// Each action, with the index in its block of the instruction that it comes before.
     actions: Vec<(usize, Action)>,

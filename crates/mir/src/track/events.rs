@@ -4,18 +4,21 @@
 //! they are. It never ends a range because a value was lost: the calculator sees that for itself.
 //! A part is looked at again only when something that its last search consulted has changed.
 
-use cranelift_entity::EntityRef;
-use varloc_emit::Location;
+use cranelift_entity::{EntityRef, SecondaryMap};
+use varloc_emit::{Call, Location};
 use varloc_history::{Calculator, Histories};
 
 use super::assignments::{Action, Assignments, BindingId, Part};
+use super::ceiling::Change;
 use super::locate::{Findings, Locator, history_place};
-use super::names::Names;
+use super::names::{Name, Names};
 use super::places::{Cursor, Places, State};
 use super::shared_map::SharedMap;
 use super::variables::Variables;
-use super::{Code, Effect};
+use super::watchers::Watchers;
+use super::{Code, Effect, calls};
 use crate::ir::{Block, Opcode};
+use crate::statistics::Availability;
 
 struct Walker<'a, Op> {
     code: &'a Code<'a, Op>,
@@ -29,6 +32,19 @@ struct Walker<'a, Op> {
     /// The parts whose location may have changed.
     stale: Vec<Part>,
     found: Findings,
+    arrivals: &'a SecondaryMap<Name, Option<u8>>,
+    calls: Vec<Call>,
+    /// Under `--stats`: what last took each name from its place, and each part's ups and downs.
+    losses: Option<(SecondaryMap<Name, Availability>, Vec<Change>)>,
+}
+
+pub struct Walked {
+    pub histories: Histories<Location>,
+    pub calls: Vec<Call>,
+    /// Empty without `--stats`.
+    pub changes: Vec<Change>,
+    /// The offset at which the code ends.
+    pub end: u32,
 }
 
 pub fn walk<Op: Opcode>(
@@ -36,8 +52,9 @@ pub fn walk<Op: Opcode>(
     names: &Names<'_>,
     assignments: &Assignments,
     variables: &Variables,
+    arrivals: &SecondaryMap<Name, Option<u8>>,
     Places { entering, cursor }: Places,
-) -> Histories<Location> {
+) -> Walked {
     let mut walker = Walker {
         code,
         names,
@@ -48,6 +65,9 @@ pub fn walk<Op: Opcode>(
         watchers: Watchers::new(names.entries.len(), assignments.parts.len()),
         stale: Vec::new(),
         found: Findings::default(),
+        arrivals,
+        calls: Vec::new(),
+        losses: code.cx.statistics.map(|_| Default::default()),
     };
     let mut end = 0;
     for &block in &code.function.layout {
@@ -55,7 +75,8 @@ pub fn walk<Op: Opcode>(
         end = walker.walk_block(end, block);
         walker.calculator.end_block(end);
     }
-    walker.calculator.finish(end).expect("a trace's offsets do not decrease")
+    let histories = walker.calculator.finish(end).expect("a trace's offsets do not decrease");
+    Walked { histories, calls: walker.calls, changes: walker.losses.unwrap_or_default().1, end }
 }
 
 impl<Op: Opcode> Walker<'_, Op> {
@@ -66,7 +87,7 @@ impl<Op: Opcode> Walker<'_, Op> {
         if self.cursor.has_frame() != had_frame {
             self.watchers.wake_frame(&mut self.stale);
         }
-        self.wake_moved();
+        self.wake_moved(Availability::LostOnAnotherPath);
         self.bindings.differences(bindings, |part, _, _| {
             self.watchers.forget(part);
             self.stale.push(part);
@@ -84,7 +105,7 @@ impl<Op: Opcode> Walker<'_, Op> {
         let markers = insts.iter().take_while(|inst| inst.op.is_marker()).count();
         let mut actions = self.assignments.actions(block).iter().peekable();
         let mut labels = Vec::new();
-        for index in 0..insts.len() {
+        for (index, inst) in insts.iter().enumerate() {
             while let Some(&(_, action)) = actions.next_if(|&&(before, _)| before <= index) {
                 match action {
                     Action::Assign(part, binding) => self.assign(address, part, binding),
@@ -96,9 +117,15 @@ impl<Op: Opcode> Walker<'_, Op> {
                 labels.drain(..).for_each(|label| self.calculator.label(address, label));
             }
             address = self.code.trace.extent(first + index).end;
-            for &effect in self.code.trace.effects_of(first + index..first + index + 1) {
-                self.apply(address, effect);
+            let effects = self.code.trace.effects_of(first + index..first + index + 1);
+            let (during, after) =
+                effects.split_at(usize::from(matches!(effects, [Effect::Call { .. }, ..])));
+            during.iter().for_each(|&effect| self.apply(address, effect));
+            if let Some(site) = inst.op.call_site() {
+                let call = calls::describe(&mut self.locator(), inst, site, address);
+                self.calls.push(call);
             }
+            after.iter().for_each(|&effect| self.apply(address, effect));
             self.relocate_stale(address);
         }
         address
@@ -107,7 +134,7 @@ impl<Op: Opcode> Walker<'_, Op> {
     fn assign(&mut self, address: u32, part: Part, binding: Option<BindingId>) {
         for other in self.assignments.overlapping(part) {
             self.bindings.set(other, 0);
-            self.watchers.forget(other);
+            self.open(address, other);
         }
         self.bindings.set(part, binding.map_or(0, u32::from));
         if !self.open(address, part) {
@@ -118,6 +145,12 @@ impl<Op: Opcode> Walker<'_, Op> {
 
     fn apply(&mut self, end: u32, effect: Effect) {
         self.cursor.apply(effect, self.names);
+        self.wake_moved(match effect {
+            Effect::Pop { .. } => Availability::Popped,
+            Effect::Call { .. } => Availability::DestroyedByCall,
+            Effect::FrameReleased => Availability::NoFrame,
+            _ => Availability::Overwritten,
+        });
         match effect {
             Effect::Define { place, .. }
             | Effect::Clobber(place)
@@ -137,14 +170,14 @@ impl<Op: Opcode> Walker<'_, Op> {
         }
     }
 
-    fn wake_moved(&mut self) {
+    fn wake_moved(&mut self, cause: Availability) {
         for name in self.cursor.moved.drain(..) {
+            self.losses.iter_mut().for_each(|(causes, _)| causes[name] = cause);
             self.watchers.wake(name.index(), &mut self.stale);
         }
     }
 
     fn relocate_stale(&mut self, address: u32) {
-        self.wake_moved();
         while let Some(part) = self.stale.pop() {
             self.open(address, part);
         }
@@ -153,14 +186,33 @@ impl<Op: Opcode> Walker<'_, Op> {
     /// Opens a range for `part` if its binding can be described, and says whether it could.
     fn open(&mut self, address: u32, part: Part) -> bool {
         self.watchers.forget(part);
-        let Some(binding) = BindingId::new(self.bindings.get(part)) else { return false };
-        let mut locator = Locator {
-            code: self.code,
-            names: self.names,
-            cursor: &self.cursor,
-            found: &mut self.found,
+        let Some(binding) = BindingId::new(self.bindings.get(part)) else {
+            self.losses
+                .iter_mut()
+                .for_each(|(_, changes)| changes.push((address, part, Availability::NotInIr)));
+            return false;
         };
-        let location = locator.locate(self.assignments.binding(binding));
+        let binding = self.assignments.binding(binding);
+        let location = self.locator().locate(binding);
+        if let Some((causes, changes)) = &mut self.losses {
+            let lost =
+                binding.operands.iter().find(|&&(name, _)| self.cursor.place_of(name).is_none());
+            changes.push((
+                address,
+                part,
+                match (&location, lost) {
+                    (Some(_), _) if self.found.asks_caller => Availability::EntryValue,
+                    (Some(_), _) => Availability::Located,
+                    (None, Some(&(name, _))) if !self.found.consulted_frame => {
+                        match self.names.entries[name].value {
+                            None => causes[name].max(Availability::LostOnAnotherPath),
+                            Some(_) => causes[name],
+                        }
+                    }
+                    (None, _) => Availability::NoFrame,
+                },
+            ));
+        }
         self.found.consulted.iter().for_each(|name| self.watchers.watch(name.index(), part));
         if self.found.consulted_frame {
             self.watchers.watch_frame(part);
@@ -172,6 +224,11 @@ impl<Op: Opcode> Walker<'_, Op> {
             .is_some()
     }
 
+    fn locator(&mut self) -> Locator<'_, Op> {
+        let Walker { code, names, cursor, arrivals, found, .. } = self;
+        Locator { code, names, cursor, arrivals, found }
+    }
+
     fn piece(&self, part: Part) -> (u32, Option<varloc_history::Fragment>) {
         let (variable, fragment) = self.assignments.parts[part as usize];
         (
@@ -181,58 +238,5 @@ impl<Op: Opcode> Walker<'_, Op> {
                 size: fragment.size,
             }),
         )
-    }
-}
-
-/// Which parts wait for a change to each name, or to the frame.
-struct Watchers {
-    /// The latest watch on each name and, last, on the frame.
-    latest: Vec<Option<u32>>,
-    watches: Vec<Watch>,
-    /// Counts up for each part, to cancel all its watches at once.
-    generations: Vec<u32>,
-}
-
-#[derive(Clone, Copy)]
-struct Watch {
-    part: Part,
-    generation: u32,
-    earlier: Option<u32>,
-}
-
-impl Watchers {
-    fn new(names: usize, parts: usize) -> Self {
-        Watchers { latest: vec![None; names + 1], watches: Vec::new(), generations: vec![0; parts] }
-    }
-
-    fn watch(&mut self, subject: usize, part: Part) {
-        let earlier = self.latest[subject].replace(self.watches.len() as u32);
-        self.watches.push(Watch { part, generation: self.generations[part as usize], earlier });
-    }
-
-    fn watch_frame(&mut self, part: Part) {
-        self.watch(self.latest.len() - 1, part);
-    }
-
-    fn forget(&mut self, part: Part) {
-        self.generations[part as usize] += 1;
-    }
-
-    /// Ends the watches of every part that waits for `subject`, and adds each to `stale`.
-    fn wake(&mut self, subject: usize, stale: &mut Vec<Part>) {
-        let mut next = self.latest[subject].take();
-        while let Some(Watch { part, generation, earlier }) =
-            next.map(|index| self.watches[index as usize])
-        {
-            if generation == self.generations[part as usize] {
-                self.forget(part);
-                stale.push(part);
-            }
-            next = earlier;
-        }
-    }
-
-    fn wake_frame(&mut self, stale: &mut Vec<Part>) {
-        self.wake(self.latest.len() - 1, stale);
     }
 }

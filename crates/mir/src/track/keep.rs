@@ -18,7 +18,7 @@ use super::variables::{self, Variables};
 use crate::Result;
 use crate::analysis::Cfg;
 use crate::generic::{CallKind, Function, Inst, Op};
-use crate::ir::{Block, BlockData, Provenance, Value};
+use crate::ir::{Architecture, Block, BlockData, Provenance, Value};
 use crate::pass::{Context, Level};
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
@@ -50,7 +50,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
                     .filter_map(|join| value(join.argument)),
             );
         }
-        let mut uses = last_uses(&function.blocks[block], block, &assignments, &variables);
+        let mut uses = last_uses(cx, &function.blocks[block], block, &assignments, &variables);
         uses.sort_by_key(|&(index, _)| index);
         let operands = |(index, binding)| {
             let operands = assignments.binding(binding).operands.iter();
@@ -68,6 +68,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 
 /// The bindings whose values must still exist before each instruction of a block.
 fn last_uses(
+    cx: &Context<'_>,
     block: &BlockData<Op>,
     id: Block,
     assignments: &Assignments,
@@ -78,10 +79,12 @@ fn last_uses(
     for &(index, action) in assignments.actions(id) {
         let Action::Assign(part, binding) = action else { continue };
         // The old value may be overwritten by the instruction that makes the new one, unless that
-        // is a call, during which a debugger can look at this frame.
-        let is_after_call = index
-            .checked_sub(1)
-            .is_none_or(|before| matches!(block.insts[before].op, Op::Call { .. }));
+        // is a call that destroys registers: a debugger can look at this frame while it runs.
+        let destroys = |inst: &Inst| {
+            matches!(inst.op, Op::Call { .. }) && cx.module.architecture != Architecture::Wasm32
+        };
+        let is_after_call =
+            index.checked_sub(1).is_none_or(|before| destroys(&block.insts[before]));
         for ended in assignments.overlapping(part).chain([part]) {
             uses.extend(
                 BindingId::new(state.get(ended))

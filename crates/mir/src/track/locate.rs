@@ -7,7 +7,7 @@
 //! %b = add %a, 4        %b is gone: it is %a + 4.        %a is gone: it is %b - 4.
 //! ```
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, SecondaryMap};
 use varloc_emit::{Address, Base, Location, Operand, Origin, SymbolId};
 use varloc_source::{BinaryOp, Expression, Operation};
 
@@ -34,12 +34,16 @@ pub struct Findings {
     pub consulted: Vec<Name>,
     /// Whether the existence of the frame did.
     pub consulted_frame: bool,
+    /// Whether the location relies on the caller, which is the last resort.
+    pub asks_caller: bool,
 }
 
 pub struct Locator<'a, Op> {
     pub code: &'a Code<'a, Op>,
     pub names: &'a Names<'a>,
     pub cursor: &'a Cursor,
+    /// The register that each parameter with an entry value arrived in.
+    pub arrivals: &'a SecondaryMap<Name, Option<u8>>,
     pub found: &'a mut Findings,
 }
 
@@ -54,9 +58,17 @@ pub fn history_place(place: Place) -> varloc_history::Place {
 
 impl<Op> Locator<'_, Op> {
     pub fn locate(&mut self, binding: &Binding) -> Option<Location> {
-        self.undo((0, 0, 0));
         self.found.consulted.clear();
-        self.found.consulted_frame = false;
+        (self.found.consulted_frame, self.found.asks_caller) = (false, false);
+        self.search(binding).or_else(|| {
+            self.found.consulted.iter().find(|&&name| self.arrivals[name].is_some())?;
+            self.found.asks_caller = true;
+            self.search(binding)
+        })
+    }
+
+    fn search(&mut self, binding: &Binding) -> Option<Location> {
+        self.undo((0, 0, 0));
         for &operation in binding.expression.operations() {
             match operation {
                 Operation::Operand(index) => {
@@ -203,7 +215,12 @@ impl<Op> Locator<'_, Op> {
             Some(Immediate::Undefined) => return None,
             None => {
                 self.found.consulted.push(name);
-                self.cursor.place_of(name)?
+                match (self.cursor.place_of(name), self.arrivals[name]) {
+                    (None, Some(register)) if self.found.asks_caller => {
+                        return Some(Origin::EntryValue((self.code.dwarf_register)(register)));
+                    }
+                    (place, _) => place?,
+                }
             }
         };
         let origin = match place {

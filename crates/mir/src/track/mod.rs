@@ -12,6 +12,8 @@
 //! its previous round: the first time through, that value is nowhere yet.
 
 mod assignments;
+mod calls;
+mod ceiling;
 mod events;
 mod keep;
 mod lines;
@@ -23,6 +25,7 @@ mod scopes;
 mod shared_map;
 mod trace;
 mod variables;
+mod watchers;
 
 use cranelift_entity::SecondaryMap;
 pub use trace::{Effect, Trace};
@@ -76,9 +79,24 @@ pub fn describe<Op: Opcode>(
     let variables = cx.timed("track-variables", || {
         variables::solve(function, &code.cfg, &mut assignments, &mut names)
     });
+    let arrivals = calls::prepare(&code, &mut names);
     let places = cx.timed("track-places", || places::solve(&code, &variables.joins, &mut names));
-    debug.histories =
-        cx.timed("track-events", || events::walk(&code, &names, &assignments, &variables, places));
+    let walked = cx.timed("track-events", || {
+        events::walk(&code, &names, &assignments, &variables, &arrivals, places)
+    });
+    if let Some(statistics) = cx.statistics {
+        let lines = (&debug.rows[..], walked.end);
+        ceiling::measure(
+            statistics,
+            &cx.module.source,
+            debug.subprogram,
+            &assignments,
+            lines,
+            &walked.changes,
+        );
+    }
+    debug.histories = walked.histories;
+    debug.calls = (cx.module.architecture == Architecture::Aarch64).then_some(walked.calls);
     debug.variables = assignments.variables;
     debug.labels = assignments.labels;
     Some(debug)

@@ -9,7 +9,7 @@ use super::{
     VectorOp,
 };
 use crate::generic::AtomicOp;
-use crate::ir::{Align, AssemblyId, Opcode, SideEffect, Slot, Symbol};
+use crate::ir::{Align, AssemblyId, CallSite, Opcode, SideEffect, Slot, Symbol};
 
 instruction_set! {
     /// Each comment gives the arguments. An operation has one result, and is one machine
@@ -397,6 +397,15 @@ impl Opcode for Op {
                     | Op::Dispatch
                     | Op::Unreachable
             )
+    }
+
+    fn call_site(self) -> Option<CallSite> {
+        let callee = match self {
+            Op::Call { symbol, .. } | Op::TailCall { symbol } => Some(symbol),
+            Op::CallIndirect { .. } | Op::TailCallIndirect => None,
+            _ => return None,
+        };
+        Some(CallSite { callee, is_tail: self.leaves_function() })
     }
 
     /// The flags count as memory.

@@ -1,0 +1,96 @@
+//! For `--stats`: how much of their scopes variables have a value in the IR, how much of that
+//! tracking kept, and why it lost the rest. The unit is one variable over one byte of code.
+
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use varloc_emit::Row;
+use varloc_source::{Instance, Program, ScopeId};
+
+use super::assignments::{Assignments, Part};
+use super::scopes::{enclosing, scope_of};
+use crate::statistics::{Availability, Statistics};
+
+/// From an address on, a part is as said.
+pub type Change = (u32, Part, Availability);
+
+pub fn measure(
+    statistics: &Statistics,
+    source: &Program,
+    subprogram: ScopeId,
+    assignments: &Assignments,
+    (rows, end): (&[Row], u32),
+    changes: &[Change],
+) {
+    // The variables of each scope that have records, each as its parts and its size.
+    let mut recorded = FxHashMap::<Instance<ScopeId>, Vec<(&[Part], Option<u64>)>>::default();
+    for (instance, parts) in assignments.variables.iter().zip(&assignments.siblings) {
+        let variable = &source.variables[instance.id];
+        let scope =
+            Instance { id: variable.scope.unwrap_or(subprogram), inlined_at: instance.inlined_at };
+        recorded
+            .entry(scope)
+            .or_default()
+            .push((parts, variable.ty.and_then(|ty| source.size_in_bits(ty))));
+    }
+    let declared = statistics.variable_counts.get_or_init(|| {
+        let mut counts = SecondaryMap::new();
+        source
+            .variables
+            .values()
+            .filter_map(|variable| variable.scope)
+            .for_each(|scope| counts[scope] += 1);
+        counts
+    });
+
+    let mut totals = [0; Availability::ALL.len()];
+    let mut states = vec![Availability::NotInIr; assignments.parts.len()];
+    let (mut rows, mut changes) = (rows.iter().peekable(), changes.iter().peekable());
+    let (mut address, mut scope) = (0, Instance::from(subprogram));
+    while address < end {
+        while let Some(row) = rows.next_if(|row| row.offset <= address) {
+            scope = row.site.and_then(|site| scope_of(source, site)).unwrap_or(scope);
+        }
+        while let Some(&(_, part, state)) = changes.next_if(|change| change.0 <= address) {
+            states[part as usize] = state;
+        }
+        let next = rows
+            .peek()
+            .map_or(end, |row| row.offset)
+            .min(changes.peek().map_or(end, |change| change.0));
+        let bytes = u64::from(next - std::mem::replace(&mut address, next));
+        for scope in std::iter::successors(Some(scope), |&scope| enclosing(source, scope)) {
+            let variables = recorded.get(&scope).map_or(&[][..], Vec::as_slice);
+            totals[Availability::NotInIr as usize] +=
+                bytes * declared[scope.id].saturating_sub(variables.len()) as u64;
+            for &(parts, size) in variables {
+                totals[state_of_whole(assignments, &states, parts, size) as usize] += bytes;
+            }
+        }
+    }
+    statistics.add_availability(totals);
+}
+
+/// A variable is as badly off as the worst of the parts that the IR has.
+fn state_of_whole(
+    assignments: &Assignments,
+    states: &[Availability],
+    parts: &[Part],
+    size: Option<u64>,
+) -> Availability {
+    let in_ir = || {
+        parts
+            .iter()
+            .map(|&part| part as usize)
+            .filter(|&part| states[part] != Availability::NotInIr)
+    };
+    let bits: Option<u64> = in_ir()
+        .map(|part| assignments.parts[part].1.map(|fragment| u64::from(fragment.size)))
+        .sum();
+    match in_ir().map(|part| states[part]).max() {
+        None => Availability::NotInIr,
+        Some(_) if bits.zip(size).is_some_and(|(bits, size)| bits < size) => {
+            Availability::PartlyInIr
+        }
+        Some(worst) => worst,
+    }
+}
