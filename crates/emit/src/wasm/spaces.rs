@@ -44,6 +44,7 @@ impl<'a> Spaces<'a> {
         definitions: &'a Definitions,
         output: Output,
     ) -> Result<Self, Error> {
+        reject_initialiser_arrays(module)?;
         let mut this = Spaces {
             module,
             definitions,
@@ -140,6 +141,17 @@ impl<'a> Spaces<'a> {
                 });
             }
         }
+    }
+}
+
+/// ELF's tables of constructors and destructors would be plain data here, and never run.
+fn reject_initialiser_arrays(module: &Module) -> Result<(), Error> {
+    let is_array =
+        |name: &String| name.starts_with(".init_array") || name.starts_with(".fini_array");
+    let mut symbols = module.data.iter().map(|data| &module.symbols[data.symbol]);
+    match symbols.find(|symbol| symbol.section.as_ref().is_some_and(is_array)) {
+        Some(symbol) => Err(Error::invalid(symbol, "is in a section that WebAssembly never runs")),
+        None => Ok(()),
     }
 }
 

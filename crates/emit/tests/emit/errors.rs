@@ -74,6 +74,13 @@ fn a_call_with_the_wrong_type_or_for_the_wrong_target() {
 }
 
 #[test]
+fn a_table_of_constructors_on_wasm() {
+    let message =
+        refusal(Target::Wasm32, |m, _, d| m.symbols[d].section = Some(".init_array.5".into()));
+    assert_eq!(message, "`d` is in a section that WebAssembly never runs");
+}
+
+#[test]
 fn cycles_in_the_source() {
     type Spoil = fn(&mut Program, ScopeId, TypeId, SiteId);
     let cases: [(Spoil, &str); 4] = [

@@ -12,6 +12,7 @@ use crate::support::{TARGETS, build, words};
 /// A module, the source that it describes, and each function's debug information.
 struct Unit {
     target: Target,
+    has_own_sections: bool,
     module: Module,
     source: Source,
     debug: Vec<FunctionDebug>,
@@ -26,7 +27,13 @@ fn i32s(parameters: usize, results: usize) -> Signature {
 
 impl Unit {
     fn new(target: Target) -> Self {
-        Unit { target, module: Module::default(), source: Source::new(), debug: Vec::new() }
+        Unit {
+            target,
+            has_own_sections: true,
+            module: Module::default(),
+            source: Source::new(),
+            debug: Vec::new(),
+        }
     }
 
     fn symbol(&mut self, name: &str, kind: SymbolKind) -> SymbolId {
@@ -98,7 +105,7 @@ impl Unit {
     fn write(mut self, version: DwarfVersion, is_finished: bool) -> Result<Vec<u8>, Error> {
         let mut options = Options::new(self.target);
         (options.dwarf_version, options.function_sections, options.data_sections) =
-            (version, true, true);
+            (version, self.has_own_sections, self.has_own_sections);
         let emitter = Emitter::new(&self.source.program, options)?;
         for (function, debug) in self.module.functions.iter_mut().zip(&self.debug) {
             emitter.describe(function, debug)?;
@@ -213,6 +220,21 @@ fn objects_link_and_run() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn dropping_a_whole_text_section_leaves_valid_dwarf() -> Result<()> {
+    let mut unit = Unit::new(Target::Aarch64);
+    for name in ["unused", "unused_too"] {
+        unit.printer(name, "dropped");
+    }
+    unit.has_own_sections = false;
+    let build = build("dropped-text", Target::Aarch64)?;
+    let files = [
+        build.write("unused.o", unit.write(DwarfVersion::V4, false)?)?,
+        build.write("driver.c", "int main(void) {}")?,
+    ];
+    build.verify(&build.link(&files, &["-Wl,--gc-sections"])?)
 }
 
 #[test]

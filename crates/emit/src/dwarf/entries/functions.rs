@@ -227,11 +227,7 @@ impl<'a> Entries<'a> {
     fn addresses(&mut self, function: u32, ranges: &[Range<u32>]) {
         // An ELF linker puts each function that it drops at address 0, where lengths and offsets
         // would make them overlap. If both ends are relocated, the ranges become empty instead.
-        let symbol = &self.module.symbols[self.module.functions[function as usize].symbol];
-        let may_be_zeroed = self.options.target == Target::Aarch64
-            && (self.options.function_sections
-                || symbol.comdat.is_some()
-                || symbol.section.is_some());
+        let may_be_zeroed = self.options.target == Target::Aarch64;
         if let [] | [_] = ranges {
             let Range { start, end } = ranges.first().cloned().unwrap_or_default();
             self.tree.address(DW_AT_low_pc, Some(function), start);

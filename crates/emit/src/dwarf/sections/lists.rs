@@ -1,7 +1,7 @@
 //! Location lists and range lists, and the table of addresses that DWARF 5's count from.
 //!
 //! A list names its function's start once and gives offsets from there. That costs one relocation
-//! in DWARF 4 and none in DWARF 5.
+//! in DWARF 4 and none in DWARF 5. The exception is [`Lists::relocated_ranges`].
 
 use std::ops::Range;
 
