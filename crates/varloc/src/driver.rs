@@ -3,6 +3,8 @@
 //! On the way to an object, a function goes from text to machine code in one go. So each thread
 //! holds the MIR of only one at a time.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
 use varloc_emit::Emitter;
 use varloc_llvm::Bodies;
@@ -39,13 +41,23 @@ pub(crate) fn compile(
         },
         statistics: statistics.as_ref(),
     };
-    let input = driver.timed("read", || open(input, options))?;
+    let input = with_line_feeds(input);
+    let input = driver.timed("read", || open(&input, options))?;
     let output = match input.architecture() {
         Architecture::Wasm32 => driver.compile::<Wasm>(input, log),
         Architecture::Aarch64 => driver.compile::<Aarch64>(input, log),
     }?;
     statistics.inspect(|statistics| log(&statistics.to_string()));
     Ok(output)
+}
+
+/// Where lines end with a carriage return alone, the first comment would swallow the whole file.
+fn with_line_feeds(input: &[u8]) -> Cow<'_, [u8]> {
+    let first_end = input.iter().position(|byte| b"\r\n".contains(byte));
+    match first_end.map(|end| &input[end..]) {
+        None | Some([b'\n', ..] | [b'\r', b'\n', ..]) => Cow::Borrowed(input),
+        Some(_) => input.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
+    }
 }
 
 /// An input that has been read far enough to know its target.

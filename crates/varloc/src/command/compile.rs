@@ -125,7 +125,7 @@ const RULES: Choices<Rule> = &[
     ("block-end", Rule::BlockEnd),
 ];
 
-/// Passes do not recurse deeply, but the emitter follows the nesting of types and scopes.
+/// Room for deeply nested types and scopes. Only the pages that are used cost anything.
 const STACK_BYTES: usize = 64 << 20;
 const MOST_THREADS: usize = 256;
 

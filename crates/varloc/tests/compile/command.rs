@@ -117,6 +117,7 @@ fn the_way_a_file_was_saved_or_named_changes_nothing() {
     for (name, contents) in [
         ("marked.ll", format!("\u{feff}{ir}")),
         ("windows.ll", ir.replace('\n', "\r\n")),
+        ("returns.ll", ir.replace('\n', "\r")),
         ("names.ll", ir.replace("%more", "%\"größer\"").replace("%next", "%\"\\E6\\AC\\A1\"")),
         ("répertoire/入力.ll", ir.clone()),
         ("no-extension", ir.clone()),
