@@ -37,7 +37,7 @@ pub fn coverage(file: &[u8]) -> Result<f64> {
 }
 
 /// The DWARF sections of a linked wasm or ELF file, by name.
-pub(crate) fn debug_sections(file: &[u8]) -> Result<HashMap<&str, &[u8]>> {
+pub fn debug_sections(file: &[u8]) -> Result<HashMap<&str, &[u8]>> {
     let mut sections = HashMap::new();
     let is_linked = if Parser::is_core_wasm(file) {
         for payload in Parser::new(0).parse_all(file) {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use xtask::differential::{corpus, csmith, programs};
+use xtask::differential::{corpus, csmith, locations, programs};
 use xtask::{abi, bench, ci, coverage, golden, project};
 
 /// The project's chores
@@ -38,6 +38,8 @@ enum Chore {
     Corpus(corpus::Options),
     /// Compare varloc's builds of random programs with llc's
     Csmith(csmith::Options),
+    /// Compare the variables of running programs with the truth
+    Check(locations::Options),
     /// Make calls with random signatures between varloc's objects and clang's and GCC's
     Abi(abi::Options),
     /// Measure a release build of varloc beside llc
@@ -62,6 +64,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Programs(options) => programs::run(&options),
         Chore::Corpus(options) => corpus::run(&options),
         Chore::Csmith(options) => csmith::run(&options).map(drop),
+        Chore::Check(options) => locations::run(&options).map(drop),
         Chore::Abi(options) => abi::run(&options),
         Chore::Bench(options) => bench::run(&options),
         Chore::Coverage { files } => files.iter().try_for_each(|file| print_coverage(file)),

@@ -68,6 +68,12 @@ pub fn run(options: &Options) -> Result<usize> {
     Ok(ended.into_iter().filter(|&ended| ended).count())
 }
 
+/// The program of a seed, unless llc's build of it never ends.
+pub(super) fn program_that_ends(seed: u32, target: Target) -> Result<Option<Program>> {
+    let program = Case { seed, target }.program()?;
+    Ok(program.expected_within(&[], CPU_SECONDS_TO_END)?.map(|_| program))
+}
+
 struct Case {
     seed: u32,
     target: Target,

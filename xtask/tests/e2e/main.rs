@@ -1,8 +1,11 @@
 //! End-to-end tests, one module a topic. They share a binary so that they link once and run in parallel.
 
 mod abi;
+mod cases;
+mod check;
 mod coverage;
 mod differential;
 mod golden;
 mod resume;
+mod run;
 mod toolkit;

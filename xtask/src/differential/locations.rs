@@ -1,0 +1,124 @@
+//! `cargo xtask check`: runs `varloc-debug check` on many programs, and adds up its counts.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::corpus::{Library, QUICK};
+use super::program::{Program, files_ending_in};
+use super::{Matrix, csmith};
+use crate::jobs::run_all;
+use crate::{Command, Level, Target, fixture, project};
+
+/// The rows of `varloc-debug check`'s table that are added up.
+const COUNTS: [&str; 11] = [
+    "steps",
+    "right",
+    "unavailable",
+    "wrong",
+    "unreadable",
+    "caller not found",
+    "out of step",
+    "unfounded",
+    "partial",
+    "not comparable",
+    "fresh",
+];
+
+/// What `cargo xtask check` is asked to do. The cases are always checked.
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// Libraries of the corpus to check too
+    #[arg(long = "corpus", value_name = "LIBRARY", value_delimiter = ',')]
+    pub libraries: Vec<Library>,
+    /// How many Csmith programs to check too
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    pub csmith: u32,
+    /// The first Csmith program's seed; the others follow it
+    #[arg(long, default_value_t = 1)]
+    pub seed: u32,
+    /// The targets and levels
+    #[command(flatten)]
+    pub matrix: Matrix,
+    /// More arguments for `varloc-debug check`, such as --strict or --steps N
+    #[arg(last = true)]
+    pub args: Vec<String>,
+}
+
+#[derive(Clone)]
+enum Source {
+    Case(PathBuf),
+    Library(Library),
+    Csmith(u32),
+}
+
+struct Job {
+    source: Source,
+    target: Target,
+    level: Level,
+}
+
+/// Checks the programs and prints the totals. Returns how many fresh values were compared.
+pub fn run(options: &Options) -> Result<u64> {
+    let mut sources: Vec<_> =
+        files_ending_in(&fixture("cases"), "c")?.into_iter().map(Source::Case).collect();
+    sources.extend(options.libraries.iter().copied().map(Source::Library));
+    sources.extend((options.seed..).take(options.csmith as usize).map(Source::Csmith));
+    let mut jobs = Vec::new();
+    for source in sources {
+        for &target in &options.matrix.targets {
+            let levels = options.matrix.levels.iter();
+            jobs.extend(levels.map(|&level| Job { source: source.clone(), target, level }));
+        }
+    }
+
+    let reports = run_all(&jobs, |job| job.check(&options.args))?;
+    let reports: Vec<String> = reports.into_iter().flatten().collect();
+    let total = |name| reports.iter().map(|report| count(report, name)).sum::<Result<u64>>();
+    println!("{:<18}{:>14}", "runs", reports.len());
+    for name in COUNTS {
+        println!("{name:<18}{:>14}", total(name)?);
+    }
+    total("fresh")
+}
+
+/// A count from the table that ends the report of `varloc-debug check`.
+pub fn count(report: &str, name: &str) -> Result<u64> {
+    let row = |line: &str| line.strip_prefix(name)?.split_whitespace().next()?.parse().ok();
+    report.lines().find_map(row).with_context(|| format!("no count of `{name}` in\n{report}"))
+}
+
+impl Job {
+    /// Returns the report, unless the program doesn't run on the target or never ends.
+    fn check(&self, args: &[String]) -> Result<Option<String>> {
+        let ir =
+            |program: Program| program.units.iter().map(|unit| unit.ir()).collect::<Result<_>>();
+        let (inputs, program_args): (Vec<PathBuf>, &[&str]) = match self.source {
+            Source::Case(ref path) => (vec![path.clone()], &[]),
+            Source::Library(library) if library.runs_on(self.target) => {
+                (ir(library.program(self.target, self.level)?)?, QUICK)
+            }
+            Source::Library(_) => return Ok(None),
+            Source::Csmith(seed) => match csmith::program_that_ends(seed, self.target)? {
+                Some(program) => (ir(program)?, &[]),
+                None => return Ok(None),
+            },
+        };
+        let command = Command::new(project::varloc_debug()?).env("VARLOC", project::varloc()?);
+        let command =
+            command.args(["check", "--target", &self.target.to_string(), self.level.flag()]);
+        command.args(inputs).args(args).arg("--").args(program_args).run().map(Some)
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.source {
+            Source::Case(path) => write!(f, "{}", path.display())?,
+            Source::Library(library) => write!(f, "check --corpus {library}")?,
+            Source::Csmith(seed) => write!(f, "check --csmith 1 --seed {seed}")?,
+        }
+        write!(f, " --target {} --level {}", self.target, self.level)
+    }
+}

@@ -1,0 +1,209 @@
+//! Debuggers read the values that the `expect:` comments in `fixtures/cases/` give.
+//!
+//! Each case calls `stop(id)`. We break in `stop`, and look at its caller.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use xtask::{Build, Command, Debugger, Level, Target, fixture, project};
+
+/// llc gets this many right on its better target.
+const LEAST_RIGHT: usize = 87;
+
+/// On wasm32 the struct is a `byval` parameter with a `#dbg_declare`. clang's optimiser deletes the
+/// stores to it and leaves no record of them, so the IR itself has the old values.
+const FALSE_IN_WASM_IR: [&str; 3] = [
+    "struct-pieces-overwritten-in-part.c:15 p.size",
+    "struct-pieces-overwritten-in-part.c:18 p.low",
+    "struct-pieces-overwritten-in-part.c:18 p.size",
+];
+
+/// What reads the variables.
+#[derive(Clone, Copy, Debug)]
+enum Reader {
+    Watch,
+    Real(Debugger),
+}
+
+/// The text that a debugger shows for each variable or member, at one stop.
+type Values = HashMap<String, String>;
+
+/// A line that calls `stop`.
+struct Stop {
+    line: usize,
+    expected: Vec<(String, String)>,
+}
+
+/// By the argument of `stop`.
+fn stops(source: &Path) -> Result<HashMap<String, Stop>> {
+    let parse = |(index, line): (usize, &str)| {
+        let (id, comment) = line.trim().strip_prefix("stop(")?.split_once("); /* expect:")?;
+        let pairs = comment.split_whitespace().filter_map(|pair| pair.split_once('='));
+        let expected = pairs.map(|(name, value)| (name.into(), value.into())).collect();
+        Some((id.to_owned(), Stop { line: index + 1, expected }))
+    };
+    Ok(fs::read_to_string(source)?.lines().enumerate().filter_map(parse).collect())
+}
+
+fn values(text: &str) -> Values {
+    let pairs = text.lines().filter_map(|line| line.split_once(" = "));
+    // lldb may put a type before the name.
+    let name = |before: &str| before.split_whitespace().last().unwrap_or_default().to_owned();
+    pairs.map(|(before, value)| (name(before), value.to_owned())).collect()
+}
+
+/// The frames of every stop at some breakpoints.
+fn watch(build: &Build, program: &Path, breakpoints: &[String]) -> Result<Vec<Vec<String>>> {
+    let command = Command::new(project::varloc_debug()?).args(["watch", "--all"]).arg(program);
+    let printed = build.step(&command.args(breakpoints.iter().flat_map(|at| ["--break", at])))?;
+    let frames = |stop: &str| stop.split("\n#").skip(1).map(String::from).collect();
+    Ok(printed.split("\nstop ").map(frames).collect())
+}
+
+/// What a real debugger shows in the caller at each of these stops.
+fn debug(build: &Build, debugger: Debugger, program: &Path, hits: &[&Stop]) -> Result<Vec<Values>> {
+    const MARK: &str = "\n=====";
+    let mut commands = vec!["b stop".to_owned()];
+    if debugger == Debugger::Lldb {
+        commands.push("type format add --format decimal 'signed char'".into());
+        commands.push("type format add --format unsigned 'unsigned char'".into());
+    }
+    for stop in hits {
+        commands.push("continue".into());
+        match debugger {
+            Debugger::Lldb => commands.extend(["up", "frame variable --flat"].map(String::from)),
+            Debugger::Gdb => {
+                commands.push(format!("echo {}\\n", MARK.escape_default()));
+                for (name, _) in &stop.expected {
+                    commands.push(format!("echo \\n{name} =\\040"));
+                    // With -s, an error is no more than a missing value.
+                    commands.push(format!("frame apply level 1 -q -s output {name}"));
+                }
+            }
+        }
+    }
+    let commands: Vec<&str> = commands.iter().map(String::as_str).collect();
+    let transcript = build.debug(debugger, program, &commands)?;
+    let mark = if debugger == Debugger::Lldb { "(lldb) frame variable" } else { MARK };
+    let up_to_next_command = |text| values(str::split(text, "(lldb)").next().unwrap_or_default());
+    let shown: Vec<Values> = transcript.split(mark).skip(1).map(up_to_next_command).collect();
+    ensure!(shown.len() == hits.len(), "{debugger:?} missed a stop\n{transcript}");
+    Ok(shown)
+}
+
+/// Whether the text is the expected number. `None` if it is no number at all.
+fn is_right(shown: &str, expected: &str) -> Option<bool> {
+    let shown = match shown.split_whitespace().next()? {
+        "true" => "1",
+        "false" => "0",
+        number => number,
+    };
+    match (shown.parse::<i128>(), expected.parse::<i128>()) {
+        (Ok(shown), Ok(expected)) => Some(shown == expected),
+        _ => Some(shown.parse::<f64>().ok()? == expected.parse::<f64>().ok()?),
+    }
+}
+
+/// Requires that a breakpoint on each line that calls `stop` is hit once for each call.
+fn require_hits(build: &Build, program: &Path, source: &Path, hits: &[&Stop]) -> Result<()> {
+    let file = source.file_name().context("a case has a name")?.display();
+    let expected: Vec<String> = hits.iter().map(|stop| format!("{file}:{}", stop.line)).collect();
+    let stops = watch(build, program, &expected)?;
+    let position = |frames: &Vec<String>| {
+        Some(frames.first()?.lines().next()?.rsplit(['/', ' ']).next()?.to_owned())
+    };
+    let actual: Vec<String> = stops.iter().filter_map(position).collect();
+    ensure!(actual == expected, "breakpoints are hit at {actual:?}, not at {expected:?}");
+    Ok(())
+}
+
+fn cases() -> Result<Vec<PathBuf>> {
+    let files = fs::read_dir(fixture("cases"))?.map(|entry| Ok(entry?.path()));
+    let mut files = files.collect::<Result<Vec<_>>>()?;
+    files.sort();
+    Ok(files)
+}
+
+/// Requires that no value is wrong, and prints the share that is right.
+fn read_cases(target: Target, level: Level, reader: Reader) -> Result<()> {
+    let (mut right, mut missed, mut wrong) = (0, Vec::new(), Vec::new());
+    for source in cases()? {
+        let name = source.file_stem().context("a case has a name")?.display();
+        let reader_name = format!("{reader:?}").replace(['(', ')'], "");
+        let build = Build::new(&format!("{name}.{level}.{reader_name}"), target)?;
+        let object = build.varloc(&build.clang(&source, &[level.flag()])?, &[level.flag()])?;
+        let program = build.link(&[object], &[])?;
+
+        let stops = stops(&source)?;
+        let watched = watch(&build, &program, &["stop".into()])?;
+        let stop = |frames: &Vec<String>| stops.get(values(frames.first()?).get("id")?);
+        let hits: Vec<&Stop> =
+            watched.iter().map(stop).collect::<Option<_>>().context("an unknown stop")?;
+        let shown = match reader {
+            Reader::Real(debugger) => debug(&build, debugger, &program, &hits)?,
+            Reader::Watch => {
+                build.explain(require_hits(&build, &program, &source, &hits))?;
+                watched.iter().map(|frames| values(&frames[1])).collect()
+            }
+        };
+
+        for (index, (stop, shown)) in hits.iter().zip(&shown).enumerate() {
+            let is_first = hits[..index].iter().all(|earlier| earlier.line != stop.line);
+            for (variable, expected) in &stop.expected {
+                let place = format!("{name}.c:{} {variable}", stop.line);
+                match shown.get(variable).and_then(|shown| is_right(shown, expected)) {
+                    Some(false)
+                        if target == Target::Wasm32 && FALSE_IN_WASM_IR.contains(&&*place) =>
+                    {
+                        missed.push(format!("{place} (false in the IR)"))
+                    }
+                    Some(false) => {
+                        wrong.push(format!("{place} is {}, not {expected}", shown[variable]))
+                    }
+                    Some(true) if is_first => right += 1,
+                    None if is_first => missed.push(place),
+                    Some(true) | None => {}
+                }
+            }
+        }
+    }
+    let total = right + missed.len() + wrong.len();
+    let share = 100.0 * right as f64 / total as f64;
+    println!("{target} {level} {reader:?}: {right} of {total} right ({share:.1}%)");
+    println!("not right:\n  {}", missed.join("\n  "));
+    ensure!(wrong.is_empty(), "wrong values:\n  {}", wrong.join("\n  "));
+    ensure!(right >= LEAST_RIGHT, "only {right} values are right");
+    Ok(())
+}
+
+#[test]
+fn watch_on_wasm32() -> Result<()> {
+    read_cases(Target::Wasm32, Level::O2, Reader::Watch)
+}
+
+#[test]
+fn watch_on_wasm32_at_og() -> Result<()> {
+    read_cases(Target::Wasm32, Level::Og, Reader::Watch)
+}
+
+#[test]
+fn watch_on_aarch64() -> Result<()> {
+    read_cases(Target::Aarch64, Level::O2, Reader::Watch)
+}
+
+#[test]
+fn gdb_on_aarch64() -> Result<()> {
+    read_cases(Target::Aarch64, Level::O2, Reader::Real(Debugger::Gdb))
+}
+
+#[test]
+fn gdb_on_aarch64_at_og() -> Result<()> {
+    read_cases(Target::Aarch64, Level::Og, Reader::Real(Debugger::Gdb))
+}
+
+#[test]
+fn lldb_on_aarch64() -> Result<()> {
+    read_cases(Target::Aarch64, Level::O2, Reader::Real(Debugger::Lldb))
+}
