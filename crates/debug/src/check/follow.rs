@@ -15,7 +15,7 @@ use super::report::{Progress, Report};
 use super::track::{Moment, Window};
 use crate::dwarf::DebugInfo;
 use crate::image::Image;
-use crate::machine::{Flow, Frame, Instruction, Observer, Stopped, Then};
+use crate::machine::{Flow, Frame, IMPORTED, Instruction, Observer, Stopped, Then};
 use crate::twin::{Evidence, Milestone, Tick};
 
 pub(super) const DIVERGED: &str = "the program diverges from its twin, so either it is miscompiled \
@@ -83,7 +83,7 @@ impl Follower {
         let entry = |symbol: usize| {
             image.entry_of(objects.addresses[symbol]).filter(|_| twin.symbols[symbol].is_milestone)
         };
-        let callees = (0..twin.symbols.len()).filter_map(entry).collect();
+        let callees = (0..twin.symbols.len()).filter_map(entry).chain([IMPORTED]).collect();
         let ran = (0..twin.functions.len()).filter(|&function| evidence.activations(function) > 0);
         let ran: Vec<_> = ran.filter_map(|f| Some((entry(twin.functions[f].symbol)?, f))).collect();
         let demands = ran.iter().map(|&(_, function)| logs[0].ticks(function) * STEPS_PER_TICK);
@@ -225,7 +225,8 @@ impl Follower {
             | (Milestone::Call(None), Flow::Call { .. })
             | (Milestone::Call(_), Flow::Call { direct: None, .. }) => return Ok(()),
             (Milestone::Call(Some(symbol)), Flow::Call { direct, .. })
-                if self.image.entry_of(objects.addresses[symbol]) == direct =>
+                if Some(self.image.entry_of(objects.addresses[symbol]).unwrap_or(IMPORTED))
+                    == direct =>
             {
                 return Ok(());
             }

@@ -13,6 +13,7 @@ mod track;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
@@ -113,13 +114,20 @@ pub fn check(options: &Options) -> Result<ExitCode> {
     let [first, second] = builder.twins(&modules, twin.functions.len(), quota)?;
     let objects = Objects::new(&twin, &program, [&first, &second])?;
     progress.show("running its twin");
+    let started = Instant::now();
     let (first_log, expected) = run_twin(first, 0, twin.functions.len(), options)?;
+    // qemu is far slower with breakpoints, so this only ends a run that is truly stuck.
+    let patience = Some(Duration::from_secs(60) + 100 * started.elapsed());
     let (second_log, _) = run_twin(second, 1, twin.functions.len(), options)?;
 
     let evidence = Evidence { twin, logs: [first_log, second_log], objects };
     let follower = Follower::new(Arc::clone(&program), info, evidence, steps, progress);
-    let plan =
-        Plan { traced: follower.entries(), arguments: options.args.clone(), ..Plan::default() };
+    let plan = Plan {
+        traced: follower.entries(),
+        patience,
+        arguments: options.args.clone(),
+        ..Plan::default()
+    };
     let (follower, ending) = machine::run(&program, &plan, follower)?;
     compare_endings(&ending, &expected).context(follow::DIVERGED)?;
 

@@ -8,10 +8,14 @@ pub mod wasm;
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use crate::image::{Image, Target};
+
+/// Stands for the entry of a function that a wasm module imports. No code is at this address.
+pub const IMPORTED: u64 = 0;
 
 /// Something other than memory that holds a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -134,7 +138,18 @@ pub struct Plan {
     pub arguments: Vec<String>,
     /// Its whole environment, as names and values.
     pub environment: Vec<(String, String)>,
+    /// How long it may run from one stop to the next, or to its end.
+    pub patience: Option<Duration>,
 }
+
+impl Plan {
+    fn has_stops(&self) -> bool {
+        !(self.traced.is_empty() && self.breakpoints.is_empty())
+    }
+}
+
+/// What a run is taken to be in once it has exhausted its [`Plan::patience`].
+const ENDLESS: &str = "what seems to be an endless loop";
 
 /// How a run ended.
 pub struct Ending {

@@ -35,7 +35,7 @@ impl Drop for Qemu {
 pub(super) fn run<O: Observer>(image: &Image, plan: &Plan, mut observer: O) -> Result<(O, Ending)> {
     let directory = tempfile::tempdir()?;
     let [socket, output, errors] = ["stub", "output", "errors"].map(|f| directory.path().join(f));
-    let debugging = !(plan.traced.is_empty() && plan.breakpoints.is_empty());
+    let debugging = plan.has_stops() || plan.patience.is_some();
 
     let mut command = Command::new(QEMU);
     command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
@@ -53,7 +53,9 @@ pub(super) fn run<O: Observer>(image: &Image, plan: &Plan, mut observer: O) -> R
     let mut qemu = Qemu(command.spawn().with_context(|| format!("can't start {QEMU}"))?);
 
     if debugging {
-        let mut remote = Remote::new(connect(&socket, &mut qemu, &errors)?)?;
+        let socket = connect(&socket, &mut qemu, &errors)?;
+        socket.set_read_timeout(plan.patience)?;
+        let mut remote = Remote::new(socket)?;
         if drive(image, plan, &mut remote, &mut observer)? == Then::Kill {
             qemu.0.kill()?;
         }

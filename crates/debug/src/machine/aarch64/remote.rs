@@ -1,9 +1,11 @@
 //! The client's side of the GDB remote protocol, as far as qemu's stub needs it.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, bail, ensure};
+
+use crate::machine::ENDLESS;
 
 /// x0 to x30, sp and pc: the order of both the `g` packet and DWARF.
 pub(super) type Registers = [u64; 33];
@@ -46,7 +48,12 @@ impl Remote {
             self.socket.read_until(b'#', &mut self.reply)?;
             self.socket.read_exact(&mut [0; 2])
         };
-        exchange().context("lost the connection to qemu")?;
+        match exchange() {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => {
+                bail!("the program is in {ENDLESS}")
+            }
+            result => result.context("lost the connection to qemu")?,
+        }
         self.reply.pop();
         Ok(&self.reply)
     }

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
 
 use crate::image::Image;
-use crate::machine::{Flow, Instruction};
+use crate::machine::{Flow, IMPORTED, Instruction};
 
 /// The instructions of the function that holds `pc`, in order.
 pub(super) fn instructions(image: &Image, pc: u64) -> Result<Vec<Instruction>> {
@@ -13,8 +13,8 @@ pub(super) fn instructions(image: &Image, pc: u64) -> Result<Vec<Instruction>> {
         (code.entry + image.code_offset) as usize..(code.range.end + image.code_offset) as usize;
     let mut reader = OperatorsReader::new(BinaryReader::new(&image.bytes[file], code.entry));
     let direct = |index| image.function_with_index(index).map(|callee| callee.entry);
-    // An import has no code, so address 0, where no function starts, stands for it.
-    let call = |index, tail| Flow::Call { direct: Some(direct(index).unwrap_or(0)), tail };
+
+    let call = |index, tail| Flow::Call { direct: Some(direct(index).unwrap_or(IMPORTED)), tail };
 
     let mut instructions = Vec::new();
     let mut nesting = 0;

@@ -7,16 +7,20 @@ mod stopped;
 use std::marker::PhantomData;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use anyhow::Result;
-use wasmtime::{DebugEvent, DebugHandler, OptLevel, RegallocAlgorithm, Store, StoreContextMut};
+use wasmtime::{
+    DebugEvent, DebugHandler, Engine, OptLevel, RegallocAlgorithm, Store, StoreContextMut, Trap,
+};
 use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
 use self::stopped::{Paused, Stops};
-use super::{Ending, Observer, Plan, Then};
+use super::{ENDLESS, Ending, Observer, Plan, Then};
 use crate::image::Image;
 
 struct Guest<O> {
@@ -28,6 +32,8 @@ struct Guest<O> {
 struct Debugger<O> {
     observer: O,
     stops: Stops,
+    /// In epochs, which are seconds.
+    patience: Option<u64>,
     /// What the observer last said.
     verdict: Result<Then>,
 }
@@ -56,6 +62,9 @@ impl<O: Observer> DebugHandler for Handler<O> {
                 debugger.verdict = debugger.observer.stopped(&mut paused);
                 resume = matches!(debugger.verdict, Ok(Then::Resume));
             }
+            if let Some(seconds) = debugger.patience {
+                store.set_epoch_deadline(seconds);
+            }
             store.data_mut().debugger = Some(debugger);
         }
         std::future::poll_fn(move |_| if resume { Poll::Ready(()) } else { Poll::Pending })
@@ -67,12 +76,12 @@ pub(super) fn run<O: Observer>(
     plan: &Plan,
     observer: O,
 ) -> Result<(O, Ending)> {
-    let debugging = !(plan.traced.is_empty() && plan.breakpoints.is_empty());
+    let debugging = plan.has_stops();
     let mut config = host::config();
     // These runs are short, so compiling is most of their time.
     config.cranelift_opt_level(OptLevel::None);
     config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
-    config.guest_debug(debugging);
+    config.guest_debug(debugging).epoch_interruption(plan.patience.is_some());
     let module = host::compile(&config, &image.bytes)?;
 
     let (output, errors) = (MemoryOutputPipe::new(usize::MAX), MemoryOutputPipe::new(usize::MAX));
@@ -88,7 +97,12 @@ pub(super) fn run<O: Observer>(
         store.set_debug_handler(Handler(PhantomData));
         stops.insert(&mut store, plan)?;
     }
-    let debugger = Debugger { observer, stops, verdict: Ok(Then::Resume) };
+    let patience = plan.patience.map(|patience| patience.as_secs() + 1);
+    let _clock = patience.map(|seconds| {
+        store.set_epoch_deadline(seconds);
+        count_seconds(module.engine().clone())
+    });
+    let debugger = Debugger { observer, stops, patience, verdict: Ok(Then::Resume) };
     store.data_mut().debugger = Some(Box::new(debugger));
 
     let result = until_pending(async {
@@ -98,6 +112,9 @@ pub(super) fn run<O: Observer>(
     });
     let status = match result {
         Some(Ok(())) => Ok(0),
+        Some(Err(error)) if error.downcast_ref() == Some(&Trap::Interrupt) => {
+            Err(ENDLESS.to_owned())
+        }
         Some(Err(error)) => host::exit_status(error).map_err(|trap| trap.to_string()),
         None => Err("killed".to_owned()),
     };
@@ -105,6 +122,17 @@ pub(super) fn run<O: Observer>(
     debugger.verdict?;
     let (output, errors) = (output.contents().to_vec(), errors.contents().to_vec());
     Ok((debugger.observer, Ending { status, output, errors }))
+}
+
+/// Starts a new epoch every second, until the result is dropped.
+fn count_seconds(engine: Engine) -> mpsc::Sender<()> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        while receiver.recv_timeout(Duration::from_secs(1)) == Err(RecvTimeoutError::Timeout) {
+            engine.increment_epoch();
+        }
+    });
+    sender
 }
 
 /// WASI is synchronous here, so a run is pending only when the handler wants it ended, which
