@@ -9,3 +9,4 @@ mod golden;
 mod resume;
 mod run;
 mod toolkit;
+mod wasm;
