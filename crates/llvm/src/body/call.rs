@@ -10,7 +10,7 @@ use super::{Lowering, Scalars, Typed};
 use crate::abi::{self, Packing};
 use crate::error::{Fault, Result, quoted};
 use crate::module::{Global, Meaning};
-use crate::syntax::attributes::{FunctionAttributes, ValueAttributes};
+use crate::syntax::attributes::{Access, FunctionAttributes, ValueAttributes};
 use crate::syntax::types::Ty;
 
 pub struct Argument {
@@ -78,7 +78,7 @@ impl<'a> Lowering<'a, '_> {
     ) -> Result<Typed> {
         let mut arguments = Arguments::new();
         self.arguments(&mut arguments)?;
-        let attributes = self.call_attributes()?;
+        let of_call = self.call_attributes()?;
         if self.text.peek() == b'[' {
             return Err(self.text.unsupported("operand bundles"));
         }
@@ -96,14 +96,15 @@ impl<'a> Lowering<'a, '_> {
                 signature.fixed = Some(args.len() as u32);
             }
             if value.ty == self.types.pointer() && attributes.copied.is_none() {
-                let access = global.and_then(|global| global.accesses.get(index).copied());
-                self.homes.pass(&self.b, value.scalars[0], access.unwrap_or_default());
+                let declared = global.and_then(|global| global.accesses.get(index).copied());
+                let access = declared.into_iter().fold(attributes.access(&of_call), Access::and);
+                self.homes.pass(&self.b, value.scalars[0], access);
             }
         }
         let Heading { kind, result, ref result_attributes, .. } = *heading;
         abi::set_result(&mut signature, &self.types, result, result_attributes, self.start)?;
         let returns_twice =
-            attributes.returns_twice || global.is_some_and(|known| known.returns_twice);
+            of_call.returns_twice || global.is_some_and(|known| known.returns_twice);
         let kind = if returns_twice { CallKind::ReturnsTwice } else { kind };
         if kind == CallKind::MustTail {
             self.flow.must_return.get_or_insert(self.start);

@@ -268,7 +268,7 @@ impl<'a> Lowering<'a, '_> {
             function.apply_replacements();
             resolve_records(function);
         }
-        assignments::lower(function, &cfg, self.homes, &self.b.module.source);
+        assignments::lower(function, &cfg, &self.homes, &self.context.metadata, self.b.module);
         Ok(())
     }
 

@@ -24,13 +24,22 @@ pub fn alignment(text: &mut Cursor) -> Result<Align> {
 }
 
 /// What a function may do with the memory that a parameter points to.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Access {
-    /// It may read it, and so the caller must have stored everything.
-    #[default]
-    Reads,
-    /// It reads nothing, but is sure to write the bytes from `start` to `end`, if there are any.
-    Writes { start: u32, end: u32 },
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Access {
+    /// Whether it may read it, so that the caller must have stored everything.
+    pub reads: bool,
+    /// The start and end of some bytes that it is sure to write before it reads them.
+    pub initialised: (u32, u32),
+}
+
+impl Access {
+    /// What two descriptions of one call say together.
+    pub fn and(self, other: Access) -> Access {
+        Access {
+            reads: self.reads && other.reads,
+            initialised: self.initialised.max(other.initialised),
+        }
+    }
 }
 
 /// The attributes of a parameter, an argument or a result.
@@ -107,9 +116,8 @@ impl ValueAttributes {
     }
 
     pub fn access(&self, function: &FunctionAttributes) -> Access {
-        let (start, end) = self.initialised;
-        let is_never_read = self.is_never_read || function.never_reads_arguments;
-        if is_never_read { Access::Writes { start, end } } else { Access::Reads }
+        let reads = !self.is_never_read && !function.never_reads_arguments;
+        Access { reads, initialised: self.initialised }
     }
 }
 
