@@ -1,0 +1,135 @@
+//! Each error names its kind, its place and its cause.
+
+use varloc_llvm::ErrorKind::{self, Limit, Malformed, Unsupported};
+use varloc_mir::ir::Architecture::{Aarch64, Wasm32};
+
+use crate::try_read;
+
+/// `marked` has a `^` just before the place of the error.
+#[track_caller]
+fn check(marked: &str, kind: ErrorKind, cause: &str) {
+    let error = try_read(marked.replace('^', "").as_bytes(), Some(Wasm32)).err().expect(marked);
+    let (line, before) = (1..).zip(marked[..marked.find('^').unwrap()].split('\n')).last().unwrap();
+    assert!(error.message.contains(cause), "{error}");
+    let column = before.chars().count() as u32 + 1;
+    assert_eq!((error.kind, error.line, error.column), (kind, line, column), "{error}");
+}
+
+#[track_caller]
+fn check_body(marked: &str, kind: ErrorKind, cause: &str) {
+    check(&format!("define i32 @f(i32 %a, i1 %c, ptr %p) {{\n{marked}\n}}"), kind, cause);
+}
+
+#[test]
+fn other_kinds_of_file() {
+    let bitcode = try_read(b"BC\xc0\xde\x35\x14", None).unwrap_err();
+    assert!(bitcode.message.contains("llvm-dis"), "{bitcode}");
+    check("^#include <stdio.h>\nint main() {}", Malformed, "clang -S -emit-llvm");
+    check("\n^int main() {}", Malformed, "not LLVM IR");
+    check("^", Malformed, "empty");
+}
+
+#[test]
+fn targets() {
+    check("target triple = ^\"x86_64-pc-linux-gnu\"", Unsupported, "x86_64-pc-linux-gnu");
+    check("target triple = ^\"aarch64-linux-gnu\"", Malformed, "not the target asked for");
+    check("target datalayout = ^\"e-p:64:64\"", Unsupported, "data layout");
+    assert!(try_read(b"@x = global i8 0", None).unwrap_err().message.contains("--target"));
+    assert!(try_read(b"target triple = \"arm64-apple-macosx\"", Some(Aarch64)).is_err());
+}
+
+#[test]
+fn an_error_prints_its_place_and_function() {
+    let text = "define void @\"größe\"() {\n  %\"ä\" = frob i32 1\n}";
+    let error = try_read(text.as_bytes(), Some(Wasm32)).unwrap_err();
+    assert_eq!(error.to_string(), "2:10: unknown instruction `frob` (in function `größe`)");
+}
+
+#[test]
+fn truncated_files() {
+    check("define void @f() ^{\n  ret void\n", Malformed, "truncated");
+    check("define void @f() ^#3 {\n  ret void\n}", Malformed, "`#3` is not defined");
+    check("!0 = !{!1}\n!1 = !{^!2}", Malformed, "`!2` is not defined");
+    check_body("call void ^@g()", Malformed, "`@g` is not declared");
+    check_body("br label ^%next", Malformed, "`%next` is not defined");
+}
+
+#[test]
+fn type_errors() {
+    check_body("%x = add i64 ^%a, 1", Malformed, "expected `i64`, found `i32`");
+    check_body("%x = fadd ^i32 %a, %a", Malformed, "expected a floating-point number");
+    check_body("%x = load i32, ^i32 %a", Malformed, "expected `ptr`");
+    check_body("^%x = zext i32 %a to i8", Malformed, "cannot turn `i32` into `i8`");
+    check_body("ret ^i64 0", Malformed, "expected `i32`");
+    check_body("%x = getelementptr {i8}, ptr %p, i32 0, ^i32 1", Malformed, "no such field");
+    check("@x = global [2 x i8] ^[i8 1]", Malformed, "2 elements");
+    check("@x = global float ^0.1", Malformed, "floating-point number of this type");
+}
+
+#[test]
+fn broken_ssa() {
+    let diamond = "br i1 %c, label %l, label %j\nl:\n%x = add i32 %a, 1\nbr label %j\nj:";
+    check_body(&format!("{diamond}\nret i32 ^%x"), Malformed, "`%x` is not defined on every path");
+    check_body(
+        &format!("{diamond}\n^%y = phi i32 [%x, %l]\nret i32 %y"),
+        Malformed,
+        "lacks a value",
+    );
+    check_body(
+        &format!("{diamond}\n%y = phi i32 [0, ^%j]\nret i32 %y"),
+        Malformed,
+        "does not branch",
+    );
+    check_body("%x = add i32 ^%x, 0\nret i32 %x", Malformed, "every path");
+    check_body("%x = add i32 1, 1\n^%x = add i32 1, 2", Malformed, "defined twice");
+    check_body("e:\nbr label ^%e", Malformed, "entry block");
+    check_body("%x = add i32 1, 1\n^b:\nret i32 0", Malformed, "no terminator");
+    check_body(
+        "^switch i32 %a, label %b [i32 1, label %b i32 1, label %b]",
+        Malformed,
+        "different",
+    );
+}
+
+#[test]
+fn cycles() {
+    check("%a = type ^{ %b }\n%b = type { [1 x %a] }", Malformed, "contains itself");
+    check("@a = alias i8, ^ptr @b\n@b = alias i8, ptr @a", Malformed, "leads to itself");
+    check("!0 = ^!DILexicalBlock(scope: !0)", Malformed, "inside itself");
+    check(
+        "!0 = ^!DILocation(line: 1, scope: null, inlinedAt: !0)",
+        Malformed,
+        "inlined into itself",
+    );
+    check("!0 = ^!DIDerivedType(tag: DW_TAG_typedef, baseType: !0)", Malformed, "contains itself");
+}
+
+#[test]
+fn unsupported_constructs() {
+    check_body("^invoke void @f() to label %a unwind label %b", Unsupported, "`invoke`");
+    check_body("%x = load ^half, ptr %p", Unsupported, "`half`");
+    check_body("%x = load <^vscale x 4 x i32>, ptr %p", Unsupported, "scalable");
+    check_body("^call void asm \"nop\", \"\"()", Unsupported, "`nop`");
+    check_body("%x = load i8, ptr ^addrspace(1) null", Unsupported, "address spaces");
+    check("declare ^swiftcc void @f()", Unsupported, "`swiftcc`");
+    check("declare void @f(ptr ^inalloca(i32))", Unsupported, "`inalloca`");
+    let call = "declare void @llvm.x.y()\ndefine void @f() {\ncall void ^@llvm.x.y()\nret void\n}";
+    check(call, Unsupported, "the intrinsic `llvm.x.y`");
+}
+
+#[test]
+fn limits() {
+    check("@x = global ^i9999 0", Limit, "9999 bits");
+    check("@x = global ^<99999 x i8> zeroinitializer", Limit, "99999 lanes");
+    check("@x = global ^[99999999999 x i8] zeroinitializer", Limit, "4 GiB");
+    check("@x = global ^[9999999999 x [9999999999 x i8]] zeroinitializer", Limit, "2^60");
+    check("@x = global {[999999999 x i8], i8} ^{[999999999 x i8] undef, i8 1}", Limit, "zeros");
+    check("^!999999999 = !{}", Limit, "metadata number");
+    check_body("%x = load ^[99999 x i8], ptr %p", Limit, "99999 scalars");
+    check_body("^%x = alloca [9999999999 x i8]", Limit, "local variables");
+    let (open, close) = ("{".repeat(201), "}".repeat(10_000));
+    check(&format!("@x = global {open}^{}i8{close} undef", "{".repeat(9_799)), Limit, "nested");
+    let sums = "add (i32 ".repeat(10_000);
+    let text = format!("@x = global i32 {sums}0{}", ", i32 1)".repeat(10_000));
+    assert_eq!(try_read(text.as_bytes(), Some(Wasm32)).unwrap_err().kind, Limit);
+}

@@ -1,0 +1,115 @@
+//! Symbols, data and the source program.
+
+use varloc_mir::ir::Architecture::{Aarch64, Wasm32};
+use varloc_mir::ir::{Binding, Data, DataRelocation, Definition, Hook, Module};
+use varloc_source::{MemberKind, TypeKind};
+
+use crate::{SAMPLE, read};
+
+fn definition<'m>(module: &'m Module, name: &str) -> &'m Definition {
+    &module.symbols[module.symbols.find(name).unwrap()].definition
+}
+
+fn data<'m>(module: &'m Module, name: &str) -> &'m Data {
+    let Definition::Data(Some(data)) = definition(module, name) else {
+        panic!("{name} is no data")
+    };
+    data
+}
+
+#[track_caller]
+fn bytes(initialiser: &str) -> Vec<u8> {
+    let (module, _) = read(&format!("@x = global {initialiser}"), Aarch64);
+    let Data { bytes, size, .. } = data(&module, "x");
+    bytes.iter().copied().chain(std::iter::repeat(0)).take(*size as usize).collect()
+}
+
+#[test]
+fn initialisers_are_laid_out_with_their_padding() {
+    assert_eq!(bytes("{ i8, i16, i8 } { i8 1, i16 -2, i8 3 }"), [1, 0, 0xfe, 0xff, 3, 0]);
+    assert_eq!(bytes("<{ i8, i16 }> <{ i8 1, i16 2 }>"), [1, 2, 0]);
+    assert_eq!(bytes("i24 -1"), [0xff, 0xff, 0xff, 0]);
+    assert_eq!(bytes("i128 -18446744073709551617"), (-18446744073709551617i128).to_le_bytes());
+    assert_eq!(bytes("[4 x i8] c\"\\\\\\0A\\22;\""), b"\\\n\";");
+    assert_eq!(bytes("<3 x i3> <i3 1, i3 2, i3 7>"), [0b11_010_001, 1]);
+    assert_eq!(bytes("<2 x i16> splat (i16 258)"), [2, 1, 2, 1]);
+    assert_eq!(bytes("float -2.500000e-01"), (-0.25f32).to_le_bytes());
+    assert_eq!(bytes("float 0x7FF4000000000000"), 0x7fa0_0000u32.to_le_bytes());
+    assert_eq!(
+        bytes("fp128 0xL00000000000000013FFF000000000000"),
+        (0x3fffu128 << 112 | 1).to_le_bytes()
+    );
+}
+
+#[test]
+fn the_data_layout_says_how_wide_integers_are_aligned() {
+    let size = |layout| {
+        let text = format!("target datalayout = \"{layout}\"\n@x = global {{ i8, i128 }} undef");
+        data(&read(&text, Wasm32).0, "x").size
+    };
+    assert_eq!([size("e-p:32:32-i64:64"), size("e-p:32:32-i64:64-i128:128")], [24, 32]);
+}
+
+#[test]
+fn addresses_become_relocations() {
+    let distance = "i64 ptrtoint (ptr @y to i64), i64 ptrtoint (ptr @x to i64)";
+    let text = format!(
+        "@y = external global [4 x i16]
+         @x = constant {{ i16*, i32 }} {{ i16* getelementptr ([4 x i16], [4 x i16]* @y, i64 1, i64 -1),
+                                          i32 trunc (i64 sub ({distance}) to i32) }}"
+    );
+    let (module, _) = read(&text, Aarch64);
+    let symbol = module.symbols.find("y").unwrap();
+    let expected = [
+        DataRelocation { offset: 0, symbol, addend: 6, is_relative: false },
+        DataRelocation { offset: 8, symbol, addend: 8, is_relative: true },
+    ];
+    assert_eq!(data(&module, "x").relocations, expected);
+}
+
+#[test]
+fn symbols_keep_their_linkage() {
+    let (module, _) = read(SAMPLE, Aarch64);
+    let symbol = |name| module.symbols.find(name).unwrap();
+    let shared = &module.symbols[symbol("shared")];
+    assert_eq!((shared.binding, shared.comdat.as_deref()), (Binding::Weak, Some("shared")));
+    assert!(module.symbols[symbol("start")].is_near && !shared.is_near);
+    assert_eq!(module.constructors, [Hook { function: symbol("start"), priority: 200 }]);
+    assert_eq!(
+        *definition(&module, "other"),
+        Definition::Alias { target: symbol("origin"), offset: 0 }
+    );
+    assert_eq!(data(&module, "steps").bytes[..9], [1, 0, 0, 0, 0, 0, 0, 0, 2]);
+}
+
+#[test]
+fn a_body_that_is_only_for_the_optimiser_is_a_declaration() {
+    let text = "define available_externally void @\"\\01f\"() { ret void }
+                declare void @g(...) #0
+                attributes #0 = { \"no-prototype\" \"wasm-import-module\"=\"env\" }";
+    let (module, functions) = read(text, Wasm32);
+    assert!(functions.is_empty());
+    assert!(matches!(definition(&module, "f"), Definition::Function(f) if !f.is_defined));
+    let Definition::Function(g) = definition(&module, "g") else { panic!("g is no function") };
+    assert_eq!((&g.signature, g.import_module.as_deref()), (&None, Some("env")));
+}
+
+#[test]
+fn debug_metadata_becomes_the_source_program() {
+    let (module, _) = read(SAMPLE, Aarch64);
+    let source = &module.source;
+    let names: Vec<_> = source.variables.values().map(|variable| &variable.name).collect();
+    assert_eq!(names, ["p", "n"], "the order is that of `retainedNodes`");
+    assert_eq!(source.files.values().next().unwrap().md5.unwrap()[..3], [0, 1, 2]);
+    let origin = &source.globals[data(&module, "origin").holds[0].global];
+    assert!(origin.unit.is_some());
+    let TypeKind::Record(point) = &source.types[origin.ty.unwrap()].kind else {
+        panic!("no record")
+    };
+    let members: Vec<_> =
+        point.members.iter().map(|member| (member.kind, member.offset_in_bits)).collect();
+    assert_eq!(members, [(MemberKind::Field, 0), (MemberKind::BitField { bits: 5 }, 32)]);
+    let is_variadic =
+        |kind: &TypeKind| matches!(kind, TypeKind::Function { is_variadic: true, .. });
+    assert!(source.types.values().any(|ty| is_variadic(&ty.kind)));
+}
