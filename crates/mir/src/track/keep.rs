@@ -100,11 +100,12 @@ fn last_uses(
     let is_tail_call = |inst: &Inst| matches!(inst.op, Op::Call { kind: CallKind::MustTail, .. });
     let end = block.insts.iter().position(is_tail_call).unwrap_or(block.insts.len() - 1);
     let nothing = SharedMap::new(assignments.parts.len());
-    let next = block.successors().next().map_or(&nothing, |next| &variables.entering[next]);
-    state.differences(next, |part, ours, _| {
-        let goes_on = block.successors().any(|next| variables.entering[next].get(part) != 0);
-        uses.extend(BindingId::new(ours).filter(|_| !goes_on).map(|binding| (end, binding)));
-    });
+    let following = block.successors().map(|next| &variables.entering[next]);
+    for next in following.chain(block.edges.is_empty().then_some(&nothing)) {
+        state.differences(next, |_, ours, theirs| {
+            uses.extend(BindingId::new(ours).filter(|_| theirs == 0).map(|binding| (end, binding)));
+        });
+    }
     uses.iter_mut().for_each(|(index, _)| *index = end.min(*index));
     uses
 }

@@ -200,6 +200,12 @@ impl<Op> Locator<'_, Op> {
                 let &[low, high] = self.names.values.limbs(entry.value?)? else { return None };
                 return Some(Origin::Constant(u128::from(high) << 64 | u128::from(low)));
             }
+            // In an executable that moves, lldb can use a symbol's address only to read memory there.
+            Some(Immediate::Symbol { .. })
+                if let Some(place @ Place::Register(_)) = self.consult(name) =>
+            {
+                place
+            }
             Some(Immediate::Symbol { symbol, offset }) => {
                 return Some(Origin::Symbol(Address {
                     symbol: SymbolId::new(symbol.index()),
@@ -213,15 +219,12 @@ impl<Op> Locator<'_, Op> {
                 ));
             }
             Some(Immediate::Undefined) => return None,
-            None => {
-                self.found.consulted.push(name);
-                match (self.cursor.place_of(name), self.arrivals[name]) {
-                    (None, Some(register)) if self.found.asks_caller => {
-                        return Some(Origin::EntryValue((self.code.dwarf_register)(register)));
-                    }
-                    (place, _) => place?,
+            None => match (self.consult(name), self.arrivals[name]) {
+                (None, Some(register)) if self.found.asks_caller => {
+                    return Some(Origin::EntryValue((self.code.dwarf_register)(register)));
                 }
-            }
+                (place, _) => place?,
+            },
         };
         let origin = match place {
             Place::Register(register) => Origin::Register((self.code.dwarf_register)(register)),
@@ -231,6 +234,11 @@ impl<Op> Locator<'_, Op> {
         };
         self.found.reads.push(history_place(place));
         Some(origin)
+    }
+
+    fn consult(&mut self, name: Name) -> Option<Place> {
+        self.found.consulted.push(name);
+        self.cursor.place_of(name)
     }
 
     fn frame_offset(&mut self, slot: Slot) -> Option<i64> {
