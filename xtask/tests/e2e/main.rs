@@ -7,6 +7,7 @@ mod coverage;
 mod differential;
 mod golden;
 mod resume;
+mod rules;
 mod run;
 mod toolkit;
 mod wasm;

@@ -111,7 +111,8 @@ fn several_results_arrive_under_both_abis() -> Result<()> {
     let build = Build::new("several-results", Target::Wasm32)?;
     let ir = build.write("results.ll", RESULTS)?;
     for (abi, level) in [("c", "-O2"), ("multivalue", "-O0"), ("multivalue", "-O2")] {
-        let module = build.varloc(&ir, &["--emit", "module", "--wasm-abi", abi, level, "--verify"])?;
+        let module =
+            build.varloc(&ir, &["--emit", "module", "--wasm-abi", abi, level, "--verify"])?;
         let run = varloc_debug("run")?.arg(module).args(["--invoke", "entry", "--", "9"]);
         assert_eq!(build.step(&run)?, "78\n", "{abi} {level}");
     }
@@ -121,10 +122,12 @@ fn several_results_arrive_under_both_abis() -> Result<()> {
 #[test]
 fn a_function_that_the_linker_drops_leaves_valid_dwarf() -> Result<()> {
     let build = Build::new("dropped-function", Target::Wasm32)?;
-    let unused = std::fs::read_to_string(fixture("example/collatz.c"))?.replace("export_name", "section");
+    let unused =
+        std::fs::read_to_string(fixture("example/collatz.c"))?.replace("export_name", "section");
     let source = build.write("dropped.c", unused + "int main(void) { return 0; }")?;
     for version in ["4", "5"] {
-        let object = build.varloc(&build.clang(&source, &["-O2"])?, &["--dwarf-version", version])?;
+        let object =
+            build.varloc(&build.clang(&source, &["-O2"])?, &["--dwarf-version", version])?;
         let program = build.link(&[object], &[])?;
         build.verify(&program)?;
         assert!(build.dwarfdump(&program, &["--name=steps"])?.contains("dead code"));
