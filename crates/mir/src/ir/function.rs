@@ -1,6 +1,6 @@
 //! Functions, their blocks and the edges between them.
 
-use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
 use varloc_source::ScopeId;
 
@@ -146,6 +146,25 @@ impl<Op> Function<Op> {
         let mut counts = SecondaryMap::with_capacity(self.values.count());
         self.for_each_use(|value| counts[value] += 1);
         counts
+    }
+
+    /// The values that the code or a record names, and those that their origins lead to. MIR text
+    /// has no others, so no other may have a say in the output.
+    pub fn reachable_values(&self) -> EntitySet<Value> {
+        let mut pending: Vec<_> = self.frame.base.iter().filter_map(|base| base.name()).collect();
+        for block in self.layout.iter().map(|&block| &self.blocks[block]) {
+            let operands = block.insts.iter().flat_map(Inst::operands).chain(&block.params);
+            pending.extend(operands.filter_map(|operand| operand.name()));
+            pending.extend(block.edges.iter().flat_map(|edge| &edge.args));
+            pending.extend(block.records.iter().flat_map(Record::operands));
+        }
+        let mut reachable = EntitySet::with_capacity(self.values.count());
+        while let Some(value) = pending.pop() {
+            if reachable.insert(value) {
+                pending.extend(self.values.sources(value));
+            }
+        }
+        reachable
     }
 
     /// Makes the code use the [replacement](Values::replace) of each value that has one.

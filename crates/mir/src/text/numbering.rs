@@ -5,7 +5,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::ir::{Block, Function, Origin, Record, Value};
+use crate::ir::{Block, Function, Origin, Value};
 
 pub(super) struct Numbering {
     /// None for an immediate that is written inline.
@@ -24,25 +24,14 @@ impl Numbering {
         let mut defined = EntitySet::new();
         defined.extend(params.chain(results).filter_map(|def| def.name()));
 
-        let recorded = blocks().flat_map(|block| &block.records).flat_map(Record::operands);
-        let passed = blocks().flat_map(|block| &block.edges).flat_map(|edge| &edge.args);
-        let args = function.insts().flat_map(|inst| inst.args()).chain(&function.frame.base);
-        let used = args.filter_map(|arg| arg.name()).chain(recorded.chain(passed).copied());
-        let mut pending: Vec<_> = used.chain(defined.iter()).collect();
-        let mut mentioned = EntitySet::new();
-        while let Some(value) = pending.pop() {
-            if mentioned.insert(value) {
-                pending.extend(values.sources(value));
-            }
-        }
-
         let mut numbering = Numbering {
             values: SecondaryMap::new(),
             blocks: SecondaryMap::with_default(u32::MAX),
             explained: Vec::new(),
         };
         let is_inline = |value| values.is_immediate(value) && !defined.contains(value);
-        let named = values.iter().filter(|&value| mentioned.contains(value) && !is_inline(value));
+        let reachable = function.reachable_values();
+        let named = reachable.iter().filter(|&value| !is_inline(value));
         for (number, value) in (0..).zip(named) {
             numbering.values[value] = Some(number);
             if values.origin(value) != Origin::Own || !defined.contains(value) {

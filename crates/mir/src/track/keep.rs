@@ -26,7 +26,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         return Ok(());
     }
     let cfg = Cfg::new(function);
-    let mut names = Names::new(&function.values);
+    let mut names = Names::new(function);
     let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
     let variables = variables::solve(function, &cfg, &mut assignments, &mut names);
     let mut entries = names.entries;

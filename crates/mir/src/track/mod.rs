@@ -72,7 +72,7 @@ pub fn describe<Op: Opcode>(
         _ => FrameBase::Cfa,
     });
 
-    let mut names = names::Names::new(&function.values);
+    let mut names = names::Names::new(function);
     let mut assignments = cx.timed("track-records", || {
         assignments::read(&cx.module.source, function, &code.cfg, &mut names)
     });

@@ -5,7 +5,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Derivation, Immediate, Origin, Type, Value, Values};
+use crate::ir::{Derivation, Function, Immediate, Origin, Type, Value, Values};
 
 /// A value that matters to some variable. Others have no name, and are not tracked.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,12 +33,13 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     /// Names all the values that derivations mention.
-    pub fn new(values: &'a Values) -> Self {
+    pub fn new<Op>(function: &'a Function<Op>) -> Self {
+        let values = &function.values;
         let (representatives, by_representative) =
             (representatives(values), vec![None.into(); values.count()]);
         let mut names =
             Names { values, entries: PrimaryMap::new(), representatives, by_representative };
-        for value in values.iter() {
+        for value in function.reachable_values().iter() {
             let Origin::Derived(derivation) = values.origin(value) else { continue };
             names.intern(value);
             derivation.right.map(|right| names.intern(right));

@@ -53,22 +53,30 @@ fn numbers_are_read_signed_or_unsigned() {
     }
 }
 
-#[test]
-fn compiling_resumes_from_every_stage() {
-    for (target, level) in TARGETS
-        .into_iter()
-        .flat_map(|it| [(it, Level::Fast), (it, Level::Optimised), (it, Level::Debuggable)])
-    {
+fn assert_resumes_from_every_stage(input: &str, target: Target) {
+    for level in [Level::Fast, Level::Optimised, Level::Debuggable] {
         let mut options = options_for(target);
         options.level = level;
-        let object = varloc::compile(SAMPLE.as_bytes(), &options).unwrap();
+        let object = varloc::compile(input.as_bytes(), &options).unwrap();
         for stage in varloc::stages(target) {
-            let mir = mir_at(SAMPLE, stage, &options).unwrap();
+            let mir = mir_at(input, stage, &options).unwrap();
             assert_eq!(mir_at(&mir, stage, &options).unwrap(), mir);
             let resumed = varloc::compile(mir.as_bytes(), &options).unwrap();
             assert!(resumed == object, "{target:?} at {level:?} differs from `{stage}` on");
         }
     }
+}
+
+#[test]
+fn compiling_resumes_from_every_stage() {
+    TARGETS.into_iter().for_each(|target| assert_resumes_from_every_stage(SAMPLE, target));
+    assert_resumes_from_every_stage(EVERY_CONSTRUCT, Target::Aarch64);
+}
+
+#[test]
+fn values_that_the_text_leaves_out_have_no_say() {
+    let mir = include_str!("../../../../fixtures/text/dead-derivations.mir");
+    assert_resumes_from_every_stage(mir, Target::Aarch64);
 }
 
 #[test]
