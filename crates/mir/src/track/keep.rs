@@ -11,14 +11,16 @@
 //!                        x = %b
 //! ```
 
+use cranelift_entity::SecondaryMap;
+
 use super::assignments::{self, Action, Assignments, BindingId};
 use super::names::{Name, Names};
 use super::shared_map::SharedMap;
 use super::variables::{self, Variables};
 use crate::Result;
-use crate::analysis::Cfg;
+use crate::analysis::{Cfg, Dominators};
 use crate::generic::{CallKind, Function, Inst, Op};
-use crate::ir::{Architecture, Block, BlockData, Provenance, Value};
+use crate::ir::{Architecture, Block, BlockData, Provenance, RecordKind, Value};
 use crate::pass::{Context, Level};
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
@@ -26,6 +28,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         return Ok(());
     }
     let cfg = Cfg::new(function);
+    forget_uncomputed(function, &cfg);
     let mut names = Names::new(function);
     let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
     let variables = variables::solve(function, &cfg, &mut assignments, &mut names);
@@ -126,5 +129,32 @@ fn insert_keeps(insts: &mut Vec<Inst>, uses: &[(usize, Value)]) {
             kept.extract_if(.., |&mut value| inst.result_values().all(|result| result != value));
         insts.extend(ready.map(|value| Inst::consuming(Op::Keep, &[value], Provenance::default())));
         insts.push(inst);
+    }
+}
+
+/// A record may name a value that is computed later or never, which no instruction there could use.
+/// Its variable is lost instead.
+fn forget_uncomputed(function: &mut Function, cfg: &Cfg) {
+    let dominators = Dominators::new(cfg);
+    // Each value's block, and the first index there at which it exists.
+    let mut homes = SecondaryMap::<Value, Option<(Block, usize)>>::new();
+    for &id in cfg.order() {
+        let (block, values) = (&mut function.blocks[id], &function.values);
+        block.param_values().for_each(|param| homes[param] = Some((id, 0)));
+        for (next, inst) in (1..).zip(&block.insts) {
+            inst.result_values().for_each(|result| homes[result] = Some((id, next)));
+        }
+        let indices: Vec<_> = block.placed_records().map(|(index, _)| index).collect();
+        for (index, record) in indices.into_iter().zip(&mut block.records) {
+            let exists = |value| match homes[value] {
+                Some((home, first)) if home == id => first <= index,
+                Some((home, _)) => dominators.dominates(home, id),
+                None => values.is_immediate(value),
+            };
+            let is_computed = record.operands().iter().all(|&value| exists(values.resolve(value)));
+            if let (false, RecordKind::Assign(assignment)) = (is_computed, &mut record.kind) {
+                assignment.description = None;
+            }
+        }
     }
 }
