@@ -62,6 +62,10 @@ impl Fault {
         Fault(Box::new((ErrorKind::Limit, offset, message.into())))
     }
 
+    pub fn is_unsupported(&self) -> bool {
+        self.0.0 == ErrorKind::Unsupported
+    }
+
     /// Finds the line and column in `text`.
     pub fn locate(self, text: &[u8], function: Option<&str>) -> Error {
         let (kind, offset, message) = *self.0;

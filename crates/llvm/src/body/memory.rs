@@ -1,11 +1,12 @@
 //! The instructions that allocate, address, read and write memory.
 
-use smallvec::smallvec;
-use varloc_mir::generic::{AtomicOp, BinaryOp, Builder, Comparison, Op, Ordering};
-use varloc_mir::ir::{Align, Architecture, Edge, Extension, Type, Value, low_bits, sign_extend};
+use smallvec::SmallVec;
+use varloc_mir::generic::{BinaryOp, Builder, Op, Ordering};
+use varloc_mir::ir::{Align, Architecture, Extension, Type, Value, low_bits, sign_extend};
 
-use super::cast::{bits_of, regroup};
-use super::intrinsic::{Lanewise, Update};
+use super::atomic::load_wide;
+use super::cast::regroup;
+use super::intrinsic::Lanewise;
 use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Result};
 use crate::limits;
@@ -52,35 +53,12 @@ struct Sum {
 
 impl Lowering<'_, '_> {
     /// An optional `, align N`, or else the natural alignment of `ty`.
-    fn alignment_or(&mut self, ty: Ty) -> Result<Align> {
+    pub(super) fn alignment_or(&mut self, ty: Ty) -> Result<Align> {
         if self.text.eat_operand_comma() {
             self.text.expect_word("align")?;
             return alignment(&mut self.text);
         }
         Ok(self.types.sized(ty, self.start)?.align)
-    }
-
-    /// `syncscope("…") acquire`
-    fn ordering(&mut self) -> Result<Ordering> {
-        if self.text.eat_word("syncscope") {
-            self.text.skip()?;
-        }
-        let start = self.text;
-        match self.text.word() {
-            b"unordered" | b"monotonic" => Ok(Ordering::Volatile),
-            b"acquire" | b"release" | b"acq_rel" | b"seq_cst" => Ok(Ordering::Atomic),
-            _ => Err(start.expected("an atomic ordering")),
-        }
-    }
-
-    /// The integer type that an atomic access to a `ty` works on.
-    fn atomic_type(&self, ty: Ty) -> Result<Type> {
-        match ty {
-            Ty::Scalar(scalar) if matches!(scalar.ty.bits(), 8 | 16 | 32 | 64) => {
-                Ok(Type::int(scalar.ty.bits()))
-            }
-            _ => Err(self.unsupported(format!("atomic access to {}", self.types.shown(ty)))),
-        }
     }
 
     /// What follows the type of a load or the value of a store.
@@ -102,7 +80,10 @@ impl Lowering<'_, '_> {
         let transfer = self.transfer(ty, is_atomic, is_volatile)?;
         let atomic = is_atomic.then(|| self.atomic_type(ty)).transpose()?;
         if let Ty::Scalar(scalar) = ty {
-            let value = transfer.load(&mut self.b, atomic.unwrap_or(scalar.ty), 0);
+            let value = match atomic {
+                Some(Type::I128) => load_wide(&mut self.b, transfer.address),
+                _ => transfer.load(&mut self.b, atomic.unwrap_or(scalar.ty), 0),
+            };
             return Ok(Typed::scalar(ty, self.b.bitcast(value, scalar.ty)));
         }
         let mut scalars = Scalars::new();
@@ -121,7 +102,12 @@ impl Lowering<'_, '_> {
         let mut value = self.typed()?;
         let transfer = self.transfer(value.ty, is_atomic, is_volatile)?;
         if is_atomic {
-            value.scalars[0] = self.b.bitcast(value.scalars[0], self.atomic_type(value.ty)?);
+            let memory = self.atomic_type(value.ty)?;
+            value.scalars[0] = self.b.bitcast(value.scalars[0], memory);
+            if memory == Type::I128 {
+                self.update_in_loop(Lanewise::Second, memory, transfer.address, value.scalars[0]);
+                return Ok(Typed::void());
+            }
         }
         if let Ty::Scalar(_) = value.ty {
             transfer.store(&mut self.b, value.scalars[0], 0);
@@ -183,7 +169,7 @@ impl Lowering<'_, '_> {
         self.text.expect(b',')?;
         let base = self.typed_of(Class::Pointer)?;
         let mut ty = base.ty;
-        let mut indices = smallvec::SmallVec::<[(Typed, usize); 2]>::new();
+        let mut indices = SmallVec::<[(Typed, usize); 2]>::new();
         while self.text.eat_operand_comma() {
             let start = self.text.offset();
             let index = self.typed_of(Class::Integer)?;
@@ -224,81 +210,6 @@ impl Lowering<'_, '_> {
             sum.constant = sum.constant.wrapping_add(distance);
         }
         Ok(sum)
-    }
-
-    pub(super) fn fence(&mut self) -> Result<Typed> {
-        self.ordering()?;
-        self.b.perform(Op::Fence, &[]);
-        Ok(Typed::void())
-    }
-
-    pub(super) fn compare_exchange(&mut self) -> Result<Typed> {
-        self.skip_flags();
-        let address = self.address()?;
-        self.text.expect(b',')?;
-        let expected = self.typed()?;
-        self.text.expect(b',')?;
-        let new = self.typed_as(expected.ty)?;
-        self.ordering().and_then(|_| self.ordering())?;
-        self.alignment_or(new.ty)?;
-        let memory = self.atomic_type(new.ty)?;
-        if new.ty.class() == Some(Class::Float) {
-            return Err(self.malformed("type error: `cmpxchg` takes integers or pointers"));
-        }
-        let (old, is_done) =
-            exchange(&mut self.b, memory, address, expected.scalars[0], new.scalars[0]);
-        let ty = self.types.pair(new.ty, Type::I1.into(), self.start)?;
-        Ok(Typed { ty, scalars: smallvec![old, is_done] })
-    }
-
-    pub(super) fn atomic_update(&mut self) -> Result<Typed> {
-        self.text.eat_word("volatile");
-        let start = self.text;
-        let update = Update::named(self.text.word())
-            .ok_or_else(|| start.unsupported("this operation of `atomicrmw`"))?;
-        let address = self.address()?;
-        self.text.expect(b',')?;
-        let Typed { ty, scalars } = match update {
-            Update::Native(AtomicOp::Exchange) => self.typed()?,
-            Update::Native(_) => self.typed_of(Class::Integer)?,
-            Update::Looped(op) => self.typed_of(op.class())?,
-        };
-        self.ordering()?;
-        self.alignment_or(ty)?;
-        let (memory, operand) = (self.atomic_type(ty)?, scalars[0]);
-        let old = match update {
-            Update::Native(op) => {
-                let bits = bits_of(&mut self.b, operand);
-                self.b.emit(Op::AtomicUpdate { op, memory }, memory, &[address, bits])
-            }
-            Update::Looped(op) => self.update_in_loop(op, memory, address, operand),
-        };
-        Ok(Typed::scalar(ty, self.b.bitcast(old, self.b.ty(operand))))
-    }
-
-    /// Tries to swap in the new value until no other thread comes between. Gives the old bits.
-    fn update_in_loop(
-        &mut self,
-        op: Lanewise,
-        memory: Type,
-        address: Value,
-        operand: Value,
-    ) -> Value {
-        let (retry, done) = (self.b.function.new_block(), self.b.function.new_block());
-        let guess = self.b.function.values.fresh(memory);
-        self.b.function.blocks[retry].params.push(guess.into());
-        let first = Transfer { address, align: Align::of(memory), ordering: Ordering::Volatile }
-            .load(&mut self.b, memory, 0);
-        self.b.terminate(Op::Jump, &[], [Edge { target: retry, args: smallvec![first] }]);
-        self.continue_in(retry);
-        let current = self.b.bitcast(guess, self.b.ty(operand));
-        let new = op.apply(&mut self.b, &[current, operand]);
-        let new = bits_of(&mut self.b, new);
-        let (old, is_done) = exchange(&mut self.b, memory, address, guess, new);
-        let again = Edge { target: retry, args: smallvec![old] };
-        self.b.terminate(Op::Branch, &[is_done], [done.into(), again]);
-        self.continue_in(done);
-        old
     }
 
     /// On wasm a `va_list` is a pointer, and each argument takes at least four bytes.
@@ -364,16 +275,4 @@ fn units(member: Ty) -> (Type, Type, usize) {
         }
         _ => (lane, lane, member.lanes()),
     }
-}
-
-/// Gives the old value, and whether it was the expected one.
-fn exchange(
-    b: &mut Builder,
-    memory: Type,
-    address: Value,
-    expected: Value,
-    new: Value,
-) -> (Value, Value) {
-    let old = b.emit(Op::CompareExchange { memory }, memory, &[address, expected, new]);
-    (old, b.compare(Comparison::Eq, old, expected))
 }

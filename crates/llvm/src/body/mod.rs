@@ -6,6 +6,7 @@
 mod arithmetic;
 mod assembly;
 mod assignments;
+mod atomic;
 mod call;
 mod cast;
 mod control;
@@ -30,6 +31,7 @@ use crate::syntax::attributes::FramePointer;
 use crate::syntax::prototype::Prototype;
 use crate::syntax::types::{Ty, Types};
 use crate::syntax::{Cursor, Name, constant};
+pub use atomic::WIDE_EXCHANGE;
 pub use intrinsic::{Intrinsic, declare_library};
 use locals::Locals;
 

@@ -7,6 +7,7 @@ use super::locals::{LocalId, User};
 use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Result};
 use crate::syntax::constant::{self, Computation, Constant};
+use crate::syntax::lanes::leaves;
 use crate::syntax::types::{Class, Ty, Types};
 
 impl<'a> Lowering<'a, '_> {
@@ -161,21 +162,5 @@ impl<'a> Lowering<'a, '_> {
                 self.b.resize(operand, ty, *signed)
             }
         }
-    }
-}
-
-/// One constant for each scalar of a `ty`.
-pub fn leaves<'a>(constant: &Constant<'a>, ty: Ty, types: &Types) -> Vec<Constant<'a>> {
-    match constant {
-        Constant::Bytes(bytes) => {
-            bytes.iter().map(|&byte| Constant::Bits([byte.into()].into_iter().collect())).collect()
-        }
-        Constant::Parts(lanes) if ty.lane().is_some() => lanes.clone(),
-        Constant::Parts(parts) => {
-            let typed = parts.iter().zip((0..).map_while(|index| types.part(ty, index)));
-            typed.flat_map(|(constant, part)| leaves(constant, part.ty, types)).collect()
-        }
-        Constant::Splat(each) => vec![(**each).clone(); ty.lanes()],
-        uniform => vec![uniform.clone(); types.scalar_count(ty)],
     }
 }

@@ -8,12 +8,13 @@ use varloc_source::{Expression, Fragment, Instance, LabelId, SiteId, VariableId}
 
 use super::assignments::Store;
 use super::locals::{LocalId, User};
-use super::operand::leaves;
+
 use super::{Lowering, Typed};
 use crate::error::Result;
 use crate::metadata::expression::{Setting, Written};
 use crate::metadata::{Extent, Kind};
 use crate::syntax::constant::Constant;
+use crate::syntax::lanes::leaves;
 use crate::syntax::types::Ty;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -148,9 +149,9 @@ impl Lowering<'_, '_> {
     fn debug_operand(&mut self, location: &mut Location) -> Result<()> {
         let start = self.text.offset();
         let ty = self.types.parse(&mut self.text)?;
-        let is_known = |this: &Self| this.types.check_value(ty, start).is_ok();
+
         if !matches!(ty, Ty::Scalar(_)) {
-            if !is_known(self) {
+            if self.types.check_value(ty, start).is_err() {
                 location.values.push(None);
                 return self.skip_debug_operand();
             }
@@ -163,7 +164,15 @@ impl Lowering<'_, '_> {
             location.locals.push(id);
             return Ok(());
         }
-        match (self.constant(ty)?, ty) {
+        let before = self.text;
+        let constant = match self.constant(ty) {
+            Err(fault) if fault.is_unsupported() => {
+                self.text = before;
+                self.skip_debug_operand().map(|()| Constant::Undefined)
+            }
+            constant => constant,
+        };
+        match (constant?, ty) {
             (Constant::Undefined, Ty::Scalar(_)) => location.values.push(None),
             (constant, Ty::Scalar(scalar)) => {
                 location.values.push(self.immediate(&constant, scalar.ty))
@@ -177,7 +186,7 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    /// A type that code could not use is no reason to refuse a record.
+    /// A type or a constant that code could not use is no reason to refuse a record.
     fn skip_debug_operand(&mut self) -> Result<()> {
         while !matches!(self.text.peek(), b',' | b')') {
             self.text.skip()?;

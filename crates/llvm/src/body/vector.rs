@@ -6,10 +6,10 @@ use std::ops::Range;
 use varloc_mir::generic::{Builder, Comparison};
 use varloc_mir::ir::{Type, Value, low_bits};
 
-use super::operand::leaves;
 use super::{Lowering, Typed};
 use crate::error::{Fault, Result};
 use crate::syntax::constant::Constant;
+use crate::syntax::lanes::leaves;
 use crate::syntax::types::{Scalar, Ty};
 
 impl Lowering<'_, '_> {

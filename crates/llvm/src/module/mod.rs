@@ -268,6 +268,9 @@ impl<'a> Reader<'a> {
             _ => None,
         });
         body::declare_library(intrinsics, &mut self.module.symbols);
+        if self.module.architecture == Architecture::Aarch64 {
+            self.module.symbols.intern(body::WIDE_EXCHANGE);
+        }
         declare_routines(&mut self.module.symbols);
         Ok(())
     }

@@ -6,6 +6,7 @@ use smallvec::smallvec;
 use varloc_mir::generic::{BinaryOp, Comparison};
 use varloc_mir::ir::{Symbol, Type, low_bits, sign_extend};
 
+use super::lanes::reinterpret;
 use super::literal::{self, Limbs};
 use super::types::{Class, Shape, Ty, Types};
 use super::{Cursor, unescape};
@@ -331,15 +332,24 @@ impl<'a> Parser<'_, 'a> {
                 let comparison = Computation::Compare(relation, width, operands);
                 (Type::I1.into(), Constant::Computed(Box::new(comparison)))
             }
-            _ if is_cast(word) => {
-                let (_, from, operand) = self.integral()?;
-                self.text.expect_word("to")?;
-                let to = self.types.parse(self.text)?;
-                (to, operand.resize(from, integral(to, start.offset())?, word == b"sext"))
-            }
+            _ if is_cast(word) => self.cast(word)?,
             _ => return Err(start.unsupported(format!("the constant expression {}", quoted(word)))),
         };
         self.text.expect(b')').map(|()| result)
+    }
+
+    fn cast(&mut self, word: &[u8]) -> Result<(Ty, Constant<'a>)> {
+        let start = self.text.offset();
+        let (from, operand) = self.typed()?;
+        self.text.expect_word("to")?;
+        let to = self.types.parse(self.text)?;
+        let is_numeric = word == b"bitcast" && to.class() != Some(Class::Pointer);
+        if let Some(bits) =
+            is_numeric.then(|| reinterpret(&operand, from, to, self.types)).flatten()
+        {
+            return Ok((to, bits));
+        }
+        Ok((to, operand.resize(integral(from, start)?, integral(to, start)?, word == b"sext")))
     }
 
     fn two_operands(&mut self) -> Result<(Ty, Type, [Constant<'a>; 2])> {

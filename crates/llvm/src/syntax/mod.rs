@@ -3,6 +3,7 @@
 pub mod attributes;
 pub mod constant;
 mod cursor;
+pub mod lanes;
 pub mod literal;
 pub mod prototype;
 pub mod types;

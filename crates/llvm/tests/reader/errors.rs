@@ -8,7 +8,7 @@ use crate::try_read;
 /// `marked` has a `^` just before the place of the error.
 #[track_caller]
 fn check(marked: &str, kind: ErrorKind, cause: &str) {
-    let error = try_read(marked.replace('^', "").as_bytes(), Some(Wasm32)).err().expect(marked);
+    let error = try_read(marked.replace('^', "").as_bytes(), Some(Wasm32)).expect_err(marked);
     let (line, before) = (1..).zip(marked[..marked.find('^').unwrap()].split('\n')).last().unwrap();
     assert!(error.message.contains(cause), "{error}");
     let column = before.chars().count() as u32 + 1;

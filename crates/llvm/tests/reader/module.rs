@@ -33,6 +33,10 @@ fn initialisers_are_laid_out_with_their_padding() {
     assert_eq!(bytes("[4 x i8] c\"\\\\\\0A\\22;\""), b"\\\n\";");
     assert_eq!(bytes("<3 x i3> <i3 1, i3 2, i3 7>"), [0b11_010_001, 1]);
     assert_eq!(bytes("<2 x i16> splat (i16 258)"), [2, 1, 2, 1]);
+    assert_eq!(
+        bytes("<2 x i16> bitcast (<4 x i8> <i8 1, i8 2, i8 3, i8 undef> to <2 x i16>)"),
+        [1, 2, 3, 0]
+    );
     assert_eq!(bytes("float -2.500000e-01"), (-0.25f32).to_le_bytes());
     assert_eq!(bytes("float 0x7FF4000000000000"), 0x7fa0_0000u32.to_le_bytes());
     assert_eq!(

@@ -87,6 +87,7 @@ fn constants_take_the_width_of_what_they_meet() {
         "= a 4u32 Add 4294967295u32 Xor"
     );
     assert_eq!(value("i32 %a", 5, "constu 32 shl stack_value"), "lost");
+    assert_eq!(value("i32 fptosi (float 1.0 to i32)", 5, ""), "lost");
     assert_eq!(value("i32 %a", 5, "dup plus stack_value"), "lost");
 }
 

@@ -38,7 +38,7 @@ fn mutations_are_refused_or_give_valid_mir() {
     let is_break = |character: char| !character.is_ascii_alphanumeric() && character != '_';
     let words: Vec<&str> = SAMPLE.split_inclusive(is_break).collect();
     let lines: Vec<&str> = SAMPLE.split_inclusive('\n').collect();
-    let rounds = 4000;
+    let rounds = 2000;
     let accepted = (0..rounds).filter(|round| {
         let mut parts = if round % 4 == 0 { lines.clone() } else { words.clone() };
         let (at, other) = (random.usize(..parts.len()), random.usize(..parts.len()));

@@ -1,9 +1,7 @@
 //! The operations whose operands and result all have one type. Intrinsics apply them to each lane,
 //! reductions across lanes, and `atomicrmw` to memory.
 
-use varloc_mir::generic::{
-    AtomicOp, BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatUnaryOp, Op,
-};
+use varloc_mir::generic::{BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatUnaryOp, Op};
 use varloc_mir::ir::Value;
 
 use super::{float, integer, library};
@@ -13,6 +11,7 @@ use crate::syntax::types::Class;
 pub enum Lanewise {
     Binary(BinaryOp),
     Nand,
+    Second,
     /// The first operand if it has this relation to the second, and otherwise the second.
     Extreme(Comparison),
     Absolute,
@@ -34,27 +33,6 @@ pub enum Lanewise {
         name: &'static str,
         arity: usize,
     },
-}
-
-/// What an `atomicrmw` does.
-#[derive(Clone, Copy)]
-pub enum Update {
-    Native(AtomicOp),
-    Looped(Lanewise),
-}
-
-impl Update {
-    pub fn named(name: &[u8]) -> Option<Self> {
-        Some(match name {
-            b"xchg" => Update::Native(AtomicOp::Exchange),
-            b"add" => Update::Native(AtomicOp::Add),
-            b"sub" => Update::Native(AtomicOp::Sub),
-            b"and" => Update::Native(AtomicOp::And),
-            b"or" => Update::Native(AtomicOp::Or),
-            b"xor" => Update::Native(AtomicOp::Xor),
-            _ => Update::Looped(Lanewise::combining(str::from_utf8(name).ok()?)?),
-        })
-    }
 }
 
 impl Lanewise {
@@ -117,6 +95,7 @@ impl Lanewise {
         let (x, ty) = (args[0], b.ty(args[0]));
         match self {
             Lanewise::Binary(op) => b.binary(op, x, args[1]),
+            Lanewise::Second => args[1],
             Lanewise::Nand => {
                 let (both, ones) = (b.binary(BinaryOp::And, x, args[1]), b.all_ones(ty));
                 b.binary(BinaryOp::Xor, both, ones)

@@ -15,7 +15,7 @@ use super::record::Form;
 use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Result};
 use crate::syntax::types::{Class, Shape, Ty};
-pub use lanewise::{Lanewise, Update};
+pub use lanewise::Lanewise;
 use library::Routine;
 pub use library::declare_library;
 
