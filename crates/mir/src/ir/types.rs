@@ -41,6 +41,15 @@ impl Type {
         self.bits().div_ceil(8)
     }
 
+    /// A narrow integer as the `i32` or `i64` that holds it once it is legal. Others stay as they are.
+    pub fn widened(self) -> Type {
+        match self {
+            Type::Int(..=32) => Type::I32,
+            Type::Int(..=64) => Type::I64,
+            other => other,
+        }
+    }
+
     pub fn is_float(self) -> bool {
         !matches!(self, Type::Int(_))
     }

@@ -2,7 +2,7 @@
 //! value that a variable names at the point where the variable is done with it.
 //!
 //! Where paths bring a variable different values, it adds the block parameter that the optimiser
-//! had no need of, so that they arrive in one place.
+//! had no need of, so that they arrive in one place, and a record that names it.
 //!
 //! ```text
 //! x = %a                 x = %a
@@ -12,6 +12,7 @@
 //! ```
 
 use cranelift_entity::SecondaryMap;
+use smallvec::smallvec;
 
 use super::assignments::{self, Action, Assignments, BindingId};
 use super::names::{Name, Names};
@@ -20,7 +21,9 @@ use super::variables::{self, Variables};
 use crate::Result;
 use crate::analysis::{Cfg, Dominators};
 use crate::generic::{CallKind, Function, Inst, Op};
-use crate::ir::{Architecture, Block, BlockData, Provenance, RecordKind, Value};
+use crate::ir::{
+    Architecture, Assignment, Block, BlockData, Description, Provenance, Record, RecordKind, Value,
+};
 use crate::pass::{Context, Level};
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
@@ -29,7 +32,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     }
     let cfg = Cfg::new(function);
     forget_uncomputed(function, &cfg);
-    let mut names = Names::new(function);
+    let mut names = Names::new(function, |ty| ty);
     let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
     let variables = variables::solve(function, &cfg, &mut assignments, &mut names);
     let mut entries = names.entries;
@@ -65,6 +68,22 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             .filter(|&(_, value)| !function.values.is_immediate(value));
         let uses: Vec<_> = uses.collect();
         insert_keeps(&mut function.blocks[block].insts, &uses);
+
+        let records = variables.joined[block].iter().filter_map(|&part| {
+            let binding = assignments.binding(BindingId::new(variables.entering[block].get(part))?);
+            let (expression, operands) =
+                (binding.expression.clone(), smallvec![value(binding.operands[0].0)?]);
+            let (variable, fragment) = assignments.parts[part as usize];
+            let (variable, description) = (
+                assignments.variables[variable as usize],
+                Some(Description { expression, operands }),
+            );
+            Some(Record {
+                after: 0,
+                kind: RecordKind::Assign(Assignment { variable, fragment, description }),
+            })
+        });
+        function.blocks[block].records.splice(..0, records);
     }
     Ok(())
 }

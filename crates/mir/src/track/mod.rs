@@ -33,7 +33,7 @@ use varloc_emit::{FrameBase, FunctionDebug};
 
 use crate::analysis::Cfg;
 use crate::generic;
-use crate::ir::{Architecture, Block, Function, Opcode, Place};
+use crate::ir::{Architecture, Block, Function, Opcode, Place, Type};
 use crate::pass::{Context, Pass};
 
 /// What `-Og` adds. It comes while switches are whole and integers have their own widths.
@@ -72,7 +72,7 @@ pub fn describe<Op: Opcode>(
         _ => FrameBase::Cfa,
     });
 
-    let mut names = names::Names::new(function);
+    let mut names = names::Names::new(function, Type::widened);
     let mut assignments = cx.timed("track-records", || {
         assignments::read(&cx.module.source, function, &code.cfg, &mut names)
     });

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 use super::names::Name;
 
 /// The most names that one place keeps. Forgetting one is always safe.
-const MAX_NAMES: usize = 24;
+const MAX_NAMES: usize = 64;
 
 /// 0 for the empty set, an odd number for a set of one, and otherwise twice an index plus two.
 pub type NameSet = u32;

@@ -25,6 +25,7 @@ pub struct NameData {
 
 pub struct Names<'a> {
     pub values: &'a Values,
+    holder: fn(Type) -> Type,
     pub entries: PrimaryMap<Name, NameData>,
     /// The value at the end of each value's replacements and copies. Of equal immediates, the first.
     representatives: Vec<Value>,
@@ -32,13 +33,19 @@ pub struct Names<'a> {
 }
 
 impl<'a> Names<'a> {
-    /// Names all the values that derivations mention.
-    pub fn new<Op>(function: &'a Function<Op>) -> Self {
+    /// Names all the values that derivations mention. `holder` gives the type in which the code holds
+    /// a value of each type: a record's narrow constant is the same as the code's wide one.
+    pub fn new<Op>(function: &'a Function<Op>, holder: fn(Type) -> Type) -> Self {
         let values = &function.values;
         let (representatives, by_representative) =
-            (representatives(values), vec![None.into(); values.count()]);
-        let mut names =
-            Names { values, entries: PrimaryMap::new(), representatives, by_representative };
+            (representatives(values, holder), vec![None.into(); values.count()]);
+        let mut names = Names {
+            values,
+            holder,
+            entries: PrimaryMap::new(),
+            representatives,
+            by_representative,
+        };
         for value in function.reachable_values().iter() {
             let Origin::Derived(derivation) = values.origin(value) else { continue };
             names.intern(value);
@@ -59,7 +66,7 @@ impl<'a> Names<'a> {
     pub fn intern(&mut self, value: Value) -> Name {
         let value = self.representative(value);
         self.by_representative[value.index()].expand().unwrap_or_else(|| {
-            let name = self.add(self.values.ty(value), Some(value));
+            let name = self.add((self.holder)(self.values.ty(value)), Some(value));
             self.by_representative[value.index()] = name.into();
             name
         })
@@ -89,12 +96,12 @@ impl<'a> Names<'a> {
     }
 }
 
-fn representatives(values: &Values) -> Vec<Value> {
+fn representatives(values: &Values, holder: fn(Type) -> Type) -> Vec<Value> {
     let mut immediates = FxHashMap::default();
     let next = |value| match values.origin(value) {
         Origin::Replaced(other) | Origin::Copy(other) => other,
         Origin::Immediate(immediate) => {
-            *immediates.entry((values.ty(value), immediate)).or_insert(value)
+            *immediates.entry((holder(values.ty(value)), immediate)).or_insert(value)
         }
         _ => value,
     };

@@ -34,6 +34,8 @@ pub struct Join {
 pub struct Variables {
     /// From parts to bindings, at the start of each block.
     pub entering: SecondaryMap<Block, SharedMap>,
+    /// The parts that each block joins, unless it enters with no binding for them.
+    pub joined: SecondaryMap<Block, Vec<Part>>,
     /// The joins on the edges out of each block, in order of target.
     pub joins: SecondaryMap<Block, Vec<Join>>,
 }
@@ -88,7 +90,7 @@ pub fn solve<Op>(
             }
         }
     }
-    Variables { entering, joins }
+    Variables { entering, joined: joiner.joined, joins }
 }
 
 struct Joiner<'a, 'b> {
