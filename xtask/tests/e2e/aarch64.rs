@@ -19,7 +19,8 @@ impl Program {
     fn new(test: &str, source: &str, clang: &[&str], varloc: &[&str]) -> Result<Self> {
         let build = Build::new(&format!("aarch64-{test}"), Target::Aarch64)?;
         let source = fixture("aarch64").join(source);
-        let object = build.varloc(&build.clang(&source, clang)?, &[varloc, &["--verify"]].concat())?;
+        let object =
+            build.varloc(&build.clang(&source, clang)?, &[varloc, &["--verify"]].concat())?;
         let linked = build.link(&[object], &[])?;
         build.verify(&linked)?;
         Ok(Program { build, source, linked })
@@ -38,7 +39,10 @@ impl Program {
     }
 
     fn debug(&self, debugger: Debugger, commands: &[&str]) -> Result<String> {
-        self.build.debug(debugger, &self.linked, commands)
+        // gdb would otherwise add what each parameter was on entry.
+        let settings: &[&str] =
+            if debugger == Debugger::Gdb { &["set print entry-values no"] } else { &[] };
+        self.build.debug(debugger, &self.linked, &[settings, commands].concat())
     }
 }
 
@@ -72,7 +76,8 @@ fn a_variable_leaves_its_slot_when_that_is_overwritten() -> Result<()> {
     commands.extend(["frame variable --location value", "stepi"].repeat(3));
     let transcript = build.debug(Debugger::Lldb, &program, &commands)?;
     let shown = transcript.lines().filter_map(|line| line.split_once(": (long) value = "));
-    let shown: Vec<_> = shown.map(|(place, value)| (place.trim().starts_with("0x"), value)).collect();
+    let shown: Vec<_> =
+        shown.map(|(place, value)| (place.trim().starts_with("0x"), value)).collect();
     assert_eq!(shown, [(true, "21"), (true, "21"), (false, "21")], "{transcript}");
     Ok(())
 }
@@ -80,13 +85,17 @@ fn a_variable_leaves_its_slot_when_that_is_overwritten() -> Result<()> {
 #[test]
 fn callers_and_inlined_frames_show_their_values() -> Result<()> {
     for level in ["-O0", "-O2"] {
-        let program = Program::new(&format!("callers{level}"), "debuggers/callers.c", &["-O2"], &[level])?;
+        let program =
+            Program::new(&format!("callers{level}"), "debuggers/callers.c", &["-O2"], &[level])?;
         for debugger in DEBUGGERS {
             let (locals, next_line) = match debugger {
-                Debugger::Lldb => ("frame variable", format!("callers.c:{}:", program.line("second")?)),
+                Debugger::Lldb => {
+                    ("frame variable", format!("callers.c:{}:", program.line("second")?))
+                }
                 Debugger::Gdb => ("info locals", format!("\n{}\t", program.line("second")?)),
             };
-            let commands = [&program.break_at("first")?, "continue", "bt", locals, "next", locals, "step"];
+            let commands =
+                [&program.break_at("first")?, "continue", "bt", locals, "next", locals, "step"];
             let transcript = program.debug(debugger, &commands)?.replace(" (", "(");
             let frames = [
                 "deepest(mine=113, ratio=2.5)",
@@ -106,22 +115,29 @@ fn callers_and_inlined_frames_show_their_values() -> Result<()> {
 /// Steps through a function one instruction at a time, and checks the backtrace at each.
 fn check_unwinding(program: &Program, debugger: Debugger, function: &str) -> Result<()> {
     let (stop, trace) = match debugger {
-        Debugger::Lldb => (format!("breakpoint set --skip-prologue false --name {function}"), "bt 3"),
+        Debugger::Lldb => {
+            (format!("breakpoint set --skip-prologue false --name {function}"), "bt 3")
+        }
         Debugger::Gdb => (format!("b *{function}"), "bt -frame-info location-and-address 3"),
     };
     let listing = program.build.disassemble(&program.linked)?;
     let code = listing.split(&format!("<{function}>:\n")).nth(1).context("no such function")?;
     let length = code.lines().take_while(|line| !line.is_empty()).count();
     let mut commands = vec![&stop[..], "continue"];
-    commands.extend([trace, "nexti"].repeat(length));
+    commands.extend([trace, "nexti"].repeat(length + 1));
     let transcript = program.debug(debugger, &commands)?.replace(" (", "(");
 
     let is_frame = |line: &&str| line.starts_with('#') || line.contains("frame #");
     let frames: Vec<&str> = transcript.lines().filter(is_frame).collect();
-    let is_inside = |trace: &&[&str]| trace[0].contains(&format!("{function}(")) && trace[1].contains("#1");
+    let is_inside =
+        |trace: &&[&str]| trace[0].contains(&format!("{function}(")) && trace[1].contains("#1");
     let traces: Vec<_> = frames.windows(3).filter(is_inside).collect();
     // All but a way out that is not taken, and the stepping goes on into the caller.
-    assert!(traces.len() > length * 2 / 3 && frames.iter().any(|frame| frame.contains("#0") && frame.contains("caller(")), "{transcript}");
+    assert!(
+        traces.len() > length * 2 / 3
+            && frames.iter().any(|frame| frame.contains("#0") && frame.contains("caller(")),
+        "{transcript}"
+    );
     for trace in traces {
         assert!(trace[1].contains("caller(kept=42)") && trace[2].contains("main"), "{trace:#?}");
     }

@@ -1,5 +1,6 @@
 //! End-to-end tests, one module a topic. They share a binary so that they link once and run in parallel.
 
+mod aarch64;
 mod abi;
 mod cases;
 mod check;

@@ -22,7 +22,7 @@ pub fn check_satisfiable(function: &Function, inst: &Inst, clobbers: Registers) 
             && floats <= (free & Registers::FLOAT).count()
             && integers <= (free - Registers::FLOAT).count()
     };
-    if fit(inst.results(), clobbers) && fit(inst.args(), Registers::default()) {
+    if fit(inst.results(), clobbers) && fit(inst.args(), Registers::NONE) {
         return Ok(());
     }
     Err(Error::unsupported("inline assembly whose operands cannot all have their registers"))

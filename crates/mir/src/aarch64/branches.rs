@@ -14,9 +14,14 @@ use crate::{Error, Result};
 /// Unless the code is fully optimised, a jump that the programmer wrote stays as a place to stop.
 pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
     let keeps_statements = context.options.level != Level::Optimised;
-    let only_jumps = |block: &BlockData<Op>| match &block.insts[..] {
-        [jump] => jump.op == Op::Jump && !(keeps_statements && jump.from.position.is_some()),
-        _ => false,
+    let only_jumps = |block: &BlockData<Op>| {
+        let mut code = block
+            .insts
+            .iter()
+            .filter(|inst| !matches!(inst.op, Op::Undefined | Op::Rename | Op::Keep));
+        code.next().is_some_and(|jump| {
+            jump.op == Op::Jump && !(keeps_statements && jump.from.position.is_some())
+        })
     };
     let mut is_later = SecondaryMap::<Block, bool>::new();
     for &block in function.layout[1..].iter().rev() {
@@ -24,7 +29,9 @@ pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
             // A chain of bypassed blocks only runs forwards, and so has an end.
             let target = function.blocks[block].edges[0].target;
             if is_later[target] || !only_jumps(&function.blocks[target]) {
-                function.blocks[block].insts[0].op = Op::Bypassed;
+                let insts = &mut function.blocks[block].insts;
+                let jump = insts.len() - 1;
+                insts[jump].op = Op::Bypassed;
             }
         }
         is_later[block] = true;
@@ -85,6 +92,10 @@ pub fn conditional_bits(op: Op) -> Option<u32> {
     }
 }
 
+pub fn is_bypassed(block: &BlockData<Op>) -> bool {
+    block.insts.last().is_some_and(|last| last.op == Op::Bypassed)
+}
+
 /// Where control really goes, given that bypassed blocks have no code.
 pub struct Flow {
     destinations: SecondaryMap<Block, PackedOption<Block>>,
@@ -98,11 +109,9 @@ impl Flow {
         for &block in function.layout.iter().rev() {
             let data = &function.blocks[block];
             flow.following[block] = next.into();
-            match data.insts[0].op {
-                Op::Bypassed => {
-                    flow.destinations[block] = flow.destination(data.edges[0].target).into()
-                }
-                _ => next = Some(block),
+            match is_bypassed(data) {
+                true => flow.destinations[block] = flow.destination(data.edges[0].target).into(),
+                false => next = Some(block),
             }
         }
         flow

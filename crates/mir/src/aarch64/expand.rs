@@ -17,9 +17,6 @@ use crate::generic::AtomicOp;
 use crate::ir::{Operand, Symbol};
 use crate::pass::Context;
 
-/// Where the function of a thread-local variable's descriptor is loaded.
-pub const DESCRIPTOR_FUNCTION: Register = Register::general(1);
-
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     rewrite(
         function,
@@ -49,13 +46,10 @@ fn locate(writer: &mut Writer, result: Operand, symbol: Symbol, offset: i32, rea
         Reach::Direct | Reach::LocalExec => writer.define(result, add, &[page]),
         Reach::Got | Reach::InitialExec => writer.define(result, load, &[page]),
         Reach::Descriptor => {
-            writer.define(DESCRIPTOR_FUNCTION, load, &[page]);
+            let function = Register::DESCRIPTOR_FUNCTION;
+            writer.define(function, load, &[page]);
             writer.define(page, add, &[page]);
-            writer.define(
-                result,
-                Op::CallDescriptor { symbol },
-                &[DESCRIPTOR_FUNCTION.into(), page],
-            );
+            writer.define(result, Op::CallDescriptor { symbol }, &[function.into(), page]);
         }
     }
 }

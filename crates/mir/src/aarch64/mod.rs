@@ -14,6 +14,7 @@ mod isa;
 mod pair;
 mod results;
 mod select;
+mod tidy;
 mod verify;
 mod writer;
 
@@ -44,6 +45,7 @@ impl Target for Aarch64 {
 
     const PASSES: &'static [Pass<Op>] = &[
         ALLOCATE,
+        Pass { name: "tidy-copies", run: tidy::run },
         EXPAND,
         LOWER_FRAME,
         Pass { name: "pair-accesses", run: pair::run },

@@ -100,6 +100,7 @@ impl Rules<'_> {
         match op {
             _ if op.needs_expanding() => !self.is_expanded,
             _ if op.needs_frame() => !self.has_frame,
+            Op::Rename => self.is_allocated,
             Op::SkipIf { .. } | Op::RetryIf { .. } | Op::Dispatch => self.is_expanded,
             Op::Cfa { .. }
             | Op::Saved { .. }

@@ -14,6 +14,8 @@
 //!                         ret %1@x0
 //! ```
 
+mod budget;
+mod detach;
 mod edges;
 mod program;
 
@@ -29,7 +31,9 @@ use self::program::{Program, is_allocated, physical, physical_set, register};
 use super::frame;
 use super::isa::{Access, Function, Inst, Op, Register, Registers};
 use super::writer::nameless;
-use crate::ir::{Align, Frame, Operand, Place, Provenance, Slot, SlotData, SlotKind, Type};
+use crate::ir::{
+    Align, Assembly, Frame, Operand, Place, Provenance, Slot, SlotData, SlotKind, Type,
+};
 use crate::pass::{Context, Level};
 use crate::{Error, Result};
 
@@ -39,6 +43,10 @@ thread_local! {
 }
 
 pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
+    context.count("values spilled beforehand", budget::spill_long_lives(function));
+    if context.options.level != Level::Fast {
+        detach::detach(function);
+    }
     let edges = SplitEdges::new(function);
     let mut program = Program::new(function)?;
     // When `setjmp` returns again, a spill slot must still hold what it held the first time. Only
@@ -61,7 +69,10 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
 
 fn available_registers(function: &Function, program: &Program, is_fast: bool) -> Registers {
     let mut available = Registers::ALLOCATABLE;
-    if is_fast && function.assemblies.is_empty() {
+    let is_demanding = |assembly: &Assembly| {
+        assembly.outputs.len() + assembly.inputs.len() + assembly.clobbers.len() > 8
+    };
+    if is_fast && !function.assemblies.values().any(is_demanding) {
         // That allocator takes every register in turn, and each of these would have to be saved.
         available = available - (Registers::CALLEE_SAVED - program.dictated);
     }
@@ -79,7 +90,7 @@ fn available_registers(function: &Function, program: &Program, is_fast: bool) ->
 
 fn environment(available: Registers) -> MachineEnv {
     let by_class = |registers: Registers| {
-        [registers - Registers::FLOAT, registers & Registers::FLOAT, Registers::default()]
+        [registers - Registers::FLOAT, registers & Registers::FLOAT, Registers::NONE]
             .map(physical_set)
     };
     MachineEnv {
@@ -141,6 +152,9 @@ impl<'a> Rewriter<'a> {
                     values.replace(copy, original);
                     inst.results_mut()[0] = nameless(to);
                     has_merged = true;
+                    if to.place == from.place {
+                        continue;
+                    }
                 }
                 insts.push(inst);
             }

@@ -12,8 +12,8 @@ use regalloc2::{
 };
 
 use crate::aarch64::assembly;
-use crate::aarch64::expand::DESCRIPTOR_FUNCTION;
-use crate::aarch64::isa::{Function, Inst, MoveOp, Op, Reach, Register, Registers};
+
+use crate::aarch64::isa::{Function, Inst, MoveOp, Op, Register, Registers};
 use crate::ir::{Block, Constraint, Opcode, Operand, Place, Type, Value};
 use crate::{Error, Result};
 
@@ -164,7 +164,8 @@ impl Program {
                     let before = &inst.operands()[..results + arg];
                     OperandConstraint::Reuse(before.iter().filter(|x| is_allocated(**x)).count())
                 }
-                _ if inst.op == Op::Keep => OperandConstraint::Any,
+                _ if index >= results && reads_anywhere(inst) => OperandConstraint::Any,
+
                 _ => OperandConstraint::Reg,
             };
             let (kind, position) = match index < results {
@@ -174,18 +175,16 @@ impl Program {
             };
             self.operands.push(regalloc2::Operand::new(number, constraint, kind, position));
         }
+        if let Op::Call { returns_twice, .. } | Op::CallIndirect { returns_twice } = inst.op {
+            self.returns_twice |= returns_twice;
+        }
         let clobbers = match inst.op {
-            Op::Call { returns_twice, .. } | Op::CallIndirect { returns_twice } => {
-                self.returns_twice |= returns_twice;
-                Registers::CALLER_SAVED
-            }
-            Op::Locate { reach: Reach::Descriptor, .. } => DESCRIPTOR_FUNCTION.into(),
             Op::Assembly { assembly } => {
                 let clobbers = assembly::clobbers(&function.assemblies[assembly]);
                 assembly::check_satisfiable(function, inst, clobbers)?;
                 clobbers
             }
-            _ => Registers::default(),
+            op => op.clobbers(),
         };
         let clobber_set = self.clobber_set(clobbers, inst);
         self.insts.push(InstInfo { operands_end: self.operands.len() as u32, clobber_set, role });
@@ -201,7 +200,7 @@ impl Program {
     }
 
     fn clobber_set(&mut self, clobbers: Registers, inst: &Inst) -> u32 {
-        if clobbers == Registers::default() {
+        if clobbers == Registers::NONE {
             return 0;
         }
         let clobbers = clobbers - Registers::of(inst.results());
@@ -256,6 +255,11 @@ impl Program {
             }
         }
     }
+}
+
+/// Whether the arguments of `inst` may as well be in spill slots.
+fn reads_anywhere(inst: &Inst) -> bool {
+    inst.op == Op::Keep || matches!(inst.op, Op::Copy { .. }) && is_allocated(inst.results()[0])
 }
 
 /// The argument whose register the result at `index` must share.

@@ -32,7 +32,7 @@ impl Addresses {
                     }
                 }
             }
-            None => self.known = Registers::default(),
+            None => self.known = Registers::NONE,
         }
         self.set(base, Some(Content::Frame(0)));
     }

@@ -239,7 +239,7 @@ impl<'a> Effects<'a> {
 
 /// The registers that ever hold 128 bits, of which a call would keep only half.
 fn quad_registers(function: &Function) -> Registers {
-    let mut quads = Registers::default();
+    let mut quads = Registers::NONE;
     for inst in function.insts() {
         let is_quad = |result: &&Operand| match result.name() {
             Some(value) => function.values.ty(value).bits() > 64,

@@ -14,7 +14,7 @@ use varloc_emit::{Aarch64Field, Address, FrameRule, Reference, Relocation, Symbo
 
 use self::effects::Effects;
 use self::fields::Fields;
-use super::branches::{Flow, JUMP_BITS, conditional_bits};
+use super::branches::{Flow, JUMP_BITS, conditional_bits, is_bypassed};
 use super::isa::{Condition, Function, Inst, Op, Reach, Register, immediate};
 use crate::ir::{Block, Opcode, Operand, Symbol};
 use crate::track::Trace;
@@ -75,9 +75,7 @@ impl Encoder<'_> {
 
     fn start_block(&mut self, block: Block) {
         self.starts[block] = self.offset();
-        if self.function.blocks[block].insts[0].op != Op::Bypassed
-            && std::mem::take(&mut self.is_in_epilogue)
-        {
+        if !is_bypassed(&self.function.blocks[block]) && std::mem::take(&mut self.is_in_epilogue) {
             self.add_rule(FrameRule::RestoreState);
         }
     }
@@ -86,8 +84,12 @@ impl Encoder<'_> {
         let dwarf_number =
             |operand: &Operand| Register::of(*operand).map_or(0, Register::dwarf_number);
         match inst.op {
-            Op::Undefined | Op::Keep | Op::Assembly { .. } | Op::FrameBuilt | Op::FrameReleased => {
-            }
+            Op::Undefined
+            | Op::Rename
+            | Op::Keep
+            | Op::Assembly { .. }
+            | Op::FrameBuilt
+            | Op::FrameReleased => {}
             Op::Cfa { offset } => {
                 self.add_rule(FrameRule::Cfa(dwarf_number(&inst.args()[0]), offset))
             }

@@ -49,7 +49,7 @@ fn moves_stack(op: Op) -> bool {
 
 impl Layout {
     pub fn new(function: &Function) -> Result<Layout> {
-        let (mut written, mut read) = (Registers::default(), Registers::default());
+        let (mut written, mut read) = (Registers::NONE, Registers::NONE);
         let mut is_dynamic = false;
         for inst in function.insts() {
             written |= Registers::of(inst.results());

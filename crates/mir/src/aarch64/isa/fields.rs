@@ -73,6 +73,11 @@ impl Access {
         }
     }
 
+    /// The access that moves all that matters of the register of a `ty`.
+    pub fn of_register(ty: Type) -> Access {
+        if ty.is_float() { Access::of(ty) } else { Access::X }
+    }
+
     pub fn log2_bytes(self) -> u32 {
         match self {
             Access::Byte | Access::SignedByteToW | Access::SignedByteToX | Access::B => 0,

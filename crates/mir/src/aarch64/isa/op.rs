@@ -5,8 +5,8 @@
 
 use super::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
-    Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, SelectOp, Shift, Size, UnaryOp,
-    VectorOp,
+    Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, Register, Registers, SelectOp,
+    Shift, Size, UnaryOp, VectorOp,
 };
 use crate::generic::AtomicOp;
 use crate::ir::{Align, AssemblyId, CallSite, Opcode, SideEffect, Slot, Symbol};
@@ -131,6 +131,8 @@ instruction_set! {
         // These make no code.
         /// Any number of results, which hold anything at all.
         Undefined = "undef",
+        /// `a`: its register already holds the result.
+        Rename = "rename",
         /// `values…`, anywhere. No result.
         Keep = "keep",
         /// Operands and results as the assembly lists them.
@@ -220,6 +222,23 @@ impl Op {
     /// Whether it is an ordinary call, which destroys all that a callee may.
     pub fn is_call(self) -> bool {
         matches!(self, Op::Call { .. } | Op::CallIndirect { .. })
+    }
+
+    /// The registers that it destroys besides its results. Inline assembly lists its own.
+    pub fn clobbers(self) -> Registers {
+        match self {
+            Op::Call { .. } | Op::CallIndirect { .. } => Registers::CALLER_SAVED,
+            Op::Locate { reach: Reach::Descriptor, .. } => Register::DESCRIPTOR_FUNCTION.into(),
+            _ => Registers::NONE,
+        }
+    }
+
+    /// Whether its arguments may be in any registers: none is dictated, tied to a result, or read
+    /// after a result is written.
+    pub fn has_free_arguments(self) -> bool {
+        let is_tied =
+            matches!(self, Op::MoveWide { .. } | Op::InsertHigh | Op::Rename) || self.writes_back();
+        self.arity().1.is_some() && !is_tied && !self.needs_expanding()
     }
 
     /// Whether an epilogue must come before it.
@@ -351,6 +370,7 @@ impl Op {
             | Op::SlotAddress { .. }
             | Op::LoadSlot { .. } => (1, 0),
             Op::Copy { .. }
+            | Op::Rename
             | Op::Immediate { .. }
             | Op::Unary { .. }
             | Op::Bitfield { .. }

@@ -9,6 +9,8 @@ use crate::ir::{Operand, Place};
 pub struct Register(u8);
 
 impl Register {
+    /// Holds the function of a thread-local variable's descriptor.
+    pub const DESCRIPTOR_FUNCTION: Register = Register(1);
     /// Holds the address of a result that is returned in memory.
     pub const RESULT_ADDRESS: Register = Register(8);
     /// Holds the target of an indirect tail call, since no epilogue touches it.
@@ -104,6 +106,7 @@ impl From<Register> for Operand {
 pub struct Registers(u64);
 
 impl Registers {
+    pub const NONE: Registers = Registers(0);
     pub const FLOAT: Registers = Registers::range(Register::float(0), Register::float(31));
     /// Of these, a callee keeps only the low 64 bits.
     pub const HALF_SAVED: Registers = Registers::range(Register::float(8), Register::float(15));

@@ -1,10 +1,8 @@
-//! Additions, logic, multiplications and divisions.
+//! Additions, logic and multiplications.
 
 use super::Selector;
-use crate::aarch64::isa::{
-    self, AluOp, Condition, Extend, MultiplyOp, Op, Register, SelectOp, Shift, Size, immediate,
-};
-use crate::generic::{self, BinaryOp};
+use crate::aarch64::isa::{AluOp, Extend, MultiplyOp, Op, Register, Shift, Size, immediate};
+use crate::generic::BinaryOp;
 use crate::ir::{Operand, Value, low_bits};
 
 /// The forms that the second operand of an [`AluOp`] can take, from the least work saved to the most.
@@ -188,49 +186,6 @@ impl Selector<'_> {
             .unwrap_or((MultiplyOp::Plain, factors));
         let args = [self.register(a), self.register(b), addend];
         self.define(result, Op::Multiply { op, size, subtract }, &args);
-    }
-
-    pub(super) fn multiply_high(&mut self, signed: bool, inst: &generic::Inst) {
-        let op = match signed {
-            true => isa::BinaryOp::SignedMultiplyHigh,
-            false => isa::BinaryOp::UnsignedMultiplyHigh,
-        };
-        self.direct(Op::Binary { op, size: Size::X }, inst);
-    }
-
-    fn divide(&mut self, result: Value, a: Value, b: Value, signed: bool) {
-        let size = self.size(result);
-        let power = self.as_constant(b).filter(|divisor| divisor.is_power_of_two());
-        match power.map(|divisor| divisor.ilog2() as u8) {
-            Some(amount) if !signed => self.shift_by(Shift::Right, result, a, amount),
-            Some(amount @ 1..=12) => {
-                // A shift rounds down, so a negative dividend is raised first.
-                let (a, value) = (self.register(a), (1 << amount) - 1);
-                let raised =
-                    self.compute(size.ty(), Op::Immediate { op: AluOp::Add, size, value }, &[a]);
-                let compare = Op::Immediate { op: AluOp::SubSetFlags, size, value: 0 };
-                self.emit(compare, &[Register::ZERO.into()], &[a]);
-                let select = Op::Select { op: SelectOp::Plain, size, condition: Condition::Lt };
-                let dividend = self.compute(size.ty(), select, &[raised, a]);
-                self.define(result, Op::shift(size, Shift::SignedRight, amount), &[dividend]);
-            }
-            _ => {
-                let op = match signed {
-                    true => isa::BinaryOp::SignedDivide,
-                    false => isa::BinaryOp::UnsignedDivide,
-                };
-                let args = [self.register(a), self.register(b)];
-                self.define(result, Op::Binary { op, size }, &args);
-            }
-        }
-    }
-
-    fn remainder(&mut self, result: Value, a: Value, b: Value, signed: bool) {
-        let size = self.size(result);
-        let quotient = self.function.values.fresh(size.ty());
-        self.divide(quotient, a, b, signed);
-        let args = [quotient.into(), self.register(b), self.register(a)];
-        self.define(result, Op::Multiply { op: MultiplyOp::Plain, size, subtract: true }, &args);
     }
 }
 

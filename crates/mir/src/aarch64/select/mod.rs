@@ -22,6 +22,7 @@ mod call;
 mod condition;
 mod constant;
 mod definitions;
+mod division;
 mod edges;
 mod entry;
 mod float;
@@ -115,7 +116,7 @@ impl Selector<'_> {
         match inst.op {
             Generic::Binary { op } => self.binary(op, inst.result(), inst.arg(0), inst.arg(1)),
             Generic::Advance => self.add(inst.result(), inst.arg(0), inst.arg(1)),
-            Generic::MultiplyHigh { signed } => self.multiply_high(signed, inst),
+            Generic::MultiplyHigh { signed } => self.direct(division::high_product(signed), inst),
             Generic::RotateLeft => self.rotate_left(inst.result(), inst.arg(0), inst.arg(1)),
             Generic::Bits { op } => self.bits(op, inst.result(), inst.arg(0)),
             Generic::Compare { .. } | Generic::FloatCompare { .. } => self.truth(inst.result()),
