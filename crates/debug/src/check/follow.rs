@@ -3,7 +3,8 @@
 //! The n-th activation of a function in the program is the n-th in the twin, and both make the
 //! same calls in the same order. So at a call or a return we know the tick exactly, and between
 //! them we know a window of ticks. Each function is stepped from its first entry until its share
-//! of the steps is used up.
+//! of the steps is used up. So that one loop doesn't take it all, an instruction that has been
+//! judged often enough is muted, and the program then runs over it at full speed.
 
 use std::sync::Arc;
 
@@ -27,6 +28,12 @@ const MAX_FRAMES: usize = 64;
 const STEPS_PER_TICK: u64 = 3;
 /// A back end may peel a loop's first trip, and a stretch may start in the middle of a lap.
 const SPARE_LAPS: usize = 2;
+/// More jumps than any stretch has laps.
+const UNCOUNTED: usize = usize::MAX / 2;
+/// An instruction is muted once it has had the steps that an even spread would give to this many
+/// bytes of its function, and no sooner than after the second number.
+const HOT_BYTES: u64 = 16;
+const HOT_AT_LEAST: u64 = 16;
 
 /// A function that is being stepped.
 struct Followed {
@@ -36,6 +43,10 @@ struct Followed {
     /// How many of its activations are on the stack and being judged.
     judged: usize,
     steps_left: u64,
+    /// How many stops make an instruction hot.
+    hot: u64,
+    /// Whether any of its instructions is muted, so that jumps go uncounted.
+    has_muted: bool,
 }
 
 struct Activation {
@@ -67,6 +78,9 @@ pub(super) struct Follower {
     /// The entries of the functions whose calls are milestones.
     callees: FxHashSet<u64>,
     stack: Vec<Activation>,
+    /// How often each instruction has been stopped at.
+    visits: FxHashMap<u64, u64>,
+
     progress: Progress,
     budget: u64,
 }
@@ -88,11 +102,24 @@ impl Follower {
         let ran: Vec<_> = ran.filter_map(|f| Some((entry(twin.functions[f].symbol)?, f))).collect();
         let demands = ran.iter().map(|&(_, function)| logs[0].ticks(function) * STEPS_PER_TICK);
         let steps_left = fair_share(budget, demands.collect());
-        let followed =
-            |(entry, function)| (entry, Followed { function, entered: 0, judged: 0, steps_left });
+        let followed = |(entry, function)| {
+            let size = image.function_at(entry).map_or(1, |code| code.range.end - code.range.start);
+            let hot = (steps_left * HOT_BYTES / size).max(HOT_AT_LEAST);
+            (entry, Followed { function, entered: 0, judged: 0, steps_left, hot, has_muted: false })
+        };
         let followed = ran.into_iter().map(followed).collect();
         let judge = Judge::new(image.target, info, evidence);
-        Follower { image, judge, followed, callees, stack: Vec::new(), progress, budget }
+        Follower {
+            image,
+            judge,
+            followed,
+            callees,
+            stack: Vec::new(),
+            visits: FxHashMap::default(),
+
+            progress,
+            budget,
+        }
     }
 
     /// The functions to trace.
@@ -182,7 +209,7 @@ impl Follower {
         instruction: Instruction,
         entry: u64,
     ) -> Result<()> {
-        let Instruction { pc, next, flow } = instruction;
+        let Instruction { pc, next, flow, .. } = instruction;
         let is_new = self.find_activation(program, entry, pc)?;
         let is_milestone = match flow {
             Flow::Within => false,
@@ -194,6 +221,9 @@ impl Follower {
         }
         let top = self.stack.last_mut().expect("the activation was just found");
         top.fall_through = next;
+        if self.followed.get(&entry).is_some_and(|followed| followed.has_muted) {
+            top.jumps = UNCOUNTED;
+        }
         match (top.window(is_milestone), &mut top.standing) {
             (Some(window), Some(standing)) => self.judge.frame(program, 0, pc, standing, window),
             _ => self.abandon(),
@@ -336,6 +366,13 @@ impl Observer for Follower {
             self.followed.remove(&entry);
             self.stack.retain(|activation| activation.entry != entry);
             program.untrace(entry)?;
+        } else if instruction.flow == Flow::Within && !instruction.is_way_in {
+            let visits = self.visits.entry(instruction.pc).or_default();
+            *visits += 1;
+            if *visits == followed.hot {
+                followed.has_muted = true;
+                program.mute()?;
+            }
         }
         Ok(Then::Resume)
     }

@@ -39,6 +39,8 @@ type InScope = Arc<[(Arc<Subject>, Option<Expression>)]>;
 pub(super) struct Standing {
     pub(super) truth: Truth,
     function: usize,
+    /// See [`Addresses::arguments`].
+    arguments: Vec<([u64; 2], u64)>,
     /// A tick that the activation has certainly reached, if its variables are right.
     floor: Tick,
     variables: FxHashMap<EntryId, Observed>,
@@ -92,12 +94,14 @@ impl Judge {
     ) -> Result<Standing> {
         self.report.functions += u64::from(ordinal == 0);
         let truth = self.evidence.truth(function, ordinal);
+        let mut arguments = Vec::new();
         for (place, held) in self.evidence.arguments(&truth) {
             match (held, program.read(0, place).map(|word| word.bits)) {
                 (Held::Stack { object, offset }, Some(pointer)) => {
                     let start = (pointer as u64).wrapping_sub(offset);
                     self.stack_objects.insert(object, StackObject { start, passed: true });
                 }
+                (Held::Varying(runs), Some(bits)) => arguments.push((runs, bits as u64)),
                 (Held::Bits { value, mask }, Some(bits)) => {
                     ensure!(
                         bits & mask == value,
@@ -108,7 +112,7 @@ impl Judge {
                 _ => {}
             }
         }
-        Ok(Standing { truth, function, floor: 0, variables: FxHashMap::default() })
+        Ok(Standing { truth, function, arguments, floor: 0, variables: FxHashMap::default() })
     }
 
     /// Takes note that a caller can't be found by unwinding from `pc`.
@@ -149,22 +153,22 @@ impl Judge {
             *result = location.and_then(|location| evaluator.read(location, subject.span, shown));
 
             let start = || Observed::new(&self.evidence, &standing.truth, subject);
-            let progress = standing.variables.entry(subject.id).or_insert_with(start);
+            let observed = standing.variables.entry(subject.id).or_insert_with(start);
             let may_be_spilled = self.target == Target::Aarch64
                 && subject.span <= MAX_SPILL_BYTES
                 && !self.evidence.twin.variables[subject.variable].declared;
             if result.is_ok() && !may_be_spilled {
-                progress.place_homes(shown, &mut self.stack_objects);
+                observed.place_homes(shown, &mut self.stack_objects);
             }
         }
 
         for ((subject, location), (result, shown)) in in_scope.iter().zip(&readings) {
-            let Standing { floor, variables, .. } = standing;
-            if let (Some(location), Some(progress)) = (location, variables.get_mut(&subject.id))
+            let Standing { floor, variables, arguments, .. } = standing;
+            if let (Some(location), Some(observed)) = (location, variables.get_mut(&subject.id))
                 && *result != Err(Failure::Unavailable)
             {
                 let reading = Reading { subject, location, shown, result, frame, pc, window };
-                self.variable(&reading, progress, floor);
+                self.variable(&reading, observed, floor, arguments);
             }
         }
 
@@ -177,22 +181,29 @@ impl Judge {
         self.readings = readings;
     }
 
-    fn variable(&mut self, reading: &Reading<'_>, progress: &mut Observed, floor: &mut Tick) {
+    fn variable(
+        &mut self,
+        reading: &Reading<'_>,
+        observed: &mut Observed,
+        floor: &mut Tick,
+        arguments: &[([u64; 2], u64)],
+    ) {
         let &Reading { subject, shown, window, .. } = reading;
         let is_repeat = reading.result.is_ok()
-            && shown.bytes == progress.previous.bytes
-            && shown.missing == progress.previous.missing;
+            && shown.bytes == observed.previous.bytes
+            && shown.missing == observed.previous.missing;
         if is_repeat
-            && progress.right.is_some_and(|(first, until)| first == window.first && *floor < until)
+            && observed.right.is_some_and(|(first, until)| first == window.first && *floor < until)
         {
             self.report.right += 1;
             return;
         }
 
-        let addresses = Addresses { objects: &self.evidence.objects, stack: &self.stack_objects };
+        let addresses =
+            Addresses { objects: &self.evidence.objects, stack: &self.stack_objects, arguments };
         let (mut worst, mut culprit, mut until, mut missing) =
             (Verdict::Undefined, 0, Tick::MAX, None);
-        for (index, (scalar, track)) in subject.scalars.iter().zip(&mut progress.tracks).enumerate()
+        for (index, (scalar, track)) in subject.scalars.iter().zip(&mut observed.tracks).enumerate()
         {
             if reading.result.is_ok() && !shown.has(scalar.bits()) {
                 missing = missing.or(Some(index));
@@ -204,16 +215,16 @@ impl Judge {
             }
             until = until.min(track.fits_until().max(floor.saturating_add(1)));
         }
-        progress.right =
+        observed.right =
             (worst == Verdict::Right && missing.is_none()).then_some((window.first, until));
-        progress.previous.clone_from(shown);
+        observed.previous.clone_from(shown);
 
         let fault = self.report.verdict(worst, reading.result.is_ok(), shown.live && !is_repeat);
         let faults =
             [fault.map(|fault| (fault, culprit)), missing.map(|index| (Fault::Partial, index))];
         for (fault, index) in faults.into_iter().flatten() {
             let describe =
-                || reading.describe(index, &progress.tracks[index], &addresses, &self.info);
+                || reading.describe(index, &observed.tracks[index], &addresses, &self.info);
             self.report.fault(fault, (subject.id, Some(reading.location.clone())), describe);
         }
     }

@@ -25,6 +25,9 @@ use crate::image::{Image, Target};
 use crate::machine::{self, Ending, Plan};
 use crate::twin::{Evidence, Log, Objects};
 
+/// Logging is cheap beside stepping, and the truth must reach past the loops that are run over.
+const LEAST_TICKS: u64 = 200_000;
+
 /// Builds and runs a program, and compares every variable that its DWARF shows with the truth
 #[derive(clap::Args)]
 pub struct Options {
@@ -110,7 +113,8 @@ pub fn check(options: &Options) -> Result<ExitCode> {
 
     progress.show("building its twin");
     // Few functions of a large program run long, so each may log several times its share.
-    let quota = (8 * steps / twin.functions.len().max(1) as u64).min(steps).max(100);
+    let ticks = steps.max(LEAST_TICKS);
+    let quota = (8 * ticks / twin.functions.len().max(1) as u64).min(ticks).max(100);
     let [first, second] = builder.twins(&modules, twin.functions.len(), quota)?;
     let objects = Objects::new(&twin, &program, [&first, &second])?;
     progress.show("running its twin");

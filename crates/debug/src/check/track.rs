@@ -14,7 +14,8 @@ use crate::bits;
 use crate::dwarf::{Encoding, Scalar};
 use crate::twin::{Entry, Held, Objects, Tick};
 
-/// How many entries one search looks at, so that a long loop doesn't take quadratic time.
+/// How many entries a search looks at if it may fail at every step, so that a long loop doesn't
+/// take quadratic time.
 const MAX_SEARCH: usize = 1024;
 
 /// The ticks that an activation may be at.
@@ -53,6 +54,8 @@ pub(super) enum Verdict {
 pub(super) struct Addresses<'a> {
     pub(super) objects: &'a Objects,
     pub(super) stack: &'a FxHashMap<u32, StackObject>,
+    /// The activation's arguments that depend on addresses: in the two runs, and in the program.
+    pub(super) arguments: &'a [([u64; 2], u64)],
 }
 
 #[derive(Clone, Copy)]
@@ -79,6 +82,9 @@ impl Addresses<'_> {
                 Some(pointer(self.objects.addresses[symbol], offset))
             }
             Held::Stack { object, offset } => Some(pointer(self.stack.get(&object)?.start, offset)),
+            Held::Varying(runs) => {
+                Some(pointer(self.arguments.iter().find(|(passed, _)| *passed == runs)?.1, 0))
+            }
             Held::Nothing | Held::Undefined | Held::Unknown => None,
         }
     }
@@ -120,11 +126,13 @@ pub(super) struct Track {
     cursor: usize,
     /// The entry that last fitted.
     latest: usize,
+    /// The start of the last window in which nothing fitted.
+    failed_in: Option<Tick>,
 }
 
 impl Track {
     pub(super) fn new(history: Vec<Entry>) -> Track {
-        Track { history, cursor: 0, latest: 0 }
+        Track { history, cursor: 0, latest: 0, failed_in: None }
     }
 
     fn index_at(&self, tick: Tick) -> usize {
@@ -171,13 +179,20 @@ impl Track {
         let search = |from: usize| from..end.min(from + MAX_SEARCH);
         self.cursor = self.cursor.max(self.index_at(window.first));
 
-        let earliest = search(self.cursor)
-            .map(|index| (index, fit(index)))
-            .find(|(_, fit)| !matches!(fit, Fit::No));
+        let ahead = if self.failed_in == Some(window.first) {
+            search(self.cursor)
+        } else {
+            self.cursor..end
+        };
+        let earliest =
+            ahead.clone().map(|index| (index, fit(index))).find(|(_, fit)| !matches!(fit, Fit::No));
+        if earliest.is_none() {
+            self.failed_in = Some(window.first);
+        }
         let mut excuse = match earliest {
             Some((_, Fit::Maybe(verdict))) => Some(verdict),
             Some(_) => None,
-            None if search(self.cursor).end < end => Some(Verdict::NotComparable),
+            None if ahead.end < end => Some(Verdict::NotComparable),
             None if self.candidates(window).all(|held| held == Held::Nothing) => {
                 return Verdict::Unfounded;
             }

@@ -77,6 +77,8 @@ pub struct Instruction {
     pub next: u64,
     /// Where it sends control.
     pub flow: Flow,
+    /// Whether it is its function's entry, or follows a call.
+    pub is_way_in: bool,
 }
 
 /// A function's activation, on the machine's stack.
@@ -103,6 +105,9 @@ pub trait Stopped {
     fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Option<()>;
     /// Stops no more in the traced function with this entry.
     fn untrace(&mut self, entry: u64) -> Result<()>;
+    /// Stops no more at this instruction, which must be no way into its function or out of it. A
+    /// machine may stop there all the same.
+    fn mute(&mut self) -> Result<()>;
 }
 
 /// What an [`Observer`] wants to happen after a stop.

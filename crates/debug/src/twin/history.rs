@@ -18,6 +18,8 @@ pub enum Held {
     Undefined,
     /// A value that we can't work out, or that depends on addresses.
     Unknown,
+    /// Likewise, but as wide as a pointer, with its bits in each run.
+    Varying([u64; 2]),
     /// These bits, where the mask is set.
     Bits {
         /// Zero outside the mask.
@@ -254,6 +256,8 @@ impl Evidence {
             || a.value.to_le_bytes().into_iter().zip(b.value.to_le_bytes()).all(is_junk)
         {
             Held::Undefined
+        } else if is_pointer {
+            Held::Varying([a.value as u64, b.value as u64])
         } else {
             Held::Unknown
         }

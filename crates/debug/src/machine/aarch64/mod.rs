@@ -1,5 +1,6 @@
 //! AArch64 in qemu, through its GDB stub on a Unix socket.
 
+mod decode;
 mod remote;
 mod stopped;
 mod unwind;
@@ -13,10 +14,10 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use self::remote::{Halt, Remote};
-use self::stopped::{PC, Paused};
+use self::remote::{Halt, PC, Remote};
+use self::stopped::Paused;
 use self::unwind::Unwinder;
-use super::{Ending, Flow, Observer, Plan, Stopped, Then};
+use super::{Ending, Flow, Instruction, Observer, Plan, Stopped, Then};
 use crate::image::Image;
 
 const QEMU: &str = "qemu-aarch64";
@@ -80,7 +81,34 @@ fn connect(socket: &Path, qemu: &mut Qemu, errors: &Path) -> Result<UnixStream> 
     }
 }
 
-/// Steps through traced functions, and runs at full speed between them.
+/// A function that is being stepped.
+#[derive(Default)]
+struct Traced {
+    /// The breakpoints on the ways into its stepped code: its entry, the return addresses of its
+    /// calls, and what follows its muted instructions.
+    ways_in: BTreeSet<u64>,
+    muted: BTreeSet<u64>,
+}
+
+impl Traced {
+    fn catch(&mut self, pc: u64, remote: &mut Remote) -> Result<()> {
+        if !self.muted.contains(&pc) && self.ways_in.insert(pc) {
+            remote.set_breakpoint(pc, true)?;
+        }
+        Ok(())
+    }
+
+    fn mute(&mut self, pc: u64, image: &Image, remote: &mut Remote) -> Result<()> {
+        let Some(successors) = decode::successors(image, pc) else { return Ok(()) };
+        self.muted.insert(pc);
+        if self.ways_in.remove(&pc) {
+            remote.set_breakpoint(pc, false)?;
+        }
+        successors.into_iter().try_for_each(|next| self.catch(next, remote))
+    }
+}
+
+/// Steps through traced code, and runs at full speed elsewhere.
 fn drive(
     image: &Image,
     plan: &Plan,
@@ -88,10 +116,11 @@ fn drive(
     observer: &mut impl Observer,
 ) -> Result<Then> {
     let mut unwinder = Unwinder::new(image)?;
-    // The ways into each traced function: its entry, and the return addresses of its calls.
-    let mut traced: BTreeMap<u64, BTreeSet<u64>> =
-        plan.traced.iter().map(|&entry| (entry, BTreeSet::from([entry]))).collect();
-    for &pc in plan.traced.iter().chain(&plan.breakpoints) {
+    let mut traced: BTreeMap<u64, Traced> = BTreeMap::new();
+    for &entry in &plan.traced {
+        traced.entry(entry).or_default().catch(entry, remote)?;
+    }
+    for &pc in &plan.breakpoints {
         remote.set_breakpoint(pc, true)?;
     }
 
@@ -107,25 +136,32 @@ fn drive(
         }
         let registers = remote.registers()?;
         let pc = registers[PC];
-        let entry = image.function_at(pc).map_or(pc, |code| code.entry);
-        let wanted = traced.contains_key(&entry) || plan.breakpoints.contains(&pc);
+        let code = image.function_at(pc);
+        let function = code
+            .and_then(|code| traced.get_mut(&code.entry))
+            .filter(|function| !function.muted.contains(&pc));
+        let wanted = function.is_some() || plan.breakpoints.contains(&pc);
         if wanted {
             let mut paused = Paused::new(image, remote, &mut unwinder, registers);
             let then = observer.stopped(&mut paused);
-            let instruction = paused.instruction();
-            let Paused { untraced, connection, .. } = paused;
+            let Instruction { next, flow, .. } = paused.instruction();
+            let Paused { untraced, muted, connection, .. } = paused;
             connection?;
             if then? == Then::Kill {
                 return Ok(Then::Kill);
             }
-            for pc in untraced.iter().filter_map(|entry| traced.remove(entry)).flatten() {
-                remote.set_breakpoint(pc, false)?;
+            match (function, flow) {
+                (Some(function), Flow::Within) if muted => function.mute(pc, image, remote)?,
+                // A call that never returns may be the function's last instruction.
+                (Some(function), Flow::Call { tail: false, .. })
+                    if code.is_some_and(|code| code.range.contains(&next)) =>
+                {
+                    function.catch(next, remote)?
+                }
+                _ => {}
             }
-            if let Flow::Call { tail: false, .. } = instruction.flow
-                && image.function_at(instruction.next).is_some_and(|code| code.entry == entry)
-                && traced.get_mut(&entry).is_some_and(|ways| ways.insert(instruction.next))
-            {
-                remote.set_breakpoint(instruction.next, true)?;
+            for function in untraced.iter().filter_map(|entry| traced.remove(entry)) {
+                function.ways_in.into_iter().try_for_each(|pc| remote.set_breakpoint(pc, false))?;
             }
         }
         halt = remote.resume(wanted)?;

@@ -9,6 +9,7 @@ use crate::machine::ENDLESS;
 
 /// x0 to x30, sp and pc: the order of both the `g` packet and DWARF.
 pub(super) type Registers = [u64; 33];
+pub(super) const PC: usize = 32;
 
 /// The stub's number for v0.
 const FIRST_VECTOR: u16 = 34;

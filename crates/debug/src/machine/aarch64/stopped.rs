@@ -6,15 +6,15 @@ use anyhow::Result;
 use gimli::RegisterRule;
 use rustc_hash::FxHashMap;
 
-use super::remote::{Registers, Remote};
+use super::decode;
+use super::remote::{PC, Registers, Remote};
 use super::unwind::{Rules, Unwinder};
 use crate::bits;
 use crate::image::Image;
-use crate::machine::{Flow, Frame, Instruction, Place, Stopped, Word};
+use crate::machine::{Frame, Instruction, Place, Stopped, Word};
 
 const LR: u16 = 30;
 const SP: u16 = 31;
-pub(super) const PC: usize = 32;
 const VECTORS: std::ops::Range<u16> = 64..96;
 /// Memory is fetched in aligned blocks, which never straddle a page.
 const BLOCK: u64 = 512;
@@ -35,6 +35,8 @@ pub(super) struct Paused<'a, 'image> {
     unwound: Vec<Unwound>,
     /// The entries of the functions that the observer has finished with.
     pub(super) untraced: Vec<u64>,
+    /// Whether it has finished with this instruction.
+    pub(super) muted: bool,
     /// A broken connection, which must not pass for an unreadable variable.
     pub(super) connection: Result<()>,
 }
@@ -46,16 +48,16 @@ impl<'a, 'image> Paused<'a, 'image> {
         unwinder: &'a mut Unwinder<'image>,
         registers: Registers,
     ) -> Self {
-        let pc = registers[PC];
         Paused {
             remote,
             unwinder,
             registers,
-            instruction: Instruction { pc, next: pc + 4, flow: flow(image, &registers) },
+            instruction: decode::instruction(image, &registers),
             vectors: FxHashMap::default(),
             blocks: FxHashMap::default(),
             unwound: Vec::new(),
             untraced: Vec::new(),
+            muted: false,
             connection: Ok(()),
         }
     }
@@ -147,23 +149,9 @@ impl Stopped for Paused<'_, '_> {
         self.untraced.push(entry);
         Ok(())
     }
-}
 
-/// Decodes `b`, `bl`, `br`, `blr` and `ret`. A jump out of the function is a tail call.
-fn flow(image: &Image, registers: &Registers) -> Flow {
-    let pc = registers[PC];
-    let word = image.initial_word(pc, 4).unwrap_or(0) as u32;
-    let relative = pc.wrapping_add_signed(bits::signed(word.into(), 26) as i64 * 4);
-    let jump = |target: u64, direct| match image.function_at(pc) {
-        Some(code) if !code.range.contains(&target) => Flow::Call { direct, tail: true },
-        _ => Flow::Within,
-    };
-    match (word >> 26, word & !(31 << 5)) {
-        (0b00_0101, _) => jump(relative, Some(relative)),
-        (0b10_0101, _) => Flow::Call { direct: Some(relative), tail: false },
-        (_, 0xd61f_0000) => jump(registers[(word >> 5 & 31) as usize], None),
-        (_, 0xd63f_0000) => Flow::Call { direct: None, tail: false },
-        (_, 0xd65f_0000) => Flow::Return,
-        _ => Flow::Within,
+    fn mute(&mut self) -> Result<()> {
+        self.muted = true;
+        Ok(())
     }
 }

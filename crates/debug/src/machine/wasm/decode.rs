@@ -42,7 +42,10 @@ pub(super) fn instructions(image: &Image, pc: u64) -> Result<Vec<Instruction>> {
             }
             _ => Flow::Within,
         };
-        instructions.push(Instruction { pc, next: reader.original_position(), flow });
+        let is_way_in = instructions
+            .last()
+            .is_none_or(|last: &Instruction| matches!(last.flow, Flow::Call { .. }));
+        instructions.push(Instruction { pc, next: reader.original_position(), flow, is_way_in });
     }
     Ok(instructions)
 }

@@ -65,6 +65,16 @@ impl<'a, 'store, T> Paused<'a, 'store, T> {
         Some(Paused { store, stops, instruction, frames: vec![innermost], walked: false })
     }
 
+    fn remove_stops(&mut self, addresses: impl IntoIterator<Item = u64>) -> Result<()> {
+        let mut edit = self.store.as_context_mut().edit_breakpoints().context("not debugging")?;
+        for pc in addresses {
+            if self.stops.at.remove(&pc).is_some() {
+                edit.remove_breakpoint(&self.stops.module, self.stops.module_pc(pc))?;
+            }
+        }
+        Ok(())
+    }
+
     fn walk(&mut self) {
         while !self.walked {
             match self.frames[self.frames.len() - 1].parent(&mut *self.store) {
@@ -130,12 +140,11 @@ impl<T> Stopped for Paused<'_, '_, T> {
     }
 
     fn untrace(&mut self, entry: u64) -> Result<()> {
-        let mut edit = self.store.as_context_mut().edit_breakpoints().context("not debugging")?;
-        for Instruction { pc, .. } in decode::instructions(&self.stops.image, entry)? {
-            if self.stops.at.remove(&pc).is_some() {
-                edit.remove_breakpoint(&self.stops.module, self.stops.module_pc(pc))?;
-            }
-        }
-        Ok(())
+        let all = decode::instructions(&self.stops.image, entry)?;
+        self.remove_stops(all.iter().map(|instruction| instruction.pc))
+    }
+
+    fn mute(&mut self) -> Result<()> {
+        self.remove_stops([self.instruction.pc])
     }
 }
