@@ -20,6 +20,7 @@ mod run;
 mod twin;
 mod watch;
 
+use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -40,7 +41,13 @@ fn main() -> ExitCode {
         Command::Watch(options) => watch::watch(options),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("error: {error:#}");
+        // Whoever reads our output, such as `head`, may have seen enough.
+        if error
+            .downcast_ref::<io::Error>()
+            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
+        {
+            eprintln!("error: {error:#}");
+        }
         ExitCode::FAILURE
     })
 }

@@ -32,8 +32,8 @@ const SPARE_LAPS: usize = 2;
 const UNCOUNTED: usize = usize::MAX / 2;
 /// An instruction is muted once it has had the steps that an even spread would give to this many
 /// bytes of its function, and no sooner than after the second number.
-const HOT_BYTES: u64 = 16;
-const HOT_AT_LEAST: u64 = 16;
+const HOT_BYTES: u64 = 4;
+const HOT_AT_LEAST: u64 = 8;
 
 /// A function that is being stepped.
 struct Followed {
