@@ -92,6 +92,10 @@ impl Opcode for Op {
     fn side_effect(self) -> SideEffect {
         match self {
             Op::Load { volatile: false, .. } | Op::GetStackPointer => SideEffect::Reads,
+            // A division can trap, so it must not overtake a call that might never return.
+            Op::Binary {
+                op: BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem,
+            } => SideEffect::Reads,
             Op::Load { .. }
             | Op::Store { .. }
             | Op::MemoryCopy
