@@ -90,13 +90,16 @@ impl<'a> Lowering<'a, '_> {
         signature.fixed = heading.fixed.map(|_| 0);
         for (index, Argument { value, attributes, offset }) in arguments.iter().enumerate() {
             self.types.check_value(value.ty, *offset)?;
-            abi::add_parameter(&mut signature, &self.types, value.ty, attributes, *offset)?;
+            let formal = global.and_then(|global| global.formals.get(index));
+            let formal = formal.filter(|formal| formal.ty == value.ty);
+            let attributes = formal.map_or(*attributes, |formal| attributes.or(&formal.attributes));
+            abi::add_parameter(&mut signature, &self.types, value.ty, &attributes, *offset)?;
             self.send(value, &mut args);
             if heading.fixed.is_some_and(|fixed| index < fixed) {
                 signature.fixed = Some(args.len() as u32);
             }
             if value.ty == self.types.pointer() && attributes.copied.is_none() {
-                let declared = global.and_then(|global| global.accesses.get(index).copied());
+                let declared = formal.map(|formal| formal.access);
                 let access = declared.into_iter().fold(attributes.access(&of_call), Access::and);
                 self.homes.pass(&self.b, value.scalars[0], access);
             }

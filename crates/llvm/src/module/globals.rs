@@ -8,7 +8,8 @@ use varloc_mir::ir::{Symbol, Symbols};
 use super::outline::{Statement, StatementKind};
 use crate::body::Intrinsic;
 use crate::error::{Fault, Result};
-use crate::syntax::attributes::Access;
+use crate::syntax::attributes::{Access, ValueAttributes};
+use crate::syntax::types::Ty;
 use crate::syntax::{Cursor, Name};
 
 pub struct Globals<'a> {
@@ -21,9 +22,16 @@ pub struct Global<'a> {
     pub meaning: Meaning,
     pub returns_twice: bool,
     /// One for each parameter of a function.
-    pub accesses: Vec<Access>,
+    pub formals: Vec<Declared>,
     definition: Option<Cursor<'a>>,
     labels: OnceLock<FxHashMap<Name<'static>, u32>>,
+}
+
+/// What a function says about one of its parameters, which its calls need not repeat.
+pub struct Declared {
+    pub ty: Ty,
+    pub attributes: ValueAttributes,
+    pub access: Access,
 }
 
 #[derive(Clone, Copy)]
@@ -50,7 +58,7 @@ impl<'a> Globals<'a> {
             globals.entries.push(Global {
                 meaning,
                 returns_twice: false,
-                accesses: Vec::new(),
+                formals: Vec::new(),
                 definition: matches!(kind, StatementKind::Definition { .. }).then_some(*text),
                 labels: OnceLock::new(),
             });

@@ -119,8 +119,12 @@ impl<'a> Reader<'a> {
         };
         let global = self.context.globals.at(index);
         global.returns_twice = attributes.returns_twice;
-        global.accesses =
-            parameters.iter().map(|formal| formal.attributes.access(&attributes)).collect();
+        let declared = parameters.iter().map(|formal| globals::Declared {
+            ty: formal.ty,
+            attributes: formal.attributes,
+            access: formal.attributes.access(&attributes),
+        });
+        global.formals = declared.collect();
         let string = |raw: &[u8]| String::from_utf8_lossy(&unescape(raw)).into_owned();
         let function = FunctionSymbol {
             signature,

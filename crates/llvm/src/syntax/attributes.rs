@@ -115,6 +115,19 @@ impl ValueAttributes {
         if text.peek() == b'(' { text.skip() } else { Ok(()) }
     }
 
+    /// An argument's attributes. Where they don't say how it is passed, its parameter's do.
+    pub fn or(mut self, declared: &ValueAttributes) -> Self {
+        if self.extension == Extension::None {
+            self.extension = declared.extension;
+        }
+        if self.copied.is_none() && declared.copied.is_some() {
+            (self.copied, self.align) = (declared.copied, self.align.or(declared.align));
+        }
+        self.is_result_address |= declared.is_result_address;
+        self.stack_align = self.stack_align.or(declared.stack_align);
+        self
+    }
+
     pub fn access(&self, function: &FunctionAttributes) -> Access {
         let reads = !self.is_never_read && !function.never_reads_arguments;
         Access { reads, initialised: self.initialised }
