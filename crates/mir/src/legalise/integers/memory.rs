@@ -72,9 +72,12 @@ impl Legaliser<'_> {
             return Ok(());
         }
         let base = self.low(inst.arg(0));
-        let has_spare_bits = memory.bits() % 8 != 0;
-        let extension = if has_spare_bits { Extension::Zero } else { Extension::None };
-        for (index, limb) in (0..).zip(self.extend(inst.arg(1), extension)) {
+        let mut limbs = self.limbs(inst.arg(1));
+        if memory.bits() % 8 != 0 {
+            let top = memory.bits() as usize / 64;
+            limbs[top] = self.extend_register(limbs[top], memory.bits() % 64, false);
+        }
+        for (index, limb) in (0..).zip(limbs) {
             for (offset, part) in accesses(memory, index) {
                 let address = self.b.field(base, offset.into());
                 let value = self.b.binary_with(BinaryOp::LShr, limb, (8 * (offset % 8)).into());
