@@ -1,6 +1,7 @@
 //! `fix-irreducible`: gives each cycle with several entries a single one, a block that dispatches on
 //! a number. No code is duplicated, and the function stays in SSA form: the entries' parameters move
-//! to the new block, which dominates all that they did.
+//! to the new block, which dominates all that they did. No entry dominates another, so they can share
+//! parameters, and an edge passes about as many arguments as it did.
 //!
 //! ```text
 //! s: br_if %c -> a, b          s: br_if %c -> d(0), d(1)
@@ -9,14 +10,12 @@
 //!                              b: br -> d(0)
 //! ```
 
-use std::ops::Range;
-
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::analysis::{Cfg, Loops};
-use crate::ir::{Block, Edge, Provenance, Type, Value};
+use crate::ir::{Block, Edge, Operand, Provenance, Type, Value};
 use crate::pass::Context;
 use crate::wasm::{Function, Inst, Op};
 
@@ -45,6 +44,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             regions.push(cycle);
         }
     }
+    function.apply_replacements();
     Ok(())
 }
 
@@ -55,11 +55,10 @@ fn add_dispatch(function: &mut Function, cfg: &Cfg, entries: &[Block]) {
     let selector = function.values.fresh(Type::I32);
     let mut params = vec![selector.into()];
     // The number of each entry, and which of the parameters are its own.
-    let mut routes = FxHashMap::<Block, (u64, Range<usize>)>::default();
+    let mut routes = FxHashMap::<Block, (u64, Vec<usize>)>::default();
+    let mut shared = FxHashMap::default();
     for (number, &entry) in (0..).zip(entries) {
-        let first = params.len();
-        params.append(&mut function.blocks[entry].params);
-        routes.insert(entry, (number, first..params.len()));
+        routes.insert(entry, (number, move_params(function, entry, &mut params, &mut shared)));
     }
     let unused: Vec<Value> = params
         .iter()
@@ -80,7 +79,7 @@ fn add_dispatch(function: &mut Function, cfg: &Cfg, entries: &[Block]) {
             let route = |function: &mut Function| {
                 let mut routed = Edge { target: dispatch, args: unused[..].into() };
                 routed.args[0] = function.values.constant(Type::I32, *number);
-                routed.args[own.clone()].copy_from_slice(&edge.args);
+                own.iter().zip(&edge.args).for_each(|(&index, &arg)| routed.args[index] = arg);
                 routed
             };
             // A table may name one target many times, and should set the number in one place.
@@ -103,6 +102,29 @@ fn add_dispatch(function: &mut Function, cfg: &Cfg, entries: &[Block]) {
     block.insts.push(Inst::consuming(Op::BranchTable, &[selector], Provenance::default()));
     block.edges = entries.iter().map(|&entry| entry.into()).collect();
     block.edges.rotate_right(1);
+}
+
+/// Moves an entry's parameters to `params`, and gives their indices there. `shared` has the index of
+/// the first, second and so on of each type.
+fn move_params(
+    function: &mut Function,
+    entry: Block,
+    params: &mut Vec<Operand>,
+    shared: &mut FxHashMap<(Type, u32), usize>,
+) -> Vec<usize> {
+    let mut counts = FxHashMap::<Type, u32>::default();
+    let own = std::mem::take(&mut function.blocks[entry].params);
+    let share = |param: Operand| {
+        let ty = function.values.ty(param.value);
+        let nth = *counts.entry(ty).and_modify(|count| *count += 1).or_default();
+        let index = *shared.entry((ty, nth)).or_insert(params.len());
+        match params.get(index) {
+            Some(earlier) => function.values.replace(param.value, earlier.value),
+            None => params.push(param),
+        }
+        index
+    };
+    own.into_iter().map(share).collect()
 }
 
 /// Finds strongly connected components, by Gabow's path-based search.
