@@ -14,12 +14,16 @@ use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
 use super::{Function, Inst, Op, signature};
+use crate::analysis::Cfg;
 use crate::generic::{self, BinaryOp, Comparison, Op as Generic, Ordering};
 use crate::ir::{
     Align, Block, Constraint, Definition, Immediate, Parameter, Provenance, Symbol, Type, Value,
 };
 use crate::pass::Context;
 use crate::{Error, Result};
+
+/// How many instructions one user sees through, so that a long chain is not walked from each link.
+const MAX_FOLDS: usize = 16;
 
 struct Selector<'a> {
     cx: &'a Context<'a>,
@@ -37,7 +41,10 @@ struct Access {
     offset: u32,
 }
 
-pub fn run(cx: &Context<'_>, function: generic::Function) -> Result<Function> {
+pub fn run(cx: &Context<'_>, mut function: generic::Function) -> Result<Function> {
+    if !function.assemblies.is_empty() {
+        replace_assembly_outputs(&mut function);
+    }
     let (function, code) = function.take_insts();
     let mut foldable = SecondaryMap::with_capacity(function.values.count());
     for inst in function.layout.iter().flat_map(|&block| &code[block]) {
@@ -57,8 +64,26 @@ pub fn run(cx: &Context<'_>, function: generic::Function) -> Result<Function> {
     }
     selector.function.signatures.clear();
     selector.function.assemblies.clear();
-    selector.function.apply_replacements();
     Ok(selector.function)
+}
+
+/// With no instructions to change it, an output is the input that is tied to it, or else zero.
+fn replace_assembly_outputs(function: &mut generic::Function) {
+    let cfg = Cfg::new(function);
+    let values = &mut function.values;
+    for inst in cfg.order().iter().flat_map(|&block| &function.blocks[block].insts) {
+        let Generic::Assembly { assembly } = inst.op else { continue };
+        let inputs = &function.assemblies[assembly].inputs;
+        for (index, result) in (0..).zip(inst.result_values()) {
+            let tied = inputs.iter().position(|input| *input == Constraint::Tied(index));
+            let tied = tied
+                .map(|input| values.resolve(inst.arg(input)))
+                .filter(|&input| values.ty(input) == values.ty(result));
+            let same = tied.unwrap_or_else(|| values.constant(values.ty(result), 0));
+            values.replace(result, same);
+        }
+    }
+    function.apply_replacements();
 }
 
 impl Selector<'_> {
@@ -133,20 +158,7 @@ impl Selector<'_> {
             // A wasm function cannot see its return address; null says so.
             Generic::ReturnAddress => self.push(Op::Const { bits: 0 }, &results, &[]),
             Generic::Call { .. } => self.call(inst, &results),
-            Generic::Keep => self.keep(inst),
-            Generic::Assembly { assembly } => {
-                self.keep(inst);
-                for (index, result) in (0..).zip(results) {
-                    let inputs = &self.function.assemblies[assembly].inputs;
-                    let tied = inputs.iter().position(|input| *input == Constraint::Tied(index));
-                    let values = &mut self.function.values;
-                    let tied = tied
-                        .map(|input| inst.arg(input))
-                        .filter(|&input| values.ty(input) == values.ty(result));
-                    let same = tied.unwrap_or_else(|| values.constant(values.ty(result), 0));
-                    values.replace(result, same);
-                }
-            }
+            Generic::Keep | Generic::Assembly { .. } => self.keep(inst),
             op => return Err(Error::invalid(format!("{op:?} cannot be selected for wasm"))),
         }
         Ok(())
@@ -163,7 +175,8 @@ impl Selector<'_> {
     /// An `i32` to test in place of `truth`, and whether it is zero when that holds.
     fn condition(&self, mut truth: Value) -> (Value, bool) {
         let mut is_inverted = false;
-        while let Some(compare) = self.foldable[truth]
+        let mut folds = 0..MAX_FOLDS;
+        while let Some(compare) = folds.next().and(self.foldable[truth])
             && let Generic::Compare { relation: relation @ (Comparison::Eq | Comparison::Ne) } =
                 compare.op
             && self.is_zero(compare.arg(1))
@@ -177,8 +190,9 @@ impl Selector<'_> {
 
     fn access(&mut self, address: Value) -> Access {
         let mut access = Access { base: address, symbol: None, offset: 0 };
-        while let Some(advance) =
-            self.foldable[access.base].filter(|inst| inst.op == Generic::Advance)
+        let mut folds = 0..MAX_FOLDS;
+        while let Some(advance) = folds.next().and(self.foldable[access.base])
+            && advance.op == Generic::Advance
         {
             match [advance.arg(0), advance.arg(1)] {
                 [base, distance] if self.absorb(&mut access, distance) => access.base = base,

@@ -9,7 +9,7 @@ use crate::generic::{
     BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatComparison, Function, Inst, Op,
     rewrite,
 };
-use crate::ir::{Type, Value, Values};
+use crate::ir::{Immediate, Type, Value, Values};
 use crate::pass::Context;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
@@ -27,7 +27,9 @@ fn is_missing(values: &Values, inst: &Inst) -> bool {
         Op::Bits { op } => matches!(op, BitsOp::SwapBytes | BitsOp::Reverse),
         Op::FloatCompare { relation } => !is_native(relation),
         Op::MultiplyHigh { .. } | Op::MultiplyAdd => true,
-        Op::MemoryCopy { .. } | Op::MemoryFill { .. } => !values.is_immediate(inst.arg(2)),
+        Op::MemoryCopy { .. } | Op::MemoryFill { .. } => {
+            matches!(values.as_constant(inst.arg(2)), None | Some(0))
+        }
         _ => false,
     }
 }
@@ -130,7 +132,8 @@ fn guard_empty_range(b: &mut Builder<'_>, mut inst: Inst) {
     let (length, addresses) =
         (inst.arg(2), if matches!(inst.op, Op::MemoryCopy { .. }) { 2 } else { 1 });
     for address in &mut inst.args_mut()[..addresses] {
-        if !b.function.values.is_immediate(address.value) {
+        let immediate = b.function.values.as_immediate(address.value);
+        if !matches!(immediate, Some(Immediate::Symbol { .. } | Immediate::Slot { .. })) {
             let (is_some, null) =
                 (b.compare_with(Comparison::Ne, length, 0), b.constant(Type::I32, 0));
             address.value = b.select(is_some, address.value, null);

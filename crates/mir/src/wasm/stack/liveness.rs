@@ -16,23 +16,22 @@ use crate::wasm::Function;
 /// How many blocks may be walked through for each point of the function.
 const STEPS_PER_POINT: usize = 64;
 
-/// Disjoint ranges of points, in order. A value that is read where another is written may share
-/// its local.
+/// Disjoint ranges of points. A value that is read where another is written may share its local.
+///
+/// The latest comes first: coalescing goes backwards, and so adds to the cheap end of the list.
 #[derive(Clone, Default)]
 pub struct Lifetime(SmallVec<[Range<u32>; 2]>);
 
 impl Lifetime {
     /// From the first point to the last. None for a value that nothing uses.
     pub fn hull(&self) -> Option<Range<u32>> {
-        Some(self.0.first()?.start..self.0.last()?.end)
+        Some(self.0.last()?.start..self.0.first()?.end)
     }
 
     pub fn overlaps(&self, other: &Lifetime) -> bool {
         let (few, many) = if self.0.len() < other.0.len() { (self, other) } else { (other, self) };
         few.0.iter().any(|range| {
-            many.0
-                .get(many.first_ending_after(range.start))
-                .is_some_and(|next| next.start < range.end)
+            many.ending_after(range.start).last().is_some_and(|next| next.start < range.end)
         })
     }
 
@@ -42,12 +41,12 @@ impl Lifetime {
             std::mem::swap(self, &mut other);
         }
         for range in other.0 {
-            self.0.insert(self.first_ending_after(range.start), range);
+            self.0.insert(self.ending_after(range.start).len(), range);
         }
     }
 
-    fn first_ending_after(&self, point: u32) -> usize {
-        self.0.partition_point(|range| range.end <= point)
+    fn ending_after(&self, point: u32) -> &[Range<u32>] {
+        &self.0[..self.0.partition_point(|range| range.end > point)]
     }
 }
 
@@ -121,6 +120,7 @@ pub fn lifetimes(function: &Function) -> SecondaryMap<Value, Lifetime> {
             range.end = range.end.max(if touches { next.end } else { 0 });
             touches
         });
+        ranges.reverse();
     }
     lifetimes
 }
