@@ -4,6 +4,7 @@ mod aarch64;
 mod abi;
 mod cases;
 mod check;
+mod corners;
 mod coverage;
 mod differential;
 mod golden;
