@@ -114,7 +114,7 @@ mod tests {
     #[test]
     fn reciprocals_give_the_quotient() {
         let mut found = 0;
-        let divisors = (3..2000).chain([86_400, 1_000_000_007, i32::MAX.into()]);
+        let divisors = (3..2000).chain([86_400, 1_000_000_007, i32::MAX as u64]);
         let kinds = [(Size::W, false), (Size::W, true), (Size::X, false), (Size::X, true)];
         for (divisor, (size, signed)) in
             divisors.flat_map(|divisor| kinds.map(|kind| (divisor, kind)))
