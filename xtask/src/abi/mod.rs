@@ -56,10 +56,9 @@ impl Case {
 
         let mut peers = vec![Llvm::V22.clang(self.target)];
         if self.target == Target::Aarch64 {
-            peers.push(
-                Command::new("aarch64-linux-gnu-gcc")
-                    .args(["-Wno-psabi", "-Wno-packed-not-aligned"]),
-            );
+            // With strict aliasing, GCC 12 miscompiles `va_arg` of a struct of vectors.
+            let flags = ["-fno-strict-aliasing", "-Wno-psabi", "-Wno-packed-not-aligned"];
+            peers.push(Command::new("aarch64-linux-gnu-gcc").args(flags));
         }
         let judge = compile(&peers[0], &build.write("judge.c", JUDGE)?)?;
         let ir_level = if self.seed.is_multiple_of(3) { Level::O0 } else { Level::O2 };
