@@ -98,7 +98,10 @@ fn last_uses(
 ) -> Vec<(usize, BindingId)> {
     let mut uses = Vec::new();
     let mut state = variables.entering[id].clone();
-    for &(index, action) in assignments.actions(id) {
+    // Nothing may come between a tail call and its return.
+    let is_tail_call = |inst: &Inst| matches!(inst.op, Op::Call { kind: CallKind::MustTail, .. });
+    let end = block.insts.iter().position(is_tail_call).unwrap_or(block.insts.len() - 1);
+    for &(index, action) in assignments.actions(id).iter().take_while(|&&(index, _)| index <= end) {
         let Action::Assign(part, binding) = action else { continue };
         // The old value may be overwritten by the instruction that makes the new one, unless that
         // is a call that destroys registers: a debugger can look at this frame while it runs.
@@ -119,8 +122,6 @@ fn last_uses(
         state.set(part, binding.map_or(0, u32::from));
     }
 
-    let is_tail_call = |inst: &Inst| matches!(inst.op, Op::Call { kind: CallKind::MustTail, .. });
-    let end = block.insts.iter().position(is_tail_call).unwrap_or(block.insts.len() - 1);
     let nothing = SharedMap::new(assignments.parts.len());
     let following = block.successors().map(|next| &variables.entering[next]);
     for next in following.chain(block.edges.is_empty().then_some(&nothing)) {
@@ -128,7 +129,6 @@ fn last_uses(
             uses.extend(BindingId::new(ours).filter(|_| theirs == 0).map(|binding| (end, binding)));
         });
     }
-    uses.iter_mut().for_each(|(index, _)| *index = end.min(*index));
     uses
 }
 
@@ -171,7 +171,9 @@ fn forget_uncomputed(function: &mut Function, cfg: &Cfg) {
                 None => values.is_immediate(value),
             };
             let is_computed = record.operands().iter().all(|&value| exists(values.resolve(value)));
-            if let (false, RecordKind::Assign(assignment)) = (is_computed, &mut record.kind) {
+            if let (false, RecordKind::Assign(assignment) | RecordKind::Declare(assignment)) =
+                (is_computed, &mut record.kind)
+            {
                 assignment.description = None;
             }
         }

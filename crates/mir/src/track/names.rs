@@ -66,7 +66,9 @@ impl<'a> Names<'a> {
     pub fn intern(&mut self, value: Value) -> Name {
         let value = self.representative(value);
         self.by_representative[value.index()].expand().unwrap_or_else(|| {
-            let name = self.add((self.holder)(self.values.ty(value)), Some(value));
+            let ty = self.values.ty(value);
+            let ty = if self.values.is_immediate(value) { (self.holder)(ty) } else { ty };
+            let name = self.add(ty, Some(value));
             self.by_representative[value.index()] = name.into();
             name
         })
