@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
-use super::{Cfg, Dominators};
+use super::{Cfg, Dominators, Partition};
 use crate::ir::Block;
 
 pub struct Loops {
@@ -21,8 +21,8 @@ impl Loops {
             is_reducible: true,
         };
         let mut dominators = None;
-        // Union-find: leads from a block to the outermost header found around it so far.
-        let mut outermost = SecondaryMap::<Block, PackedOption<Block>>::new();
+        // Each block's leader is the outermost header found around it so far.
+        let mut outermost = Partition::default();
         let mut pending = Vec::new();
         for &header in cfg.order().iter().rev() {
             for &source in cfg.predecessors(header) {
@@ -37,14 +37,11 @@ impl Loops {
                     loops.is_reducible = false;
                 }
             }
-            while let Some(mut block) = pending.pop() {
-                while let Some(outer) = outermost[block].expand() {
-                    outermost[block] = outermost[outer].expand().unwrap_or(outer).into();
-                    block = outer;
-                }
+            while let Some(block) = pending.pop() {
+                let block = outermost.leader(block);
                 if block != header {
                     loops.enclosing[block] = header.into();
-                    outermost[block] = header.into();
+                    outermost.join(header, block);
                     pending.extend(cfg.predecessors(block));
                 }
             }

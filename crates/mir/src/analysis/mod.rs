@@ -3,7 +3,9 @@
 mod cfg;
 mod dominators;
 mod loops;
+mod partition;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
 pub use loops::Loops;
+pub use partition::Partition;

@@ -10,10 +10,10 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use cranelift_entity::SecondaryMap;
-use cranelift_entity::packed_option::PackedOption;
 
 use super::is_on_stack;
 use super::liveness::{Lifetime, lifetimes};
+use crate::analysis::Partition;
 use crate::ir::{Operand, Place, Type, Value};
 use crate::pass::{Context, Level};
 use crate::wasm::Function;
@@ -31,40 +31,31 @@ const TYPES: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
 
 /// Sets of values that share a local, each under one of them, its leader.
 struct Webs {
-    /// Leads from a value towards its leader.
-    links: SecondaryMap<Value, PackedOption<Value>>,
+    sets: Partition<Value>,
     /// Only leaders have one.
     lifetimes: SecondaryMap<Value, Lifetime>,
 }
 
 impl Webs {
-    fn leader(&mut self, mut value: Value) -> Value {
-        while let Some(next) = self.links[value].expand() {
-            self.links[value] = self.links[next].expand().unwrap_or(next).into();
-            value = next;
-        }
-        value
-    }
-
     fn join_if_disjoint(&mut self, a: Value, b: Value) {
-        let (a, b) = (self.leader(a), self.leader(b));
+        let (a, b) = (self.sets.leader(a), self.sets.leader(b));
         if a != b && !self.lifetimes[a].overlaps(&self.lifetimes[b]) {
             let lifetime = std::mem::take(&mut self.lifetimes[b]);
             self.lifetimes[a].absorb(lifetime);
-            self.links[b] = a.into();
+            self.sets.join(a, b);
         }
     }
 }
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    let mut webs = Webs { links: SecondaryMap::new(), lifetimes: lifetimes(function) };
+    let mut webs = Webs { sets: Partition::default(), lifetimes: lifetimes(function) };
     if cx.options.level != Level::Fast {
         coalesce(function, &mut webs);
     }
     let locals = assign(function, &mut webs)?;
     let mut place = |operand: &mut Operand| {
         if !is_on_stack(operand) {
-            operand.place = locals[webs.leader(operand.value)].map(Place::Local);
+            operand.place = locals[webs.sets.leader(operand.value)].map(Place::Local);
         }
     };
     function.frame.base.iter_mut().for_each(&mut place);
@@ -81,7 +72,7 @@ fn coalesce(function: &Function, webs: &mut Webs) {
     let base = function.frame.base.map(|base| base.value);
     for edge in function.layout.iter().rev().flat_map(|&block| &function.blocks[block].edges) {
         for (param, &arg) in function.blocks[edge.target].param_values().zip(&edge.args) {
-            let is_used = webs.links[param].is_some() || webs.lifetimes[param].hull().is_some();
+            let is_used = webs.lifetimes[webs.sets.leader(param)].hull().is_some();
             if is_used && !function.values.is_immediate(arg) && Some(arg) != base {
                 webs.join_if_disjoint(param, arg);
             }
@@ -95,7 +86,7 @@ fn assign(function: &Function, webs: &mut Webs) -> Result<SecondaryMap<Value, Op
     let mut count = 0;
     let params = function.blocks[function.entry()].param_values();
     for value in params.chain(function.frame.base.map(|base| base.value)) {
-        locals[webs.leader(value)] = Some(count as u32);
+        locals[webs.sets.leader(value)] = Some(count as u32);
         count += 1;
     }
     let reserved = count as u32;
