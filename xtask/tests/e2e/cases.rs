@@ -9,8 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xtask::{Build, Command, Debugger, Level, Target, fixture, project};
 
-/// llc gets this many right on its better target.
-const LEAST_RIGHT: usize = 87;
+/// At `-O2`, 88% of the 115 values must be right. At `-Og` all must be.
+const LEAST_RIGHT: usize = 102;
 
 /// On wasm32 the struct is a `byval` parameter with a `#dbg_declare`. clang's optimiser deletes the
 /// stores to it and leaves no record of them, so the IR itself has the old values.
@@ -155,7 +155,8 @@ fn read_cases(target: Target, level: Level, reader: Reader) -> Result<()> {
                 let place = format!("{name}.c:{} {variable}", stop.line);
                 match shown.get(variable).and_then(|shown| is_right(shown, expected)) {
                     Some(false)
-                        if target == Target::Wasm32 && FALSE_IN_WASM_IR.contains(&&*place) =>
+                        if (target, level) == (Target::Wasm32, Level::O2)
+                            && FALSE_IN_WASM_IR.contains(&&*place) =>
                     {
                         missed.push(format!("{place} (false in the IR)"))
                     }
@@ -174,7 +175,8 @@ fn read_cases(target: Target, level: Level, reader: Reader) -> Result<()> {
     println!("{target} {level} {reader:?}: {right} of {total} right ({share:.1}%)");
     println!("not right:\n  {}", missed.join("\n  "));
     ensure!(wrong.is_empty(), "wrong values:\n  {}", wrong.join("\n  "));
-    ensure!(right >= LEAST_RIGHT, "only {right} values are right");
+    let least = if level == Level::Og { total } else { LEAST_RIGHT };
+    ensure!(right >= least, "only {right} values are right");
     Ok(())
 }
 
@@ -206,4 +208,9 @@ fn gdb_on_aarch64_at_og() -> Result<()> {
 #[test]
 fn lldb_on_aarch64() -> Result<()> {
     read_cases(Target::Aarch64, Level::O2, Reader::Real(Debugger::Lldb))
+}
+
+#[test]
+fn lldb_on_aarch64_at_og() -> Result<()> {
+    read_cases(Target::Aarch64, Level::Og, Reader::Real(Debugger::Lldb))
 }

@@ -40,7 +40,7 @@ fn csmith(target: Target) -> Result<()> {
     let compared = csmith::run(&csmith::Options {
         count: 8,
         seed: 1,
-        matrix: Matrix::of(target),
+        matrix: Matrix { levels: vec![Level::O0, Level::O2, Level::Og], ..Matrix::of(target) },
         warm: false,
     })?;
     assert!(compared >= 6, "only {compared} programs end under llc");
