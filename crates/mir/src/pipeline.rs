@@ -14,7 +14,7 @@ use crate::{Error, Result, generic, verify};
 /// A machine that varloc compiles for. Every pass runs at every level, and looks at
 /// [`Options::level`] itself.
 pub trait Target: Sized + 'static {
-    /// An [`instruction_set!`].
+    /// Declared with `instruction_set!`.
     type Op: Opcode + Field;
 
     /// The passes before [`select`](Self::select).
