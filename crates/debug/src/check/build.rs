@@ -121,7 +121,7 @@ impl<'a> Builder<'a> {
             let layout = self.layout(modules, &[Table::Starts, Table::Ends], run + 1);
             Image::open(&self.link(
                 &format!("twin{run}"),
-                &[&objects[..], &[runtime]].concat(),
+                &[&[runtime], &objects[..]].concat(),
                 &layout,
             )?)
         };

@@ -117,7 +117,11 @@ enum Write {
     Plain,
     /// It belongs to `#dbg_assign`s of these parts. Where the flag is set, the record gives the
     /// value and says when it is assigned, and the store may be early or late.
-    Linked(Vec<(Part, bool)>),
+    Linked {
+        parts: Vec<(Part, bool)>,
+        /// Whether a record follows in the same block. If not, that may be lost or false.
+        is_paired: bool,
+    },
     /// It writes what depends on the back end, as `setjmp` does.
     Opaque,
 }

@@ -31,6 +31,8 @@ pub(super) struct Records<'a> {
     stores: FxHashMap<&'a str, Vec<(Position, bool)>>,
     /// The parts that each `!DIAssignID` assigns, and whether the record gives the value.
     assigned: FxHashMap<&'a str, Vec<(Part, bool)>>,
+    /// The last line of each block that has a record with each `!DIAssignID`.
+    last_records: FxHashMap<(&'a str, usize), usize>,
     pointer_bits: u32,
 }
 
@@ -47,6 +49,7 @@ impl<'a> Records<'a> {
             homes: FxHashMap::default(),
             stores: FxHashMap::default(),
             assigned: FxHashMap::default(),
+            last_records: FxHashMap::default(),
             pointer_bits: twin.target.pointer_bits(),
         };
         let mut records = Vec::new();
@@ -68,6 +71,9 @@ impl<'a> Records<'a> {
         let first_variable = twin.variables.len();
         let (mut ids, mut keys) = (FxHashMap::default(), FxHashMap::default());
         for (position, record) in records {
+            if let RecordKind::Assign { id, .. } = record.kind {
+                this.last_records.insert((id, position.0), position.1);
+            }
             let variable = *ids.entry(record.identity(module)).or_insert_with(|| {
                 let id = twin.variables.len();
                 twin.variables.push(Variable::default());
@@ -143,7 +149,13 @@ impl<'a> Records<'a> {
 
     /// What the store with this `!DIAssignID` does.
     pub(super) fn linked_write(&self, id: &str) -> Write {
-        self.assigned.get(id).map_or(Write::Plain, |parts| Write::Linked(parts.clone()))
+        let is_followed = |&((block, line), _): &(Position, bool)| {
+            self.last_records.get(&(id, block)).is_some_and(|&record| record > line)
+        };
+        let is_paired = self.stores.get(id).is_some_and(|stores| stores.iter().all(is_followed));
+        self.assigned
+            .get(id)
+            .map_or(Write::Plain, |parts| Write::Linked { parts: parts.clone(), is_paired })
     }
 
     /// Logs the record at a position.

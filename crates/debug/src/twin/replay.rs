@@ -158,13 +158,15 @@ impl<'a> Run<'a> {
             let byte = match write {
                 Write::Plain => Some(byte),
                 Write::Opaque => None,
-                Write::Linked(_) if !self.twin.variables[home.variable].assigned => Some(byte),
-                Write::Linked(parts) => {
+                Write::Linked { .. } if !self.twin.variables[home.variable].assigned => Some(byte),
+                Write::Linked { parts, is_paired } => {
                     let covers = |(part, _): &&(Part, bool)| {
                         part.variable == home.variable && part.bytes.contains(&index)
                     };
                     match parts.iter().find(covers) {
-                        Some((_, true)) => continue,
+                        Some((_, true)) if *is_paired || state.value[index] == byte => continue,
+                        // The store and the records disagree, and either may be right.
+                        Some((_, true)) => None,
                         Some((_, false)) => Some(byte),
                         // The optimiser has put two variables in one place.
                         None => None,

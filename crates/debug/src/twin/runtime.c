@@ -88,6 +88,12 @@ static unsigned char *next_object = SPACE->arenas[RUN];
 static unsigned char log_buffer[LOG_BYTES];
 static uint32_t log_length;
 
+/* These are linked first, so that even the low bytes of addresses differ between the runs. */
+#define PADDING __attribute__((used, retain)) static
+PADDING const char constant_padding[16 + 0x140 * RUN] = {1};
+PADDING char data_padding[16 + 0x140 * RUN] = {1};
+PADDING char zero_padding[16 + 0x140 * RUN];
+
 /* Instrumented code leaves operands in the first, and loads `undef` from the second. */
 _Alignas(64) unsigned char __twin_operands[1024];
 _Alignas(64) unsigned char __twin_junk[64] = {[0 ... 63] = JUNK};

@@ -28,7 +28,7 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// The list of [`Index::nodes`] that nodes of this kind are in. All scopes share one.
+    /// The list of the index that nodes of this kind are in. All scopes share one.
     fn list(self) -> usize {
         match self {
             Kind::Namespace | Kind::Subprogram | Kind::Block => Kind::Unit as usize,

@@ -91,3 +91,18 @@ fn a_value_ends_when_something_may_write_through_an_escaped_address() {
     let code = "store ptr %x, ptr %p; assign %a !11; %y = add i32 %a, 1; call void @other()";
     assert_eq!(records(code)[1..], ["0.1: 0+32 = a", "0.1: 32+32 at slot+4", "0.2: 0+32 lost"]);
 }
+
+#[test]
+fn a_store_whose_mark_may_be_lost_ends_the_old_value() {
+    let code = "store %a !11; assign %a !11; br i1 %t, label %l, label %r;
+                l:; store %b !12; assign %b !12; br label %j; r:; store %b !12; br label %j; j:";
+    let records = records(code);
+    assert!(records.iter().any(|record| record.ends_with(".1: 0+32 lost")), "{records:?}");
+    assert!(!records.iter().any(|record| record.ends_with("= a")), "{records:?}");
+}
+
+#[test]
+fn a_mark_that_its_store_contradicts_is_not_believed() {
+    let code = "call void @other(); assign %a !11; call void @other(); store %b !11";
+    assert_eq!(records(code)[1..], ["0.1: 0+32 lost", "0.1: 32+32 at slot+4", "0.3: at slot+0"]);
+}

@@ -114,7 +114,10 @@ pub fn lower(
     let memory = Memory::scan(function, cfg, evidence);
     let mut allowance = flow::allowance(function);
     let mut changed = FxHashSet::default();
-    for (variable, marks) in subjects {
+    for (variable, mut marks) in subjects {
+        for mark in marks.iter_mut().filter(|mark| memory.contradicts(mark, &function.values)) {
+            mark.description = None;
+        }
         let size = metadata.extent(variable.id).bits.and_then(|bits| bits.try_into().ok());
         let Some(size @ 1..) = size else { continue };
         let is_parameter = module.source.variables[variable.id].argument.is_some();
@@ -194,6 +197,8 @@ struct Memory<'e> {
     /// Each with the id of its instruction, if some mark names that.
     by_slot: SecondaryMap<Slot, Vec<(Event, Option<u32>)>>,
     by_id: FxHashMap<u32, Vec<&'e Tag>>,
+    /// The position and the value of the last plain store with each id in each block.
+    stored: FxHashMap<(u32, Block), (u32, Value)>,
     /// When something may write through a pointer that could lead anywhere.
     clobbers: SecondaryMap<Block, Vec<Time>>,
 }
@@ -249,6 +254,9 @@ impl<'e> Memory<'e> {
             let effect = Effect::Written(slot, offset..offset.saturating_add_unsigned(length));
             let event = Event { block, time: Time { position, phase: Phase::Done }, effect };
             self.by_slot[slot].push((event, id_at(position)));
+            if let (Op::Store { .. }, Some(id)) = (inst.op, id_at(position)) {
+                self.stored.insert((id, block), (position, inst.arg(1)));
+            }
         } else if may_write_anywhere(inst, values) {
             self.clobbers[block].push(Time { position, phase: Phase::Clobbering });
         }
@@ -264,9 +272,29 @@ impl<'e> Memory<'e> {
         }
     }
 
+    /// Whether the mark's store follows it in its block, and stores something else. That is what is
+    /// left when two branches' stores are merged into that of a `select`, and one mark is lost.
+    fn contradicts(&self, mark: &Mark, values: &Values) -> bool {
+        let stored = mark.link.and_then(|(id, _)| self.stored.get(&(id, mark.block)));
+        let (Some(&(position, stored)), Some(said)) = (stored, &mark.description) else {
+            return false;
+        };
+        let [stored, marked] = [stored, said.operands.first().copied().unwrap_or(stored)]
+            .map(|value| values.resolve(value));
+        let is_same = stored == marked
+            || values.is_immediate(stored) && values.origin(stored) == values.origin(marked);
+        position > mark.after
+            && said.expression.is_plain()
+            && values.ty(stored) == values.ty(marked)
+            && !is_same
+    }
+
     /// All that concerns one variable, in reverse postorder. None if that is more than `allowance`.
     fn events(&self, subject: &Subject, cfg: &Cfg, allowance: &mut usize) -> Option<Vec<Event>> {
         let (mut events, mut links) = (Vec::new(), FxHashSet::default());
+        let linked =
+            subject.marks.iter().filter_map(|mark| Some(((mark.link?.0, mark.block), mark.after)));
+        let last_marks: FxHashMap<(u32, Block), u32> = linked.collect();
         for (index, mark) in subject.marks.iter().enumerate() {
             let time = Time { position: mark.after, phase: Phase::Recording };
             events.push(Event { block: mark.block, time, effect: Effect::Assigned(index) });
@@ -279,7 +307,11 @@ impl<'e> Memory<'e> {
             // A parameter has a value from the start, so its fresh home does not hold it.
             for tag in tags.iter().filter(|tag| !(tag.is_allocation && subject.is_parameter)) {
                 let time = Time { position: tag.position.get(), phase: Phase::Done };
-                events.push(Event { block: tag.block, time, effect: Effect::Stored(index) });
+                let is_followed =
+                    last_marks.get(&(id, tag.block)).is_some_and(|&after| after >= time.position);
+                let effect =
+                    if is_followed || tag.is_allocation { Effect::Stored } else { Effect::Strayed };
+                events.push(Event { block: tag.block, time, effect: effect(index) });
             }
         }
         let own: FxHashSet<u32> = links.into_iter().map(|(id, _)| id).collect();

@@ -68,6 +68,8 @@ pub enum Effect {
     Assigned(usize),
     /// A store that this mark is linked to.
     Stored(usize),
+    /// Such a store, with no mark after it in its block. That may come later, or have been lost.
+    Strayed(usize),
     /// These bytes are up to date: a store with no mark wrote them, or a callee may read them.
     Written(Slot, Range<i64>),
     /// A store that belongs to another variable wrote these bytes.
@@ -250,13 +252,17 @@ impl Subject {
 
     pub fn apply(&self, effect: &Effect, pieces: &mut [Piece]) {
         match *effect {
-            Effect::Assigned(index) | Effect::Stored(index) => {
+            Effect::Assigned(index) | Effect::Stored(index) | Effect::Strayed(index) => {
                 let mark = &self.marks[index];
                 for number in self.pieces_of(mark) {
                     let at_home = mark.link.filter(|&(_, home)| self.homes[number] == Some(home));
                     let (piece, id) = (&mut pieces[number], at_home.map(|(id, _)| id));
                     match effect {
                         Effect::Stored(_) => store(piece, id),
+                        Effect::Strayed(_) => {
+                            store(piece, id);
+                            piece.value = if piece.in_memory { piece.value } else { Held::Unknown };
+                        }
                         _ => assign(piece, id, mark.description.as_ref().map(|_| index)),
                     }
                 }
