@@ -242,6 +242,12 @@ impl Evidence {
             Held::Nothing
         } else if mask == 0 || mask != b.known {
             Held::Unknown
+        } else if !is_pointer
+            && a.word != b.word
+            && self.objects.resolve([a.word, b.word]).is_some()
+        {
+            // Some bytes of a pointer to a global, which may be the same in both runs by alignment.
+            Held::Unknown
         } else if a.value == b.value {
             Held::Bits { value: a.value, mask }
         } else if let Some((object, offset)) =

@@ -20,6 +20,8 @@ pub(super) struct Seen {
     pub(super) present: bool,
     /// The stack object that it points into, and the offset there.
     pub(super) on_stack: Option<(u32, u64)>,
+    /// The aligned word of the variable that it starts in, which may be a pointer.
+    pub(super) word: u64,
 }
 
 /// One run's log of one activation.
@@ -77,7 +79,7 @@ impl<'a> Run<'a> {
     pub(super) fn seen(&self, tick: Tick, value: u128, known: u128, present: bool) -> Seen {
         let may_be_pointer = known == bits::mask(self.twin.target.pointer_bits()) && value != 0;
         let on_stack = if may_be_pointer { self.stack_object(tick, value as u64) } else { None };
-        Seen { tick, value: value & known, known, present, on_stack }
+        Seen { tick, value: value & known, known, present, on_stack, word: value as u64 }
     }
 
     pub(super) fn replay(
@@ -104,6 +106,9 @@ impl<'a> Run<'a> {
                         .map(|all| bits::extract(all, scalar.offset, scalar.width));
                     let mut seen =
                         self.seen(event.tick, value, known, state.present[bytes].contains(&true));
+                    let bits = self.twin.target.pointer_bits();
+                    let word_start = scalar.offset - scalar.offset % u64::from(bits);
+                    seen.word = bits::extract(&state.value, word_start, bits) as u64;
                     // A record that takes its value from memory logs no objects of its own.
                     if let Some(previous) =
                         history.last().filter(|previous| previous.value == seen.value)

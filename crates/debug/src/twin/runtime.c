@@ -88,7 +88,7 @@ static unsigned char *next_object = SPACE->arenas[RUN];
 static unsigned char log_buffer[LOG_BYTES];
 static uint32_t log_length;
 
-/* These are linked first, so that even the low bytes of addresses differ between the runs. */
+/* These are linked first, so that the second bytes of addresses differ between the runs too. */
 #define PADDING __attribute__((used, retain)) static
 PADDING const char constant_padding[16 + 0x140 * RUN] = {1};
 PADDING char data_padding[16 + 0x140 * RUN] = {1};
