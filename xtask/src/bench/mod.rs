@@ -58,8 +58,10 @@ pub fn run(options: &Options) -> Result<()> {
             for (peer_level, levels) in
                 [(Level::O0, &[Level::O0][..]), (Level::O2, &[Level::O2, Level::Og])]
             {
-                let levels: Vec<_> =
-                    levels.iter().filter(|level| options.matrix.levels.contains(level)).collect();
+                let levels: Vec<_> = levels
+                    .iter()
+                    .filter(|level| options.write || options.matrix.levels.contains(level))
+                    .collect();
                 let has_peer = !options.no_llc && !levels.is_empty();
                 let peer = has_peer.then(|| add_row(BackEnd::Llc(peer_level), None)).transpose()?;
                 for &level in levels {
