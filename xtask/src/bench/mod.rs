@@ -104,6 +104,7 @@ impl BackEnd {
 struct Figures {
     compile: Cost,
     code_bytes: usize,
+    /// NaN where start-up takes so long that its variation drowns the work.
     run_seconds: f64,
     debug_bytes: usize,
     location_bytes: usize,
@@ -131,7 +132,8 @@ fn measure(program: &Program, back_end: BackEnd) -> Result<Figures> {
     check_linked(&build, &linked, &[], &program.expected(&[])?)?;
     let seconds = |args| anyhow::Ok(Cost::of(&build, &[build.runner(&linked, args)?])?.cpu_seconds);
     // A quick run is nearly all start-up, which in wasmtime includes compiling the module.
-    let run_seconds = seconds(&[])? - seconds(QUICK)?;
+    let (whole, start_up) = (seconds(&[])?, seconds(QUICK)?);
+    let run_seconds = if start_up < 0.8 * whole { whole - start_up } else { f64::NAN };
 
     let library = &objects[..commands.len()];
     let alone = std::fs::read(link_alone(&build, library)?)?;

@@ -35,6 +35,9 @@ pub(super) fn heading() -> String {
 /// A row, with each figure's ratio to the peer's if there is one.
 pub(super) fn row(labels: [&str; 3], figures: &Figures, peer: Option<&Figures>) -> String {
     let cells = COLUMNS.map(|(_, places, figure)| {
+        if figure(figures).is_nan() {
+            return "n/a".to_owned();
+        }
         let peer = peer.map(figure).filter(|&peer| peer > 0.0);
         let ratio = peer.map(|peer| format!(" ({:.2}×)", figure(figures) / peer));
         format!("{:.places$}{}", figure(figures), ratio.unwrap_or_default())

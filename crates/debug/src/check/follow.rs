@@ -78,6 +78,8 @@ pub(super) struct Follower {
     /// The entries of the functions whose calls are milestones.
     callees: FxHashSet<u64>,
     stack: Vec<Activation>,
+    /// Whether an activation may be left unseen, and so linger on `stack`.
+    has_longjmp: bool,
     /// How often each instruction has been stopped at.
     visits: FxHashMap<u64, u64>,
 
@@ -108,6 +110,7 @@ impl Follower {
             (entry, Followed { function, entered: 0, judged: 0, steps_left, hot, has_muted: false })
         };
         let followed = ran.into_iter().map(followed).collect();
+        let has_longjmp = twin.symbols.iter().any(|symbol| symbol.name.contains("longjmp"));
         let judge = Judge::new(image.target, info, evidence);
         Follower {
             image,
@@ -115,6 +118,7 @@ impl Follower {
             followed,
             callees,
             stack: Vec::new(),
+            has_longjmp,
             visits: FxHashMap::default(),
 
             progress,
@@ -292,6 +296,12 @@ impl Follower {
             match program.frame(number) {
                 Some(Frame { pc, depth }) if depth == call.depth && is_ours(pc) => {
                     self.judge.frame(program, number, pc - 1, standing, window);
+                }
+                // Unwinding went past where it was, into sound code.
+                Some(Frame { pc, .. })
+                    if self.has_longjmp && self.image.function_at(pc - 1).is_some() =>
+                {
+                    return;
                 }
                 _ => return self.judge.lost_caller(program.instruction().pc),
             }
