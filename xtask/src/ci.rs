@@ -5,8 +5,8 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
 
-use crate::Command;
 use crate::project::{self, LIKE_THE_TESTS, cargo};
+use crate::{Command, Rust};
 
 /// The Debian packages that the tests and chores need.
 const PACKAGES: &[&str] = &[
@@ -32,8 +32,13 @@ const PACKAGES: &[&str] = &[
     "wasi-libc",
 ];
 
-/// Installs whichever packages are missing.
+/// Installs whichever tools are missing.
 pub fn install() -> Result<()> {
+    install_packages()?;
+    Rust::get().map(drop)
+}
+
+fn install_packages() -> Result<()> {
     let query = Command::new("dpkg-query")
         .args(["--show", "--showformat=${Package} ${db:Status-Status}\n"]);
     let Ok(listing) = query.run() else {

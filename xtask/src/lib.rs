@@ -27,4 +27,6 @@ mod jobs;
 mod toolkit;
 
 pub use jobs::report;
-pub use toolkit::{Build, Command, Debugger, Level, Output, Target, code_bytes, fixture, project};
+pub use toolkit::{
+    Build, Command, Debugger, Level, Output, Rust, Target, code_bytes, fixture, project,
+};

@@ -22,7 +22,7 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Chore {
-    /// Install the Debian packages that the other chores need
+    /// Install the tools that the other chores need
     Install,
     /// Install missing tools, then lint and test everything
     Test {

@@ -7,6 +7,7 @@ mod debugger;
 mod inspect;
 mod llvm;
 pub mod project;
+mod rust;
 mod target;
 
 pub use build::Build;
@@ -16,4 +17,5 @@ pub use debugger::Debugger;
 pub use inspect::code_bytes;
 pub(crate) use llvm::{Llvm, STRICT};
 pub use project::fixture;
+pub use rust::Rust;
 pub use target::{Level, Target};

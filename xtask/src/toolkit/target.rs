@@ -25,6 +25,14 @@ impl Target {
             Self::Aarch64 => &["--target=aarch64-linux-gnu"],
         }
     }
+
+    /// rustc's name for this target. On wasm its standard library has no input or output.
+    pub fn rust_triple(self) -> &'static str {
+        match self {
+            Self::Wasm32 => "wasm32-unknown-unknown",
+            Self::Aarch64 => "aarch64-unknown-linux-gnu",
+        }
+    }
 }
 
 impl fmt::Display for Target {
