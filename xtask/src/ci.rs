@@ -3,10 +3,10 @@
 use std::io::{IsTerminal, stdin};
 use std::time::Instant;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::project::{self, LIKE_THE_TESTS, cargo};
-use crate::{Command, Rust};
+use crate::{Command, Rust, zig};
 
 /// The Debian packages that the tests and chores need.
 const PACKAGES: &[&str] = &[
@@ -26,32 +26,50 @@ const PACKAGES: &[&str] = &[
     "llvm-14",
     "llvm-22",
     "python3-lldb-22",
+    "python3-pip",
     "qemu-user",
     "time",
     "util-linux",
     "wasi-libc",
 ];
 
+/// The oldest node whose WASI needs no flag.
+const OLDEST_NODE: (u32, u32) = (18, 17);
+
 /// Installs whichever tools are missing.
 pub fn install() -> Result<()> {
-    install_packages()?;
+    // Debian's node would replace, or be hidden by, one that was installed in another way.
+    let node = (!has_node()).then_some("nodejs");
+    install_packages(&PACKAGES.iter().copied().chain(node).collect::<Vec<_>>())?;
+    let (major, minor) = OLDEST_NODE;
+    ensure!(has_node(), "put node {major}.{minor} or later first on the path");
+    zig::dir()?;
     Rust::get().map(drop)
 }
 
-fn install_packages() -> Result<()> {
+fn has_node() -> bool {
+    let version = || {
+        let text = Command::new("node").arg("--version").run().ok()?;
+        let mut numbers = text.strip_prefix('v')?.split('.').map(|number| number.parse().ok());
+        Some((numbers.next()??, numbers.next()??))
+    };
+    version().is_some_and(|version| version >= OLDEST_NODE)
+}
+
+fn install_packages(packages: &[&str]) -> Result<()> {
     let query = Command::new("dpkg-query")
         .args(["--show", "--showformat=${Package} ${db:Status-Status}\n"]);
     let Ok(listing) = query.run() else {
         bail!(
             "this system has no dpkg. Install its equivalents of these Debian packages, with the LLVM tools \
              under their versioned names (clang-22), then run `cargo xtask test --no-install`:\n  {}",
-            PACKAGES.join(" ")
+            packages.join(" ")
         );
     };
     let installed: Vec<_> =
         listing.lines().filter_map(|line| line.strip_suffix(" installed")).collect();
     let missing: Vec<_> =
-        PACKAGES.iter().copied().filter(|package| !installed.contains(package)).collect();
+        packages.iter().copied().filter(|package| !installed.contains(package)).collect();
     if missing.is_empty() {
         return Ok(());
     }

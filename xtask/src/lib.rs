@@ -28,5 +28,6 @@ mod toolkit;
 
 pub use jobs::report;
 pub use toolkit::{
-    Build, Command, Debugger, Level, Output, Rust, Target, code_bytes, fixture, project,
+    Build, Command, Debugger, Level, Output, Rust, Target, WasmEh, code_bytes, fixture, project,
+    zig,
 };

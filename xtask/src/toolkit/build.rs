@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 
-use super::{Command, Entry, Llvm, Output, STRICT, Target, project};
+use super::{Command, Entry, Llvm, Output, STRICT, Target, WasmEh, cxx, project};
 
 /// The file in a build's folder that lists every command so far.
 const LOG: &str = "commands.sh";
@@ -21,6 +21,7 @@ const RUN_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 #[derive(Debug)]
 pub struct Build {
     target: Target,
+    wasm_eh: WasmEh,
     dir: PathBuf,
 }
 
@@ -32,7 +33,12 @@ impl Build {
             fs::remove_dir_all(&dir).with_context(|| format!("cannot empty {}", dir.display()))?;
         }
         fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        Ok(Self { target, dir })
+        Ok(Self { target, wasm_eh: WasmEh::default(), dir })
+    }
+
+    /// Makes the steps write, link and run this encoding of wasm exceptions.
+    pub fn with_wasm_eh(self, wasm_eh: WasmEh) -> Self {
+        Self { wasm_eh, ..self }
     }
 
     /// The target that the steps build for.
@@ -57,9 +63,10 @@ impl Build {
         Ok(path)
     }
 
-    /// Turns C or C++ into IR with debug info.
+    /// Turns C, or C++ in a `.cpp` file, into IR with debug info.
     pub fn clang(&self, source: &Path, args: &[&str]) -> Result<PathBuf> {
-        self.make(Llvm::V22.clang_to_ir(self.target).args(args).arg(source), source, "ll")
+        let clang = Llvm::V22.clang_to_ir(self.target).args(cxx::clang_args(source, self.target));
+        self.make(clang.args(args).arg(source), source, "ll")
     }
 
     /// Like [`Build::clang`], in the older syntax: typed pointers and `llvm.dbg.value` calls.
@@ -77,20 +84,18 @@ impl Build {
         } else {
             "varloc.o"
         };
-        self.make(
-            Command::new(project::varloc()?).arg("compile").arg(input).args(args),
-            input,
-            extension,
-        )
+        let varloc = Command::new(project::varloc()?).arg("compile").arg(input);
+        self.make(varloc.args(self.wasm_eh.varloc_args()).args(args), input, extension)
     }
 
     /// Compiles IR to an object with LLVM's back end.
     pub fn llc(&self, ir: &Path, args: &[&str]) -> Result<PathBuf> {
-        self.make(Llvm::V22.llc(self.target).args(args).arg(ir), ir, "llc.o")
+        let llc = Llvm::V22.llc(self.target).args(self.wasm_eh.llc_args(self.target));
+        self.make(llc.args(args).arg(ir), ir, "llc.o")
     }
 
     /// Links objects with the C library. On AArch64 that is static and through lld, unless `args` have
-    /// `-pie`, `-shared` or `-fuse-ld=bfd`. `--driver-mode=g++` adds the C++ library.
+    /// `-pie`, `-shared` or `-fuse-ld=bfd`.
     pub fn link(&self, objects: &[impl AsRef<Path>], args: &[&str]) -> Result<PathBuf> {
         let shared = args.contains(&"-shared");
         let (defaults, extension): (&[&str], _) = match self.target {
@@ -108,12 +113,19 @@ impl Build {
         self.make(command.args(["-lm", "-Wl,--fatal-warnings"]), first, extension)
     }
 
+    /// Like [`Build::link`], with the C++ library and a runtime that throws.
+    pub fn link_cxx(&self, objects: &[impl AsRef<Path>], args: &[&str]) -> Result<PathBuf> {
+        let mut objects: Vec<_> = objects.iter().map(|object| object.as_ref().to_owned()).collect();
+        if self.target == Target::Wasm32 {
+            objects.extend(self.wasm_eh.runtime()?);
+        }
+        self.link(&objects, &[&["--driver-mode=g++"], args].concat())
+    }
+
     /// The command that runs a linked program with these arguments.
     pub fn runner(&self, program: &Path, args: &[&str]) -> Result<Command> {
         let command = match self.target {
-            Target::Wasm32 => {
-                Command::new(project::varloc_debug()?).arg("run").arg(program).arg("--")
-            }
+            Target::Wasm32 => self.wasm_eh.engine(program)?,
             Target::Aarch64 => qemu().arg(program),
         };
         Ok(command.args(args).timeout(RUN_TIMEOUT))

@@ -3,16 +3,19 @@
 mod build;
 mod cache;
 mod command;
+pub(crate) mod cxx;
 mod debugger;
 mod inspect;
 mod llvm;
 pub mod project;
 mod rust;
 mod target;
+pub mod zig;
 
 pub use build::Build;
 pub(crate) use cache::Entry;
 pub use command::{Command, Output};
+pub use cxx::WasmEh;
 pub use debugger::Debugger;
 pub use inspect::code_bytes;
 pub(crate) use llvm::{Llvm, STRICT};

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use xtask::{Build, Debugger, Target, code_bytes, report};
+use xtask::{Build, Debugger, Target, WasmEh, code_bytes, report};
 
 const SQUARE: &str = r#"#include <stdio.h>
 int square(int side) {
@@ -26,6 +26,24 @@ fn programs_link_and_run() -> Result<()> {
         let program = build.link(&[object(&build, SQUARE)?], &[])?;
         build.verify(&program)?;
         assert_eq!(build.run(&program)?, "49\n");
+    }
+    Ok(())
+}
+
+#[test]
+fn cxx_throws_in_every_engine() -> Result<()> {
+    const SOURCE: &str = r#"#include <cstdio>
+struct Guard { ~Guard() { puts("unwound"); } };
+int main() { try { Guard guard; throw 7; } catch (int thrown) { printf("%d\n", thrown); } }
+"#;
+    for target in Target::ALL {
+        for &wasm_eh in WasmEh::all_for(target) {
+            let build = Build::new(&format!("toolkit-{wasm_eh}"), target)?.with_wasm_eh(wasm_eh);
+            let ir = build.clang(&build.write("throw.cpp", SOURCE)?, &["-O2"])?;
+            let program = build.link_cxx(&[build.llc(&ir, &["-O2"])?], &[])?;
+            build.verify(&program)?;
+            assert_eq!(build.run(&program)?, "unwound\n7\n");
+        }
     }
     Ok(())
 }

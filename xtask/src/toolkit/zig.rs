@@ -1,0 +1,19 @@
+//! Zig's compiler and the sources that come with it, from its makers' Python package.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::{Command, Entry};
+
+/// The package, at the version that the tests are written for.
+pub(crate) const PACKAGE: &str = "ziglang==0.17.1";
+
+/// The folder that holds the `zig` binary and its `lib`. It is fetched into the cache on first use.
+pub fn dir() -> Result<PathBuf> {
+    let pip = Command::new("python3")
+        .args(["-m", "pip", "install", "--quiet", "--no-deps", "--no-compile", "--upgrade"])
+        .args(["--disable-pip-version-check", "--only-binary=:all:", PACKAGE, "--target"]);
+    let fetched = Entry::new("zig", PACKAGE)?.file("package", |path| pip.arg(path).run().map(drop));
+    Ok(fetched.with_context(|| format!("cannot fetch {PACKAGE}"))?.join("ziglang"))
+}
