@@ -233,6 +233,8 @@ impl Driver<'_> {
         let mut options = varloc_emit::Options::new(target(architecture));
         options.dwarf_version = self.options.dwarf_version;
         options.debugger = self.options.debugger;
+        options.function_sections = self.options.function_sections;
+        options.data_sections = self.options.data_sections;
         options
     }
 

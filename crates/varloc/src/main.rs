@@ -2,16 +2,24 @@
 
 mod command;
 
-use std::io::Write;
+use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use command::Misuse;
+use command::cc::Mode;
+
+const EXAMPLES: &str = "\
+Examples:
+  varloc cc --target=wasm32-wasi -O2 -g x.c -o x.wasm
+  make CC=\"varloc cc --target=aarch64-linux-gnu\"
+  varloc compile x.ll
+
+`varloc COMMAND --help` has each command's options, and more examples.";
 
 /// A compiler back end for people who debug optimised code.
 #[derive(Parser)]
-#[command(version, after_help = "`varloc compile --help` has the options, and examples.")]
+#[command(version, bin_name = "varloc", after_help = EXAMPLES)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -20,14 +28,22 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     Compile(command::compile::Arguments),
+    /// Compile and link C as clang does, with varloc generating the code.
+    Cc(command::cc::Arguments),
+    /// Compile and link C++ as clang++ does, with varloc generating the code.
+    #[command(name = "c++")]
+    Cxx(command::cc::Arguments),
 }
 
 fn main() -> ExitCode {
-    let result = match Arguments::parse().command {
+    let mut words: Vec<OsString> = std::env::args_os().collect();
+    if let Some(implied) = words.first().and_then(|name| command::cc::arguments_of_name(name)) {
+        words.splice(1..1, implied);
+    }
+    let result = match Arguments::parse_from(words).command {
         Command::Compile(arguments) => command::compile::run(arguments),
+        Command::Cc(arguments) => command::cc::run(arguments, Mode::C),
+        Command::Cxx(arguments) => command::cc::run(arguments, Mode::Cxx),
     };
-    let Err(error) = result else { return ExitCode::SUCCESS };
-    // If standard error is closed, the exit status still tells.
-    let _ = writeln!(std::io::stderr(), "error: {error:#}");
-    ExitCode::from(if error.is::<Misuse>() { 2 } else { 1 })
+    result.map_or_else(|error| command::announce(&error).0.into(), |()| ExitCode::SUCCESS)
 }

@@ -20,6 +20,10 @@ pub struct Options {
     pub debugger: Debugger,
     /// How WebAssembly functions return aggregates.
     pub wasm_abi: WasmAbi,
+    /// Whether each ELF function has a section of its own, so that a linker can drop it.
+    pub function_sections: bool,
+    /// Whether each ELF variable has a section of its own.
+    pub data_sections: bool,
     /// The passes after which to [log](crate::compile_with_log) the module as MIR text.
     pub print_after: Vec<String>,
     /// Whether to run the verifier after every pass. MIR input is verified in any case.

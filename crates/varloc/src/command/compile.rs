@@ -59,6 +59,14 @@ pub struct Arguments {
     #[arg(long, value_name = "ABI", default_value = "c", value_parser = one_of(WASM_ABIS))]
     wasm_abi: WasmAbi,
 
+    /// Give each ELF function its own section, so that a linker can drop it
+    #[arg(long)]
+    function_sections: bool,
+
+    /// The same for each ELF variable
+    #[arg(long)]
+    data_sections: bool,
+
     /// The number of threads [default: one for each processor]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -104,7 +112,7 @@ enum Kind {
 
 type Choices<T> = &'static [(&'static str, T)];
 
-const LEVELS: Choices<Level> = &[
+pub(super) const LEVELS: Choices<Level> = &[
     ("0", Level::Fast),
     ("1", Level::Optimised),
     ("2", Level::Optimised),
@@ -114,7 +122,7 @@ const LEVELS: Choices<Level> = &[
     ("g", Level::Debuggable),
 ];
 const DWARF_VERSIONS: Choices<DwarfVersion> = &[("4", DwarfVersion::V4), ("5", DwarfVersion::V5)];
-const DEBUGGERS: Choices<Debugger> = &[("lldb", Debugger::Lldb), ("gdb", Debugger::Gdb)];
+pub(super) const DEBUGGERS: Choices<Debugger> = &[("lldb", Debugger::Lldb), ("gdb", Debugger::Gdb)];
 const WASM_ABIS: Choices<WasmAbi> = &[("c", WasmAbi::C), ("multivalue", WasmAbi::Multivalue)];
 const RULES: Choices<Rule> = &[
     ("assignment", Rule::Assignment),
@@ -129,7 +137,9 @@ const RULES: Choices<Rule> = &[
 const STACK_BYTES: usize = 64 << 20;
 const MOST_THREADS: usize = 256;
 
-fn one_of<T: Copy + Send + Sync>(choices: Choices<T>) -> impl TypedValueParser<Value = T> {
+pub(super) fn one_of<T: Copy + Send + Sync>(
+    choices: Choices<T>,
+) -> impl TypedValueParser<Value = T> {
     PossibleValuesParser::new(choices.iter().map(|&(name, _)| name)).map(|given| {
         choices.iter().find(|&&(name, _)| name == given).expect("clap has checked it").1
     })
@@ -139,27 +149,29 @@ fn target(triple: &str) -> Result<Target, &'static str> {
     varloc::target_of(triple).ok_or("varloc compiles for wasm32, and for aarch64 with ELF")
 }
 
+/// The threads to compile on: by default, one for each processor.
+pub(super) fn thread_pool(jobs: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
+    let threads = jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+    pool.build().context("cannot start threads")
+}
+
 pub fn run(arguments: Arguments) -> Result<()> {
     let options = options(&arguments)?;
     let output = output_path(&arguments, &options.emit)?;
-    let name = match files::is_standard_stream(&arguments.input) {
-        true => "<stdin>".into(),
-        false => arguments.input.display().to_string(),
-    };
+    let name = files::name(&arguments.input);
     let input = files::read(&arguments.input).with_context(|| format!("cannot read {name}"))?;
 
-    let threads = arguments.jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
     // A log that nobody reads is no reason to fail.
     let log = |text: &str| drop(io::stderr().write_all(text.as_bytes()));
-    let pool = pool.build().context("cannot start threads")?;
+    let pool = thread_pool(arguments.jobs)?;
     let bytes = pool.install(|| varloc::compile_with_log(&input, &options, log));
     let bytes = bytes.map_err(|error| match (error.kind(), error.place()) {
         (ErrorKind::Options, _) => anyhow!(Misuse(error.to_string())),
         (_, Some(_)) => anyhow!("{name}:{error}"),
         (_, None) => anyhow!("{name}: {error}"),
     })?;
-    files::write(&output, &bytes).with_context(|| format!("cannot write {}", output.display()))
+    files::write(&output, &bytes).with_context(|| files::cannot_write(&output))
 }
 
 fn options(arguments: &Arguments) -> Result<Options> {
@@ -180,6 +192,8 @@ fn options(arguments: &Arguments) -> Result<Options> {
     options.dwarf_version = arguments.dwarf_version;
     options.debugger = arguments.debugger;
     options.wasm_abi = arguments.wasm_abi;
+    options.function_sections = arguments.function_sections;
+    options.data_sections = arguments.data_sections;
     options.print_after = print_after.clone();
     options.verify = *verify;
     options.statistics = *stats;

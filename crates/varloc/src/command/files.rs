@@ -2,10 +2,21 @@
 
 use std::fs;
 use std::io::{self, Read, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use tempfile::TempDir;
+
+/// How the names of our temporary files and folders start.
+const PREFIX: &str = ".varloc";
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
+}
+
+/// What messages call an input.
+pub fn name(path: &Path) -> String {
+    if is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() }
 }
 
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -32,15 +43,34 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
             result => result,
         };
     }
-    // A device or a pipe cannot be replaced, and a link must stay a link.
-    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-        return fs::write(path, bytes);
-    }
-    let path = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let Some(path) = replaceable(path) else { return fs::write(path, bytes) };
     let create = |name: &Path| fs::File::create_new(name);
     let folder = path.parent().unwrap_or(&path);
-    let mut file = tempfile::Builder::new().prefix(".varloc").make_in(folder, create)?;
+    let mut file = tempfile::Builder::new().prefix(PREFIX).make_in(folder, create)?;
     file.as_file_mut().write_all(bytes)?;
     file.persist(&path)?;
     Ok(())
+}
+
+/// The place to which a finished file is moved so that `path` names it. A link must stay a link, and
+/// a device or a pipe has no such place.
+pub fn replaceable(path: &Path) -> Option<PathBuf> {
+    if is_standard_stream(path) || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
+        return None;
+    }
+    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok()
+}
+
+/// A temporary folder from which a file can be moved to `place` in one step.
+pub fn folder_beside(place: &Path) -> io::Result<TempDir> {
+    tempfile::Builder::new().prefix(PREFIX).tempdir_in(place.parent().unwrap_or(place))
+}
+
+/// A folder for files that last as long as the command.
+pub fn scratch() -> Result<TempDir> {
+    tempfile::Builder::new().prefix(PREFIX).tempdir().context("cannot make a temporary folder")
+}
+
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }

@@ -1,0 +1,90 @@
+//! varloc in the place of another compiler's back end: what `cc` and `cargo` share.
+
+pub mod unmet;
+
+use std::ffi::OsString;
+
+use anyhow::{Result, anyhow};
+use clap::Parser;
+use varloc::{Debugger, Level, Options};
+
+use super::compile::{DEBUGGERS, LEVELS, one_of, thread_pool};
+use super::{Misuse, say};
+
+/// The help for [`Settings`], which clap cannot list since they are mixed with another program's.
+macro_rules! settings_help {
+    ($compiler:literal) => {
+        concat!(
+            "varloc's own options, anywhere among the arguments:
+  --varloc-fallback             give what varloc cannot compile to ",
+            $compiler,
+            ", with a warning
+  --varloc-level=0|2|g          varloc's level, if not ",
+            $compiler,
+            "'s; g keeps the most variables
+  --varloc-debugger=lldb|gdb    the debugger to suit; lldb, the default, is right in both
+  --varloc-verify               check the MIR after every pass"
+        )
+    };
+}
+pub(super) use settings_help;
+
+/// The options that start with `--varloc-`.
+#[derive(Parser)]
+#[command(no_binary_name = true, args_override_self = true, disable_help_flag = true)]
+pub struct Settings {
+    #[arg(long = "varloc-fallback")]
+    pub falls_back: bool,
+    #[arg(long = "varloc-level", require_equals = true, value_parser = one_of(LEVELS))]
+    level: Option<Level>,
+    #[arg(long = "varloc-debugger", require_equals = true, value_parser = one_of(DEBUGGERS))]
+    debugger: Option<Debugger>,
+    #[arg(long = "varloc-verify")]
+    verify: bool,
+}
+
+impl Settings {
+    /// Takes our words out of another program's arguments. Those after `--` are never ours.
+    pub fn extract(arguments: &mut Vec<OsString>) -> Vec<String> {
+        let is_ours = |word: &mut OsString| word.as_encoded_bytes().starts_with(b"--varloc-");
+        let ours = arguments.extract_if(..end_of_options(arguments), is_ours);
+        ours.map(|word| word.to_string_lossy().into()).collect()
+    }
+
+    pub fn of_words(words: impl IntoIterator<Item: Into<OsString> + Clone>) -> Result<Self> {
+        Self::try_parse_from(words).map_err(|error| {
+            let text = error.to_string();
+            let cause = text.split("\n\nUsage:").next().unwrap_or_default().trim_end();
+            anyhow!(Misuse(cause.trim_start_matches("error: ").into()))
+        })
+    }
+
+    /// Compiles the IR that a front end wrote. An error has no place, since nobody has seen the IR.
+    pub fn compile(&self, ir: &[u8], mut options: Options) -> Result<Vec<u8>> {
+        options.level = self.level.unwrap_or(options.level);
+        options.debugger = self.debugger.unwrap_or_default();
+        options.verify = self.verify;
+        thread_pool(None)?.install(|| varloc::compile(ir, &options)).map_err(|error| {
+            let text = error.to_string();
+            match error.place().zip(text.split_once(": ")) {
+                Some((place, (_, cause))) => anyhow!("{cause} [line {} of the IR]", place.line),
+                None => anyhow!(text),
+            }
+        })
+    }
+
+    /// Decides about `input`, which varloc cannot compile: success means that `compiler` is to.
+    pub fn fall_back(&self, input: &str, cause: &anyhow::Error, compiler: &str) -> Result<()> {
+        if !self.falls_back {
+            let advice = format!("note: with --varloc-fallback, {compiler} would compile it");
+            return Err(anyhow!("{input}: {cause:#}\n{advice}"));
+        }
+        say(format_args!("warning: {input}: {cause:#}; {compiler} compiles it instead"));
+        Ok(())
+    }
+}
+
+/// The index of the `--` that ends a program's options, or else the number of arguments.
+pub fn end_of_options(arguments: &[OsString]) -> usize {
+    arguments.iter().position(|word| word == "--").unwrap_or(arguments.len())
+}

@@ -1,0 +1,155 @@
+//! Finds clang, and asks its driver for a plan.
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{env, fs};
+
+use anyhow::{Context, Result, bail, ensure};
+use varloc::Target;
+
+use super::Mode;
+use super::job::Job;
+use crate::command::backend::end_of_options;
+use crate::command::process::{self, Reported};
+
+/// Set while clang plans. Seeing it means that what we took for clang is varloc again.
+const PLANNING: &str = "VARLOC_PLANNING";
+
+/// The lines that follow the version in the driver's account of itself.
+const BANNER: [&str; 8] = [
+    "Target: ",
+    "Thread model: ",
+    "InstalledDir: ",
+    "Build config: ",
+    "Configuration file: ",
+    "System configuration file directory: ",
+    "User configuration file directory: ",
+    " (in-process)",
+];
+
+pub struct Clang {
+    program: PathBuf,
+    mode: Mode,
+}
+
+impl Clang {
+    pub fn find(mode: Mode) -> Result<Self> {
+        ensure!(env::var_os(PLANNING).is_none(), "VARLOC_CLANG must name clang, not varloc");
+        let named = env::var_os("VARLOC_CLANG").filter(|name| !name.is_empty());
+        let program = named.map(PathBuf::from).or_else(search_path).context(
+            "cannot find clang: put `clang` or `clang-N` on the path, or name it in VARLOC_CLANG",
+        )?;
+        Ok(Self { program, mode })
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args((self.mode == Mode::Cxx).then_some("--driver-mode=g++"));
+        command
+    }
+
+    /// The jobs for the user's `words`, which `overrides` follow. They keep temporaries in `scratch`.
+    pub fn plan(&self, words: &[OsString], overrides: &[&str], scratch: &Path) -> Result<Plan> {
+        // The driver sees a pipe, so it would not colour the diagnostics of its jobs.
+        let has_colour = io::stderr().is_terminal()
+            && env::var_os("TERM").is_some_and(|term| term != "dumb")
+            && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let (options, inputs) = words.split_at(end_of_options(words));
+        let mut command = self.command();
+        command
+            .args(["-###", "--start-no-unused-arguments", "-fdebug-default-version=4"])
+            .args(has_colour.then_some("-fcolor-diagnostics"))
+            .arg("--end-no-unused-arguments")
+            .args(options)
+            .args(overrides)
+            .args(inputs)
+            .envs([("TMPDIR", scratch), ("TMP", scratch)])
+            .env(PLANNING, "1")
+            .stdin(Stdio::null());
+        let output = command.output().with_context(|| process::cannot_start(&command))?;
+        let plan = Plan::parse(&output.stderr);
+        let is_clang = plan.banner.first().is_none_or(|version| version.contains("clang"));
+        ensure!(is_clang, "{} is not clang", self.program.display());
+        // Before version 17, a driver that only plans ends well whatever it has found.
+        if !output.status.success() || plan.diagnostics.iter().any(|line| is_error(line)) {
+            plan.print_messages(false);
+            process::check(&command, output.status)?;
+            bail!(Reported(1));
+        }
+        Ok(plan)
+    }
+
+    /// Writes the entry that `-MJ` asks for, which is the driver's own work and so not in a plan.
+    pub fn write_database(&self, words: &[OsString]) -> Result<()> {
+        if !words.iter().any(|word| word.as_encoded_bytes().starts_with(b"-MJ")) {
+            return Ok(());
+        }
+        process::run(self.command().args(["-fdriver-only", "-w"]).args(words))
+    }
+}
+
+/// The first `clang`, or else the newest `clang-N`.
+fn search_path() -> Option<PathBuf> {
+    process::on_path("clang").or_else(|| {
+        let path = env::var_os("PATH")?;
+        let entries = env::split_paths(&path).filter_map(|folder| fs::read_dir(folder).ok());
+        let versioned = entries.flatten().flatten().filter_map(|entry| {
+            let version: u32 = entry.file_name().to_str()?.strip_prefix("clang-")?.parse().ok()?;
+            Some((version, entry.path())).filter(|(_, path)| path.is_file())
+        });
+        versioned.min_by_key(|&(version, _)| std::cmp::Reverse(version)).map(|(_, path)| path)
+    })
+}
+
+fn is_error(diagnostic: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(diagnostic);
+    text.split_once("error: ").is_some_and(|(before, _)| !before.contains("warning: "))
+}
+
+/// What `clang -###` prints.
+#[derive(Default)]
+pub struct Plan {
+    pub jobs: Vec<Job>,
+    triple: Option<String>,
+    banner: Vec<String>,
+    diagnostics: Vec<Vec<u8>>,
+}
+
+impl Plan {
+    fn parse(mut text: &[u8]) -> Self {
+        let mut plan = Plan::default();
+        while !text.is_empty() {
+            if let Some(job) = Job::parse(&mut text) {
+                plan.jobs.push(job);
+                continue;
+            }
+            let end = text.iter().position(|&byte| byte == b'\n').map_or(text.len(), |end| end + 1);
+            let (bytes, rest) = text.split_at(end);
+            text = rest;
+            let line = String::from_utf8_lossy(bytes);
+            if let Some(triple) = line.strip_prefix("Target: ") {
+                plan.triple = Some(triple.trim_end().into());
+                let version = plan.diagnostics.pop().unwrap_or_default();
+                plan.banner.push(String::from_utf8_lossy(&version).into());
+            }
+            match BANNER.iter().any(|start| line.starts_with(start)) {
+                true => plan.banner.push(line.into()),
+                false => plan.diagnostics.push(bytes.into()),
+            }
+        }
+        plan
+    }
+
+    /// The target, if it is one of varloc's.
+    pub fn target(&self) -> Option<Target> {
+        varloc::target_of(self.triple.as_ref()?)
+    }
+
+    /// Prints what the driver would have, had it run the jobs.
+    pub fn print_messages(&self, is_verbose: bool) {
+        let banner = if is_verbose { self.banner.concat() } else { String::new() };
+        let _ = io::stderr().write_all(&[banner.into_bytes(), self.diagnostics.concat()].concat());
+    }
+}

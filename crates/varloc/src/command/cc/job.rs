@@ -1,0 +1,171 @@
+//! One command of the driver's plan.
+
+use std::ffi::{OsStr, OsString};
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::{fmt, fs};
+
+use anyhow::{Context, Result};
+
+use crate::command::process;
+
+/// A program and its arguments.
+#[derive(Clone)]
+pub struct Job {
+    words: Vec<OsString>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// clang generates code and writes an object.
+    Object,
+    /// clang generates code and writes it as text.
+    Assembly,
+    /// clang does anything else: it preprocesses, assembles, or writes IR or a precompiled header.
+    Clangs,
+    /// Rewrites a linked module, which would leave its locations wrong.
+    WasmOpt,
+    /// Any other program, which is nearly always the linker.
+    Tool,
+}
+
+impl Job {
+    /// Reads a job from the start of `text`, if one is there: a line of words, each after a space
+    /// and in quotes, with a backslash before a special character.
+    pub fn parse(text: &mut &[u8]) -> Option<Self> {
+        let mut rest = *text;
+        let mut words = Vec::new();
+        while let Some(quoted) = rest.strip_prefix(b" \"") {
+            let (mut word, mut bytes) = (Vec::new(), quoted.iter());
+            loop {
+                match bytes.next()? {
+                    b'"' => break,
+                    b'\\' => word.push(*bytes.next()?),
+                    &byte => word.push(byte),
+                }
+            }
+            words.push(os_string(word));
+            rest = bytes.as_slice();
+        }
+        if words.is_empty() {
+            return None;
+        }
+        *text = rest.strip_prefix(b"\n").or(rest.strip_prefix(b"\r\n"))?;
+        Some(Job { words })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self.arguments().first().and_then(|word| word.to_str()) {
+            Some("-cc1") if self.has("-emit-obj") => Kind::Object,
+            Some("-cc1") if self.has("-S") => Kind::Assembly,
+            Some("-cc1" | "-cc1as") => Kind::Clangs,
+            _ if Path::new(&self.words[0]).file_stem() == Some("wasm-opt".as_ref()) => {
+                Kind::WasmOpt
+            }
+            _ => Kind::Tool,
+        }
+    }
+
+    pub fn arguments(&self) -> &[OsString] {
+        &self.words[1..]
+    }
+
+    pub fn has(&self, flag: &str) -> bool {
+        self.arguments().iter().any(|word| word == flag)
+    }
+
+    pub fn push(&mut self, word: impl Into<OsString>) {
+        self.words.push(word.into());
+    }
+
+    /// The word after the last `flag`.
+    pub fn value(&self, flag: &str) -> Option<&OsStr> {
+        self.index_of_value(flag).map(|index| &*self.words[index])
+    }
+
+    fn index_of_value(&self, flag: &str) -> Option<usize> {
+        self.words.windows(2).rposition(|pair| pair[0] == flag).map(|index| index + 1)
+    }
+
+    /// The file that a job of clang's reads: the word after `-x LANGUAGE`, or else the last.
+    pub fn input(&self) -> &Path {
+        let after_language = self.index_of_value("-x").and_then(|index| self.words.get(index + 1));
+        Path::new(after_language.unwrap_or(&self.words[self.words.len() - 1]))
+    }
+
+    pub fn output(&self) -> Result<PathBuf> {
+        let output = self.value("-o").context("clang's plan names no output")?;
+        let folder = self.value("-working-directory").filter(|_| output != "-");
+        Ok(Path::new(folder.unwrap_or_default()).join(output))
+    }
+
+    pub fn with_output(&self, output: &Path) -> Self {
+        let mut job = self.clone();
+        if let Some(index) = self.index_of_value("-o") {
+            job.words[index] = output.into();
+        }
+        job
+    }
+
+    /// The same job up to the end of the optimiser, whose IR it writes to `ir` as text.
+    pub fn stopped_at_ir(&self, ir: &Path) -> Self {
+        let mut job = self.with_output(ir);
+        for word in job.words.iter_mut().filter(|word| *word == "-emit-obj") {
+            *word = "-emit-llvm".into();
+        }
+        job
+    }
+
+    /// Runs the job. Arguments that are too long for the system go through a file in `scratch`.
+    pub fn run(&self, stdin: Stdio, scratch: &Path) -> Result<()> {
+        let mut command = Command::new(&self.words[0]);
+        let status = match command.args(self.arguments()).stdin(stdin).status() {
+            Err(error) if error.kind() == ErrorKind::ArgumentListTooLong => {
+                let file = scratch.join("arguments");
+                fs::write(&file, quoted(self.arguments())).context("cannot write arguments")?;
+                let mut word = OsString::from("@");
+                word.push(file);
+                Command::new(&self.words[0]).arg(word).status()
+            }
+            status => status,
+        };
+        process::check(&command, status.with_context(|| process::cannot_start(&command))?)
+    }
+}
+
+/// As the driver shows a job. CMake finds the system's libraries in this.
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let is_plain = |word: &OsString| {
+            !word.is_empty() && !word.as_encoded_bytes().iter().any(|byte| b" \"\\$".contains(byte))
+        };
+        self.words.iter().enumerate().try_for_each(|(index, word)| {
+            match index > 0 && is_plain(word) {
+                true => write!(f, " {}", word.display()),
+                false => f.write_str(&String::from_utf8_lossy(&quoted(std::slice::from_ref(word)))),
+            }
+        })
+    }
+}
+
+/// The form that [`Job::parse`] reads, which is also that of a response file.
+fn quoted(words: &[OsString]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for word in words {
+        text.extend(b" \"");
+        for &byte in word.as_encoded_bytes() {
+            text.extend(b"\"\\$".contains(&byte).then_some(b'\\'));
+            text.push(byte);
+        }
+        text.push(b'"');
+    }
+    text
+}
+
+fn os_string(bytes: Vec<u8>) -> OsString {
+    cfg_select! {
+        unix => std::os::unix::ffi::OsStringExt::from_vec(bytes),
+        _ => String::from_utf8_lossy(&bytes).into_owned().into(),
+    }
+}

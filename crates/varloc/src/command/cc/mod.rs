@@ -1,0 +1,197 @@
+//! `varloc cc` and `varloc c++`: clang's front and middle, varloc's back end, and clang's link.
+//!
+//! Nothing here parses clang's command line. Its driver does that, and lists the jobs that it would
+//! run. We run them in its place, and stop each one that would generate code at its finished IR.
+
+mod clang;
+mod flags;
+mod job;
+mod link;
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use anyhow::{Context, Result, bail};
+
+use super::backend::{Settings, end_of_options, settings_help};
+use super::{Misuse, announce, files, process, say};
+use clang::{Clang, Plan};
+use flags::Request;
+use job::{Job, Kind};
+
+const HELP: &str = concat!(
+    settings_help!("clang"),
+    "
+
+Examples:
+  varloc cc --target=wasm32-wasi -O2 -g x.c -o x.wasm
+  varloc c++ --target=aarch64-linux-gnu -Og -g -c x.cpp
+  make CC=\"varloc cc --target=aarch64-linux-gnu\"
+  CXX=\"varloc c++ --target=aarch64-linux-gnu\" cmake -B build -DCMAKE_SYSTEM_NAME=Linux
+
+A link to varloc that is named varloc-cc or varloc-c++ does the same in one word, for ccache and
+distcc. clang is $VARLOC_CLANG, or `clang` on the path, or else the newest `clang-N` there."
+);
+
+#[derive(clap::Args)]
+#[command(after_help = HELP)]
+pub struct Arguments {
+    /// As clang takes them
+    #[arg(value_name = "ARGS", trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+/// Which of clang's drivers to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Mode {
+    C,
+    Cxx,
+}
+
+pub fn run(Arguments { mut words }: Arguments, mode: Mode) -> Result<()> {
+    let settings = Settings::of_words(Settings::extract(&mut words))?;
+    let clang = Clang::find(mode)?;
+    let has = |flag| words[..end_of_options(&words)].iter().any(|word| word == flag);
+    if has("--version") {
+        // Build systems know a compiler by the first line, and must take this one for clang.
+        process::run(clang.command().args(&words))?;
+        let _ = writeln!(io::stdout(), "Back end: varloc {}", env!("CARGO_PKG_VERSION"));
+        return Ok(());
+    }
+    let scratch = files::scratch()?;
+    let plan = clang.plan(&words, &[], scratch.path())?;
+    let is_all_clangs = plan.jobs.iter().all(|job| job.kind() == Kind::Clangs);
+    if has("-###") || is_all_clangs && flags::countermands(&plan).is_empty() {
+        drop(scratch);
+        return process::hand_over(clang.command().args(&words));
+    }
+
+    let is_verbose = has("-v") || has("--verbose");
+    let mut session = Session {
+        settings,
+        scratch: scratch.path(),
+        is_verbose,
+        is_quiet: has("-w"),
+        warnings: Vec::new(),
+        input: None,
+    };
+    let mut added = Vec::new();
+    for (flag, unmet) in flags::countermands(&plan) {
+        session.warn(unmet.message(unmet.flag));
+        added.push(flag);
+    }
+    if has("--wasm-opt") {
+        session.warn("--wasm-opt is not followed: wasm-opt would spoil the locations".into());
+    }
+    let plan = if added.is_empty() { plan } else { clang.plan(&words, &added, scratch.path())? };
+    plan.print_messages(is_verbose);
+    clang.write_database(&words)?;
+    session.run(&plan)
+}
+
+/// One run of the driver.
+struct Session<'a> {
+    settings: Settings,
+    scratch: &'a Path,
+    is_verbose: bool,
+    is_quiet: bool,
+    /// Those so far, which each further input would repeat.
+    warnings: Vec<String>,
+    /// A copy of standard input, which a file that falls back to clang reads twice.
+    input: Option<PathBuf>,
+}
+
+impl Session<'_> {
+    /// As clang does, goes on after a failure with the jobs that don't need its output.
+    fn run(&mut self, plan: &Plan) -> Result<()> {
+        let mut missing: Vec<&OsStr> = Vec::new();
+        let mut result = Ok(());
+        for job in &plan.jobs {
+            if job.arguments().iter().any(|word| missing.contains(&word.as_os_str())) {
+                missing.extend(job.value("-o"));
+            } else if let Err(error) = self.perform(job, plan) {
+                missing.extend(job.value("-o"));
+                result = result.and(Err(announce(&error).into()));
+            }
+        }
+        result
+    }
+
+    fn perform(&mut self, job: &Job, plan: &Plan) -> Result<()> {
+        match job.kind() {
+            Kind::Object | Kind::Assembly => self.generate_code(job),
+            Kind::Clangs => self.start(job),
+            Kind::WasmOpt => Ok(()),
+            Kind::Tool => {
+                let job = link::completed(job, plan.target(), self.scratch)?;
+                link::staged(&job, |job| self.start(job))
+            }
+        }
+    }
+
+    fn generate_code(&mut self, job: &Job) -> Result<()> {
+        let (input, output) = (job.input(), job.output()?);
+        if files::are_the_same(input, &output) {
+            bail!(Misuse(format!("{} is the input: name another output", output.display())));
+        }
+        let mut fallback = job.clone();
+        let object = match Request::of(job) {
+            Ok(Request { options, warnings }) => {
+                warnings.into_iter().for_each(|warning| self.warn(warning));
+                let ir = self.scratch.join("module.ll");
+                self.start(&job.stopped_at_ir(&ir))?;
+                // The front end has now shown its warnings.
+                fallback.push("-w");
+                self.settings.compile(&fs::read(&ir).context("clang wrote no IR")?, options)
+            }
+            Err(cause) => Err(cause),
+        };
+        match object {
+            Ok(bytes) => {
+                files::write(&output, &bytes).with_context(|| files::cannot_write(&output))
+            }
+            Err(cause) => {
+                self.settings.fall_back(&files::name(input), &cause, "clang")?;
+                self.start(&fallback)
+            }
+        }
+    }
+
+    fn start(&mut self, job: &Job) -> Result<()> {
+        if self.is_verbose {
+            say(job);
+        }
+        let stdin = match job.kind() != Kind::Tool && files::is_standard_stream(job.input()) {
+            true => self.standard_input().context("cannot read standard input")?.into(),
+            false => Stdio::inherit(),
+        };
+        job.run(stdin, self.scratch)
+    }
+
+    fn standard_input(&mut self) -> io::Result<File> {
+        let path = self.scratch.join("standard-input");
+        if self.input.is_none() {
+            io::copy(&mut io::stdin(), &mut File::create(&path)?)?;
+        }
+        File::open(self.input.insert(path))
+    }
+
+    fn warn(&mut self, warning: String) {
+        if !self.is_quiet && !self.warnings.contains(&warning) {
+            say(format_args!("warning: {warning}"));
+            self.warnings.push(warning);
+        }
+    }
+}
+
+/// The arguments that a program's own name stands for: `varloc-cc`, `varloc-c++`, or either after
+/// a triple, as in `wasm32-wasi-varloc-cc`.
+pub fn arguments_of_name(program: &OsStr) -> Option<Vec<OsString>> {
+    let name = Path::new(program).file_name()?.to_str()?;
+    let (triple, command) = name.trim_end_matches(".exe").rsplit_once("varloc-")?;
+    let target = triple.strip_suffix('-').map(|triple| format!("--target={triple}").into());
+    matches!(command, "cc" | "c++").then(|| [command.into()].into_iter().chain(target).collect())
+}
