@@ -9,16 +9,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use xtask::{Build, Command, Debugger, Level, Target, fixture, project};
 
-/// At `-O2`, 88% of the 115 values must be right. At `-Og` all must be.
-const LEAST_RIGHT: usize = 102;
-
-/// On wasm32 the struct is a `byval` parameter with a `#dbg_declare`. clang's optimiser deletes the
-/// stores to it and leaves no record of them, so the IR itself has the old values.
-const FALSE_IN_WASM_IR: [&str; 3] = [
-    "struct-pieces-overwritten-in-part.c:15 p.size",
-    "struct-pieces-overwritten-in-part.c:18 p.low",
-    "struct-pieces-overwritten-in-part.c:18 p.size",
-];
+/// How many of the 115 values must be right at `-O2`. On wasm32 ten are members of a structure in
+/// memory, two of whose assignments clang deletes without a record.
+fn least_right(target: Target) -> usize {
+    if target == Target::Wasm32 { 101 } else { 110 }
+}
 
 /// What reads the variables.
 #[derive(Clone, Copy, Debug)]
@@ -154,12 +149,6 @@ fn read_cases(target: Target, level: Level, reader: Reader) -> Result<()> {
             for (variable, expected) in &stop.expected {
                 let place = format!("{name}.c:{} {variable}", stop.line);
                 match shown.get(variable).and_then(|shown| is_right(shown, expected)) {
-                    Some(false)
-                        if (target, level) == (Target::Wasm32, Level::O2)
-                            && FALSE_IN_WASM_IR.contains(&&*place) =>
-                    {
-                        missed.push(format!("{place} (false in the IR)"))
-                    }
                     Some(false) => {
                         wrong.push(format!("{place} is {}, not {expected}", shown[variable]))
                     }
@@ -175,7 +164,7 @@ fn read_cases(target: Target, level: Level, reader: Reader) -> Result<()> {
     println!("{target} {level} {reader:?}: {right} of {total} right ({share:.1}%)");
     println!("not right:\n  {}", missed.join("\n  "));
     ensure!(wrong.is_empty(), "wrong values:\n  {}", wrong.join("\n  "));
-    let least = if level == Level::Og { total } else { LEAST_RIGHT };
+    let least = if level == Level::Og { total } else { least_right(target) };
     ensure!(right >= least, "only {right} values are right");
     Ok(())
 }

@@ -7,6 +7,7 @@ mod arithmetic;
 mod assembly;
 mod assignments;
 mod atomic;
+mod by_value;
 mod call;
 mod cast;
 mod control;
@@ -62,6 +63,8 @@ struct Lowering<'a, 'f> {
     locals: Locals<'a>,
     flow: control::Flow<'a>,
     homes: assignments::Evidence,
+    /// The addresses of the parameters whose memory is the function's own.
+    owned: Vec<Value>,
     name: &'a Name<'a>,
     result: Ty,
     /// The first of the blocks that the present block of the IR has become.
@@ -95,6 +98,7 @@ pub fn lower<'a>(
         locals: Locals::new(text.rest().len()),
         flow: control::Flow::default(),
         homes: assignments::Evidence::default(),
+        owned: Vec::new(),
         name: &body.name,
         result: prototype.result.ty,
         head: entry,
@@ -123,6 +127,9 @@ impl<'a> Lowering<'a, '_> {
         for formal in &prototype.parameters {
             self.start = formal.offset;
             let value = self.receive(formal.ty, &mut passed);
+            if formal.attributes.copied.is_some() || formal.attributes.is_dead_on_return {
+                self.owned.extend(value.scalars.first());
+            }
             self.define(formal.name.clone(), &value)?;
         }
         Ok(())
@@ -271,6 +278,7 @@ impl<'a> Lowering<'a, '_> {
             resolve_records(function);
         }
         assignments::lower(function, &cfg, &self.homes, &self.context.metadata, self.b.module);
+        by_value::lower(function, &cfg, &self.owned, &self.b.module.source);
         Ok(())
     }
 

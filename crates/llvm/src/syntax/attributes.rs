@@ -52,6 +52,7 @@ pub struct ValueAttributes {
     pub align: Option<Align>,
     pub stack_align: Option<Align>,
     pub is_never_read: bool,
+    pub is_dead_on_return: bool,
     /// The first range of `initializes`.
     pub initialised: (u32, u32),
 }
@@ -96,6 +97,7 @@ impl ValueAttributes {
             b"align" => self.align = Some(alignment(text)?),
             b"alignstack" => self.stack_align = Some(alignment(text)?),
             b"writeonly" | b"readnone" => self.is_never_read = true,
+            b"dead_on_return" => self.is_dead_on_return = true,
             b"initializes" => self.initialised = first_range(*text).unwrap_or_default(),
             b"byval" => {
                 text.expect(b'(')?;

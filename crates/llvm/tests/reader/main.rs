@@ -1,6 +1,7 @@
 //! Reads small pieces of IR, and checks what comes of them.
 
 mod assignments;
+mod by_value;
 mod code;
 mod errors;
 mod intrinsics;

@@ -29,7 +29,12 @@ const METADATA: &str = "
 /// Each record of a function with this code, as `block.instruction: fragment = description`.
 pub fn records(code: &str) -> Vec<String> {
     let header = "define void @f(i32 %a, i32 %b, i8 %c, i1 %t, ptr %p) !dbg !0";
-    let (_, functions) = read(&format!("{header} {{\n{code}\nret void\n}}{METADATA}"), Wasm32);
+    records_of(&format!("{header} {{\n{code}\nret void\n}}{METADATA}"))
+}
+
+/// The same for the first function of a file, which has the same parameters.
+pub fn records_of(text: &str) -> Vec<String> {
+    let (_, functions) = read(text, Wasm32);
     let (function, mut shown) = (&functions[0], Vec::new());
     let operand = |value| match function.values.as_immediate(value) {
         Some(Immediate::Bits(bits)) => bits.to_string(),
