@@ -33,6 +33,7 @@ impl Target for Aarch64 {
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         legalise::SIMPLIFY_FLOW,
         track::KEEP_VARIABLES,
+        legalise::MERGE_PARAMETERS,
         legalise::EXPAND_OPERATIONS,
         Pass { name: "return-in-memory", run: results::run },
         legalise::LOWER_SWITCHES,

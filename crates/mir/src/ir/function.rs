@@ -178,6 +178,25 @@ impl<Op> Function<Op> {
         }
     }
 
+    /// Removes the other block parameters, and the arguments for them. The entry's all stay.
+    pub fn retain_params(&mut self, stays: impl Fn(Value) -> bool) {
+        for &block in &self.layout {
+            for index in 0..self.blocks[block].edges.len() {
+                let edge = &mut self.blocks[block].edges[index];
+                if !edge.args.is_empty() {
+                    let (target, mut args) = (edge.target, std::mem::take(&mut edge.args));
+                    let mut params = self.blocks[target].param_values();
+                    args.retain(|_| params.next().is_some_and(&stays));
+                    drop(params);
+                    self.blocks[block].edges[index].args = args;
+                }
+            }
+        }
+        for &block in &self.layout[1..] {
+            self.blocks[block].params.retain(|param| stays(param.value));
+        }
+    }
+
     /// Parts the function from its instructions, so that selection can read those while it fills
     /// the same blocks with another set's.
     pub fn take_insts<New>(self) -> (Function<New>, PrimaryMap<Block, Vec<Inst<Op>>>) {

@@ -18,19 +18,10 @@ struct Definition {
 
 pub fn run<Op: Opcode>(_: &Context<'_>, function: &mut Function<Op>) -> Result<()> {
     let is_live = live_values(function);
-    for index in 0..function.layout.len() {
-        let block = function.layout[index];
-        let mut edges = std::mem::take(&mut function.blocks[block].edges);
-        for edge in &mut edges {
-            let mut params = function.blocks[edge.target].param_values();
-            edge.args.retain(|_| params.next().is_some_and(|param| is_live[param]));
-        }
-        function.blocks[block].edges = edges;
+    function.retain_params(|param| is_live[param]);
+    for &block in &function.layout {
         let is_used = |inst: &Inst<Op>| inst.result_values().any(|result| is_live[result]);
         function.blocks[block].insts.retain(|inst| is_root(inst) || is_used(inst));
-    }
-    for &block in &function.layout[1..] {
-        function.blocks[block].params.retain(|param| is_live[param.value]);
     }
     Ok(())
 }

@@ -10,6 +10,7 @@ mod huge;
 mod integers;
 mod memory;
 mod operations;
+mod parameters;
 mod quad;
 mod switches;
 
@@ -21,6 +22,7 @@ use crate::ir::Opcode;
 use crate::pass::Pass;
 
 pub const SIMPLIFY_FLOW: Pass<Op> = Pass { name: "simplify-flow", run: flow::run };
+pub const MERGE_PARAMETERS: Pass<Op> = Pass { name: "merge-parameters", run: parameters::run };
 pub const EXPAND_OPERATIONS: Pass<Op> = Pass { name: "expand-operations", run: operations::run };
 pub const LOWER_SWITCHES: Pass<Op> = Pass { name: "lower-switches", run: switches::run };
 pub const EXPAND_MEMORY: Pass<Op> = Pass { name: "expand-memory", run: memory::run };

@@ -43,6 +43,7 @@ impl Target for Wasm {
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         legalise::SIMPLIFY_FLOW,
         track::KEEP_VARIABLES,
+        legalise::MERGE_PARAMETERS,
         Pass { name: "lower-threads", run: prepare::threads::run },
         legalise::EXPAND_OPERATIONS,
         Pass { name: "lower-calls", run: prepare::calls::run },

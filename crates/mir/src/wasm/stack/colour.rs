@@ -15,7 +15,7 @@ use super::is_on_stack;
 use super::liveness::{Lifetime, lifetimes};
 use crate::analysis::Partition;
 use crate::ir::{Operand, Place, Type, Value};
-use crate::pass::{Context, Level};
+use crate::pass::Context;
 use crate::wasm::Function;
 use crate::{Error, Result};
 
@@ -47,11 +47,9 @@ impl Webs {
     }
 }
 
-pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let mut webs = Webs { sets: Partition::default(), lifetimes: lifetimes(function) };
-    if cx.options.level != Level::Fast {
-        coalesce(function, &mut webs);
-    }
+    coalesce(function, &mut webs);
     let locals = assign(function, &mut webs)?;
     let mut place = |operand: &mut Operand| {
         if !is_on_stack(operand) {
