@@ -3,6 +3,7 @@
 //! `docs/performance.md` says how each figure is taken.
 
 mod cost;
+mod run_time;
 mod table;
 
 use std::path::{Path, PathBuf};
@@ -11,9 +12,10 @@ use anyhow::{Context, Result};
 use clap::ValueEnum;
 
 use self::cost::Cost;
+use self::run_time::Timed;
 use crate::coverage::{coverage, debug_sections};
 use crate::differential::Matrix;
-use crate::differential::corpus::{Library, QUICK};
+use crate::differential::corpus::Library;
 use crate::differential::program::{Program, check_linked};
 use crate::toolkit::Llvm;
 use crate::{Build, Command, Level, Target, code_bytes, project};
@@ -30,56 +32,80 @@ pub struct Options {
     /// Leave llc out, for a quick look at varloc's own figures
     #[arg(long)]
     pub no_llc: bool,
+    /// How many times each program is run
+    #[arg(long, value_name = "COUNT", default_value_t = 5)]
+    pub runs: u32,
     /// Measure everything, and put the table in docs/performance.md
     #[arg(long, conflicts_with_all = ["libraries", "targets", "levels", "no_llc"])]
     pub write: bool,
 }
 
-/// Prints the table, a row at a time. Nothing runs in parallel, so that nothing disturbs the timing.
+/// Prints the tables. Nothing runs in parallel, so that nothing disturbs the timing.
 pub fn run(options: &Options) -> Result<()> {
     project::use_release_varloc()?;
     let mut table = table::heading();
     print!("{table}");
+    let mut groups = Vec::new();
     for &library in &options.libraries {
         for &target in options.matrix.targets.iter().filter(|&&target| library.runs_on(target)) {
-            let program = library.program(target, Level::O2)?;
-            let mut add_row = |back_end: BackEnd, peer: Option<&Figures>| -> Result<Figures> {
-                let figures = measure(&program, back_end)?;
-                let row = table::row(
-                    [&library.to_string(), &target.to_string(), &back_end.name()],
-                    &figures,
-                    peer,
-                );
-                print!("{row}");
-                table += &row;
-                Ok(figures)
-            };
-            // llc has no -Og, so its -O2 is the peer of both.
-            for (peer_level, levels) in
-                [(Level::O0, &[Level::O0][..]), (Level::O2, &[Level::O2, Level::Og])]
-            {
-                let levels: Vec<_> = levels
-                    .iter()
-                    .filter(|level| options.write || options.matrix.levels.contains(level))
-                    .collect();
-                let has_peer = !options.no_llc && !levels.is_empty();
-                let peer = has_peer.then(|| add_row(BackEnd::Llc(peer_level), None)).transpose()?;
-                for &level in levels {
-                    add_row(BackEnd::Varloc(level), peer.as_ref())?;
-                }
-            }
+            let group = Group::measure(library, target, options)?;
+            let rows = table::rows(&group);
+            print!("{rows}");
+            table += &rows;
+            groups.push(group);
         }
     }
-    if options.write { table::write_to_manual(&table) } else { Ok(()) }
+    let means = table::means(&groups);
+    print!("\n{means}");
+    if options.write { table::write_to_manual(&format!("{means}\n{table}")) } else { Ok(()) }
 }
 
-#[derive(Clone, Copy)]
+/// One library on one target, through each back end.
+struct Group {
+    library: Library,
+    target: Target,
+    rows: Vec<(BackEnd, Figures)>,
+}
+
+impl Group {
+    fn measure(library: Library, target: Target, options: &Options) -> Result<Self> {
+        let is_asked = |level| options.write || options.matrix.levels.contains(&level);
+        let ours = [Level::O0, Level::O2, Level::Og].into_iter().filter(|&level| is_asked(level));
+        let mut back_ends = Vec::new();
+        for ours in ours.map(BackEnd::Varloc) {
+            back_ends
+                .extend(ours.peer().filter(|peer| !options.no_llc && !back_ends.contains(peer)));
+            back_ends.push(ours);
+        }
+        let program = library.program(target, Level::O2)?;
+        let measured = back_ends.iter().map(|&back_end| measure(&program, back_end));
+        let (figures, programs): (Vec<_>, Vec<_>) = measured.collect::<Result<_>>()?;
+        let timed = figures.into_iter().zip(run_time::least_seconds(&programs, options.runs)?);
+        let figures = timed.map(|(figures, run_seconds)| Figures { run_seconds, ..figures });
+        Ok(Self { library, target, rows: back_ends.into_iter().zip(figures).collect() })
+    }
+
+    fn figures(&self, back_end: BackEnd) -> Option<&Figures> {
+        self.rows.iter().find(|(own, _)| *own == back_end).map(|(_, figures)| figures)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
 enum BackEnd {
     Llc(Level),
     Varloc(Level),
 }
 
 impl BackEnd {
+    /// llc has no `-Og`, so its `-O2` is the peer of both.
+    fn peer(self) -> Option<Self> {
+        match self {
+            Self::Llc(_) => None,
+            Self::Varloc(Level::O0) => Some(Self::Llc(Level::O0)),
+            Self::Varloc(_) => Some(Self::Llc(Level::O2)),
+        }
+    }
+
     fn name(self) -> String {
         match self {
             Self::Llc(level) => format!("llc {}", level.flag()),
@@ -104,14 +130,14 @@ impl BackEnd {
 struct Figures {
     compile: Cost,
     code_bytes: usize,
-    /// NaN where start-up takes so long that its variation drowns the work.
+    /// NaN until the program has run.
     run_seconds: f64,
     debug_bytes: usize,
     location_bytes: usize,
     coverage: f64,
 }
 
-fn measure(program: &Program, back_end: BackEnd) -> Result<Figures> {
+fn measure(program: &Program, back_end: BackEnd) -> Result<(Figures, Timed)> {
     let target = program.target;
     let build = Build::new(
         &format!("bench-{}-{}", program.name, back_end.name().replace(' ', "")),
@@ -130,10 +156,6 @@ fn measure(program: &Program, back_end: BackEnd) -> Result<Figures> {
 
     let linked = build.link(&objects, &[])?;
     check_linked(&build, &linked, &[], &program.expected(&[])?)?;
-    let seconds = |args| anyhow::Ok(Cost::of(&build, &[build.runner(&linked, args)?])?.cpu_seconds);
-    // A quick run is nearly all start-up, which in wasmtime includes compiling the module.
-    let (whole, start_up) = (seconds(&[])?, seconds(QUICK)?);
-    let run_seconds = if start_up < 0.8 * whole { whole - start_up } else { f64::NAN };
 
     let library = &objects[..commands.len()];
     let alone = std::fs::read(link_alone(&build, library)?)?;
@@ -145,17 +167,18 @@ fn measure(program: &Program, back_end: BackEnd) -> Result<Figures> {
             .map(|(_, data)| data.len())
             .sum()
     };
-    Ok(Figures {
+    let figures = Figures {
         compile,
         code_bytes: library
             .iter()
             .map(|object| Ok(code_bytes(object)?.len()))
             .sum::<Result<_>>()?,
-        run_seconds,
+        run_seconds: f64::NAN,
         debug_bytes: size(".debug_"),
         location_bytes: size(".debug_loc"),
         coverage: coverage(&alone)?,
-    })
+    };
+    Ok((figures, Timed::link(build, &objects)?))
 }
 
 /// Links without the C library, whose own debug info would blur the figures, and drops no function.

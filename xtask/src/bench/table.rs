@@ -4,8 +4,8 @@ use std::{fs, thread};
 
 use anyhow::{Context, Result};
 
-use super::Figures;
-use crate::project;
+use super::{BackEnd, Figures, Group};
+use crate::{Level, Target, project};
 
 const MANUAL: &str = "docs/performance.md";
 const START: &str = "<!-- Written by `cargo xtask bench --write`. -->\n";
@@ -19,7 +19,7 @@ const COLUMNS: [Column; 7] = [
     ("Wall s", 2, |figures| figures.compile.wall_seconds),
     ("Peak MB", 0, |figures| figures.compile.peak_bytes / 1e6),
     ("Code kB", 0, |figures| figures.code_bytes as f64 / 1e3),
-    ("Run s", 2, |figures| figures.run_seconds),
+    ("Run s", 3, |figures| figures.run_seconds),
     ("DWARF kB", 0, |figures| figures.debug_bytes as f64 / 1e3),
     ("Locations kB", 0, |figures| figures.location_bytes as f64 / 1e3),
 ];
@@ -32,8 +32,46 @@ pub(super) fn heading() -> String {
     )
 }
 
+pub(super) fn rows(group: &Group) -> String {
+    let row = |(back_end, figures): &(BackEnd, Figures)| {
+        let labels = [group.library.to_string(), group.target.to_string(), back_end.name()];
+        row(labels, figures, back_end.peer().and_then(|peer| group.figures(peer)))
+    };
+    group.rows.iter().map(row).collect()
+}
+
+/// The geometric means of the ratios over the libraries, and the mean lead in coverage.
+pub(super) fn means(groups: &[Group]) -> String {
+    let names = COLUMNS.map(|(name, ..)| name.split(' ').next().unwrap_or(name)).join(" | ");
+    let rule = "--:|".repeat(COLUMNS.len() + 1);
+    let mut table =
+        format!("| Target | Back end | Against | {names} | Coverage |\n|---|---|---|{rule}\n");
+    let [fast, optimised, debuggable] = [Level::O0, Level::O2, Level::Og].map(BackEnd::Varloc);
+    let against_llc =
+        [fast, optimised, debuggable].map(|ours| ours.peer().map(|peer| (ours, peer)));
+    for target in [Target::Wasm32, Target::Aarch64] {
+        for (ours, peer) in against_llc.into_iter().flatten().chain([(debuggable, optimised)]) {
+            let groups = groups.iter().filter(|group| group.target == target);
+            let pairs: Vec<_> =
+                groups.filter_map(|group| group.figures(ours).zip(group.figures(peer))).collect();
+            if pairs.is_empty() {
+                continue;
+            }
+            let mean = |of: &dyn Fn(&Figures) -> f64| {
+                let differences = pairs.iter().map(|(ours, peer)| of(ours) - of(peer));
+                differences.sum::<f64>() / pairs.len() as f64
+            };
+            let ratios = COLUMNS.map(|(.., of)| format!("{:.2}×", mean(&|it| of(it).ln()).exp()));
+            let (ratios, lead) = (ratios.join(" | "), mean(&|figures| figures.coverage));
+            let (ours, peer) = (ours.name(), peer.name());
+            table += &format!("| {target} | {ours} | {peer} | {ratios} | {lead:+.1} |\n");
+        }
+    }
+    table
+}
+
 /// A row, with each figure's ratio to the peer's if there is one.
-pub(super) fn row(labels: [&str; 3], figures: &Figures, peer: Option<&Figures>) -> String {
+fn row(labels: [String; 3], figures: &Figures, peer: Option<&Figures>) -> String {
     let cells = COLUMNS.map(|(_, places, figure)| {
         if figure(figures).is_nan() {
             return "n/a".to_owned();

@@ -1,0 +1,42 @@
+//! Times the programs that the back ends made, from inside.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use crate::Build;
+use crate::toolkit::{Llvm, STRICT};
+
+/// A program that says how long it took.
+pub(super) struct Timed {
+    build: Build,
+    program: PathBuf,
+}
+
+impl Timed {
+    pub(super) fn link(build: Build, objects: &[PathBuf]) -> Result<Self> {
+        let source = build.write("stopwatch.c", include_str!("stopwatch.c"))?;
+        let clang = Llvm::V22.clang(build.target()).args(["-c", "-O2"]).args(STRICT).arg(&source);
+        let stopwatch = build.make(clang, &source, "o")?;
+        let program = build.link(&[objects, &[stopwatch]].concat(), &[])?;
+        Ok(Self { build, program })
+    }
+
+    fn seconds(&self) -> Result<f64> {
+        let output = self.build.try_step(&self.build.runner(&self.program, &[])?)?;
+        let seconds = output.stderr.trim().parse();
+        output.success()?;
+        seconds.context("the stopwatch printed no time")
+    }
+}
+
+/// The least time of each program. They take turns, so that a slow spell of the machine hits all.
+pub(super) fn least_seconds(programs: &[Timed], rounds: u32) -> Result<Vec<f64>> {
+    let mut least = vec![f64::NAN; programs.len()];
+    for _ in 0..rounds {
+        for (least, program) in least.iter_mut().zip(programs) {
+            *least = least.min(program.seconds()?);
+        }
+    }
+    Ok(least)
+}
