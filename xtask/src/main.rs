@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result};
 use clap::{Parser, Subcommand};
-use xtask::differential::{corpus, csmith, locations, programs};
+use xtask::differential::{corpus, csmith, exceptions, locations, programs};
 use xtask::{abi, bench, ci, coverage, golden, project};
 
 /// The project's chores
@@ -32,12 +32,14 @@ enum Chore {
     },
     /// Rewrite every fixture's expected output
     Golden(golden::Options),
-    /// Compare varloc's builds of our own C programs with llc's
+    /// Compare varloc's builds of our own C and C++ programs with llc's
     Programs(programs::Options),
     /// Compare varloc's builds of real libraries with llc's
     Corpus(corpus::Options),
     /// Compare varloc's builds of random programs with llc's
     Csmith(csmith::Options),
+    /// Compare varloc's builds of random C++ programs that throw with llc's
+    Exceptions(exceptions::Options),
     /// Compare the variables of running programs with the truth
     Check(locations::Options),
     /// Make calls with random signatures between varloc's objects and clang's and GCC's
@@ -64,6 +66,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Programs(options) => programs::run(&options),
         Chore::Corpus(options) => corpus::run(&options),
         Chore::Csmith(options) => csmith::run(&options).map(drop),
+        Chore::Exceptions(options) => exceptions::run(&options),
         Chore::Check(options) => locations::run(&options).map(drop),
         Chore::Abi(options) => abi::run(&options),
         Chore::Bench(options) => bench::run(&options),

@@ -9,14 +9,13 @@ mod table;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use clap::ValueEnum;
 
 use self::cost::Cost;
 use self::run_time::Timed;
 use crate::coverage::{coverage, debug_sections};
 use crate::differential::Matrix;
 use crate::differential::corpus::Library;
-use crate::differential::program::{Program, check_linked};
+use crate::differential::program::{Program, Unit, check_linked};
 use crate::toolkit::Llvm;
 use crate::{Build, Command, Level, Target, code_bytes, project};
 
@@ -24,7 +23,7 @@ use crate::{Build, Command, Level, Target, code_bytes, project};
 #[derive(clap::Args, Debug)]
 pub struct Options {
     /// The libraries
-    #[arg(default_values_t = Library::value_variants().to_vec())]
+    #[arg(default_values_t = Library::C)]
     pub libraries: Vec<Library>,
     /// The targets and levels
     #[command(flatten)]
@@ -113,16 +112,16 @@ impl BackEnd {
         }
     }
 
-    fn command(self, target: Target, ir: &Path, object: &Path) -> Result<Command> {
+    fn command(self, target: Target, unit: &Unit, object: &Path) -> Result<Command> {
         // The version that clang asks of llc, so that the sizes compare.
         let dwarf_version = ["--dwarf-version", if target == Target::Wasm32 { "4" } else { "5" }];
         let command = match self {
-            Self::Llc(level) => Llvm::V22.llc(target).arg(level.flag()),
+            Self::Llc(level) => unit.llc().arg(level.flag()),
             Self::Varloc(level) => {
                 Command::new(project::varloc()?).args(["compile", level.flag()]).args(dwarf_version)
             }
         };
-        Ok(command.arg(ir).arg("-o").arg(object))
+        Ok(command.arg(unit.ir()?).arg("-o").arg(object))
     }
 }
 
@@ -148,13 +147,13 @@ fn measure(program: &Program, back_end: BackEnd) -> Result<(Figures, Timed)> {
         let ir = unit.ir()?;
         let object =
             build.dir().join(ir.with_extension("o").file_name().context("IR is in a file")?);
-        commands.push(back_end.command(target, &ir, &object)?);
+        commands.push(back_end.command(target, unit, &object)?);
         objects.push(object);
     }
     build.step(&commands.pop().context("a program has a driver")?)?;
     let compile = Cost::of(&build, &commands)?;
 
-    let linked = build.link(&objects, &[])?;
+    let linked = program.link(&build, &objects, &[])?;
     check_linked(&build, &linked, &[], &program.expected(&[])?)?;
 
     let library = &objects[..commands.len()];

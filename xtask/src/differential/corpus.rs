@@ -47,6 +47,8 @@ pub enum Library {
     Bzip2,
     /// The Lua 5.4 interpreter, on AArch64 only: Debian's wasi-libc has no `setjmp`.
     Lua,
+    /// A calculator of our own in C++, with the standard containers and exceptions.
+    Cxx,
 }
 
 /// Where a library's sources are, and how they are compiled.
@@ -58,8 +60,12 @@ struct Sources {
 }
 
 impl Library {
-    fn sources(self) -> Sources {
-        match self {
+    /// The libraries that are written in C.
+    pub const C: [Self; 5] = [Self::Sqlite, Self::Zlib, Self::Lz4, Self::Bzip2, Self::Lua];
+
+    /// None for a program of our own.
+    fn sources(self) -> Option<Sources> {
+        Some(match self {
             Self::Sqlite => Sources {
                 package: "libsqlite3-sys",
                 dir: "sqlite3",
@@ -97,7 +103,8 @@ impl Library {
                 // Lua would seed its hashes from addresses and the clock.
                 defines: &["-Dluai_makeseed(L)=1"],
             },
-        }
+            Self::Cxx => return None,
+        })
     }
 
     pub(crate) fn runs_on(self, target: Target) -> bool {
@@ -106,7 +113,14 @@ impl Library {
 
     /// The library's units, followed by the driver's.
     pub(crate) fn program(self, target: Target, ir_level: Level) -> Result<Program> {
-        let sources = self.sources();
+        let units = match self.sources() {
+            Some(sources) => self.c_units(&sources, target, ir_level)?,
+            None => cxx_units(target, ir_level)?,
+        };
+        Ok(Program { name: format!("{self}.ir-{ir_level}"), target, units })
+    }
+
+    fn c_units(self, sources: &Sources, target: Target, ir_level: Level) -> Result<Vec<Unit>> {
         let dir = package_dir(sources.package)?.join(sources.dir);
         let flags = [&[ir_level.flag()], sources.defines].concat();
         let library =
@@ -123,8 +137,15 @@ impl Library {
             Llvm::V22,
             &[&flags[..], STRICT, &["-isystem", &headers]].concat(),
         )?);
-        Ok(Program { name: format!("{self}.ir-{ir_level}"), target, units })
+        Ok(units)
     }
+}
+
+fn cxx_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {
+    let pic = (target == Target::Aarch64).then_some("-fPIC");
+    let flags = [&[ir_level.flag()], STRICT, pic.as_slice()].concat();
+    let unit = |file| Unit::new(&fixture("corpus/cxx").join(file), target, Llvm::V22, &flags);
+    ["calculator.cpp", "driver.cpp"].into_iter().map(unit).collect()
 }
 
 impl fmt::Display for Library {
@@ -186,26 +207,33 @@ impl Case {
         if options.warm {
             return Ok(());
         }
-        let (build, objects) = program.compile(self.level)?;
-        check_linked(&build, &build.link(&objects, &[])?, args, &expected)?;
-        if self.target == Target::Aarch64 {
-            for linked in link_in_other_ways(&build, &objects)? {
-                check_linked(&build, &linked, QUICK, &expected_if_quick)?;
+        for &wasm_eh in program.encodings() {
+            let (build, objects) = program.compile(self.level, wasm_eh)?;
+            check_linked(&build, &program.link(&build, &objects, &[])?, args, &expected)?;
+            if self.target == Target::Aarch64 {
+                for linked in link_in_other_ways(&program, &build, &objects)? {
+                    check_linked(&build, &linked, QUICK, &expected_if_quick)?;
+                }
             }
+            build.remove()?;
         }
-        build.remove()
+        Ok(())
     }
 }
 
 /// With each linker: statically, as a position-independent executable, and against a shared library.
-fn link_in_other_ways(build: &Build, objects: &[PathBuf]) -> Result<Vec<PathBuf>> {
+fn link_in_other_ways(
+    program: &Program,
+    build: &Build,
+    objects: &[PathBuf],
+) -> Result<Vec<PathBuf>> {
     let (driver, library) = objects.split_last().context("a program has a driver")?;
-    let mut programs = vec![build.link(objects, &["-fuse-ld=bfd"])?];
+    let mut programs = vec![program.link(build, objects, &["-fuse-ld=bfd"])?];
     for linker in ["-fuse-ld=lld", "-fuse-ld=bfd"] {
-        programs.push(build.link(objects, &[linker, "-pie"])?);
-        let shared = build.link(library, &[linker, "-shared", "-Wl,-z,text"])?;
+        programs.push(program.link(build, objects, &[linker, "-pie"])?);
+        let shared = program.link(build, library, &[linker, "-shared", "-Wl,-z,text"])?;
         build.verify(&shared)?;
-        programs.push(build.link(&[driver, &shared], &[linker, "-pie"])?);
+        programs.push(program.link(build, &[driver, &shared], &[linker, "-pie"])?);
     }
     Ok(programs)
 }

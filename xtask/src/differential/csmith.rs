@@ -9,7 +9,7 @@ use super::Matrix;
 use super::program::{Program, Unit};
 use crate::jobs::run_all;
 use crate::toolkit::{Entry, Llvm};
-use crate::{Command, Target};
+use crate::{Command, Target, WasmEh};
 
 /// A Csmith program that ends at all nearly always does so at once.
 const CPU_SECONDS_TO_END: u32 = 3;
@@ -88,7 +88,7 @@ impl Case {
         for &level in options.matrix.levels.iter().filter(|_| !options.warm) {
             match &expected {
                 Some(expected) => program.check(level, expected)?,
-                None => program.compile(level)?.0.remove()?,
+                None => program.compile(level, WasmEh::default())?.0.remove()?,
             }
         }
         Ok(expected.is_some())

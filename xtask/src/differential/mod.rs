@@ -5,6 +5,7 @@
 
 pub mod corpus;
 pub mod csmith;
+pub mod exceptions;
 pub mod locations;
 pub(crate) mod program;
 pub mod programs;

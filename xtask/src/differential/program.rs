@@ -1,4 +1,4 @@
-//! A C program that varloc and llc each compile from the same IR.
+//! A program that varloc and llc each compile from the same IR.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::jobs::ensure_same_text;
-use crate::toolkit::{Entry, Llvm};
-use crate::{Build, Command, Level, Target, code_bytes};
+use crate::toolkit::{Entry, Llvm, cxx};
+use crate::{Build, Command, Level, Target, WasmEh, code_bytes, project};
 
 /// `llc -O0` is not a safe reference: it has miscompiled optimised IR.
 const REFERENCE_LEVEL: Level = Level::O2;
@@ -17,6 +17,7 @@ const REFERENCE_CPU_SECONDS: u32 = 120;
 pub(crate) struct Unit {
     name: String,
     target: Target,
+    is_cxx: bool,
     llvm: Llvm,
     clang: Command,
     entry: Entry,
@@ -25,7 +26,7 @@ pub(crate) struct Unit {
 impl Unit {
     /// `source` as clang compiles it with `flags`. Of its headers, only those in its own folder may ever change.
     pub(super) fn new(source: &Path, target: Target, llvm: Llvm, flags: &[&str]) -> Result<Self> {
-        let clang = llvm.clang_to_ir(target).args(flags);
+        let clang = llvm.clang_to_ir(target).args(cxx::clang_args(source, target)).args(flags);
         let name =
             source.file_stem().context("a source file has a name")?.to_string_lossy().into_owned();
         let mut files =
@@ -33,7 +34,14 @@ impl Unit {
         files.push(source.into());
         let contents = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
         let entry = Entry::new(&name, (clang.to_string(), contents))?;
-        Ok(Self { name, target, llvm, clang: clang.arg(source), entry })
+        Ok(Self {
+            name,
+            target,
+            is_cxx: cxx::is_source(source),
+            llvm,
+            clang: clang.arg(source),
+            entry,
+        })
     }
 
     pub(crate) fn ir(&self) -> Result<PathBuf> {
@@ -45,9 +53,24 @@ impl Unit {
         self.entry.output_of(&format!("{}-stripped.ll", self.name), strip)
     }
 
+    /// llc, set to compile this unit's IR.
+    pub(crate) fn llc(&self) -> Command {
+        let exceptions = self.is_cxx.then(|| WasmEh::default().llc_args(self.target));
+        self.llvm.llc(self.target).args(exceptions.into_iter().flatten())
+    }
+
     fn reference_object(&self) -> Result<PathBuf> {
-        let llc = || Ok(self.llvm.llc(self.target).arg(REFERENCE_LEVEL.flag()).arg(self.ir()?));
+        let llc = || Ok(self.llc().arg(REFERENCE_LEVEL.flag()).arg(self.ir()?));
         self.entry.output_of(&format!("{}.llc.o", self.name), llc)
+    }
+
+    /// What `varloc compile --stats` prints.
+    pub(super) fn statistics(&self, level: Level) -> Result<String> {
+        let object = tempfile::NamedTempFile::new()?;
+        let varloc = Command::new(project::varloc()?).args(["compile", "--stats", level.flag()]);
+        let mut output = varloc.arg(self.stripped_ir()?).arg("-o").arg(object.path()).output()?;
+        let statistics = std::mem::take(&mut output.stderr);
+        output.success().map(|_| statistics)
     }
 
     /// Compiles with varloc, and checks all that can be checked of one object.
@@ -94,6 +117,25 @@ pub(crate) struct Program {
 }
 
 impl Program {
+    pub(super) fn is_cxx(&self) -> bool {
+        self.units.iter().any(|unit| unit.is_cxx)
+    }
+
+    /// The encodings of exceptions that make a difference to this program.
+    pub(super) fn encodings(&self) -> &'static [WasmEh] {
+        if self.is_cxx() { WasmEh::all_for(self.target) } else { &[WasmEh::Exnref] }
+    }
+
+    /// Links objects with the libraries of the program's language.
+    pub(crate) fn link(
+        &self,
+        build: &Build,
+        objects: &[impl AsRef<Path>],
+        args: &[&str],
+    ) -> Result<PathBuf> {
+        if self.is_cxx() { build.link_cxx(objects, args) } else { build.link(objects, args) }
+    }
+
     /// What llc's build prints, or `None` if it is still running after `cpu_seconds`.
     pub(super) fn expected_within(
         &self,
@@ -108,7 +150,7 @@ impl Program {
                     self.units.iter().map(Unit::reference_object).collect::<Result<Vec<_>>>()?;
                 let build =
                     Build::new(&format!("{}.llc{}", self.name, args.concat()), self.target)?;
-                let program = build.link(&objects, &[])?;
+                let program = self.link(&build, &objects, &[])?;
                 let output =
                     build.try_step(&build.runner(&program, args)?.cpu_limit(cpu_seconds))?;
                 let printed = if output.ran_out_of_time() {
@@ -136,8 +178,9 @@ impl Program {
     }
 
     /// Compiles and checks every unit with varloc, in a new build.
-    pub(super) fn compile(&self, level: Level) -> Result<(Build, Vec<PathBuf>)> {
+    pub(super) fn compile(&self, level: Level, wasm_eh: WasmEh) -> Result<(Build, Vec<PathBuf>)> {
         let build = Build::new(&format!("{}.varloc-{level}", self.name), self.target)?;
+        let build = build.with_wasm_eh(wasm_eh);
         let objects =
             self.units.iter().map(|unit| unit.compile(&build, level)).collect::<Result<_>>()?;
         Ok((build, objects))
@@ -145,9 +188,11 @@ impl Program {
 
     /// Requires that varloc's build, linked in the usual way, prints `expected`.
     pub(super) fn check(&self, level: Level, expected: &str) -> Result<()> {
-        let (build, objects) = self.compile(level)?;
-        check_linked(&build, &build.link(&objects, &[])?, &[], expected)?;
-        build.remove()
+        self.encodings().iter().try_for_each(|&wasm_eh| {
+            let (build, objects) = self.compile(level, wasm_eh)?;
+            check_linked(&build, &self.link(&build, &objects, &[])?, &[], expected)?;
+            build.remove()
+        })
     }
 }
 

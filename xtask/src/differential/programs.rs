@@ -1,6 +1,7 @@
-//! `cargo xtask programs`: the C programs in `fixtures/programs/`, one for each topic.
+//! `cargo xtask programs`: the C and C++ programs in `fixtures/programs/`, one for each topic.
 //!
-//! A program is `NAME.c`, and `NAME.other.c` if it needs a second unit. Comments in `NAME.c` may say:
+//! A program is `NAME.c`, and `NAME.other.c` if it needs a second unit, or the same with `.cpp`.
+//! Comments in the first may say:
 //!
 //! ```text
 //! // target: aarch64         only for this target
@@ -38,7 +39,8 @@ pub struct Options {
 /// Builds, checks and runs the chosen programs.
 pub fn run(options: &Options) -> Result<()> {
     let mut topics = Vec::new();
-    for file in files_ending_in(&fixture("programs"), "c")? {
+    let dir = fixture("programs");
+    for file in [files_ending_in(&dir, "c")?, files_ending_in(&dir, "cpp")?].concat() {
         let name = file.file_stem().context("a program has a name")?.to_string_lossy();
         let chosen = options.filters.is_empty()
             || options.filters.iter().any(|filter| name.contains(filter));
@@ -75,10 +77,9 @@ struct Topic {
 
 impl Topic {
     fn read(name: &str, file: &Path) -> Result<Self> {
-        let sources = [file.into(), file.with_extension("other.c")]
-            .into_iter()
-            .filter(|file| file.exists())
-            .collect();
+        let other =
+            file.with_extension("other").with_added_extension(file.extension().unwrap_or_default());
+        let sources = [file.into(), other].into_iter().filter(|file| file.exists()).collect();
         Ok(Self { name: name.into(), sources, text: fs::read_to_string(file)? })
     }
 
