@@ -25,7 +25,11 @@ pub(crate) fn module(
             output.data.push(data(id, own, contents)?);
         }
     }
-    let initialiser = |hook: &Hook| emit::Initialiser::new(hook.function, hook.priority);
+    let initialiser = |hook: &Hook| {
+        let mut initialiser = emit::Initialiser::new(hook.function, hook.priority);
+        initialiser.associated = hook.associated;
+        initialiser
+    };
     output.constructors = module.constructors.iter().map(initialiser).collect();
     output.destructors = module.destructors.iter().map(initialiser).collect();
     Ok(output)

@@ -319,9 +319,13 @@ fn hook(entry: &Constant, offset: usize) -> Result<Option<Hook>> {
     let fields = if let Constant::Parts(fields) = entry { &fields[..] } else { &[] };
     match fields {
         [] | [_, Constant::Zero, ..] => Ok(None),
-        [priority, Constant::Address { symbol, offset: 0 }, ..] => {
+        [priority, Constant::Address { symbol, offset: 0 }, data @ ..] => {
+            let associated = match data {
+                [Constant::Address { symbol, .. }] => Some(*symbol),
+                _ => None,
+            };
             let priority = priority.as_bits().and_then(|bits| bits.try_into().ok());
-            Ok(Some(Hook { function: *symbol, priority: priority.unwrap_or(u16::MAX) }))
+            Ok(Some(Hook { function: *symbol, priority: priority.unwrap_or(u16::MAX), associated }))
         }
         _ => Err(Fault::malformed(offset, "a constructor or destructor must be a function")),
     }

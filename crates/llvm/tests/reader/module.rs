@@ -78,7 +78,10 @@ fn symbols_keep_their_linkage() {
     let shared = &module.symbols[symbol("shared")];
     assert_eq!((shared.binding, shared.comdat.as_deref()), (Binding::Weak, Some("shared")));
     assert!(module.symbols[symbol("start")].is_near && !shared.is_near);
-    assert_eq!(module.constructors, [Hook { function: symbol("start"), priority: 200 }]);
+    assert_eq!(
+        module.constructors,
+        [Hook { function: symbol("start"), priority: 200, associated: None }]
+    );
     assert_eq!(
         *definition(&module, "other"),
         Definition::Alias { target: symbol("origin"), offset: 0 }

@@ -68,6 +68,8 @@ impl Module {
 pub struct Hook {
     pub function: Symbol,
     pub priority: u16,
+    /// A symbol whose COMDAT group the hook is dropped with.
+    pub associated: Option<Symbol>,
 }
 
 /// A symbol keeps its number in the output.

@@ -151,9 +151,10 @@ impl Parser<'_> {
     }
 
     fn hook(&mut self) -> Parsed<Hook> {
-        let (function, mut priority) = (Symbol::parse(self)?, None);
+        let (function, mut priority, mut associated) = (Symbol::parse(self)?, None, None);
         self.field("priority", &mut priority)?;
-        Ok(Hook { function, priority: priority.unwrap_or(DEFAULT_PRIORITY) })
+        self.field("with", &mut associated)?;
+        Ok(Hook { function, priority: priority.unwrap_or(DEFAULT_PRIORITY), associated })
     }
 }
 

@@ -48,6 +48,7 @@ pub fn print<T: Target>(unit: &Unit<T>) -> String {
         write!(out, "{keyword} ");
         hook.function.print(&mut out);
         out.fields().field("priority", &Some(hook.priority).filter(|&p| p != DEFAULT_PRIORITY));
+        out.fields().field("with", &hook.associated);
         out.write("\n");
     }
     out.blank_line();
