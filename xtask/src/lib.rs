@@ -20,7 +20,6 @@
 pub mod abi;
 pub mod bench;
 pub mod ci;
-pub mod coverage;
 pub mod differential;
 pub mod golden;
 mod jobs;
@@ -28,6 +27,6 @@ mod toolkit;
 
 pub use jobs::report;
 pub use toolkit::{
-    Build, Command, Debugger, Level, Output, Rust, Target, WasmEh, code_bytes, fixture, project,
-    zig,
+    Build, Command, Debugger, Level, Output, Rust, Target, WasmEh, code_bytes, debug_sections,
+    fixture, project, zig,
 };

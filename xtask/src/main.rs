@@ -1,13 +1,11 @@
 //! The project's chores. `docs/testing.md` describes them.
 
-use std::fs;
-use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 use xtask::differential::{corpus, csmith, exceptions, locations, programs};
-use xtask::{abi, bench, ci, coverage, golden, project};
+use xtask::{abi, bench, ci, golden, project};
 
 /// The project's chores
 #[derive(Parser)]
@@ -46,12 +44,6 @@ enum Chore {
     Abi(abi::Options),
     /// Measure a release build of varloc beside llc
     Bench(bench::Options),
-    /// Print the share of variables' scope bytes that have a location
-    Coverage {
-        /// Linked wasm or ELF files
-        #[arg(required = true)]
-        files: Vec<PathBuf>,
-    },
 }
 
 fn run(arguments: Arguments) -> Result<()> {
@@ -70,18 +62,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Check(options) => locations::run(&options).map(drop),
         Chore::Abi(options) => abi::run(&options),
         Chore::Bench(options) => bench::run(&options),
-        Chore::Coverage { files } => files.iter().try_for_each(|file| print_coverage(file)),
     }
-}
-
-fn print_coverage(file: &Path) -> Result<()> {
-    let measure = || coverage::coverage(&fs::read(file)?);
-    println!(
-        "{:5.1}%  {}",
-        measure().with_context(|| format!("in {}", file.display()))?,
-        file.display()
-    );
-    Ok(())
 }
 
 fn main() -> ExitCode {

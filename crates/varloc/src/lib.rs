@@ -22,11 +22,17 @@
 //! Functions are compiled in parallel, on the current [rayon] pool. The output, and the choice of
 //! error when there are several, do not depend on the number of threads.
 
+mod binary;
 mod driver;
 mod error;
 mod options;
 mod output;
 mod plan;
+mod terminal;
+
+// These serve the command and the fuzzers. They are no part of the API, and may change in any release.
+#[doc(hidden)]
+pub mod report;
 
 pub use error::{Error, ErrorKind, Place};
 pub use options::{Emit, Language, Level, Options, Passes, WasmAbi};

@@ -33,6 +33,7 @@ enum Command {
     /// Compile and link C++ as clang++ does, with varloc generating the code.
     #[command(name = "c++")]
     Cxx(command::cc::Arguments),
+    Report(command::report::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -44,6 +45,7 @@ fn main() -> ExitCode {
         Command::Compile(arguments) => command::compile::run(arguments),
         Command::Cc(arguments) => command::cc::run(arguments, Mode::C),
         Command::Cxx(arguments) => command::cc::run(arguments, Mode::Cxx),
+        Command::Report(arguments) => command::report::run(arguments),
     };
     result.map_or_else(|error| command::announce(&error).0.into(), |()| ExitCode::SUCCESS)
 }

@@ -12,12 +12,11 @@ use anyhow::{Context, Result};
 
 use self::cost::Cost;
 use self::run_time::Timed;
-use crate::coverage::{coverage, debug_sections};
 use crate::differential::Matrix;
 use crate::differential::corpus::Library;
 use crate::differential::program::{Program, Unit, check_linked};
 use crate::toolkit::Llvm;
-use crate::{Build, Command, Level, Target, code_bytes, project};
+use crate::{Build, Command, Level, Target, code_bytes, debug_sections, project};
 
 /// What `cargo xtask bench` is asked to do.
 #[derive(clap::Args, Debug)]
@@ -157,8 +156,9 @@ fn measure(program: &Program, back_end: BackEnd) -> Result<(Figures, Timed)> {
     check_linked(&build, &linked, &[], &program.expected(&[])?)?;
 
     let library = &objects[..commands.len()];
-    let alone = std::fs::read(link_alone(&build, library)?)?;
-    let sections = debug_sections(&alone)?;
+    let alone = link_alone(&build, library)?;
+    let bytes = std::fs::read(&alone)?;
+    let sections = debug_sections(&bytes)?;
     let size = |prefix| {
         sections
             .iter()
@@ -175,7 +175,7 @@ fn measure(program: &Program, back_end: BackEnd) -> Result<(Figures, Timed)> {
         run_seconds: f64::NAN,
         debug_bytes: size(".debug_"),
         location_bytes: size(".debug_loc"),
-        coverage: coverage(&alone)?,
+        coverage: build.report(&alone)?["coverage"].as_f64().context("a report has a total")?,
     };
     Ok((figures, Timed::link(build, &objects)?))
 }

@@ -1,13 +1,15 @@
-//! Looks into objects and linked files with tools that we did not write.
+//! Looks into objects and linked files. All but the report is by tools that we did not write.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use object::{Object, ObjectSection, SectionKind};
+use serde_json::Value;
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
-use super::{Build, Command};
+use super::{Build, Command, project};
 
 impl Build {
     /// Requires that a wasm file validates in wasmparser, and that any file passes
@@ -22,6 +24,13 @@ impl Build {
             )?;
         }
         self.dwarfdump(file, &["--verify"]).map(drop)
+    }
+
+    /// What `varloc report --json` prints.
+    pub fn report(&self, file: &Path) -> Result<Value> {
+        let json =
+            self.step(&Command::new(project::varloc()?).args(["report", "--json"]).arg(file))?;
+        Ok(serde_json::from_str(&json)?)
     }
 
     /// What `llvm-dwarfdump` prints.
@@ -62,6 +71,24 @@ pub fn code_bytes(file: &Path) -> Result<Vec<u8>> {
         }
     }
     Ok(code)
+}
+
+/// The DWARF sections of a wasm or ELF file, by name.
+pub fn debug_sections(file: &[u8]) -> Result<HashMap<&str, &[u8]>> {
+    let mut sections = HashMap::new();
+    if Parser::is_core_wasm(file) {
+        for payload in Parser::new(0).parse_all(file) {
+            if let Payload::CustomSection(section) = payload? {
+                sections.insert(section.name(), section.data());
+            }
+        }
+    } else {
+        for section in object::File::parse(file)?.sections() {
+            sections.insert(section.name()?, section.data()?);
+        }
+    }
+    sections.retain(|name, _| name.starts_with(".debug_"));
+    Ok(sections)
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {

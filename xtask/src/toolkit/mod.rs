@@ -17,7 +17,7 @@ pub(crate) use cache::Entry;
 pub use command::{Command, Output};
 pub use cxx::WasmEh;
 pub use debugger::Debugger;
-pub use inspect::code_bytes;
+pub use inspect::{code_bytes, debug_sections};
 pub(crate) use llvm::{Llvm, STRICT};
 pub use project::fixture;
 pub use rust::Rust;

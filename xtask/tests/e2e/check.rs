@@ -8,10 +8,9 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use gimli::{AttributeValue, EndianSlice, LittleEndian};
-use xtask::coverage::debug_sections;
 use xtask::differential::Matrix;
 use xtask::differential::locations::{self, count};
-use xtask::{Build, Command, Level, Output, Target, fixture, project};
+use xtask::{Build, Command, Level, Output, Target, debug_sections, fixture, project};
 
 fn check(build: &Build, source: &Path, args: &[&str]) -> Result<Output> {
     let command = Command::new(project::varloc_debug()?).arg("check").arg(source);

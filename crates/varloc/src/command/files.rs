@@ -52,6 +52,16 @@ pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Writes text on standard output. Its colours stay only where they are wanted: on a terminal, unless
+/// `NO_COLOR` is set.
+pub fn print(text: &str) -> Result<()> {
+    let text = match anstream::AutoStream::choice(&io::stdout()) {
+        anstream::ColorChoice::Never => &anstream::adapter::strip_str(text).to_string(),
+        _ => text,
+    };
+    write(Path::new("-"), text.as_bytes()).context("cannot write to standard output")
+}
+
 /// The place to which a finished file is moved so that `path` names it. A link must stay a link, and
 /// a device or a pipe has no such place.
 pub fn replaceable(path: &Path) -> Option<PathBuf> {

@@ -5,6 +5,7 @@ pub mod cc;
 pub mod compile;
 mod files;
 mod process;
+pub mod report;
 
 use std::fmt::Display;
 use std::io::{self, Write};

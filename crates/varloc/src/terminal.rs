@@ -1,0 +1,56 @@
+//! Text for people: colours, and names from the input made safe to print.
+//!
+//! Pages are always written in colour, and the command strips it where it is not wanted.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use anstyle::{AnsiColor, Style};
+
+pub(crate) const BOLD: Style = Style::new().bold();
+pub(crate) const DIM: Style = Style::new().dimmed();
+pub(crate) const BAD: Style = AnsiColor::Red.on_default();
+pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
+
+pub(crate) fn paint(style: Style, text: impl Display) -> String {
+    format!("{style}{text}{style:#}")
+}
+
+/// Whether a character could drive a terminal, start a line or turn the direction of what follows.
+pub(crate) fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` with an escape for each such character.
+pub(crate) fn printable(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let escape =
+        |c: char| if is_active(c) { c.escape_default().collect() } else { String::from(c) };
+    text.chars().map(escape).collect()
+}
+
+/// A name that is printable and at most `width` characters long. The middle gives way.
+pub(crate) fn label(name: &str, width: usize) -> String {
+    let name: Vec<char> =
+        printable(if name.is_empty() { "(unnamed)" } else { name }).chars().collect();
+    if name.len() <= width {
+        return name.into_iter().collect();
+    }
+    let (head, tail) = (&name[..width / 2], &name[name.len() - (width - 1) / 2..]);
+    head.iter().chain(&['…']).chain(tail).collect()
+}
+
+/// A number with commas between its thousands.
+pub(crate) fn grouped(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// A count and its noun, such as `1,024 bytes`.
+pub(crate) fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
