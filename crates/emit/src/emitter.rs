@@ -6,7 +6,7 @@ use crate::definitions::Definitions;
 use crate::dwarf::describe::Description;
 use crate::dwarf::index::Index;
 use crate::dwarf::{self, Sections};
-use crate::{Error, Function, FunctionDebug, Module, Options, Target, elf, wasm};
+use crate::{Error, Function, FunctionDebug, Module, Options, Target, elf, exceptions, wasm};
 
 /// Writes files for one source program. Threads may share it.
 #[derive(Debug)]
@@ -71,6 +71,7 @@ impl<'a> Emitter<'a> {
 
     /// Checks a module and writes its DWARF.
     fn resolve(&self, module: &mut Module) -> Result<(Definitions, Sections), Error> {
+        exceptions::add_tables(module, &self.options)?;
         let code = module.functions.iter_mut().map(|function| &mut function.relocations);
         for relocations in code.chain(module.data.iter_mut().map(|data| &mut data.relocations)) {
             relocations.sort_by_key(|relocation| relocation.offset);

@@ -44,12 +44,14 @@ mod dwarf;
 mod elf;
 mod emitter;
 mod error;
+mod exceptions;
 mod input;
 mod wasm;
 
 pub use emitter::Emitter;
 pub use error::Error;
 pub use input::debug::{Call, FrameBase, FunctionDebug, Row};
+pub use input::exceptions::{Clause, ExceptionTable, Landing};
 pub use input::function::{FrameRule, Function};
 pub use input::location::{Base, Location, Operand, Origin};
 pub use input::module::{Contents, Data, Initialiser, Module};

@@ -43,6 +43,7 @@ fn alignment(symbol: &SymbolData) -> u32 {
 fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
     let kind = match definition {
         Definition::Function(_) => emit::SymbolKind::Function,
+        Definition::Tag => emit::SymbolKind::Tag,
         _ => emit::SymbolKind::Data,
     };
     let mut symbol = emit::Symbol::new(&own.name, kind);
@@ -69,6 +70,10 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
         }
         &Definition::Alias { target, offset } => {
             symbol.alias = Some(emit::Address { symbol: target, addend: offset as i64 });
+        }
+        Definition::Tag => {
+            let parameters = vec![emit::ValueType::I32];
+            symbol.signature = Some(emit::Signature { parameters, results: Vec::new() });
         }
         Definition::Data(_) => {}
     }

@@ -6,6 +6,7 @@ mod cases;
 mod check;
 mod corners;
 mod differential;
+mod exceptions;
 mod golden;
 mod report;
 mod resume;

@@ -1,27 +1,27 @@
 //! `.eh_frame`, which both the unwinder and debuggers read.
 
+use cranelift_entity::EntityRef;
 use gimli::write::{
     Address, CallFrameInstruction, CommonInformationEntry, EhFrame, FrameDescriptionEntry,
     FrameTable,
 };
 use gimli::{AArch64, Encoding, Format, Register};
+use rustc_hash::FxHashMap;
 
-use crate::buffer::Buffer;
-use crate::{Error, FrameRule, Module};
+use crate::buffer::{Anchor, Buffer};
+use crate::exceptions::INDIRECT;
+use crate::{Error, FrameRule, Module, SymbolId};
 
 const INSTRUCTION_SIZE: u8 = 4;
 const SLOT_STEP: i8 = -4;
 
-/// The table for every function. Each hole is a distance to a function.
+/// The table for every function. Each hole is a distance.
 pub(super) fn table(module: &Module) -> Result<Buffer, Error> {
-    let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
-    let mut common =
-        CommonInformationEntry::new(encoding, INSTRUCTION_SIZE, SLOT_STEP, AArch64::X30);
-    common.fde_address_encoding = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
-    common.add_instruction(CallFrameInstruction::Cfa(AArch64::SP, 0));
+    // gimli knows only numbers. Those after the functions' stand for symbols.
+    let count = module.functions.len();
+    let address = |id: SymbolId| Address::Symbol { symbol: count + id.index(), addend: 0 };
     let mut table = FrameTable::default();
-    let common = table.add_cie(common);
-
+    let mut commons = FxHashMap::default();
     for (index, function) in module.functions.iter().enumerate() {
         if !function.frame_rules.is_sorted_by_key(|&(offset, _)| offset) {
             let symbol = &module.symbols[function.symbol];
@@ -34,12 +34,37 @@ pub(super) fn table(module: &Module) -> Result<Buffer, Error> {
             entry.add_instruction(offset, instruction(rule));
         }
         if size != 0 {
+            entry.lsda = function.handling.map(|handling| address(handling.table));
+            let personality = function.handling.map(|handling| handling.personality);
+            let common = *commons
+                .entry(personality)
+                .or_insert_with(|| table.add_cie(common_entry(personality.map(address))));
             table.add_fde(common, entry);
         }
     }
     let mut section = EhFrame(Buffer::default());
     table.write_eh_frame(&mut section).map_err(|cause| Error::encoding("frame rules", cause))?;
+    for hole in &mut section.0.holes {
+        if let Anchor::Code(number) = hole.anchor
+            && let Some(index) = (number as usize).checked_sub(count)
+        {
+            hole.anchor = Anchor::Symbol(SymbolId::new(index));
+        }
+    }
     Ok(section.0)
+}
+
+/// What functions with one personality routine, or with none, have in common.
+fn common_entry(personality: Option<Address>) -> CommonInformationEntry {
+    let encoding = Encoding { format: Format::Dwarf32, version: 1, address_size: 8 };
+    let mut common =
+        CommonInformationEntry::new(encoding, INSTRUCTION_SIZE, SLOT_STEP, AArch64::X30);
+    let distance = gimli::DW_EH_PE_pcrel | gimli::DW_EH_PE_sdata4;
+    common.fde_address_encoding = distance;
+    common.personality = personality.map(|pointer| (INDIRECT, pointer));
+    common.lsda_encoding = personality.and(Some(distance));
+    common.add_instruction(CallFrameInstruction::Cfa(AArch64::SP, 0));
+    common
 }
 
 fn instruction(rule: FrameRule) -> CallFrameInstruction {

@@ -7,7 +7,7 @@ use object::{FileFlags, SectionFlags, SectionKind, elf};
 use rustc_hash::FxHashMap;
 
 use crate::definitions::{MAX_FILE_BYTES, too_large};
-use crate::{Data, Error, Symbol};
+use crate::{Data, Error, Reference, Relocation, Symbol};
 
 /// What a section holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,13 +27,14 @@ impl Class {
     pub(super) fn of_data(data: &Data, symbol: &Symbol) -> Class {
         let allows_zero = |name: &String| is_in_family(name, ".bss") || is_in_family(name, ".tbss");
         let is_zero = data.is_zero() && symbol.section.as_ref().is_none_or(allows_zero);
+        let is_distance = |hole: &Relocation| matches!(hole.reference, Reference::Relative32(_));
         match (symbol.is_thread_local, is_zero) {
             (true, true) => Class::ThreadLocalZero,
             (true, false) => Class::ThreadLocal,
             (false, true) => Class::Zero,
             _ if !data.is_read_only => Class::Writable,
             _ if data.is_mergeable_string(symbol) => Class::Strings,
-            _ if data.relocations.is_empty() => Class::ReadOnly,
+            _ if data.relocations.iter().all(is_distance) => Class::ReadOnly,
             _ => Class::Relocated,
         }
     }

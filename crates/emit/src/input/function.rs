@@ -1,7 +1,8 @@
 //! Finished machine code.
 
 use crate::dwarf::describe::Description;
-use crate::{Relocation, SymbolId};
+use crate::exceptions::Handling;
+use crate::{ExceptionTable, Relocation, SymbolId};
 
 /// The definition of a function symbol. Every offset counts from the start of `code`.
 #[derive(Clone, Debug)]
@@ -20,6 +21,10 @@ pub struct Function {
     /// ELF: how to unwind it. Each rule holds from its offset on, and offsets do not decrease.
     /// At the start, the canonical frame address is the stack pointer and nothing is saved.
     pub frame_rules: Vec<(u32, FrameRule)>,
+    /// Its pads, for a personality routine.
+    pub exceptions: Option<Box<ExceptionTable>>,
+    /// ELF: what became of `exceptions`, once the file is being written.
+    pub(crate) handling: Option<Handling>,
     /// Set by [`Emitter::describe`](crate::Emitter::describe).
     pub(crate) description: Option<Box<Description>>,
 }
@@ -34,6 +39,8 @@ impl Function {
             alignment: 4,
             data_offset: None,
             frame_rules: Vec::new(),
+            exceptions: None,
+            handling: None,
             description: None,
         }
     }

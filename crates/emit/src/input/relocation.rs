@@ -50,9 +50,7 @@ impl Reference {
                 Some(address.symbol)
             }
             Reference::Wasm(WasmField::Callee(symbol, _) | WasmField::Tag(symbol)) => Some(*symbol),
-            Reference::Wasm(WasmField::Type(_) | WasmField::Table | WasmField::StackPointer) => {
-                None
-            }
+            Reference::Wasm(_) => None,
         }
     }
 }
@@ -75,6 +73,9 @@ pub enum WasmField {
     StackPointer,
     /// The tag of a `throw` or of a handler.
     Tag(SymbolId),
+    /// The value of an `i32.const`: a pointer to the function's own
+    /// [`ExceptionTable`](crate::ExceptionTable).
+    ExceptionTable,
 }
 
 /// The fields of AArch64 instructions that a linker fills, with their names after `R_AARCH64_`.

@@ -86,6 +86,7 @@ impl Patch {
                 WasmField::Type(ty) => {
                     return plain(TypeIndexLeb, Subject::Type(spaces.type_number(ty)));
                 }
+                WasmField::ExceptionTable => unreachable!("each table has become data"),
                 WasmField::Table => return plain(TableNumberLeb, Subject::Table),
                 WasmField::StackPointer => return plain(GlobalIndexLeb, Subject::StackPointer),
             },

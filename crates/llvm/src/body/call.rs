@@ -1,7 +1,7 @@
 //! Calls, and how values cross them.
 
 use smallvec::SmallVec;
-use varloc_mir::generic::CallKind;
+use varloc_mir::generic::{CallKind, Op};
 use varloc_mir::ir::{Signature, Type, Value};
 
 use super::cast::{bits_of, regroup};
@@ -35,9 +35,10 @@ impl<'a> Lowering<'a, '_> {
         let kind = match first_word {
             b"tail" => CallKind::Tail,
             b"musttail" => CallKind::MustTail,
+            b"invoke" => CallKind::Invoke,
             _ => CallKind::Plain,
         };
-        if first_word != b"call" {
+        if !matches!(first_word, b"call" | b"invoke") {
             self.text.expect_word("call")?;
         }
         let result_attributes = ValueAttributes::parse_result(&mut self.text, &mut self.types)?;
@@ -47,7 +48,11 @@ impl<'a> Lowering<'a, '_> {
             self.types.check_value(result, start)?;
         }
         let heading = Heading { kind, result, result_attributes, fixed };
+        let is_invoke = kind == CallKind::Invoke;
         if self.text.eat_word("asm") {
+            if is_invoke {
+                return Err(self.unsupported("inline assembly that unwinds"));
+            }
             return self.assembly(result);
         }
         if self.text.peek() != b'@' {
@@ -60,6 +65,13 @@ impl<'a> Lowering<'a, '_> {
             Meaning::Symbol(symbol) => {
                 let callee = self.b.symbol_address(symbol);
                 self.call_function(callee, Some(global), &heading)
+            }
+            Meaning::Intrinsic(Intrinsic::Exception(which)) => {
+                let value = self.exceptional(which, is_invoke)?;
+                self.types.check_same(result, value.ty, self.start).map(|()| value)
+            }
+            Meaning::Intrinsic(_) if is_invoke => {
+                Err(self.unsupported("an `invoke` of this intrinsic"))
             }
             Meaning::Intrinsic(Intrinsic::Debug(form)) => self.debug_call(form),
             Meaning::Intrinsic(intrinsic) => self.intrinsic(intrinsic, result),
@@ -79,9 +91,7 @@ impl<'a> Lowering<'a, '_> {
         let mut arguments = Arguments::new();
         self.arguments(&mut arguments)?;
         let of_call = self.call_attributes()?;
-        if self.text.peek() == b'[' {
-            return Err(self.text.unsupported("operand bundles"));
-        }
+        self.funclet()?;
         if heading.fixed.is_some_and(|fixed| fixed > arguments.len()) {
             return Err(self.malformed("type error: this call has too few arguments"));
         }
@@ -108,12 +118,27 @@ impl<'a> Lowering<'a, '_> {
         abi::set_result(&mut signature, &self.types, result, result_attributes, self.start)?;
         let returns_twice =
             of_call.returns_twice || global.is_some_and(|known| known.returns_twice);
-        let kind = if returns_twice { CallKind::ReturnsTwice } else { kind };
+        let never_unwinds = of_call.never_unwinds || global.is_some_and(|it| it.never_unwinds);
+        let kind = match kind {
+            CallKind::Invoke if returns_twice => {
+                return Err(self.unsupported("an `invoke` of a function that returns twice"));
+            }
+            _ if returns_twice => CallKind::ReturnsTwice,
+            CallKind::Plain | CallKind::Tail if never_unwinds && self.has_wasm_pads() => {
+                CallKind::NoUnwind
+            }
+            _ => kind,
+        };
         if kind == CallKind::MustTail {
             self.flow.must_return.get_or_insert(self.start);
         }
         let results = self.b.call(callee, signature, kind, &args);
-        Ok(self.receive(result, &mut results.into_iter()))
+        let destination = (kind == CallKind::Invoke).then(|| self.end_with_invoke()).transpose()?;
+        let value = self.receive(result, &mut results.into_iter());
+        if let Some(destination) = destination {
+            self.terminate(Op::Jump, &[], [destination])?;
+        }
+        Ok(value)
     }
 
     /// Reads the list in brackets. An argument that is metadata has no scalars.
@@ -141,6 +166,7 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn call_attributes(&mut self) -> Result<FunctionAttributes<'a>> {
         let mut attributes = FunctionAttributes::default();
         while !self.text.starts_line()
+            && self.text.peek_word() != b"to"
             && attributes.parse_one(&mut self.text, &self.context.groups)?
         {}
         Ok(attributes)

@@ -79,7 +79,7 @@ impl Lowering<'_, '_> {
     }
 
     /// `label %name`
-    fn destination(&mut self) -> Result<Block> {
+    pub(super) fn destination(&mut self) -> Result<Block> {
         self.text.expect_word("label")?;
         let start = self.text.offset();
         let label = self.local(Ty::Label)?;
@@ -96,7 +96,7 @@ impl Lowering<'_, '_> {
         args: &[Value],
         targets: impl IntoIterator<Item = Block>,
     ) -> Result<Typed> {
-        let (source, tail) = (self.head, self.b.block);
+        let tail = self.b.block;
         if let Some(offset) = self.flow.must_return.take() {
             let is_in_order = self.b.function.blocks[tail].insts.last().is_some_and(|last| {
                 matches!(last.op, Op::Call { kind: CallKind::MustTail, .. })
@@ -108,12 +108,24 @@ impl Lowering<'_, '_> {
             }
         }
         self.b.perform(op, args);
-        for (index, target) in (0..).zip(targets) {
-            self.flow.links.push(Link { target, source, tail, index, input: None });
-            self.b.function.blocks[tail].edges.push(Edge::from(target));
-        }
+        targets.into_iter().for_each(|target| self.link(target));
         self.flow.is_open = false;
         Ok(Typed::void())
+    }
+
+    /// Gives the present block one more edge, to a block of the IR.
+    pub(super) fn link(&mut self, target: Block) {
+        let (source, tail) = (self.head, self.b.block);
+        let edges = &mut self.b.function.blocks[tail].edges;
+        self.flow.links.push(Link { target, source, tail, index: edges.len() as u32, input: None });
+        edges.push(Edge::from(target));
+    }
+
+    /// Gives the present block one more edge, to a new block.
+    pub(super) fn link_new(&mut self) -> Block {
+        let new = self.b.function.new_block();
+        self.b.function.blocks[self.b.block].edges.push(new.into());
+        new
     }
 
     pub(super) fn branch(&mut self) -> Result<Typed> {

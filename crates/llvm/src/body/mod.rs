@@ -11,6 +11,7 @@ mod by_value;
 mod call;
 mod cast;
 mod control;
+mod exceptions;
 mod intrinsic;
 mod locals;
 mod memory;
@@ -21,7 +22,9 @@ mod vector;
 use smallvec::SmallVec;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Builder, Function, Op};
-use varloc_mir::ir::{Block, BlockData, Module, Position, Provenance, RecordKind, Value};
+use varloc_mir::ir::{
+    Block, BlockData, ExceptionTable, Module, Position, Provenance, RecordKind, Value,
+};
 use varloc_source::SiteId;
 
 use crate::abi;
@@ -33,6 +36,7 @@ use crate::syntax::prototype::Prototype;
 use crate::syntax::types::{Ty, Types};
 use crate::syntax::{Cursor, Name, constant};
 pub use atomic::WIDE_EXCHANGE;
+pub use exceptions::declare_wasm_runtime;
 pub use intrinsic::{Intrinsic, declare_library};
 use locals::Locals;
 
@@ -62,6 +66,7 @@ struct Lowering<'a, 'f> {
     b: Builder<'f>,
     locals: Locals<'a>,
     flow: control::Flow<'a>,
+    handlers: exceptions::Handlers,
     homes: assignments::Evidence,
     /// The addresses of the parameters whose memory is the function's own.
     owned: Vec<Value>,
@@ -89,6 +94,7 @@ pub fn lower<'a>(
     }
     let mut function = Function::new(body.symbol, abi::signature(&prototype, &types)?);
     (function.line, function.subprogram) = (body.line, prototype.subprogram);
+    function.exceptions = prototype.personality.map(|routine| ExceptionTable::new(routine).into());
     let entry = function.new_block();
     let mut lowering = Lowering {
         text,
@@ -97,6 +103,7 @@ pub fn lower<'a>(
         b: Builder::new(module, &mut function, entry),
         locals: Locals::new(text.rest().len()),
         flow: control::Flow::default(),
+        handlers: exceptions::Handlers::default(),
         homes: assignments::Evidence::default(),
         owned: Vec::new(),
         name: &body.name,
@@ -199,7 +206,7 @@ impl<'a> Lowering<'a, '_> {
             b"cmpxchg" => self.compare_exchange(),
             b"fence" => self.fence(),
             b"va_arg" => self.variable_argument(),
-            b"call" | b"tail" | b"musttail" | b"notail" => self.call(opcode),
+            b"call" | b"tail" | b"musttail" | b"notail" | b"invoke" => self.call(opcode),
             b"br" => self.branch(),
             b"switch" => self.switch(),
             b"indirectbr" => self.indirect_branch(),
@@ -218,10 +225,13 @@ impl<'a> Lowering<'a, '_> {
             b"extractelement" => self.extract_element(),
             b"insertelement" => self.insert_element(),
             b"shufflevector" => self.shuffle(),
-            b"invoke" | b"resume" | b"landingpad" | b"catchswitch" | b"catchpad" | b"catchret"
-            | b"cleanuppad" | b"cleanupret" => {
-                Err(start.unsupported(format!("exception handling ({})", quoted(opcode))))
-            }
+            b"landingpad" => self.landing_pad(),
+            b"resume" => self.resume(),
+            b"catchswitch" => self.catch_switch(),
+            b"catchpad" => self.catch_pad(),
+            b"catchret" => self.catch_return(),
+            b"cleanuppad" => self.cleanup_pad(),
+            b"cleanupret" => self.cleanup_return(),
             b"callbr" | b"addrspacecast" => {
                 Err(start.unsupported(format!("the instruction {}", quoted(opcode))))
             }
@@ -265,6 +275,7 @@ impl<'a> Lowering<'a, '_> {
     fn finish(mut self) -> Result<()> {
         self.locals.check_all_defined(self.text)?;
         self.connect_phis()?;
+        self.settle_pads()?;
         let function = self.b.function;
         let cfg = Cfg::new(function);
         self.locals.check_dominance(function, &cfg, self.text)?;
@@ -279,6 +290,9 @@ impl<'a> Lowering<'a, '_> {
         }
         assignments::lower(function, &cfg, &self.homes, &self.context.metadata, self.b.module);
         by_value::lower(function, &cfg, &self.owned, &self.b.module.source);
+        if function.exceptions.is_some() {
+            exceptions::move_records_past_invokes(function);
+        }
         Ok(())
     }
 

@@ -21,6 +21,7 @@ pub struct Globals<'a> {
 pub struct Global<'a> {
     pub meaning: Meaning,
     pub returns_twice: bool,
+    pub never_unwinds: bool,
     /// One for each parameter of a function.
     pub formals: Vec<Declared>,
     definition: Option<Cursor<'a>>,
@@ -58,6 +59,7 @@ impl<'a> Globals<'a> {
             globals.entries.push(Global {
                 meaning,
                 returns_twice: false,
+                never_unwinds: false,
                 formals: Vec::new(),
                 definition: matches!(kind, StatementKind::Definition { .. }).then_some(*text),
                 labels: OnceLock::new(),

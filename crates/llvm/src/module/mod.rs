@@ -65,6 +65,7 @@ struct Reader<'a> {
     aliases: Vec<(Symbol, usize)>,
     /// How many more bytes initialisers may fill.
     data_allowance: u64,
+    has_personality: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -85,6 +86,7 @@ impl<'a> Reader<'a> {
             kept_comdats: kept_comdats.collect(),
             aliases: Vec::new(),
             data_allowance: file.len() as u64 + limits::EXPANDED_DATA_BYTES,
+            has_personality: false,
         };
         Ok((reader, outline.globals))
     }
@@ -98,7 +100,8 @@ impl<'a> Reader<'a> {
         let mut text = statement.text;
         let prototype = Prototype::parse(&mut text, &mut self.types, &self.context)?;
         let signature = abi::signature(&prototype, &self.types);
-        let Prototype { linkage, attributes, parameters, .. } = prototype;
+        let Prototype { linkage, attributes, parameters, personality, .. } = prototype;
+        self.has_personality |= personality.is_some();
         let (signature, is_defined) = match statement.kind {
             StatementKind::Definition { line } if !linkage.is_advisory => {
                 self.bodies.push(Body {
@@ -118,6 +121,7 @@ impl<'a> Reader<'a> {
             }
         };
         let global = self.context.globals.at(index);
+        global.never_unwinds = attributes.never_unwinds;
         global.returns_twice = attributes.returns_twice;
         let declared = parameters.iter().map(|formal| globals::Declared {
             ty: formal.ty,
@@ -271,7 +275,12 @@ impl<'a> Reader<'a> {
             Meaning::Intrinsic(intrinsic) => Some(intrinsic),
             _ => None,
         });
-        body::declare_library(intrinsics, &mut self.module.symbols);
+        let intrinsics: Vec<_> = intrinsics.collect();
+        let throws = intrinsics.iter().any(|it| matches!(it, body::Intrinsic::Exception(_)));
+        if self.module.architecture == Architecture::Wasm32 && (throws || self.has_personality) {
+            body::declare_wasm_runtime(&mut self.module.symbols);
+        }
+        body::declare_library(intrinsics.into_iter(), &mut self.module.symbols);
         if self.module.architecture == Architecture::Aarch64 {
             self.module.symbols.intern(body::WIDE_EXCHANGE);
         }
@@ -311,6 +320,7 @@ fn is_defined(definition: &Definition) -> bool {
         Definition::Function(function) => function.is_defined,
         Definition::Data(data) => data.is_some(),
         Definition::Alias { .. } => true,
+        Definition::Tag => false,
     }
 }
 

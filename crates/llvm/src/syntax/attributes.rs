@@ -159,6 +159,7 @@ pub enum FramePointer {
 pub struct FunctionAttributes<'a> {
     pub frame_pointer: FramePointer,
     pub returns_twice: bool,
+    pub never_unwinds: bool,
     pub has_no_prototype: bool,
     pub never_reads_arguments: bool,
     pub import_module: Option<&'a [u8]>,
@@ -200,6 +201,7 @@ impl<'a> FunctionAttributes<'a> {
 
     fn add_keyword(&mut self, word: &'a [u8], arguments: &[u8]) {
         match word {
+            b"nounwind" => self.never_unwinds = true,
             b"returns_twice" => self.returns_twice = true,
             b"readnone" | b"writeonly" | b"inaccessiblememonly" => {
                 self.never_reads_arguments = true
@@ -234,6 +236,7 @@ impl<'a> FunctionAttributes<'a> {
 
     fn include(&mut self, group: &Self) {
         self.frame_pointer = self.frame_pointer.max(group.frame_pointer);
+        self.never_unwinds |= group.never_unwinds;
         self.returns_twice |= group.returns_twice;
         self.has_no_prototype |= group.has_no_prototype;
         self.never_reads_arguments |= group.never_reads_arguments;

@@ -56,6 +56,11 @@ impl<'a> Constant<'a> {
         }
     }
 
+    /// The symbol whose very address this is.
+    pub fn as_symbol(&self) -> Option<Symbol> {
+        if let Constant::Address { symbol, offset: 0 } = *self { Some(symbol) } else { None }
+    }
+
     fn binary(op: BinaryOp, ty: Type, a: Self, b: Self) -> Self {
         let signed = |operand: &Self| {
             operand.as_bits().filter(|_| ty.bits() <= 64).map(|bits| sign_extend(bits, ty.bits()))

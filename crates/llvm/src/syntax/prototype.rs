@@ -1,11 +1,11 @@
 //! The first line of a function, and the words that it shares with variables and aliases.
 
-use varloc_mir::ir::{Align, Binding, ThreadLocal, Visibility};
+use varloc_mir::ir::{Align, Binding, Symbol, ThreadLocal, Visibility};
 use varloc_source::ScopeId;
 
 use super::attributes::{FunctionAttributes, ValueAttributes, alignment};
 use super::types::{Ty, Types, default_address_space};
-use super::{Cursor, Name};
+use super::{Cursor, Name, constant};
 use crate::error::{Result, quoted};
 use crate::metadata::Kind;
 use crate::module::Context;
@@ -117,6 +117,7 @@ pub struct Prototype<'a> {
     pub is_variadic: bool,
     pub attributes: FunctionAttributes<'a>,
     pub subprogram: Option<ScopeId>,
+    pub personality: Option<Symbol>,
 }
 
 impl<'a> Prototype<'a> {
@@ -139,6 +140,7 @@ impl<'a> Prototype<'a> {
             is_variadic: false,
             attributes: FunctionAttributes::default(),
             subprogram: None,
+            personality: None,
         };
         text.name(b'@')?;
         prototype.parse_parameters(text, types)?;
@@ -173,7 +175,8 @@ impl<'a> Prototype<'a> {
             if let word @ (b"gc" | b"prefix" | b"prologue" | b"partition") = text.peek_word() {
                 return Err(text.unsupported(format!("a function with {}", quoted(word))));
             } else if text.eat_word("personality") {
-                super::constant::parse_typed(text, types, &context.globals)?;
+                let (_, routine) = constant::parse_typed(text, types, &context.globals)?;
+                self.personality = routine.as_symbol();
             } else if text.peek() == b'!' {
                 let start = text.offset();
                 if let (b"dbg", node) = context.metadata.attachment(text)? {

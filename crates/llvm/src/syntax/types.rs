@@ -531,6 +531,7 @@ impl<'a> Types<'a> {
         match ty {
             Ty::Void => "void".into(),
             Ty::Label => "label".into(),
+            Ty::Scalar(Scalar { ty: Type::Exception, .. }) => "token".into(),
             Ty::Metadata => "metadata".into(),
             Ty::Half => "half".into(),
             Ty::Scalar(Scalar { is_pointer: true, .. }) => "ptr".into(),

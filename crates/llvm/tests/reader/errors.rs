@@ -106,7 +106,7 @@ fn cycles() {
 
 #[test]
 fn unsupported_constructs() {
-    check_body("^invoke void @f() to label %a unwind label %b", Unsupported, "`invoke`");
+    check_body("^callbr void @f() to label %a []", Unsupported, "`callbr`");
     check_body("%x = load ^half, ptr %p", Unsupported, "`half`");
     check_body("%x = load <^vscale x 4 x i32>, ptr %p", Unsupported, "scalable");
     check_body("^call void asm \"nop\", \"\"()", Unsupported, "`nop`");

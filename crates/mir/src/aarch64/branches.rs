@@ -18,7 +18,7 @@ pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
         let mut code = block
             .insts
             .iter()
-            .filter(|inst| !matches!(inst.op, Op::Undefined | Op::Rename | Op::Keep));
+            .filter(|inst| !matches!(inst.op, Op::Undefined | Op::Receive | Op::Rename | Op::Keep));
         code.next().is_some_and(|jump| {
             jump.op == Op::Jump && !(keeps_statements && jump.from.position.is_some())
         })

@@ -29,6 +29,14 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
             Op::SelectQuad { condition } => select_quad(writer, &inst, condition),
             Op::AtomicUpdate { op, access } => atomic_update(writer, &inst, op, access),
             Op::CompareExchange { access } => compare_exchange(writer, &inst, access),
+            Op::Invoke { symbol, action } => {
+                writer.perform(Op::Call { symbol, returns_twice: false }, inst.args());
+                writer.perform(Op::JumpOrUnwind { action }, &[]);
+            }
+            Op::InvokeIndirect { action } => {
+                writer.perform(Op::CallIndirect { returns_twice: false }, inst.args());
+                writer.perform(Op::JumpOrUnwind { action }, &[]);
+            }
             _ => table(writer, inst.args()[0]),
         },
     );

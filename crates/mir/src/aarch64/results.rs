@@ -37,10 +37,11 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
             Op::Call { kind: CallKind::MustTail, .. } => {
                 call(b, inst, inst.op, own_address, results)
             }
-            Op::Call { signature, .. } => {
+            Op::Call { signature, kind } => {
                 let size = results.iter().map(|result| result.offset + result.ty.bytes()).max();
                 let address = b.new_slot(size.unwrap_or(0).next_multiple_of(16), Align::STACK);
-                call(b, inst, Op::Call { signature, kind: CallKind::Plain }, address, results);
+                let kind = if kind == CallKind::Tail { CallKind::Plain } else { kind };
+                call(b, inst, Op::Call { signature, kind }, address, results);
             }
             _ => {
                 for (value, result) in inst.arg_values().zip(results) {

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use super::isa::{Function, Inst, Op, Register};
 use super::{ALLOCATE, Aarch64, EXPAND, LOWER_FRAME};
-use crate::ir::{Block, Operand, Place};
+use crate::ir::{Block, BlockData, Opcode, Operand, Place};
 use crate::pipeline::Stage;
 use crate::{Error, Result};
 
@@ -35,6 +35,7 @@ pub fn run(function: &Function, stage: Stage<Aarch64>) -> Result<()> {
                 Error::invalid(format!("{rule}: {:?}", inst.op)).at(inst.from.site.expand())
             })?;
         }
+        rules.check_unwinding(block).map_err(Error::invalid)?;
         let mut passed = block.edges.iter().flat_map(|edge| &edge.args);
         if !rules.is_allocated && passed.any(|&arg| function.values.is_immediate(arg)) {
             return Err(Error::invalid("an edge passes an immediate"));
@@ -48,6 +49,24 @@ pub fn run(function: &Function, stage: Stage<Aarch64>) -> Result<()> {
 }
 
 impl Rules<'_> {
+    fn check_unwinding(&self, block: &BlockData<Op>) -> Result<(), &'static str> {
+        if !self.is_allocated && block.insts[1..].iter().any(|inst| inst.op == Op::Receive) {
+            return Err("a `receive` is not at the start of its block");
+        }
+        let action = match &block.insts[..] {
+            [.., call, Inst { op: Op::JumpOrUnwind { action }, .. }] if call.op.is_call() => action,
+            [.., Inst { op: Op::JumpOrUnwind { .. }, .. }] => {
+                return Err("something comes between a call and its unwind edge");
+            }
+            [.., Inst { op: Op::Invoke { action, .. } | Op::InvokeIndirect { action }, .. }] => {
+                action
+            }
+            _ => return Ok(()),
+        };
+        let count = self.function.exceptions.as_ref().map_or(0, |table| table.actions.len());
+        if (*action as usize) < count { Ok(()) } else { Err("the function has no such action") }
+    }
+
     fn check(&self, inst: &Inst, edges: usize) -> Result<(), &'static str> {
         let require = |holds: bool, rule| if holds { Ok(()) } else { Err(rule) };
         let (results, args) = match inst.op {
@@ -57,7 +76,10 @@ impl Rules<'_> {
             }
             op => op.arity(),
         };
-        let has_callee = matches!(inst.op, Op::CallIndirect { .. } | Op::TailCallIndirect);
+        let has_callee = matches!(
+            inst.op,
+            Op::CallIndirect { .. } | Op::InvokeIndirect { .. } | Op::TailCallIndirect
+        );
         require(
             results.is_none_or(|count| count == inst.results().len()),
             "wrong number of results",
@@ -69,6 +91,7 @@ impl Rules<'_> {
         let has_its_edges = match inst.op {
             Op::Jump | Op::Bypassed => edges == 1,
             Op::BranchIf { .. } | Op::BranchIfZero { .. } | Op::BranchIfClear { .. } => edges == 2,
+            op if op.unwind_edge().is_some() => edges == 2,
             Op::Table | Op::Dispatch => edges > 0,
             op => edges == 0 || !op.leaves_function() && op != Op::Unreachable,
         };
@@ -101,7 +124,9 @@ impl Rules<'_> {
             _ if op.needs_expanding() => !self.is_expanded,
             _ if op.needs_frame() => !self.has_frame,
             Op::Rename => self.is_allocated,
-            Op::SkipIf { .. } | Op::RetryIf { .. } | Op::Dispatch => self.is_expanded,
+            Op::SkipIf { .. } | Op::RetryIf { .. } | Op::Dispatch | Op::JumpOrUnwind { .. } => {
+                self.is_expanded
+            }
             Op::Cfa { .. }
             | Op::Saved { .. }
             | Op::Restored

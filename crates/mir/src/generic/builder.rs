@@ -194,10 +194,14 @@ impl<'a> Builder<'a> {
         results
     }
 
+    /// The address of a part of the run-time library.
+    pub fn routine(&mut self, name: &str) -> Value {
+        self.symbol_address(self.module.symbols.find(name).expect("routines are declared up front"))
+    }
+
     /// Calls a function, which the module has a symbol for, of plain scalars and one result.
     pub fn call_routine(&mut self, name: &str, result: Type, args: &[Value]) -> Value {
-        let symbol = self.module.symbols.find(name).expect("routines are declared up front");
-        let callee = self.symbol_address(symbol);
+        let callee = self.routine(name);
         let params: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.ty(arg)).collect();
         self.call(callee, Signature::of(&params, &[result]), CallKind::Plain, args)[0]
     }

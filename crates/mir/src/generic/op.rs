@@ -89,6 +89,16 @@ instruction_set! {
         /// Stops the program, or gives control to a debugger if it is `resumable`. No result.
         Trap { resumable: bool } = "trap",
 
+        /// Starts a pad that a personality routine enters, for this action of the function's table.
+        /// Two results: the exception's address, and the `i32` of the clause that applies.
+        LandingPad { action: u32 } = "landingpad",
+        /// Starts a wasm pad, which every exception enters. It gives that exception.
+        Catch = "catch",
+        /// `exception`: the pointer that it carries if it has this tag, and otherwise null.
+        Payload { tag: Symbol } = "payload",
+        /// On wasm, the address of the function's exception table.
+        ExceptionTable = "exceptiontable",
+
         Jump = "jump",
         /// `truth`: takes the first edge if it holds, and otherwise the second.
         Branch = "branch",
@@ -99,6 +109,10 @@ instruction_set! {
         Table = "table",
         /// `results…`
         Return = "return",
+        /// `pointer`: on wasm, throws a new exception. Its one edge, if it has any, leads to a pad.
+        Throw { tag: Symbol } = "throw",
+        /// `exception`: throws it again, in the same way.
+        Rethrow = "rethrow",
         Unreachable = "unreachable",
     }
 }
@@ -194,6 +208,11 @@ keywords! {
         MustTail = "musttail",
         /// It may return again later, as `setjmp` does.
         ReturnsTwice = "returns-twice",
+        /// No exception comes out of it. Only a wasm function with pads needs to say so.
+        NoUnwind = "nounwind",
+        /// It ends its block. An exception takes the second edge. A return takes the first, which
+        /// has no arguments and is the only way into its target. The results exist only there.
+        Invoke = "invoke",
     }
 }
 
@@ -212,10 +231,23 @@ impl Opcode for Op {
     const JUMP: Op = Op::Jump;
 
     fn is_terminator(self) -> bool {
-        matches!(
-            self,
-            Op::Jump | Op::Branch | Op::Switch | Op::Table | Op::Return | Op::Unreachable
-        )
+        self.unwind_edge().is_some()
+            || matches!(
+                self,
+                Op::Jump | Op::Branch | Op::Switch | Op::Table | Op::Return | Op::Unreachable
+            )
+    }
+
+    fn unwind_edge(self) -> Option<usize> {
+        match self {
+            Op::Call { kind: CallKind::Invoke, .. } => Some(1),
+            Op::Throw { .. } | Op::Rethrow => Some(0),
+            _ => None,
+        }
+    }
+
+    fn is_pad(self) -> bool {
+        matches!(self, Op::LandingPad { .. } | Op::Catch)
     }
 
     fn side_effect(self) -> SideEffect {
@@ -240,6 +272,8 @@ impl Opcode for Op {
             | Op::FloatToInt { .. }
             | Op::IntToFloat { .. }
             | Op::ThreadLocalAddress { .. }
+            | Op::Payload { .. }
+            | Op::ExceptionTable
             | Op::FrameAddress
             | Op::ReturnAddress => SideEffect::None,
             Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave => SideEffect::Reads,
@@ -256,6 +290,7 @@ impl Opcode for Op {
             (Op::Store { memory, .. }, 1) => LiteralType::Exactly(memory),
             (Op::MemoryFill { .. }, 1) => LiteralType::Exactly(Type::I8),
             (Op::Call { signature, .. }, 1..) => LiteralType::Parameter(signature, index - 1),
+            (Op::Call { .. }, 0) => LiteralType::Pointer,
             (Op::Return, _) => LiteralType::Returned,
             _ if self.side_effect() != SideEffect::None && !self.is_terminator() => {
                 LiteralType::Pointer

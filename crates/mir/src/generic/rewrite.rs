@@ -2,7 +2,7 @@
 
 use super::{Builder, Function, Inst};
 use crate::Result;
-use crate::ir::{Block, Module, Type, Value, Values};
+use crate::ir::{Block, Module, Opcode, Type, Value, Values};
 
 /// Calls `expand` in place of each instruction that `is_chosen`. It returns the value that
 /// replaces the instruction's first result, if there is one that it has not dealt with.
@@ -34,6 +34,7 @@ pub fn rewrite(
                 builder.function.values.replace(inst.result(), new);
             }
         }
+        builder.move_past_invoke();
     }
     if changed {
         function.apply_replacements();
@@ -42,6 +43,20 @@ pub fn rewrite(
 }
 
 impl Builder<'_> {
+    /// Takes what an expansion has put after an `invoke` to the block that the call returns to.
+    fn move_past_invoke(&mut self) {
+        let block = &mut self.function.blocks[self.block];
+        let Some(last) = block.insts.iter().rposition(|inst| inst.op.is_terminator()) else {
+            return;
+        };
+        let mut later = block.insts.split_off(last + 1);
+        if !later.is_empty() {
+            let next = block.edges[0].target;
+            later.iter_mut().for_each(|inst| inst.from = inst.from.moved());
+            self.function.blocks[next].insts.splice(..0, later);
+        }
+    }
+
     /// A new block at the end of the layout.
     pub fn append_block(&mut self, params: &[Type]) -> Block {
         let block = self.function.new_block();

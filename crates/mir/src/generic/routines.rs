@@ -3,7 +3,7 @@
 use crate::ir::Symbols;
 
 const ROUTINES: &str = "\
-    memcpy memmove memset __cxa_atexit \
+    memcpy memmove memset __cxa_atexit _Unwind_Resume _Unwind_CallPersonality \
     __multi3 __divti3 __udivti3 __modti3 __umodti3 \
     __addtf3 __subtf3 __multf3 __divtf3 __eqtf2 __netf2 __lttf2 __letf2 __gttf2 __getf2 __unordtf2 \
     __extendsftf2 __extenddftf2 __trunctfsf2 __trunctfdf2 \

@@ -2,6 +2,7 @@
 
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
+use varloc_emit::ExceptionTable;
 use varloc_source::ScopeId;
 
 use super::{
@@ -64,6 +65,23 @@ impl<Op> BlockData<Op> {
     }
 }
 
+impl<Op: Opcode> BlockData<Op> {
+    /// The index of the edge that an exception takes.
+    pub fn unwind_edge(&self) -> Option<usize> {
+        self.insts.last()?.op.unwind_edge().filter(|&index| index < self.edges.len())
+    }
+
+    /// The pad that the block unwinds to.
+    pub fn pad(&self) -> Option<Block> {
+        self.unwind_edge().map(|index| self.edges[index].target)
+    }
+
+    pub fn is_pad(&self) -> bool {
+        let mut opening = self.insts.iter().skip_while(|it| it.op.is_marker() && !it.op.is_pad());
+        opening.next().is_some_and(|first| first.op.is_pad())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Edge {
     pub target: Block,
@@ -91,6 +109,8 @@ pub struct Function<Op> {
     pub frame: Frame,
     pub signatures: PrimaryMap<SignatureId, Signature>,
     pub assemblies: PrimaryMap<AssemblyId, Assembly>,
+    /// Present if it has a personality routine. Only the encoder adds landings.
+    pub exceptions: Option<Box<ExceptionTable>>,
 }
 
 impl<Op> Function<Op> {
@@ -107,6 +127,7 @@ impl<Op> Function<Op> {
             frame: Frame::default(),
             signatures: PrimaryMap::new(),
             assemblies: PrimaryMap::new(),
+            exceptions: None,
         }
     }
 
@@ -216,6 +237,7 @@ impl<Op> Function<Op> {
             frame: self.frame,
             signatures: self.signatures,
             assemblies: self.assemblies,
+            exceptions: self.exceptions,
         };
         (function, code)
     }

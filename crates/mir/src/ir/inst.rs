@@ -23,6 +23,17 @@ pub trait Opcode: Copy + Debug + Eq + Send + Sync + 'static {
         false
     }
 
+    /// For a terminator, the index of the edge that an exception takes. If the block has no such
+    /// edge, the exception goes on to the caller.
+    fn unwind_edge(self) -> Option<usize> {
+        None
+    }
+
+    /// Whether it receives an exception. It starts a *pad*, a block that only unwind edges lead to.
+    fn is_pad(self) -> bool {
+        false
+    }
+
     fn side_effect(self) -> SideEffect;
 
     /// What it calls, on a machine whose debuggers look for parameters in the caller's frame.

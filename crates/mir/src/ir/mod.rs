@@ -29,3 +29,4 @@ pub use record::{Assignment, Description, Record, RecordKind};
 pub use signature::{Extension, Parameter, Passing, Signature, SignatureId};
 pub use types::{Align, Type, low_bits, sign_extend};
 pub use value::{Derivation, Immediate, Origin, Value, Values};
+pub use varloc_emit::{Clause, ExceptionTable};

@@ -149,6 +149,8 @@ pub enum Definition {
         target: Symbol,
         offset: u64,
     },
+    /// A wasm exception tag, whose exceptions carry one pointer.
+    Tag,
 }
 
 impl Default for Definition {

@@ -9,6 +9,8 @@ pub enum Type {
     F32,
     F64,
     F128,
+    /// An exception that a wasm pad has caught. It can only be passed on, or asked for its payload.
+    Exception,
 }
 
 impl Type {
@@ -30,7 +32,7 @@ impl Type {
     pub fn bits(self) -> u32 {
         match self {
             Type::Int(bits) => bits.into(),
-            Type::F32 => 32,
+            Type::F32 | Type::Exception => 32,
             Type::F64 => 64,
             Type::F128 => 128,
         }
@@ -51,13 +53,16 @@ impl Type {
     }
 
     pub fn is_float(self) -> bool {
-        !matches!(self, Type::Int(_))
+        matches!(self, Type::F32 | Type::F64 | Type::F128)
     }
 }
 
 impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits())
+        match self {
+            Type::Exception => f.write_str("exnref"),
+            _ => write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits()),
+        }
     }
 }
 
@@ -67,6 +72,7 @@ impl From<Type> for varloc_emit::ValueType {
         match ty {
             Type::Int(..=32) => Self::I32,
             Type::Int(_) | Type::F128 => Self::I64,
+            Type::Exception => Self::ExnRef,
             Type::F32 => Self::F32,
             Type::F64 => Self::F64,
         }

@@ -104,6 +104,6 @@ pub(super) fn mode(ty: Type) -> &'static str {
         Type::F128 => "tf",
         Type::I32 => "si",
         Type::I64 => "di",
-        Type::Int(_) => "ti",
+        _ => "ti",
     }
 }

@@ -167,6 +167,7 @@ fn type_named(word: &str) -> Option<Type> {
         "f32" => Some(Type::F32),
         "f64" => Some(Type::F64),
         "f128" => Some(Type::F128),
+        "exnref" => Some(Type::Exception),
         _ => {
             let bits = word.strip_prefix('i')?.parse().ok()?;
             (1..=Type::MAX_BITS).contains(&bits).then(|| Type::int(bits))

@@ -8,6 +8,7 @@ mod macros;
 #[macro_use]
 mod declaration;
 
+mod exceptions;
 mod field;
 mod labels;
 mod lexer;

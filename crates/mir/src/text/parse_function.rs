@@ -56,6 +56,7 @@ impl<'a> Parser<'a> {
         let (mut subprogram, mut keeps_pointer) = (None, None);
         while self.field("subprogram", &mut subprogram)?
             || self.field("frame-pointer", &mut keeps_pointer)?
+            || self.exception_table(&mut function.exceptions)?
         {}
         function.subprogram = subprogram;
         function.frame.keeps_pointer = keeps_pointer.unwrap_or(false);

@@ -19,6 +19,7 @@ impl<'a> Printer<'a> {
         self.variant(" {")
             .field("subprogram", &function.subprogram)
             .field("frame-pointer", &function.frame.keeps_pointer);
+        function.exceptions.iter().for_each(|table| self.exception_table(table));
         self.write("\n");
         self.frame(function);
         function.layout.iter().for_each(|&block| self.block(function, block));

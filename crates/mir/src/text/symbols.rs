@@ -18,6 +18,7 @@ impl Declaration for SymbolData {
             Definition::Data(Some(Data::default())),
             Definition::Data(None),
             Definition::Alias { target: Symbol::new(0), offset: 0 },
+            Definition::Tag,
         ];
         definitions.map(|definition| SymbolData { definition, ..SymbolData::default() }).into()
     }
@@ -28,6 +29,7 @@ impl Declaration for SymbolData {
             Definition::Data(Some(_)) => "data",
             Definition::Data(None) => "extern",
             Definition::Alias { .. } => "alias",
+            Definition::Tag => "tag",
         }
     }
 
@@ -57,7 +59,7 @@ impl Declaration for SymbolData {
                 visitor.field("relocations", &mut data.relocations);
                 visitor.field("holds", &mut data.holds);
             }
-            Definition::Data(None) => {}
+            Definition::Data(None) | Definition::Tag => {}
             Definition::Alias { target, offset } => {
                 visitor.field("of", target);
                 visitor.field("offset", offset);

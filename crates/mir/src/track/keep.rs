@@ -22,7 +22,8 @@ use crate::Result;
 use crate::analysis::{Cfg, Dominators};
 use crate::generic::{CallKind, Function, Inst, Op};
 use crate::ir::{
-    Architecture, Assignment, Block, BlockData, Description, Provenance, Record, RecordKind, Value,
+    Architecture, Assignment, Block, BlockData, Description, Opcode, Provenance, Record,
+    RecordKind, Value,
 };
 use crate::pass::{Context, Level};
 
@@ -133,7 +134,7 @@ fn last_uses(
 }
 
 /// Adds a `keep` of each value, which is in order of index, before the instruction at that index or,
-/// if that is too early, just after its definition.
+/// if that is too early, just after its definition or the start of a pad.
 fn insert_keeps(insts: &mut Vec<Inst>, uses: &[(usize, Value)]) {
     let mut uses = uses.iter().peekable();
     let mut kept = Vec::new();
@@ -144,8 +145,8 @@ fn insert_keeps(insts: &mut Vec<Inst>, uses: &[(usize, Value)]) {
         );
         kept.sort_unstable();
         kept.dedup();
-        let ready =
-            kept.extract_if(.., |&mut value| inst.result_values().all(|result| result != value));
+        let is_ready = |value| !inst.op.is_pad() && inst.result_values().all(|own| own != value);
+        let ready = kept.extract_if(.., |&mut value| is_ready(value));
         insts.extend(ready.map(|value| Inst::consuming(Op::Keep, &[value], Provenance::default())));
         insts.push(inst);
     }

@@ -17,13 +17,14 @@ mod module;
 mod ssa;
 mod structure;
 mod types;
+mod unwinding;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use varloc_source::{ScopeId, SiteId, TypeId};
 
 pub use module::verify as module;
 
-use crate::ir::{Block, Function, Module, Opcode, Symbol, Value};
+use crate::ir::{Architecture, Block, Function, Module, Opcode, Symbol, Value};
 use crate::pass::Context;
 use crate::pipeline::{Body, Stage, Target, with_function};
 use crate::{Error, Result};
@@ -62,8 +63,16 @@ pub fn body<T: Target>(cx: &Context<'_>, body: &Body<T>, stage: Stage<T>) -> Res
     let is_ssa = !stage.has_run(T::LEAVES_SSA);
     let result = with_function!(body, function => common(cx.module, function, is_ssa));
     let result = result.and_then(|()| match body {
-        Body::Generic(function) => types::verify(cx.module, function, &|pass| stage.has_run(pass)),
-        Body::Selected(function) => Spot::Function.check(|| T::verify(cx, function, stage)),
+        Body::Generic(function) => {
+            types::verify(cx.module, function, &|pass| stage.has_run(pass))?;
+            unwinding::pads(function).and_then(|()| unwinding::returns(function))
+        }
+        Body::Selected(function) => {
+            Spot::Function.check(|| T::verify(cx, function, stage))?;
+            // Where a table finds a pad by its address, any block can be one.
+            let has_pad_ops = cx.module.architecture == Architecture::Wasm32;
+            if has_pad_ops { unwinding::pads(function) } else { Ok(()) }
+        }
     });
     result.map_err(|Fault { spot, error }| {
         let Spot::Inst(block, index) = spot else { return Fault { spot, error } };
@@ -76,6 +85,7 @@ pub fn body<T: Target>(cx: &Context<'_>, body: &Body<T>, stage: Stage<T>) -> Res
 fn common<Op: Opcode>(module: &Module, function: &Function<Op>, is_ssa: bool) -> Result<(), Fault> {
     debug::origins(&function.values)?;
     structure::verify(module, function)?;
+    unwinding::table(function)?;
     debug::records(module, function)?;
     if is_ssa { ssa::verify(function) } else { Ok(()) }
 }

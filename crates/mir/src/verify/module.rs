@@ -35,12 +35,13 @@ fn symbol(module: &Module, symbol: &SymbolData) -> Result<()> {
             require!(symbol.thread_local.is_none(), "a function cannot be thread-local");
             function.signature.iter().try_for_each(|own| signature(module, own))
         }
+        Definition::Tag => Ok(()),
         Definition::Data(contents) => contents.iter().try_for_each(|own| data(module, own)),
         Definition::Alias { target, .. } => {
             let is_defined = match &module.symbols[*target].definition {
                 Definition::Function(function) => function.is_defined,
                 Definition::Data(contents) => contents.is_some(),
-                Definition::Alias { .. } => false,
+                Definition::Alias { .. } | Definition::Tag => false,
             };
             require!(is_defined, "an alias must name a function or data that this module defines");
             Ok(())

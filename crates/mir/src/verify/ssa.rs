@@ -6,9 +6,9 @@ use cranelift_entity::SecondaryMap;
 
 use super::{Fault, Spot};
 use crate::analysis::{Cfg, Dominators};
-use crate::ir::{Block, Function, Operand, Value};
+use crate::ir::{Block, Function, Opcode, Operand, Value};
 
-pub fn verify<Op>(function: &Function<Op>) -> Result<(), Fault> {
+pub fn verify<Op: Opcode>(function: &Function<Op>) -> Result<(), Fault> {
     let definitions = definitions(function)?;
     let cfg = Cfg::new(function);
     let dominators = Dominators::new(&cfg);
@@ -40,20 +40,23 @@ pub fn verify<Op>(function: &Function<Op>) -> Result<(), Fault> {
 /// Each value's block, and the index of the first instruction there that may use it.
 type Definitions = SecondaryMap<Value, Option<(Block, usize)>>;
 
-fn definitions<Op>(function: &Function<Op>) -> Result<Definitions, Fault> {
+fn definitions<Op: Opcode>(function: &Function<Op>) -> Result<Definitions, Fault> {
     let mut definitions = Definitions::with_capacity(function.values.count());
     for &id in &function.layout {
-        let mut define = |operands: &[Operand], first_user| {
+        let mut define = |operands: &[Operand], home| {
             for value in operands.iter().filter_map(|operand| operand.name()) {
-                let earlier = definitions[value].replace((id, first_user));
+                let earlier = definitions[value].replace(home);
                 require!(earlier.is_none(), "a value is defined for the second time");
             }
             Ok(())
         };
         let block = &function.blocks[id];
-        Spot::Block(id).check(|| define(&block.params, 0))?;
+        Spot::Block(id).check(|| define(&block.params, (id, 0)))?;
         for (index, inst) in block.insts.iter().enumerate() {
-            Spot::Inst(id, index).check(|| define(inst.results(), index + 1))?;
+            // The results of an `invoke` exist only once it has returned.
+            let returned = block.successors().next().filter(|_| inst.op.is_terminator());
+            let home = returned.map_or((id, index + 1), |next| (next, 0));
+            Spot::Inst(id, index).check(|| define(inst.results(), home))?;
         }
     }
     Ok(definitions)

@@ -7,7 +7,8 @@ use super::{Fault, Spot};
 use crate::analysis::Cfg;
 use crate::generic::{BitsOp, CallKind, Function, Inst, Op, Ordering};
 use crate::ir::{
-    Architecture, BlockData, Edge, Immediate, Module, Opcode, Operand, Parameter, Type, Value,
+    Architecture, BlockData, Definition, Edge, Immediate, Module, Opcode, Operand, Parameter, Type,
+    Value,
 };
 use crate::legalise::{
     EXPAND_OPERATIONS, LEGALISE_INTEGERS, LOWER_SWITCHES, SIMPLIFY_FLOW, needs_expanding,
@@ -85,9 +86,36 @@ impl Checker<'_> {
             Type::Int(bits) => bits == 32 || bits == 64,
             Type::F128 => self.module.architecture == Architecture::Aarch64,
             Type::F32 | Type::F64 => true,
+            Type::Exception => return self.only_on(Architecture::Wasm32),
         };
         require!(has_register || !self.is_legalised, "`{}` leaves no {ty}", LEGALISE_INTEGERS.name);
         Ok(())
+    }
+
+    fn only_on(&self, architecture: Architecture) -> Result<()> {
+        require!(
+            self.module.architecture == architecture,
+            "exceptions work otherwise on this target"
+        );
+        Ok(())
+    }
+
+    /// Checks what an operation that deals with exceptions needs besides its operands.
+    fn exceptional(&self, op: Op) -> Result<()> {
+        let table = self.function.exceptions.as_ref();
+        match op {
+            Op::LandingPad { action } => {
+                let exists = table.is_some_and(|table| (action as usize) < table.actions.len());
+                require!(exists, "this is not one of the function's `actions`");
+                return self.only_on(Architecture::Aarch64);
+            }
+            Op::Payload { tag } | Op::Throw { tag } => {
+                require!(self.module.symbols[tag].definition == Definition::Tag, "this is no tag");
+            }
+            Op::ExceptionTable => require!(table.is_some(), "this function has no `personality`"),
+            _ => return Ok(()),
+        }
+        self.only_on(Architecture::Wasm32)
     }
 
     fn value(&self, value: Value) -> Result<Type> {
@@ -122,6 +150,7 @@ impl Checker<'_> {
             }
             None => self.inferred_types(inst.op, &args, &results)?,
         }
+        self.exceptional(inst.op)?;
         let is_left = self.is_expanded && needs_expanding(&self.function.values, inst);
         require!(!is_left, "`{}` leaves no such operation", EXPAND_OPERATIONS.name);
         match inst.op {
@@ -157,9 +186,14 @@ impl Checker<'_> {
             Op::MultiplyHigh { .. } => (&[Type::I64; 2], &[Type::I64]),
             Op::MemoryCopy { .. } => (&[pointer; 3], &[]),
             Op::StackAllocate { .. } => (&[pointer], &[pointer]),
-            Op::StackRestore | Op::VaStart => (&[pointer], &[]),
+            Op::StackRestore | Op::VaStart | Op::Throw { .. } => (&[pointer], &[]),
+            Op::LandingPad { .. } => (&[], &[pointer, Type::I32]),
+            Op::Catch => (&[], &[Type::Exception]),
+            Op::Payload { .. } => (&[Type::Exception], &[pointer]),
+            Op::Rethrow => (&[Type::Exception], &[]),
             Op::StackSave
             | Op::ThreadLocalAddress { .. }
+            | Op::ExceptionTable
             | Op::FrameAddress
             | Op::ReturnAddress => (&[], &[pointer]),
             Op::Branch => (&[self.truth], &[]),
@@ -173,6 +207,10 @@ impl Checker<'_> {
     /// Checks an operation that works at several types.
     fn inferred_types(&self, op: Op, args: &[Type], results: &[Type]) -> Result<()> {
         use Type::Int;
+        require!(
+            !args.iter().chain(results).any(|&ty| ty == Type::Exception),
+            "this takes no exnref"
+        );
         let (pointer, truth) = (self.pointer, self.truth);
         let uniform = |count, is_float| {
             matches!(results, [ty] if ty.is_float() == is_float
@@ -294,7 +332,8 @@ impl Checker<'_> {
         }
         let expected = match terminator.op {
             Op::Jump => 1,
-            Op::Branch => 2,
+            Op::Branch | Op::Call { .. } => 2,
+            Op::Throw { .. } | Op::Rethrow => edges.len().min(1),
             Op::Switch => {
                 self.cases(terminator)?;
                 terminator.args().len()

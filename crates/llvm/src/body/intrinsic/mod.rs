@@ -11,6 +11,7 @@ use varloc_mir::generic::{BinaryOp, Builder, Op};
 use varloc_mir::ir::{Align, Architecture, Type, Value};
 
 use super::call::{Argument, Arguments};
+use super::exceptions::Exceptional;
 use super::record::Form;
 use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Result};
@@ -22,6 +23,7 @@ pub use library::declare_library;
 #[derive(Clone, Copy, Debug)]
 pub enum Intrinsic {
     Debug(Form),
+    Exception(Exceptional),
     /// A hint, with no result or one that nothing reads.
     Ignored,
     /// Gives its first argument.
@@ -116,7 +118,9 @@ impl Lowering<'_, '_> {
 
     fn expand(&mut self, intrinsic: Intrinsic, call: &Call) -> Result<Typed> {
         match intrinsic {
-            Intrinsic::Debug(_) | Intrinsic::Ignored => Ok(self.uniform(call.result, 0)),
+            Intrinsic::Debug(_) | Intrinsic::Exception(_) | Intrinsic::Ignored => {
+                Ok(self.uniform(call.result, 0))
+            }
             Intrinsic::Identity => Ok(self.argument(call, 0)?.value.clone()),
             Intrinsic::Constant(bits) => Ok(self.uniform(call.result, bits)),
             Intrinsic::ObjectSize => {

@@ -4,6 +4,7 @@ use varloc_mir::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatUnar
 
 use super::library::{self, Routine};
 use super::{Intrinsic, Lanewise};
+use crate::body::exceptions::Exceptional;
 use crate::body::record::Form;
 
 impl Intrinsic {
@@ -76,6 +77,11 @@ impl Intrinsic {
             "stacksave" => Intrinsic::Frame(Op::StackSave),
             "frameaddress" => Intrinsic::Frame(Op::FrameAddress),
             "returnaddress" => Intrinsic::Frame(Op::ReturnAddress),
+            "eh.typeid.for" => Intrinsic::Exception(Exceptional::TypeNumber),
+            "wasm.get.exception" => Intrinsic::Exception(Exceptional::Payload),
+            "wasm.get.ehselector" => Intrinsic::Exception(Exceptional::Selector),
+            "wasm.throw" => Intrinsic::Exception(Exceptional::Throw),
+            "wasm.rethrow" => Intrinsic::Exception(Exceptional::Rethrow),
             "fake.use" => Intrinsic::Keep,
             _ => match name.strip_prefix("vector.reduce.") {
                 Some(op) => Intrinsic::Reduce(Lanewise::combining(op)?),

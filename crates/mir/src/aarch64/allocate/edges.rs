@@ -3,8 +3,8 @@
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::aarch64::isa::{Function, Op};
-use crate::ir::Block;
+use crate::aarch64::isa::{Function, Inst, Op};
+use crate::ir::{Block, Operand, Provenance};
 
 pub struct SplitEdges {
     /// The number of blocks that there were before.
@@ -45,6 +45,35 @@ impl SplitEdges {
         placed.sort_by_key(|(position, _)| position.key());
         function.layout = placed.into_iter().map(|(_, block)| block).collect();
         SplitEdges { original_count }
+    }
+
+    /// Lets the block on each edge to a pad receive the exception, and pass it on as arguments.
+    /// Otherwise that block's moves might overwrite it.
+    ///
+    /// The fast allocator has every value in a slot between blocks, so it moves only arguments.
+    pub fn receive_exceptions(&self, function: &mut Function, is_fast: bool) {
+        let Function { layout, blocks, values, .. } = function;
+        let mut receivers = SecondaryMap::<Block, Option<Inst>>::new();
+        for &block in layout.iter() {
+            let is_new = |middle: &Block| middle.index() >= self.original_count;
+            let Some(middle) = blocks[block].pad().filter(is_new) else { continue };
+            let pad = blocks[middle].edges[0].target;
+            let data = &mut blocks[pad];
+            if receivers[pad].is_none()
+                && data.insts[0].op == Op::Receive
+                && !(is_fast && data.params.is_empty())
+            {
+                let receive = receivers[pad].insert(data.insts.remove(0));
+                data.params.extend(receive.result_values().map(Operand::from));
+            }
+            let Some(mut receive) = receivers[pad].clone() else { continue };
+            for result in receive.results_mut() {
+                result.value = values.fresh(values.ty(result.value));
+            }
+            receive.from = Provenance::default();
+            blocks[middle].edges[0].args.extend(receive.result_values());
+            blocks[middle].insts.insert(0, receive);
+        }
     }
 
     pub fn rejoin_unused(self, function: &mut Function) {

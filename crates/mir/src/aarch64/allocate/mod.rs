@@ -48,6 +48,7 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
         detach::detach(function);
     }
     let edges = SplitEdges::new(function);
+    edges.receive_exceptions(function, context.options.level == Level::Fast);
     let mut program = Program::new(function)?;
     // When `setjmp` returns again, a spill slot must still hold what it held the first time. Only
     // the fast allocator never gives one slot to two values.

@@ -152,6 +152,7 @@ impl Program {
         let results = inst.results().len();
         // A loop writes its result while it still needs its arguments.
         let is_loop = matches!(inst.op, Op::AtomicUpdate { .. } | Op::CompareExchange { .. });
+        let is_early = is_loop || inst.op == Op::Receive;
         for (index, &operand) in inst.operands().iter().enumerate() {
             if !is_allocated(operand) {
                 continue;
@@ -169,7 +170,7 @@ impl Program {
                 _ => OperandConstraint::Reg,
             };
             let (kind, position) = match index < results {
-                true if is_loop => (OperandKind::Def, OperandPos::Early),
+                true if is_early => (OperandKind::Def, OperandPos::Early),
                 true => (OperandKind::Def, OperandPos::Late),
                 false => (OperandKind::Use, OperandPos::Early),
             };

@@ -4,6 +4,7 @@
 mod addresses;
 mod effects;
 mod fields;
+mod landings;
 mod memory;
 #[cfg(test)]
 mod tests;
@@ -14,6 +15,7 @@ use varloc_emit::{Aarch64Field, Address, FrameRule, Reference, Relocation, Symbo
 
 use self::effects::Effects;
 use self::fields::Fields;
+use self::landings::Landings;
 use super::branches::{Flow, JUMP_BITS, conditional_bits, is_bypassed};
 use super::isa::{Condition, Function, Inst, Op, Reach, Register, immediate};
 use crate::ir::{Block, Opcode, Operand, Symbol};
@@ -29,6 +31,7 @@ pub fn run(function: &Function) -> Result<(varloc_emit::Function, Trace)> {
         output: varloc_emit::Function::new(SymbolId::new(function.symbol.index()), Vec::new()),
         starts: SecondaryMap::new(),
         branches: Vec::new(),
+        landings: Landings::default(),
         is_in_epilogue: false,
     };
     let mut effects = Effects::new(function);
@@ -41,6 +44,10 @@ pub fn run(function: &Function) -> Result<(varloc_emit::Function, Trace)> {
         effects.end_block(block)?;
     }
     encoder.resolve_branches()?;
+    encoder.output.exceptions = function.exceptions.clone();
+    if let Some(table) = &mut encoder.output.exceptions {
+        table.landings = encoder.landings.resolve(&encoder.starts);
+    }
     Ok((encoder.output, effects.finish()))
 }
 
@@ -50,6 +57,7 @@ struct Encoder<'a> {
     output: varloc_emit::Function,
     starts: SecondaryMap<Block, u32>,
     branches: Vec<Branch>,
+    landings: Landings,
     is_in_epilogue: bool,
 }
 
@@ -85,6 +93,7 @@ impl Encoder<'_> {
             |operand: &Operand| Register::of(*operand).map_or(0, Register::dwarf_number);
         match inst.op {
             Op::Undefined
+            | Op::Receive
             | Op::Rename
             | Op::Keep
             | Op::Assembly { .. }
@@ -117,6 +126,9 @@ impl Encoder<'_> {
                     self.output.relocations.push(Relocation { offset: self.offset(), reference });
                 }
                 self.push(word::encode(inst).ok_or_else(|| unencodable(inst))?);
+                if op.is_call() {
+                    self.landings.add_call(self.offset());
+                }
             }
         }
         Ok(())
@@ -127,6 +139,11 @@ impl Encoder<'_> {
         match inst.op {
             Op::Bypassed => {}
             Op::Jump => self.leave(block, targets.next()?),
+            Op::JumpOrUnwind { action } => {
+                let (next, pad) = (targets.next()?, targets.next()?);
+                self.landings.unwind_to(self.flow.destination(pad), action);
+                self.leave(block, next);
+            }
             Op::Dispatch => {
                 self.push(word::conditional_branch(Condition::Hs) | 2 << 5);
                 self.push(word::INDIRECT_JUMP | Fields::of(inst).general(0)? << 5);

@@ -131,6 +131,9 @@ instruction_set! {
         // These make no code.
         /// Any number of results, which hold anything at all.
         Undefined = "undef",
+        /// What the `invoke` before this block has left in registers: its results or, in a pad, the
+        /// exception and its selector. The allocator's moves into the block spare those registers.
+        Receive = "receive",
         /// `a`: its register already holds the result.
         Rename = "rename",
         /// `values…`, anywhere. No result.
@@ -152,6 +155,14 @@ instruction_set! {
 
         // Terminators. None has a result, and a jump to the next block makes no code.
         Jump = "b",
+        /// A jump along the first edge. An exception from the call just before it takes the second,
+        /// for this action of the function's table.
+        JumpOrUnwind { action: u32 } = "b-or-unwind",
+        /// `arguments…`: a `bl` and a `b-or-unwind`, between which nothing can be put until `expand`
+        /// parts them.
+        Invoke { symbol: Symbol, action: u32 } = "invoke",
+        /// `callee, arguments…`: the same with a `blr`.
+        InvokeIndirect { action: u32 } = "invoke-indirect",
         /// A jump that makes no code, since all who would come here go straight to its target.
         Bypassed = "bypassed",
         /// Takes the first edge if the condition holds, and otherwise the second.
@@ -203,6 +214,8 @@ impl Op {
                 | Op::SelectQuad { .. }
                 | Op::AtomicUpdate { .. }
                 | Op::CompareExchange { .. }
+                | Op::Invoke { .. }
+                | Op::InvokeIndirect { .. }
                 | Op::Table
         )
     }
@@ -221,13 +234,19 @@ impl Op {
 
     /// Whether it is an ordinary call, which destroys all that a callee may.
     pub fn is_call(self) -> bool {
-        matches!(self, Op::Call { .. } | Op::CallIndirect { .. })
+        matches!(
+            self,
+            Op::Call { .. }
+                | Op::CallIndirect { .. }
+                | Op::Invoke { .. }
+                | Op::InvokeIndirect { .. }
+        )
     }
 
     /// The registers that it destroys besides its results. Inline assembly lists its own.
     pub fn clobbers(self) -> Registers {
         match self {
-            Op::Call { .. } | Op::CallIndirect { .. } => Registers::CALLER_SAVED,
+            _ if self.is_call() => Registers::CALLER_SAVED,
             Op::Locate { reach: Reach::Descriptor, .. } => Register::DESCRIPTOR_FUNCTION.into(),
             _ => Registers::NONE,
         }
@@ -325,7 +344,8 @@ impl Op {
         let new_base = usize::from(self.writes_back());
         let (results, args) = match self {
             Op::Call { .. } | Op::CallIndirect { .. } | Op::Assembly { .. } => return (None, None),
-            Op::Undefined => return (None, Some(0)),
+            Op::Undefined | Op::Receive => return (None, Some(0)),
+            Op::Invoke { .. } | Op::InvokeIndirect { .. } => return (Some(0), None),
             Op::Keep | Op::Restored | Op::Return | Op::TailCall { .. } | Op::TailCallIndirect => {
                 return (Some(0), None);
             }
@@ -343,6 +363,7 @@ impl Op {
             | Op::Epilogue
             | Op::FrameReleased
             | Op::Jump
+            | Op::JumpOrUnwind { .. }
             | Op::Bypassed
             | Op::BranchIf { .. }
             | Op::Unreachable => (0, 0),
@@ -406,6 +427,7 @@ impl Opcode for Op {
 
     fn is_terminator(self) -> bool {
         self.leaves_function()
+            || self.unwind_edge().is_some()
             || matches!(
                 self,
                 Op::Jump
@@ -417,6 +439,11 @@ impl Opcode for Op {
                     | Op::Dispatch
                     | Op::Unreachable
             )
+    }
+
+    fn unwind_edge(self) -> Option<usize> {
+        matches!(self, Op::Invoke { .. } | Op::InvokeIndirect { .. } | Op::JumpOrUnwind { .. })
+            .then_some(1)
     }
 
     fn call_site(self) -> Option<CallSite> {

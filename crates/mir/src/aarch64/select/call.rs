@@ -1,4 +1,4 @@
-//! Calls, tail calls and returns.
+//! Calls, tail calls, landing pads and returns.
 
 use smallvec::SmallVec;
 
@@ -29,16 +29,37 @@ impl Selector<'_> {
         }
         let mut args = self.pass_in_registers(inst, &homes);
         let returns_twice = kind == CallKind::ReturnsTwice;
-        let op = match self.as_callee(inst.arg(0)) {
-            Some(symbol) => Op::Call { symbol, returns_twice },
-            None => {
-                args.insert(0, self.register(inst.arg(0)));
-                Op::CallIndirect { returns_twice }
-            }
-        };
-        self.emit(op, &results, &args);
+        let callee = self.as_callee(inst.arg(0));
+        if callee.is_none() {
+            args.insert(0, self.register(inst.arg(0)));
+        }
+        if kind == CallKind::Invoke {
+            self.invoke(callee, &results, &args);
+        } else {
+            let direct = callee.map(|symbol| Op::Call { symbol, returns_twice });
+            self.emit(direct.unwrap_or(Op::CallIndirect { returns_twice }), &results, &args);
+        }
         self.constants.forget_local();
         Ok(())
+    }
+
+    /// The results are received in the block that the call returns to, which is still empty.
+    fn invoke(&mut self, callee: Option<Symbol>, results: &[Operand], args: &[Operand]) {
+        let [next, pad] = [0, 1].map(|edge| self.function.blocks[self.block].edges[edge].target);
+        let action = self.actions[pad];
+        let direct = callee.map(|symbol| Op::Invoke { symbol, action });
+        self.perform(direct.unwrap_or(Op::InvokeIndirect { action }), args);
+        if !results.is_empty() {
+            let receive =
+                crate::ir::Inst::new(Op::Receive, results, &[] as &[Value], self.from.moved());
+            self.function.blocks[next].insts.push(receive);
+        }
+    }
+
+    pub(super) fn landing_pad(&mut self, inst: &Inst) {
+        let arrives = |(value, number)| Operand::at(value, Register::general(number).place());
+        let results: Operands = inst.result_values().zip(0..).map(arrives).collect();
+        self.emit(Op::Receive, &results, &[]);
     }
 
     /// Ends the block with a jump, if `inst` is a call that must or may become one.

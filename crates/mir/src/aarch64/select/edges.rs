@@ -25,7 +25,8 @@ pub fn share(function: &mut Function) {
     let mut groups = Vec::<SmallVec<[(Block, usize); 2]>>::new();
     let mut known = FxHashMap::default();
     for &block in &function.layout {
-        let edges = function.blocks[block].edges.iter().enumerate();
+        let data = &function.blocks[block];
+        let edges = data.edges.iter().enumerate().filter(|_| data.unwind_edge().is_none());
         for (index, edge) in edges.filter(|(_, edge)| !edge.args.is_empty()) {
             let argument = |&value| {
                 function

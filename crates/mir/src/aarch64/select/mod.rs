@@ -50,6 +50,12 @@ pub fn select(context: &Context<'_>, mut source: generic::Function) -> Result<Fu
     let loops = (level != Level::Fast).then(|| Loops::new(&cfg));
     source.layout = order::blocks(&source, &cfg, loops.as_ref());
     let constants = Constants::new(&source, &cfg, loops.as_ref());
+    let mut actions = SecondaryMap::new();
+    for &block in &source.layout {
+        if let generic::Op::LandingPad { action } = source.blocks[block].insts[0].op {
+            actions[block] = action;
+        }
+    }
     let (function, code) = source.take_insts();
     let mut selector = Selector {
         module: context.module,
@@ -62,6 +68,7 @@ pub fn select(context: &Context<'_>, mut source: generic::Function) -> Result<Fu
         emitted: SecondaryMap::with_capacity(function.values.count()),
         incoming: Incoming::default(),
         outgoing: None,
+        actions,
         function,
     };
     selector.receive_parameters()?;
@@ -91,6 +98,8 @@ struct Selector<'a> {
     incoming: Incoming,
     /// The area for the stack arguments of calls.
     outgoing: Option<Slot>,
+    /// What each pad is entered for.
+    actions: SecondaryMap<Block, u32>,
 }
 
 impl Selector<'_> {
@@ -153,6 +162,7 @@ impl Selector<'_> {
             Generic::FrameAddress => self.read_register(inst.result(), Register::FP),
             Generic::ReturnAddress => self.return_address(inst.result()),
             Generic::Call { signature, kind } => self.call(inst, signature, kind)?,
+            Generic::LandingPad { .. } => self.landing_pad(inst),
             Generic::Assembly { assembly } => self.assembly(inst, assembly)?,
             Generic::Keep => self.keep(inst),
             Generic::Trap { resumable } => {
@@ -163,6 +173,11 @@ impl Selector<'_> {
             Generic::Table => self.table(inst.arg(0)),
             Generic::Return => self.return_results(inst)?,
             Generic::Unreachable => self.perform(Op::Unreachable, &[]),
+            Generic::Catch
+            | Generic::Payload { .. }
+            | Generic::ExceptionTable
+            | Generic::Throw { .. }
+            | Generic::Rethrow => return Err(Error::invalid("an operation that only wasm has")),
             Generic::MemoryCopy { .. } | Generic::MemoryFill { .. } | Generic::Switch => {
                 return Err(Error::invalid("an operation that legalising should have replaced"));
             }

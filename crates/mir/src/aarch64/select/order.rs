@@ -2,7 +2,7 @@
 //!
 //! A block comes after all that lead to it, but for back edges, which both allocators rely on.
 //! Within that, fast code keeps the input's order. Optimised code keeps each loop together, follows
-//! a block with a successor that it can fall into, and leaves dead ends until last.
+//! a block with a successor that it can fall into, and leaves pads and dead ends until last.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -16,7 +16,7 @@ use crate::ir::Block;
 /// Of the blocks that are ready, the greatest goes next.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Preference {
-    returns: bool,
+    is_likely: bool,
     /// How many loops are around it. A header is outside its own, which has not begun.
     depth: u32,
     /// How many blocks had been placed when it became ready.
@@ -48,7 +48,8 @@ pub fn blocks(function: &Function, cfg: &Cfg, loops: Option<&Loops>) -> Vec<Bloc
             if waiting[next] == 0 {
                 let last = function.blocks[next].insts.last();
                 let preference = loops.map(|_| Preference {
-                    returns: last.is_some_and(|inst| inst.op != Op::Unreachable),
+                    is_likely: last.is_some_and(|inst| inst.op != Op::Unreachable)
+                        && !function.blocks[next].is_pad(),
                     depth: depths[next],
                     recency: order.len(),
                 });

@@ -77,13 +77,17 @@ impl Legaliser<'_> {
         self.b.function.blocks[block].params = legal;
     }
 
-    pub(super) fn branch(&mut self, mut inst: Inst) {
+    /// Legalises the arguments of the current block's edges, ahead of its terminator.
+    pub(super) fn edges(&mut self) {
         let mut edges = std::mem::take(&mut self.b.function.blocks[self.b.block].edges);
         for edge in edges.iter_mut().filter(|edge| !edge.args.is_empty()) {
             edge.args =
                 edge.args.iter().flat_map(|&arg| self.extend(arg, Extension::Zero)).collect();
         }
         self.b.function.blocks[self.b.block].edges = edges;
+    }
+
+    pub(super) fn branch(&mut self, mut inst: Inst) {
         for truth in inst.args_mut() {
             truth.value = self.extend(truth.value, Extension::Zero)[0];
         }

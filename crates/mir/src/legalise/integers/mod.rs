@@ -25,7 +25,7 @@ use extension::Known;
 
 use crate::analysis::Cfg;
 use crate::generic::{Builder, Function, Inst, Op};
-use crate::ir::{Architecture, Extension, Immediate, Type, Value};
+use crate::ir::{Architecture, Extension, Immediate, Opcode, Type, Value};
 use crate::pass::Context;
 use crate::{Error, Result};
 
@@ -135,6 +135,9 @@ impl Legaliser<'_> {
     fn instruction(&mut self, mut inst: Inst) -> Result<()> {
         self.b.from = inst.from;
         let is_legal = inst.operands().iter().all(|operand| self.is_legal(operand.value));
+        if inst.op.is_terminator() {
+            self.edges();
+        }
         match inst.op {
             Op::Jump | Op::Branch => self.branch(inst),
             Op::Load { .. } => self.load(inst, is_legal)?,
