@@ -2,10 +2,14 @@
 
 mod cfg;
 mod dominators;
+mod lifetimes;
 mod loops;
 mod partition;
+mod sharing;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
+pub use lifetimes::{Lifetime, Lifetimes, lifetimes};
 pub use loops::Loops;
 pub use partition::Partition;
+pub use sharing::{Pool, Webs};

@@ -6,14 +6,10 @@
 //! free, and after that reuses the one whose content died longest ago. The locals of parameters and
 //! of the frame base are never reused.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
 use cranelift_entity::SecondaryMap;
 
 use super::is_on_stack;
-use super::liveness::{Lifetime, lifetimes};
-use crate::analysis::Partition;
+use crate::analysis::{Cfg, Pool, Webs, lifetimes};
 use crate::ir::{Operand, Place, Type, Value};
 use crate::pass::Context;
 use crate::wasm::Function;
@@ -29,31 +25,14 @@ pub const MAX_LOCALS: usize = 50_000;
 /// The order in which locals are declared.
 const TYPES: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
 
-/// Sets of values that share a local, each under one of them, its leader.
-struct Webs {
-    sets: Partition<Value>,
-    /// Only leaders have one.
-    lifetimes: SecondaryMap<Value, Lifetime>,
-}
-
-impl Webs {
-    fn join_if_disjoint(&mut self, a: Value, b: Value) {
-        let (a, b) = (self.sets.leader(a), self.sets.leader(b));
-        if a != b && !self.lifetimes[a].overlaps(&self.lifetimes[b]) {
-            let lifetime = std::mem::take(&mut self.lifetimes[b]);
-            self.lifetimes[a].absorb(lifetime);
-            self.sets.join(a, b);
-        }
-    }
-}
-
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
-    let mut webs = Webs { sets: Partition::default(), lifetimes: lifetimes(function) };
+    let lifetimes = lifetimes(function, &Cfg::new(function), |arg| !is_on_stack(&arg));
+    let mut webs = Webs::new(&lifetimes);
     coalesce(function, &mut webs);
     let locals = assign(function, &mut webs)?;
     let mut place = |operand: &mut Operand| {
         if !is_on_stack(operand) {
-            operand.place = locals[webs.sets.leader(operand.value)].map(Place::Local);
+            operand.place = locals[webs.leader(operand.value)].map(Place::Local);
         }
     };
     function.frame.base.iter_mut().for_each(&mut place);
@@ -70,9 +49,8 @@ fn coalesce(function: &Function, webs: &mut Webs) {
     let base = function.frame.base.map(|base| base.value);
     for edge in function.layout.iter().rev().flat_map(|&block| &function.blocks[block].edges) {
         for (param, &arg) in function.blocks[edge.target].param_values().zip(&edge.args) {
-            let is_used = webs.lifetimes[webs.sets.leader(param)].hull().is_some();
-            if is_used && !function.values.is_immediate(arg) && Some(arg) != base {
-                webs.join_if_disjoint(param, arg);
+            if !function.values.is_immediate(arg) && Some(arg) != base {
+                webs.coalesce(param, arg);
             }
         }
     }
@@ -84,32 +62,25 @@ fn assign(function: &Function, webs: &mut Webs) -> Result<SecondaryMap<Value, Op
     let mut count = 0;
     let params = function.blocks[function.entry()].param_values();
     for value in params.chain(function.frame.base.map(|base| base.value)) {
-        locals[webs.sets.leader(value)] = Some(count as u32);
+        locals[webs.leader(value)] = Some(count as u32);
         count += 1;
     }
     let reserved = count as u32;
 
-    let unassigned = webs.lifetimes.iter().filter(|&(value, _)| locals[value].is_none());
-    let mut hulls: Vec<_> =
-        unassigned.filter_map(|(value, lifetime)| Some((lifetime.hull()?, value))).collect();
+    let mut hulls = Vec::new();
+    for value in function.values.iter() {
+        if locals[value].is_none() && webs.leader(value) == value {
+            hulls.extend(webs.lifetime(value).hull().map(|hull| (hull, value)));
+        }
+    }
     hulls.sort_unstable_by_key(|(hull, value)| (hull.start, *value));
     let kind = |value| TYPES.iter().position(|&ty| ty == function.values.ty(value)).unwrap_or(0);
-    // For each type, when the content of each of its locals dies, and the local's number.
-    let mut pools = TYPES.map(|_| BinaryHeap::new());
+    let mut pools = TYPES.map(|_| Pool::default());
     for (hull, value) in &hulls {
         let pool = &mut pools[kind(*value)];
-        let number = match pool.peek() {
-            Some(&Reverse((death, number))) if death <= hull.start && count >= FREE_LOCALS => {
-                pool.pop();
-                number
-            }
-            _ => {
-                count += 1;
-                pool.len() as u32
-            }
-        };
-        pool.push(Reverse((hull.end, number)));
-        locals[*value] = Some(number);
+        let before = pool.count();
+        locals[*value] = Some(pool.take(hull, count >= FREE_LOCALS));
+        count += (pool.count() - before) as usize;
     }
     if count > MAX_LOCALS {
         return Err(Error::limit(format!(
@@ -117,8 +88,8 @@ fn assign(function: &Function, webs: &mut Webs) -> Result<SecondaryMap<Value, Op
         )));
     }
     for (_, value) in hulls {
-        let before: usize = pools[..kind(value)].iter().map(BinaryHeap::len).sum();
-        locals[value] = locals[value].map(|number| reserved + before as u32 + number);
+        let before: u32 = pools[..kind(value)].iter().map(Pool::count).sum();
+        locals[value] = locals[value].map(|number| reserved + before + number);
     }
     Ok(locals)
 }

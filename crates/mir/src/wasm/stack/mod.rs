@@ -3,7 +3,6 @@
 pub mod colour;
 pub mod copies;
 pub mod explicit;
-mod liveness;
 pub mod stackify;
 
 use super::{Inst, Op};

@@ -1,4 +1,7 @@
-//! Where each value that needs a local is live, as ranges of points along the layout.
+//! Where each value is live, as ranges of points along the layout.
+//!
+//! The instructions are numbered from 1, and point `n` is just after instruction `n`. A block's first
+//! point is the last of the block before it.
 //!
 //! Each value is followed back from its uses to its definition. That can take as long as values
 //! times blocks, so once a budget is spent the remaining values count as live everywhere.
@@ -8,15 +11,13 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 use smallvec::{SmallVec, smallvec};
 
-use super::is_on_stack;
-use crate::analysis::Cfg;
-use crate::ir::{Block, Value};
-use crate::wasm::Function;
+use super::Cfg;
+use crate::ir::{Block, Function, Operand, Value};
 
 /// How many blocks may be walked through for each point of the function.
 const STEPS_PER_POINT: usize = 64;
 
-/// Disjoint ranges of points. A value that is read where another is written may share its local.
+/// Disjoint ranges of points. A value that is read where another is written may share its place.
 ///
 /// The latest comes first: coalescing goes backwards, and so adds to the cheap end of the list.
 #[derive(Clone, Default)]
@@ -26,6 +27,17 @@ impl Lifetime {
     /// From the first point to the last. None for a value that nothing uses.
     pub fn hull(&self) -> Option<Range<u32>> {
         Some(self.0.last()?.start..self.0.first()?.end)
+    }
+
+    /// The ranges, latest first.
+    pub fn ranges(&self) -> &[Range<u32>] {
+        &self.0
+    }
+
+    /// The end of the range that has `point`, if one does.
+    #[inline]
+    pub fn end_after(&self, point: u32) -> Option<u32> {
+        self.ending_after(point).last().filter(|range| range.start <= point).map(|range| range.end)
     }
 
     pub fn overlaps(&self, other: &Lifetime) -> bool {
@@ -57,7 +69,17 @@ struct DistantUse {
     point: u32,
 }
 
-pub fn lifetimes(function: &Function) -> SecondaryMap<Value, Lifetime> {
+pub struct Lifetimes {
+    pub values: SecondaryMap<Value, Lifetime>,
+    pub blocks: SecondaryMap<Block, Range<u32>>,
+}
+
+/// Needs SSA form. Only the arguments that `count` keep their values alive.
+pub fn lifetimes<Op>(
+    function: &Function<Op>,
+    cfg: &Cfg,
+    count: impl Fn(Operand) -> bool,
+) -> Lifetimes {
     let mut lifetimes = SecondaryMap::<Value, Lifetime>::with_capacity(function.values.count());
     let mut definitions =
         SecondaryMap::<Value, Option<(Block, u32)>>::with_capacity(function.values.count());
@@ -66,7 +88,9 @@ pub fn lifetimes(function: &Function) -> SecondaryMap<Value, Lifetime> {
     let mut point = 0;
     for &id in &function.layout {
         let (block, start) = (&function.blocks[id], point);
-        block.param_values().for_each(|param| definitions[param] = Some((id, point)));
+        for param in block.params.iter().filter_map(|param| param.name()) {
+            definitions[param] = Some((id, point));
+        }
         let mut note_use = |definitions: &SecondaryMap<_, _>, value, point| match definitions[value]
         {
             Some((home, defined)) if home == id => lifetimes[value].0 = smallvec![defined..point],
@@ -74,10 +98,12 @@ pub fn lifetimes(function: &Function) -> SecondaryMap<Value, Lifetime> {
         };
         for inst in &block.insts {
             point += 1;
-            for arg in inst.args().iter().filter(|arg| !is_on_stack(arg)) {
+            for arg in inst.args().iter().filter(|&&arg| count(arg)) {
                 note_use(&definitions, arg.value, point);
             }
-            inst.result_values().for_each(|result| definitions[result] = Some((id, point)));
+            for result in inst.results().iter().filter_map(|result| result.name()) {
+                definitions[result] = Some((id, point));
+            }
         }
         for &arg in block.edges.iter().flat_map(|edge| &edge.args) {
             if !function.values.is_immediate(arg) {
@@ -87,7 +113,6 @@ pub fn lifetimes(function: &Function) -> SecondaryMap<Value, Lifetime> {
         extents[id] = start..point;
     }
 
-    let cfg = Cfg::new(function);
     let mut budget = STEPS_PER_POINT * point as usize;
     // The last value that was found to be live at the end of each block.
     let mut live_out = SecondaryMap::<Block, Option<Value>>::new();
@@ -122,5 +147,5 @@ pub fn lifetimes(function: &Function) -> SecondaryMap<Value, Lifetime> {
         });
         ranges.reverse();
     }
-    lifetimes
+    Lifetimes { values: lifetimes, blocks: extents }
 }
