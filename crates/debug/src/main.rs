@@ -2,7 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | [`run`], [`watch`], [`check`] | the commands |
+//! | [`run`], [`watch`], [`check`], [`serve`] | the commands |
 //! | [`image`] | reads a linked wasm module or ELF executable |
 //! | [`machine`] | runs it, in wasmtime or under qemu, and shows its frames at each stop |
 //! | [`dwarf`] | reads its variables from a stopped machine, as a debugger does |
@@ -17,6 +17,7 @@ mod image;
 mod ir;
 mod machine;
 mod run;
+mod serve;
 mod twin;
 mod watch;
 
@@ -32,6 +33,7 @@ enum Command {
     Run(run::Options),
     Check(check::Options),
     Watch(watch::Options),
+    Serve(serve::Options),
 }
 
 fn main() -> ExitCode {
@@ -39,6 +41,7 @@ fn main() -> ExitCode {
         Command::Run(options) => run::run(&options),
         Command::Check(options) => check::check(&options),
         Command::Watch(options) => watch::watch(options),
+        Command::Serve(options) => serve::serve(options),
     };
     result.unwrap_or_else(|error| {
         // Whoever reads our output, such as `head`, may have seen enough.

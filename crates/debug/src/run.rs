@@ -4,26 +4,32 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use wasmtime::{Func, Instance, OptLevel, Store, Val, ValType};
+use wasmtime::{ExternType, FuncType, Linker, Module, OptLevel, Store, Val, ValType};
 use wasmtime_wasi::WasiCtxBuilder;
-use wasmtime_wasi::p1::WasiP1Ctx;
 
-use crate::machine::wasm::host;
+use crate::machine::wasm::{host, until_pending};
 
 /// Runs a WASI or bare WebAssembly module, and exits with its status
 #[derive(clap::Args)]
 pub struct Options {
-    /// The module to run
-    #[arg(value_name = "MODULE.wasm")]
-    module: PathBuf,
-    /// Call this exported function with ARGS, and print its results, one a line
-    #[arg(long, value_name = "F")]
-    invoke: Option<String>,
+    #[command(flatten)]
+    program: Program,
     /// Translate the module's DWARF for a native debugger that runs this process
     ///
     /// lldb -O 'settings set plugin.jit-loader.gdb.enable on' -- varloc-debug run --native-debug x.wasm
     #[arg(long)]
     native_debug: bool,
+}
+
+/// A module, and how to start it.
+#[derive(clap::Args)]
+pub struct Program {
+    /// The module to run
+    #[arg(value_name = "MODULE.wasm")]
+    pub module: PathBuf,
+    /// Call this exported function with ARGS, and print its results, one a line
+    #[arg(long, value_name = "F")]
+    invoke: Option<String>,
     /// The program's arguments, or the invoked function's
     #[arg(last = true)]
     args: Vec<String>,
@@ -31,74 +37,83 @@ pub struct Options {
 
 /// Runs the command.
 pub fn run(options: &Options) -> Result<ExitCode> {
-    run_module(options).map(ExitCode::from).with_context(|| options.module.display().to_string())
+    let name = options.program.module.display();
+    run_module(options).map(ExitCode::from).with_context(|| name.to_string())
 }
 
-fn run_module(options: &Options) -> Result<u8> {
+fn run_module(Options { program, native_debug }: &Options) -> Result<u8> {
     let mut config = host::config();
-    if options.native_debug {
+    if *native_debug {
         // Cranelift's optimiser would lose the locals that the module's DWARF names.
         config.debug_info(true).cranelift_opt_level(OptLevel::None);
     }
-    let module = host::compile(&config, &std::fs::read(&options.module)?)?;
-
-    let mut wasi = WasiCtxBuilder::new();
-    wasi.inherit_stdio().allow_blocking_current_thread(true);
-    wasi.arg(options.module.to_string_lossy());
-    if options.invoke.is_none() {
-        wasi.args(&options.args);
-    }
-    let mut store = Store::new(module.engine(), wasi.build_p1());
-    let linker = host::linker(&module, |wasi| wasi)?;
-    host::require_imports(&linker, &mut store, &module)?;
-    let instance = match linker.instantiate(&mut store, &module) {
-        Ok(instance) => instance,
-        Err(error) => return host::exit_status(error),
-    };
-
-    let name = options.invoke.as_deref().unwrap_or("_start");
-    let function = exported_function(&instance, &mut store, name)?;
-    let ty = function.ty(&store);
-    let texts = if options.invoke.is_some() { &options.args[..] } else { &[] };
-    ensure!(
-        texts.len() == ty.params().len(),
-        "`{name}` takes {} arguments, but {} were given after `--`",
-        ty.params().len(),
-        texts.len()
-    );
-    let arguments: Vec<Val> = ty
-        .params()
-        .zip(texts)
-        .map(|(ty, text)| parse_argument(&ty, text))
-        .collect::<Result<_>>()?;
-
-    // A WASI reactor runs its constructors here; a command does so in `_start`.
-    if name != "_initialize"
-        && let Some(initialise) = instance.get_func(&mut store, "_initialize")
-        && let Err(error) = initialise.call(&mut store, &[], &mut [])
-    {
-        return host::exit_status(error);
-    }
-    let mut results = vec![Val::I32(0); ty.results().len()];
-    if let Err(error) = function.call(&mut store, &arguments, &mut results) {
-        return host::exit_status(error);
-    }
-    for result in &results {
-        println!("{}", format_result(result));
-    }
-    Ok(0)
+    let module = host::compile(&config, &std::fs::read(&program.module)?)?;
+    let mut store = Store::new(module.engine(), program.wasi().inherit_stdin().build_p1());
+    program.run(&module, &host::linker(&module, |wasi| wasi)?, &mut store)
 }
 
-fn exported_function(
-    instance: &Instance,
-    store: &mut Store<WasiP1Ctx>,
-    name: &str,
-) -> Result<Func> {
-    if let Some(function) = instance.get_func(&mut *store, name) {
-        return Ok(function);
+impl Program {
+    /// WASI with the program's arguments, our standard output and error, and no input.
+    pub fn wasi(&self) -> WasiCtxBuilder {
+        let mut wasi = WasiCtxBuilder::new();
+        wasi.inherit_stdout().inherit_stderr().allow_blocking_current_thread(true);
+        wasi.arg(self.module.to_string_lossy());
+        if self.invoke.is_none() {
+            wasi.args(&self.args);
+        }
+        wasi
     }
-    let exports = instance.module(&*store).exports();
-    let names: Vec<&str> = exports.filter(|e| e.ty().func().is_some()).map(|e| e.name()).collect();
+
+    /// Runs the program to its end, and returns its exit status. Anything wrong with the module or
+    /// the arguments is found before its first instruction.
+    pub fn run<T: Send>(
+        &self,
+        module: &Module,
+        linker: &Linker<T>,
+        store: &mut Store<T>,
+    ) -> Result<u8> {
+        host::require_imports(linker, store, module)?;
+        let name = self.invoke.as_deref().unwrap_or("_start");
+        let ty = exported_function(module, name)?;
+        let texts = if self.invoke.is_some() { &self.args[..] } else { &[] };
+        ensure!(
+            texts.len() == ty.params().len(),
+            "`{name}` takes {} arguments, but {} were given after `--`",
+            ty.params().len(),
+            texts.len()
+        );
+        let arguments = ty.params().zip(texts).map(|(ty, text)| parse_argument(&ty, text));
+        let arguments: Vec<Val> = arguments.collect::<Result<_>>()?;
+        let mut results = vec![Val::I32(0); ty.results().len()];
+
+        // wasmtime calls a debug handler only in an asynchronous call.
+        let called = until_pending(async {
+            let instance = linker.instantiate_async(&mut *store, module).await?;
+            // A WASI reactor runs its constructors here; a command does so in `_start`.
+            if name != "_initialize"
+                && let Some(initialise) = instance.get_func(&mut *store, "_initialize")
+            {
+                initialise.call_async(&mut *store, &[], &mut []).await?;
+            }
+            let function = instance.get_func(&mut *store, name).expect("it is exported");
+            function.call_async(&mut *store, &arguments, &mut results).await
+        });
+        if let Err(error) = called.context("killed")? {
+            return host::exit_status(error);
+        }
+        for result in &results {
+            println!("{}", format_result(result));
+        }
+        Ok(0)
+    }
+}
+
+fn exported_function(module: &Module, name: &str) -> Result<FuncType> {
+    if let Some(ExternType::Func(ty)) = module.get_export(name) {
+        return Ok(ty);
+    }
+    let functions = module.exports().filter(|export| export.ty().func().is_some());
+    let names: Vec<&str> = functions.map(|export| export.name()).collect();
     ensure!(!names.is_empty(), "the module exports no functions");
     bail!("no function `{name}` is exported; choose one with --invoke: {}", names.join(", "))
 }

@@ -116,6 +116,16 @@ impl Image {
         self.sections.get(name).and_then(content).unwrap_or((0, &[]))
     }
 
+    /// Where a section's content is in the file.
+    pub fn section_in_file(&self, name: &str) -> Option<Range<usize>> {
+        self.sections.get(name).map(|extent| extent.file.clone())
+    }
+
+    /// Every function, in order of address.
+    pub fn functions(&self) -> &[Code] {
+        &self.functions
+    }
+
     /// The function that holds a code address.
     pub fn function_at(&self, pc: u64) -> Option<&Code> {
         let after = self.functions.partition_point(|code| code.range.start <= pc);

@@ -1,6 +1,7 @@
 //! WebAssembly in wasmtime, through its guest debugging.
 
 mod decode;
+pub mod frame;
 pub mod host;
 mod stopped;
 
@@ -137,7 +138,7 @@ fn count_seconds(engine: Engine) -> mpsc::Sender<()> {
 
 /// WASI is synchronous here, so a run is pending only when the handler wants it ended, which
 /// dropping the future does.
-fn until_pending<T>(future: impl Future<Output = T>) -> Option<T> {
+pub fn until_pending<T>(future: impl Future<Output = T>) -> Option<T> {
     match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(result) => Some(result),
         Poll::Pending => None,

@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
-use wasmtime::{AsContextMut, FrameHandle, Module, ModulePC, StoreContextMut, Val};
+use wasmtime::{AsContextMut, FrameHandle, Module, ModulePC, StoreContextMut};
 
-use super::decode;
+use super::{decode, frame};
 use crate::image::Image;
 use crate::machine::{Frame, Instruction, Place, Plan, Stopped, Word};
 
@@ -61,7 +61,7 @@ impl<'a, 'store, T> Paused<'a, 'store, T> {
         stops: &'a mut Stops,
     ) -> Option<Self> {
         let innermost = store.debug_exit_frames().next()?;
-        let instruction = *stops.at.get(&frame_pc(&mut *store, &stops.image, &innermost)?)?;
+        let instruction = *stops.at.get(&frame::pc(&mut *store, &stops.image, &innermost)?)?;
         Some(Paused { store, stops, instruction, frames: vec![innermost], walked: false })
     }
 
@@ -85,11 +85,6 @@ impl<'a, 'store, T> Paused<'a, 'store, T> {
     }
 }
 
-fn frame_pc(store: impl AsContextMut, image: &Image, frame: &FrameHandle) -> Option<u64> {
-    let (_, pc) = frame.wasm_function_index_and_pc(store).ok()??;
-    u64::from(pc.raw()).checked_sub(image.code_offset)
-}
-
 impl<T> Stopped for Paused<'_, '_, T> {
     fn instruction(&mut self) -> Instruction {
         self.instruction
@@ -97,7 +92,7 @@ impl<T> Stopped for Paused<'_, '_, T> {
 
     fn frame(&mut self, frame: usize) -> Option<Frame> {
         self.walk();
-        let pc = frame_pc(&mut *self.store, &self.stops.image, self.frames.get(frame)?)?;
+        let pc = frame::pc(&mut *self.store, &self.stops.image, self.frames.get(frame)?)?;
         Some(Frame { pc, depth: (self.frames.len() - frame) as u64 })
     }
 
@@ -105,28 +100,7 @@ impl<T> Stopped for Paused<'_, '_, T> {
         if frame > 0 {
             self.walk();
         }
-        let (frame, store) = (self.frames.get(frame)?, &mut *self.store);
-        let value = match place {
-            Place::Local(index) if index < frame.num_locals(&mut *store).ok()? => {
-                frame.local(store, index).ok()?
-            }
-            Place::Operand(index) if index < frame.num_stacks(&mut *store).ok()? => {
-                frame.stack(store, index).ok()?
-            }
-            Place::Global(index) => {
-                frame.instance(&mut *store).ok()?.debug_global(&mut *store, index)?.get(store)
-            }
-            _ => return None,
-        };
-        let (bits, width) = match value {
-            Val::I32(value) => (value.cast_unsigned().into(), 32),
-            Val::I64(value) => (value.cast_unsigned().into(), 64),
-            Val::F32(bits) => (bits.into(), 32),
-            Val::F64(bits) => (bits.into(), 64),
-            Val::V128(value) => (value.as_u128(), 128),
-            _ => return None,
-        };
-        Some(Word { bits, width })
+        frame::read(&mut *self.store, self.frames.get(frame)?, place)
     }
 
     fn canonical_frame_address(&mut self, _: usize) -> Option<u64> {
@@ -134,8 +108,7 @@ impl<T> Stopped for Paused<'_, '_, T> {
     }
 
     fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Option<()> {
-        let instance = self.frames[0].instance(&mut *self.store).ok()?;
-        let memory = instance.debug_memory(&mut *self.store, 0)?;
+        let memory = frame::memory(&mut *self.store, &self.frames[0])?;
         memory.read(&*self.store, usize::try_from(address).ok()?, buffer).ok()
     }
 

@@ -1,0 +1,99 @@
+//! What stepping and backtraces need to know of a module's instructions.
+
+use std::ops::Range;
+
+use anyhow::Result;
+use wasmparser::{BinaryReader, Operator, OperatorsReader};
+
+use crate::image::Image;
+
+fn reader(image: &Image, code: Range<u64>) -> BinaryReader<'_> {
+    let file = (code.start + image.code_offset) as usize..(code.end + image.code_offset) as usize;
+    BinaryReader::new(&image.bytes[file], code.start)
+}
+
+/// The instruction that runs after the one at `pc`, unless that depends on the program's state.
+pub fn successor(image: &Image, pc: u64) -> Option<u64> {
+    let end = image.function_at(pc)?.range.end;
+    let mut operators = OperatorsReader::new(reader(image, pc..end));
+    let operator = operators.read().ok()?;
+    let next = operators.original_position();
+    match operator {
+        Operator::Call { function_index } => {
+            Some(image.function_with_index(function_index).map_or(next, |callee| callee.entry))
+        }
+        Operator::If { .. }
+        | Operator::Else
+        | Operator::Br { .. }
+        | Operator::BrIf { .. }
+        | Operator::BrTable { .. }
+        | Operator::BrOnNull { .. }
+        | Operator::BrOnNonNull { .. }
+        | Operator::BrOnCast { .. }
+        | Operator::BrOnCastFail { .. }
+        | Operator::Return
+        | Operator::CallIndirect { .. }
+        | Operator::CallRef { .. }
+        | Operator::ReturnCall { .. }
+        | Operator::ReturnCallIndirect { .. }
+        | Operator::ReturnCallRef { .. }
+        | Operator::Throw { .. }
+        | Operator::ThrowRef => None,
+        _ => (next < end).then_some(next),
+    }
+}
+
+struct Call {
+    code: Range<u64>,
+    /// Whether it is in a `try_table` that catches something.
+    is_guarded: bool,
+}
+
+/// Every call that returns, in order of address.
+pub struct Calls(Vec<Call>);
+
+impl Calls {
+    pub fn find(image: &Image) -> Result<Calls> {
+        let mut calls = Vec::new();
+        for function in image.functions() {
+            let mut operators =
+                OperatorsReader::new(reader(image, function.entry..function.range.end));
+            // For each open block, whether it or one around it catches.
+            let mut guarded = Vec::new();
+            while !operators.eof() {
+                let (operator, start) = operators.read_with_offset()?;
+                let is_guarded = guarded.last() == Some(&true);
+                match operator {
+                    Operator::Block { .. } | Operator::Loop { .. } | Operator::If { .. } => {
+                        guarded.push(is_guarded)
+                    }
+                    Operator::TryTable { try_table } => {
+                        guarded.push(is_guarded || !try_table.catches.is_empty())
+                    }
+                    Operator::End => _ = guarded.pop(),
+                    Operator::Call { .. }
+                    | Operator::CallIndirect { .. }
+                    | Operator::CallRef { .. } => {
+                        calls.push(Call { code: start..operators.original_position(), is_guarded })
+                    }
+                    _ => {}
+                }
+            }
+        }
+        Ok(Calls(calls))
+    }
+
+    /// A caller's return address. wasmtime gives that, except that it gives a guarded call itself.
+    pub fn return_address(&self, pc: u64) -> u64 {
+        match self.0.binary_search_by_key(&pc, |call| call.code.start).map(|index| &self.0[index]) {
+            Ok(call) if call.is_guarded => call.code.end,
+            _ => pc,
+        }
+    }
+
+    /// Whether the last byte of any call is in a range, which is where a caller is looked up.
+    pub fn any_end_in(&self, range: &Range<u64>) -> bool {
+        let first = self.0.partition_point(|call| call.code.end <= range.start);
+        self.0.get(first).is_some_and(|call| call.code.end <= range.end)
+    }
+}

@@ -1,0 +1,173 @@
+//! The conversation with a debugger, from its connection to the program's end.
+
+use std::sync::mpsc::Receiver;
+
+use anyhow::{Result, bail};
+use gdbstub::common::Signal;
+use gdbstub::stub::state_machine::GdbStubStateMachine;
+use gdbstub::stub::{DisconnectReason, GdbStub, SingleThreadStopReason};
+use gdbstub_arch::wasm::reg::id::WasmRegId;
+use wasmtime::Trap;
+
+use super::Event;
+use super::guest::{Cause, Until};
+use super::process::{Process, Report};
+use super::socket::Client;
+
+/// lldb reads the whole module through packets, so they should be large.
+const PACKET_BYTES: usize = 128 << 10;
+
+type Protocol = GdbStubStateMachine<'static, Process, Client>;
+type StopReason = SingleThreadStopReason<u64>;
+
+/// How a conversation ended, if all went by the protocol.
+enum Parting {
+    Ended(Result<u8>),
+    Killed,
+    Detached,
+}
+
+/// Serves the program until it ends, and returns its exit status.
+pub fn serve(mut process: Process, events: &Receiver<Event>) -> Result<u8> {
+    loop {
+        // Anything else is left over from a client that we hung up on.
+        let Event::Connected(client) = events.recv()? else { continue };
+        match Session::converse(&mut process, client, events) {
+            Ok(Parting::Ended(status)) => return status,
+            Ok(Parting::Killed) => return Ok(0),
+            Ok(Parting::Detached) => return run_on(&process, events),
+            Err(error) if process.has_moved() => return Err(error),
+            // It may have been no debugger, but something that tries every port.
+            Err(error) => eprintln!("warning: {error:#}; waiting for another"),
+        }
+        process.breakpoints.clear();
+    }
+}
+
+/// Runs the program to its end without a debugger.
+fn run_on(process: &Process, events: &Receiver<Event>) -> Result<u8> {
+    process.guest.resume(Until::default());
+    loop {
+        match events.recv()? {
+            Event::Stopped(_) => process.guest.resume(Until::default()),
+            Event::Ended(status) => return status,
+            _ => {}
+        }
+    }
+}
+
+struct Session<'a> {
+    process: &'a mut Process,
+    /// What the program is dying of, once it has trapped.
+    fault: Option<Signal>,
+}
+
+impl Session<'_> {
+    fn converse(
+        process: &mut Process,
+        client: Client,
+        events: &Receiver<Event>,
+    ) -> Result<Parting> {
+        let stub = GdbStub::builder(client).packet_buffer_size(PACKET_BYTES).build()?;
+        let mut protocol = stub.run_state_machine(process)?;
+        let mut session = Session { process, fault: None };
+        loop {
+            match events.recv()? {
+                Event::Received(bytes) => {
+                    for byte in bytes {
+                        protocol = session.receive(protocol, byte)?;
+                    }
+                }
+                Event::Stopped(stop) => {
+                    let report = session.process.stopped(stop);
+                    protocol = session.report(protocol, report)?;
+                }
+                Event::Ended(status) => {
+                    let reason = match status {
+                        Ok(status) => StopReason::Exited(status),
+                        Err(_) => StopReason::Terminated(session.fault.unwrap_or(Signal::SIGABRT)),
+                    };
+                    session.report_stop(protocol, reason)?;
+                    return Ok(Parting::Ended(status));
+                }
+                Event::Connected(_) | Event::Disconnected => bail!("the debugger disconnected"),
+            }
+            if let Protocol::Disconnected(mut parted) = protocol {
+                if parted.get_reason() != DisconnectReason::Kill {
+                    return Ok(Parting::Detached);
+                }
+                // lldb waits to hear that the program died, though gdb and gdbstub expect no reply.
+                parted.borrow_conn().send_packet("X09")?;
+                return Ok(Parting::Killed);
+            }
+        }
+    }
+
+    fn receive(&mut self, protocol: Protocol, byte: u8) -> Result<Protocol> {
+        let protocol = match protocol {
+            Protocol::Idle(idle) => idle.incoming_data(self.process, byte),
+            Protocol::Running(running) => running.incoming_data(self.process, byte),
+            other => Ok(other),
+        };
+        match protocol {
+            Err(error) if error.is_connection_error() => bail!("the debugger disconnected"),
+            Err(_) => bail!("the debugger sent something that is not the GDB remote protocol"),
+            Ok(Protocol::CtrlCInterrupt(interrupt)) => {
+                self.process.guest.interrupt();
+                Ok(interrupt.interrupt_handled(self.process, None::<StopReason>)?)
+            }
+            Ok(protocol) => {
+                let motion = self.process.requested.take();
+                let report = motion.and_then(|motion| self.process.resume(motion));
+                self.report(protocol, report)
+            }
+        }
+    }
+
+    fn report(&mut self, mut protocol: Protocol, report: Option<Report>) -> Result<Protocol> {
+        let signal = |signal| StopReason::SignalWithThread { tid: (), signal };
+        let reason = match report {
+            None => return Ok(protocol),
+            Some(Report::Stop(Cause::Breakpoint)) => StopReason::SwBreak(()),
+            Some(Report::Stop(Cause::Step)) => signal(Signal::SIGTRAP),
+            Some(Report::Stop(Cause::Interrupt)) => signal(Signal::SIGINT),
+            Some(Report::Stop(Cause::Trap(trap))) => {
+                eprintln!("{trap}");
+                signal(*self.fault.insert(signal_for(trap)))
+            }
+            Some(Report::MoreCopies) => {
+                // gdbstub would add a signal, which lldb would stop for.
+                if let (Protocol::Running(running), Some(pc)) = (&mut protocol, self.pc()) {
+                    let packet = format!("T00thread:1;library:;00:{:016x};", pc.swap_bytes());
+                    running.borrow_conn().send_packet(&packet)?;
+                }
+                return Ok(protocol);
+            }
+        };
+        self.report_stop(protocol, reason)
+    }
+
+    fn report_stop(&mut self, protocol: Protocol, reason: StopReason) -> Result<Protocol> {
+        let Protocol::Running(running) = protocol else { bail!("the debugger expects no stop") };
+        let pc = self.pc().map(u64::to_le_bytes);
+        let mut registers = pc.iter().map(|bytes| (WasmRegId::Pc, &bytes[..]));
+        Ok(running.report_stop_with_regs(self.process, reason, &mut registers)?)
+    }
+
+    /// Every stop must bring this: lldb keeps frame 0's pc until it is given another.
+    fn pc(&self) -> Option<u64> {
+        self.process.stack.first().map(|frame| frame.address(&self.process.image))
+    }
+}
+
+/// What the same fault raises in a native program.
+fn signal_for(trap: Trap) -> Signal {
+    match trap {
+        Trap::IntegerDivisionByZero | Trap::IntegerOverflow | Trap::BadConversionToInteger => {
+            Signal::SIGFPE
+        }
+        Trap::UnreachableCodeReached => Signal::SIGILL,
+        Trap::HeapMisaligned => Signal::SIGBUS,
+        _ => Signal::SIGSEGV,
+    }
+}

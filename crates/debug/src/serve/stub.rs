@@ -1,0 +1,324 @@
+//! The answers to lldb's packets, as `gdbstub` asks for them.
+
+use std::convert::Infallible;
+
+use gdbstub::arch::lldb::{Encoding, Format, Generic, Register};
+use gdbstub::common::{Endianness, Pid, Signal, Tid};
+use gdbstub::target::ext::base::BaseOps;
+use gdbstub::target::ext::base::single_register_access::{
+    SingleRegisterAccess, SingleRegisterAccessOps,
+};
+use gdbstub::target::ext::base::singlethread::{
+    SingleThreadBase, SingleThreadResume, SingleThreadResumeOps, SingleThreadSingleStep,
+    SingleThreadSingleStepOps,
+};
+use gdbstub::target::ext::breakpoints::{
+    Breakpoints, BreakpointsOps, SwBreakpoint, SwBreakpointOps,
+};
+use gdbstub::target::ext::host_info::{HostInfo, HostInfoOps, HostInfoResponse};
+use gdbstub::target::ext::libraries::{Libraries, LibrariesOps};
+use gdbstub::target::ext::lldb_register_info_override::{
+    Callback, CallbackToken, LldbRegisterInfoOverride, LldbRegisterInfoOverrideOps,
+};
+use gdbstub::target::ext::process_info::{ProcessInfo, ProcessInfoOps, ProcessInfoResponse};
+use gdbstub::target::ext::wasm::{Wasm, WasmOps};
+use gdbstub::target::{Target, TargetError, TargetResult};
+use gdbstub_arch::wasm::reg::WasmRegisters;
+use gdbstub_arch::wasm::reg::id::WasmRegId;
+
+use super::callers;
+use super::process::{Motion, Process};
+use super::recursion::{self, CROWD, Position};
+use crate::machine::Place;
+
+const TRIPLE: &str = "wasm32-unknown-unknown-wasm";
+
+/// Copies as much as fits, and returns its length.
+fn fill(buffer: &mut [u8], bytes: &[u8]) -> usize {
+    let length = buffer.len().min(bytes.len());
+    buffer[..length].copy_from_slice(&bytes[..length]);
+    length
+}
+
+impl Process {
+    /// A running program can't be asked anything.
+    fn require_stopped(&self) -> TargetResult<(), Self> {
+        if self.stack.is_empty() { Err(TargetError::NonFatal) } else { Ok(()) }
+    }
+
+    /// A frame's pc, unless lldb can't tell that frame from others.
+    fn readable_frame(&self, frame: usize) -> Option<u64> {
+        self.stack.get(frame).filter(|at| at.copy != CROWD).map(|at| at.pc)
+    }
+
+    /// No bytes stand for no such place.
+    fn read_place(
+        &self,
+        frame: usize,
+        place: fn(u32) -> Place,
+        index: usize,
+        buffer: &mut [u8],
+    ) -> usize {
+        let index = self.readable_frame(frame).and(u32::try_from(index).ok());
+        let word = index.and_then(|index| self.guest.read(frame, place(index)));
+        word.map_or(0, |word| fill(buffer, &word.bits.to_le_bytes()[..word.width as usize / 8]))
+    }
+}
+
+impl Target for Process {
+    type Arch = gdbstub_arch::wasm::Wasm;
+    type Error = Infallible;
+
+    fn base_ops(&mut self) -> BaseOps<'_, Self::Arch, Infallible> {
+        BaseOps::SingleThread(self)
+    }
+
+    fn support_breakpoints(&mut self) -> Option<BreakpointsOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_host_info(&mut self) -> Option<HostInfoOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_libraries(&mut self) -> Option<LibrariesOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_lldb_register_info_override(
+        &mut self,
+    ) -> Option<LldbRegisterInfoOverrideOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_process_info(&mut self) -> Option<ProcessInfoOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_wasm(&mut self) -> Option<WasmOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn use_fork_stop_reason(&self) -> bool {
+        false
+    }
+
+    fn use_vfork_stop_reason(&self) -> bool {
+        false
+    }
+
+    fn use_vforkdone_stop_reason(&self) -> bool {
+        false
+    }
+}
+
+impl SingleThreadBase for Process {
+    fn read_registers(&mut self, registers: &mut WasmRegisters) -> TargetResult<(), Self> {
+        registers.pc = match self.stack[..] {
+            [] => return Err(TargetError::NonFatal),
+            [only] => only.address(&self.image),
+            // Frame 0's came with the stop, so this is asked for a caller, but we aren't told which.
+            _ => callers::any_caller(),
+        };
+        Ok(())
+    }
+
+    fn write_registers(&mut self, _: &WasmRegisters) -> TargetResult<(), Self> {
+        Err(TargetError::NonFatal)
+    }
+
+    fn read_addrs(&mut self, address: u64, buffer: &mut [u8]) -> TargetResult<usize, Self> {
+        self.require_stopped()?;
+        let length = match recursion::file_offset(address) {
+            Some((_, offset)) => self.module.get(offset as usize..).map(|rest| fill(buffer, rest)),
+            None => {
+                self.guest.read_memory(address as usize, buffer.len()).map(|got| fill(buffer, &got))
+            }
+        };
+        length.filter(|&length| length > 0).ok_or(TargetError::NonFatal)
+    }
+
+    fn write_addrs(&mut self, address: u64, bytes: &[u8]) -> TargetResult<(), Self> {
+        self.require_stopped()?;
+        self.guest.write_memory(address as usize, bytes.to_vec()).ok_or(TargetError::NonFatal)
+    }
+
+    fn support_resume(&mut self) -> Option<SingleThreadResumeOps<'_, Self>> {
+        Some(self)
+    }
+
+    fn support_single_register_access(&mut self) -> Option<SingleRegisterAccessOps<'_, (), Self>> {
+        Some(self)
+    }
+}
+
+impl SingleRegisterAccess<()> for Process {
+    fn read_register(
+        &mut self,
+        (): (),
+        _: WasmRegId,
+        buffer: &mut [u8],
+    ) -> TargetResult<usize, Self> {
+        let mut registers = WasmRegisters::default();
+        self.read_registers(&mut registers)?;
+        Ok(fill(buffer, &registers.pc.to_le_bytes()))
+    }
+
+    fn write_register(&mut self, (): (), _: WasmRegId, _: &[u8]) -> TargetResult<(), Self> {
+        Err(TargetError::NonFatal)
+    }
+}
+
+/// A wasm program has no signal handlers, so signals are not passed on.
+impl SingleThreadResume for Process {
+    fn resume(&mut self, _: Option<Signal>) -> Result<(), Infallible> {
+        self.requested = Some(Motion::Continue);
+        Ok(())
+    }
+
+    fn support_single_step(&mut self) -> Option<SingleThreadSingleStepOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+impl SingleThreadSingleStep for Process {
+    fn step(&mut self, _: Option<Signal>) -> Result<(), Infallible> {
+        self.requested = Some(Motion::Step);
+        Ok(())
+    }
+}
+
+impl Breakpoints for Process {
+    fn support_sw_breakpoint(&mut self) -> Option<SwBreakpointOps<'_, Self>> {
+        Some(self)
+    }
+}
+
+impl SwBreakpoint for Process {
+    fn add_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
+        let position = Position::at(&self.image, address);
+        self.breakpoints.extend(position.map(|position| (position, self.stack.len())));
+        Ok(position.is_some())
+    }
+
+    fn remove_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
+        Ok(Position::at(&self.image, address).and_then(|at| self.breakpoints.remove(&at)).is_some())
+    }
+}
+
+impl Wasm for Process {
+    fn wasm_call_stack(&self, _: Tid, next: &mut dyn FnMut(u64)) -> Result<(), Infallible> {
+        self.stack.iter().for_each(|frame| next(frame.address(&self.image)));
+        Ok(())
+    }
+
+    fn read_wasm_local(
+        &self,
+        _: Tid,
+        frame: usize,
+        index: usize,
+        buffer: &mut [u8],
+    ) -> Result<usize, Infallible> {
+        if index == callers::PC_LOCAL as usize {
+            // No entry is for address 0.
+            let lookup = self.readable_frame(frame).map_or(0, |pc| pc - u64::from(frame > 0));
+            return Ok(fill(buffer, &(lookup as u32).to_le_bytes()));
+        }
+        Ok(self.read_place(frame, Place::Local, index, buffer))
+    }
+
+    /// gdbstub's documentation counts from the top, but lldb passes on DWARF's number, which counts
+    /// from the bottom.
+    fn read_wasm_stack(
+        &self,
+        _: Tid,
+        frame: usize,
+        index: usize,
+        buffer: &mut [u8],
+    ) -> Result<usize, Infallible> {
+        Ok(self.read_place(frame, Place::Operand, index, buffer))
+    }
+
+    fn read_wasm_global(
+        &self,
+        _: Tid,
+        frame: usize,
+        index: usize,
+        buffer: &mut [u8],
+    ) -> Result<usize, Infallible> {
+        Ok(self.read_place(frame, Place::Global, index, buffer))
+    }
+}
+
+impl Libraries for Process {
+    /// Each copy is named in a folder that doesn't exist, or lldb would read its file and not ours.
+    fn get_libraries(
+        &self,
+        offset: u64,
+        length: usize,
+        buffer: &mut [u8],
+    ) -> TargetResult<usize, Self> {
+        let name = self.image.path.file_name().unwrap_or_default().to_string_lossy();
+        let name = name.replace(|c: char| c.is_control() || "<>&\"".contains(c), "_");
+        let library = |copy| {
+            let address = recursion::copy_address(copy);
+            format!(
+                r#"<library name="/varloc-debug/{copy}/{name}"><section address="{address}"/></library>"#
+            )
+        };
+        let libraries: String = (0..self.copies).map(library).collect();
+        let list = format!("<library-list>{libraries}</library-list>");
+        let rest = list.as_bytes().get(offset as usize..).unwrap_or_default();
+        Ok(fill(buffer, &rest[..length.min(rest.len())]))
+    }
+}
+
+impl LldbRegisterInfoOverride for Process {
+    fn lldb_register_info<'a>(
+        &mut self,
+        number: usize,
+        reply: Callback<'a>,
+    ) -> Result<CallbackToken<'a>, Infallible> {
+        let (name, generic) = match number {
+            0 => ("pc", Some(Generic::Pc)),
+            callers::MISSING_REGISTER => (callers::MISSING_REGISTER_NAME, None),
+            _ => return Ok(reply.done()),
+        };
+        Ok(reply.write(Register {
+            name,
+            alt_name: None,
+            bitsize: 64,
+            offset: 8 * number,
+            encoding: Encoding::Uint,
+            format: Format::Hex,
+            set: "General Purpose Registers",
+            gcc: None,
+            dwarf: None,
+            generic,
+            container_regs: None,
+            invalidate_regs: None,
+        }))
+    }
+}
+
+impl HostInfo for Process {
+    fn host_info(&self, write: &mut dyn FnMut(&HostInfoResponse<'_>)) -> Result<(), Infallible> {
+        write(&HostInfoResponse::Triple(TRIPLE));
+        write(&HostInfoResponse::Endianness(Endianness::Little));
+        write(&HostInfoResponse::PointerSize(self.image.target.pointer_bytes()));
+        Ok(())
+    }
+}
+
+impl ProcessInfo for Process {
+    fn process_info(
+        &self,
+        write: &mut dyn FnMut(&ProcessInfoResponse<'_>),
+    ) -> Result<(), Infallible> {
+        write(&ProcessInfoResponse::Pid(Pid::MIN));
+        write(&ProcessInfoResponse::Triple(TRIPLE));
+        write(&ProcessInfoResponse::Endianness(Endianness::Little));
+        write(&ProcessInfoResponse::PointerSize(self.image.target.pointer_bytes()));
+        Ok(())
+    }
+}
