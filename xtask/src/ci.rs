@@ -10,9 +10,12 @@ use crate::{Command, Rust, zig};
 
 /// The Debian packages that the tests and chores need.
 const PACKAGES: &[&str] = &[
+    "ccache",
     "clang-14",
     "clang-22",
+    "cmake",
     "csmith",
+    "distcc",
     "g++-aarch64-linux-gnu",
     "gcc-aarch64-linux-gnu",
     "gdb-multiarch",
@@ -25,6 +28,7 @@ const PACKAGES: &[&str] = &[
     "lldb-22",
     "llvm-14",
     "llvm-22",
+    "make",
     "python3-lldb-22",
     "python3-pip",
     "qemu-user",

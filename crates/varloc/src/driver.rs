@@ -205,6 +205,7 @@ impl Driver<'_> {
     /// Takes every function to machine code, and writes the file.
     fn emit<T: Target>(&self, mut progress: Progress<'_, T>) -> Result<Vec<u8>, Error> {
         self.prepare(&mut progress.unit)?;
+        output::sign(&mut progress.unit.module);
         let Progress { unread, unit: Unit { module, stage, bodies } } = progress;
         let cx = self.context(&module);
         let emitter = Emitter::new(&module.source, self.emitter_options(module.architecture));

@@ -5,6 +5,7 @@ mod command;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
+use anyhow::Result;
 use clap::{Parser, Subcommand};
 
 use command::cc::Mode;
@@ -13,6 +14,7 @@ const EXAMPLES: &str = "\
 Examples:
   varloc cc --target=wasm32-wasi -O2 -g x.c -o x.wasm
   make CC=\"varloc cc --target=aarch64-linux-gnu\"
+  varloc cargo build --target wasm32-unknown-unknown
   varloc compile x.ll
 
 `varloc COMMAND --help` has each command's options, and more examples.";
@@ -33,19 +35,30 @@ enum Command {
     /// Compile and link C++ as clang++ does, with varloc generating the code.
     #[command(name = "c++")]
     Cxx(command::cc::Arguments),
+    Cargo(command::cargo::Arguments),
     Report(command::report::Arguments),
 }
 
 fn main() -> ExitCode {
-    let mut words: Vec<OsString> = std::env::args_os().collect();
-    if let Some(implied) = words.first().and_then(|name| command::cc::arguments_of_name(name)) {
+    let result = run(std::env::args_os().collect());
+    result.map_or_else(|error| command::announce(&error).0.into(), |()| ExitCode::SUCCESS)
+}
+
+fn run(mut words: Vec<OsString>) -> Result<()> {
+    let implied = command::cc::implied_arguments(&words);
+    let is_command =
+        |word: &str| implied.is_some() || word.starts_with('-') || Command::has_subcommand(word);
+    if let Some(result) = command::cargo::play_role(&words, is_command) {
+        return result;
+    }
+    if let Some(implied) = implied {
         words.splice(1..1, implied);
     }
-    let result = match Arguments::parse_from(words).command {
+    match Arguments::parse_from(words).command {
         Command::Compile(arguments) => command::compile::run(arguments),
         Command::Cc(arguments) => command::cc::run(arguments, Mode::C),
         Command::Cxx(arguments) => command::cc::run(arguments, Mode::Cxx),
+        Command::Cargo(arguments) => command::cargo::run(arguments),
         Command::Report(arguments) => command::report::run(arguments),
-    };
-    result.map_or_else(|error| command::announce(&error).0.into(), |()| ExitCode::SUCCESS)
+    }
 }

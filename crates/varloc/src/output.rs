@@ -1,12 +1,23 @@
 //! Describes a module's symbols and data to the emitter.
 
 use varloc_emit as emit;
+use varloc_emit::source::ScopeKind;
 use varloc_mir::ir::{Binding, Data, Definition, Hook, Module, Symbol, SymbolData, Visibility};
 
 use crate::{Error, ErrorKind};
 
 /// The largest object that is not all zeros. All its bytes are held in memory.
 const MAX_INITIALISED_BYTES: u64 = 1 << 30;
+
+/// Adds varloc to each unit's producer, so that a linked program tells who generated its code.
+pub(crate) fn sign(module: &mut Module) {
+    for scope in module.source.scopes.values_mut() {
+        if let ScopeKind::Unit(unit) = &mut scope.kind {
+            let separator = if unit.producer.is_empty() { "" } else { "; " };
+            unit.producer += &format!("{separator}varloc {}", env!("CARGO_PKG_VERSION"));
+        }
+    }
+}
 
 /// The emitter's module, with each symbol under the same number.
 pub(crate) fn module(

@@ -107,6 +107,12 @@ impl Library {
         })
     }
 
+    /// The folder of its sources, in the crate that carries them.
+    pub fn dir(self) -> Result<PathBuf> {
+        let Sources { package, dir, .. } = self.sources().context("no crate has it")?;
+        Ok(package_dir(package)?.join(dir))
+    }
+
     pub(crate) fn runs_on(self, target: Target) -> bool {
         self != Self::Lua || target == Target::Aarch64
     }
@@ -121,7 +127,7 @@ impl Library {
     }
 
     fn c_units(self, sources: &Sources, target: Target, ir_level: Level) -> Result<Vec<Unit>> {
-        let dir = package_dir(sources.package)?.join(sources.dir);
+        let dir = self.dir()?;
         let flags = [&[ir_level.flag()], sources.defines].concat();
         let library =
             [&flags[..], if target == Target::Aarch64 { &["-w", "-fPIC"][..] } else { &["-w"] }]

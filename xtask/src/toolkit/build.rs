@@ -88,6 +88,17 @@ impl Build {
         self.make(varloc.args(self.wasm_eh.varloc_args()).args(args), input, extension)
     }
 
+    /// `varloc cc` or `varloc c++`, for the target and in the folder.
+    pub fn driver(&self, command: &str) -> Result<Command> {
+        let varloc = Command::new(project::varloc()?).arg(command).args(self.target.clang_args());
+        Ok(varloc.env("VARLOC_CLANG", "clang-22").dir(&self.dir))
+    }
+
+    /// Copies the contents of another folder into this one.
+    pub fn copy_in(&self, folder: &Path) -> Result<()> {
+        self.step(&Command::new("cp").arg("-R").arg(folder.join(".")).arg(&self.dir)).map(drop)
+    }
+
     /// Compiles IR to an object with LLVM's back end.
     pub fn llc(&self, ir: &Path, args: &[&str]) -> Result<PathBuf> {
         let llc = Llvm::V22.llc(self.target).args(self.wasm_eh.llc_args(self.target));

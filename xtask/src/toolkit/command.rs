@@ -110,7 +110,8 @@ impl Command {
         Ok(Running { command: self, child, stdout, stderr })
     }
 
-    pub(crate) fn to_std(&self) -> process::Command {
+    /// The standard library's command, for a test that needs to choose the streams.
+    pub fn to_std(&self) -> process::Command {
         let mut command = process::Command::new(&self.words[0]);
         command.args(&self.words[1..]).envs(self.env.iter().map(|(name, value)| (name, value)));
         if let Some(dir) = &self.dir {

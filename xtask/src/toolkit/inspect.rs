@@ -38,6 +38,14 @@ impl Build {
         self.step(&Command::new("llvm-dwarfdump-22").args(args).arg(file))
     }
 
+    /// The names of a file's compile units whose code varloc generated.
+    pub fn units_by_varloc(&self, file: &Path) -> Result<Vec<String>> {
+        let dump = self.dwarfdump(file, &["--debug-info", "--recurse-depth=0"])?;
+        let ours = dump.split("DW_TAG_compile_unit").filter(|unit| unit.contains("; varloc "));
+        let names = ours.filter_map(|unit| unit.split_once("DW_AT_name")?.1.split('"').nth(1));
+        Ok(names.map(String::from).collect())
+    }
+
     /// What `llvm-objdump` prints of the code and its relocations.
     pub fn disassemble(&self, file: &Path) -> Result<String> {
         self.step(

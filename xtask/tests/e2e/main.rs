@@ -3,11 +3,14 @@
 mod aarch64;
 mod abi;
 mod cases;
+mod cc;
 mod check;
 mod corners;
 mod differential;
 mod exceptions;
 mod golden;
+mod outputs;
+mod projects;
 mod report;
 mod resume;
 mod rules;

@@ -1,6 +1,7 @@
 //! The subcommands. These modules belong to the command, not to the library.
 
 mod backend;
+pub mod cargo;
 pub mod cc;
 pub mod compile;
 mod files;

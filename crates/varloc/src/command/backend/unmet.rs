@@ -30,15 +30,22 @@ impl Unmet {
 
     /// The message for a request that the user knows as `name`.
     pub fn message(&self, name: &str) -> String {
-        let verdict = if self.is_essential { "is unsupported" } else { "is not followed" };
-        format!("{name} {verdict}: {}", self.instead)
+        match self.is_essential {
+            true => format!("{name} is unsupported: {}", self.instead),
+            false => not_followed(name, self.instead),
+        }
     }
+}
+
+pub fn not_followed(name: &str, instead: &str) -> String {
+    format!("{name} is not followed: {instead}")
 }
 
 pub const NOT_HARDENED: &str = "varloc adds no such protection to its code";
 pub const WASM_BASELINE: &str =
     "varloc always uses sign extension, non-trapping conversions, bulk memory and mutable globals";
-pub const WASM_STATIC: &str = "varloc's WebAssembly links only statically";
+pub const NO_LTO: &str = "varloc compiles each unit on its own";
+pub const DEBUG_INFO_STAYS: &str = "the debug info stays in the object";
 const USES_FP: &str = "varloc uses the floating-point and vector registers";
 const FIXED_REGISTERS: &str = "varloc leaves only x18 alone";
 

@@ -9,16 +9,13 @@ use varloc::{DwarfVersion, Level, Options, Target, WasmAbi};
 use super::clang::Plan;
 use super::job::{Job, Kind};
 use crate::command::backend::unmet::{
-    self, NOT_HARDENED, Unmet, WASM_BASELINE, WASM_STATIC, refuse, warn,
+    self, DEBUG_INFO_STAYS, NO_LTO, NOT_HARDENED, Unmet, WASM_BASELINE, not_followed, refuse, warn,
 };
 
 /// Flags that change the driver's plan, each with the flag that takes it back.
 const COUNTERMANDED: &[(&str, &[Unmet])] = &[
-    ("-fno-lto", &[warn("-flto*", "-flto", "varloc compiles each file on its own")]),
-    (
-        "-gno-split-dwarf",
-        &[warn("-split-dwarf-file", "-gsplit-dwarf", "the debug info stays in the object")],
-    ),
+    ("-fno-lto", &[warn("-flto*", "-flto", NO_LTO)]),
+    ("-gno-split-dwarf", &[warn("-split-dwarf-file", "-gsplit-dwarf", DEBUG_INFO_STAYS)]),
 ];
 
 /// Flags whose value is the next word. The tables have the two with a space between.
@@ -154,7 +151,8 @@ impl Request {
             "-target-abi experimental-mv" => options.wasm_abi = WasmAbi::Multivalue,
             "-msign-return-address=none" | "-fzero-call-used-regs=skip" => {}
             "-mrelocation-model pic" if options.target == Some(Target::Wasm32) => {
-                self.warnings.push(warn("", "", WASM_STATIC).message("-fPIC"));
+                self.warnings
+                    .push(not_followed("-fPIC", "varloc's WebAssembly links only statically"));
             }
             _ => return self.object_to(flag),
         }

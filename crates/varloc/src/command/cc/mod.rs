@@ -16,6 +16,7 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, bail};
 
+use super::backend::unmet::not_followed;
 use super::backend::{Settings, end_of_options, settings_help};
 use super::{Misuse, announce, files, process, say};
 use clang::{Clang, Plan};
@@ -84,7 +85,7 @@ pub fn run(Arguments { mut words }: Arguments, mode: Mode) -> Result<()> {
         added.push(flag);
     }
     if has("--wasm-opt") {
-        session.warn("--wasm-opt is not followed: wasm-opt would spoil the locations".into());
+        session.warn(not_followed("--wasm-opt", "wasm-opt would spoil the locations"));
     }
     let plan = if added.is_empty() { plan } else { clang.plan(&words, &added, scratch.path())? };
     plan.print_messages(is_verbose);
@@ -187,11 +188,17 @@ impl Session<'_> {
     }
 }
 
-/// The arguments that a program's own name stands for: `varloc-cc`, `varloc-c++`, or either after
-/// a triple, as in `wasm32-wasi-varloc-cc`.
-pub fn arguments_of_name(program: &OsStr) -> Option<Vec<OsString>> {
-    let name = Path::new(program).file_name()?.to_str()?;
-    let (triple, command) = name.trim_end_matches(".exe").rsplit_once("varloc-")?;
-    let target = triple.strip_suffix('-').map(|triple| format!("--target={triple}").into());
-    matches!(command, "cc" | "c++").then(|| [command.into()].into_iter().chain(target).collect())
+/// The arguments to put before the others, if a command line leaves out `cc` or `c++` and means it.
+pub fn implied_arguments(words: &[OsString]) -> Option<Vec<OsString>> {
+    let name = Path::new(words.first()?).file_name()?.to_str()?.trim_end_matches(".exe");
+    match name.rsplit_once("varloc-") {
+        // `varloc-cc`, or with a triple as in `wasm32-wasi-varloc-cc`.
+        Some((triple, command @ ("cc" | "c++"))) => {
+            let target = triple.strip_suffix('-').map(|triple| format!("--target={triple}").into());
+            Some([command.into()].into_iter().chain(target).collect())
+        }
+        // The `cc` crate puts its questions to the first word of `$CC` alone.
+        _ => matches!(words.get(1)?.to_str()?, "-E" | "--print-search-dirs")
+            .then(|| vec!["cc".into()]),
+    }
 }

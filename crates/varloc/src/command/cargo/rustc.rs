@@ -1,0 +1,114 @@
+//! varloc as the wrapper through which cargo runs rustc.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::invocation::Invocation;
+use super::link::Link;
+use super::{SETTINGS, archive};
+use crate::command::backend::Settings;
+use crate::command::backend::unmet::{DEBUG_INFO_STAYS, NO_LTO, not_followed};
+use crate::command::{files, process, say};
+
+/// Makes rustc write all of a crate's code as one module, and as IR too.
+const ONE_MODULE: [&str; 5] = [
+    "--emit=llvm-ir",
+    "-Ccodegen-units=1",
+    "-Clto=off",
+    "-Cembed-bitcode=no",
+    "-Csplit-debuginfo=off",
+];
+
+pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Result<()> {
+    let invocation = Invocation::new(arguments)?;
+    let mut rustc = Command::new(program);
+    rustc.args(arguments);
+    if !invocation.generates_code() {
+        return process::hand_over(&mut rustc);
+    }
+    let name = format!("crate `{}`", invocation.name());
+    if let Err(cause) = invocation.target() {
+        settings.fall_back(&name, &cause, "rustc")?;
+        process::run(&mut rustc)?;
+        return depend_on_settings(&invocation);
+    }
+
+    // With this LTO, rustc's object is only bitcode, so LLVM generates no code for nothing. But all
+    // else than an rlib also gets an object with the allocator's shims, for which rustc writes no IR.
+    let skips_llvm = !invocation.links() && !invocation.makes("staticlib") && !settings.falls_back;
+    rustc.args(ONE_MODULE);
+    rustc.arg(if skips_llvm { "-Clinker-plugin-lto=yes" } else { "-Clinker-plugin-lto=no" });
+    let link = invocation.links().then(|| Link::intercept(&invocation, &mut rustc)).transpose()?;
+    let result = process::run(&mut rustc)
+        .and_then(|()| replace_code(&invocation, &name, link.as_ref(), settings));
+    if !invocation.lists("--emit", "llvm-ir") {
+        let _ = fs::remove_file(invocation.output("", "ll"));
+    }
+    result.and_then(|()| depend_on_settings(&invocation))
+}
+
+/// Finishes what rustc has made: gives its archives our object, and reports on the code.
+fn replace_code(
+    invocation: &Invocation,
+    name: &str,
+    link: Option<&Link>,
+    settings: &Settings,
+) -> Result<()> {
+    let ir = match invocation.ir() {
+        // Asked to print something, rustc may stop there.
+        Err(_) if invocation.value("--print").is_some() => return Ok(()),
+        ir => ir?,
+    };
+    let linked = link.and_then(Link::object);
+    let object = match linked.map_or_else(|| invocation.compile(&ir, settings), Ok) {
+        Ok(object) => object,
+        Err(cause) => return settings.fall_back(name, &cause, "rustc"),
+    };
+    // Every dependency would repeat these.
+    if env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
+        for warning in overridden(invocation).chain(object.warnings) {
+            say(format_args!("warning: {name}: {warning}"));
+        }
+    }
+    let suffix = ir.object_suffix()?;
+    archives(invocation).try_for_each(|path| {
+        let cannot_write = || files::cannot_write(&path);
+        let old = fs::read(&path).with_context(cannot_write)?;
+        let new = archive::with_member(&old, &suffix, &object.bytes).with_context(cannot_write)?;
+        files::write(&path, &new).with_context(cannot_write)
+    })
+}
+
+fn archives(invocation: &Invocation) -> impl Iterator<Item = PathBuf> {
+    let rlib = (invocation.makes("lib") || invocation.makes("rlib")).then_some("rlib");
+    let staticlib = invocation.makes("staticlib").then_some("a");
+    rlib.into_iter().chain(staticlib).map(|extension| invocation.output("lib", extension))
+}
+
+/// Warnings for the options that [`ONE_MODULE`] takes back.
+fn overridden(invocation: &Invocation) -> impl Iterator<Item = String> {
+    [("lto", NO_LTO), ("split-debuginfo", DEBUG_INFO_STAYS)]
+        .into_iter()
+        .filter(|(key, _)| {
+            invocation.codegen(key).is_some_and(|it| !["off", "no", "n", "false"].contains(&it))
+        })
+        .map(|(key, instead)| not_followed(&format!("`{key}`"), instead))
+}
+
+/// Adds [`SETTINGS`] to the list of what the crate was made from.
+fn depend_on_settings(invocation: &Invocation) -> Result<()> {
+    let path = invocation.output("", "d");
+    if !path.exists() {
+        return Ok(());
+    }
+    let line = format!("\n# env-dep:{SETTINGS}={}\n", env::var(SETTINGS)?);
+    let file = File::options().append(true).open(&path);
+    file.and_then(|mut it| it.write_all(line.as_bytes()))
+        .with_context(|| files::cannot_write(&path))
+}
