@@ -29,7 +29,8 @@ pub use scope::{
 };
 pub use types::{
     Access, Bound, Dimension, Enumerator, Keyword, Member, MemberKind, Modifier, Record,
-    TemplateArgument, TemplateParameter, Type, TypeId, TypeKind, Variant, VariantPart,
+    RefQualifier, TemplateArgument, TemplateParameter, Type, TypeId, TypeKind, Variant,
+    VariantPart,
 };
 pub use variable::{Global, GlobalId, GlobalPart, Instance, Label, LabelId, Variable, VariableId};
 

@@ -135,8 +135,14 @@ pub struct Subprogram {
     pub template_parameters: Vec<TemplateParameter>,
     /// A virtual method's index in its table.
     pub virtual_index: Option<u32>,
+    /// Whether a virtual method is declared `= 0`.
+    pub is_pure: bool,
     /// A method's visibility.
     pub access: Option<Access>,
+    /// Whether a constructor or conversion is declared `explicit`.
+    pub is_explicit: bool,
+    /// Whether it is declared `= delete`.
+    pub is_deleted: bool,
     /// Whether this only declares the function.
     pub is_declaration: bool,
     /// Whether other units cannot name it.

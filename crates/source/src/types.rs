@@ -24,6 +24,8 @@ pub struct Type {
     pub size_in_bits: Option<u64>,
     /// Its alignment in bytes, where the source asks for one.
     pub alignment: Option<u32>,
+    /// Its visibility in the class that declares it, where the source gives one.
+    pub access: Option<Access>,
     /// Whether it is declared here and defined elsewhere.
     pub is_declaration: bool,
     /// Whether this is the type of a parameter that the compiler added, such as `this`.
@@ -83,7 +85,18 @@ pub enum TypeKind {
         parameters: Vec<TypeId>,
         /// Whether more arguments may follow.
         is_variadic: bool,
+        /// The objects that a method of this type is for, if not all.
+        ref_qualifier: Option<RefQualifier>,
     },
+}
+
+/// The `&` or `&&` after a method's parameters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RefQualifier {
+    /// `&`
+    Lvalue,
+    /// `&&`
+    Rvalue,
 }
 
 /// How a [derived type](TypeKind::Derived) relates to its base.
@@ -124,6 +137,8 @@ pub struct Record {
     pub vtable_holder: Option<TypeId>,
     /// Whether calls pass it by reference, where the language says.
     pub passed_by_reference: Option<bool>,
+    /// Whether its members are named as those of the record that it is in.
+    pub is_anonymous_member: bool,
 }
 
 /// The keyword that declares a [`Record`].
@@ -241,16 +256,18 @@ pub enum Bound {
 }
 
 /// A parameter of a template, with the argument that this instance gives it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TemplateParameter {
     /// The parameter's name.
     pub name: String,
     /// Its argument.
     pub argument: TemplateArgument,
+    /// Whether that is the parameter's default.
+    pub is_default: bool,
 }
 
 /// The argument of a [`TemplateParameter`].
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum TemplateArgument {
     /// A type.
     Type(Option<TypeId>),

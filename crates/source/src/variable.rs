@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{Declared, Fragment, Parent, ScopeId, SiteId, TypeId};
+use crate::{Declared, Fragment, Parent, ScopeId, SiteId, TemplateParameter, TypeId};
 
 /// A [`Variable`] of a program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -79,6 +79,8 @@ pub struct Global {
     pub unit: Option<ScopeId>,
     /// Its type.
     pub ty: Option<TypeId>,
+    /// The arguments of a variable template.
+    pub template_parameters: Vec<TemplateParameter>,
     /// Where it is declared.
     pub declared: Declared,
     /// Its alignment in bytes, where the source asks for one.

@@ -6,6 +6,7 @@ mod cases;
 mod cc;
 mod check;
 mod corners;
+mod declarations;
 mod differential;
 mod exceptions;
 mod golden;

@@ -34,8 +34,11 @@ impl File<'_> {
                 },
             };
             let is_local = symbol.binding == Binding::Local;
+            // Linkers and debuggers pass over `.L`, and gdb would show each `.str` beside its text.
+            let is_literal = is_local && symbol.name.starts_with(".str");
+            let prefix = if is_literal { ".L" } else { "" };
             self.symbols[id] = Some(self.object.add_symbol(write::Symbol {
-                name: symbol.name.clone().into_bytes(),
+                name: [prefix, &symbol.name].concat().into_bytes(),
                 value,
                 size: definition.map_or(0, |definition| definition.size),
                 kind: object::SymbolKind::Unknown,

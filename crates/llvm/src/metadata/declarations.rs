@@ -8,6 +8,7 @@ use super::index::{Index, Kind, Reference};
 use super::node::Node;
 use super::types::template_parameters;
 use crate::error::Result;
+use crate::limits;
 
 pub fn file(node: &Node) -> Result<File> {
     let digest = u128::from_str_radix(&node.text("checksum"), 16).ok();
@@ -68,7 +69,10 @@ fn subprogram(node: &Node) -> Result<Subprogram> {
         declaration: node.entry("declaration", |declaration| declaration.of(Kind::Subprogram))?,
         template_parameters: template_parameters(node)?,
         virtual_index: is_virtual.then(|| node.number("virtualIndex").unwrap_or(0)),
+        is_pure: has("DISPFlagPureVirtual"),
         access: node.access(),
+        is_explicit: node.has("flags", "DIFlagExplicit"),
+        is_deleted: has("DISPFlagDeleted"),
         // Exactly the definitions belong to a unit.
         is_declaration: !has("DISPFlagDefinition") && node.reference("unit").is_none(),
         is_local: has("DISPFlagLocalToUnit") || node.is_true("isLocal"),
@@ -101,6 +105,7 @@ pub fn global(node: &Node) -> Result<Global> {
         parent: class.or(node.parent()),
         unit: None,
         ty: node.ty("type")?,
+        template_parameters: template_parameters(node)?,
         declared: node.declared()?,
         alignment: node.alignment(),
         constant: None,
@@ -114,9 +119,15 @@ pub fn label(node: &Node) -> Result<Label> {
     Ok(Label { name: node.text("name"), scope, declared: node.declared()? })
 }
 
-/// None for the import of something that has no entry, such as another import.
+/// None for the import of something that has no entry.
 pub fn import(node: &Node) -> Result<Option<Import>> {
-    let entity = match node.reference("entity") {
+    let mut entity = node.reference("entity");
+    // A namespace's alias may be imported in its turn.
+    for _ in 0..limits::NESTING {
+        let Some(alias) = entity.filter(|entity| entity.kind == Kind::Import) else { break };
+        entity = node.index.node(alias)?.reference("entity");
+    }
+    let entity = match entity {
         Some(entity) if entity.kind == Kind::Type => Imported::Type(entity.id()),
         Some(entity) if entity.kind == Kind::Global => Imported::Global(entity.id()),
         entity => match (entity.and_then(Reference::scope), node.words("tag")) {

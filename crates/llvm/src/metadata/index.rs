@@ -3,6 +3,9 @@
 //! Entries get their ids before any node is read. So nodes can be read in parallel and in any order,
 //! and a reference, even a cyclic one, is one look-up.
 
+use rustc_hash::FxHashMap;
+
+use super::in_place;
 use crate::error::{Fault, Result, quoted};
 use crate::limits;
 use crate::syntax::Cursor;
@@ -51,6 +54,10 @@ pub struct Index<'a> {
     pub file: Cursor<'a>,
     number_limit: usize,
     by_number: Vec<Reference>,
+    /// The numbers from this one up are made up, for the nodes that are written in place.
+    first_made_up: usize,
+    /// The number of each of those, by its offset.
+    in_place: FxHashMap<usize, u32>,
     /// The numbers of the nodes of each kind, in order of id.
     lists: [Vec<u32>; Kind::Undefined as usize],
     /// The tuples that have a name and no number.
@@ -63,6 +70,8 @@ impl<'a> Index<'a> {
             file: Cursor::new(file, 0),
             number_limit: file.len() / 8 + limits::SPARE_METADATA_NUMBERS,
             by_number: Vec::new(),
+            first_made_up: usize::MAX,
+            in_place: FxHashMap::default(),
             lists: Default::default(),
             named: Vec::new(),
         }
@@ -102,6 +111,26 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
+    /// Numbers the nodes that are written in place, once all the others have been added.
+    pub fn add_those_in_place(&mut self, file: &[u8]) -> Result<()> {
+        self.first_made_up = self.by_number.len();
+        // Like LLVM, we take equal nodes to be one.
+        let mut by_text = FxHashMap::default();
+        for range in in_place::find(file)? {
+            let (offset, next) = (range.start, self.by_number.len() as u32);
+            let number = *by_text.entry(&file[range]).or_insert(next);
+            if number == next {
+                let kind = classify(self.file.at(offset))?;
+                let list = &mut self.lists[kind.list()];
+                let id = list.len() as u32;
+                self.by_number.push(Reference { offset: offset as u32, id, kind });
+                list.push(number);
+            }
+            self.in_place.insert(offset, number);
+        }
+        Ok(())
+    }
+
     /// The numbers of all nodes that share their ids with those of `kind`.
     pub fn numbers(&self, kind: Kind) -> &[u32] {
         &self.lists[kind.list()]
@@ -129,12 +158,14 @@ impl<'a> Index<'a> {
         let start = text.offset();
         if text.peek() != b'!' || !text.peek_at(1).is_ascii_digit() {
             let kind = if text.peek_at(1) == b'{' { Kind::Tuple } else { Kind::Other };
-            return self.skip_node(text).map(|()| Reference { offset: start as u32, id: 0, kind });
+            let unlisted = Reference { offset: start as u32, id: 0, kind };
+            self.skip_node(text)?;
+            return Ok(self.in_place.get(&start).map_or(unlisted, |&number| self.get(number)));
         }
         text.advance(1);
         let number: usize = text.number()?;
         match self.by_number.get(number) {
-            Some(&node) if node.kind != Kind::Undefined => Ok(node),
+            Some(&node) if node.kind != Kind::Undefined && number < self.first_made_up => Ok(node),
             _ => {
                 let message = format!("`!{number}` is not defined; is the file truncated?");
                 Err(Fault::malformed(start, message))

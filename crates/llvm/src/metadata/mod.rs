@@ -2,12 +2,14 @@
 
 mod declarations;
 pub mod expression;
+mod in_place;
 mod index;
 mod node;
 mod types;
 
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_mir::ir::Architecture;
 use varloc_source::{
     GlobalId, GlobalPart, MemberKind, Modifier, Parent, Program, ScopeId, ScopeKind, SiteId,
@@ -59,6 +61,7 @@ impl<'a> Metadata<'a> {
         index.named.iter().copied().try_for_each(check)?;
         let mut metadata = Metadata { index, pointer_bits, extents: PrimaryMap::new() };
         metadata.place_globals(program)?;
+        metadata.declare_static_members(program)?;
         metadata.check_sites(program)?;
         metadata.check_nesting(program)?;
         let of_types = metadata.measure_types(program)?;
@@ -75,6 +78,25 @@ impl<'a> Metadata<'a> {
                 let global = &mut program.globals[global];
                 global.unit.get_or_insert(unit.id());
                 global.constant = written.constant().filter(|_| written.fragment.is_none());
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives a class the static members that are defined and that it doesn't list, as it lists none
+    /// where it is only declared.
+    fn declare_static_members(&self, program: &mut Program) -> Result<()> {
+        let mut listed: FxHashMap<TypeId, FxHashSet<String>> = FxHashMap::default();
+        for global in of_kind(&self.index, Kind::Global) {
+            if let Some(Parent::Type(class)) = program.globals[global.id::<GlobalId>()].parent
+                && let TypeKind::Record(record) = &mut program.types[class].kind
+                && let Some(declaration) = self.index.node(global)?.child("declaration")?
+            {
+                let member = types::member(&declaration)?;
+                let names = || record.members.iter().map(|member| member.name.clone()).collect();
+                if listed.entry(class).or_insert_with(names).insert(member.name.clone()) {
+                    record.members.push(member);
+                }
             }
         }
         Ok(())
@@ -165,7 +187,7 @@ impl<'a> Metadata<'a> {
         Ok((text.word(), self.index.reference(text)?))
     }
 
-    /// Reads a reference to a numbered node of this kind.
+    /// Reads a reference to a node of this kind.
     #[inline]
     pub fn entry<Id: EntityRef>(&self, text: &mut Cursor<'a>, kind: Kind) -> Result<Id> {
         let start = text.offset();
@@ -196,7 +218,7 @@ impl Reference {
                 Kind::Label => "DILabel",
                 _ => "DISubprogram",
             };
-            Fault::malformed(offset, format!("expected the number of a `!{class}`"))
+            Fault::malformed(offset, format!("expected a `!{class}`"))
         })
     }
 }

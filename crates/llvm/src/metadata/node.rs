@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 use varloc_mir::ir::{Type, low_bits};
-use varloc_source::{Access, Declared, Parent, ScopeId, TypeId};
+use varloc_source::{Access, Declared, Parent, RefQualifier, ScopeId, TypeId};
 
 use super::index::{Index, Kind, Reference};
 use crate::error::{Fault, Result, quoted};
@@ -243,6 +243,14 @@ impl<'i, 'a> Node<'i, 'a> {
             ("DIFlagPrivate", Access::Private),
         ];
         flags.into_iter().find(|(flag, _)| self.has("flags", flag)).map(|(_, access)| access)
+    }
+
+    pub fn ref_qualifier(&self) -> Option<RefQualifier> {
+        let flags = [
+            ("DIFlagLValueReference", RefQualifier::Lvalue),
+            ("DIFlagRValueReference", RefQualifier::Rvalue),
+        ];
+        flags.into_iter().find(|(flag, _)| self.has("flags", flag)).map(|(_, qualifier)| qualifier)
     }
 
     /// The number of a DWARF constant, given how the numbers up to 255 are spelt.

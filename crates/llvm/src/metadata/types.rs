@@ -28,6 +28,7 @@ pub fn read(node: &Node, pointer_bits: u32) -> Result<Type> {
         declared: node.declared()?,
         size_in_bits: node.number("size").filter(|&size| size > 0).or(implied_size),
         alignment: node.alignment(),
+        access: node.access(),
         is_declaration,
         is_artificial: node.has("flags", "DIFlagArtificial"),
     })
@@ -84,6 +85,7 @@ fn function(node: &Node) -> Result<TypeKind> {
         result: types.next().flatten(),
         parameters: types.flatten().collect(),
         is_variadic: matches!(list[..], [_, .., None]),
+        ref_qualifier: node.ref_qualifier(),
     })
 }
 
@@ -114,6 +116,7 @@ fn record(node: &Node, keyword: Keyword) -> Result<TypeKind> {
         vtable_holder: node.ty("vtableHolder")?,
         passed_by_reference: (by_reference || node.has("flags", "DIFlagTypePassByValue"))
             .then_some(by_reference),
+        is_anonymous_member: node.has("flags", "DIFlagExportSymbols"),
         ..Record::default()
     };
     for element in node.nodes("elements")? {
@@ -132,7 +135,7 @@ fn record(node: &Node, keyword: Keyword) -> Result<TypeKind> {
     Ok(TypeKind::Record(Box::new(record)))
 }
 
-fn member(node: &Node) -> Result<Member> {
+pub fn member(node: &Node) -> Result<Member> {
     let offset = node.number("offset").unwrap_or(0);
     let (kind, offset_in_bits) = match node.words("tag") {
         b"DW_TAG_inheritance" if node.has("flags", "DIFlagVirtual") => {
@@ -175,7 +178,7 @@ pub fn template_parameters(node: &Node) -> Result<Vec<TemplateParameter>> {
             return template_parameter(parameter);
         }
         let argument = TemplateArgument::Pack(each(parameter, "value", template_parameter)?);
-        Ok(TemplateParameter { name: parameter.text("name"), argument })
+        Ok(TemplateParameter { name: parameter.text("name"), argument, is_default: false })
     })
 }
 
@@ -188,5 +191,9 @@ fn template_parameter(node: &Node) -> Result<TemplateParameter> {
         }
         _ => TemplateArgument::Value { ty, value: node.integer("value") },
     };
-    Ok(TemplateParameter { name: node.text("name"), argument })
+    Ok(TemplateParameter {
+        name: node.text("name"),
+        argument,
+        is_default: node.is_true("defaulted"),
+    })
 }

@@ -65,6 +65,7 @@ impl<'a> Outline<'a> {
                 _ => outline.keyword(&mut text, start == first)?,
             }
         }
+        outline.metadata.add_those_in_place(file)?;
         Ok(outline)
     }
 

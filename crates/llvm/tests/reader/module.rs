@@ -4,7 +4,7 @@ use varloc_mir::ir::Architecture::{Aarch64, Wasm32};
 use varloc_mir::ir::{Binding, Data, DataRelocation, Definition, Hook, Module};
 use varloc_source::{MemberKind, TypeKind};
 
-use crate::{SAMPLE, read};
+use crate::{SAMPLE, print, read};
 
 fn definition<'m>(module: &'m Module, name: &str) -> &'m Definition {
     &module.symbols[module.symbols.find(name).unwrap()].definition
@@ -119,4 +119,38 @@ fn debug_metadata_becomes_the_source_program() {
     let is_variadic =
         |kind: &TypeKind| matches!(kind, TypeKind::Function { is_variadic: true, .. });
     assert!(source.types.values().any(|ty| is_variadic(&ty.kind)));
+}
+
+#[test]
+fn a_node_may_be_written_where_it_is_used() {
+    let module = |call: &str, ty: &str, x: &str, site: &str| {
+        format!(
+            "; This !DILocation( is no node.
+             define void @f(i32 %x) !dbg !0 {{
+                 #dbg_value(i32 %x, {x}, !DIExpression(), !DILocation(line: 2, scope: !1, inlinedAt: {call}))
+                 call void @f(i32 1), !dbg !DILocation(line: 3, scope: !1, inlinedAt: {call})
+                 ret void, !dbg {site}
+             }}
+             !0 = distinct !DISubprogram(name: \"!DIFile(\", type: {ty}, spFlags: DISPFlagDefinition)
+             !1 = distinct !DISubprogram(name: \"g\", spFlags: DISPFlagDefinition)"
+        )
+    };
+    let in_place = [
+        "!DILocation(line: 7, scope: !0)",
+        "!DISubroutineType(types: !{!DIBasicType(name: \"int\", size: 32, encoding: DW_ATE_signed)})",
+        "!DILocalVariable(name: \"x\", scope: !1)",
+        "!DILocation(line: 8, column: 9, scope: !0)",
+    ];
+    let [call, ty, x, site] = in_place;
+    let definitions: String =
+        (2..).zip(in_place).map(|(number, node)| format!("\n!{number} = {node}")).collect();
+    let [written_in_place, numbered] =
+        [module(call, ty, x, site), module("!2", "!3", "!4", "!5") + &definitions].map(|text| {
+            let (module, functions) = read(&text, Wasm32);
+            let mut lines: Vec<_> = print(module, functions).lines().map(String::from).collect();
+            lines.sort();
+            lines.join("\n")
+        });
+    assert_eq!(written_in_place, numbered);
+    assert!(numbered.contains("return at 8:9") && numbered.contains("result=!int"), "{numbered}");
 }

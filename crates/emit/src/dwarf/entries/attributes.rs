@@ -1,7 +1,7 @@
 //! Attributes that many sorts of entry share. Each goes to the open entry, if it says anything.
 
 use gimli::constants::*;
-use varloc_source::{Access, Declared, TypeId};
+use varloc_source::{Access, Declared, RefQualifier, TypeId};
 
 use super::Entries;
 use super::items::Item;
@@ -50,6 +50,11 @@ impl<'a> Entries<'a> {
             Some(Access::Private) => DW_ACCESS_private,
         };
         self.tree.unsigned(DW_AT_accessibility, code.0);
+    }
+
+    pub(super) fn ref_qualifier(&mut self, qualifier: Option<RefQualifier>) {
+        self.tree.flag(DW_AT_reference, qualifier == Some(RefQualifier::Lvalue));
+        self.tree.flag(DW_AT_rvalue_reference, qualifier == Some(RefQualifier::Rvalue));
     }
 
     /// A number, in the shortest form that holds it.

@@ -7,7 +7,9 @@
 use std::ops::Range;
 
 use gimli::constants::*;
-use varloc_source::{Declared, LabelId, ScopeId, SiteId, Subprogram, TypeId, TypeKind, VariableId};
+use varloc_source::{
+    Declared, LabelId, Parent, ScopeId, SiteId, Subprogram, TypeId, TypeKind, VariableId,
+};
 
 use super::items::Item;
 use super::linked::LinkedSymbols;
@@ -99,16 +101,13 @@ impl<'a> Entries<'a> {
         self.code(entry, false, number, description)
     }
 
-    /// Writes a block's home entry, unless its function has written it with addresses.
+    /// Writes the home entry of a block that its function has not written with addresses.
     pub(super) fn block_without_code(
         &mut self,
         scope: ScopeId,
         entry: EntryId,
         parent: EntryId,
     ) -> Result<(), Error> {
-        if self.tree.was_opened(entry) {
-            return Ok(());
-        }
         self.tree.open(entry, Some(parent), DW_TAG_lexical_block);
         // gdb would move the variables of a block with no addresses into the block around it, where
         // they could hide others. An empty range keeps them out.
@@ -121,7 +120,7 @@ impl<'a> Entries<'a> {
 
     fn function_type(&self, source: &Subprogram) -> (Option<TypeId>, &'a [TypeId], bool) {
         match self.index.underlying(source.ty).map(|ty| &ty.kind) {
-            Some(TypeKind::Function { result, parameters, is_variadic }) => {
+            Some(TypeKind::Function { result, parameters, is_variadic, .. }) => {
                 (*result, parameters, *is_variadic)
             }
             _ => (None, &[], false),
@@ -150,12 +149,23 @@ impl<'a> Entries<'a> {
         self.tree.flag(DW_AT_artificial, source.is_artificial);
         self.tree.flag(DW_AT_noreturn, source.is_noreturn);
         self.tree.flag(DW_AT_main_subprogram, source.is_main);
+        self.tree.flag(DW_AT_explicit, source.is_explicit);
+        self.tree.flag(DW_AT_deleted, source.is_deleted);
+        let ty = self.index.underlying(source.ty).map(|ty| &ty.kind);
+        if let Some(&TypeKind::Function { ref_qualifier, .. }) = ty {
+            self.ref_qualifier(ref_qualifier);
+        }
         if let Some(index) = source.virtual_index {
             let mut slot = Buffer::default();
             slot.byte(DW_OP_constu.0);
             slot.uleb(index.into());
-            self.tree.unsigned(DW_AT_virtuality, DW_VIRTUALITY_virtual.0);
+            let virtuality =
+                if source.is_pure { DW_VIRTUALITY_pure_virtual } else { DW_VIRTUALITY_virtual };
+            self.tree.unsigned(DW_AT_virtuality, virtuality.0);
             self.tree.expression(DW_AT_vtable_elem_location, slot.all());
+            if let Some(Parent::Type(class)) = self.program.scopes[scope].parent {
+                self.refer(DW_AT_containing_type, Some(Item::Type(class)))?;
+            }
         }
         Ok(())
     }

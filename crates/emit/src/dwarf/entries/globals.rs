@@ -67,7 +67,7 @@ impl Entries<'_> {
         } else if let Some(bits) = global.constant {
             self.constant_value(global.ty, bits.into());
         }
-        Ok(())
+        self.template_parameters(&global.template_parameters, entry)
     }
 
     /// The member of a class that a global defines.

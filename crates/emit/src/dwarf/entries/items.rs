@@ -104,6 +104,8 @@ impl<'a> Entries<'a> {
     pub(super) fn write_pending(&mut self) -> Result<(), Error> {
         while let Some((item, entry, parent)) = self.items.pending.pop_front() {
             match item {
+                // A function writes the blocks that have code, and a class its methods.
+                _ if self.tree.was_opened(entry) => {}
                 Item::Type(ty) => self.ty(ty, entry, parent)?,
                 Item::Callee(symbol) => self.callee(symbol, entry, parent),
                 Item::Global(global) => self.global(global, entry, parent)?,

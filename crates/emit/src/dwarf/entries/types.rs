@@ -19,13 +19,16 @@ impl<'a> Entries<'a> {
         self.name(&ty.name);
         self.declared(ty.declared);
         self.alignment(ty.alignment);
+        self.access(ty.access);
         self.tree.flag(DW_AT_declaration, ty.is_declaration);
+        let is_enumeration = matches!(ty.kind, TypeKind::Enumeration { .. });
         match ty.kind {
             TypeKind::Base { .. }
             | TypeKind::Record(_)
             | TypeKind::Enumeration { .. }
             | TypeKind::Array { is_vector: true, .. }
-                if !ty.is_declaration =>
+                // An enumeration's size is known even where its names are not.
+                if !ty.is_declaration || is_enumeration && ty.size_in_bits.is_some() =>
             {
                 let size = self.layout().size(Some(id)).unwrap_or(0);
                 self.tree.unsigned(DW_AT_byte_size, size);
@@ -58,9 +61,10 @@ impl<'a> Entries<'a> {
                     self.dimension(dimension, entry)?;
                 }
             }
-            TypeKind::Function { result, parameters, is_variadic } => {
+            TypeKind::Function { result, parameters, is_variadic, ref_qualifier } => {
                 // C's `int f()` takes anything, and has no prototype.
                 self.tree.flag(DW_AT_prototyped, !(*is_variadic && parameters.is_empty()));
+                self.ref_qualifier(*ref_qualifier);
                 self.typed(*result)?;
                 self.parameter_types(parameters, entry)?;
                 if *is_variadic {
@@ -93,7 +97,7 @@ impl<'a> Entries<'a> {
         let mut packs = Vec::new();
         let mut next = Some((parameters, parent));
         while let Some((parameters, parent)) = next {
-            for TemplateParameter { name, argument } in parameters {
+            for TemplateParameter { name, argument, is_default } in parameters {
                 match argument {
                     TemplateArgument::Type(ty) => {
                         self.tree.add(parent, DW_TAG_template_type_parameter);
@@ -116,6 +120,7 @@ impl<'a> Entries<'a> {
                     }
                 }
                 self.name(name);
+                self.tree.flag(DW_AT_default_value, *is_default);
             }
             next = packs.pop();
         }
@@ -141,6 +146,7 @@ impl<'a> Entries<'a> {
                 if by_reference { DW_CC_pass_by_reference } else { DW_CC_pass_by_value };
             self.tree.unsigned(DW_AT_calling_convention, convention.0);
         }
+        self.tree.flag(DW_AT_export_symbols, record.is_anonymous_member);
         self.refer(DW_AT_containing_type, record.vtable_holder.map(Item::Type))?;
         self.template_parameters(&record.template_parameters, entry)?;
 
@@ -156,8 +162,12 @@ impl<'a> Entries<'a> {
             self.variant_part(part, entry)?;
         }
         for &method in &record.methods {
-            if self.index.subprogram(method).is_some() {
-                self.entry(Item::Scope(method), unit)?;
+            let Some(source) = self.index.subprogram(method) else { continue };
+            let child = self.entry(Item::Scope(method), unit)?;
+            // Left to the queue, the methods would be in the order of their first use.
+            let is_ours = self.program.scopes[method].parent == Some(id.into());
+            if is_ours && !self.is_definition(method) && !self.tree.was_opened(child) {
+                self.subprogram(method, source, child, entry)?;
             }
         }
         Ok(())

@@ -100,7 +100,10 @@ fn visit_subprogram(subprogram: &mut Subprogram, visitor: &mut impl Visitor) {
     visitor.field("defines", &mut subprogram.declaration);
     visitor.field("template", &mut subprogram.template_parameters);
     visitor.field("virtual-index", &mut subprogram.virtual_index);
+    visitor.field("pure", &mut subprogram.is_pure);
     visitor.field("access", &mut subprogram.access);
+    visitor.field("explicit", &mut subprogram.is_explicit);
+    visitor.field("deleted", &mut subprogram.is_deleted);
     visitor.field("declaration", &mut subprogram.is_declaration);
     visitor.field("local", &mut subprogram.is_local);
     visitor.field("prototyped", &mut subprogram.is_prototyped);
@@ -145,6 +148,7 @@ impl Declaration for Global {
         visitor.field("linkage-name", &mut self.linkage_name);
         visitor.field("type", &mut self.ty);
         visitor.field("unit", &mut self.unit);
+        visitor.field("template", &mut self.template_parameters);
         visitor.field("align", &mut self.alignment);
         visitor.field("constant", &mut self.constant);
         visitor.field("local", &mut self.is_local);

@@ -3,7 +3,8 @@
 use cranelift_entity::EntityRef;
 use varloc_source::{
     Access, Bound, Dimension, Enumerator, Keyword, Member, MemberKind, Modifier, Record,
-    TemplateArgument, TemplateParameter, Type, TypeId, TypeKind, Variant, VariantPart,
+    RefQualifier, TemplateArgument, TemplateParameter, Type, TypeId, TypeKind, Variant,
+    VariantPart,
 };
 
 use super::visit_declared;
@@ -24,6 +25,7 @@ named_code!(Encoding(u8) {
 });
 
 spell_keywords!(Access { Public = "public", Protected = "protected", Private = "private", });
+spell_keywords!(RefQualifier { Lvalue = "lvalue", Rvalue = "rvalue", });
 
 nested_declarations!(Member, TemplateParameter);
 
@@ -41,7 +43,12 @@ impl Declaration for Type {
             TypeKind::Base { encoding: 0 },
             TypeKind::Enumeration { base: None, enumerators: Vec::new(), is_scoped: false },
             TypeKind::Array { element: None, dimensions: Vec::new(), is_vector: false },
-            TypeKind::Function { result: None, parameters: Vec::new(), is_variadic: false },
+            TypeKind::Function {
+                result: None,
+                parameters: Vec::new(),
+                is_variadic: false,
+                ref_qualifier: None,
+            },
             TypeKind::MemberPointer { class: TypeId::new(0), base: None },
             TypeKind::Unspecified,
         ];
@@ -79,6 +86,7 @@ impl Declaration for Type {
         visitor.name(&mut self.name);
         visitor.field("bits", &mut self.size_in_bits);
         visitor.field("align", &mut self.alignment);
+        visitor.field("access", &mut self.access);
         visitor.field("declaration", &mut self.is_declaration);
         visitor.field("artificial", &mut self.is_artificial);
         visitor.field("in", &mut self.parent);
@@ -104,9 +112,10 @@ impl Declaration for Type {
                 visitor.field("dimensions", dimensions);
                 visitor.field("vector", is_vector);
             }
-            TypeKind::Function { result, parameters, is_variadic } => {
+            TypeKind::Function { result, parameters, is_variadic, ref_qualifier } => {
                 visitor.field("parameters", parameters);
                 visitor.field("variadic", is_variadic);
+                visitor.field("ref-qualifier", ref_qualifier);
                 visitor.field("result", result);
             }
         }
@@ -116,6 +125,7 @@ impl Declaration for Type {
 fn visit_record(record: &mut Record, visitor: &mut impl Visitor) {
     visitor.field("vtable-holder", &mut record.vtable_holder);
     visitor.field("by-reference", &mut record.passed_by_reference);
+    visitor.field("anonymous-member", &mut record.is_anonymous_member);
     visitor.field("methods", &mut record.methods);
     visitor.field("template", &mut record.template_parameters);
     visitor.field("members", &mut record.members);
@@ -254,7 +264,9 @@ impl Declaration for TemplateParameter {
             TemplateArgument::Template(String::new()),
             TemplateArgument::Pack(Vec::new()),
         ];
-        arguments.map(|argument| TemplateParameter { name: String::new(), argument }).into()
+        arguments
+            .map(|argument| TemplateParameter { name: String::new(), argument, is_default: false })
+            .into()
     }
 
     fn keyword(&self) -> &'static str {
@@ -268,6 +280,7 @@ impl Declaration for TemplateParameter {
 
     fn visit(&mut self, visitor: &mut impl Visitor) {
         visitor.name(&mut self.name);
+        visitor.field("default", &mut self.is_default);
         match &mut self.argument {
             TemplateArgument::Type(ty) => visitor.field("type", ty),
             TemplateArgument::Value { ty, value } => {
