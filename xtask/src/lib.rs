@@ -23,6 +23,7 @@ pub mod ci;
 pub mod differential;
 pub mod golden;
 mod jobs;
+pub mod package;
 mod toolkit;
 
 pub use jobs::report;

@@ -26,9 +26,16 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+const EXAMPLES: &str = "\
+Examples:
+  varloc-debug run app.wasm
+  varloc-debug serve app.wasm --lldb
+
+`varloc-debug COMMAND --help` has each command's options, and more examples.";
+
 /// Runs finished programs and reads their DWARF.
 #[derive(Parser)]
-#[command(name = "varloc-debug", version)]
+#[command(name = "varloc-debug", version, after_help = EXAMPLES)]
 enum Command {
     Run(run::Options),
     Check(check::Options),

@@ -9,8 +9,14 @@ use wasmtime_wasi::WasiCtxBuilder;
 
 use crate::machine::wasm::{host, until_pending};
 
+const EXAMPLES: &str = "\
+Examples:
+  varloc-debug run app.wasm -- --verbose
+  varloc-debug run lib.wasm --invoke gcd -- 12 18";
+
 /// Runs a WASI or bare WebAssembly module, and exits with its status
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
     #[command(flatten)]
     program: Program,

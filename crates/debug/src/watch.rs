@@ -15,8 +15,14 @@ use crate::machine::{self, Observer, Plan, Stopped, Then};
 /// How many members and elements of one variable are printed.
 const MAX_SCALARS: usize = 200;
 
+const EXAMPLES: &str = "\
+Examples:
+  varloc-debug watch app.wasm --break app.c:12
+  varloc-debug watch app --break parse";
+
 /// Runs a program to a breakpoint, and prints every frame with its variables
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
     /// A WASI module, or a static AArch64 executable
     program: PathBuf,

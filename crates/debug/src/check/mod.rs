@@ -28,8 +28,14 @@ use crate::twin::{Evidence, Log, Objects};
 /// Logging is cheap beside stepping, and the truth must reach past the loops that are run over.
 const LEAST_TICKS: u64 = 200_000;
 
+const EXAMPLES: &str = "\
+Examples:
+  varloc-debug check app.c util.c --target wasm32 -O2
+  varloc-debug check app.ll --backend llc";
+
 /// Builds and runs a program, and compares every variable that its DWARF shows with the truth
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub struct Options {
     /// C files and LLVM IR (.ll) that together make one program
     #[arg(value_name = "INPUT", required = true)]

@@ -63,6 +63,7 @@ const FEATURES: &[Unmet] = &[
     refuse("+reserve-x*", "-ffixed-xN", FIXED_REGISTERS),
     refuse("+call-saved-x*", "-fcall-saved-xN", FIXED_REGISTERS),
     refuse("+tpidr*", "-mtp", "varloc finds thread-local variables through TPIDR_EL0"),
+    warn("+execute-only", "-mexecute-only", "varloc does not mark its code as free of data"),
     warn("+harden-sls-*", "-mharden-sls", NOT_HARDENED),
     warn("+fix-cortex-a53-835769", "-mfix-cortex-a53-835769", "leave that fix to GNU ld"),
 ];

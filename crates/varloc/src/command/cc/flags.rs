@@ -72,6 +72,7 @@ const UNMET: &[Unmet] = &[
     warn("-record-command-line", "-frecord-command-line", "varloc records no command line"),
     warn("-dwarf-version=2", "-gdwarf-2", PLAIN_DWARF),
     warn("-dwarf-version=3", "-gdwarf-3", PLAIN_DWARF),
+    warn("-gstrict-dwarf", "-gstrict-dwarf", "varloc's DWARF 4 has GNU's entries for calls"),
     warn("-gdwarf64", "-gdwarf64", PLAIN_DWARF),
     warn("-gcodeview", "-gcodeview", PLAIN_DWARF),
     warn("-gembed-source", "-gembed-source", PLAIN_DWARF),
