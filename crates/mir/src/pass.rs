@@ -36,6 +36,8 @@ pub struct Options {
     pub level: Level,
     /// On wasm, return several values as such and not through memory.
     pub multivalue: bool,
+    /// On wasm, write `try`, `catch` and `delegate` in place of `try_table`.
+    pub legacy_exceptions: bool,
     /// A rule for the history calculator to ignore, so that tests can show that it matters.
     pub ignored_rule: Option<varloc_history::Rule>,
     /// Run the verifier after every pass.

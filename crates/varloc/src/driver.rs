@@ -17,7 +17,7 @@ use varloc_mir::text::{self, Text};
 use varloc_mir::wasm::Wasm;
 
 use crate::plan::Plan;
-use crate::{Emit, Error, ErrorKind, Language, Level, Options, WasmAbi, output};
+use crate::{Emit, Error, ErrorKind, Language, Level, Options, WasmAbi, WasmEh, output};
 
 pub(crate) fn compile(
     input: &[u8],
@@ -36,6 +36,7 @@ pub(crate) fn compile(
         pass_options: pass::Options {
             level,
             multivalue,
+            legacy_exceptions: options.wasm_eh == WasmEh::Legacy,
             verify: options.verify,
             ignored_rule: options.ignored_rule,
         },

@@ -35,7 +35,7 @@ mod terminal;
 pub mod report;
 
 pub use error::{Error, ErrorKind, Place};
-pub use options::{Emit, Language, Level, Options, Passes, WasmAbi};
+pub use options::{Emit, Language, Level, Options, Passes, WasmAbi, WasmEh};
 pub use varloc_emit::{Debugger, DwarfVersion, Target};
 
 /// Compiles one module, and gives the bytes of the file that [`Options::emit`] asks for.

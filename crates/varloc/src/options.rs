@@ -20,6 +20,8 @@ pub struct Options {
     pub debugger: Debugger,
     /// How WebAssembly functions return aggregates.
     pub wasm_abi: WasmAbi,
+    /// How WebAssembly functions catch exceptions.
+    pub wasm_eh: WasmEh,
     /// Whether each ELF function has a section of its own, so that a linker can drop it.
     pub function_sections: bool,
     /// Whether each ELF variable has a section of its own.
@@ -93,4 +95,15 @@ pub enum WasmAbi {
     C,
     /// An aggregate is returned as several results: LLVM's `experimental-mv`.
     Multivalue,
+}
+
+/// The encoding of WebAssembly's exception handling. All the objects of a program need the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WasmEh {
+    /// `try_table` and `exnref`, as in WebAssembly 3.0.
+    #[default]
+    Exnref,
+    /// `try`, `catch` and `delegate`, for engines that came before it.
+    Legacy,
 }

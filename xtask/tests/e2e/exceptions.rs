@@ -3,15 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use xtask::{Build, Target, fixture};
+use xtask::{Build, Target, WasmEh, fixture};
 
 /// The IR of the C++ and the C that make up the program which every link is tried with.
 fn unwinding(build: &Build, level: &str) -> Result<[PathBuf; 2]> {
-    let exceptions = if build.target() == Target::Wasm32 { "-fwasm-exceptions" } else { "-fPIC" };
-    let cxx = [level, exceptions, "-std=c++14", "-Wno-deprecated"];
+    // clang has no pads for C on wasm.
+    let (cxx, c): (&[&str], &[&str]) = match build.target() {
+        Target::Wasm32 => (&[level, "-std=c++14"], &[level]),
+        Target::Aarch64 => (&[level, "-std=c++14", "-fPIC"], &[level, "-fexceptions", "-fPIC"]),
+    };
     Ok([
-        build.clang(&fixture("exceptions/unwinding.cpp"), &cxx)?,
-        build.clang(&fixture("exceptions/cleanup.c"), &[level, exceptions, "-fexceptions"])?,
+        build.clang(&fixture("exceptions/unwinding.cpp"), cxx)?,
+        build.clang(&fixture("exceptions/cleanup.c"), c)?,
     ])
 }
 
@@ -28,9 +31,12 @@ fn expected(build: &Build, ir: &[PathBuf]) -> Result<String> {
 
 #[test]
 fn aarch64_unwinds_under_both_allocators() -> Result<()> {
-    let build = Build::new("unwinding", Target::Aarch64)?;
-    let [plain, optimised] = [unwinding(&build, "-O0")?, unwinding(&build, "-O2")?];
-    let expected = expected(&build, &optimised)?;
+    unwinds_at_every_level(&Build::new("unwinding", Target::Aarch64)?)
+}
+
+fn unwinds_at_every_level(build: &Build) -> Result<()> {
+    let [plain, optimised] = [unwinding(build, "-O0")?, unwinding(build, "-O2")?];
+    let expected = expected(build, &optimised)?;
     for (ir, level) in [
         (&plain, "-O0"),
         (&plain, "-O2"),
@@ -60,6 +66,16 @@ fn aarch64_tables_survive_every_kind_of_link() -> Result<()> {
         for program in programs {
             assert_eq!(build.run(&program)?, expected, "{}", program.display());
         }
+    }
+    Ok(())
+}
+
+#[test]
+fn wasm_unwinds_in_both_encodings() -> Result<()> {
+    for &encoding in WasmEh::all_for(Target::Wasm32) {
+        unwinds_at_every_level(
+            &Build::new(&format!("unwinding-{encoding}"), Target::Wasm32)?.with_wasm_eh(encoding),
+        )?;
     }
     Ok(())
 }

@@ -103,7 +103,7 @@ pub fn lower<'a>(
         b: Builder::new(module, &mut function, entry),
         locals: Locals::new(text.rest().len()),
         flow: control::Flow::default(),
-        handlers: exceptions::Handlers::default(),
+        handlers: exceptions::Handlers::new(prototype.attributes.has_wasm_exceptions),
         homes: assignments::Evidence::default(),
         owned: Vec::new(),
         name: &body.name,

@@ -65,7 +65,6 @@ struct Reader<'a> {
     aliases: Vec<(Symbol, usize)>,
     /// How many more bytes initialisers may fill.
     data_allowance: u64,
-    has_personality: bool,
 }
 
 impl<'a> Reader<'a> {
@@ -86,7 +85,6 @@ impl<'a> Reader<'a> {
             kept_comdats: kept_comdats.collect(),
             aliases: Vec::new(),
             data_allowance: file.len() as u64 + limits::EXPANDED_DATA_BYTES,
-            has_personality: false,
         };
         Ok((reader, outline.globals))
     }
@@ -100,8 +98,7 @@ impl<'a> Reader<'a> {
         let mut text = statement.text;
         let prototype = Prototype::parse(&mut text, &mut self.types, &self.context)?;
         let signature = abi::signature(&prototype, &self.types);
-        let Prototype { linkage, attributes, parameters, personality, .. } = prototype;
-        self.has_personality |= personality.is_some();
+        let Prototype { linkage, attributes, parameters, .. } = prototype;
         let (signature, is_defined) = match statement.kind {
             StatementKind::Definition { line } if !linkage.is_advisory => {
                 self.bodies.push(Body {
@@ -276,10 +273,7 @@ impl<'a> Reader<'a> {
             _ => None,
         });
         let intrinsics: Vec<_> = intrinsics.collect();
-        let throws = intrinsics.iter().any(|it| matches!(it, body::Intrinsic::Exception(_)));
-        if self.module.architecture == Architecture::Wasm32 && (throws || self.has_personality) {
-            body::declare_wasm_runtime(&mut self.module.symbols);
-        }
+        body::declare_wasm_runtime(&intrinsics, &mut self.module);
         body::declare_library(intrinsics.into_iter(), &mut self.module.symbols);
         if self.module.architecture == Architecture::Aarch64 {
             self.module.symbols.intern(body::WIDE_EXCHANGE);

@@ -160,6 +160,8 @@ pub struct FunctionAttributes<'a> {
     pub frame_pointer: FramePointer,
     pub returns_twice: bool,
     pub never_unwinds: bool,
+    /// Whether its target has wasm's exception handling.
+    pub has_wasm_exceptions: bool,
     pub has_no_prototype: bool,
     pub never_reads_arguments: bool,
     pub import_module: Option<&'a [u8]>,
@@ -218,6 +220,10 @@ impl<'a> FunctionAttributes<'a> {
             (b"frame-pointer", _) if value.starts_with(b"non-leaf") => {
                 self.frame_pointer = FramePointer::UnlessLeaf;
             }
+            (b"target-features", _) => {
+                self.has_wasm_exceptions =
+                    memchr::memmem::find(value, b"+exception-handling").is_some();
+            }
             (b"no-prototype", _) => self.has_no_prototype = true,
             (b"wasm-import-module", _) => self.import_module = Some(value),
             (b"wasm-import-name", _) => self.import_name = Some(value),
@@ -236,6 +242,7 @@ impl<'a> FunctionAttributes<'a> {
 
     fn include(&mut self, group: &Self) {
         self.frame_pointer = self.frame_pointer.max(group.frame_pointer);
+        self.has_wasm_exceptions |= group.has_wasm_exceptions;
         self.never_unwinds |= group.never_unwinds;
         self.returns_twice |= group.returns_twice;
         self.has_no_prototype |= group.has_no_prototype;

@@ -12,7 +12,7 @@ pub use op::{
     Op, Ordering,
 };
 pub use rewrite::rewrite;
-pub use routines::declare_routines;
+pub use routines::{CXX_TAG, declare_routines, is_routine};
 
 pub type Function = crate::ir::Function<Op>;
 pub type Inst = crate::ir::Inst<Op>;

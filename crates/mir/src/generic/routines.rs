@@ -2,6 +2,9 @@
 
 use crate::ir::Symbols;
 
+/// The wasm tag of C++'s exceptions, which Rust's panics have too.
+pub const CXX_TAG: &str = "__cpp_exception";
+
 const ROUTINES: &str = "\
     memcpy memmove memset __cxa_atexit _Unwind_Resume _Unwind_CallPersonality \
     __multi3 __divti3 __udivti3 __modti3 __umodti3 \
@@ -11,6 +14,11 @@ const ROUTINES: &str = "\
     __fixsfti __fixdfti __fixtfti __fixunssfti __fixunsdfti __fixunstfti \
     __floattisf __floattidf __floattitf __floatuntisf __floatuntidf __floatuntitf \
     fmodf fmod fmodl sqrtl ceill floorl truncl nearbyintl fminimuml fmaximuml";
+
+/// Whether passes may call the function of this name. On wasm, none of those throws.
+pub fn is_routine(name: &str) -> bool {
+    ROUTINES.split_whitespace().any(|routine| routine == name)
+}
 
 /// Gives each routine a symbol. Functions are compiled in parallel and cannot add their own, so
 /// whoever builds a module calls this last.

@@ -162,6 +162,7 @@ impl<Op: Opcode> Walker<'_, Op> {
                 self.calculator.clobber_registers(end - 1, clobbers);
                 self.relocate_stale(end - 1);
             }
+            Effect::Unwind => {}
             Effect::FrameBuilt => self.watchers.wake_frame(&mut self.stale),
             Effect::FrameReleased => {
                 self.calculator.clobber(end, varloc_history::Place::Frame);

@@ -8,7 +8,8 @@
 //! - nothing else removes a fact, so a value outlives its last use.
 //!
 //! On an edge, each parameter and each join loses its old facts and gains those of its argument.
-//! That needs no word from the allocator, and holds under any control flow.
+//! That needs no word from the allocator, and holds under any control flow. A pad starts from the
+//! state in the middle of the call that throws: after its clobbers, and before its results.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 use smallvec::SmallVec;
@@ -81,11 +82,7 @@ pub fn solve<Op>(
     code.cfg.iterate(|id, make_due| {
         let block = &code.function.blocks[id];
         cursor.enter(code, id, entering[id].as_ref(), names);
-        for &effect in code.trace.effects_of(code.starts[id]..code.starts[id] + block.insts.len()) {
-            cursor.apply(effect, names);
-        }
-        cursor.moved.clear();
-        for edge in &block.edges {
+        let mut take = |cursor: &mut Cursor, edge: &Edge| {
             let joins = joins_towards(&joins[id], edge.target);
             let renamed = parameters(code, edge, names)
                 .chain(joins.map(|join| (join.name, Some(join.argument))));
@@ -93,7 +90,18 @@ pub fn solve<Op>(
             if cursor.meet(&mut entering[edge.target], state) {
                 make_due(edge.target);
             }
+        };
+        let mut edges = block.edges.iter();
+        for &effect in code.trace.effects_of(code.starts[id]..code.starts[id] + block.insts.len()) {
+            match effect {
+                Effect::Unwind => {
+                    edges.next_back().into_iter().for_each(|it| take(&mut cursor, it))
+                }
+                _ => cursor.apply(effect, names),
+            }
         }
+        cursor.moved.clear();
+        edges.for_each(|edge| take(&mut cursor, edge));
     });
     Places { entering, cursor }
 }
@@ -206,6 +214,7 @@ impl Cursor {
                     .filter(|register| clobbers >> register & 1 == 1)
                     .for_each(|cell| self.put(cell, EMPTY));
             }
+            Effect::Unwind => {}
             Effect::FrameBuilt => self.saved.has_frame = true,
             Effect::FrameReleased => {
                 (0..self.slot_count)

@@ -18,6 +18,8 @@ pub enum Effect {
     /// A callee destroys the registers in this set, one bit for each. They are lost to a debugger
     /// in a deeper frame, and so one byte before the instruction ends. This effect comes first.
     Call { clobbers: u64 },
+    /// An exception may leave here by the block's last edge, and miss the effects that follow.
+    Unwind,
     /// From now on the frame base is valid, and slots may be addressed from it.
     FrameBuilt,
     /// From now on that is no longer so.

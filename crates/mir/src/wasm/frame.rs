@@ -9,12 +9,18 @@
 //!                              sp.set (add %base, 16)
 //!                              return
 //! ```
+//!
+//! An exception skips the epilogues of the functions that it leaves, so each pad puts the stack
+//! pointer back.
 
 use cranelift_entity::SecondaryMap;
 
+use super::op::departure;
 use super::{Function, Inst, Op};
 use crate::generic::BinaryOp;
-use crate::ir::{Align, Frame, Immediate, Opcode, Origin, Provenance, Slot, Type, Value, Values};
+use crate::ir::{
+    Align, Frame, Immediate, Opcode, Operand, Origin, Provenance, Slot, Type, Value, Values,
+};
 use crate::pass::Context;
 use crate::{Error, Result};
 
@@ -22,18 +28,20 @@ use crate::{Error, Result};
 const RED_ZONE: u32 = 128;
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
-    let (mut calls, mut is_dynamic) = (false, false);
+    let (mut calls, mut is_dynamic, mut has_pads) = (false, false, false);
     for inst in function.insts() {
-        calls |= matches!(inst.op, Op::Call { .. } | Op::CallIndirect);
+        calls |= inst.op.is_call();
+        has_pads |= inst.op.is_pad();
         is_dynamic |= inst.op == Op::SetStackPointer;
     }
     let slots = used_slots(function);
-    if slots.is_empty() && !is_dynamic {
+    let pads_restore = has_pads && calls;
+    if slots.is_empty() && !is_dynamic && !pads_restore {
         return Ok(());
     }
     let (size, align) = lay_out(&mut function.frame, slots)?;
     let is_realigned = align > Align::STACK;
-    let moves_pointer = calls || is_dynamic || is_realigned || size > RED_ZONE;
+    let moves_pointer = calls && size > 0 || is_dynamic || is_realigned || size > RED_ZONE;
 
     let mut code =
         Code { values: &mut function.values, insts: Vec::new(), from: Provenance::default() };
@@ -51,10 +59,11 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     for &block in &function.layout {
         let block = &mut function.blocks[block];
         code.insts.reserve(block.insts.len());
-        for mut inst in std::mem::take(&mut block.insts) {
+        let departure = departure(&block.insts);
+        for (index, mut inst) in std::mem::take(&mut block.insts).into_iter().enumerate() {
             code.from = inst.from;
             fold_address(&mut inst, code.values, &function.frame, base);
-            let edges = block.edges.iter_mut().filter(|_| inst.op.is_terminator());
+            let edges = block.edges.iter_mut().filter(|_| index == departure);
             let passed: Vec<&mut Value> = edges.flat_map(|edge| &mut edge.args).collect();
             for value in inst.args_mut().iter_mut().map(|arg| &mut arg.value).chain(passed) {
                 if let Some(offset) = frame_offset(code.values, &function.frame, *value) {
@@ -70,7 +79,31 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
         }
         block.insts = std::mem::take(&mut code.insts);
     }
+    if pads_restore {
+        restore_in_pads(function, (!is_dynamic).then_some(base));
+    }
     Ok(())
+}
+
+/// Sets the stack pointer at the start of each pad: to its `fixed` value, or to what it was at the call.
+fn restore_in_pads(function: &mut Function, fixed: Option<Value>) {
+    let Function { layout, blocks, values, .. } = function;
+    for &block in layout.iter() {
+        let block = &mut blocks[block];
+        if let (None, Some(edge)) = (fixed, block.unwind_edge()) {
+            let pointer = values.fresh(Type::I32);
+            let get =
+                Inst::new(Op::GetStackPointer, &[pointer], &[] as &[Value], Provenance::default());
+            block.insts.insert(departure(&block.insts), get);
+            block.edges[edge].args.push(pointer);
+        }
+        if block.is_pad() {
+            let pointer = fixed.unwrap_or_else(|| values.fresh(Type::I32));
+            block.params.extend(fixed.is_none().then(|| Operand::from(pointer)));
+            let set = Inst::consuming(Op::SetStackPointer, &[pointer], Provenance::default());
+            block.insts.insert(1, set);
+        }
+    }
 }
 
 /// The slots that the code names, smallest first, since small offsets take fewer bytes.

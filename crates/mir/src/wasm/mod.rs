@@ -59,6 +59,7 @@ impl Target for Wasm {
         legalise::remove_dead_code(),
         Pass { name: "lower-frame", run: frame::run },
         Pass { name: "fix-irreducible", run: flow::irreducible::run },
+        Pass { name: "bind-rethrows", run: flow::rethrows::run },
         Pass { name: "order-blocks", run: flow::order::run },
         Pass { name: "reg-stackify", run: stack::stackify::run },
         Pass { name: "colour-locals", run: stack::colour::run },
@@ -78,7 +79,8 @@ impl Target for Wasm {
     }
 
     fn finish(cx: &Context<'_>, function: &Function) -> Result<Finished> {
-        let (code, trace) = cx.timed("encode", || encode::run(function))?;
+        let (mut code, trace) = cx.timed("encode", || encode::run(cx, function))?;
+        code.exceptions.clone_from(&function.exceptions);
         Ok(Finished { code, debug: track::describe(cx, function, &trace, u16::from) })
     }
 
@@ -91,5 +93,8 @@ impl Target for Wasm {
         }
         let multivalue = cx.options.multivalue.then_some("multivalue");
         output.features.extend(FEATURES.into_iter().chain(multivalue).map(String::from));
+        if cx.module.symbols.iter().any(|(_, symbol)| symbol.definition == Definition::Tag) {
+            output.features.extend(["exception-handling", "reference-types"].map(String::from));
+        }
     }
 }

@@ -2,7 +2,7 @@
 //! `i64.add`. Arguments are in the order that they are pushed.
 
 use crate::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp};
-use crate::ir::{Align, Block, Extension, Opcode, SideEffect, Symbol, Type};
+use crate::ir::{Align, Block, Extension, Inst, Opcode, SideEffect, Symbol, Type};
 
 instruction_set! {
     pub enum Op {
@@ -44,12 +44,21 @@ instruction_set! {
         GetStackPointer = "sp.get",
         SetStackPointer = "sp.set",
 
-        Call { callee: Symbol } = "call",
+        /// Only a function with pads needs to say that a call is `nounwind`.
+        Call { callee: Symbol, nounwind: bool } = "call",
         /// `arguments…, callee`
-        CallIndirect = "call_indirect",
+        CallIndirect { nounwind: bool } = "call_indirect",
         /// Makes no code, but needs its arguments to be in locals.
         Keep = "keep",
         Trap = "trap",
+
+        /// Starts a pad, and gives the exception. The legacy encoding has no such value: there, the
+        /// operations that take it name instead the pad that `caught` it.
+        Catch = "catch",
+        /// `exception`, in a local: the pointer that it carries if it has this tag, or else null.
+        Payload { tag: Symbol, caught: Option<Block> } = "payload",
+        /// The address of the function's exception table.
+        ExceptionTable = "exceptiontable",
 
         /// Copies all its arguments to its results at once, on the way to another block.
         Copy = "copy",
@@ -63,6 +72,11 @@ instruction_set! {
         Block { exit: Block } = "block",
         /// Opens a scope out of which branches go back to this block.
         Loop = "loop",
+        /// Opens a scope whose exceptions go to `pad`. A `try_table` ends before its pad, inside a
+        /// `block` that does too. A legacy `try` goes on through the code that uses the exception.
+        Try { pad: Block } = "try",
+        /// Opens a scope whose exceptions skip to an outer `try`'s pad, or with none to the caller.
+        Delegate { pad: Option<Block> } = "try-delegate",
         /// Closes the innermost scope. The function's end closes any that are left.
         End = "end",
 
@@ -73,20 +87,77 @@ instruction_set! {
         BranchIf = "br_if",
         /// Takes edge `index + 1` if there is one, and otherwise edge 0.
         BranchTable = "br_table",
+        /// A `br` along the first edge. An exception from the block's last call takes the second.
+        JumpOrUnwind = "br-or-unwind",
+        /// `pointer`. It has an edge to a pad, unless the exception goes to the caller.
+        Throw { tag: Symbol } = "throw",
+        /// `exception`, with the same edge.
+        Rethrow { caught: Option<Block> } = "rethrow",
         Return = "return",
         Unreachable = "unreachable",
     }
+}
+
+impl Op {
+    pub fn is_call(self) -> bool {
+        matches!(self, Op::Call { .. } | Op::CallIndirect { .. })
+    }
+
+    /// Whether it takes its arguments where they are, in locals.
+    pub fn reads_locals(self) -> bool {
+        matches!(self, Op::Keep | Op::Payload { .. })
+    }
+
+    /// In the legacy encoding, the pad in whose `catch` it must be.
+    pub fn caught(self) -> Option<Block> {
+        match self {
+            Op::Payload { caught, .. } | Op::Rethrow { caught } => caught,
+            _ => None,
+        }
+    }
+}
+
+/// The index of the first instruction from which an edge can be taken: a call that unwinds to a pad,
+/// or else the terminator.
+pub fn departure(insts: &[Inst<Op>]) -> usize {
+    let last = insts.len() - 1;
+    let call = || insts.iter().rposition(|inst| inst.op.is_call());
+    (insts[last].op == Op::JumpOrUnwind).then(call).flatten().unwrap_or(last)
 }
 
 impl Opcode for Op {
     const JUMP: Op = Op::Jump;
 
     fn is_terminator(self) -> bool {
-        matches!(self, Op::Jump | Op::BranchIf | Op::BranchTable | Op::Return | Op::Unreachable)
+        self.unwind_edge().is_some()
+            || matches!(
+                self,
+                Op::Jump | Op::BranchIf | Op::BranchTable | Op::Return | Op::Unreachable
+            )
+    }
+
+    fn unwind_edge(self) -> Option<usize> {
+        match self {
+            Op::JumpOrUnwind => Some(1),
+            Op::Throw { .. } | Op::Rethrow { .. } => Some(0),
+            _ => None,
+        }
+    }
+
+    fn is_pad(self) -> bool {
+        self == Op::Catch
     }
 
     fn is_marker(self) -> bool {
-        matches!(self, Op::Block { .. } | Op::Loop | Op::End)
+        matches!(
+            self,
+            Op::Block { .. }
+                | Op::Loop
+                | Op::Try { .. }
+                | Op::Delegate { .. }
+                | Op::Catch
+                | Op::End
+        )
     }
 
     fn side_effect(self) -> SideEffect {
@@ -102,7 +173,7 @@ impl Opcode for Op {
             | Op::MemoryFill
             | Op::SetStackPointer
             | Op::Call { .. }
-            | Op::CallIndirect
+            | Op::CallIndirect { .. }
             | Op::Keep
             | Op::Trap => SideEffect::Writes,
             _ if self.is_terminator() || self.is_marker() => SideEffect::Writes,

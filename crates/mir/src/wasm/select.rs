@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 
 use super::{Function, Inst, Op, signature};
 use crate::analysis::Cfg;
-use crate::generic::{self, BinaryOp, Comparison, Op as Generic, Ordering};
+use crate::generic::{self, BinaryOp, CallKind, Comparison, Op as Generic, Ordering};
 use crate::ir::{
     Align, Block, Constraint, Definition, Immediate, Parameter, Provenance, Symbol, Type, Value,
 };
@@ -115,6 +115,11 @@ impl Selector<'_> {
             Generic::StackSave | Generic::FrameAddress => Op::GetStackPointer,
             Generic::StackRestore => Op::SetStackPointer,
             Generic::Trap { .. } => Op::Trap,
+            Generic::Catch => Op::Catch,
+            Generic::Payload { tag } => Op::Payload { tag, caught: None },
+            Generic::ExceptionTable => Op::ExceptionTable,
+            Generic::Throw { tag } => Op::Throw { tag },
+            Generic::Rethrow => Op::Rethrow { caught: None },
             Generic::Jump => Op::Jump,
             Generic::Table => Op::BranchTable,
             Generic::Return => Op::Return,
@@ -157,7 +162,12 @@ impl Selector<'_> {
             Generic::StackAllocate { align } => self.allocate(results[0], inst.arg(0), align),
             // A wasm function cannot see its return address; null says so.
             Generic::ReturnAddress => self.push(Op::Const { bits: 0 }, &results, &[]),
-            Generic::Call { .. } => self.call(inst, &results),
+            Generic::Call { kind, .. } => {
+                self.call(inst, &results, kind == CallKind::NoUnwind);
+                if kind == CallKind::Invoke {
+                    self.push(Op::JumpOrUnwind, &[], &[]);
+                }
+            }
             Generic::Keep | Generic::Assembly { .. } => self.keep(inst),
             op => return Err(Error::invalid(format!("{op:?} cannot be selected for wasm"))),
         }
@@ -244,14 +254,14 @@ impl Selector<'_> {
 
     /// C lets a call have more or fewer arguments and results than its callee, but wasm does not.
     /// Where the types themselves differ, the call is indirect, and traps if it is ever reached.
-    fn call(&mut self, inst: &generic::Inst, results: &[Value]) {
+    fn call(&mut self, inst: &generic::Inst, results: &[Value], nounwind: bool) {
         let mut args: SmallVec<[Value; 8]> = inst.arg_values().skip(1).collect();
         if let Some(Immediate::Symbol { symbol: callee, offset: 0 }) =
             self.function.values.as_immediate(inst.arg(0))
             && let Definition::Function(function) = self.cx.module.symbols.definition(callee)
         {
             let Some(declared) = &function.signature else {
-                return self.push(Op::Call { callee }, results, &args);
+                return self.push(Op::Call { callee, nounwind }, results, &args);
             };
             let declared = signature::legal(self.cx, declared);
             let values = &mut self.function.values;
@@ -269,13 +279,13 @@ impl Selector<'_> {
                 returned.extend(
                     declared.results[returned.len()..].iter().map(|result| values.fresh(result.ty)),
                 );
-                self.push(Op::Call { callee }, &returned, &args);
+                self.push(Op::Call { callee, nounwind }, &returned, &args);
                 return missing
                     .iter()
                     .for_each(|&result| self.push(Op::Const { bits: 0 }, &[result], &[]));
             }
         }
         args.push(inst.arg(0));
-        self.push(Op::CallIndirect, results, &args);
+        self.push(Op::CallIndirect { nounwind }, results, &args);
     }
 }

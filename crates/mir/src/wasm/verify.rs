@@ -1,9 +1,15 @@
 //! What holds of wasm MIR at each stage: the types of operands, where they are, and how scopes nest.
 
+use super::flow::irreducible::is_structurable;
+use super::flow::mismatches;
+use super::op::departure;
 use super::stack::colour::MAX_LOCALS;
+use super::stack::count_on_stack;
 use super::{Function, Inst, Op, Wasm};
-use crate::analysis::{Cfg, Loops};
-use crate::ir::{Align, Block, Definition, Immediate, Opcode, Operand, Place, Type, Value};
+use crate::analysis::Cfg;
+use crate::ir::{
+    Align, Block, BlockData, Definition, Immediate, Opcode, Operand, Place, Type, Value,
+};
 use crate::pass::Context;
 use crate::pipeline::Stage;
 use crate::{Error, Result};
@@ -13,11 +19,12 @@ fn require(holds: bool, rule: &str) -> Result<()> {
 }
 
 pub fn run(cx: &Context<'_>, function: &Function, stage: Stage<Wasm>) -> Result<()> {
+    let is_bound = cx.options.legacy_exceptions && stage.has_run("bind-rethrows");
     let mut places = PlaceChecker::new(function, stage)?;
     for &block in &function.layout {
         let block = &function.blocks[block];
         for inst in &block.insts {
-            check_types(cx, function, inst, block.edges.len())
+            check_types(cx, function, inst, block.edges.len(), is_bound)
                 .and_then(|()| places.check(inst))
                 .map_err(|error| Error {
                     message: format!("{:?}: {}", inst.op, error.message),
@@ -25,6 +32,7 @@ pub fn run(cx: &Context<'_>, function: &Function, stage: Stage<Wasm>) -> Result<
                 })
                 .map_err(|error| error.at(inst.from.site.expand()))?;
         }
+        check_unwinding(block)?;
         require(places.stack.is_empty(), "a block ends with values on the operand stack")?;
     }
     if stage.has_run("lower-frame") {
@@ -35,12 +43,34 @@ pub fn run(cx: &Context<'_>, function: &Function, stage: Stage<Wasm>) -> Result<
         require(!names_slot, "the code names a slot after the frame is lowered")?;
     }
     if stage.has_run("fix-irreducible") {
-        check_flow(function, stage)?;
+        check_flow(cx, function, stage)?;
     }
     Ok(())
 }
 
-fn check_types(cx: &Context<'_>, function: &Function, inst: &Inst, edges: usize) -> Result<()> {
+/// Only what deals with a call's results may come between it and its unwind edge.
+fn check_unwinding(block: &BlockData<Op>) -> Result<()> {
+    let [first, between @ .., _] = &block.insts[departure(&block.insts)..] else {
+        let is_called = block.insts.last().is_none_or(|last| last.op != Op::JumpOrUnwind);
+        return require(is_called, "no call comes before a `br-or-unwind`");
+    };
+    let is_harmless = |inst: &Inst| match inst.op {
+        Op::Const { .. } => block.edges.iter().all(|edge| !edge.args.contains(&inst.result())),
+        op => matches!(op, Op::LocalSet | Op::Drop | Op::End),
+    };
+    require(between.iter().all(is_harmless), "something comes between a call and its unwind edge")?;
+    let passes_result = first.result_values().any(|it| block.edges[1].args.contains(&it));
+    require(!passes_result, "an unwind edge passes the result of its call")
+}
+
+/// Once rethrows are bound, in the legacy encoding, no value is an exception.
+fn check_types(
+    cx: &Context<'_>,
+    function: &Function,
+    inst: &Inst,
+    edges: usize,
+    is_bound: bool,
+) -> Result<()> {
     const I32: Type = Type::I32;
     require(
         inst.operands().iter().all(|operand| operand.name().is_some()),
@@ -50,7 +80,17 @@ fn check_types(cx: &Context<'_>, function: &Function, inst: &Inst, edges: usize)
         operands.iter().map(|x| function.values.ty(x.value)).collect::<Vec<_>>()
     };
     let (args, results) = (types(inst.args()), types(inst.results()));
-    let is_legal = |ty: &Type| matches!(*ty, I32 | Type::I64 | Type::F32 | Type::F64);
+    let is_legal = |ty: &Type| match *ty {
+        Type::Exception => !is_bound,
+        ty => matches!(ty, I32 | Type::I64 | Type::F32 | Type::F64),
+    };
+    let exception: &[Type] = if is_bound { &[] } else { &[Type::Exception] };
+    let takes_exception = |caught: Option<Block>| {
+        args == exception
+            && caught.is_some_and(|pad| function.blocks[pad].is_pad()) == is_bound
+            && caught.is_some() == is_bound
+    };
+    let is_tag = |tag| cx.module.symbols[tag].definition == Definition::Tag;
     let fits = match (inst.op, &args[..], &results[..]) {
         (Op::Const { .. }, [], [_]) | (Op::Address { .. } | Op::GetStackPointer, [], [I32]) => true,
         (Op::Binary { .. } | Op::RotateLeft | Op::FloatBinary { .. }, [a, b], [c]) => {
@@ -65,7 +105,7 @@ fn check_types(cx: &Context<'_>, function: &Function, inst: &Inst, edges: usize)
         | (Op::Store { memory, align, .. }, [I32, _], []) => align <= Align::of(memory),
         (Op::MemoryCopy | Op::MemoryFill, [I32, I32, I32], [])
         | (Op::SetStackPointer, [I32], []) => true,
-        (Op::Call { callee }, ..) => match cx.module.symbols.definition(callee) {
+        (Op::Call { callee, .. }, ..) => match cx.module.symbols.definition(callee) {
             Definition::Function(callee) => callee.signature.as_ref().is_none_or(|declared| {
                 let declared = super::signature::legal(cx, declared);
                 declared.params.iter().map(|param| &param.ty).eq(&args)
@@ -73,9 +113,15 @@ fn check_types(cx: &Context<'_>, function: &Function, inst: &Inst, edges: usize)
             }),
             _ => false,
         },
-        (Op::CallIndirect, [.., I32], _) | (Op::Keep, _, []) => true,
+        (Op::CallIndirect { .. }, [.., I32], _) | (Op::Keep, _, []) => true,
         (Op::Copy, ..) | (Op::LocalGet | Op::LocalSet, [_], _) => args == results,
-        (Op::Trap | Op::Block { .. } | Op::Loop | Op::End, [], []) => true,
+        (Op::Catch, [], _) => results == exception,
+        (Op::Payload { tag, caught }, _, [I32]) => is_tag(tag) && takes_exception(caught),
+        (Op::ExceptionTable, [], [I32]) => function.exceptions.is_some(),
+        (Op::Throw { tag }, [I32], []) => is_tag(tag) && edges <= 1,
+        (Op::Rethrow { caught }, _, []) => takes_exception(caught) && edges <= 1,
+        (Op::JumpOrUnwind, [], []) => edges == 2,
+        (op, [], []) if op == Op::Trap || op.is_marker() => true,
         (Op::Jump, [], []) => edges == 1,
         (Op::BranchIf, [I32], []) => edges == 2,
         (Op::BranchTable, [I32], []) => edges >= 1,
@@ -140,8 +186,14 @@ impl<'a> PlaceChecker<'a> {
         let in_local = |operand: &Operand| matches!(operand.place, Some(Place::Local(_)));
         let (args, results) = (inst.args(), inst.results());
         let is_allowed = match inst.op {
-            Op::Block { .. } | Op::Loop | Op::End => self.is_structured && self.stack.is_empty(),
-            Op::Keep => !args.iter().any(|arg| matches!(arg.place, Some(Place::Stack(_)))),
+            Op::Catch => {
+                count_on_stack(results) == if self.is_explicit { results.len() } else { 0 }
+            }
+            op if op.is_marker() => self.is_structured && self.stack.is_empty(),
+            op if op.reads_locals() => {
+                count_on_stack(args) == 0
+                    && (!self.is_explicit || count_on_stack(results) == results.len())
+            }
             Op::Tee => {
                 matches!(results[0].place, Some(Place::Stack(_)))
                     && in_local(&results[1]) == self.is_coloured
@@ -191,28 +243,46 @@ impl<'a> PlaceChecker<'a> {
     }
 }
 
-fn check_flow(function: &Function, stage: Stage<Wasm>) -> Result<()> {
-    require(Loops::new(&Cfg::new(function)).is_reducible(), "a cycle has several entries")?;
+fn check_flow(cx: &Context<'_>, function: &Function, stage: Stage<Wasm>) -> Result<()> {
+    let has_loops = is_structurable(function, &Cfg::new(function));
+    require(has_loops, "a cycle has several entries, or is entered at a pad")?;
+    if !stage.has_run("cfg-stackify") {
+        return Ok(());
+    }
     // The branches themselves are checked as they are encoded.
-    let mut scopes = Vec::<Option<Block>>::new();
-    for &block in function.layout.iter().filter(|_| stage.has_run("cfg-stackify")) {
+    let mut scopes = Vec::new();
+    for &block in &function.layout {
         let insts = &function.blocks[block].insts;
         let ends = insts.iter().take_while(|inst| inst.op == Op::End).count();
-        for _ in 0..ends {
-            let exit = scopes.pop().ok_or_else(|| Error::invalid("an `end` closes no scope"))?;
-            require(exit.is_none_or(|exit| exit == block), "a `block` does not end at its exit")?;
+        let markers = insts.iter().take_while(|inst| inst.op.is_marker()).count();
+        let mut is_entered = false;
+        for (index, inst) in insts.iter().enumerate().filter(|(_, inst)| inst.op.is_marker()) {
+            match inst.op {
+                Op::End => match scopes.pop() {
+                    None => return Err(Error::invalid("an `end` closes no scope")),
+                    Some(Op::Delegate { .. }) => {}
+                    Some(Op::Block { exit }) => {
+                        require(
+                            exit == block && index + 1 == ends,
+                            "a `block` does not end at its exit",
+                        )?;
+                        is_entered = true;
+                    }
+                    Some(_) => require(index < ends, "a scope closes in mid-block")?,
+                },
+                Op::Catch => {
+                    let is_entered = is_entered || cx.options.legacy_exceptions;
+                    require(is_entered && index == ends, "no scope ends at a `catch`")?;
+                }
+                Op::Loop if index >= markers => {
+                    return Err(Error::invalid("a `loop` opens in mid-block"));
+                }
+                opener => scopes.push(opener),
+            }
         }
-        let opening = insts[ends..].iter().map_while(|inst| match inst.op {
-            Op::Block { exit } => Some(Some(exit)),
-            op => (op == Op::Loop).then_some(None),
-        });
-        let before = scopes.len();
-        scopes.extend(opening);
-        let rest = &insts[ends + scopes.len() - before..];
-        require(
-            !rest.iter().any(|inst| inst.op.is_marker()),
-            "a scope opens or closes in mid-block",
-        )?;
     }
-    require(scopes.iter().all(Option::is_none), "a `block` does not end at its exit")
+    let is_block = |opener: &Op| matches!(opener, Op::Block { .. });
+    require(!scopes.iter().any(is_block), "a `block` does not end at its exit")?;
+    let is_matched = mismatches::find(cx, function).iter().all(Vec::is_empty);
+    require(is_matched, "an exception would go to the wrong place")
 }

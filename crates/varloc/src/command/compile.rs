@@ -9,6 +9,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use varloc::{
     Debugger, DwarfVersion, Emit, ErrorKind, Language, Level, Options, Passes, Target, WasmAbi,
+    WasmEh,
 };
 use varloc_emit::history::Rule;
 
@@ -58,6 +59,10 @@ pub struct Arguments {
     /// Whether an aggregate is returned through memory or as several results
     #[arg(long, value_name = "ABI", default_value = "c", value_parser = one_of(WASM_ABIS))]
     wasm_abi: WasmAbi,
+
+    /// Whether exceptions are caught with `try_table`, or with the older `try` and `catch`
+    #[arg(long, value_name = "ENCODING", default_value = "exnref", value_parser = one_of(WASM_EHS))]
+    wasm_eh: WasmEh,
 
     /// Give each ELF function its own section, so that a linker can drop it
     #[arg(long)]
@@ -124,6 +129,7 @@ pub(super) const LEVELS: Choices<Level> = &[
 const DWARF_VERSIONS: Choices<DwarfVersion> = &[("4", DwarfVersion::V4), ("5", DwarfVersion::V5)];
 pub(super) const DEBUGGERS: Choices<Debugger> = &[("lldb", Debugger::Lldb), ("gdb", Debugger::Gdb)];
 const WASM_ABIS: Choices<WasmAbi> = &[("c", WasmAbi::C), ("multivalue", WasmAbi::Multivalue)];
+const WASM_EHS: Choices<WasmEh> = &[("exnref", WasmEh::Exnref), ("legacy", WasmEh::Legacy)];
 const RULES: Choices<Rule> = &[
     ("assignment", Rule::Assignment),
     ("overlap", Rule::Overlap),
@@ -192,6 +198,7 @@ fn options(arguments: &Arguments) -> Result<Options> {
     options.dwarf_version = arguments.dwarf_version;
     options.debugger = arguments.debugger;
     options.wasm_abi = arguments.wasm_abi;
+    options.wasm_eh = arguments.wasm_eh;
     options.function_sections = arguments.function_sections;
     options.data_sections = arguments.data_sections;
     options.print_after = print_after.clone();

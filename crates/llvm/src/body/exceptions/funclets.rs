@@ -11,26 +11,33 @@
 //!                                     rethrow %e -> outer
 //! ```
 
-use varloc_mir::generic::{CallKind, Comparison, Op};
+use varloc_mir::generic::{CXX_TAG, CallKind, Comparison, Op};
 use varloc_mir::ir::{
-    Align, Architecture, Clause, Definition, Signature, Symbol, SymbolData, Symbols, Type, Value,
+    Align, Architecture, Clause, Definition, Module, Signature, Symbol, SymbolData, Type, Value,
 };
 
+use super::Exceptional;
 use crate::body::call::Arguments;
-use crate::body::{Lowering, Typed};
+use crate::body::{Intrinsic, Lowering, Typed};
 use crate::error::Result;
 use crate::syntax::types::Ty;
 
-/// The tag of C++'s exceptions, which Rust's panics have too.
-const TAG: &str = "__cpp_exception";
+/// The only personality routine that has these pads.
+const PERSONALITY: &str = "__gxx_wasm_personality_v0";
 
 /// The three words through which a pad and the personality routine talk: the pad's action, its
 /// function's table, and the selector that results.
 const CONTEXT: &str = "__wasm_lpad_context";
 
 /// Declares what the pads and throws of a wasm module refer to.
-pub fn declare_wasm_runtime(symbols: &mut Symbols) {
-    for (name, definition) in [(TAG, Definition::Tag), (CONTEXT, Definition::Data(None))] {
+pub fn declare_wasm_runtime(intrinsics: &[Intrinsic], module: &mut Module) {
+    let symbols = &mut module.symbols;
+    let throws = intrinsics.iter().any(|it| matches!(it, Intrinsic::Exception(Exceptional::Throw)));
+    if module.architecture != Architecture::Wasm32 || !throws && symbols.find(PERSONALITY).is_none()
+    {
+        return;
+    }
+    for (name, definition) in [(CXX_TAG, Definition::Tag), (CONTEXT, Definition::Data(None))] {
         if symbols.find(name).is_none() {
             let symbol = symbols.intern(name);
             symbols[symbol] = SymbolData { name: name.into(), definition, ..Default::default() };
@@ -48,14 +55,14 @@ pub struct Token {
 
 impl Lowering<'_, '_> {
     pub(in crate::body) fn has_wasm_pads(&self) -> bool {
-        self.b.function.exceptions.is_some() && self.b.module.architecture == Architecture::Wasm32
+        self.b.function.exceptions.is_some() && self.b.module.symbols.find(CXX_TAG).is_some()
     }
 
     fn tag(&self) -> Result<Symbol> {
         let symbols = &self.b.module.symbols;
-        let tag = symbols.find(TAG).filter(|&tag| symbols[tag].definition == Definition::Tag);
+        let tag = symbols.find(CXX_TAG).filter(|&tag| symbols[tag].definition == Definition::Tag);
         tag.ok_or_else(|| match self.b.module.architecture {
-            Architecture::Wasm32 => self.malformed("this needs a function with a `personality`"),
+            Architecture::Wasm32 => self.unsupported(format!("a pad without `{PERSONALITY}`")),
             _ => self.unsupported("the exception handling of Windows or wasm, on this target"),
         })
     }
@@ -132,8 +139,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(in crate::body) fn catch_switch(&mut self) -> Result<Typed> {
-        let (token, typed) =
-            self.catch().and_then(|token| Ok((token, self.typed_token(token)?)))?;
+        let token = self.catch()?;
         self.text.expect(b'[')?;
         let handler = self.destination()?;
         if !self.text.eat(b']') {
@@ -143,7 +149,10 @@ impl Lowering<'_, '_> {
         self.terminate(Op::Branch, &[is_known], [handler])?;
         let foreign = self.link_new();
         self.continue_in(foreign);
-        self.pass_on(token).map(|_| typed)
+        self.pass_on(token)?;
+        // The token is defined for both ways on.
+        self.b.block = self.head;
+        self.typed_token(token)
     }
 
     pub(in crate::body) fn catch_pad(&mut self) -> Result<Typed> {

@@ -34,6 +34,13 @@ pub struct Handlers {
     action_numbers: FxHashMap<Vec<Clause>, u32>,
     /// The offset of each instruction that unwinds to a pad, by the block that it ends.
     unwinders: FxHashMap<Block, usize>,
+    has_wasm_exceptions: bool,
+}
+
+impl Handlers {
+    pub fn new(has_wasm_exceptions: bool) -> Self {
+        Handlers { has_wasm_exceptions, ..Handlers::default() }
+    }
 }
 
 impl Lowering<'_, '_> {
@@ -101,6 +108,11 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn landing_pad(&mut self) -> Result<Typed> {
+        if self.handlers.has_wasm_exceptions {
+            return Err(
+                self.unsupported("a `landingpad` under `-fwasm-exceptions`, as for C's cleanups")
+            );
+        }
         let ty = self.types.parse_value(&mut self.text)?;
         let types = [self.b.pointer(), Type::I32];
         if self.types.scalars(ty)[..] != types {

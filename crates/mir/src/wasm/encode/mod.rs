@@ -1,15 +1,18 @@
 //! Encodes a finished function, and notes for value tracking what each instruction does.
 
+mod control;
 mod numeric;
+mod scopes;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
-use smallvec::SmallVec;
+use cranelift_entity::EntityRef;
 use varloc_emit::{Address, Reference, Relocation, Signature, SymbolId, WasmField};
-use wasm_encoder::{BlockType, Encode, InstructionSink, MemArg, MemArgTarget, ValType};
+use wasm_encoder::{Encode, InstructionSink, MemArg, MemArgTarget, ValType};
 
-use super::flow::stackify::may_fall_through;
+use self::scopes::Scopes;
+use super::op::departure;
 use super::{Function, Inst, Op};
-use crate::ir::{Align, Block, Operand, Place, Symbol, Type};
+use crate::ir::{Align, Block, Opcode, Operand, Place, Symbol, Type};
+use crate::pass::Context;
 use crate::track::{Effect, Trace};
 use crate::{Error, Result};
 
@@ -21,22 +24,29 @@ struct Encoder<'a> {
     function: &'a Function,
     bytes: Vec<u8>,
     relocations: Vec<Relocation>,
-    /// Where a branch out of each open scope goes, outermost first.
-    scopes: Vec<Block>,
-    /// The index in `scopes` of the latest to name each block.
-    labels: SecondaryMap<Block, usize>,
+    scopes: Scopes,
+    is_legacy: bool,
 }
 
-pub fn run(function: &Function) -> Result<(varloc_emit::Function, Trace)> {
-    let bytes = declare_locals(function);
-    let mut trace = Trace::new(bytes.len() as u32);
-    let (relocations, scopes, labels) = Default::default();
-    let mut encoder = Encoder { function, bytes, relocations, scopes, labels };
+pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Function, Trace)> {
+    let mut encoder = Encoder {
+        function,
+        bytes: declare_locals(function),
+        relocations: Vec::new(),
+        scopes: Scopes::default(),
+        is_legacy: cx.options.legacy_exceptions,
+    };
+    let mut trace = Trace::new(encoder.bytes.len() as u32);
+    encoder.start_function()?;
     for (index, &block) in function.layout.iter().enumerate() {
-        let next = function.layout.get(index + 1).copied();
-        for inst in &function.blocks[block].insts {
+        let (next, data) = (function.layout.get(index + 1).copied(), &function.blocks[block]);
+        let unwinder = data.pad().map(|_| departure(&data.insts));
+        for (index, inst) in data.insts.iter().enumerate() {
             encoder.encode(inst, block, next).map_err(|error| error.at(inst.from.site.expand()))?;
             add_effects(function, inst, &mut trace);
+            if unwinder == Some(index) {
+                trace.add(Effect::Unwind);
+            }
             trace.end_inst(encoder.bytes.len() as u32);
         }
     }
@@ -68,6 +78,7 @@ fn declare_locals(function: &Function) -> Vec<u8> {
             Some(Type::I64) => ValType::I64,
             Some(Type::F32) => ValType::F32,
             Some(Type::F64) => ValType::F64,
+            Some(Type::Exception) => ValType::EXNREF,
             _ => ValType::I32,
         };
         ty.encode(&mut bytes);
@@ -105,8 +116,12 @@ impl Encoder<'_> {
 
     /// Says what fills the hole that ends `later` holes before the end of the code.
     fn relocate(&mut self, later: usize, field: WasmField) {
-        let offset = (self.bytes.len() - HOLE_BYTES * (1 + later)) as u32;
-        self.relocations.push(Relocation { offset, reference: Reference::Wasm(field) });
+        self.relocate_at(self.bytes.len() - HOLE_BYTES * (1 + later), field);
+    }
+
+    fn relocate_at(&mut self, offset: usize, field: WasmField) {
+        let (offset, reference) = (offset as u32, Reference::Wasm(field));
+        self.relocations.push(Relocation { offset, reference });
     }
 
     fn encode(&mut self, inst: &Inst, block: Block, next: Option<Block>) -> Result<()> {
@@ -163,7 +178,7 @@ impl Encoder<'_> {
                 };
                 self.relocate(0, WasmField::StackPointer);
             }
-            Op::Call { callee } => {
+            Op::Call { callee, .. } => {
                 sink.call(HOLE);
                 self.relocate(
                     0,
@@ -173,27 +188,19 @@ impl Encoder<'_> {
                     ),
                 );
             }
-            Op::CallIndirect => {
+            Op::CallIndirect { .. } => {
                 sink.call_indirect(HOLE, HOLE);
                 let (_, args) = inst.args().split_last().ok_or_else(unencodable)?;
                 self.relocate(1, WasmField::Type(self.signature(args, inst.results())));
                 self.relocate(0, WasmField::Table);
             }
-            Op::Block { exit } => {
-                sink.block(BlockType::Empty);
-                self.open_scope(exit);
+            Op::ExceptionTable => {
+                sink.i32_const(HOLE as i32);
+                self.relocate(0, WasmField::ExceptionTable);
             }
-            Op::Loop => {
-                sink.loop_(BlockType::Empty);
-                self.open_scope(block);
-            }
-            Op::End => {
-                sink.end();
-                self.scopes.pop().ok_or_else(|| Error::invalid("an `end` closes no scope"))?;
-            }
-            Op::Jump | Op::BranchIf | Op::BranchTable | Op::Return | Op::Unreachable => {
-                self.terminate(inst.op, block, next)?;
-            }
+            Op::Payload { tag, .. } => self.payload(inst, tag)?,
+            op if op.is_marker() => self.mark(op, block)?,
+            op if op.is_terminator() => self.terminate(op, block, next)?,
             op => result
                 .and_then(|result| numeric::compute(&mut sink, op, arg, result))
                 .ok_or_else(unencodable)?,
@@ -215,55 +222,6 @@ impl Encoder<'_> {
             operands.iter().map(|x| self.function.values.ty(x.value).into()).collect()
         };
         Signature { parameters: types(args), results: types(results) }
-    }
-
-    fn open_scope(&mut self, label: Block) {
-        self.labels[label] = self.scopes.len();
-        self.scopes.push(label);
-    }
-
-    /// How many scopes a branch to `target` leaves before the one that takes it there.
-    fn depth(&self, target: Block) -> Result<u32> {
-        match self.scopes.get(self.labels[target]) {
-            Some(&label) if label == target => {
-                Ok((self.scopes.len() - 1 - self.labels[target]) as u32)
-            }
-            _ => Err(Error::invalid("no scope leads to the target of a branch")),
-        }
-    }
-
-    fn terminate(&mut self, op: Op, block: Block, next: Option<Block>) -> Result<()> {
-        let data = &self.function.blocks[block];
-        let branches = data.successors().enumerate();
-        let branches = branches
-            .filter(|&(edge, target)| Some(target) != next || !may_fall_through(data, edge));
-        let depths = branches
-            .map(|(_, target)| self.depth(target))
-            .collect::<Result<SmallVec<[u32; 2]>>>()?;
-        let ends_plainly = next.is_none() && self.scopes.is_empty();
-        match (op, &depths[..]) {
-            (Op::Jump, []) => {}
-            (Op::Return, []) if ends_plainly => {}
-            (Op::Jump, &[depth]) => _ = self.sink().br(depth),
-            (Op::BranchIf, &[depth]) => _ = self.sink().br_if(depth),
-            (Op::BranchTable, [default, cases @ ..]) => {
-                _ = self.sink().br_table(cases.iter().copied(), *default)
-            }
-            (Op::Return, []) => _ = self.sink().return_(),
-            (Op::Unreachable, []) => _ = self.sink().unreachable(),
-            _ => return Err(Error::invalid("a `br_if` does not fall through to the next block")),
-        }
-        if next.is_none() {
-            for _ in 0..self.scopes.len() {
-                self.sink().end();
-            }
-            // Validation takes the end of a scope to be reachable, with no results on the stack.
-            if !ends_plainly {
-                self.sink().unreachable();
-            }
-            self.sink().end();
-        }
-        Ok(())
     }
 }
 

@@ -8,6 +8,9 @@
 //! b: br -> a                   a: br -> b
 //!                              b: br -> d(0)
 //! ```
+//!
+//! No branch can lead to a pad, so none may be the entry of a cycle, even the only one. Such a pad
+//! becomes a plain block, to which two new pads pass the exception: one inside, and one outside.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
@@ -35,25 +38,41 @@ struct Fixer<'a> {
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let cfg = Cfg::new(function);
-    if Loops::new(&cfg).is_reducible() {
+    if is_structurable(function, &cfg) {
         return Ok(());
     }
     let mut fixer = Fixer::new(function, &cfg);
+    let mut whole = cfg.order().to_vec();
+    for &block in cfg.order() {
+        if fixer.function.blocks[block].pad() == Some(block) {
+            whole.push(fixer.split_pad(block, |source| source == block));
+        }
+    }
     let mut finder = CycleFinder::default();
     // Each region is the inside of a cycle, without the block that all its rounds pass through.
-    let mut regions = vec![(cfg.order().to_vec(), 0)];
+    let mut regions = vec![(whole, 0)];
     while let Some((region, nesting)) = regions.pop() {
         for mut cycle in finder.cycles(fixer.function, &region) {
-            cycle.sort_unstable_by_key(|&block| cfg.rank(block));
-            let is_inside =
-                |block| cycle.binary_search_by_key(&cfg.rank(block), |&b| cfg.rank(b)).is_ok();
-            let is_entry =
-                |&block: &Block| !fixer.predecessors[block].iter().all(|&source| is_inside(source));
+            // New blocks have no rank, and so come last, oldest first.
+            let key = |&block: &Block| (cfg.rank(block), block);
+            let holds =
+                |cycle: &[Block], block| cycle.binary_search_by_key(&key(&block), key).is_ok();
+            cycle.sort_unstable_by_key(key);
+            let is_entry = |&block: &Block| {
+                !fixer.predecessors[block].iter().all(|&source| holds(&cycle, source))
+            };
             let entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect();
+            for &entry in &entries {
+                if fixer.function.blocks[entry].is_pad() {
+                    cx.count("pads that enter cycles", 1);
+                    let inner = fixer.split_pad(entry, |source| holds(&cycle, source));
+                    cycle.push(inner);
+                }
+            }
             if entries.len() > 1 {
                 cx.count("irreducible cycles", 1);
                 fixer.add_dispatch(&entries, |source, entry| {
-                    !is_inside(source) || entry == entries[0] || nesting == MAX_NESTING
+                    !holds(&cycle, source) || entry == entries[0] || nesting == MAX_NESTING
                 });
             }
             cycle.retain(|&block| block != entries[0]);
@@ -61,6 +80,13 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether every cycle is a loop whose header a branch can lead to.
+pub fn is_structurable(function: &Function, cfg: &Cfg) -> bool {
+    let loops = Loops::new(cfg);
+    let is_pad_header = |&block: &Block| loops.is_header(block) && function.blocks[block].is_pad();
+    loops.is_reducible() && !cfg.order().iter().any(is_pad_header)
 }
 
 impl<'a> Fixer<'a> {
@@ -77,6 +103,41 @@ impl<'a> Fixer<'a> {
             }
         }
         Fixer { function, predecessors, webs }
+    }
+
+    /// Makes the exception a parameter of `pad`. Gives the new pad for the sources that are inside.
+    fn split_pad(&mut self, pad: Block, is_inside: impl Fn(Block) -> bool) -> Block {
+        let catch = self.function.blocks[pad].insts.remove(0);
+        let (inside, outside) = self.predecessors[pad].iter().partition(|&&it| is_inside(it));
+        let new = [outside, inside].map(|sources| self.add_pad(pad, sources));
+        self.function.blocks[pad].params.extend(catch.results());
+        self.predecessors[pad] = new.into();
+        new[1]
+    }
+
+    /// A pad that takes over the edges from `sources`, and passes on their arguments and the exception.
+    fn add_pad(&mut self, target: Block, sources: Vec<Block>) -> Block {
+        let Function { blocks, values, .. } = &mut *self.function;
+        let mut edge = Edge::from(target);
+        for param in blocks[target].param_values() {
+            let own = values.fresh(values.ty(param));
+            self.webs.join(param, own);
+            edge.args.push(own);
+        }
+        let params = edge.args.iter().copied().map(Operand::from).collect();
+        let exception = values.fresh(Type::Exception);
+        edge.args.push(exception);
+        let pad = self.function.forwarding_block(edge);
+        let Function { layout, blocks, .. } = &mut *self.function;
+        layout.push(pad);
+        blocks[pad].params = params;
+        let catch = Inst::new(Op::Catch, &[exception], &[] as &[Value], Provenance::default());
+        blocks[pad].insts.insert(0, catch);
+        for &source in &sources {
+            blocks[source].edges.last_mut().into_iter().for_each(|edge| edge.target = pad);
+        }
+        self.predecessors[pad] = sources;
+        pad
     }
 
     /// Leads the edges into `entries` that are `diverted`, by source and target, through a new block.

@@ -2,5 +2,8 @@
 
 mod cycles;
 pub mod irreducible;
+pub mod mismatches;
 pub mod order;
+pub mod rethrows;
+mod scopes;
 pub mod stackify;

@@ -1,7 +1,8 @@
 //! `order-blocks`, LLVM's `CFGSort`: lays out a reducible function so that every edge goes forwards
 //! or to the header of a loop around it, and each loop's blocks are together.
 //!
-//! This is reverse postorder, with all of a loop drawn up to its header.
+//! This is reverse postorder, with all of a loop drawn up to its header. A legacy `catch` must
+//! hold all the code that uses its exception, so it is kept together as if each use led back to it.
 
 use cranelift_entity::SecondaryMap;
 
@@ -11,8 +12,15 @@ use crate::ir::Block;
 use crate::pass::Context;
 use crate::wasm::Function;
 
-pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
+pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    let mut back_edges = Vec::new();
+    for &block in function.layout.iter().filter(|_| cx.options.legacy_exceptions) {
+        let pads = function.blocks[block].insts.iter().filter_map(|inst| inst.op.caught());
+        back_edges.extend(pads.map(|pad| (block, pad)));
+    }
+    back_edges.iter().for_each(|&(block, pad)| function.blocks[block].edges.push(pad.into()));
     let cfg = Cfg::new(function);
+    back_edges.iter().for_each(|&(block, _)| _ = function.blocks[block].edges.pop());
     let loops = Loops::new(&cfg);
     // What lies directly in each loop, and in none, last block first.
     let mut members = SecondaryMap::<Block, Vec<Block>>::new();

@@ -1,8 +1,9 @@
-//! `cfg-stackify`, LLVM's `CFGStackify`: opens a `loop` at each loop header, and a `block` that
-//! ends at each target of a forward branch. It needs the layout that `order-blocks` leaves.
+//! `cfg-stackify`, LLVM's `CFGStackify`: opens a `loop` at each loop header, a `block` that
+//! ends at each target of a forward branch, and a `try` around all that unwinds to each pad. Then it
+//! fixes the unwind [`mismatches`] that this leaves. It needs the layout that `order-blocks` leaves.
 //!
-//! First it makes every `br_if` fall through to the next block. Scopes open and close only at the
-//! starts of blocks, where the operand stack is empty.
+//! First it makes every `br_if` fall through to the next block. Scopes open and close only where
+//! the operand stack is empty.
 //!
 //! ```text
 //! a: br_if %c -> b, c          a: block c
@@ -12,17 +13,23 @@
 //!                                 return
 //! ```
 
+use smallvec::SmallVec;
 use varloc_source::Operation;
 
+use super::mismatches;
+use super::scopes::scopes;
 use crate::Result;
 use crate::generic::BinaryOp;
 use crate::ir::{BlockData, Derivation, Operand, Origin, Place, Provenance, Type, Values};
 use crate::pass::Context;
+use crate::wasm::op::departure;
+use crate::wasm::stack::count_on_stack;
 use crate::wasm::{Function, Inst, Op};
 
-pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
+pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     straighten_branches(function);
-    let scopes = scopes(function);
+    let scopes = scopes(function, cx.options.legacy_exceptions);
+    let has_try = scopes.iter().any(|scope| matches!(scope.marker, Op::Try { .. }));
     let mut ends = vec![0; function.layout.len() + 1];
     scopes.iter().for_each(|scope| ends[scope.end] += 1);
 
@@ -31,71 +38,46 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let mut scopes = scopes.into_iter().peekable();
     for (index, &block) in function.layout.iter().enumerate().rev() {
         waiting.extend(std::iter::from_fn(|| scopes.next_if(|scope| scope.end > index)));
-        let opening = waiting
+        let first = waiting
             .iter()
             .rposition(|scope| scope.latest_start < index)
             .map_or(0, |outer| outer + 1);
-        let closing = std::iter::repeat_n(Op::End, ends[index]);
-        let markers = closing.chain(waiting.drain(opening..).map(|scope| scope.marker));
-        function.blocks[block]
-            .insts
-            .splice(..0, markers.map(|op| Inst::bare(op, Provenance::default())));
+        let opening: SmallVec<[Op; 4]> = waiting.drain(first..).map(|scope| scope.marker).collect();
+        add_markers(&mut function.blocks[block], ends[index], &opening);
     }
-    Ok(())
+    if has_try { mismatches::fix(cx, function) } else { Ok(()) }
 }
 
-/// A `block` or a `loop`, over indices of the layout.
-#[derive(Clone, Copy)]
-struct Scope {
-    marker: Op,
-    /// A `block` may have to open earlier, so as to enclose another scope whole.
-    latest_start: usize,
-    end: usize,
+/// A `try` that no `loop` must follow opens as late as it can, and so leaves out the earlier calls.
+fn add_markers(block: &mut BlockData<Op>, ends: usize, opening: &[Op]) {
+    let marker = |op| Inst::bare(op, Provenance::default());
+    let after_loop = opening.iter().rposition(|&op| op == Op::Loop).map_or(0, |last| last + 1);
+    let first_try = (after_loop..opening.len()).find(|&at| matches!(opening[at], Op::Try { .. }));
+    let (early, late) = opening.split_at(first_try.unwrap_or(opening.len()));
+    let start = usize::from(block.is_pad());
+    if !late.is_empty() {
+        let point = last_empty_stack(&block.insts[..=departure(&block.insts)]);
+        block.insts.splice(point..point, late.iter().copied().map(marker));
+    }
+    block.insts.splice(start..start, early.iter().copied().map(marker));
+    block.insts.splice(..0, std::iter::repeat_n(Op::End, ends).map(marker));
 }
 
-/// The scopes that the branches need, by falling end. Of those that end together, the outermost is first.
-fn scopes(function: &Function) -> Vec<Scope> {
-    let indices = function.layout_indices();
-    let mut first_sources = vec![None; function.layout.len()];
-    let mut loop_ends = vec![None; function.layout.len()];
-    for (source, &block) in function.layout.iter().enumerate() {
-        let block = &function.blocks[block];
-        for (edge, target) in block.successors().map(|target| indices[target] as usize).enumerate()
-        {
-            if target <= source {
-                loop_ends[target] = Some(source + 1);
-            } else if target > source + 1 || !may_fall_through(block, edge) {
-                first_sources[target].get_or_insert(source);
-            }
-        }
+/// The index of the last instruction before which the operand stack is empty.
+fn last_empty_stack(insts: &[Inst]) -> usize {
+    let (mut depth, mut last) = (0, 0);
+    for (index, inst) in insts.iter().enumerate() {
+        last = if depth == 0 { index } else { last };
+        depth = depth + count_on_stack(inst.results()) - count_on_stack(inst.args());
     }
-
-    let blocks = first_sources.into_iter().enumerate().filter_map(|(end, source)| {
-        Some(Scope { marker: Op::Block { exit: function.layout[end] }, latest_start: source?, end })
-    });
-    let mut scopes: Vec<Scope> = blocks.collect();
-    // A loop whose last back edge is inside another loop goes on to the end of that one.
-    let mut later = Vec::<Scope>::new();
-    for (header, end) in loop_ends.into_iter().enumerate().rev() {
-        let Some(mut end) = end else { continue };
-        while let Some(inner) = later.pop_if(|inner| inner.latest_start < end) {
-            end = end.max(inner.end);
-        }
-        later.push(Scope { marker: Op::Loop, latest_start: header, end });
-        scopes.extend(later.last());
-    }
-    scopes.sort_by_key(|scope| {
-        (std::cmp::Reverse(scope.end), scope.marker == Op::Loop, scope.latest_start)
-    });
-    scopes
+    last
 }
 
 /// Whether the edge needs no branch when its target is the next block.
 pub fn may_fall_through(block: &BlockData<Op>, edge: usize) -> bool {
-    block
-        .insts
-        .last()
-        .is_some_and(|inst| matches!((inst.op, edge), (Op::Jump, 0) | (Op::BranchIf, 1)))
+    block.insts.last().is_some_and(|inst| {
+        matches!((inst.op, edge), (Op::Jump | Op::JumpOrUnwind, 0) | (Op::BranchIf, 1))
+    })
 }
 
 /// Makes the second edge of each `br_if` lead to the next block.

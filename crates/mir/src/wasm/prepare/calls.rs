@@ -43,7 +43,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             (Op::Call { kind: CallKind::MustTail, .. }, ..) => {
                 return Err(Error::unsupported("a `musttail` call on wasm"));
             }
-            (Op::Call { signature, .. }, ..) => call(cx, b, inst, signature, &mut scratch)?,
+            (Op::Call { signature, kind }, ..) => call(cx, b, inst, signature, kind, &mut scratch)?,
             (Op::Return, Some(address), _) => {
                 for (value, result) in inst.arg_values().zip(&own.results) {
                     let field = b.field(address, result.offset.into());
@@ -89,6 +89,7 @@ fn call(
     b: &mut Builder<'_>,
     inst: &Inst,
     signature: SignatureId,
+    kind: CallKind,
     scratch: &mut Scratch,
 ) -> Result<()> {
     scratch.used = 0;
@@ -117,7 +118,8 @@ fn call(
         args.insert(0, *result_address.insert(scratch.take(b, size, Align::STACK)?));
     }
 
-    let returned = b.call(inst.arg(0), lowered(cx, &signature), CallKind::Plain, &args);
+    let kind = if kind == CallKind::Tail { CallKind::Plain } else { kind };
+    let returned = b.call(inst.arg(0), lowered(cx, &signature), kind, &args);
     for (index, (old, result)) in inst.result_values().zip(&signature.results).enumerate() {
         let offset = u64::from(result.offset);
         let new = match result_address {

@@ -17,13 +17,13 @@ use crate::{Error, Result};
 
 /// How many locals cost nothing. Their indices take one byte, with room to spare for those that a
 /// function needs besides, and an engine that keeps each in its frame does not grow that by much.
-const FREE_LOCALS: usize = 64;
+pub const FREE_LOCALS: usize = 64;
 
 /// The most locals, parameters included, that engines accept.
 pub const MAX_LOCALS: usize = 50_000;
 
 /// The order in which locals are declared.
-const TYPES: [Type; 4] = [Type::I32, Type::I64, Type::F32, Type::F64];
+const TYPES: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Exception];
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let lifetimes = lifetimes(function, &Cfg::new(function), |arg| !is_on_stack(&arg));

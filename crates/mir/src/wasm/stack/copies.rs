@@ -2,7 +2,8 @@
 //! hold them already. The parameters and arguments stay, as names for value tracking.
 //!
 //! All of an edge's copies are one instruction, which goes through the operand stack and so can swap
-//! locals with no spare one. A branch's edge gets a block of its own only if it has copies.
+//! locals with no spare one. A branch's edge gets a block of its own only if it has copies. That of a
+//! call gets a pad, which makes them and throws again, so they cost nothing unless it throws.
 //!
 //! ```text
 //! br_if %c -> a(%x), b         br_if %c -> e, b
@@ -13,9 +14,10 @@
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use super::fresh::FreshLocals;
 use super::push_immediate;
 use crate::Result;
-use crate::ir::{Block, Immediate, Operand, Place, Provenance, Value};
+use crate::ir::{Block, Immediate, Operand, Place, Provenance, Type, Value};
 use crate::pass::Context;
 use crate::wasm::{Function, Inst, Op};
 
@@ -26,24 +28,70 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             places[defined.value] = defined.place;
         }
     }
-    for block in std::mem::take(&mut function.layout) {
-        function.layout.push(block);
+    // All the new pads share one local for their exceptions.
+    let mut relayed = None;
+    let mut layout = Vec::with_capacity(function.layout.len());
+    for index in 0..function.layout.len() {
+        let block = function.layout[index];
+        layout.push(block);
         for edge in 0..function.blocks[block].edges.len() {
             let copies = copies(function, &places, block, edge);
             if copies.is_empty() {
                 continue;
             }
             cx.count("edges with copies", 1);
-            let is_jump =
-                function.blocks[block].insts.last().is_some_and(|inst| inst.op == Op::Jump);
-            let home = if is_jump { block } else { function.split_edge(block, edge) };
-            function.layout.extend((!is_jump).then_some(home));
+            let home = match is_unconditional(function, block) {
+                true => block,
+                false => function.split_edge(block, edge),
+            };
+            if home != block {
+                layout.push(home);
+                if function.blocks[block].unwind_edge() == Some(edge) {
+                    function.blocks[home].insts = relay(cx, function, home, &mut relayed)?;
+                }
+            }
             let insts = &mut function.blocks[home].insts;
             insts.splice(insts.len() - 1..insts.len() - 1, copies);
         }
     }
+    function.layout = layout;
     function.bypass_forwarding_blocks();
     Ok(())
+}
+
+/// Whether the block's only edge is sure to be taken, and copies cannot disturb its terminator.
+fn is_unconditional(function: &Function, block: Block) -> bool {
+    let block = &function.blocks[block];
+    match block.insts.last().map(|last| last.op) {
+        Some(Op::Rethrow { .. }) => {
+            block.edges[0].args.iter().all(|&arg| function.values.ty(arg) != Type::Exception)
+        }
+        op => op == Some(Op::Jump),
+    }
+}
+
+/// The code of a pad that only passes its exception on, through `local`.
+fn relay(
+    cx: &Context<'_>,
+    function: &mut Function,
+    pad: Block,
+    local: &mut Option<Place>,
+) -> Result<Vec<Inst>> {
+    let from = Provenance::default();
+    if cx.options.legacy_exceptions {
+        return Ok(vec![
+            Inst::bare(Op::Catch, from),
+            Inst::bare(Op::Rethrow { caught: Some(pad) }, from),
+        ]);
+    }
+    if local.is_none() {
+        *local = Some(FreshLocals::new(function).take(Type::Exception)?);
+    }
+    let exception = Operand { value: function.values.fresh(Type::Exception), place: *local };
+    Ok(vec![
+        Inst::new(Op::Catch, &[exception], &[] as &[Value], from),
+        Inst::consuming(Op::Rethrow { caught: None }, &[exception], from),
+    ])
 }
 
 fn copies(

@@ -12,7 +12,7 @@
 //! It walks backwards with the arguments that are still to be pushed. One in a local is fetched as
 //! soon as all above it have been dealt with, which is before the code that computes those.
 
-use super::is_on_stack;
+use super::{count_on_stack, is_on_stack};
 use crate::Result;
 use crate::ir::{Operand, Place, Provenance};
 use crate::pass::Context;
@@ -23,10 +23,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     for &block in &function.layout {
         let insts = &mut function.blocks[block].insts;
         for inst in insts.drain(..).rev() {
-            match inst.op {
-                Op::Keep => reversed.push(inst),
-                _ => make_explicit(inst, &mut pending, &mut reversed),
-            }
+            make_explicit(inst, &mut pending, &mut reversed);
         }
         insts.extend(reversed.drain(..).rev());
     }
@@ -34,10 +31,11 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
 }
 
 fn make_explicit(mut inst: Inst, pending: &mut Vec<Operand>, reversed: &mut Vec<Inst>) {
-    let stacked = inst.results().iter().filter(|result| is_on_stack(result)).count();
+    let stacked = count_on_stack(inst.results());
     pending.truncate(pending.len().saturating_sub(stacked));
     let (depth, from) = (pending.len() as u32, inst.from);
-    pending.extend(inst.args());
+    let popped = if inst.op.reads_locals() { 0 } else { inst.args().len() };
+    pending.extend(&inst.args()[..popped]);
 
     let pushed = if inst.op == Op::Tee { stacked } else { inst.results().len() };
     for (slot, result) in (depth..).zip(&mut inst.results_mut()[..pushed]) {
@@ -49,7 +47,7 @@ fn make_explicit(mut inst: Inst, pending: &mut Vec<Operand>, reversed: &mut Vec<
         }
         *result = on_stack;
     }
-    for (slot, arg) in (depth..).zip(inst.args_mut()) {
+    for (slot, arg) in (depth..).zip(&mut inst.args_mut()[..popped]) {
         arg.place = Some(Place::Stack(slot));
     }
     // Fetching a copy's arguments and setting its results is all there is to it.

@@ -3,13 +3,19 @@
 pub mod colour;
 pub mod copies;
 pub mod explicit;
+pub mod fresh;
 pub mod stackify;
+pub mod unstackify;
 
 use super::{Inst, Op};
 use crate::ir::{Immediate, Operand, Place, Provenance, Value, Values};
 
 fn is_on_stack(operand: &Operand) -> bool {
     matches!(operand.place, Some(Place::Stack(_)))
+}
+
+pub fn count_on_stack(operands: &[Operand]) -> usize {
+    operands.iter().filter(|operand| is_on_stack(operand)).count()
 }
 
 /// The instruction that pushes `value` to a slot, if it is an immediate. Its result has a new name.

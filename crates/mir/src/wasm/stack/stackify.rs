@@ -95,7 +95,7 @@ impl Stackifier<'_> {
     }
 
     fn place(&mut self, inst: Inst) {
-        if inst.op == Op::Keep {
+        if inst.op.reads_locals() {
             inst.arg_values().for_each(|arg| self.unplaced_uses[arg] -= 1);
         } else {
             self.pending.extend((0..inst.args().len()).map(|index| (self.placed.len(), index)));
@@ -147,7 +147,7 @@ impl Stackifier<'_> {
         }
         let args = &self.placed[user].args()[..=index];
         let at = self.definitions[args[index].value] as usize;
-        let definition = self.waiting.get(at)?.as_ref()?;
+        let definition = self.waiting.get(at)?.as_ref().filter(|it| !it.op.is_pad())?;
         let stacked =
             1 + definition.result_values().position(|result| result == args[index].value)?;
         let (on_stack, in_locals) = definition.results().split_at(stacked);
