@@ -60,11 +60,13 @@ impl Job {
             Some("-cc1") if self.has("-emit-obj") => Kind::Object,
             Some("-cc1") if self.has("-S") => Kind::Assembly,
             Some("-cc1" | "-cc1as") => Kind::Clangs,
-            _ if Path::new(&self.words[0]).file_stem() == Some("wasm-opt".as_ref()) => {
-                Kind::WasmOpt
-            }
+            _ if self.program().file_stem() == Some("wasm-opt".as_ref()) => Kind::WasmOpt,
             _ => Kind::Tool,
         }
+    }
+
+    pub fn program(&self) -> &Path {
+        Path::new(&self.words[0])
     }
 
     pub fn arguments(&self) -> &[OsString] {
@@ -119,14 +121,14 @@ impl Job {
 
     /// Runs the job. Arguments that are too long for the system go through a file in `scratch`.
     pub fn run(&self, stdin: Stdio, scratch: &Path) -> Result<()> {
-        let mut command = Command::new(&self.words[0]);
+        let mut command = Command::new(self.program());
         let status = match command.args(self.arguments()).stdin(stdin).status() {
             Err(error) if error.kind() == ErrorKind::ArgumentListTooLong => {
                 let file = scratch.join("arguments");
                 fs::write(&file, quoted(self.arguments())).context("cannot write arguments")?;
                 let mut word = OsString::from("@");
                 word.push(file);
-                Command::new(&self.words[0]).arg(word).status()
+                Command::new(self.program()).arg(word).status()
             }
             status => status,
         };

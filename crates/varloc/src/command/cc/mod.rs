@@ -18,6 +18,7 @@ use anyhow::{Context, Result, bail};
 
 use super::backend::unmet::not_followed;
 use super::backend::{Settings, end_of_options, settings_help};
+use super::process::Reported;
 use super::{Misuse, announce, files, process, say};
 use clang::{Clang, Plan};
 use flags::Request;
@@ -65,7 +66,8 @@ pub fn run(Arguments { mut words }: Arguments, mode: Mode) -> Result<()> {
     let scratch = files::scratch()?;
     let plan = clang.plan(&words, &[], scratch.path())?;
     let is_all_clangs = plan.jobs.iter().all(|job| job.kind() == Kind::Clangs);
-    if has("-###") || is_all_clangs && flags::countermands(&plan).is_empty() {
+    let is_dry_run = has("-###") || has("-fdriver-only");
+    if is_dry_run || is_all_clangs && flags::countermands(&plan).is_empty() {
         drop(scratch);
         return process::hand_over(clang.command().args(&words));
     }
@@ -128,7 +130,14 @@ impl Session<'_> {
             Kind::WasmOpt => Ok(()),
             Kind::Tool => {
                 let job = link::completed(job, plan.target(), self.scratch)?;
-                link::staged(&job, |job| self.start(job))
+                link::staged(&job, |job| self.start(job)).inspect_err(|error| {
+                    if let Some(status) = error.downcast_ref::<Reported>() {
+                        say(format_args!(
+                            "error: {} failed with {status}",
+                            job.program().display()
+                        ));
+                    }
+                })
             }
         }
     }
@@ -142,11 +151,10 @@ impl Session<'_> {
         let object = match Request::of(job) {
             Ok(Request { options, warnings }) => {
                 warnings.into_iter().for_each(|warning| self.warn(warning));
-                let ir = self.scratch.join("module.ll");
-                self.start(&job.stopped_at_ir(&ir))?;
+                let ir = self.ir_of(job)?;
                 // The front end has now shown its warnings.
                 fallback.push("-w");
-                self.settings.compile(&fs::read(&ir).context("clang wrote no IR")?, options)
+                self.settings.compile(&ir, options)
             }
             Err(cause) => Err(cause),
         };
@@ -159,6 +167,15 @@ impl Session<'_> {
                 self.start(&fallback)
             }
         }
+    }
+
+    /// It goes through a file, because some flags make the front end print on standard output.
+    fn ir_of(&mut self, job: &Job) -> Result<Vec<u8>> {
+        let path = self.scratch.join("module.ll");
+        self.start(&job.stopped_at_ir(&path))?;
+        let ir = fs::read(&path).context("clang wrote no IR")?;
+        fs::remove_file(path)?;
+        Ok(ir)
     }
 
     fn start(&mut self, job: &Job) -> Result<()> {
