@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 
 use anyhow::Result;
-use xtask::{Build, Command, Output, Target, code_bytes, project};
+use xtask::{Build, Command, Output, Target, WasmEh, code_bytes, project};
 
 const MAIN: &str = "#include <stdio.h>
 #include \"shared.h\"
@@ -221,6 +221,27 @@ fn a_wasm_link_runs_no_wasm_opt_and_completes_compiler_rt() -> Result<()> {
     assert!(folder.clang("-O2 -B. main.c scale.c")?.stderr.contains("failed with exit code 1"));
     folder.cc("-O2 -B. wide.c")?;
     assert_eq!(folder.run("a.out")?, "");
+    Ok(())
+}
+
+/// Each engine runs only its own encoding.
+#[test]
+fn wasm_exceptions_have_the_encoding_that_clangs_would() -> Result<()> {
+    let source = "#include <stdio.h>
+        [[gnu::noinline]] void fail(int code) { throw code; }
+        int main(int n, char **) { try { fail(n + 6); } catch (int code) { printf(\"%d\", code); } }";
+    for (encoding, option) in [
+        (WasmEh::Legacy, ""),
+        (WasmEh::Exnref, "-mllvm -wasm-use-legacy-eh=false"),
+        (WasmEh::Exnref, "-mllvm --wasm-use-legacy-eh=0"),
+    ] {
+        let build = Build::new("cc-exceptions", Target::Wasm32)?.with_wasm_eh(encoding);
+        let cxx = build.driver("c++")?.args(["-O2", "-fwasm-exceptions"]);
+        let cxx = cxx.args(option.split_whitespace()).args(encoding.runtime()?);
+        let output = build.try_step(&cxx.arg(build.write("throw.cpp", source)?))?;
+        assert_eq!(output.stderr, "");
+        assert_eq!(build.run(&build.dir().join("a.out"))?, "7");
+    }
     Ok(())
 }
 

@@ -46,6 +46,7 @@ pub const WASM_BASELINE: &str =
     "varloc always uses sign extension, non-trapping conversions, bulk memory and mutable globals";
 pub const NO_LTO: &str = "varloc compiles each unit on its own";
 pub const DEBUG_INFO_STAYS: &str = "the debug info stays in the object";
+pub const OPTIMISER_ONLY: &str = "only LLVM's optimiser sees it";
 const USES_FP: &str = "varloc uses the floating-point and vector registers";
 const FIXED_REGISTERS: &str = "varloc leaves only x18 alone";
 

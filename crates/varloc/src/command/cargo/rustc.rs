@@ -13,7 +13,7 @@ use super::invocation::Invocation;
 use super::link::Link;
 use super::{SETTINGS, archive};
 use crate::command::backend::Settings;
-use crate::command::backend::unmet::{DEBUG_INFO_STAYS, NO_LTO, not_followed};
+use crate::command::backend::unmet::{DEBUG_INFO_STAYS, NO_LTO, OPTIMISER_ONLY, not_followed};
 use crate::command::{files, process, say};
 
 /// Makes rustc write all of a crate's code as one module, and as IR too.
@@ -91,9 +91,9 @@ fn archives(invocation: &Invocation) -> impl Iterator<Item = PathBuf> {
     rlib.into_iter().chain(staticlib).map(|extension| invocation.output("lib", extension))
 }
 
-/// Warnings for the options that [`ONE_MODULE`] takes back.
+/// Warnings for the options that [`ONE_MODULE`] takes back, or that are for LLVM's back end.
 fn overridden(invocation: &Invocation) -> impl Iterator<Item = String> {
-    [("lto", NO_LTO), ("split-debuginfo", DEBUG_INFO_STAYS)]
+    [("lto", NO_LTO), ("split-debuginfo", DEBUG_INFO_STAYS), ("llvm-args", OPTIMISER_ONLY)]
         .into_iter()
         .filter(|(key, _)| {
             invocation.codegen(key).is_some_and(|it| !["off", "no", "n", "false"].contains(&it))

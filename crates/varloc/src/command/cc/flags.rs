@@ -4,12 +4,13 @@
 //! cancel. Each that bears on code generation becomes an option, a warning or an error here.
 
 use anyhow::{Context, Result, bail};
-use varloc::{DwarfVersion, Level, Options, Target, WasmAbi};
+use varloc::{DwarfVersion, Level, Options, Target, WasmAbi, WasmEh};
 
 use super::clang::Plan;
 use super::job::{Job, Kind};
 use crate::command::backend::unmet::{
-    self, DEBUG_INFO_STAYS, NO_LTO, NOT_HARDENED, Unmet, WASM_BASELINE, not_followed, refuse, warn,
+    self, DEBUG_INFO_STAYS, NO_LTO, NOT_HARDENED, OPTIMISER_ONLY, Unmet, WASM_BASELINE,
+    not_followed, refuse, warn,
 };
 
 /// Flags that change the driver's plan, each with the flag that takes it back.
@@ -103,7 +104,8 @@ fn flags(job: &Job) -> impl Iterator<Item = String> {
     std::iter::from_fn(move || {
         let word = words.next()?;
         Some(match PAIRED.contains(&&*word) {
-            true => format!("{word} {}", words.next()?),
+            // LLVM's own options start with one dash or two.
+            true => format!("{word} {}", words.next()?).replacen(" --", " -", 1),
             false => word.into(),
         })
     })
@@ -133,7 +135,9 @@ impl Request {
         }
         let mut request = Request { options: Options::default(), warnings: Vec::new() };
         request.options.target = Some(target);
+        // clang's defaults, which are not ours. Objects of the two encodings can't share a program.
         request.options.level = Level::Fast;
+        request.options.wasm_eh = WasmEh::Legacy;
         flags(job).try_for_each(|flag| request.follow(&flag))?;
         Ok(request)
     }
@@ -150,6 +154,12 @@ impl Request {
             "-ffunction-sections" => options.function_sections = true,
             "-fdata-sections" => options.data_sections = true,
             "-target-abi experimental-mv" => options.wasm_abi = WasmAbi::Multivalue,
+            "-mllvm -wasm-use-legacy-eh=false" | "-mllvm -wasm-use-legacy-eh=0" => {
+                options.wasm_eh = WasmEh::Exnref;
+            }
+            "-mllvm -wasm-use-legacy-eh=true"
+            | "-mllvm -wasm-use-legacy-eh=1"
+            | "-mllvm -wasm-use-legacy-eh" => options.wasm_eh = WasmEh::Legacy,
             "-msign-return-address=none" | "-fzero-call-used-regs=skip" => {}
             "-mrelocation-model pic" if options.target == Some(Target::Wasm32) => {
                 self.warnings
@@ -169,7 +179,7 @@ impl Request {
             (Some(unmet), _) if unmet.is_essential => bail!(unmet.message(unmet.flag)),
             (Some(unmet), _) => self.warnings.push(unmet.message(unmet.flag)),
             (None, Some(option)) if !HARMLESS.contains(&option) => {
-                self.warnings.push(format!("{flag} reaches LLVM's optimiser, but not varloc"));
+                self.warnings.push(format!("{flag} does not reach varloc: {OPTIMISER_ONLY}"));
             }
             _ => {}
         }
