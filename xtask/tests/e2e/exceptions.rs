@@ -1,9 +1,10 @@
 //! Exceptions reach their handlers, through real linkers, unwinders and engines.
 
-use std::path::PathBuf;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use xtask::{Build, Target, WasmEh, fixture};
+use anyhow::{Context, Result};
+use xtask::{Build, Command, Debugger, Target, WasmEh, fixture, project};
 
 /// The IR of the C++ and the C that make up the program which every link is tried with.
 fn unwinding(build: &Build, level: &str) -> Result<[PathBuf; 2]> {
@@ -70,12 +71,139 @@ fn aarch64_tables_survive_every_kind_of_link() -> Result<()> {
     Ok(())
 }
 
+/// A build for each encoding.
+fn wasm_builds(name: &str) -> Result<Vec<(WasmEh, Build)>> {
+    let build = |&encoding: &WasmEh| {
+        let build = Build::new(&format!("{name}-{encoding}"), Target::Wasm32)?;
+        Ok((encoding, build.with_wasm_eh(encoding)))
+    };
+    WasmEh::all_for(Target::Wasm32).iter().map(build).collect()
+}
+
 #[test]
 fn wasm_unwinds_in_both_encodings() -> Result<()> {
-    for &encoding in WasmEh::all_for(Target::Wasm32) {
-        unwinds_at_every_level(
-            &Build::new(&format!("unwinding-{encoding}"), Target::Wasm32)?.with_wasm_eh(encoding),
-        )?;
+    wasm_builds("unwinding")?.iter().try_for_each(|(_, build)| unwinds_at_every_level(build))
+}
+
+/// What follows `; KEY: ` in a fixture.
+fn comment<'a>(text: &'a str, key: &str) -> Result<&'a str> {
+    let found = text.lines().find_map(|line| line.strip_prefix(&format!("; {key}: ")));
+    found.with_context(|| format!("no `{key}` in\n{text}"))
+}
+
+#[test]
+fn every_fixture_of_wasm_structure_runs() -> Result<()> {
+    let mut inputs = Vec::new();
+    for entry in fs::read_dir(fixture("wasm/unwinding"))? {
+        let name = entry?.file_name().to_string_lossy().into_owned();
+        inputs.extend((!name.contains(".expected.") && name != "harness.cpp").then_some(name));
+    }
+    assert!(inputs.len() > 10, "{inputs:?}");
+    for (encoding, build) in wasm_builds("structure")? {
+        let harness = build.clang(&fixture("wasm/unwinding/harness.cpp"), &["-O1"])?;
+        let harness = build.llc(&harness, &["-O2"])?;
+        for name in &inputs {
+            let mut text = fs::read_to_string(fixture("wasm/unwinding").join(name))?;
+            // By the later stages, a legacy `catch` has no result.
+            if encoding == WasmEh::Legacy && text.contains("\nstage ") {
+                text = text.replace("%e: exnref = catch", "catch");
+            }
+            let input = build.write(name, &text)?;
+            let object = build.varloc(&input, &["--verify"])?;
+            let printed = build.run(&build.link_cxx(&[&object, &harness], &[])?)?;
+            assert_eq!(printed.trim(), comment(&text, "prints")?, "{name}, {encoding}");
+            check_counts(&build, &input, encoding, comment(&text, "counts")?)?;
+        }
+    }
+    Ok(())
+}
+
+/// `expected` lists rows of `--stats`, such as `1 unwind mismatches`.
+fn check_counts(build: &Build, input: &Path, encoding: WasmEh, expected: &str) -> Result<()> {
+    let compile = Command::new(project::varloc()?).arg("compile").arg(input);
+    let compile = compile.args(["--stats", "--wasm-eh", &encoding.to_string(), "-o"]);
+    let statistics = build.try_step(&compile.arg(build.dir().join("counted.o")))?.stderr;
+    for (count, name) in expected.split(", ").filter_map(|row| row.split_once(' ')) {
+        let found = statistics.lines().find_map(|line| line.strip_suffix(name));
+        assert_eq!(
+            found.map_or("0", str::trim),
+            count,
+            "{name} of {}, {encoding}",
+            input.display()
+        );
+    }
+    Ok(())
+}
+
+/// Runs `script` in node, with the module's bytes compiled as `code`.
+fn node(build: &Build, module: &Path, script: &str) -> Result<String> {
+    let load = "const code = new WebAssembly.Module(require('fs').readFileSync(process.argv[1]));";
+    build.step(&Command::new("node").args(["-e", &format!("{load} {script}")]).arg(module))
+}
+
+#[test]
+fn a_finished_module_tells_its_tags_apart() -> Result<()> {
+    for (encoding, build) in wasm_builds("two-tags")? {
+        let module = build.varloc(&fixture("exceptions/two-tags.mir"), &["--emit", "module"])?;
+        for (thrown, expected) in [("42", "1042\n"), ("-42", "1000\n")] {
+            let printed = if encoding == WasmEh::Legacy {
+                let run =
+                    format!("console.log(new WebAssembly.Instance(code).exports.run({thrown}))");
+                node(&build, &module, &run)?
+            } else {
+                let run = Command::new(project::varloc_debug()?).arg("run").arg(&module);
+                build.step(&run.args(["--invoke", "run", "--", thrown]))?
+            };
+            assert_eq!(printed, expected, "{encoding}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_javascript_exception_runs_destructors_and_comes_out_again() -> Result<()> {
+    const SCRIPT: &str = "const error = new Error(), env = new Proxy(
+          { note: console.log, host() { throw error } }, { get: (own, name) => own[name] ?? process.abort });
+        try { new WebAssembly.Instance(code, { env }).exports.run() }
+        catch (caught) { console.log(caught === error) }";
+    let build = Build::new("foreign", Target::Wasm32)?.with_wasm_eh(WasmEh::Legacy);
+    let ir = build.clang(&fixture("exceptions/foreign.cpp"), &["-O2"])?;
+    let module = build.varloc(&ir, &["--emit", "module"])?;
+    assert_eq!(node(&build, &module, SCRIPT)?, "1\n2\ntrue\n");
+    Ok(())
+}
+
+/// The values of `name` that a transcript shows, in order.
+fn shown<'a>(transcript: &'a str, name: &str) -> Vec<&'a str> {
+    let assigned = |line: &'a str| line.split_once(&format!("{name} = ")).map(|(_, value)| value);
+    // lldb also lists the source.
+    transcript.lines().filter(|line| !line.ends_with(';')).filter_map(assigned).collect()
+}
+
+#[test]
+fn variables_are_right_in_a_handler() -> Result<()> {
+    for target in Target::ALL {
+        for (ir_level, level) in [("-O0", "-O0"), ("-O2", "-O0"), ("-O2", "-O2"), ("-O2", "-Og")] {
+            let build = Build::new(&format!("handler{ir_level}{level}"), target)?;
+            let ir = build.clang(&fixture("exceptions/handler.cpp"), &[ir_level])?;
+            let program = build.link_cxx(&[build.varloc(&ir, &[level, "--verify"])?], &[])?;
+            let watch =
+                Command::new(project::varloc_debug()?).args(["watch", "--all"]).arg(&program);
+            let mut transcripts = vec![build.step(&watch.args(["--break", "stop"]))?];
+            if target == Target::Aarch64 && level == "-O2" {
+                let stops = ["continue", "up", "frame variable before inside"].repeat(3);
+                transcripts.push(build.debug(
+                    Debugger::Lldb,
+                    &program,
+                    &[&["b stop"], &stops[..]].concat(),
+                )?);
+            }
+            // The third call throws, then the second, and then the first.
+            for transcript in transcripts {
+                assert_eq!(shown(&transcript, "before"), ["49", "56", "63"], "{transcript}");
+                assert_eq!(shown(&transcript, "inside"), ["45", "24", "0"], "{transcript}");
+            }
+        }
     }
     Ok(())
 }

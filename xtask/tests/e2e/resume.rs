@@ -10,9 +10,10 @@ use xtask::{Build, Command, Level, Target, fixture, project};
 fn check(target: Target, level: Level) -> Result<()> {
     let build = Build::new(&format!("resume-{level}"), target)?;
     let mut checked = 0;
-    for entry in fs::read_dir(fixture("cases"))? {
-        let source = entry?.path();
-        if source.extension().is_none_or(|extension| extension != "c") {
+    let cases = fs::read_dir(fixture("cases"))?.map(|entry| entry.map(|entry| entry.path()));
+    for source in cases.chain([Ok(fixture("exceptions/handler.cpp"))]) {
+        let source = source?;
+        if source.extension().is_none_or(|extension| extension != "c" && extension != "cpp") {
             continue;
         }
         let ir = build.clang(&source, &["-O2"])?;

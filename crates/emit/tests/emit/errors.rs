@@ -2,8 +2,9 @@
 
 use varloc_emit::source::*;
 use varloc_emit::{
-    Address, Binding, Contents, Data, Emitter, Function, FunctionDebug, Module, Options, Reference,
-    Relocation, Row, Signature, Symbol, SymbolId, SymbolKind, Target, ValueType, WasmField,
+    Address, Binding, Clause, Contents, Data, Emitter, ExceptionTable, Function, FunctionDebug,
+    Landing, Module, Options, Reference, Relocation, Row, Signature, Symbol, SymbolId, SymbolKind,
+    Target, ValueType, WasmField,
 };
 
 use crate::support::TARGETS;
@@ -20,6 +21,21 @@ fn refusal(target: Target, spoil: impl FnOnce(&mut Module, SymbolId, SymbolId)) 
     spoil(&mut module, f, d);
     let program = Program::default();
     Emitter::new(&program, Options::new(target)).unwrap().object(module).unwrap_err().to_string()
+}
+
+#[test]
+fn faults_in_an_exception_table() {
+    let with = |clause: Clause, landing: Landing| {
+        refusal(Target::Aarch64, |module, f, _| {
+            let mut table = ExceptionTable::new(f);
+            (table.actions, table.landings) = (vec![vec![clause]], vec![landing]);
+            module.functions[0].exceptions = Some(table.into());
+        })
+    };
+    assert!(with(Clause::Catch(1), Landing::new(0..4, 4, 0)).contains("its table lacks"));
+    assert!(with(Clause::Cleanup, Landing::new(0..4, 4, 1)).contains("its table lacks"));
+    assert!(with(Clause::Cleanup, Landing::new(0..4, 0, 0)).contains("out of place"));
+    assert!(with(Clause::Cleanup, Landing::new(0..12, 4, 0)).contains("out of place"));
 }
 
 #[test]

@@ -118,6 +118,31 @@ fn unsupported_constructs() {
 }
 
 #[test]
+fn exception_handling() {
+    let check_pads = |personality: &str, body: &str, kind, cause: &str| {
+        let head = format!("define void @f() personality ptr @{personality}");
+        check(&format!("{head} {{\n{body}\n}}\ndeclare i32 @{personality}(...)"), kind, cause);
+    };
+    let invoke = "invoke void @f() to label %a unwind label %b\na:\nret void\nb:";
+    let wasm = "__gxx_wasm_personality_v0";
+    check_pads(wasm, &format!("^{invoke}\nret void"), Malformed, "no pad");
+    let late = format!("{invoke}\ncall void @f()\n^%p = cleanuppad within none []\nunreachable");
+    check_pads(wasm, &late, Malformed, "only phis");
+    let two =
+        format!("{invoke}\n^%s = catchswitch within none [label %a, label %a] unwind to caller");
+    check_pads(wasm, &two, Unsupported, "several handlers");
+    let windows = format!("{invoke}\n^%p = cleanuppad within none []\nunreachable");
+    check_pads("__CxxFrameHandler3", &windows, Unsupported, wasm);
+    check_body(
+        "br label %b\nb:\n^%x = landingpad { ptr, i32 } cleanup",
+        Malformed,
+        "`personality`",
+    );
+    check_body("^invoke void asm unwind \"\", \"\"() to label %b", Unsupported, "unwinds");
+    check_body("call void @f() ^[ \"deopt\"() ]", Unsupported, "bundles");
+}
+
+#[test]
 fn limits() {
     check("@x = global ^i9999 0", Limit, "9999 bits");
     check("@x = global ^<99999 x i8> zeroinitializer", Limit, "99999 lanes");

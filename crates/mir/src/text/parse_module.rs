@@ -198,7 +198,7 @@ impl<T: Target> Reader<'_, T> {
         let input = &mut self.input;
         let first = input.token;
         match first.text {
-            "function" | "data" | "extern" | "alias" => return self.symbol(),
+            "function" | "data" | "extern" | "alias" | "tag" => return self.symbol(),
             "constructor" | "destructor" => {
                 input.advance();
                 let hook = input.hook()?;
@@ -213,7 +213,7 @@ impl<T: Target> Reader<'_, T> {
                 input.module.source.imports.push(import);
             }
             _ => {
-                let expected = "`function`, `data`, `extern`, `alias`, `constructor`, \
+                let expected = "`function`, `data`, `extern`, `alias`, `tag`, `constructor`, \
                                 `destructor`, `import` or a `!label`";
                 let (_, table, index) = input.entry(expected)?;
                 input.expect("=")?;

@@ -156,7 +156,7 @@ impl Writer {
             2 => format!("{variable} = a * 3 + {value};"),
             // The address is teed, and lies on the operand stack during the call.
             3..=5 => format!(
-                "{{ unsigned *cell = cells + ({value} & 7), old = *cell; *cell = old + {}; }}",
+                "{{ unsigned *cell = cells + ({value} & 7), old = *cell; *cell = old - {}; }}",
                 self.call(0)
             ),
             _ => format!("{variable} += {};", self.call(place.function)),

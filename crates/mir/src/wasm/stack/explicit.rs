@@ -38,8 +38,11 @@ fn make_explicit(mut inst: Inst, pending: &mut Vec<Operand>, reversed: &mut Vec<
     pending.extend(&inst.args()[..popped]);
 
     let pushed = if inst.op == Op::Tee { stacked } else { inst.results().len() };
-    for (slot, result) in (depth..).zip(&mut inst.results_mut()[..pushed]) {
-        let on_stack = Operand::at(result.value, Place::Stack(slot));
+    for (index, slot) in (0..pushed).zip(depth..) {
+        // What a copy leaves on the stack is its argument.
+        let value = if inst.op == Op::Copy { inst.arg(index) } else { inst.results()[index].value };
+        let (result, on_stack) =
+            (&mut inst.results_mut()[index], Operand::at(value, Place::Stack(slot)));
         match result.place {
             Some(Place::Stack(_)) => {}
             Some(_) => reversed.push(Inst::new(Op::LocalSet, &[*result], &[on_stack], from)),
