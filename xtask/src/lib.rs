@@ -28,6 +28,6 @@ mod toolkit;
 
 pub use jobs::report;
 pub use toolkit::{
-    Build, Command, Debugger, Level, Output, Rust, Target, WasmEh, code_bytes, debug_sections,
-    fixture, project, zig,
+    Build, Command, Debugger, Level, Output, Running, Rust, Target, WasmEh, code_bytes,
+    debug_sections, fixture, project, require_in_order, zig,
 };

@@ -97,7 +97,7 @@ impl Command {
     }
 
     /// Starts the program in the background.
-    pub(crate) fn spawn(&self) -> Result<Running<'_>> {
+    pub fn spawn(&self) -> Result<Running<'_>> {
         // Files never fill up, as pipes would while we wait.
         let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let child = (self
@@ -148,7 +148,7 @@ fn quote(word: &OsStr) -> String {
 }
 
 /// A program in the background, which is killed if this is dropped.
-pub(crate) struct Running<'a> {
+pub struct Running<'a> {
     command: &'a Command,
     child: Child,
     stdout: File,
@@ -157,7 +157,7 @@ pub(crate) struct Running<'a> {
 
 impl Running<'_> {
     /// Waits until `ready` holds or the program ends, and returns the exit status if it ended.
-    pub(crate) fn wait_until(&mut self, ready: impl Fn() -> bool) -> Result<Option<ExitStatus>> {
+    pub fn wait_until(&mut self, ready: impl Fn() -> bool) -> Result<Option<ExitStatus>> {
         let start = Instant::now();
         loop {
             let status = self.child.try_wait()?;
@@ -178,7 +178,8 @@ impl Running<'_> {
         }
     }
 
-    pub(crate) fn wait(mut self) -> Result<Output> {
+    /// Waits until the program ends.
+    pub fn wait(mut self) -> Result<Output> {
         let status = self.wait_until(|| false)?.context("the program has not ended")?;
         let (stdout, stderr) = (read(&mut self.stdout)?, read(&mut self.stderr)?);
         Ok(Output { command: self.command.to_string(), status, stdout, stderr })

@@ -3,17 +3,18 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::build::qemu;
 use super::{Build, Command, Target, project};
 
+const LLDB: &str = "lldb-22";
 const SESSION_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 /// A debugger that reads our DWARF.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Debugger {
-    /// On qemu's stub, or on wasmtime's translation of a module's DWARF.
+    /// On qemu's stub, or on `varloc-debug serve`.
     Lldb,
     /// On qemu's stub only.
     Gdb,
@@ -27,25 +28,31 @@ impl Build {
     pub fn debug(&self, debugger: Debugger, program: &Path, commands: &[&str]) -> Result<String> {
         match (self.target(), debugger) {
             (Target::Aarch64, _) => self.debug_on_qemu(debugger, program, commands),
-            (Target::Wasm32, Debugger::Lldb) => {
-                let start = [
-                    "settings set plugin.jit-loader.gdb.enable on",
-                    // Containers forbid turning it off.
-                    "settings set target.disable-aslr false",
-                    "process launch --stop-at-entry",
-                ];
-                let engine = project::varloc_debug()?;
-                self.step(
-                    &lldb(&start, commands)
-                        .arg("--")
-                        .arg(engine)
-                        .arg("run")
-                        .arg(program)
-                        .arg("--native-debug"),
-                )
-            }
+            (Target::Wasm32, Debugger::Lldb) => self.step(&self.serve(program, commands)?),
             (Target::Wasm32, Debugger::Gdb) => bail!("wasm is debugged with lldb"),
         }
+    }
+
+    /// Like [`Build::debug`] for a module, with lldb on wasmtime's own process and its translation of
+    /// the DWARF.
+    pub fn debug_natively(&self, module: &Path, commands: &[&str]) -> Result<String> {
+        let start = [
+            "settings set plugin.jit-loader.gdb.enable on",
+            // Containers forbid turning it off.
+            "settings set target.disable-aslr false",
+            "process launch --stop-at-entry",
+        ];
+        let engine = lldb(&start, commands).arg("--").arg(project::varloc_debug()?);
+        self.step(&engine.arg("run").arg(module).arg("--native-debug"))
+    }
+
+    /// The command with which [`Build::debug`] serves a module to lldb. It can take more arguments.
+    pub fn serve(&self, module: &Path, commands: &[&str]) -> Result<Command> {
+        let commands = commands.iter().flat_map(|command| ["-o", command]);
+        let serve = Command::new(project::varloc_debug()?).arg("serve").arg(module);
+        // lldb would read the `.lldbinit` in the user's own home.
+        let serve = serve.env("HOME", self.dir()).env("VARLOC_LLDB", LLDB);
+        Ok(serve.args(["--lldb", "--batch"]).args(commands).timeout(SESSION_TIMEOUT))
     }
 
     fn debug_on_qemu(
@@ -83,10 +90,17 @@ impl Build {
     }
 }
 
+/// Requires that a transcript has each of these texts, after the one before.
+pub fn require_in_order(transcript: &str, texts: &[&str]) -> Result<()> {
+    let mut rest = transcript;
+    for text in texts {
+        (_, rest) =
+            rest.split_once(text).with_context(|| format!("no `{text}` in\n{transcript}"))?;
+    }
+    Ok(())
+}
+
 fn lldb(start: &[&str], commands: &[&str]) -> Command {
     let commands = start.iter().chain(commands).flat_map(|command| ["-o", command]);
-    Command::new("lldb-22")
-        .args(["--no-lldbinit", "--batch"])
-        .args(commands)
-        .timeout(SESSION_TIMEOUT)
+    Command::new(LLDB).args(["--no-lldbinit", "--batch"]).args(commands).timeout(SESSION_TIMEOUT)
 }

@@ -14,9 +14,9 @@ pub mod zig;
 
 pub use build::Build;
 pub(crate) use cache::Entry;
-pub use command::{Command, Output};
+pub use command::{Command, Output, Running};
 pub use cxx::WasmEh;
-pub use debugger::Debugger;
+pub use debugger::{Debugger, require_in_order};
 pub use inspect::{code_bytes, debug_sections};
 pub(crate) use llvm::{Llvm, STRICT};
 pub use project::fixture;

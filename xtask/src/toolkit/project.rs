@@ -55,6 +55,11 @@ pub fn varloc_debug() -> Result<&'static Path> {
     VARLOC_DEBUG.get(&LIKE_THE_TESTS)
 }
 
+/// An example of one of the crates, built if need be.
+pub fn example(name: &str) -> Result<PathBuf> {
+    build_executable(name, &LIKE_THE_TESTS)
+}
+
 struct Binary {
     name: &'static str,
     variable: &'static str,
@@ -74,9 +79,12 @@ impl Binary {
 }
 
 pub(crate) fn build_binary(name: &str, cargo_args: &[&str]) -> Result<PathBuf> {
-    let command = cargo()
-        .args(["build", "--message-format=json-render-diagnostics", "--bin", name])
-        .args(cargo_args);
+    build_executable(name, &[&["--bin", name], cargo_args].concat())
+}
+
+fn build_executable(name: &str, cargo_args: &[&str]) -> Result<PathBuf> {
+    let command =
+        cargo().args(["build", "--message-format=json-render-diagnostics"]).args(cargo_args);
     let mut output = command.output()?;
     let messages = std::mem::take(&mut output.stdout);
     output.success()?;

@@ -2,7 +2,7 @@
 //!
 //! Each case calls `stop(id)`. We break in `stop`, and look at its caller.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -57,13 +57,24 @@ fn watch(build: &Build, program: &Path, breakpoints: &[String]) -> Result<Vec<Ve
     Ok(printed.split("\nstop ").map(frames).collect())
 }
 
-/// What a real debugger shows in the caller at each of these stops.
-fn debug(build: &Build, debugger: Debugger, program: &Path, hits: &[&Stop]) -> Result<Vec<Values>> {
+/// What a real debugger shows in the caller at each of these stops. lldb must also hit a breakpoint
+/// on each of their lines once for each call.
+fn debug(
+    build: &Build,
+    debugger: Debugger,
+    program: &Path,
+    file: &str,
+    hits: &[&Stop],
+) -> Result<Vec<Values>> {
     const MARK: &str = "\n=====";
     let mut commands = vec!["b stop".to_owned()];
+    let mut calls = BTreeMap::<usize, usize>::new();
+    hits.iter().for_each(|stop| *calls.entry(stop.line).or_default() += 1);
     if debugger == Debugger::Lldb {
         commands.push("type format add --format decimal 'signed char'".into());
         commands.push("type format add --format unsigned 'unsigned char'".into());
+        let counter = |line| format!("breakpoint set -f {file} -l {line} --auto-continue true");
+        commands.extend(calls.keys().map(counter));
     }
     for stop in hits {
         commands.push("continue".into());
@@ -79,12 +90,24 @@ fn debug(build: &Build, debugger: Debugger, program: &Path, hits: &[&Stop]) -> R
             }
         }
     }
+    if debugger == Debugger::Lldb {
+        commands.extend(["continue", "breakpoint list --brief"].map(String::from));
+    }
     let commands: Vec<&str> = commands.iter().map(String::as_str).collect();
     let transcript = build.debug(debugger, program, &commands)?;
     let mark = if debugger == Debugger::Lldb { "(lldb) frame variable" } else { MARK };
     let up_to_next_command = |text| values(str::split(text, "(lldb)").next().unwrap_or_default());
     let shown: Vec<Values> = transcript.split(mark).skip(1).map(up_to_next_command).collect();
     ensure!(shown.len() == hits.len(), "{debugger:?} missed a stop\n{transcript}");
+    for (line, count) in calls.iter().filter(|_| debugger == Debugger::Lldb) {
+        let listed = transcript.lines().find(|text| text.contains(&format!("', line = {line},")));
+        let hit_count =
+            listed.and_then(|text| text.split("hit count = ").nth(1)?.split(' ').next());
+        ensure!(
+            hit_count == Some(&count.to_string()),
+            "line {line} is not hit {count} times\n{transcript}"
+        );
+    }
     Ok(shown)
 }
 
@@ -137,7 +160,9 @@ fn read_cases(target: Target, level: Level, reader: Reader) -> Result<()> {
         let hits: Vec<&Stop> =
             watched.iter().map(stop).collect::<Option<_>>().context("an unknown stop")?;
         let shown = match reader {
-            Reader::Real(debugger) => debug(&build, debugger, &program, &hits)?,
+            Reader::Real(debugger) => {
+                debug(&build, debugger, &program, &format!("{name}.c"), &hits)?
+            }
             Reader::Watch => {
                 build.explain(require_hits(&build, &program, &source, &hits))?;
                 watched.iter().map(|frames| values(&frames[1])).collect()
@@ -177,6 +202,16 @@ fn watch_on_wasm32() -> Result<()> {
 #[test]
 fn watch_on_wasm32_at_og() -> Result<()> {
     read_cases(Target::Wasm32, Level::Og, Reader::Watch)
+}
+
+#[test]
+fn lldb_on_wasm32() -> Result<()> {
+    read_cases(Target::Wasm32, Level::O2, Reader::Real(Debugger::Lldb))
+}
+
+#[test]
+fn lldb_on_wasm32_at_og() -> Result<()> {
+    read_cases(Target::Wasm32, Level::Og, Reader::Real(Debugger::Lldb))
 }
 
 #[test]

@@ -17,5 +17,6 @@ mod report;
 mod resume;
 mod rules;
 mod run;
+mod serve;
 mod toolkit;
 mod wasm;

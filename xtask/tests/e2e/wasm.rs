@@ -1,7 +1,7 @@
 //! WebAssembly's modules run, and debuggers read the right values from them.
 
 use anyhow::{Context, Result};
-use xtask::{Build, Command, Debugger, Target, fixture, project};
+use xtask::{Build, Command, Target, fixture, project};
 
 fn varloc_debug(subcommand: &str) -> Result<Command> {
     Ok(Command::new(project::varloc_debug()?).arg(subcommand))
@@ -45,7 +45,7 @@ fn lldb_reads_a_parameter_a_local_and_a_member_in_wasmtime() -> Result<()> {
         let object = build.varloc(&ir, &[level, "--dwarf-version", version])?;
         let program = build.link(&[object], &[])?;
         let commands = ["b area.c:8", "continue", "frame variable width margin box.height"];
-        let transcript = build.debug(Debugger::Lldb, &program, &commands)?;
+        let transcript = build.debug_natively(&program, &commands)?;
         for expected in ["at area.c:8", "width = 7", "margin = 21", "box.height = 6"] {
             assert!(transcript.contains(expected), "no `{expected}` at {level} in\n{transcript}");
         }
@@ -53,20 +53,10 @@ fn lldb_reads_a_parameter_a_local_and_a_member_in_wasmtime() -> Result<()> {
     Ok(())
 }
 
-const OPERANDS: &str = r#"volatile int next = 40, sink;
-__attribute__((noinline)) int input(void) { return ++next; }
-__attribute__((noinline)) void output(int a, int b) { sink = a - b; }
-int main(void) {
-  int i = input();
-  int j = input();
-  output(i, j);
-}
-"#;
-
 #[test]
 fn variables_on_the_operand_stack_are_read_in_a_caller() -> Result<()> {
     let build = Build::new("operand-stack", Target::Wasm32)?;
-    let ir = build.clang(&build.write("operands.c", OPERANDS)?, &["-O2"])?;
+    let ir = build.clang(&fixture("serve/operands.c"), &["-O2"])?;
     let object = build.varloc(&ir, &["-O2"])?;
     let code = build.disassemble(&object)?;
     let main = code.split_once("main>:").context("no main")?.1;

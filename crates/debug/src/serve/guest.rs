@@ -101,7 +101,6 @@ impl Guest {
 
     /// Lets the program go on.
     pub fn resume(&self, until: Until) {
-        self.interrupted.store(false, Ordering::SeqCst);
         // If the program has ended, an event says so.
         let _ = self.requests.send(Request::Resume(until));
     }
@@ -110,6 +109,11 @@ impl Guest {
     pub fn interrupt(&self) {
         self.interrupted.store(true, Ordering::SeqCst);
         self.engine.increment_epoch();
+    }
+
+    /// Takes back any interrupt, whether or not the program has stopped for it.
+    pub fn forget_interrupt(&self) {
+        self.interrupted.store(false, Ordering::SeqCst);
     }
 
     /// What a place holds in a frame.

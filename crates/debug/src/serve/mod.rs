@@ -28,6 +28,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use self::guest::{Guest, Stop};
 use self::process::Process;
+use self::session::OnDetach;
 use self::socket::{Address, Client, Listener};
 use crate::image::{Image, Target};
 use crate::run::Program;
@@ -95,7 +96,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
         let connect = listener.lldb_command();
         eprintln!("{name} is stopped at its first instruction. To debug it, run:\n");
         eprintln!("    {} -o '{}'\n", lldb_name(), connect.replace('\'', r"'\''"));
-        return session::serve(process, &events).map(ExitCode::from).context(name);
+        return session::serve(process, &events, OnDetach::RunOn).map(ExitCode::from).context(name);
     }
 
     // Any user of this machine can reach a port, but not this folder.
@@ -103,7 +104,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
     let address = listen.unwrap_or_else(|| Address::Unix(private.path().join("socket")));
     let listener = Listener::bind(&address, sender)?;
     std::thread::spawn(move || {
-        if let Err(error) = session::serve(process, &events) {
+        if let Err(error) = session::serve(process, &events, OnDetach::Kill) {
             eprintln!("error: {name}: {error:#}");
         }
     });

@@ -90,6 +90,7 @@ impl Process {
         if let Some(cause) = self.postponed.take() {
             return self.review(cause);
         }
+        self.guest.forget_interrupt();
         let entry = Position { pc: self.instruction_at(here.pc), ..here };
         if entry != here && (motion == Motion::Step || self.breakpoints.contains_key(&entry)) {
             self.stack[0] = entry;

@@ -27,15 +27,24 @@ enum Parting {
     Detached,
 }
 
+/// What becomes of the program when the debugger detaches, as lldb does when it quits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum OnDetach {
+    RunOn,
+    Kill,
+}
+
 /// Serves the program until it ends, and returns its exit status.
-pub fn serve(mut process: Process, events: &Receiver<Event>) -> Result<u8> {
+pub fn serve(mut process: Process, events: &Receiver<Event>, on_detach: OnDetach) -> Result<u8> {
     loop {
         // Anything else is left over from a client that we hung up on.
         let Event::Connected(client) = events.recv()? else { continue };
         match Session::converse(&mut process, client, events) {
             Ok(Parting::Ended(status)) => return status,
-            Ok(Parting::Killed) => return Ok(0),
-            Ok(Parting::Detached) => return run_on(&process, events),
+            Ok(Parting::Detached) if on_detach == OnDetach::RunOn => {
+                return run_on(&process, events);
+            }
+            Ok(Parting::Detached | Parting::Killed) => return Ok(0),
             Err(error) if process.has_moved() => return Err(error),
             // It may have been no debugger, but something that tries every port.
             Err(error) => eprintln!("warning: {error:#}; waiting for another"),
@@ -46,10 +55,14 @@ pub fn serve(mut process: Process, events: &Receiver<Event>) -> Result<u8> {
 
 /// Runs the program to its end without a debugger.
 fn run_on(process: &Process, events: &Receiver<Event>) -> Result<u8> {
-    process.guest.resume(Until::default());
+    let resume = || {
+        process.guest.forget_interrupt();
+        process.guest.resume(Until::default());
+    };
+    resume();
     loop {
         match events.recv()? {
-            Event::Stopped(_) => process.guest.resume(Until::default()),
+            Event::Stopped(_) => resume(),
             Event::Ended(status) => return status,
             _ => {}
         }

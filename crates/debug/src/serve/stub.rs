@@ -130,6 +130,7 @@ impl SingleThreadBase for Process {
     fn read_addrs(&mut self, address: u64, buffer: &mut [u8]) -> TargetResult<usize, Self> {
         self.require_stopped()?;
         let length = match recursion::file_offset(address) {
+            Some((copy, _)) if copy >= self.copies => None,
             Some((_, offset)) => self.module.get(offset as usize..).map(|rest| fill(buffer, rest)),
             None => {
                 self.guest.read_memory(address as usize, buffer.len()).map(|got| fill(buffer, &got))

@@ -222,7 +222,8 @@ fn in_lldb_on_aarch64() -> Result<()> {
 
 #[test]
 fn in_lldb_on_wasm() -> Result<()> {
-    in_debugger(Target::Wasm32, Reader::Lldb, 80)
+    in_debugger(Target::Wasm32, Reader::Lldb, 80)?;
+    in_debugger(Target::Wasm32, Reader::LldbInCaller, 80)
 }
 
 #[test]

@@ -206,7 +206,8 @@ fn in_lldb_on_aarch64() -> Result<()> {
 
 #[test]
 fn in_lldb_on_wasm() -> Result<()> {
-    check(Target::Wasm32, Reader::Lldb, Debugger::Lldb, &[])
+    check(Target::Wasm32, Reader::Lldb, Debugger::Lldb, &[])?;
+    check(Target::Wasm32, Reader::LldbInCaller, Debugger::Lldb, &[])
 }
 
 #[test]

@@ -93,13 +93,9 @@ fn every_frame_has_its_values() -> Result<()> {
         {
             let commands = ["b test.c:32", "continue", show, "up", show, "up", show, "up"];
             let transcript = build.debug(debugger, &program, &commands)?;
-            let mut rest = transcript.as_str();
-            for text in
-                ["leaf", "saved = 7", "test.c:21", "passed = 41", "test.c:11", "kept = 7", "main"]
-            {
-                rest =
-                    rest.split_once(text).unwrap_or_else(|| panic!("no {text}:\n{transcript}")).1;
-            }
+            let expected =
+                ["leaf", "saved = 7", "test.c:21", "passed = 41", "test.c:11", "kept = 7", "main"];
+            xtask::require_in_order(&transcript, &expected)?;
         }
     }
     Ok(())

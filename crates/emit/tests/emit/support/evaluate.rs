@@ -5,8 +5,10 @@ use gimli::{EndianSlice, EvaluationResult as Needs, LittleEndian, Location, Valu
 use object::{Object, ObjectSection};
 use wasmparser::{Parser, Payload};
 
-use super::probe::{Shown, WORDS_ADDRESS};
-use super::stub;
+use super::probe::{REAL, Shown};
+
+/// Where the probe's `words` points.
+const WORDS_ADDRESS: u64 = 0x1000;
 
 type Slice<'a> = EndianSlice<'a, LittleEndian>;
 
@@ -88,7 +90,7 @@ fn evaluate(
                 evaluation.resume_with_memory(Value::Generic(bits))?
             }
             Needs::RequiresWasmLocal { index } | Needs::RequiresWasmStack { index } => {
-                let bytes = stub::local(state, index as usize);
+                let bytes = wasm_local(state, index as usize);
                 evaluation.resume_with_wasm_value(match bytes[..].try_into() {
                     Ok(narrow) => Value::Generic(u32::from_le_bytes(narrow).into()),
                     Err(_) => Value::I64(i64::from_le_bytes(bytes[..].try_into()?)),
@@ -122,4 +124,10 @@ fn evaluate(
         offset += size;
     }
     Ok(bits)
+}
+
+/// One of the probe's locals, which are also the slots of its operand stack.
+fn wasm_local([a, b]: [u64; 2], index: usize) -> Vec<u8> {
+    let value = [a, b, REAL.to_bits(), a, b, WORDS_ADDRESS][index];
+    value.to_le_bytes()[..if index < 3 { 8 } else { 4 }].to_vec()
 }

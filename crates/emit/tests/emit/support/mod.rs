@@ -3,7 +3,6 @@
 pub mod evaluate;
 pub mod probe;
 pub mod source;
-pub mod stub;
 
 use varloc_emit::Target;
 use xtask::Build;

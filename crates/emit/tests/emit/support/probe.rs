@@ -14,7 +14,7 @@ use varloc_emit::*;
 use xtask::Build;
 
 use super::source::Source;
-use super::{stub, words};
+use super::words;
 
 /// The values of `a` and `b`, with the top bit of every width both set and clear in each.
 pub const STATES: [[u64; 2]; 4] = [
@@ -25,14 +25,12 @@ pub const STATES: [[u64; 2]; 4] = [
 ];
 pub const REAL: f64 = 2.5;
 
-/// Where `words` points in a machine that is only simulated.
-pub const WORDS_ADDRESS: u64 = 0x1000;
-
 /// Who reads the variables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reader {
-    /// On qemu, or on a simulated wasm engine.
     Lldb,
+    /// On wasm, with the probe as the caller of the function that has stopped.
+    LldbInCaller,
     Gdb,
     /// lldb, on wasmtime's translation of the DWARF.
     Wasmtime,
@@ -156,14 +154,18 @@ pub fn read(
 ) -> Result<Vec<Shown>> {
     const MARK: &str = "= 123456789";
     let mark = if reader == Reader::Gdb { "print 123456789" } else { "expression 123456789" };
-    let mut commands = vec!["b test.c:2"];
-    commands.extend(STATES.iter().flat_map(|_| ["continue", command, mark]));
-    let transcript = match (reader, build.target()) {
-        (Reader::Gdb, _) => build.debug(xtask::Debugger::Gdb, program, &commands)?,
-        (Reader::Lldb, xtask::Target::Wasm32) => stub::debug(build, program, &commands)?,
-        (Reader::Lldb | Reader::Wasmtime, _) => {
+    let (breakpoint, visit) = match reader {
+        // The probe calls `sink` twice.
+        Reader::LldbInCaller => ("b sink", &["continue", "up", command, mark, "continue"][..]),
+        _ => ("b test.c:2", &["continue", command, mark][..]),
+    };
+    let commands = [vec![breakpoint], visit.repeat(STATES.len())].concat();
+    let transcript = match reader {
+        Reader::Gdb => build.debug(xtask::Debugger::Gdb, program, &commands)?,
+        Reader::Lldb | Reader::LldbInCaller => {
             build.debug(xtask::Debugger::Lldb, program, &commands)?
         }
+        Reader::Wasmtime => build.debug_natively(program, &commands)?,
     };
     build.write("transcript", &transcript)?;
     let states: Vec<_> = transcript.split(MARK).take(STATES.len()).map(parse).collect();
