@@ -23,7 +23,8 @@ impl<'a> Emitter<'a> {
 
     /// Gives a function whose code is final its debug information.
     ///
-    /// Most of the work on DWARF is done here, so call it for several functions in parallel.
+    /// Most of the work on DWARF is done here, so call it for several functions in parallel. The
+    /// function must then go into a file that this same emitter writes.
     pub fn describe(&self, function: &mut Function, debug: &FunctionDebug) -> Result<(), Error> {
         let invalid = |symbol: String, problem| Err(Error::Invalid { symbol, problem });
         let Some(subprogram) = self.index.subprogram(debug.subprogram) else {
@@ -33,6 +34,14 @@ impl<'a> Emitter<'a> {
             return invalid(subprogram.name.clone(), "has line rows that are out of order");
         }
         let size = function.instruction_size();
+        let step = self.options.target.instruction_alignment().into();
+        if !debug.rows.iter().map(|row| row.offset).chain([size]).all(|at| at.is_multiple_of(step))
+        {
+            return invalid(
+                subprogram.name.clone(),
+                "has a line row or an end inside an instruction",
+            );
+        }
         function.description =
             Some(Description::new(&self.index, &self.options, debug, size)?.into());
         Ok(())

@@ -8,6 +8,7 @@ use crate::Symbol;
 pub enum Error {
     /// A symbol, its definition or a reference to it breaks a rule of the input or of the format.
     #[error("`{symbol}` {problem}")]
+    #[non_exhaustive]
     Invalid {
         /// The symbol's name.
         symbol: String,

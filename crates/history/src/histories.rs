@@ -94,6 +94,7 @@ impl<L> Histories<L> {
     }
 
     /// The same histories with other locations, such as full ones in place of compact ones.
+    /// Spans that become equal are not joined.
     pub fn map<M>(self, mut convert: impl FnMut(L) -> M) -> Histories<M> {
         let Histories { variables, spans, pieces, labels } = self;
         let convert =

@@ -7,6 +7,8 @@
 
 use std::sync::Arc;
 
+use crate::{BinaryOp, Comparison};
+
 /// A run of bits within a variable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fragment {
@@ -113,98 +115,4 @@ pub enum Operation {
     Truncate(u8),
     /// Replaces an address with the bits in memory there.
     Load(u8),
-}
-
-/// Arithmetic on two integers of one width.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum BinaryOp {
-    /// `a + b`
-    Add,
-    /// `a - b`
-    Sub,
-    /// `a * b`
-    Mul,
-    /// `a / b`, signed.
-    SDiv,
-    /// `a / b`, unsigned.
-    UDiv,
-    /// `a % b`, with the sign of `a`.
-    SRem,
-    /// `a % b`, unsigned.
-    URem,
-    /// `a & b`
-    And,
-    /// `a | b`
-    Or,
-    /// `a ^ b`
-    Xor,
-    /// `a << b`
-    Shl,
-    /// `a >> b`, filling with zeros.
-    LShr,
-    /// `a >> b`, filling with the sign.
-    AShr,
-}
-
-/// A relation between two integers of one width.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Comparison {
-    /// `a == b`
-    Eq,
-    /// `a != b`
-    Ne,
-    /// `a < b`, signed.
-    Slt,
-    /// `a <= b`, signed.
-    Sle,
-    /// `a > b`, signed.
-    Sgt,
-    /// `a >= b`, signed.
-    Sge,
-    /// `a < b`, unsigned.
-    Ult,
-    /// `a <= b`, unsigned.
-    Ule,
-    /// `a > b`, unsigned.
-    Ugt,
-    /// `a >= b`, unsigned.
-    Uge,
-}
-
-impl Comparison {
-    /// Whether the operands are read as signed.
-    pub fn is_signed(self) -> bool {
-        matches!(self, Self::Slt | Self::Sle | Self::Sgt | Self::Sge)
-    }
-
-    /// The relation that holds exactly when this one does not.
-    pub fn negated(self) -> Self {
-        match self {
-            Self::Eq => Self::Ne,
-            Self::Ne => Self::Eq,
-            Self::Slt => Self::Sge,
-            Self::Sle => Self::Sgt,
-            Self::Sgt => Self::Sle,
-            Self::Sge => Self::Slt,
-            Self::Ult => Self::Uge,
-            Self::Ule => Self::Ugt,
-            Self::Ugt => Self::Ule,
-            Self::Uge => Self::Ult,
-        }
-    }
-
-    /// The same relation with its operands exchanged.
-    pub fn swapped(self) -> Self {
-        match self {
-            Self::Eq | Self::Ne => self,
-            Self::Slt => Self::Sgt,
-            Self::Sle => Self::Sge,
-            Self::Sgt => Self::Slt,
-            Self::Sge => Self::Sle,
-            Self::Ult => Self::Ugt,
-            Self::Ule => Self::Uge,
-            Self::Ugt => Self::Ult,
-            Self::Uge => Self::Ule,
-        }
-    }
 }

@@ -13,16 +13,22 @@
 //! program.variables.push(Variable { name: "i".into(), scope: Some(block), ..Variable::default() });
 //! assert_eq!(program.subprogram_of(block), Some(function));
 //! ```
+//!
+//! Later versions will add fields and variants. Start each struct from its `new`, or else end it
+//! with `..Default::default()`.
 
 mod expression;
+mod operators;
 mod scope;
 mod types;
 mod variable;
 
 use cranelift_entity::PrimaryMap;
 
+/// The crate of [`PrimaryMap`], and of the trait that turns an id into a number.
 pub use cranelift_entity as entity;
-pub use expression::{BinaryOp, Comparison, Expression, Fragment, Operation, Yield};
+pub use expression::{Expression, Fragment, Operation, Yield};
+pub use operators::{BinaryOp, Comparison};
 pub use scope::{
     Declared, File, FileId, Import, Imported, Parent, Scope, ScopeId, ScopeKind, Site, SiteId,
     Subprogram, Unit,
@@ -34,8 +40,15 @@ pub use types::{
 };
 pub use variable::{Global, GlobalId, GlobalPart, Instance, Label, LabelId, Variable, VariableId};
 
+/// The type of a field that stands for those to come. Unlike `#[non_exhaustive]`, it leaves a struct
+/// literal possible, as long as that ends with `..Default::default()`.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NonExhaustive(());
+
 /// The source-level description of one module.
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub struct Program {
     /// Source files.
     pub files: PrimaryMap<FileId, File>,
@@ -59,6 +72,7 @@ impl Program {
     /// The function that `scope` is, or is a block of.
     pub fn subprogram_of(&self, scope: ScopeId) -> Option<ScopeId> {
         std::iter::successors(Some(scope), |&inner| self.scopes[inner].parent?.scope())
+            .take(self.scopes.len())
             .find(|&outer| matches!(self.scopes[outer].kind, ScopeKind::Subprogram(_)))
     }
 

@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{Access, GlobalId, TemplateParameter, TypeId};
+use crate::{Access, GlobalId, NonExhaustive, TemplateParameter, TypeId};
 
 /// A [`File`] of a program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,15 +18,25 @@ pub struct File {
     pub directory: String,
     /// The MD5 digest of the file's text.
     pub md5: Option<[u8; 16]>,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// Where something is declared.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Declared {
     /// The file, if known.
     pub file: Option<FileId>,
     /// The line from 1, or 0 if unknown.
     pub line: u32,
+}
+
+impl Declared {
+    /// A line of a file.
+    pub fn new(file: Option<FileId>, line: u32) -> Self {
+        Declared { file, line }
+    }
 }
 
 /// What a declaration is nested in.
@@ -67,6 +77,7 @@ entity_impl!(ScopeId, "scope");
 
 /// A region of the source that declarations belong to. No scope may be its own ancestor.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Scope {
     /// Which sort of scope this is.
     pub kind: ScopeKind,
@@ -85,6 +96,7 @@ impl Scope {
 
 /// The sorts of [`Scope`].
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub enum ScopeKind {
     /// A compile unit.
     Unit(Box<Unit>),
@@ -114,6 +126,8 @@ pub struct Unit {
     pub is_optimised: bool,
     /// Types to describe even if nothing refers to them.
     pub retained_types: Vec<TypeId>,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A function.
@@ -155,6 +169,8 @@ pub struct Subprogram {
     pub is_noreturn: bool,
     /// Whether the program starts here.
     pub is_main: bool,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A [`Site`] of a program.
@@ -175,10 +191,13 @@ pub struct Site {
     pub scope: Option<ScopeId>,
     /// The call that this copy of the function replaced. No site may be inlined into itself.
     pub inlined_at: Option<SiteId>,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A name brought into a scope from elsewhere.
 #[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
 pub struct Import {
     /// The scope that gains the name.
     pub into: Option<ScopeId>,
@@ -190,8 +209,16 @@ pub struct Import {
     pub declared: Declared,
 }
 
+impl Import {
+    /// An import that keeps the old name, and is written nowhere in particular.
+    pub fn new(into: Option<ScopeId>, entity: Imported) -> Self {
+        Import { into, entity, name: String::new(), declared: Declared::default() }
+    }
+}
+
 /// What an [`Import`] names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Imported {
     /// Every name in a namespace.
     Contents(ScopeId),

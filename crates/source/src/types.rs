@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{Declared, Parent, ScopeId, VariableId};
+use crate::{Declared, NonExhaustive, Parent, ScopeId, VariableId};
 
 /// A [`Type`] of a program. Where one is optional, none means `void`.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,10 +30,13 @@ pub struct Type {
     pub is_declaration: bool,
     /// Whether this is the type of a parameter that the compiler added, such as `this`.
     pub is_artificial: bool,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The ways to make a [`Type`].
 #[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
 pub enum TypeKind {
     /// A type with a name and nothing else, such as that of `nullptr`.
     #[default]
@@ -101,6 +104,7 @@ pub enum RefQualifier {
 
 /// How a [derived type](TypeKind::Derived) relates to its base.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Modifier {
     /// `T *`
     Pointer,
@@ -139,10 +143,13 @@ pub struct Record {
     pub passed_by_reference: Option<bool>,
     /// Whether its members are named as those of the record that it is in.
     pub is_anonymous_member: bool,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The keyword that declares a [`Record`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Keyword {
     /// `struct`
     #[default]
@@ -183,10 +190,13 @@ pub struct Member {
     pub access: Option<Access>,
     /// Whether the compiler added it.
     pub is_artificial: bool,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The sorts of [`Member`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum MemberKind {
     /// An ordinary data member.
     #[default]
@@ -217,6 +227,8 @@ pub struct VariantPart {
     pub discriminant: Option<Member>,
     /// The alternatives.
     pub variants: Vec<Variant>,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// One alternative of a [`VariantPart`].
@@ -226,6 +238,8 @@ pub struct Variant {
     pub discriminant: Option<u128>,
     /// Its data.
     pub member: Member,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// One name of an [enumeration](TypeKind::Enumeration).
@@ -235,6 +249,8 @@ pub struct Enumerator {
     pub name: String,
     /// Its value.
     pub value: i128,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// One dimension of an [array](TypeKind::Array).
@@ -244,10 +260,13 @@ pub struct Dimension {
     pub lower_bound: Option<i64>,
     /// The number of elements, if known.
     pub count: Option<Bound>,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// The number of elements in a [`Dimension`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Bound {
     /// Fixed by the type.
     Constant(u64),
@@ -257,6 +276,7 @@ pub enum Bound {
 
 /// A parameter of a template, with the argument that this instance gives it.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct TemplateParameter {
     /// The parameter's name.
     pub name: String,
@@ -266,8 +286,16 @@ pub struct TemplateParameter {
     pub is_default: bool,
 }
 
+impl TemplateParameter {
+    /// A parameter whose argument is not its default.
+    pub fn new(name: impl Into<String>, argument: TemplateArgument) -> Self {
+        TemplateParameter { name: name.into(), argument, is_default: false }
+    }
+}
+
 /// The argument of a [`TemplateParameter`].
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum TemplateArgument {
     /// A type.
     Type(Option<TypeId>),

@@ -2,7 +2,10 @@
 
 use cranelift_entity::entity_impl;
 
-use crate::{Declared, Fragment, Parent, ScopeId, SiteId, TemplateParameter, TypeId};
+use crate::{
+    Declared, Expression, Fragment, NonExhaustive, Parent, ScopeId, SiteId, TemplateParameter,
+    TypeId,
+};
 
 /// A [`Variable`] of a program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,6 +31,8 @@ pub struct Variable {
     pub is_artificial: bool,
     /// Whether it is a method's `this`.
     pub is_object_pointer: bool,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A [`Label`] of a program.
@@ -44,6 +49,8 @@ pub struct Label {
     pub scope: Option<ScopeId>,
     /// Where it is written.
     pub declared: Declared,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// A variable or a label in one copy of its function: each inlined call has its own.
@@ -91,15 +98,25 @@ pub struct Global {
     pub is_local: bool,
     /// Whether it is declared here and defined elsewhere.
     pub is_declaration: bool,
+    #[doc(hidden)]
+    pub _non_exhaustive: NonExhaustive,
 }
 
 /// What a data object holds of a [`Global`]. An optimiser may split, merge or shrink globals.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct GlobalPart {
     /// The variable.
     pub global: GlobalId,
     /// The part of it that the object holds; none for the whole.
     pub fragment: Option<Fragment>,
     /// How to get that part from the object's address, which is operand 0.
-    pub expression: crate::Expression,
+    pub expression: Expression,
+}
+
+impl GlobalPart {
+    /// A part that `expression` finds. [`Expression::ADDRESS`] is for one at the object's start.
+    pub fn new(global: GlobalId, fragment: Option<Fragment>, expression: Expression) -> Self {
+        GlobalPart { global, fragment, expression }
+    }
 }

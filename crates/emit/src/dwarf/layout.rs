@@ -85,11 +85,12 @@ impl Layout<'_> {
             let start = offset_in_bits / 8;
             let end = match kind {
                 MemberKind::Static { .. } => continue,
-                MemberKind::VirtualBase { .. } => return None,
                 MemberKind::BitField { bits } => {
                     offset_in_bits.checked_add(bits.into())?.div_ceil(8)
                 }
                 MemberKind::Field | MemberKind::Base => start.saturating_add(self.size(ty)?),
+                // A virtual base may be anywhere.
+                _ => return None,
             };
             let (first, last) = (bytes.start.max(start), bytes.end.min(end));
             if first < last {

@@ -18,5 +18,8 @@ use gimli::SectionId;
 
 use crate::buffer::Buffer;
 
+/// Why no other variant of its enums can occur. The two crates are always of one version.
+const NEWER_SOURCE: &str = "varloc-source is newer than this crate";
+
 /// The sections that are not empty, in a fixed order.
 pub(crate) type Sections = Vec<(SectionId, Buffer)>;

@@ -50,6 +50,14 @@ impl Target {
             Target::Aarch64 => 8,
         }
     }
+
+    /// What the offset of every instruction is a multiple of.
+    pub(crate) fn instruction_alignment(self) -> u8 {
+        match self {
+            Target::Wasm32 => 1,
+            Target::Aarch64 => 4,
+        }
+    }
 }
 
 /// A version of DWARF.

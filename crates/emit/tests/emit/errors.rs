@@ -97,6 +97,17 @@ fn a_table_of_constructors_on_wasm() {
 }
 
 #[test]
+fn a_row_inside_an_instruction() {
+    let mut source = Source::new();
+    let mut debug = FunctionDebug::new(source.function("f", 1));
+    debug.rows.push(Row::new(2, Some(source.site(2, debug.subprogram, None))));
+    let symbol = Module::default().symbols.push(Symbol::new("f", SymbolKind::Function));
+    let emitter = Emitter::new(&source.program, Options::new(Target::Aarch64)).unwrap();
+    let error = emitter.describe(&mut Function::new(symbol, vec![0; 8]), &debug).unwrap_err();
+    assert_eq!(error.to_string(), "`f` has a line row or an end inside an instruction");
+}
+
+#[test]
 fn cycles_in_the_source() {
     type Spoil = fn(&mut Program, ScopeId, TypeId, SiteId);
     let cases: [(Spoil, &str); 4] = [

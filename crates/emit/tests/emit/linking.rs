@@ -319,7 +319,7 @@ fn a_debugger_finds_globals_whole_split_and_shrunk() -> Result<()> {
             symbol.is_retained = true;
             let symbol = probe.module.symbols.push(symbol);
             let mut data = Data::new(symbol, Contents::Bytes(vec![value, 0, 0, 0]), 4);
-            data.globals.push(GlobalPart { global, fragment, expression });
+            data.globals.push(GlobalPart::new(global, fragment, expression));
             probe.module.data.push(data);
         }
         let build = build("globals", target)?;

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod entries;
 mod errors;
+mod examples;
 mod forms;
 mod linking;
 mod stack;

@@ -13,7 +13,12 @@ use crate::limits;
 pub fn file(node: &Node) -> Result<File> {
     let digest = u128::from_str_radix(&node.text("checksum"), 16).ok();
     let md5 = digest.filter(|_| node.words("checksumkind") == b"CSK_MD5").map(u128::to_be_bytes);
-    Ok(File { name: node.text("filename"), directory: node.text("directory"), md5 })
+    Ok(File {
+        name: node.text("filename"),
+        directory: node.text("directory"),
+        md5,
+        ..File::default()
+    })
 }
 
 pub fn scope(node: &Node) -> Result<Scope> {
@@ -35,7 +40,9 @@ pub fn scope(node: &Node) -> Result<Scope> {
         ScopeKind::Unit(_) => None,
         _ => node.parent(),
     };
-    Ok(Scope { kind, parent, declared: node.declared()? })
+    let mut scope = Scope::new(kind, parent);
+    scope.declared = node.declared()?;
+    Ok(scope)
 }
 
 fn unit(node: &Node) -> Result<Unit> {
@@ -54,6 +61,7 @@ fn unit(node: &Node) -> Result<Unit> {
         producer: node.text("producer"),
         is_optimised: node.is_true("isOptimized"),
         retained_types: retained.filter_map(|ty| ty.of(Kind::Type)).collect(),
+        ..Unit::default()
     })
 }
 
@@ -80,6 +88,7 @@ fn subprogram(node: &Node) -> Result<Subprogram> {
         is_artificial: node.has("flags", "DIFlagArtificial"),
         is_noreturn: node.has("flags", "DIFlagNoReturn"),
         is_main: has("DISPFlagMainSubprogram"),
+        ..Subprogram::default()
     })
 }
 
@@ -93,6 +102,7 @@ pub fn variable(node: &Node) -> Result<Variable> {
         alignment: node.alignment(),
         is_artificial: node.has("flags", "DIFlagArtificial"),
         is_object_pointer: node.has("flags", "DIFlagObjectPointer"),
+        ..Variable::default()
     })
 }
 
@@ -111,12 +121,13 @@ pub fn global(node: &Node) -> Result<Global> {
         constant: None,
         is_local: node.is_true("isLocal"),
         is_declaration: node.words("isDefinition") == b"false",
+        ..Global::default()
     })
 }
 
 pub fn label(node: &Node) -> Result<Label> {
     let scope = node.entry("scope", Reference::local_scope)?;
-    Ok(Label { name: node.text("name"), scope, declared: node.declared()? })
+    Ok(Label { name: node.text("name"), scope, declared: node.declared()?, ..Label::default() })
 }
 
 /// None for the import of something that has no entry.
@@ -137,7 +148,9 @@ pub fn import(node: &Node) -> Result<Option<Import>> {
         },
     };
     let into = node.reference("scope").and_then(Reference::scope);
-    Ok(Some(Import { into, entity, name: node.text("name"), declared: node.declared()? }))
+    let mut import = Import::new(into, entity);
+    (import.name, import.declared) = (node.text("name"), node.declared()?);
+    Ok(Some(import))
 }
 
 pub fn site(index: &Index, location: Reference) -> Result<Site> {
@@ -150,6 +163,7 @@ pub fn site(index: &Index, location: Reference) -> Result<Site> {
         column: node.number("column").unwrap_or(0),
         scope: node.entry("scope", Reference::local_scope)?,
         inlined_at: node.entry("inlinedAt", |call| call.of(Kind::Site))?,
+        ..Site::default()
     })
 }
 

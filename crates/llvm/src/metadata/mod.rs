@@ -116,7 +116,9 @@ impl<'a> Metadata<'a> {
         let (fragment, pointer_bits) = (written.fragment, self.pointer_bits);
         let size = fragment.map(|fragment| fragment.size.into()).or(whole);
         let setting = Setting { operand_bits: &[pointer_bits], pointer_bits, size };
-        Ok(written.address(&setting).map(|expression| GlobalPart { global, fragment, expression }))
+        Ok(written
+            .address(&setting)
+            .map(|expression| GlobalPart::new(global, fragment, expression)))
     }
 
     fn cycle(&self, kind: Kind, id: usize, problem: &str) -> Fault {

@@ -228,7 +228,7 @@ impl<'i, 'a> Node<'i, 'a> {
 
     pub fn declared(&self) -> Result<Declared> {
         let file = self.entry("file", |node| node.of(Kind::File))?;
-        Ok(Declared { file, line: self.number("line").unwrap_or(0) })
+        Ok(Declared::new(file, self.number("line").unwrap_or(0)))
     }
 
     /// In bytes.

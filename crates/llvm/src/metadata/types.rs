@@ -31,6 +31,7 @@ pub fn read(node: &Node, pointer_bits: u32) -> Result<Type> {
         access: node.access(),
         is_declaration,
         is_artificial: node.has("flags", "DIFlagArtificial"),
+        ..Type::default()
     })
 }
 
@@ -91,7 +92,7 @@ fn function(node: &Node) -> Result<TypeKind> {
 
 fn enumerator(node: &Node) -> Result<Enumerator> {
     let value = node.integer("value").ok_or_else(|| node.invalid("value"))?;
-    Ok(Enumerator { name: node.text("name"), value })
+    Ok(Enumerator { name: node.text("name"), value, ..Enumerator::default() })
 }
 
 fn dimension(node: &Node) -> Result<Dimension> {
@@ -105,7 +106,7 @@ fn dimension(node: &Node) -> Result<Dimension> {
             count.try_into().ok().map(Bound::Constant)
         }),
     };
-    Ok(Dimension { lower_bound, count })
+    Ok(Dimension { lower_bound, count, ..Dimension::default() })
 }
 
 fn record(node: &Node, keyword: Keyword) -> Result<TypeKind> {
@@ -159,16 +160,22 @@ pub fn member(node: &Node) -> Result<Member> {
         alignment: node.alignment(),
         access: node.access(),
         is_artificial: node.has("flags", "DIFlagArtificial"),
+        ..Member::default()
     })
 }
 
 fn variant_part(node: &Node) -> Result<VariantPart> {
     let variant = |node: &Node| {
-        Ok(Variant { discriminant: node.unsigned("extraData"), member: member(node)? })
+        Ok(Variant {
+            discriminant: node.unsigned("extraData"),
+            member: member(node)?,
+            ..Variant::default()
+        })
     };
     Ok(VariantPart {
         discriminant: node.child("discriminator")?.as_ref().map(member).transpose()?,
         variants: each(node, "elements", variant)?,
+        ..VariantPart::default()
     })
 }
 
@@ -178,7 +185,7 @@ pub fn template_parameters(node: &Node) -> Result<Vec<TemplateParameter>> {
             return template_parameter(parameter);
         }
         let argument = TemplateArgument::Pack(each(parameter, "value", template_parameter)?);
-        Ok(TemplateParameter { name: parameter.text("name"), argument, is_default: false })
+        Ok(TemplateParameter::new(parameter.text("name"), argument))
     })
 }
 
@@ -191,9 +198,7 @@ fn template_parameter(node: &Node) -> Result<TemplateParameter> {
         }
         _ => TemplateArgument::Value { ty, value: node.integer("value") },
     };
-    Ok(TemplateParameter {
-        name: node.text("name"),
-        argument,
-        is_default: node.is_true("defaulted"),
-    })
+    let mut parameter = TemplateParameter::new(node.text("name"), argument);
+    parameter.is_default = node.is_true("defaulted");
+    Ok(parameter)
 }

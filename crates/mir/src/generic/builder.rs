@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{BinaryOp, CallKind, Comparison, Function, Inst, Op, fold};
+use super::{BinaryOp, CallKind, Comparison, Function, Inst, Op};
 use crate::ir::{
     Align, Block, Edge, Immediate, Module, Provenance, Signature, Symbol, Type, Value, low_bits,
 };
@@ -93,7 +93,7 @@ impl<'a> Builder<'a> {
         use BinaryOp::{AShr, Add, And, LShr, Mul, Or, SDiv, Shl, Sub, UDiv, Xor};
         let ty = self.ty(a);
         match (op, self.as_constant(a), self.as_constant(b)) {
-            (_, Some(a), Some(b)) => Some(self.constant(ty, fold::binary(op, ty.bits(), a, b)?)),
+            (_, Some(a), Some(b)) => Some(self.constant(ty, op.apply(ty.bits(), a, b)?)),
             (Add | Sub | Or | Xor | Shl | LShr | AShr, _, Some(0))
             | (Mul | SDiv | UDiv, _, Some(1))
             | (Mul | And | Shl | LShr | AShr, Some(0), _) => Some(a),
@@ -129,7 +129,7 @@ impl<'a> Builder<'a> {
 
     pub fn compare(&mut self, relation: Comparison, a: Value, b: Value) -> Value {
         if let (Some(x), Some(y)) = (self.as_constant(a), self.as_constant(b)) {
-            let holds = fold::compare(relation, self.ty(a).bits(), x, y);
+            let holds = relation.holds(self.ty(a).bits(), x, y);
             return self.constant(self.truth, holds.into());
         }
         self.emit(Op::Compare { relation }, self.truth, &[a, b])

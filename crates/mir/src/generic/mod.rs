@@ -1,7 +1,6 @@
 //! The instruction set that input is read into, which belongs to no target.
 
 mod builder;
-mod fold;
 mod op;
 mod rewrite;
 mod routines;

@@ -281,7 +281,8 @@ impl<'a> Parser<'a> {
     fn site<Op>(&mut self, function: &Function<Op>) -> Parsed<SiteId> {
         let line = Field::parse(self)?;
         let column = if self.eat(":") { Field::parse(self)? } else { 0 };
-        let mut site = Site { line, column, scope: function.subprogram, inlined_at: None };
+        let mut site =
+            Site { line, column, scope: function.subprogram, inlined_at: None, ..Site::default() };
         if self.eat("in") {
             self.expect("=")?;
             site.scope = self.or_blank()?;

@@ -107,7 +107,7 @@ impl Declaration for DataRelocation {
 impl Declaration for GlobalPart {
     fn blanks() -> Vec<Self> {
         let global = GlobalId::new(0);
-        let blank = |expression| GlobalPart { global, fragment: None, expression };
+        let blank = |expression| GlobalPart::new(global, None, expression);
         vec![blank(Expression::ADDRESS), blank(Expression::VALUE)]
     }
 

@@ -1,19 +1,21 @@
 //! The half of DWARF that needs only one function.
 
+mod lines;
 mod scopes;
 
 use std::ops::Range;
 
 use varloc_history::Span;
-use varloc_source::{FileId, LabelId, ScopeId, TypeId, VariableId};
+use varloc_source::{LabelId, ScopeId, TypeId, VariableId};
 
+use self::lines::{Line, effective_rows, lines};
 use self::scopes::Regions;
 pub(crate) use self::scopes::{ROOT, Region};
 use super::index::Index;
 use super::layout::Layout;
 use super::location::{self, Lowering};
 use crate::buffer::{Buffer, Mark};
-use crate::{Call, Error, FunctionDebug, Location, Options, Row, SymbolId};
+use crate::{Call, Error, FunctionDebug, Location, Options, SymbolId};
 
 /// One function's debug information, ready to be copied into sections.
 #[derive(Clone, Debug)]
@@ -32,17 +34,6 @@ pub(crate) struct Description {
     /// The entries of all location lists.
     pub(crate) stays: Vec<Stay>,
     pub(crate) expressions: Buffer,
-}
-
-/// A row of the line table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Line {
-    pub(crate) offset: u32,
-    pub(crate) file: Option<FileId>,
-    pub(crate) line: u32,
-    pub(crate) column: u32,
-    pub(crate) is_statement: bool,
-    pub(crate) is_prologue_end: bool,
 }
 
 /// Where a variable is, throughout its scope.
@@ -200,49 +191,4 @@ fn trim(addresses: Range<u32>, scope: &[Range<u32>]) -> Option<(u32, Range<u32>)
     let trimmed = addresses.start.max(first.start)..addresses.end.min(last.end);
     let previous = before.last().filter(|_| trimmed.start == first.start);
     Some((previous.map_or(trimmed.start, |range| range.end), trimmed))
-}
-
-/// The rows that cover at least one byte.
-fn effective_rows(rows: &[Row], size: u32) -> Vec<Row> {
-    let groups = rows.chunk_by(|a, b| a.offset == b.offset).filter(|group| group[0].offset < size);
-    let last = |group: &[Row]| Row {
-        is_prologue_end: group.iter().any(|row| row.is_prologue_end),
-        ..group[group.len() - 1]
-    };
-    let mut effective = Vec::with_capacity(rows.len());
-    effective.extend(groups.map(last));
-    effective
-}
-
-fn lines(index: &Index<'_>, subprogram: ScopeId, rows: &[Row]) -> Vec<Line> {
-    let program = index.program;
-    let declared = program.scopes[subprogram].declared;
-    let body_line = index.subprogram(subprogram).map_or(0, |subprogram| subprogram.body_line);
-    let line = if body_line == 0 { declared.line } else { body_line };
-    let mut last = Line { file: declared.file, line, is_statement: true, ..Line::default() };
-
-    let mut lines = Vec::with_capacity(rows.len() + 1);
-    if rows.first().is_none_or(|row| row.offset != 0) {
-        lines.push(last);
-    }
-    for row in rows {
-        let site = row.site.map(|site| program.sites[site]).filter(|site| site.line != 0);
-        let site = site.unwrap_or_default();
-        let next = Line {
-            offset: row.offset,
-            file: site.scope.map_or(last.file, |scope| program.scopes[scope].declared.file),
-            line: site.line,
-            column: site.column,
-            is_statement: row.is_statement && site.line != 0,
-            is_prologue_end: row.is_prologue_end,
-        };
-        let source = |line: Line| (line.file, line.line, line.column);
-        let says_nothing =
-            source(next) == source(last) && !next.is_statement && !next.is_prologue_end;
-        if !says_nothing || lines.is_empty() {
-            lines.push(next);
-            last = next;
-        }
-    }
-    lines
 }

@@ -228,7 +228,7 @@ impl<'a> Entries<'a> {
     fn call_position(&mut self, call: SiteId) {
         let site = &self.program.sites[call];
         let file = site.scope.and_then(|scope| self.program.scopes[scope].declared.file);
-        self.source_line(Declared { file, line: site.line }, DW_AT_call_file, DW_AT_call_line);
+        self.source_line(Declared::new(file, site.line), DW_AT_call_file, DW_AT_call_line);
         if site.column != 0 {
             self.tree.unsigned(DW_AT_call_column, site.column);
         }

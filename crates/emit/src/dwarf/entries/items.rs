@@ -15,6 +15,7 @@ use varloc_source::{
 };
 
 use super::Entries;
+use crate::dwarf::NEWER_SOURCE;
 use crate::dwarf::sections::tree::EntryId;
 use crate::{Error, SymbolId};
 
@@ -132,6 +133,7 @@ impl<'a> Entries<'a> {
             Imported::Scope(scope) => (DW_TAG_imported_declaration, self.scope_item(scope)),
             Imported::Type(ty) => (DW_TAG_imported_declaration, Some(Item::Type(ty))),
             Imported::Global(global) => (DW_TAG_imported_declaration, Some(Item::Global(global))),
+            _ => unreachable!("{NEWER_SOURCE}"),
         };
         if item.is_some() {
             let unit = self.unit_number(import.into);

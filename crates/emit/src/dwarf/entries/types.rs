@@ -9,6 +9,7 @@ use varloc_source::{
 use super::Entries;
 use super::items::Item;
 use crate::buffer::Buffer;
+use crate::dwarf::NEWER_SOURCE;
 use crate::dwarf::sections::tree::EntryId;
 use crate::{DwarfVersion, Error};
 
@@ -71,6 +72,7 @@ impl<'a> Entries<'a> {
                     self.tree.add(entry, DW_TAG_unspecified_parameters);
                 }
             }
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
         Ok(())
     }
@@ -97,7 +99,7 @@ impl<'a> Entries<'a> {
         let mut packs = Vec::new();
         let mut next = Some((parameters, parent));
         while let Some((parameters, parent)) = next {
-            for TemplateParameter { name, argument, is_default } in parameters {
+            for TemplateParameter { name, argument, is_default, .. } in parameters {
                 match argument {
                     TemplateArgument::Type(ty) => {
                         self.tree.add(parent, DW_TAG_template_type_parameter);
@@ -118,6 +120,7 @@ impl<'a> Entries<'a> {
                         let entry = self.tree.add(parent, DW_TAG_GNU_template_parameter_pack);
                         packs.push((pack.as_slice(), entry));
                     }
+                    _ => unreachable!("{NEWER_SOURCE}"),
                 }
                 self.name(name);
                 self.tree.flag(DW_AT_default_value, *is_default);
@@ -136,6 +139,7 @@ impl<'a> Entries<'a> {
             Some(Bound::Constant(count)) => self.tree.unsigned(DW_AT_count, count),
             Some(Bound::Variable(count)) => self.refer(DW_AT_count, self.variable_item(count))?,
             None => {}
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
         Ok(())
     }
@@ -210,6 +214,7 @@ impl<'a> Entries<'a> {
                 self.tree.expression(DW_AT_data_member_location, path.all());
                 self.tree.unsigned(DW_AT_virtuality, DW_VIRTUALITY_virtual.0);
             }
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
         Ok(())
     }
@@ -248,15 +253,18 @@ fn tag(kind: &TypeKind) -> DwTag {
             Modifier::Restrict => DW_TAG_restrict_type,
             Modifier::Atomic => DW_TAG_atomic_type,
             Modifier::Typedef => DW_TAG_typedef,
+            _ => unreachable!("{NEWER_SOURCE}"),
         },
         TypeKind::MemberPointer { .. } => DW_TAG_ptr_to_member_type,
         TypeKind::Record(record) => match record.keyword {
             Keyword::Struct => DW_TAG_structure_type,
             Keyword::Class => DW_TAG_class_type,
             Keyword::Union => DW_TAG_union_type,
+            _ => unreachable!("{NEWER_SOURCE}"),
         },
         TypeKind::Enumeration { .. } => DW_TAG_enumeration_type,
         TypeKind::Array { .. } => DW_TAG_array_type,
         TypeKind::Function { .. } => DW_TAG_subroutine_type,
+        _ => unreachable!("{NEWER_SOURCE}"),
     }
 }

@@ -112,8 +112,8 @@ impl Term {
 
     fn binary(op: BinaryOp, [left, right]: [Term; 2]) -> Option<Term> {
         let bits = left.bits;
-        if left.constant().is_some() && right.constant().is_some() {
-            return Some(Term::of_constant(fold(op, &left, &right)?, bits));
+        if let Some((a, b)) = left.constant().zip(right.constant()) {
+            return Some(Term::of_constant(op.apply(bits, a as u64, b as u64)?.into(), bits));
         }
         Some(match (op, left.signed_constant(), right.signed_constant()) {
             (BinaryOp::Add, Some(step), _) => right.plus(step as i64),
@@ -151,22 +151,12 @@ impl Term {
     }
 
     fn compare(relation: Comparison, pair: [Term; 2]) -> Term {
-        let read = |term: &Term| match relation.is_signed() {
-            true => term.signed_constant(),
-            false => term.constant().map(|value| value as i128),
-        };
-        let Some((left, right)) = read(&pair[0]).zip(read(&pair[1])) else {
-            return Term { kind: Kind::Compare(relation, pair.into()), bits: 1 };
-        };
-        let holds = match relation {
-            Comparison::Eq => left == right,
-            Comparison::Ne => left != right,
-            Comparison::Slt | Comparison::Ult => left < right,
-            Comparison::Sle | Comparison::Ule => left <= right,
-            Comparison::Sgt | Comparison::Ugt => left > right,
-            Comparison::Sge | Comparison::Uge => left >= right,
-        };
-        Term::of_constant(holds.into(), 1)
+        match pair[0].constant().zip(pair[1].constant()) {
+            Some((a, b)) => {
+                Term::of_constant(relation.holds(pair[0].bits, a as u64, b as u64).into(), 1)
+            }
+            None => Term { kind: Kind::Compare(relation, pair.into()), bits: 1 },
+        }
     }
 
     fn extended(self, bits: u32, is_signed: bool) -> Option<Term> {
@@ -194,26 +184,4 @@ impl Term {
 fn pop_pair(stack: &mut Vec<Term>) -> Option<[Term; 2]> {
     let (right, left) = (stack.pop()?, stack.pop()?);
     (left.bits == right.bits && left.bits <= 64).then_some([left, right])
-}
-
-/// Computes with two constants of at most 64 bits. None where the result is undefined.
-fn fold(op: BinaryOp, left: &Term, right: &Term) -> Option<u128> {
-    let (a, b) = (left.constant()?, right.constant()?);
-    let (signed_a, signed_b) = (left.signed_constant()?, right.signed_constant()?);
-    let count = (b < left.bits.into()).then_some(b as u32);
-    Some(match op {
-        BinaryOp::Add => a + b,
-        BinaryOp::Sub => a.wrapping_sub(b),
-        BinaryOp::Mul => a * b,
-        BinaryOp::SDiv => signed_a.checked_div(signed_b)? as u128,
-        BinaryOp::UDiv => a.checked_div(b)?,
-        BinaryOp::SRem => signed_a.checked_rem(signed_b)? as u128,
-        BinaryOp::URem => a.checked_rem(b)?,
-        BinaryOp::And => a & b,
-        BinaryOp::Or => a | b,
-        BinaryOp::Xor => a ^ b,
-        BinaryOp::Shl => a << count?,
-        BinaryOp::LShr => a >> count?,
-        BinaryOp::AShr => (signed_a >> count?) as u128,
-    })
 }

@@ -8,7 +8,7 @@ use varloc_source::{File, FileId, Program};
 use super::{version_number, without_nul};
 use crate::buffer::Buffer;
 use crate::dwarf::describe::Description;
-use crate::{DwarfVersion, Error, Options, Target};
+use crate::{DwarfVersion, Error, Options};
 
 /// The line table of one unit.
 pub(crate) struct LineTable<'a> {
@@ -29,7 +29,7 @@ impl<'a> LineTable<'a> {
             version: version_number(options),
             address_size: options.target.address_size(),
         };
-        let minimum_instruction_length = if options.target == Target::Aarch64 { 4 } else { 1 };
+        let minimum_instruction_length = options.target.instruction_alignment();
         let steps = LineEncoding { minimum_instruction_length, ..LineEncoding::default() };
         let primary = primary.map(|file| &source.files[file]);
         let (directory, name) = (string(directory_of(primary)), string(name_of(primary)));

@@ -15,12 +15,8 @@ impl Source {
         let mut program = Program::default();
         let file = program.files.push(File { name: "test.c".into(), ..File::default() });
         let unit = Unit { language: gimli::DW_LANG_C11.0, ..Unit::default() };
-        let declared = Declared { file: Some(file), line: 0 };
-        let unit = program.scopes.push(Scope {
-            kind: ScopeKind::Unit(unit.into()),
-            parent: None,
-            declared,
-        });
+        let unit = program.scopes.push(Scope::new(ScopeKind::Unit(unit.into()), None));
+        program.scopes[unit].declared.file = Some(file);
         Source { program, unit, file }
     }
 
@@ -46,8 +42,9 @@ impl Source {
     }
 
     pub fn scope(&mut self, kind: ScopeKind, parent: Option<Parent>, line: u32) -> ScopeId {
-        let declared = Declared { file: Some(self.file), line };
-        self.program.scopes.push(Scope { kind, parent, declared })
+        let mut scope = Scope::new(kind, parent);
+        scope.declared = Declared::new(Some(self.file), line);
+        self.program.scopes.push(scope)
     }
 
     pub fn function(&mut self, name: &str, line: u32) -> ScopeId {
@@ -67,6 +64,12 @@ impl Source {
     }
 
     pub fn site(&mut self, line: u32, scope: ScopeId, inlined_at: Option<SiteId>) -> SiteId {
-        self.program.sites.push(Site { line, column: 1, scope: Some(scope), inlined_at })
+        self.program.sites.push(Site {
+            line,
+            column: 1,
+            scope: Some(scope),
+            inlined_at,
+            ..Site::default()
+        })
     }
 }

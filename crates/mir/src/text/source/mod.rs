@@ -105,6 +105,9 @@ impl Parser<'_> {
     }
 }
 
+/// Why no other variant of its enums can occur. The two crates are always of one version.
+const NEWER_SOURCE: &str = "varloc-source is newer than this crate";
+
 fn visit_declared(declared: &mut Declared, visitor: &mut impl Visitor) {
     visitor.field("file", &mut declared.file);
     visitor.field("line", &mut declared.line);

@@ -2,11 +2,11 @@
 
 use cranelift_entity::EntityRef;
 use varloc_source::{
-    Declared, File, Global, GlobalId, Import, Imported, Label, Scope, ScopeId, ScopeKind, Site,
-    Subprogram, TypeId, Variable,
+    File, Global, GlobalId, Import, Imported, Label, Scope, ScopeId, ScopeKind, Site, Subprogram,
+    TypeId, Variable,
 };
 
-use super::visit_declared;
+use super::{NEWER_SOURCE, visit_declared};
 use crate::text::declaration::{Declaration, Visitor};
 use crate::text::labels::Table;
 use crate::text::{Field, Parsed, Parser, Printer};
@@ -69,6 +69,7 @@ impl Declaration for Scope {
             ScopeKind::Subprogram(_) => "subprogram",
             ScopeKind::Block => "block",
             ScopeKind::Included => "included",
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
     }
 
@@ -86,6 +87,7 @@ impl Declaration for Scope {
             }
             ScopeKind::Subprogram(subprogram) => visit_subprogram(subprogram, visitor),
             ScopeKind::Block | ScopeKind::Included => {}
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
         visitor.field("in", &mut self.parent);
         visit_declared(&mut self.declared, visitor);
@@ -193,8 +195,7 @@ impl Declaration for Site {
 
 impl Declaration for Import {
     fn blanks() -> Vec<Self> {
-        let entity = Imported::Scope(ScopeId::new(0));
-        vec![Import { into: None, entity, name: String::new(), declared: Declared::default() }]
+        vec![Import::new(None, Imported::Scope(ScopeId::new(0)))]
     }
 
     fn keyword(&self) -> &'static str {
@@ -220,6 +221,7 @@ impl Field for Imported {
             Imported::Scope(scope) => scope.print(out),
             Imported::Type(ty) => ty.print(out),
             Imported::Global(global) => global.print(out),
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
     }
 

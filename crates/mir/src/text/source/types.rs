@@ -7,7 +7,7 @@ use varloc_source::{
     VariantPart,
 };
 
-use super::visit_declared;
+use super::{NEWER_SOURCE, visit_declared};
 use crate::text::declaration::{Declaration, Visitor};
 use crate::text::lexer::Kind;
 use crate::text::{Field, Parsed, Parser, Printer};
@@ -69,16 +69,19 @@ impl Declaration for Type {
                 Modifier::Restrict => "restrict",
                 Modifier::Atomic => "atomic",
                 Modifier::Typedef => "typedef",
+                _ => unreachable!("{NEWER_SOURCE}"),
             },
             TypeKind::MemberPointer { .. } => "member-pointer",
             TypeKind::Record(record) => match record.keyword {
                 Keyword::Struct => "struct",
                 Keyword::Class => "class",
                 Keyword::Union => "union",
+                _ => unreachable!("{NEWER_SOURCE}"),
             },
             TypeKind::Enumeration { .. } => "enum",
             TypeKind::Array { .. } => "array",
             TypeKind::Function { .. } => "subroutine",
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
     }
 
@@ -118,6 +121,7 @@ impl Declaration for Type {
                 visitor.field("ref-qualifier", ref_qualifier);
                 visitor.field("result", result);
             }
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
     }
 }
@@ -151,6 +155,7 @@ impl Declaration for Member {
             MemberKind::Static { .. } => "static",
             MemberKind::Base => "base",
             MemberKind::VirtualBase { .. } => "virtual-base",
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
     }
 
@@ -165,6 +170,7 @@ impl Declaration for Member {
             MemberKind::VirtualBase { vtable_offset } => {
                 visitor.field("vtable-offset", vtable_offset);
             }
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
         visitor.field("align", &mut self.alignment);
         visitor.field("access", &mut self.access);
@@ -190,7 +196,7 @@ impl Field for VariantPart {
             discriminant = Some(Member::parse(input)?);
             input.expect(")")?;
         }
-        Ok(VariantPart { discriminant, variants: Field::parse(input)? })
+        Ok(VariantPart { discriminant, variants: Field::parse(input)?, ..VariantPart::default() })
     }
 }
 
@@ -206,7 +212,7 @@ impl Field for Variant {
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         let discriminant = input.or_blank()?;
         input.expect(":")?;
-        Ok(Variant { discriminant, member: Member::parse(input)? })
+        Ok(Variant { discriminant, member: Member::parse(input)?, ..Variant::default() })
     }
 }
 
@@ -222,7 +228,7 @@ impl Field for Enumerator {
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         let name = input.string()?;
         input.expect("=")?;
-        Ok(Enumerator { name, value: Field::parse(input)? })
+        Ok(Enumerator { name, value: Field::parse(input)?, ..Enumerator::default() })
     }
 }
 
@@ -236,7 +242,7 @@ impl Field for Dimension {
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         let count = input.or_blank()?;
         let lower_bound = input.eat("from").then(|| Field::parse(input)).transpose()?;
-        Ok(Dimension { lower_bound, count })
+        Ok(Dimension { lower_bound, count, ..Dimension::default() })
     }
 }
 
@@ -245,6 +251,7 @@ impl Field for Bound {
         match self {
             Bound::Constant(count) => count.print(out),
             Bound::Variable(variable) => variable.print(out),
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
     }
 
@@ -264,9 +271,7 @@ impl Declaration for TemplateParameter {
             TemplateArgument::Template(String::new()),
             TemplateArgument::Pack(Vec::new()),
         ];
-        arguments
-            .map(|argument| TemplateParameter { name: String::new(), argument, is_default: false })
-            .into()
+        arguments.map(|argument| TemplateParameter::new("", argument)).into()
     }
 
     fn keyword(&self) -> &'static str {
@@ -275,6 +280,7 @@ impl Declaration for TemplateParameter {
             TemplateArgument::Value { .. } => "constant",
             TemplateArgument::Template(_) => "template",
             TemplateArgument::Pack(_) => "pack",
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
     }
 
@@ -289,6 +295,7 @@ impl Declaration for TemplateParameter {
             }
             TemplateArgument::Template(name) => visitor.field("value", name),
             TemplateArgument::Pack(parameters) => visitor.field("of", parameters),
+            _ => unreachable!("{NEWER_SOURCE}"),
         }
     }
 }
