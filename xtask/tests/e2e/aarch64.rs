@@ -55,7 +55,7 @@ fn assert_in_order(transcript: &str, expected: &[&str]) {
 }
 
 #[test]
-fn variables_follow_the_fast_allocators_copies() -> Result<()> {
+fn variables_follow_copies_at_o0() -> Result<()> {
     let program = Program::new("copies", "copies/struct-members.cpp", &["-Os"], &["-O0"])?;
     let commands = [&program.break_at("stop")?, "continue", "frame variable"];
     let transcript = program.debug(Debugger::Lldb, &commands)?;

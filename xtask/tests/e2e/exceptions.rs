@@ -31,7 +31,7 @@ fn expected(build: &Build, ir: &[PathBuf]) -> Result<String> {
 }
 
 #[test]
-fn aarch64_unwinds_under_both_allocators() -> Result<()> {
+fn aarch64_unwinds_at_each_level() -> Result<()> {
     unwinds_at_every_level(&Build::new("unwinding", Target::Aarch64)?)
 }
 

@@ -17,6 +17,8 @@ use crate::ir::{Block, Function, Operand, Value};
 /// How many blocks may be walked through for each point of the function.
 const STEPS_PER_POINT: usize = 64;
 
+const EVERYWHERE: Range<u32> = 0..u32::MAX;
+
 /// Disjoint ranges of points. A value that is read where another is written may share its place.
 ///
 /// The latest comes first: coalescing goes backwards, and so adds to the cheap end of the list.
@@ -29,9 +31,9 @@ impl Lifetime {
         Some(self.0.last()?.start..self.0.first()?.end)
     }
 
-    /// The ranges, latest first.
-    pub fn ranges(&self) -> &[Range<u32>] {
-        &self.0
+    /// Whether the budget ran out before it was worked out.
+    pub fn is_unknown(&self) -> bool {
+        self.0.first() == Some(&EVERYWHERE)
     }
 
     /// The end of the range that has `point`, if one does.
@@ -57,7 +59,9 @@ impl Lifetime {
         }
     }
 
-    fn ending_after(&self, point: u32) -> &[Range<u32>] {
+    /// The ranges that end after `point`, latest first.
+    #[inline]
+    pub fn ending_after(&self, point: u32) -> &[Range<u32>] {
         &self.0[..self.0.partition_point(|range| range.end > point)]
     }
 }
@@ -124,7 +128,7 @@ pub fn lifetimes<Op>(
         let Some((home, defined)) = definitions[value] else { continue };
         let ranges = &mut lifetimes[value].0;
         if budget == 0 {
-            *ranges = smallvec![0..point];
+            *ranges = smallvec![EVERYWHERE];
             continue;
         }
         ranges.extend(uses.iter().map(|used| extents[used.block].start..used.point));

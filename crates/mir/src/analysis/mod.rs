@@ -2,6 +2,7 @@
 
 mod cfg;
 mod dominators;
+mod frequencies;
 mod lifetimes;
 mod loops;
 mod partition;
@@ -9,6 +10,7 @@ mod sharing;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
+pub use frequencies::frequencies;
 pub use lifetimes::{Lifetime, Lifetimes, lifetimes};
 pub use loops::Loops;
 pub use partition::Partition;

@@ -1,133 +1,203 @@
-//! Gives each edge that may need moves a block to hold them, and takes back the blocks left empty.
+//! Decides what the registers hold as a block starts, and makes each edge into it agree.
+//!
+//! A block with one way in goes on from where that left off. Where paths meet, a value is at home if
+//! most of them bring it in a register, and any other stays in one only if all of them do. The first
+//! block of a cycle has every value that has a home at home, and no others in registers.
 
-use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{EntityRef, SecondaryMap};
+use smallvec::SmallVec;
 
-use crate::aarch64::isa::{Function, Inst, Op};
-use crate::ir::{Block, Operand, Provenance};
+use super::state::State;
+use super::walk::Walker;
+use crate::aarch64::isa::{Inst, Op, Registers};
+use crate::ir::{Block, Edge, Place, Value};
 
-pub struct SplitEdges {
-    /// The number of blocks that there were before.
-    original_count: usize,
+/// How many blocks of moves into one block are remembered, for other edges to share.
+const SHARED: usize = 8;
+
+/// What the paths into a block say about a value.
+#[derive(Clone, Copy, Default)]
+pub struct Votes {
+    /// How many bring it in a register, and how often those run.
+    count: usize,
+    frequency: f32,
+    is_unsaved: bool,
 }
 
-impl SplitEdges {
-    /// Afterwards only a plain jump passes arguments or leads to a block that others lead to.
-    pub fn new(function: &mut Function) -> Self {
-        let original_count = function.blocks.len();
-        let is_shared = has_several_sources(function);
-        let mut ranks = SecondaryMap::<Block, usize>::new();
-        function.layout.iter().enumerate().for_each(|(rank, &block)| ranks[block] = rank);
-        // For each target, the last block that had an edge to it split, and the block put there.
-        let mut latest = SecondaryMap::<Block, Option<(Block, Block)>>::new();
-        let mut placed = Vec::with_capacity(2 * function.layout.len());
-        for (rank, block) in std::mem::take(&mut function.layout).into_iter().enumerate() {
-            placed.push((Position::Own(rank), block));
-            if function.blocks[block].insts.last().is_some_and(|last| last.op == Op::Jump) {
+impl Walker<'_, '_> {
+    /// Whether `value`, as it is before an edge to `block`, is still needed after it.
+    pub fn enters(&self, value: Value, block: Block) -> bool {
+        self.facts.values[value].param_of != block.into()
+            && self.facts.is_live(value, self.facts.lifetimes.blocks[block].start)
+    }
+
+    pub fn enter(&mut self, block: Block) {
+        let mut sources: SmallVec<[Block; 4]> = self.cfg.predecessors(block).into();
+        sources.dedup();
+        let count = sources.len();
+        sources.retain(|source| self.exits[*source].is_some());
+        let is_cyclic = sources.len() < count;
+        self.point = self.facts.lifetimes.blocks[block].start;
+        let state = match sources[..] {
+            [] => return,
+            [only] if !is_cyclic && self.function.blocks[block].params.is_empty() => {
+                self.resume(self.exit(only).clone());
+                return self.release_dead(self.state.occupied);
+            }
+            _ => self.agree(block, &sources, is_cyclic),
+        };
+        // The nearest source's moves come last, so that it may fall into them.
+        sources.sort_by_key(|&source| std::cmp::Reverse(self.facts.lifetimes.blocks[source].start));
+        let mut added = Vec::new();
+        sources.iter().for_each(|&source| self.connect(source, block, &state, &mut added));
+        self.function.layout.extend(added.into_iter().rev());
+        for param in self.function.blocks[block].param_values() {
+            let home = state.iter().find(|&(_, value)| value == param);
+            home.into_iter().for_each(|(register, _)| self.spills.note_parameter(param, register));
+        }
+        self.entries[block] = is_cyclic.then(|| Box::new(state.clone()));
+        self.resume(state);
+    }
+
+    pub fn leave(&mut self, block: Block) {
+        let edges = &self.function.blocks[block].edges;
+        self.exits[block] = (!edges.is_empty()).then(|| Box::new(self.state.clone()));
+        let targets = edges.iter().map(|edge| edge.target);
+        let mut earlier: SmallVec<[Block; 2]> =
+            targets.filter(|&target| self.entries[target].is_some()).collect();
+        earlier.sort_unstable();
+        earlier.dedup();
+        for target in earlier {
+            let (state, mut added) = (self.entries[target].take(), Vec::new());
+            state.iter().for_each(|state| self.connect(block, target, state, &mut added));
+            self.entries[target] = state;
+            self.function.layout.extend(added);
+        }
+    }
+
+    fn exit(&self, block: Block) -> &State {
+        self.exits[block].as_deref().expect("the block has been walked")
+    }
+
+    /// The state in which `block` starts.
+    fn agree(&mut self, block: Block, sources: &[Block], is_cyclic: bool) -> State {
+        let (mut total, mut likeliest) = (0.0, (0.0, sources[0]));
+        for &source in sources {
+            let frequency = self.facts.frequency_of_edge(source, block);
+            total += frequency;
+            likeliest = if frequency > likeliest.0 { (frequency, source) } else { likeliest };
+            for (register, value) in self.exits[source].iter().flat_map(|exit| exit.iter()) {
+                let is_saved = self.exit(source).saved.contains(register);
+                let votes = &mut self.votes[value];
+                (votes.count, votes.frequency) = (votes.count + 1, votes.frequency + frequency);
+                votes.is_unsaved |= !is_saved;
+            }
+        }
+        // What a call left in registers must still be there.
+        let first = &self.function.blocks[block].insts[0];
+        let received = if first.op == Op::Receive { first.results() } else { &[] };
+        let mut state = State::default();
+        for &(value, home) in &self.plan.entering[block] {
+            let votes = std::mem::take(&mut self.votes[value]);
+            let is_param = self.facts.values[value].param_of == block.into();
+            let is_wanted = is_param || is_cyclic || 2.0 * votes.frequency >= total;
+            if is_wanted && !Registers::of(received).contains(home) {
+                let is_saved = !is_param && !votes.is_unsaved;
+                state.put(home, value, is_saved);
+            }
+        }
+        for (register, value) in self.exit(likeliest.1).iter().filter(|_| !is_cyclic) {
+            let votes = self.votes[value];
+            if votes.count == sources.len()
+                && !state.occupied.contains(register)
+                && self.enters(value, block)
+            {
+                state.put(register, value, !votes.is_unsaved);
+            }
+        }
+        for exit in sources.iter().flat_map(|&source| &self.exits[source]) {
+            exit.iter().for_each(|(_, value)| self.votes[value] = Votes::default());
+        }
+        state
+    }
+
+    /// Makes the edges from `source` to `target` end in `state`. Adds any new blocks to `added`.
+    fn connect(&mut self, source: Block, target: Block, state: &State, added: &mut Vec<Block>) {
+        let mut previous: Option<(Edge, Edge)> = None;
+        for index in 0..self.function.blocks[source].edges.len() {
+            let edge = &self.function.blocks[source].edges[index];
+            if edge.target != target {
                 continue;
             }
-            for index in 0..function.blocks[block].edges.len() {
-                let edge = &mut function.blocks[block].edges[index];
-                let target = edge.target;
-                match latest[target] {
-                    Some((source, middle)) if source == block && edge.args.is_empty() => {
-                        edge.target = middle;
-                    }
-                    _ if is_shared[target] || !edge.args.is_empty() => {
-                        let middle = function.split_edge(block, index);
-                        latest[target] = Some((block, middle));
-                        placed.push((Position::of_edge(rank, ranks[target]), middle));
-                    }
-                    _ => {}
+            if let Some((_, after)) = previous.as_ref().filter(|(before, _)| before == edge) {
+                self.function.blocks[source].edges[index] = after.clone();
+                continue;
+            }
+            let edge = edge.clone();
+            self.write_moves(source, &edge, state);
+            self.put_on_edge(source, index, added);
+            previous = Some((edge, self.function.blocks[source].edges[index].clone()));
+        }
+    }
+
+    fn write_moves(&mut self, source: Block, edge: &Edge, state: &State) {
+        self.resume(self.exit(source).clone());
+        self.frequency = self.facts.frequency_of_edge(source, edge.target);
+        let mut stay_unsaved = Registers::NONE;
+        for (register, value) in state.iter() {
+            if self.facts.values[value].param_of != edge.target.into() {
+                let held = self.find(value).filter(|_| !state.saved.contains(register));
+                held.into_iter().for_each(|held| stay_unsaved |= held);
+                self.add_move(register.place(), value);
+            }
+        }
+        for register in (self.state.occupied - self.state.saved - stay_unsaved).iter() {
+            if self.enters(self.state.value(register), edge.target) {
+                self.save(register);
+            }
+        }
+        for (index, &arg) in edge.args.iter().enumerate() {
+            let param = self.function.blocks[edge.target].params[index].value;
+            let shares_slot = self.facts.leader(param) == self.facts.leader(arg)
+                && self.facts.recipe(arg).is_none();
+            match state.iter().find(|&(_, value)| value == param) {
+                Some((register, _)) => self.add_move(register.place(), arg),
+                None if self.facts.lifetimes.values[param].hull().is_none() => {}
+                None if shares_slot => self.find(arg).into_iter().for_each(|held| self.save(held)),
+                None => {
+                    let end = self.facts.lifetimes.blocks[source].end;
+                    let slot = self.spills.slot_on_edge(self.facts.leader(param), end);
+                    self.add_move(Place::Slot(slot), arg);
                 }
             }
         }
-        placed.sort_by_key(|(position, _)| position.key());
-        function.layout = placed.into_iter().map(|(_, block)| block).collect();
-        SplitEdges { original_count }
+        self.make_moves();
     }
 
-    /// Lets the block on each edge to a pad receive the exception, and pass it on as arguments.
-    /// Otherwise that block's moves might overwrite it.
-    ///
-    /// The fast allocator has every value in a slot between blocks, so it moves only arguments.
-    pub fn receive_exceptions(&self, function: &mut Function, is_fast: bool) {
-        let Function { layout, blocks, values, .. } = function;
-        let mut receivers = SecondaryMap::<Block, Option<Inst>>::new();
-        for &block in layout.iter() {
-            let is_new = |middle: &Block| middle.index() >= self.original_count;
-            let Some(middle) = blocks[block].pad().filter(is_new) else { continue };
-            let pad = blocks[middle].edges[0].target;
-            let data = &mut blocks[pad];
-            if receivers[pad].is_none()
-                && data.insts[0].op == Op::Receive
-                && !(is_fast && data.params.is_empty())
-            {
-                let receive = receivers[pad].insert(data.insts.remove(0));
-                data.params.extend(receive.result_values().map(Operand::from));
-            }
-            let Some(mut receive) = receivers[pad].clone() else { continue };
-            for result in receive.results_mut() {
-                result.value = values.fresh(values.ty(result.value));
-            }
-            receive.from = Provenance::default();
-            blocks[middle].edges[0].args.extend(receive.result_values());
-            blocks[middle].insts.insert(0, receive);
+    fn add_move(&mut self, to: Place, value: Value) {
+        let source = self.source(value);
+        let added = self.shuffle.add(to, source, self.function.values.ty(value));
+        added.expect("no two values start a block in one place");
+    }
+
+    /// Moves the instructions just written to where only this edge runs them.
+    fn put_on_edge(&mut self, source: Block, index: usize, added: &mut Vec<Block>) {
+        if self.done.is_empty() {
+            return;
         }
-    }
-
-    pub fn rejoin_unused(self, function: &mut Function) {
-        let Function { layout, blocks, .. } = function;
-        let is_unused = |blocks: &[_], block: Block| {
-            let data: &crate::ir::BlockData<Op> = &blocks[block.index()];
-            block.index() >= self.original_count && data.insts.len() == 1
+        let blocks = &self.function.blocks;
+        let is_alike = |&&other: &&Block| {
+            blocks[other].edges[0] == blocks[source].edges[index]
+                && blocks[other].insts.split_last().is_some_and(|(_, moves)| moves == self.done)
         };
-        layout.retain(|&block| !is_unused(blocks.as_values_slice(), block));
-        for &block in layout.iter() {
-            for index in 0..blocks[block].edges.len() {
-                let target = blocks[block].edges[index].target;
-                if is_unused(blocks.as_values_slice(), target) {
-                    blocks[block].edges[index] = blocks[target].edges[0].clone();
-                }
+        let home = match blocks[source].insts[..] {
+            [.., Inst { op: Op::Jump, .. }] => source,
+            _ if let Some(&alike) = added.iter().rev().take(SHARED).find(is_alike) => {
+                self.function.blocks[source].edges[index] = alike.into();
+                return self.done.clear();
             }
-        }
+            _ => *added.push_mut(self.function.split_edge(source, index)),
+        };
+        let insts = &mut self.function.blocks[home].insts;
+        insts.splice(insts.len() - 1..insts.len() - 1, self.done.drain(..));
     }
-}
-
-/// Where a block goes, in terms of the ranks of the original blocks.
-enum Position {
-    Own(usize),
-    /// Just before the target, which it falls into. The nearest source may in turn fall into it.
-    Before {
-        target: usize,
-        source: usize,
-    },
-    /// Just after the source, and so inside the loop that the edge closes.
-    After(usize),
-}
-
-impl Position {
-    fn of_edge(source: usize, target: usize) -> Self {
-        if source < target { Position::Before { target, source } } else { Position::After(source) }
-    }
-
-    fn key(&self) -> (usize, isize) {
-        match *self {
-            Position::Before { target, source } => (target, -1 - source as isize),
-            Position::Own(rank) => (rank, 0),
-            Position::After(source) => (source, 1),
-        }
-    }
-}
-
-fn has_several_sources(function: &Function) -> SecondaryMap<Block, bool> {
-    let mut last_source = SecondaryMap::<Block, PackedOption<Block>>::new();
-    let mut is_shared = SecondaryMap::new();
-    for &block in &function.layout {
-        for target in function.blocks[block].successors() {
-            is_shared[target] |= last_source[target].expand().is_some_and(|other| other != block);
-            last_source[target] = block.into();
-        }
-    }
-    is_shared
 }

@@ -112,6 +112,11 @@ impl Registers {
     pub const HALF_SAVED: Registers = Registers::range(Register::float(8), Register::float(15));
     pub const CALLEE_SAVED: Registers =
         Registers(Registers::range(Register(19), Register::FP).0 | Registers::HALF_SAVED.0);
+    /// Those that pass arguments and results.
+    pub const ARGUMENTS: Registers = Registers(
+        Registers::range(Register(0), Register(7)).0
+            | Registers::range(Register::float(0), Register::float(7)).0,
+    );
     /// What a call destroys.
     pub const CALLER_SAVED: Registers = Registers(!Registers::CALLEE_SAVED.0 & !(1 << 31));
     /// All but the scratch registers, the platform's `x18`, and `fp`, `lr` and `sp`.
@@ -135,6 +140,15 @@ impl Registers {
 
     pub fn count(self) -> usize {
         self.0.count_ones() as usize
+    }
+
+    pub fn lowest(self) -> Option<Register> {
+        self.iter().next()
+    }
+
+    /// Its floating-point registers, or the others.
+    pub fn of_kind(self, is_float: bool) -> Registers {
+        if is_float { self & Registers::FLOAT } else { self - Registers::FLOAT }
     }
 
     /// The members, lowest first.

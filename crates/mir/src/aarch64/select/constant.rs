@@ -1,6 +1,6 @@
 //! Puts constants and the addresses of symbols and slots in registers.
 //!
-//! The allocator cannot recompute a value, so a constant is made where it is used, and shared only
+//! A constant is made where it is used, and shared only
 //! up to the next call or the block's end. A loop without calls has registers to spare, and its
 //! first few constants are made once, before it.
 

@@ -1,6 +1,6 @@
 //! The order of the blocks.
 //!
-//! A block comes after all that lead to it, but for back edges, which both allocators rely on.
+//! A block comes after all that lead to it, but for back edges, which the allocator relies on.
 //! Within that, fast code keeps the input's order. Optimised code keeps each loop together, follows
 //! a block with a successor that it can fall into, and leaves pads and dead ends until last.
 

@@ -1,0 +1,264 @@
+//! What one look at a function tells about its values: their webs, their uses and their wishes.
+
+use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
+
+use super::constraints::clobbers;
+use super::is_allocated;
+use crate::aarch64::frame;
+use crate::aarch64::isa::{Function, Inst, Op, Reach, Register, Registers};
+use crate::analysis::{Lifetimes, Webs};
+use crate::ir::{Block, Operand, Type, Value};
+use crate::{Error, Result};
+
+#[derive(Clone, Copy, Default)]
+pub struct Fact {
+    /// The leader of its web, if that has other members.
+    leader: PackedOption<Value>,
+    /// The next member of that web.
+    next_member: PackedOption<Value>,
+    /// The block that it is a parameter of, unless that is the entry.
+    pub param_of: PackedOption<Block>,
+    /// The index, counted from 1, of the operation that computes it from nothing.
+    recipe: u32,
+    /// Of a leader: the index, counted from 1, of its web's last use.
+    last_use: u32,
+    /// Of a leader: the register that its web must most often be in, and how often.
+    pub hint: Option<(Register, f32)>,
+    /// The register that the plan has for it, and the point at which that is no longer known.
+    pub home: Option<(Register, u32)>,
+    /// The register that it was last put in.
+    pub latest: u8,
+}
+
+/// A place where a web would cost a load or a store if it were in memory.
+#[derive(Clone, Copy)]
+pub struct Use {
+    pub point: u32,
+    pub frequency: f32,
+    previous: u32,
+}
+
+pub struct Facts<'a> {
+    pub values: SecondaryMap<Value, Fact>,
+    pub lifetimes: &'a Lifetimes,
+    pub frequencies: SecondaryMap<Block, f32>,
+    /// The leader of each web, in order of definition.
+    pub leaders: Vec<Value>,
+    /// Each point at which registers are destroyed, with those and its frequency.
+    pub clobbers: Vec<(u32, Registers, f32)>,
+    pub available: Registers,
+    /// Whether `setjmp` may return again, when each slot must still hold what it did.
+    pub returns_twice: bool,
+    recipes: Vec<Op>,
+    uses: Vec<Use>,
+    dictated: Registers,
+    has_quads: bool,
+}
+
+impl<'a> Facts<'a> {
+    pub fn gather(
+        function: &Function,
+        lifetimes: &'a Lifetimes,
+        frequencies: SecondaryMap<Block, f32>,
+        webs: &mut Webs,
+    ) -> Result<Self> {
+        let returns_twice = function.insts().any(|inst| {
+            matches!(
+                inst.op,
+                Op::Call { returns_twice: true, .. } | Op::CallIndirect { returns_twice: true }
+            )
+        });
+        let mut facts = Facts {
+            values: SecondaryMap::new(),
+            lifetimes,
+            frequencies,
+            leaders: Vec::new(),
+            clobbers: Vec::new(),
+            available: Registers::ALLOCATABLE,
+            returns_twice,
+            recipes: Vec::new(),
+            uses: Vec::new(),
+            dictated: Registers::NONE,
+            has_quads: false,
+        };
+        facts.values.resize(function.values.count());
+        if !returns_twice {
+            facts.coalesce(function, webs);
+        }
+        for &block in &function.layout {
+            facts.read_block(function, block)?;
+        }
+        facts.reserve_registers(function)?;
+        Ok(facts)
+    }
+
+    pub fn leader(&self, value: Value) -> Value {
+        self.values[value].leader.expand().unwrap_or(value)
+    }
+
+    pub fn members(&self, leader: Value) -> impl Iterator<Item = Value> {
+        std::iter::successors(Some(leader), |&member| self.values[member].next_member.expand())
+    }
+
+    /// The uses of a web, latest first.
+    pub fn uses(&self, leader: Value) -> impl Iterator<Item = Use> {
+        let numbered = |number: u32| number.checked_sub(1).map(|index| self.uses[index as usize]);
+        std::iter::successors(numbered(self.values[leader].last_use), move |it| {
+            numbered(it.previous)
+        })
+    }
+
+    /// The operation that makes `value` again, which is better than spilling it.
+    pub fn recipe(&self, value: Value) -> Option<Op> {
+        Some(self.recipes[self.values[value].recipe.checked_sub(1)? as usize])
+    }
+
+    #[inline]
+    pub fn is_live(&self, value: Value, point: u32) -> bool {
+        self.lifetimes.values[value].end_after(point).is_some()
+    }
+
+    /// The edges that run most often have the first claim.
+    fn coalesce(&mut self, function: &Function, webs: &mut Webs) {
+        let mut edges = Vec::new();
+        for &block in function.layout.iter().rev() {
+            for edge in function.blocks[block].edges.iter().filter(|edge| !edge.args.is_empty()) {
+                edges.push((self.frequency_of_edge(block, edge.target), edge));
+            }
+        }
+        edges.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let pairs = || {
+            edges.iter().flat_map(|(_, edge)| {
+                function.blocks[edge.target].param_values().zip(edge.args.iter().copied())
+            })
+        };
+        pairs().for_each(|(param, arg)| webs.coalesce(param, arg));
+        for member in pairs().flat_map(|(param, arg)| [param, arg]) {
+            let leader = webs.leader(member);
+            if member != leader && self.values[member].leader.is_none() {
+                self.values[member].leader = leader.into();
+                self.values[member].next_member = self.values[leader].next_member;
+                self.values[leader].next_member = member.into();
+            }
+        }
+    }
+
+    pub fn frequency_of_edge(&self, source: Block, target: Block) -> f32 {
+        self.frequencies[source].min(self.frequencies[target])
+    }
+
+    fn read_block(&mut self, function: &Function, id: Block) -> Result<()> {
+        let (block, frequency) = (&function.blocks[id], self.frequencies[id]);
+        let points = self.lifetimes.blocks[id].clone();
+        for &param in block.params.iter().filter(|&&param| is_allocated(param)) {
+            self.define(function, param.value);
+            match id == function.entry() {
+                true => self.read_operand(function, param, 0, frequency)?,
+                false => self.values[param.value].param_of = id.into(),
+            }
+        }
+        for (inst, point) in block.insts.iter().zip(points.start + 1..) {
+            self.read_inst(function, inst, point, frequency)
+                .map_err(|error| error.at(inst.from.site.expand()))?;
+        }
+        for edge in &block.edges {
+            let frequency = self.frequency_of_edge(id, edge.target);
+            for (param, &arg) in function.blocks[edge.target].param_values().zip(&edge.args) {
+                if self.leader(param) != self.leader(arg) {
+                    self.add_use(arg, points.end - 1, frequency);
+                    self.add_use(param, self.lifetimes.blocks[edge.target].start, frequency);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_inst(
+        &mut self,
+        function: &Function,
+        inst: &Inst,
+        point: u32,
+        frequency: f32,
+    ) -> Result<()> {
+        let clobbers = clobbers(function, inst);
+        if clobbers != Registers::NONE {
+            self.clobbers.push((point, clobbers, frequency));
+        }
+        for &arg in inst.args().iter().filter(|&&arg| inst.op != Op::Keep && is_allocated(arg)) {
+            self.read_operand(function, arg, point - 1, frequency)?;
+        }
+        for &result in inst.results().iter().filter(|&&result| is_allocated(result)) {
+            self.define(function, result.value);
+            if inst.operands().len() == 1 && result.place.is_none() && needs_nothing(inst.op) {
+                self.recipes.push(inst.op);
+                self.values[result.value].recipe = self.recipes.len() as u32;
+            } else {
+                self.read_operand(function, result, point, frequency)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, function: &Function, value: Value) {
+        self.has_quads |= function.values.ty(value) == Type::F128;
+        self.leaders.extend(self.values[value].leader.is_none().then_some(value));
+    }
+
+    fn read_operand(
+        &mut self,
+        function: &Function,
+        operand: Operand,
+        point: u32,
+        frequency: f32,
+    ) -> Result<()> {
+        self.add_use(operand.value, point, frequency);
+        let Some(register) = Register::of(operand) else { return Ok(()) };
+        let is_float = function.values.ty(operand.value).is_float();
+        if register.is_float() != is_float || register == Register::ZERO {
+            return Err(Error::invalid("a value is placed in the wrong kind of register"));
+        }
+        self.dictated |= register;
+        let leader = self.leader(operand.value);
+        let hint = self.values[leader].hint.get_or_insert((register, 0.0));
+        match *hint {
+            (known, weight) if known == register => hint.1 = weight + frequency,
+            (_, weight) if weight < frequency => *hint = (register, frequency),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn add_use(&mut self, value: Value, point: u32, frequency: f32) {
+        let leader = self.leader(value);
+        let last = &mut self.values[leader].last_use;
+        self.uses.push(Use { point, frequency, previous: *last });
+        *last = self.uses.len() as u32;
+    }
+
+    fn reserve_registers(&mut self, function: &Function) -> Result<()> {
+        if self.has_quads {
+            self.available = self.available - (Registers::HALF_SAVED - self.dictated);
+        }
+        if frame::needs_base_register(function) {
+            self.available = self.available - Register::BASE;
+        }
+        (self.dictated - self.available).iter().next().map_or(Ok(()), |reserved| {
+            let name = Register::NAMES[usize::from(reserved.index())];
+            Err(Error::unsupported(format!("an operand in the reserved register `{name}`")))
+        })
+    }
+}
+
+/// Whether an operation gives the same result anywhere, and changes nothing else.
+fn needs_nothing(op: Op) -> bool {
+    match op {
+        Op::Locate { reach, .. } => reach != Reach::Descriptor,
+        Op::Constant { .. }
+        | Op::FloatImmediate { .. }
+        | Op::Page { .. }
+        | Op::SlotAddress { .. }
+        | Op::Undefined => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,69 @@
+//! Which value each register holds at one point. A live value that none holds is in its slot, or
+//! can be made again.
+
+use cranelift_entity::packed_option::ReservedValue;
+
+use crate::aarch64::isa::{Register, Registers};
+use crate::ir::Value;
+
+#[derive(Clone)]
+pub struct State {
+    values: [Value; 64],
+    pub occupied: Registers,
+    /// Those whose value needs no store, since it is in its slot too or can be made again.
+    pub saved: Registers,
+}
+
+impl Default for State {
+    fn default() -> Self {
+        let values = [Value::reserved_value(); 64];
+        State { values, occupied: Registers::NONE, saved: Registers::NONE }
+    }
+}
+
+impl State {
+    /// What an occupied register holds.
+    pub fn value(&self, register: Register) -> Value {
+        self.values[usize::from(register.index())]
+    }
+
+    pub fn holds(&self, register: Register, value: Value) -> bool {
+        self.occupied.contains(register) && self.value(register) == value
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Register, Value)> {
+        self.occupied.iter().map(|register| (register, self.value(register)))
+    }
+
+    pub fn put(&mut self, register: Register, value: Value, is_saved: bool) {
+        self.values[usize::from(register.index())] = value;
+        self.occupied |= register;
+        self.saved = if is_saved { self.saved | register } else { self.saved - register };
+    }
+
+    pub fn release(&mut self, registers: impl Into<Registers>) {
+        self.occupied = self.occupied - registers;
+    }
+}
+
+/// Hands out registers in turn, so that a dead value lies in its own for as long as it can.
+#[derive(Default)]
+pub struct Rota {
+    /// Those that have had their turn.
+    taken: Registers,
+}
+
+impl Rota {
+    /// Those that pass arguments come last, since some value may be about to need them.
+    #[inline]
+    pub fn next(&mut self, free: Registers) -> Option<Register> {
+        let temporaries = free - Registers::ARGUMENTS;
+        if temporaries == Registers::NONE {
+            return free.iter().last();
+        }
+        if temporaries - self.taken == Registers::NONE {
+            self.taken = self.taken - temporaries;
+        }
+        (temporaries - self.taken).lowest().inspect(|&register| self.taken |= register)
+    }
+}

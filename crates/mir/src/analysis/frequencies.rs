@@ -1,0 +1,50 @@
+//! A guess at how often each block runs, for each run of the function.
+
+use cranelift_entity::SecondaryMap;
+
+use super::{Cfg, Loops};
+use crate::ir::{Block, BlockData, Function, Opcode};
+
+/// How many times a loop is taken to go round.
+const TRIPS: f32 = 8.0;
+
+/// The least and the most that any block is given, which keeps sums of them exact enough.
+const BOUNDS: (f32, f32) = (1.0 / 64.0, 32768.0);
+
+/// `appeal` says how likely a block is to be chosen beside an ordinary one, from its own code.
+pub fn frequencies<Op: Opcode>(
+    function: &Function<Op>,
+    cfg: &Cfg,
+    loops: &Loops,
+    appeal: impl Fn(&BlockData<Op>) -> f32,
+) -> SecondaryMap<Block, f32> {
+    let mut appeals = SecondaryMap::<Block, f32>::with_capacity(function.blocks.len());
+    let mut depths = SecondaryMap::<Block, u32>::with_capacity(function.blocks.len());
+    for &block in cfg.order() {
+        appeals[block] = appeal(&function.blocks[block]);
+        let outer = loops.enclosing(block).map_or(0, |header| depths[header]);
+        depths[block] = outer + u32::from(loops.is_header(block));
+    }
+    let mut frequencies = SecondaryMap::<Block, f32>::with_capacity(function.blocks.len());
+    frequencies[function.entry()] = 1.0;
+    for &block in cfg.order() {
+        // A loop with many exits is still left only as often as it is entered.
+        let outer = loops.enclosing(block).map_or(1.0, |header| frequencies[header]);
+        let trips = if loops.is_header(block) { TRIPS } else { 1.0 };
+        let own = (frequencies[block].min(outer) * trips).clamp(BOUNDS.0, BOUNDS.1);
+        frequencies[block] = own;
+
+        let data = &function.blocks[block];
+        let pad = data.pad();
+        let weight = |next: Block| match appeals[next] {
+            _ if pad == Some(next) => BOUNDS.0,
+            appeal if depths[next] < depths[block] => appeal / (TRIPS - 1.0),
+            appeal => appeal,
+        };
+        let total: f32 = data.successors().map(weight).sum();
+        for next in data.successors().filter(|&next| cfg.rank(next) > cfg.rank(block)) {
+            frequencies[next] += own * weight(next) / total;
+        }
+    }
+    frequencies
+}
