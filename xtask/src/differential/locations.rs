@@ -1,15 +1,17 @@
 //! `cargo xtask check`: runs `varloc-debug check` on many programs, and adds up its counts.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
 use super::corpus::{Library, QUICK};
+use super::exceptions::Batch;
 use super::program::{Program, files_ending_in};
 use super::{Matrix, csmith};
 use crate::jobs::run_all;
-use crate::{Command, Level, Target, fixture, project};
+use crate::{Command, Level, Target, WasmEh, fixture, project};
 
 /// The rows of `varloc-debug check`'s table that are added up.
 const COUNTS: [&str; 11] = [
@@ -35,7 +37,10 @@ pub struct Options {
     /// How many Csmith programs to check too
     #[arg(long, value_name = "COUNT", default_value_t = 0)]
     pub csmith: u32,
-    /// The first Csmith program's seed; the others follow it
+    /// How many random C++ programs that throw to check too
+    #[arg(long, value_name = "COUNT", default_value_t = 0)]
+    pub exceptions: u32,
+    /// The seed of the first random program of each kind; the others follow it
     #[arg(long, default_value_t = 1)]
     pub seed: u32,
     /// The targets and levels
@@ -51,6 +56,7 @@ enum Source {
     Case(PathBuf),
     Library(Library),
     Csmith(u32),
+    Exceptions(Batch),
 }
 
 struct Job {
@@ -65,6 +71,7 @@ pub fn run(options: &Options) -> Result<u64> {
         files_ending_in(&fixture("cases"), "c")?.into_iter().map(Source::Case).collect();
     sources.extend(options.libraries.iter().copied().map(Source::Library));
     sources.extend((options.seed..).take(options.csmith as usize).map(Source::Csmith));
+    sources.extend(Batch::all(options.seed, options.exceptions).map(Source::Exceptions));
     let mut jobs = Vec::new();
     for source in sources {
         for &target in &options.matrix.targets {
@@ -92,18 +99,17 @@ pub fn count(report: &str, name: &str) -> Result<u64> {
 impl Job {
     /// Returns the report, unless the program doesn't run on the target or never ends.
     fn check(&self, args: &[String]) -> Result<Option<String>> {
-        let ir =
-            |program: Program| program.units.iter().map(|unit| unit.ir()).collect::<Result<_>>();
-        let (inputs, program_args): (Vec<PathBuf>, &[&str]) = match self.source {
-            Source::Case(ref path) => (vec![path.clone()], &[]),
+        let (inputs, program_args): (Vec<OsString>, &[&str]) = match self.source {
+            Source::Case(ref path) => (vec![path.into()], &[]),
             Source::Library(library) if library.runs_on(self.target) => {
-                (ir(library.program(self.target, self.level)?)?, QUICK)
+                (inputs(&library.program(self.target, self.level)?)?, QUICK)
             }
             Source::Library(_) => return Ok(None),
             Source::Csmith(seed) => match csmith::program_that_ends(seed, self.target)? {
-                Some(program) => (ir(program)?, &[]),
+                Some(program) => (inputs(&program)?, &[]),
                 None => return Ok(None),
             },
+            Source::Exceptions(ref batch) => (inputs(&batch.program(self.target)?)?, &[]),
         };
         let command = Command::new(project::varloc_debug()?).env("VARLOC", project::varloc()?);
         let command =
@@ -112,12 +118,25 @@ impl Job {
     }
 }
 
+/// The arguments that give `varloc-debug check` a program's IR and what it links with.
+fn inputs(program: &Program) -> Result<Vec<OsString>> {
+    let mut inputs =
+        program.units.iter().map(|unit| Ok(unit.ir()?.into())).collect::<Result<Vec<_>>>()?;
+    let throws = program.is_cxx() && program.target == Target::Wasm32;
+    let libraries = if throws { WasmEh::Exnref.runtime()? } else { Vec::new() };
+    inputs.extend(libraries.into_iter().flat_map(|file| ["--link-flag".into(), file.into()]));
+    Ok(inputs)
+}
+
 impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {
             Source::Case(path) => write!(f, "{}", path.display())?,
             Source::Library(library) => write!(f, "check --corpus {library}")?,
             Source::Csmith(seed) => write!(f, "check --csmith 1 --seed {seed}")?,
+            Source::Exceptions(batch) => {
+                write!(f, "check --exceptions {} --seed {}", batch.count(), batch.first())?
+            }
         }
         write!(f, " --target {} --level {}", self.target, self.level)
     }

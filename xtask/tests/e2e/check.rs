@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use gimli::{AttributeValue, EndianSlice, LittleEndian};
 use xtask::differential::Matrix;
 use xtask::differential::locations::{self, count};
-use xtask::{Build, Command, Level, Output, Target, debug_sections, fixture, project};
+use xtask::{Build, Command, Level, Output, Target, WasmEh, debug_sections, fixture, project};
 
 fn check(build: &Build, source: &Path, args: &[&str]) -> Result<Output> {
     let command = Command::new(project::varloc_debug()?).arg("check").arg(source);
@@ -48,7 +48,7 @@ fn expressions(file: &[u8], variable: &str) -> Result<Vec<Range<usize>>> {
     // The C library may have DWARF too.
     let units = dwarf.units().map(|header| dwarf.unit(header?)).collect::<Result<Vec<_>, _>>()?;
     let is_ours = |unit: &gimli::Unit<EndianSlice<'_, _>>| {
-        unit.name.is_some_and(|name| name.ends_with(b"faults.c"))
+        unit.name.is_some_and(|name| name.to_string_lossy().contains("faults.c"))
     };
     let unit = units.into_iter().find(is_ours).context("there is no DWARF")?;
     let mut entries = unit.entries();
@@ -87,10 +87,16 @@ fn seed(file: &mut [u8], target: Target, variable: &str, fault: Fault) -> Result
 }
 
 /// Each fault has the variable that it spoils, and the verdict that it must get.
-fn seeded_faults(target: Target, faults: &[(&str, Fault, &str)]) -> Result<()> {
-    let build = Build::new("seeded-faults", target)?;
-    let source = fixture("check/faults.c");
-    let report = check(&build, &source, &["--cflag=-gdwarf-4", "--keep=built"])?.success()?;
+fn seeded_faults(
+    target: Target,
+    file: &str,
+    args: &[&str],
+    faults: &[(&str, Fault, &str)],
+) -> Result<()> {
+    let build = Build::new(&format!("seeded-{file}"), target)?;
+    let source = fixture("check").join(file);
+    let check = |last| check(&build, &source, &[args, &["--cflag=-gdwarf-4", last]].concat());
+    let report = check("--keep=built")?.success()?;
     assert!(count(&report, "right")? > 100, "{report}");
     assert_eq!(count(&report, "not comparable")?, 0, "{report}");
 
@@ -100,7 +106,7 @@ fn seeded_faults(target: Target, faults: &[(&str, Fault, &str)]) -> Result<()> {
         // Copying keeps the permissions, which qemu looks at.
         fs::copy(build.dir().join("built/program"), build.dir().join("spoilt"))?;
         build.write("spoilt", file)?;
-        let output = check(&build, &source, &["--cflag=-gdwarf-4", "--program=spoilt"])?;
+        let output = check("--program=spoilt")?;
         require_finding(&output, &format!("{verdict}: `{variable}`"))?;
     }
     Ok(())
@@ -120,7 +126,7 @@ fn seeded_faults_are_caught_on_wasm32() -> Result<()> {
         // A missed clobber: the loop counts down in the parameter's local.
         ("count", Fault::Lengthen(0, 24), "wrong"),
     ];
-    seeded_faults(Target::Wasm32, &faults)
+    seeded_faults(Target::Wasm32, "faults.c", &[], &faults)
 }
 
 #[test]
@@ -136,7 +142,41 @@ fn seeded_faults_are_caught_on_aarch64() -> Result<()> {
         // A missed clobber: the register is reused for an argument.
         ("kept", Fault::Lengthen(0, 24), "wrong"),
     ];
-    seeded_faults(Target::Aarch64, &faults)
+    seeded_faults(Target::Aarch64, "faults.c", &[], &faults)
+}
+
+#[test]
+fn seeded_faults_are_caught_in_handlers_and_cleanups() -> Result<()> {
+    // The wrong slot of the frame.
+    let faults = ["in_handler", "in_cleanup"].map(|name| (name, Fault::Alter(1, -4), "wrong"));
+    let runtime = WasmEh::Exnref.runtime()?;
+    let runtime: Vec<_> =
+        runtime.iter().map(|it| format!("--link-flag={}", it.display())).collect();
+    let args: Vec<_> = runtime.iter().map(String::as_str).chain(["-O0"]).collect();
+    seeded_faults(Target::Wasm32, "faults.cpp", &args, &faults)?;
+    seeded_faults(Target::Aarch64, "faults.cpp", &["-O0"], &faults)
+}
+
+#[test]
+fn watch_finds_the_callers_of_a_throw_and_of_a_handler() -> Result<()> {
+    for target in Target::ALL {
+        let build = Build::new("watch-exceptions", target)?;
+        let ir = build.clang(&fixture("check/faults.cpp"), &["-Og"])?;
+        let program = build.link_cxx(&[build.varloc(&ir, &["-Og"])?], &[])?;
+        let watch = Command::new(project::varloc_debug()?).arg("watch").arg(program);
+        let shown = build.step(&watch.args(["--all", "--break", "stop"]))?;
+        let stops: Vec<_> = shown.split("stop ").filter(|stop| stop.contains(" in main")).collect();
+        let expected: [&[&str]; 3] = [
+            &["faults.cpp:28", "guard.id = 11", "faults.cpp:34", "round = 1"],
+            &["in ~Guard", "in_cleanup = 33", "in tidy", "round = 1"],
+            &["faults.cpp:37", "thrown = 2", "in_handler = 201"],
+        ];
+        assert_eq!(stops.len(), 2 * expected.len(), "{shown}");
+        for (stop, expected) in stops.iter().zip(expected) {
+            assert!(expected.iter().all(|part| stop.contains(part)), "{expected:?} in\n{stop}");
+        }
+    }
+    Ok(())
 }
 
 #[test]
@@ -183,6 +223,7 @@ fn no_wrong_value(target: Target, steps: &str) -> Result<()> {
     let fresh = locations::run(&locations::Options {
         libraries: Vec::new(),
         csmith: 2,
+        exceptions: 4,
         seed: 1,
         matrix: Matrix { targets: vec![target], levels: vec![Level::O2] },
         args: vec!["--steps".into(), steps.into()],

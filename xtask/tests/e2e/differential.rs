@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use xtask::differential::corpus::Library;
-use xtask::differential::{Matrix, corpus, csmith, programs};
+use xtask::differential::{Matrix, corpus, csmith, exceptions, programs};
 use xtask::{Level, Target};
 
 fn own_programs(target: Target) -> Result<()> {
@@ -34,6 +34,24 @@ fn small_corpus_on_wasm32() -> Result<()> {
 #[test]
 fn small_corpus_on_aarch64() -> Result<()> {
     small_corpus(Target::Aarch64)
+}
+
+/// clang and llc are slow on C++, so this leaves out unoptimised IR, of which `programs` has some.
+fn cxx(target: Target) -> Result<()> {
+    let matrix = Matrix { levels: vec![Level::O0, Level::O2, Level::Og], ..Matrix::of(target) };
+    exceptions::run(&exceptions::Options { count: 20, seed: 0, matrix: matrix.clone() })?;
+    let (libraries, ir_levels) = (vec![Library::Cxx], vec![Level::O2]);
+    corpus::run(&corpus::Options { libraries, matrix, ir_levels, quick: true, warm: false })
+}
+
+#[test]
+fn cxx_on_wasm32() -> Result<()> {
+    cxx(Target::Wasm32)
+}
+
+#[test]
+fn cxx_on_aarch64() -> Result<()> {
+    cxx(Target::Aarch64)
 }
 
 fn csmith(target: Target) -> Result<()> {

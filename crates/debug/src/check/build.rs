@@ -19,6 +19,9 @@ pub(super) struct Module {
     /// As it was given, and with a table of its symbols at the end.
     program: PathBuf,
     twin: PathBuf,
+    is_cxx: bool,
+    /// Whether it is for wasm, and throws or catches.
+    has_wasm_exceptions: bool,
 }
 
 pub(super) struct Builder<'a> {
@@ -60,7 +63,7 @@ impl<'a> Builder<'a> {
         for (number, input) in self.options.inputs.iter().enumerate() {
             let stem = input.file_stem().unwrap_or_default().to_string_lossy();
             let file = |suffix| self.directory.join(format!("{stem}.{number}.{suffix}"));
-            let module = Module { program: file("ll"), twin: file("twin.ll") };
+            let program = file("ll");
             let (original, printed) = if is_ir(input) {
                 let printed = file("printed.ll");
                 execute(tool("OPT", "opt-22").arg("-S").arg(input).arg("-o").arg(&printed))?;
@@ -69,15 +72,27 @@ impl<'a> Builder<'a> {
                 let mut clang = self.clang();
                 // Whether a multiplication and an addition fuse is the back end's choice.
                 clang.args([self.level(), "-g", "-S", "-emit-llvm", "-ffp-contract=off"]);
-                execute(
-                    clang.args(&self.options.cflags).arg(input).arg("-o").arg(&module.program),
-                )?;
-                (&module.program, module.program.clone())
+                if self.target == Target::Wasm32 && input.extension().is_some_and(|end| end != "c")
+                {
+                    clang.arg("-fwasm-exceptions");
+                }
+                execute(clang.args(&self.options.cflags).arg(input).arg("-o").arg(&program))?;
+                (&program, program.clone())
             };
-            let rewritten =
-                twin.add(&read(&printed)?).with_context(|| input.display().to_string())?;
+            let printed = read(&printed)?;
+            let rewritten = twin.add(&printed).with_context(|| input.display().to_string())?;
+            std::fs::write(&program, read(original)? + &rewritten.table)?;
+            let module = Module {
+                program,
+                twin: file("twin.ll"),
+                is_cxx: ["DW_LANG_C_plus_plus", "DW_LNAME_C_plus_plus"]
+                    .iter()
+                    .any(|it| printed.contains(it)),
+                has_wasm_exceptions: ["@__gxx_wasm_personality", "@llvm.wasm.throw"]
+                    .iter()
+                    .any(|it| printed.contains(it)),
+            };
             std::fs::write(&module.twin, rewritten.twin)?;
-            std::fs::write(&module.program, read(original)? + &rewritten.table)?;
             modules.push(module);
         }
         Ok((twin, modules))
@@ -88,7 +103,7 @@ impl<'a> Builder<'a> {
         let compile = |module: &Module| {
             let mut command = match self.options.backend {
                 Backend::Varloc => Command::new(varloc()),
-                Backend::Llc => self.llc(),
+                Backend::Llc => self.llc(module),
             };
             match (self.options.backend, self.options.level) {
                 (Backend::Varloc, _) => command.args(["compile", self.level()]),
@@ -98,7 +113,7 @@ impl<'a> Builder<'a> {
             compile(command.args(&self.options.backend_flags), &module.program)
         };
         let objects: Vec<PathBuf> = modules.iter().map(compile).collect::<Result<_>>()?;
-        self.link("program", &objects, &self.layout(modules, &[Table::Starts], 0))
+        self.link("program", modules, &objects, &self.layout(modules, &[Table::Starts], 0))
     }
 
     /// Builds the twin once for each run. Each function logs for `quota` ticks.
@@ -108,8 +123,7 @@ impl<'a> Builder<'a> {
         functions: usize,
         quota: u64,
     ) -> Result<[Image; 2]> {
-        let compile = |module: &Module| compile(self.llc().arg("-O0"), &module.twin);
-        let objects: Vec<PathBuf> = modules.iter().map(compile).collect::<Result<_>>()?;
+        let objects = modules.iter().map(|module| self.twin(module)).collect::<Result<Vec<_>>>()?;
         let build = |run: u64| {
             let settings = [
                 format!("-DRUN={run}"),
@@ -121,11 +135,30 @@ impl<'a> Builder<'a> {
             let layout = self.layout(modules, &[Table::Starts, Table::Ends], run + 1);
             Image::open(&self.link(
                 &format!("twin{run}"),
+                modules,
                 &[&[runtime], &objects[..]].concat(),
                 &layout,
             )?)
         };
         Ok([build(0)?, build(1)?])
+    }
+
+    /// Compiles one module's twin, round two faults of llc's.
+    fn twin(&self, module: &Module) -> Result<PathBuf> {
+        let mut llc = self.llc(module);
+        // GlobalISel has miscompiled optimised functions that have an `invoke`.
+        llc.args(["-O0", "-global-isel=false"]);
+        if !module.has_wasm_exceptions {
+            return compile(&mut llc, &module.twin);
+        }
+        // Otherwise a call in a pad is deleted unless it names the pad.
+        const KEEP_CALLS: &str = "-disable-cleanups";
+        // llc loses a value that reaches a phi from a `catchswitch`, so pads' phis go to memory.
+        let prepared = module.twin.with_extension("bc");
+        let mut opt = tool("OPT", "opt-22");
+        opt.args(["-passes=win-eh-prepare", KEEP_CALLS]).arg(&module.twin);
+        execute(opt.arg("-o").arg(&prepared))?;
+        compile(llc.arg(KEEP_CALLS), &prepared)
     }
 
     /// Linker flags that give everything another address for each value of `shift`.
@@ -135,6 +168,7 @@ impl<'a> Builder<'a> {
             return vec![
                 "-static".into(),
                 "-fuse-ld=lld".into(),
+                "-Wl,--wrap=__register_frame_info,--wrap=__deregister_frame_info".into(),
                 format!("-Wl,--image-base={base:#x}"),
             ];
         }
@@ -146,9 +180,18 @@ impl<'a> Builder<'a> {
         names.map(|name| format!("-Wl,--export={name}")).chain([layout]).collect()
     }
 
-    fn link(&self, name: &str, objects: &[PathBuf], flags: &[String]) -> Result<PathBuf> {
+    fn link(
+        &self,
+        name: &str,
+        modules: &[Module],
+        objects: &[PathBuf],
+        flags: &[String],
+    ) -> Result<PathBuf> {
         let output = self.directory.join(name);
         let mut clang = self.clang();
+        if modules.iter().any(|module| module.is_cxx) {
+            clang.arg("--driver-mode=g++");
+        }
         clang.args(objects).arg(self.directory.join("support.o")).args(flags);
         execute(clang.args(&self.options.link_flags).args(["-lm", "-o"]).arg(&output))?;
         Ok(output)
@@ -173,7 +216,7 @@ impl<'a> Builder<'a> {
         clang
     }
 
-    fn llc(&self) -> Command {
+    fn llc(&self, module: &Module) -> Command {
         let mut llc = tool("LLC", "llc-22");
         // Without the second, llc aborts on a conversion between a float and a very wide integer.
         llc.args(["-filetype=obj", "-expand-fp-convert-bits=128"]);
@@ -181,6 +224,9 @@ impl<'a> Builder<'a> {
             Target::Wasm32 => llc.arg("-mtriple=wasm32-unknown-wasi"),
             Target::Aarch64 => llc.args(["-mtriple=aarch64-linux-gnu", "-relocation-model=pic"]),
         };
+        if module.has_wasm_exceptions {
+            llc.args(["-exception-model=wasm", "-wasm-enable-eh", "-wasm-use-legacy-eh=false"]);
+        }
         llc
     }
 

@@ -66,8 +66,17 @@ struct Activation {
 #[derive(Clone, Copy)]
 struct Call {
     depth: u64,
-    /// Whether it is one of the IR's own calls.
-    is_milestone: bool,
+    kind: CallKind,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum CallKind {
+    /// One of the IR's own calls.
+    Milestone,
+    /// One that the back end may have added.
+    Helper,
+    /// No call but a wasm throw, which like one may come back to its function or not.
+    Throw,
 }
 
 pub(super) struct Follower {
@@ -79,7 +88,7 @@ pub(super) struct Follower {
     callees: FxHashSet<u64>,
     stack: Vec<Activation>,
     /// Whether an activation may be left unseen, and so linger on `stack`.
-    has_longjmp: bool,
+    may_leave_unseen: bool,
     /// How often each instruction has been stopped at.
     visits: FxHashMap<u64, u64>,
 
@@ -110,7 +119,8 @@ impl Follower {
             (entry, Followed { function, entered: 0, judged: 0, steps_left, hot, has_muted: false })
         };
         let followed = ran.into_iter().map(followed).collect();
-        let has_longjmp = twin.symbols.iter().any(|symbol| symbol.name.contains("longjmp"));
+        let may_leave_unseen =
+            twin.has_pads || twin.symbols.iter().any(|symbol| symbol.name.contains("longjmp"));
         let judge = Judge::new(image.target, info, evidence);
         Follower {
             image,
@@ -118,7 +128,7 @@ impl Follower {
             followed,
             callees,
             stack: Vec::new(),
-            has_longjmp,
+            may_leave_unseen,
             visits: FxHashMap::default(),
 
             progress,
@@ -216,7 +226,7 @@ impl Follower {
         let Instruction { pc, next, flow, .. } = instruction;
         let is_new = self.find_activation(program, entry, pc)?;
         let is_milestone = match flow {
-            Flow::Within => false,
+            Flow::Within | Flow::Throw => false,
             Flow::Call { direct, .. } => direct.is_none_or(|callee| self.callees.contains(&callee)),
             Flow::Return => true,
         };
@@ -239,10 +249,15 @@ impl Follower {
         match flow {
             Flow::Within => {}
             Flow::Return | Flow::Call { tail: true, .. } => self.pop(),
-            Flow::Call { tail: false, .. } => {
+            Flow::Call { tail: false, .. } | Flow::Throw => {
+                let kind = match flow {
+                    Flow::Throw => CallKind::Throw,
+                    _ if is_milestone => CallKind::Milestone,
+                    _ => CallKind::Helper,
+                };
                 let depth = program.frame(0).context("the machine has no frame")?.depth;
                 let top = self.stack.last_mut().expect("the activation was just found");
-                top.calling = Some(Call { depth, is_milestone });
+                top.calling = Some(Call { depth, kind });
             }
         }
         Ok(())
@@ -266,6 +281,7 @@ impl Follower {
             }
             (Milestone::Call(Some(symbol)), _) => format!("called {}", twin.symbols[symbol].name),
             (Milestone::Call(None), _) => "made a call".to_owned(),
+            (Milestone::Land | Milestone::Unwind, _) => "unwound".to_owned(),
             (Milestone::Resume | Milestone::Return, _) => "returned".to_owned(),
         };
         match flow {
@@ -283,6 +299,8 @@ impl Follower {
             else {
                 continue;
             };
+            let may_have_left =
+                self.may_leave_unseen && matches!(window.moment, Moment::InCall { resume: None });
             let Some(standing) = &mut activation.standing else { continue };
             while program.frame(number).is_some_and(|frame| frame.depth > call.depth) {
                 number += 1;
@@ -299,7 +317,7 @@ impl Follower {
                 }
                 // Unwinding went past where it was, into sound code.
                 Some(Frame { pc, .. })
-                    if self.has_longjmp && self.image.function_at(pc - 1).is_some() =>
+                    if may_have_left && self.image.function_at(pc - 1).is_some() =>
                 {
                     return;
                 }
@@ -316,14 +334,19 @@ impl Activation {
 
     /// Goes on after a call, and returns whether the twin did too.
     fn resume(&mut self, pc: u64) -> bool {
-        if self.calling.take().is_some_and(|call| call.is_milestone) {
-            self.next += 2;
-            self.jumps = 0;
-            if !matches!(self.milestone(self.next - 1), Some((_, Milestone::Resume))) {
-                return false;
+        match self.calling.take().map(|call| call.kind) {
+            Some(CallKind::Milestone) => {
+                self.next += 2;
+                self.jumps = 0;
+                match self.milestone(self.next - 1) {
+                    Some((_, Milestone::Resume)) => pc == self.fall_through,
+                    Some((_, Milestone::Land)) => true,
+                    _ => false,
+                }
             }
+            Some(CallKind::Throw) => true,
+            Some(CallKind::Helper) | None => pc == self.fall_through,
         }
-        pc == self.fall_through
     }
 
     /// The ticks that the innermost activation may be at. `None` if some are beyond the truth.
@@ -349,7 +372,7 @@ impl Activation {
     }
 
     fn window_in_call(&self) -> Option<Window> {
-        self.calling.filter(|call| call.is_milestone)?;
+        self.calling.filter(|call| call.kind == CallKind::Milestone)?;
         let moment = Moment::InCall { resume: self.milestone(self.next + 1).map(|(tick, _)| tick) };
         Some(Window { moment, ..self.window(true)? })
     }

@@ -37,7 +37,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// C files and LLVM IR (.ll) that together make one program
+    /// C files, C++ files and LLVM IR (.ll) that together make one program
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,
     /// [default: the IR's triple, or else wasm32]
@@ -49,7 +49,7 @@ pub struct Options {
     /// The back end to judge
     #[arg(long, default_value = "varloc")]
     backend: Backend,
-    /// An argument for clang when it compiles C; may be repeated
+    /// An argument for clang when it compiles C or C++; may be repeated
     #[arg(long = "cflag", value_name = "FLAG", allow_hyphen_values = true)]
     cflags: Vec<String>,
     /// An argument for the back end; may be repeated

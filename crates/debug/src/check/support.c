@@ -173,5 +173,10 @@ WEAK ssize_t getrandom(void *buffer, size_t length, unsigned flags) {
   return length;
 }
 
+/* The unwinder would sort the registered frames on the heap, and the twin has more of them. It
+   finds them by their index too. */
+void __wrap___register_frame_info(void) {}
+void __wrap___deregister_frame_info(void) {}
+
 WEAK pid_t getpid(void) { return 1000; }
 #endif

@@ -284,7 +284,7 @@ impl<'a> Evaluator<'a> {
         let mut caller = Evaluator::new(info, self.target, self.program, frame, back - 1);
         caller.nesting = self.nesting;
         let calls_us = match (&site.callee, &site.target) {
-            (Some(name), _) => *name == callee.name,
+            (Some(name), _) => callee.symbols.contains(name),
             (None, Some(target)) => caller.number(target)? == callee.range.start.into(),
             (None, None) => false,
         };

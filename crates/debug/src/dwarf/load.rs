@@ -31,12 +31,12 @@ fn load(image: &Image) -> Result<DebugInfo> {
         |id: gimli::SectionId| anyhow::Ok(Reader::new(image.section(id.name()).1, LittleEndian));
     let dwarf = gimli::Dwarf::load(section)?;
     let mut info = DebugInfo::default();
-    let mut headers = dwarf.units();
-    while let Some(header) = headers.next()? {
-        let unit = dwarf.unit(header)?;
-        let unit = unit.unit_ref(&dwarf);
+    let units = dwarf.units().map(|header| dwarf.unit(header?)).collect::<Result<Vec<_>, _>>()?;
+    let units: Vec<Unit<'_>> = units.iter().map(|unit| unit.unit_ref(&dwarf)).collect();
+    for &unit in &units {
         let files = info.lines.add(unit)?;
-        let mut loader = Loader { image, unit, files, info: &mut info, call_sites: Vec::new() };
+        let mut loader =
+            Loader { image, units: &units, unit, files, info: &mut info, call_sites: Vec::new() };
         loader.children(unit.unit.entries_tree(None)?.root()?, &mut Scope::default(), 0)?;
     }
     info.functions.sort_by_key(|function| function.range.start);
@@ -46,6 +46,8 @@ fn load(image: &Image) -> Result<DebugInfo> {
 
 struct Loader<'a, 'info> {
     image: &'a Image,
+    units: &'info [Unit<'a>],
+    /// The one that is being read.
     unit: Unit<'a>,
     files: Vec<Arc<str>>,
     info: &'info mut DebugInfo,
@@ -56,8 +58,17 @@ struct Loader<'a, 'info> {
 impl<'a> Loader<'a, '_> {
     /// Reads the entries below `node`, whose variables and blocks belong to `scope`.
     fn children(&mut self, node: Node<'a, '_>, scope: &mut Scope, depth: u32) -> Result<()> {
+        self.children_of(id(self.unit, node.entry().offset()), node, scope, depth)
+    }
+
+    fn children_of(
+        &mut self,
+        parent: EntryId,
+        node: Node<'a, '_>,
+        scope: &mut Scope,
+        depth: u32,
+    ) -> Result<()> {
         ensure!(depth < MAX_DEPTH, "entries are nested too deeply");
-        let parent = id(self.unit, node.entry().offset());
         let mut children = node.children();
         while let Some(child) = children.next()? {
             let entry = child.entry();
@@ -70,6 +81,10 @@ impl<'a> Loader<'a, '_> {
                     scope.variables.push(self.variable(entry)?);
                 }
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => self.call_site(child)?,
+                // Their members are those of the type that they are in.
+                gimli::DW_TAG_variant_part | gimli::DW_TAG_variant => {
+                    self.children_of(parent, child, scope, depth + 1)?;
+                }
                 _ => {
                     self.info.types.add(self.unit, entry, parent)?;
                     self.children(child, &mut Scope::default(), depth + 1)?;
@@ -80,7 +95,7 @@ impl<'a> Loader<'a, '_> {
     }
 
     fn function(&mut self, node: Node<'a, '_>, depth: u32) -> Result<()> {
-        let name = self.name(node.entry())?;
+        let (name, symbol) = (self.name(node.entry())?, self.symbol(node.entry())?);
         let frame_base = self.location(node.entry(), gimli::DW_AT_frame_base)?;
         let outer = std::mem::take(&mut self.call_sites);
         let scope = self.scope(node, depth)?;
@@ -89,7 +104,16 @@ impl<'a> Loader<'a, '_> {
         if let Some(range) = scope.ranges.first().cloned()
             && self.image.function_at(range.start).is_some()
         {
-            self.info.functions.push(Function { name, range, scope, frame_base, call_sites });
+            let aliases = self.image.names_at(range.start).map(String::from);
+            let symbols = aliases.chain([symbol]).collect();
+            self.info.functions.push(Function {
+                name,
+                range,
+                scope,
+                symbols,
+                frame_base,
+                call_sites,
+            });
         }
         Ok(())
     }
@@ -116,7 +140,7 @@ impl<'a> Loader<'a, '_> {
     }
 
     fn variable(&self, entry: &Entry<'a>) -> Result<Variable> {
-        let declaration = self.declaration(entry, gimli::DW_AT_type)?;
+        let (unit, declaration) = self.declaration(entry, gimli::DW_AT_type)?;
         let constant = |bytes: &[u8]| Location::everywhere(Expression::constant(bytes));
         let location = match entry.attr_value(gimli::DW_AT_const_value) {
             Some(AttributeValue::Block(bytes)) => constant(&bytes),
@@ -131,7 +155,7 @@ impl<'a> Loader<'a, '_> {
             id: id(self.unit, entry.offset()),
             name: self.name(entry)?,
             line: number(&declaration, gimli::DW_AT_decl_line).unwrap_or(0),
-            ty: reference(self.unit, &declaration, gimli::DW_AT_type),
+            ty: reference(unit, &declaration, gimli::DW_AT_type),
             location,
         })
     }
@@ -159,10 +183,11 @@ impl<'a> Loader<'a, '_> {
             return Ok(());
         };
         let mut site = CallSite::default();
-        if let Some(AttributeValue::UnitRef(callee)) =
-            first([gimli::DW_AT_call_origin, gimli::DW_AT_abstract_origin])
+        if [gimli::DW_AT_call_origin, gimli::DW_AT_abstract_origin]
+            .iter()
+            .any(|&n| entry.has_attr(n))
         {
-            site.callee = Some(self.name(&unit.unit.entry(callee)?)?);
+            site.callee = Some(self.symbol(entry)?);
         }
         let target = [gimli::DW_AT_call_target, gimli::DW_AT_GNU_call_site_target];
         site.target = expression(unit, entry, &target)?;
@@ -177,23 +202,32 @@ impl<'a> Loader<'a, '_> {
     }
 
     fn name(&self, entry: &Entry<'a>) -> Result<String> {
-        let declaration = self.declaration(entry, gimli::DW_AT_name)?;
-        Ok(text(self.unit, &declaration, gimli::DW_AT_name)?.unwrap_or_default())
+        Ok(self.inherited_text(entry, gimli::DW_AT_name)?.unwrap_or_default())
     }
 
-    /// The entry, or else the nearest of its origins, that has an attribute.
-    fn declaration(&self, entry: &Entry<'a>, name: DwAt) -> Result<Entry<'a>> {
-        let mut entry = entry.clone();
+    fn symbol(&self, entry: &Entry<'a>) -> Result<String> {
+        self.inherited_text(entry, gimli::DW_AT_linkage_name)?.map_or_else(|| self.name(entry), Ok)
+    }
+
+    fn inherited_text(&self, entry: &Entry<'a>, name: DwAt) -> Result<Option<String>> {
+        let (unit, declaration) = self.declaration(entry, name)?;
+        text(unit, &declaration, name)
+    }
+
+    /// The entry, or else the nearest of its origins, that has an attribute; with its unit.
+    fn declaration(&self, entry: &Entry<'a>, name: DwAt) -> Result<(Unit<'a>, Entry<'a>)> {
+        const ORIGINS: [DwAt; 3] =
+            [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_call_origin];
+        let (mut unit, mut entry) = (self.unit, entry.clone());
         for _ in 0..MAX_ORIGINS {
-            let origins = [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification];
-            match origins.into_iter().find_map(|origin| entry.attr_value(origin)) {
-                Some(AttributeValue::UnitRef(origin)) if !entry.has_attr(name) => {
-                    entry = self.unit.unit.entry(origin)?;
-                }
-                _ => break,
-            }
+            let origin = ORIGINS.into_iter().find_map(|origin| reference(unit, &entry, origin));
+            let Some(origin) = origin.filter(|_| !entry.has_attr(name)) else { break };
+            let start = |unit: &Unit<'_>| unit.header.offset().0;
+            let after = self.units.partition_point(|unit| start(unit) <= origin);
+            unit = *self.units[..after].last().context("an entry's origin is in no unit")?;
+            entry = unit.unit.entry(UnitOffset(origin - start(&unit)))?;
         }
-        Ok(entry)
+        Ok((unit, entry))
     }
 }
 

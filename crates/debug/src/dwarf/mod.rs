@@ -41,6 +41,8 @@ pub struct Function {
     pub range: Range<u64>,
     /// Its outermost scope.
     pub scope: Scope,
+    /// The names that a call site may know it by.
+    symbols: Vec<String>,
     frame_base: Location,
     /// By return address.
     call_sites: FxHashMap<u64, CallSite>,
@@ -91,6 +93,7 @@ pub struct Location(Vec<(Range<u64>, Expression)>);
 /// What a caller says about one of its calls.
 #[derive(Default)]
 struct CallSite {
+    /// The symbol of a direct call.
     callee: Option<String>,
     /// Computes the callee's address, for an indirect call.
     target: Option<Expression>,

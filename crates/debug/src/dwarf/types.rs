@@ -114,7 +114,8 @@ impl Types {
             (
                 gimli::DW_TAG_pointer_type
                 | gimli::DW_TAG_reference_type
-                | gimli::DW_TAG_rvalue_reference_type,
+                | gimli::DW_TAG_rvalue_reference_type
+                | gimli::DW_TAG_ptr_to_member_type,
                 ..,
             ) => {
                 let size = size.unwrap_or(unit.encoding().address_size.into());
@@ -141,7 +142,7 @@ impl Types {
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance,
                 Some(ty),
                 Some(Type::Record { members, .. }),
-            ) if !entry.has_attr(gimli::DW_AT_declaration) => {
+            ) if has_fixed_place(entry) => {
                 let name = load::text(unit, entry, gimli::DW_AT_name)?.unwrap_or_default();
                 let bit_field = number(gimli::DW_AT_bit_size);
                 members.push(Member { name, ty, offset: member_offset(entry), bit_field });
@@ -174,6 +175,11 @@ impl Types {
         walk.visit(ty, "", 0, None, 0);
         walk.scalars
     }
+}
+
+/// A static member is not in the object, and only the object can tell where a virtual base is.
+fn has_fixed_place(member: &Entry<'_>) -> bool {
+    !member.has_attr(gimli::DW_AT_declaration) && !member.has_attr(gimli::DW_AT_virtuality)
 }
 
 fn encoding(entry: &Entry<'_>) -> Encoding {

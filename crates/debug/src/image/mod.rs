@@ -132,6 +132,13 @@ impl Image {
         self.functions[..after].last().filter(|code| code.range.contains(&pc))
     }
 
+    /// Every name of the function that starts at an address.
+    pub fn names_at(&self, start: u64) -> impl Iterator<Item = &str> {
+        let rest =
+            &self.functions[self.functions.partition_point(|code| code.range.start < start)..];
+        rest.iter().take_while(move |code| code.range.start == start).map(|code| &*code.name)
+    }
+
     /// The function with an index in a wasm module, unless it is imported.
     pub fn function_with_index(&self, index: u32) -> Option<&Code> {
         self.functions.get((index as usize).checked_sub(self.imported_functions)?)

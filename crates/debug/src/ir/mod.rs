@@ -83,6 +83,8 @@ pub struct Instruction<'a> {
     pub result: Option<&'a str>,
     /// Such as `store`. The marks of a tail call are dropped.
     pub opcode: &'a str,
+    /// Whether it is a call that must take over its caller's frame.
+    pub is_musttail: bool,
     /// What follows the opcode, without metadata.
     pub items: Vec<&'a str>,
     /// Its `!DIAssignID`.
@@ -182,13 +184,14 @@ impl<'a> Instruction<'a> {
     pub fn parse(line: &'a str) -> Instruction<'a> {
         let result = line.starts_with('%').then(|| words(line)[0]);
         let rest = result.map_or(line, |name| line[name.len()..].trim_start_matches([' ', '=']));
+        let is_musttail = rest.starts_with("musttail ");
         let marks = ["tail ", "musttail ", "notail "];
         let rest = marks.iter().find_map(|mark| rest.strip_prefix(mark)).unwrap_or(rest);
         let (opcode, rest) = rest.split_once([' ', ',']).unwrap_or((rest, ""));
         let mut items = items(rest);
         let assignment = items.iter().find_map(|item| item.strip_prefix("!DIAssignID "));
         items.retain(|item| !item.starts_with('!'));
-        Instruction { result, opcode, items, assignment }
+        Instruction { result, opcode, is_musttail, items, assignment }
     }
 
     /// The callee and arguments of a call, unless the callee is `asm` or a constant expression.

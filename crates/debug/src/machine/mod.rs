@@ -66,6 +66,8 @@ pub enum Flow {
     },
     /// Back to the caller.
     Return,
+    /// To a handler, in its own function or in a caller.
+    Throw,
 }
 
 /// The instruction that a program is about to run.

@@ -24,9 +24,9 @@ use anyhow::{Context, Result, ensure};
 use gimli::write::{EndianVec, Writer};
 use gimli::{AttributeValue, DwOp, EndianSlice, LittleEndian, LocationListsOffset, SectionId};
 
-use super::code::Calls;
 use super::recursion::{self, MAX_MODULE_BYTES};
 use crate::image::Image;
+use crate::machine::wasm::code::Calls;
 
 /// The pc that every caller is said to have, beyond the last copy of the module.
 pub fn any_caller() -> u64 {

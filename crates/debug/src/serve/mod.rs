@@ -11,7 +11,6 @@
 //! | [`callers`], [`recursion`] | work round two faults of lldb's, which show wrong values |
 
 mod callers;
-mod code;
 mod guest;
 mod process;
 mod recursion;

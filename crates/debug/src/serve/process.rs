@@ -6,11 +6,11 @@ use std::sync::mpsc::Receiver;
 
 use anyhow::{Result, bail, ensure};
 
-use super::code::{self, Calls};
 use super::guest::{Cause, Guest, Stop, Until};
 use super::recursion::{self, MAX_MODULE_BYTES, Position};
 use super::{Event, callers};
 use crate::image::Image;
+use crate::machine::wasm::code::{self, Calls};
 
 /// What the debugger asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]

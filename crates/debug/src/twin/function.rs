@@ -9,12 +9,13 @@
 //!                              call void @__twin_resume(…)
 //! ```
 
+use std::borrow::Cow;
 use std::fmt::Display;
 
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::instrument::is_helper;
+use super::junk::Junk;
 use super::records::Records;
 use super::{Site, Twin, Write, operand_bytes};
 use crate::image::Target;
@@ -71,8 +72,7 @@ pub(super) struct Rewriter<'a> {
     code: Code<'a>,
     symbols: &'a FxHashMap<&'a str, usize>,
     records: Records<'a>,
-    /// The values that stand for `undef`, by type.
-    junk: Vec<(String, String)>,
+    junk: Junk,
 }
 
 impl<'a> Rewriter<'a> {
@@ -90,7 +90,7 @@ impl<'a> Rewriter<'a> {
         twin.functions.push(super::Function { symbol: symbols[name], variables });
 
         let code = Code { twin, text: String::new(), temporaries: 0 };
-        let mut rewriter = Rewriter { code, symbols, records, junk: Vec::new() };
+        let mut rewriter = Rewriter { code, symbols, records, junk: Junk::default() };
         rewriter.arguments(function);
         rewriter.blocks(function, &flow).with_context(|| format!("in {name}"))?;
 
@@ -99,10 +99,7 @@ impl<'a> Rewriter<'a> {
             *out += &format!("{}:\n", function.blocks[0].label);
         }
         *out += &format!("  %twin.frame = call i32 @__twin_enter(i32 {number})\n");
-        for (ty, name) in &rewriter.junk {
-            *out += &format!("  {name} = load {ty}, ptr @__twin_junk\n");
-        }
-        out.extend([&rewriter.code.text, "}\n"]);
+        out.extend([&rewriter.junk.definitions, &rewriter.code.text, "}\n"]);
         Ok(())
     }
 
@@ -146,28 +143,41 @@ impl<'a> Rewriter<'a> {
             if number > 0 {
                 self.code.text += &format!("{}:\n", block.label);
             }
-            let mut started = false;
-            for (index, line) in block.lines.iter().enumerate() {
-                let instruction = (!line.starts_with('#')).then(|| Instruction::parse(line));
-                let must_lead = instruction.as_ref().is_some_and(|i| {
-                    matches!(
-                        i.opcode,
-                        "phi" | "landingpad" | "catchpad" | "cleanuppad" | "catchswitch"
-                    )
-                });
-                if !must_lead && !std::mem::replace(&mut started, true) {
-                    if resumed.contains(block.label) {
-                        self.code.line("call void @__twin_resume(i32 %twin.frame, i32 -1)");
-                    }
-                    if flow.is_loop_header(number) {
-                        self.code.note(Site::Loop, &[]);
-                    }
+            let parsed =
+                |line: &'a Cow<'_, str>| (!line.starts_with('#')).then(|| Instruction::parse(line));
+            let instructions: Vec<_> = block.lines.iter().map(parsed).collect();
+            let leaders = || instructions.iter().flatten().take_while(|i| must_lead(i));
+            leaders().for_each(|instruction| self.copy(instruction));
+            match leaders().last().map(|instruction| instruction.opcode) {
+                // Nothing else can be in its block.
+                Some("catchswitch") => {
+                    self.records.lose_those_in(number, block.lines.len(), &mut self.code);
+                    continue;
                 }
+                Some("landingpad" | "catchpad" | "cleanuppad") => {
+                    self.code.twin.has_pads = true;
+                    self.code.log("land", Site::Write(Write::Plain), "");
+                }
+                _ if resumed.contains(block.label) => {
+                    self.code.line("call void @__twin_resume(i32 %twin.frame, i32 -1)");
+                }
+                _ => {}
+            }
+            if flow.is_loop_header(number) {
+                self.code.note(Site::Loop, &[]);
+            }
+            let mut has_left = false;
+            for (index, instruction) in instructions.iter().enumerate() {
                 match instruction {
+                    Some(instruction) if must_lead(instruction) => {}
+                    Some(instruction) if has_left => self.copy(instruction),
                     Some(instruction) => {
-                        self.instruction(&instruction)
+                        let line = &block.lines[index];
+                        self.instruction(instruction)
                             .with_context(|| format!("can't read `{line}`"))?;
+                        has_left = instruction.is_musttail;
                     }
+                    None if has_left => {}
                     None => self.records.log((number, index), flow, &mut self.code),
                 }
             }
@@ -191,7 +201,7 @@ impl<'a> Rewriter<'a> {
                     self.stored(instruction, address, &size_of(ty));
                 }
             }
-            "atomicrmw" | "cmpxchg" | "va_arg" | "landingpad" => {
+            "atomicrmw" | "cmpxchg" | "va_arg" => {
                 self.copy(instruction);
                 self.code.log("rescan", Site::Write(Write::Plain), "");
             }
@@ -199,9 +209,16 @@ impl<'a> Rewriter<'a> {
                 self.code.line("call void @__twin_leave(i32 %twin.frame)");
                 self.copy(instruction);
             }
+            "resume" => self.unwind(instruction),
+            "cleanupret" if instruction.labels().next().is_none() => self.unwind(instruction),
             _ => self.copy(instruction),
         }
         Some(())
+    }
+
+    fn unwind(&mut self, instruction: &Instruction<'a>) {
+        self.code.line("call void @__twin_unwind(i32 %twin.frame)");
+        self.copy(instruction);
     }
 
     fn alloca(&mut self, instruction: &Instruction<'a>) -> Option<()> {
@@ -220,12 +237,13 @@ impl<'a> Rewriter<'a> {
 
     fn call(&mut self, instruction: &Instruction<'a>) -> Option<()> {
         let (callee, arguments) = instruction.call().unwrap_or_default();
-        let returns_here = instruction.opcode == "call";
+        let returns_here = instruction.opcode == "call" && !instruction.is_musttail;
         if let Some(intrinsic) = callee.strip_prefix("@llvm.") {
             return self.intrinsic(instruction, intrinsic, &arguments);
         }
+        let symbol = self.symbols.get(callee).copied();
         if words(instruction.items.first()?).contains(&"asm")
-            || (callee.starts_with('@') && is_helper(callee))
+            || symbol.is_some_and(|symbol| !self.code.twin.symbols[symbol].is_milestone)
         {
             self.copy(instruction);
             if returns_here {
@@ -234,8 +252,10 @@ impl<'a> Rewriter<'a> {
             return Some(());
         }
         let write = if SAVES_REGISTERS.contains(&callee) { Write::Opaque } else { Write::Plain };
-        let site = Site::Call { callee: self.symbols.get(callee).copied(), write };
-        let site = self.code.log("call", site, "");
+        let site = self.code.log("call", Site::Call { callee: symbol, write }, "");
+        if instruction.is_musttail {
+            self.code.line("call void @__twin_leave(i32 %twin.frame)");
+        }
         self.copy(instruction);
         if returns_here {
             self.code.line(format_args!("call void @__twin_resume(i32 %twin.frame, i32 {site})"));
@@ -266,6 +286,9 @@ impl<'a> Rewriter<'a> {
                 let size = self.code.compute(format_args!("inttoptr {} to ptr", argument(2)?));
                 self.stored(instruction, &argument(0)?.to_string(), &size);
             }
+            "wasm" if name.ends_with("throw") && instruction.opcode == "call" => {
+                self.unwind(instruction)
+            }
             // These only inform the optimiser, and the first names metadata that the twin lacks.
             "assume" | "fake" => {}
             _ if name.starts_with("experimental.noalias") => {}
@@ -288,61 +311,15 @@ impl<'a> Rewriter<'a> {
 
     /// Writes an instruction as it is, but with bytes that differ between the runs for `undef`.
     fn copy(&mut self, instruction: &Instruction<'a>) {
-        let mut text = instruction.items.join(", ");
-        if text.contains("undef") || text.contains("poison") {
-            text = self.define_undefined(instruction, text);
-        }
+        let operands = self.junk.operands(instruction);
         let result = instruction.result.map(|name| format!("{name} = ")).unwrap_or_default();
-        self.code.line(format_args!("{result}{} {text}", instruction.opcode));
-    }
-
-    fn define_undefined(&mut self, instruction: &Instruction<'a>, mut text: String) -> String {
-        let pointer_bits = self.code.twin.target.pointer_bits();
-        let is_scalar = |ty: &&str| {
-            !ty.starts_with('<') && type_bits(ty, pointer_bits).is_some_and(|w| w <= 512)
-        };
-        if instruction.opcode == "phi" {
-            if let Some(ty) = words(instruction.items[0]).into_iter().find(is_scalar) {
-                let junk = format!("[ {},", self.junk(ty));
-                text = text.replace("[ undef,", &junk).replace("[ poison,", &junk);
-            }
-            return text;
-        }
-        let call = instruction.call().filter(|_| matches!(instruction.opcode, "call" | "invoke"));
-        let operands = call.map_or_else(|| instruction.items.clone(), |(_, arguments)| arguments);
-        for operand in operands {
-            if let [before @ .., "undef" | "poison"] = &words(operand)[..]
-                && let Some(ty) = before.iter().copied().find(is_scalar)
-            {
-                text = replace_operand(
-                    &text,
-                    operand,
-                    &format!("{} {}", before.join(" "), self.junk(ty)),
-                );
-            }
-        }
-        text
-    }
-
-    fn junk(&mut self, ty: &str) -> String {
-        let name = format!("%twin.junk.{ty}");
-        if !self.junk.iter().any(|(known, _)| known == ty) {
-            self.junk.push((ty.to_owned(), name.clone()));
-        }
-        name
+        let mark = if instruction.is_musttail { "musttail " } else { "" };
+        self.code.line(format_args!("{result}{mark}{} {operands}", instruction.opcode));
     }
 }
 
-/// Leaves alone the same text inside a constant aggregate, where no instruction's result may stand.
-fn replace_operand(text: &str, operand: &str, replacement: &str) -> String {
-    let outside_constants = |&(start, _): &(usize, &str)| {
-        let count = |brackets: [char; 3]| text[..start].matches(brackets).count();
-        count(['<', '[', '{']) == count(['>', ']', '}'])
-    };
-    match text.match_indices(operand).find(outside_constants) {
-        Some((start, _)) => [&text[..start], replacement, &text[start + operand.len()..]].concat(),
-        None => text.to_owned(),
-    }
+fn must_lead(instruction: &Instruction<'_>) -> bool {
+    matches!(instruction.opcode, "phi" | "landingpad" | "catchpad" | "cleanuppad" | "catchswitch")
 }
 
 fn size_of(ty: &str) -> String {

@@ -61,8 +61,12 @@ pub enum Milestone {
     Call(Option<usize>),
     /// The return of that call.
     Resume,
+    /// The arrival of an exception from that call.
+    Land,
     /// The function's own return.
     Return,
+    /// The end of its cleanups, after which an exception goes on to its caller.
+    Unwind,
 }
 
 /// What happened in one activation of a function.
@@ -128,6 +132,8 @@ impl Evidence {
                     truth.milestones.push((event.tick, Milestone::Call(*callee)));
                 }
                 (Kind::Resume, _) => truth.milestones.push((event.tick, Milestone::Resume)),
+                (Kind::Land, _) => truth.milestones.push((event.tick, Milestone::Land)),
+                (Kind::Unwind, _) => truth.milestones.push((event.tick, Milestone::Unwind)),
                 (Kind::Return, _) => truth.milestones.push((event.tick, Milestone::Return)),
                 (_, Some(Site::Loop)) if !loops.insert(event.site) => {
                     truth.laps.push(event.tick);

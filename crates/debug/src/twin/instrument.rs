@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::function::Rewriter;
 use super::{Symbol, Table, Twin};
 use crate::image::Target;
+use crate::ir::text::words;
 use crate::ir::{Global, Item, Module};
 
 /// Globals are this far apart in the twin, so that a stray pointer seldom lands in a neighbour.
@@ -16,19 +17,21 @@ const GLOBAL_ALIGNMENT: u64 = 256;
 /// Sizes are passed as pointers, since the IR can write the size of a type only as one.
 const RUNTIME_DECLARATIONS: &str = "
 @__twin_operands = external global [1024 x i8]
-@__twin_junk = external global [64 x i8]
-declare i32 @__twin_enter(i32)
-declare void @__twin_leave(i32)
-declare void @__twin_note(i32, i32, i32)
-declare void @__twin_call(i32, i32)
-declare void @__twin_resume(i32, i32)
-declare void @__twin_rescan(i32, i32)
-declare void @__twin_store(i32, i32, ptr, ptr)
-declare void @__twin_forget(i32, i32, ptr)
-declare void @__twin_home(i32, i32, ptr, i32, i32)
-declare ptr @__twin_alloca(i32, ptr, i32)
-declare ptr @__twin_save()
-declare void @__twin_restore(ptr)
+@__twin_junk = external global [256 x i8]
+declare i32 @__twin_enter(i32) nounwind
+declare void @__twin_leave(i32) nounwind
+declare void @__twin_note(i32, i32, i32) nounwind
+declare void @__twin_call(i32, i32) nounwind
+declare void @__twin_resume(i32, i32) nounwind
+declare void @__twin_land(i32, i32) nounwind
+declare void @__twin_unwind(i32) nounwind
+declare void @__twin_rescan(i32, i32) nounwind
+declare void @__twin_store(i32, i32, ptr, ptr) nounwind
+declare void @__twin_forget(i32, i32, ptr) nounwind
+declare void @__twin_home(i32, i32, ptr, i32, i32) nounwind
+declare ptr @__twin_alloca(i32, ptr, i32) nounwind
+declare ptr @__twin_save() nounwind
+declare void @__twin_restore(ptr) nounwind
 ";
 
 /// The library functions that a back end may call of its own accord, or expand in place.
@@ -48,12 +51,14 @@ pub struct Rewritten {
 }
 
 /// Whether calls of the function with this name (with its `@`) may differ between back ends.
-pub(super) fn is_helper(name: &str) -> bool {
+fn is_helper(name: &str) -> bool {
     let name = &name[1..];
     let is_maths = |helper| matches!(name.strip_prefix(helper), Some("" | "f" | "l"));
     MEMORY_HELPERS.split(' ').any(|helper| helper == name)
         || MATHS_HELPERS.split(' ').any(is_maths)
-        || ["__atomic_", "__sync_", "__aarch64_"].iter().any(|prefix| name.starts_with(prefix))
+        || ["__atomic_", "__sync_", "__aarch64_", "_Unwind_Resume"]
+            .iter()
+            .any(|prefix| name.starts_with(prefix))
 }
 
 impl Twin {
@@ -64,6 +69,7 @@ impl Twin {
             functions: Vec::new(),
             variables: Vec::new(),
             symbols: Vec::new(),
+            has_pads: false,
             modules: Vec::new(),
             sites: Vec::new(),
         }
@@ -74,10 +80,13 @@ impl Twin {
         let module = Module::parse(text)?;
         let mut symbols = FxHashMap::default();
         let (mut starts, mut ends) = (Vec::new(), Vec::new());
-        for (name, ty) in module.items.iter().filter_map(addressable) {
+        for item in &module.items {
+            let Some((name, ty)) = addressable(item) else { continue };
             symbols.insert(name, self.symbols.len());
-            let is_milestone = ty.is_none() && !is_helper(name);
+            let may_be_absent = may_be_absent(item);
+            let is_milestone = ty.is_none() && !is_helper(name) && !may_be_absent;
             self.symbols.push(Symbol { name: name[1..].to_owned(), is_milestone });
+            let name = if may_be_absent { "null" } else { name };
             starts.push(format!("ptr {name}"));
             ends.push(format!("ptr getelementptr ({}, ptr {name}, i32 1)", ty.unwrap_or("{}")));
         }
@@ -113,6 +122,19 @@ fn addressable<'a>(item: &Item<'a>) -> Option<(&'a str, Option<&'a str>)> {
         Item::Global(_) | Item::Other(_) => return None,
     };
     (!name.starts_with("@llvm.")).then_some((name, ty))
+}
+
+/// Whether a linker might find nothing to put in the table for a symbol.
+fn may_be_absent(item: &Item<'_>) -> bool {
+    let words = match item {
+        Item::Global(global) => global.items.iter().flat_map(|item| words(item)).collect(),
+        // It is never called by this name.
+        Item::Declaration(signature) => return signature.name == "@__gxx_wasm_personality_v0",
+        Item::Definition(function) => words(&function.signature.text),
+        Item::Other(_) => return false,
+    };
+    words.iter().any(|word| matches!(*word, "internal" | "private"))
+        && words.iter().any(|word| word.starts_with("comdat"))
 }
 
 /// Objects in a named section may form an array, so they stay as they are.

@@ -21,15 +21,17 @@ pub(super) enum Kind {
     Write,
     Call,
     Resume,
+    Land,
     Return,
+    Unwind,
     /// The start and size of a stack object, whose serial number is the site. Other events of the
     /// same tick may point into it.
     Object,
 }
 
-const KINDS: [Kind; 8] = {
+const KINDS: [Kind; 10] = {
     use Kind::*;
-    [Enter, Note, Home, Write, Call, Resume, Return, Object]
+    [Enter, Note, Home, Write, Call, Resume, Land, Return, Unwind, Object]
 };
 
 pub(super) struct Event {

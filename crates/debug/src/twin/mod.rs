@@ -8,6 +8,7 @@
 mod function;
 mod history;
 mod instrument;
+mod junk;
 mod log;
 mod objects;
 mod records;
@@ -42,6 +43,8 @@ pub struct Twin {
     pub variables: Vec<Variable>,
     /// Every function and object that has an address, in the order of the [`Table`]s.
     pub symbols: Vec<Symbol>,
+    /// Whether any function has a landing pad.
+    pub has_pads: bool,
     /// How many symbols each module has.
     modules: Vec<usize>,
     sites: Vec<Site>,

@@ -20,7 +20,7 @@ enum {
 };
 
 /* log.rs reads these. */
-enum Kind { ENTER, NOTE, HOME, WRITE, CALL, RESUME, RETURN, OBJECT };
+enum Kind { ENTER, NOTE, HOME, WRITE, CALL, RESUME, LAND, RETURN, UNWIND, OBJECT };
 struct Event {
   uint32_t kind, activation, tick, site, cause, offset, length;
 };
@@ -96,7 +96,7 @@ PADDING char zero_padding[16 + 0x140 * RUN];
 
 /* Instrumented code leaves operands in the first, and loads `undef` from the second. */
 _Alignas(64) unsigned char __twin_operands[1024];
-_Alignas(64) unsigned char __twin_junk[64] = {[0 ... 63] = JUNK};
+_Alignas(64) unsigned char __twin_junk[256] = {[0 ... 255] = JUNK};
 /* What malloc fills new memory with. */
 int __varloc_heap_junk = JUNK;
 
@@ -177,7 +177,7 @@ static struct Frame *tick(uint32_t number) {
   pop_to(number + 1);
   if (++ticks > LIMIT)
     give_up("the program runs for too long; raise --limit if it does end\n");
-  /* A frame that is still calling was reached by an exception or by longjmp. */
+  /* A frame that is still calling was reached by longjmp. */
   if (!frame->logging || frame->calling != NO_SITE || spent[frame->function] >= QUOTA) {
     frame->logging = 0;
     return NULL;
@@ -267,6 +267,24 @@ void __twin_resume(uint32_t number, uint32_t site) {
     append(frame, (struct Event){RESUME, .site = site}, "");
     scan_homes(frame, site, 0, UINTPTR_MAX);
   }
+}
+
+/* At a landing pad. On wasm one pad may lead to the next, with no call between them. */
+void __twin_land(uint32_t number, uint32_t site) {
+  int was_calling = frames[number].calling != NO_SITE;
+  frames[number].calling = NO_SITE;
+  struct Frame *frame = tick(number);
+  if (frame && was_calling)
+    append(frame, (struct Event){LAND, .site = site}, "");
+  if (frame)
+    scan_homes(frame, site, 0, UINTPTR_MAX);
+}
+
+/* Before a function passes an exception on to its caller. */
+void __twin_unwind(uint32_t number) {
+  struct Frame *frame = tick(number);
+  if (frame)
+    append(frame, (struct Event){UNWIND, .site = NO_SITE}, "");
 }
 
 /* After an instruction that may have written anywhere. */

@@ -74,6 +74,14 @@ impl Batch {
         })
     }
 
+    pub(super) fn first(&self) -> u32 {
+        *self.0.start()
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.0.clone().count()
+    }
+
     pub(super) fn program(&self, target: Target) -> Result<Program> {
         let (first, last) = self.0.clone().into_inner();
         let (name, text) = (format!("exceptions-{first}-{last}"), generate::source(first..=last));
@@ -86,13 +94,6 @@ impl Batch {
             Unit::new(&runtime, target, Llvm::V22, &[&["-O2"], STRICT].concat())?,
         ];
         Ok(Program { name, target, units })
-    }
-}
-
-/// The arguments that select these seeds.
-impl fmt::Display for Batch {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "--seed {} --count {}", self.0.start(), self.0.clone().count())
     }
 }
 
@@ -122,6 +123,7 @@ impl Case {
 /// The arguments that select this case alone.
 impl fmt::Display for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "exceptions {} --target {}", self.0, self.1)
+        let Self(batch, target) = self;
+        write!(f, "exceptions --seed {} --count {} --target {target}", batch.first(), batch.count())
     }
 }

@@ -1,6 +1,7 @@
 //! AArch64 in qemu, through its GDB stub on a Unix socket.
 
 mod decode;
+mod landing;
 mod remote;
 mod stopped;
 mod unwind;
@@ -84,8 +85,8 @@ fn connect(socket: &Path, qemu: &mut Qemu, errors: &Path) -> Result<UnixStream> 
 /// A function that is being stepped.
 #[derive(Default)]
 struct Traced {
-    /// The breakpoints on the ways into its stepped code: its entry, the return addresses of its
-    /// calls, and what follows its muted instructions.
+    /// The breakpoints on the ways into its stepped code: its entry, the return addresses and
+    /// landing pads of its calls, and what follows its muted instructions.
     ways_in: BTreeSet<u64>,
     muted: BTreeSet<u64>,
 }
@@ -152,11 +153,12 @@ fn drive(
             }
             match (function, flow) {
                 (Some(function), Flow::Within) if muted => function.mute(pc, image, remote)?,
-                // A call that never returns may be the function's last instruction.
-                (Some(function), Flow::Call { tail: false, .. })
-                    if code.is_some_and(|code| code.range.contains(&next)) =>
-                {
-                    function.catch(next, remote)?
+                (Some(function), Flow::Call { tail: false, .. }) => {
+                    // A call that never returns may be the function's last instruction.
+                    let back = code.is_some_and(|code| code.range.contains(&next)).then_some(next);
+                    for way_in in back.into_iter().chain(unwinder.landing_pad(pc)) {
+                        function.catch(way_in, remote)?;
+                    }
                 }
                 _ => {}
             }

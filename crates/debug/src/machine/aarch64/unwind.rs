@@ -9,6 +9,7 @@ use gimli::{
 };
 use rustc_hash::FxHashMap;
 
+use super::landing;
 use crate::image::Image;
 
 type Reader<'a> = EndianSlice<'a, LittleEndian>;
@@ -25,6 +26,8 @@ pub(super) struct Rules {
 pub(super) struct Unwinder<'a> {
     eh_frame: Table<'a, EhFrame<Reader<'a>>>,
     debug_frame: Table<'a, DebugFrame<Reader<'a>>>,
+    /// The address and content of the section of exception tables.
+    exceptions: (u64, &'a [u8]),
     cache: FxHashMap<u64, Option<Rc<Rules>>>,
 }
 
@@ -36,8 +39,17 @@ impl<'a> Unwinder<'a> {
         Ok(Unwinder {
             eh_frame: Table::new(EhFrame::new(bytes, LittleEndian), bases)?,
             debug_frame: Table::new(debug_frame, BaseAddresses::default())?,
+            exceptions: image.section(".gcc_except_table"),
             cache: FxHashMap::default(),
         })
+    }
+
+    /// Where the call at `pc` goes on if it throws, unless the exception passes its function by.
+    pub(super) fn landing_pad(&self, pc: u64) -> Option<u64> {
+        let (function, (address, tables)) = (self.eh_frame.function(pc)?, self.exceptions);
+        let table = function.lsda()?.direct().ok()?.checked_sub(address)?;
+        let start = function.initial_address();
+        start.checked_add(landing::pad(tables.get(table as usize..)?, pc - start)?)
     }
 
     pub(super) fn rules(&mut self, pc: u64) -> Option<Rc<Rules>> {
@@ -66,10 +78,13 @@ impl<'a, Section: UnwindSection<Reader<'a>>> Table<'a, Section> {
         Ok(Table { section, bases, functions })
     }
 
-    fn rules(&self, pc: u64) -> Option<Rules> {
+    fn function(&self, pc: u64) -> Option<&FrameDescriptionEntry<Reader<'a>>> {
         let after = self.functions.partition_point(|function| function.initial_address() <= pc);
-        let mut context = UnwindContext::new();
-        let function = self.functions[..after].last()?;
+        self.functions[..after].last().filter(|function| function.contains(pc))
+    }
+
+    fn rules(&self, pc: u64) -> Option<Rules> {
+        let (function, mut context) = (self.function(pc)?, UnwindContext::new());
         let row = function.unwind_info_for_address(&self.section, &self.bases, &mut context, pc);
         let row = row.ok()?;
         let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };

@@ -25,6 +25,7 @@ pub(super) fn instructions(image: &Image, pc: u64) -> Result<Vec<Instruction>> {
             Operator::ReturnCall { function_index } => call(function_index, true),
             Operator::CallIndirect { .. } => Flow::Call { direct: None, tail: false },
             Operator::ReturnCallIndirect { .. } => Flow::Call { direct: None, tail: true },
+            Operator::Throw { .. } | Operator::ThrowRef => Flow::Throw,
             Operator::Return => Flow::Return,
             Operator::Br { relative_depth } if relative_depth == nesting => Flow::Return,
             Operator::End if nesting == 0 => Flow::Return,

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use wasmtime::{AsContextMut, FrameHandle, Module, ModulePC, StoreContextMut};
 
+use super::code::Calls;
 use super::{decode, frame};
 use crate::image::Image;
 use crate::machine::{Frame, Instruction, Place, Plan, Stopped, Word};
@@ -16,14 +17,16 @@ pub(super) struct Stops {
     image: Arc<Image>,
     module: Module,
     at: FxHashMap<u64, Instruction>,
+    calls: Calls,
 }
 
 impl Stops {
     pub(super) fn new(image: Arc<Image>, module: Module) -> Stops {
-        Stops { image, module, at: FxHashMap::default() }
+        Stops { image, module, at: FxHashMap::default(), calls: Calls::default() }
     }
 
     pub(super) fn insert(&mut self, mut store: impl AsContextMut, plan: &Plan) -> Result<()> {
+        self.calls = Calls::find(&self.image)?;
         for &entry in &plan.traced {
             let all = decode::instructions(&self.image, entry)?;
             self.at.extend(all.into_iter().map(|instruction| (instruction.pc, instruction)));
@@ -93,6 +96,7 @@ impl<T> Stopped for Paused<'_, '_, T> {
     fn frame(&mut self, frame: usize) -> Option<Frame> {
         self.walk();
         let pc = frame::pc(&mut *self.store, &self.stops.image, self.frames.get(frame)?)?;
+        let pc = if frame == 0 { pc } else { self.stops.calls.return_address(pc) };
         Some(Frame { pc, depth: (self.frames.len() - frame) as u64 })
     }
 

@@ -50,9 +50,11 @@ struct Call {
 }
 
 /// Every call that returns, in order of address.
+#[derive(Default)]
 pub struct Calls(Vec<Call>);
 
 impl Calls {
+    /// Reads all of a module's code.
     pub fn find(image: &Image) -> Result<Calls> {
         let mut calls = Vec::new();
         for function in image.functions() {
