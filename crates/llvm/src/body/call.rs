@@ -89,7 +89,7 @@ impl<'a> Lowering<'a, '_> {
         heading: &Heading,
     ) -> Result<Typed> {
         let mut arguments = Arguments::new();
-        self.arguments(&mut arguments)?;
+        self.arguments_of(heading.kind, &mut arguments)?;
         let of_call = self.call_attributes()?;
         self.funclet()?;
         if heading.fixed.is_some_and(|fixed| fixed > arguments.len()) {
@@ -143,11 +143,16 @@ impl<'a> Lowering<'a, '_> {
 
     /// Reads the list in brackets. An argument that is metadata has no scalars.
     pub(super) fn arguments(&mut self, arguments: &mut Arguments) -> Result<()> {
+        self.arguments_of(CallKind::Plain, arguments)
+    }
+
+    fn arguments_of(&mut self, kind: CallKind, arguments: &mut Arguments) -> Result<()> {
         self.text.expect(b'(')?;
         while self.text.next_item(b')', arguments.is_empty())? {
             let offset = self.text.offset();
-            if self.text.peek() == b'.' {
-                return Err(self.text.unsupported("passing on variable arguments with `musttail`"));
+            // A thunk passes on its variable arguments, as any `musttail` call in MIR does.
+            if kind == CallKind::MustTail && self.text.eat_exactly("...") {
+                return self.text.expect(b')');
             }
             if self.text.eat_word("metadata") {
                 self.context.metadata.index.reference(&mut self.text)?;
