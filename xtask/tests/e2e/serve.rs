@@ -113,6 +113,52 @@ fn next_steps_over_a_recursive_call() -> Result<()> {
     converse(&build, &module, script).map(drop)
 }
 
+/// Each of these lines is too short for lldb to run through, and the first starts at a breakpoint.
+#[test]
+fn next_steps_over_a_bare_call_and_step_enters_it() -> Result<()> {
+    let (build, module) = module("bare-calls", "inlined.c", &[])?;
+    let script: &[(&str, &[&str])] = &[
+        ("b inlined.c:20", &[]),
+        ("continue", &["inlined.c:20"]),
+        ("next", &["step over", "inlined.c:21"]),
+        ("next", &["step over", "inlined.c:22"]),
+        ("step", &["step in", "`tick"]),
+    ];
+    converse(&build, &module, script).map(drop)
+}
+
+#[test]
+fn the_frames_outside_many_inlined_calls_are_read() -> Result<()> {
+    let (build, module) = module("inlined", "inlined.c", &[])?;
+    let script: &[(&str, &[&str])] = &[
+        ("b inlined.c:8", &[]),
+        ("continue", &["[inlined]"]),
+        ("frame select 7", &["main"]),
+        ("frame variable kept", &["kept = 3"]),
+    ];
+    converse(&build, &module, script).map(drop)
+}
+
+/// wasmtime gives the pc of a call in a `try_table`, where it gives other calls' return addresses.
+#[test]
+fn a_caller_with_a_handler_is_read_and_returned_to() -> Result<()> {
+    let build = Build::new("serve-handler", Target::Wasm32)?;
+    let object = build.varloc(&build.clang(&fixture("serve/handler.cpp"), &["-O2"])?, &[])?;
+    let module = build.link_cxx(&[object], &[])?;
+    let script: &[(&str, &[&str])] = &[
+        ("b check", &[]),
+        ("continue", &["check(value=2)"]),
+        ("finish", &["step out", "main"]),
+        ("continue", &["check(value=3)"]),
+        ("up", &["handler.cpp:13"]),
+        ("frame variable round", &["round = 3"]),
+        ("b handler.cpp:15", &[]),
+        ("continue", &["handler.cpp:15"]),
+        ("frame variable round", &["round = 3"]),
+    ];
+    converse(&build, &module, script).map(drop)
+}
+
 /// llc refers to its DWARF 5 lists by index, which varloc never does.
 #[test]
 fn callers_are_read_in_llcs_code_too() -> Result<()> {

@@ -7,15 +7,16 @@
 //! | [`session`] | takes the [`Event`]s of those two threads through `gdbstub` |
 //! | [`stub`] | answers lldb's questions |
 //! | [`process`] | the program as lldb sees it: its stack, breakpoints and steps |
-//! | [`code`] | finds calls, and where an instruction leads |
-//! | [`callers`], [`recursion`] | work round two faults of lldb's, which show wrong values |
+//! | [`callers`], [`recursion`], [`inlining`], [`stepping`] | each works round a fault of lldb's |
 
 mod callers;
 mod guest;
+mod inlining;
 mod process;
 mod recursion;
 mod session;
 mod socket;
+mod stepping;
 mod stub;
 
 use std::env;
@@ -32,7 +33,7 @@ use self::socket::{Address, Client, Listener};
 use crate::image::{Image, Target};
 use crate::run::Program;
 
-/// The first has the plugin. An unversioned lldb is often older.
+/// An unversioned lldb is often too old to have the plugin.
 const LLDB_NAMES: [&str; 2] = ["lldb-22", "lldb"];
 
 const EXAMPLES: &str = "\

@@ -1,6 +1,7 @@
 //! The program as lldb sees it: its stack, its breakpoints, and which of its stops count.
 
 use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
@@ -8,7 +9,9 @@ use anyhow::{Result, bail, ensure};
 
 use super::guest::{Cause, Guest, Stop, Until};
 use super::recursion::{self, MAX_MODULE_BYTES, Position};
+use super::stepping::Respelt;
 use super::{Event, callers};
+use crate::dwarf::DebugInfo;
 use crate::image::Image;
 use crate::machine::wasm::code::{self, Calls};
 
@@ -28,6 +31,7 @@ pub enum Report {
 
 pub struct Process {
     pub image: Arc<Image>,
+    pub info: DebugInfo,
     /// The module's file, as lldb is to read it.
     pub module: Vec<u8>,
     /// How many copies of it lldb has been told of.
@@ -44,16 +48,20 @@ pub struct Process {
     /// The cause of a stop that waits for lldb to load more copies.
     postponed: Option<Cause>,
     calls: Calls,
+    respelt: Respelt,
 }
 
 impl Process {
     /// Waits until the program has stopped at its first instruction.
     pub fn new(image: Arc<Image>, guest: Guest, events: &Receiver<Event>) -> Result<Process> {
         let calls = Calls::find(&image)?;
-        let module = callers::adapt(&image, &calls).unwrap_or_else(|error| {
+        let adapted =
+            DebugInfo::load(&image).and_then(|info| Ok((info, callers::adapt(&image, &calls)?)));
+        let (info, mut module) = adapted.unwrap_or_else(|error| {
             eprintln!("warning: callers' variables may be unavailable: {error:#}");
-            image.bytes.clone()
+            (DebugInfo::default(), image.bytes.clone())
         });
+        let respelt = Respelt::new(&mut module, &image, &calls)?;
         ensure!(
             module.len() as u64 <= MAX_MODULE_BYTES,
             "only a module of up to {} MiB can be served",
@@ -66,6 +74,7 @@ impl Process {
         };
         Ok(Process {
             image,
+            info,
             module,
             copies: 1,
             guest,
@@ -75,6 +84,7 @@ impl Process {
             motion: None,
             postponed: None,
             calls,
+            respelt,
         })
     }
 
@@ -91,24 +101,27 @@ impl Process {
             return self.review(cause);
         }
         self.guest.forget_interrupt();
-        let entry = Position { pc: self.instruction_at(here.pc), ..here };
-        if entry != here && (motion == Motion::Step || self.breakpoints.contains_key(&entry)) {
-            self.stack[0] = entry;
-            return Some(Report::Stop(if motion == Motion::Step {
-                Cause::Step
-            } else {
-                Cause::Breakpoint
-            }));
-        }
-        self.run();
-        None
+
+        // lldb may have more addresses to pass before the instruction runs.
+        let pc = self.instruction(here.pc);
+        let mut later = here.pc + 1..=*self.respelt.addresses(&self.image, pc).end();
+        let stop = match motion {
+            Motion::Step => later.find(|&address| address >= pc).zip(Some(Cause::Step)),
+            Motion::Continue => self.breakpoint_among(later).zip(Some(Cause::Breakpoint)),
+        };
+        let Some((address, cause)) = stop else {
+            self.run();
+            return None;
+        };
+        self.stack[0].pc = address;
+        Some(Report::Stop(cause))
     }
 
     fn run(&mut self) {
-        let addresses = self.breakpoints.keys().map(|at| self.instruction_at(at.pc)).collect();
+        let addresses = self.breakpoints.keys().map(|at| self.instruction(at.pc)).collect();
         let mut until = Until { addresses, anywhere: false };
         if self.motion == Some(Motion::Step) {
-            let next = code::successor(&self.image, self.stack[0].pc);
+            let next = code::successor(&self.image, self.instruction(self.stack[0].pc));
             until.addresses.extend(next);
             until.anywhere = next.is_none();
         }
@@ -131,7 +144,8 @@ impl Process {
     fn review(&mut self, cause: Cause) -> Option<Report> {
         let mut pc = self.stack[0].pc;
         if let Cause::Breakpoint = cause {
-            let Some(breakpoint) = self.breakpoint_hit() else {
+            let Some(breakpoint) = self.breakpoint_among(self.respelt.addresses(&self.image, pc))
+            else {
                 self.run();
                 return None;
             };
@@ -146,24 +160,20 @@ impl Process {
         Some(Report::Stop(cause))
     }
 
-    /// The address of the breakpoint that is meant for this activation, if there is one.
+    /// The first of these addresses with a breakpoint that is meant for the innermost activation.
     ///
     /// A breakpoint on a line or a function is in every copy of the module. One that is not was set
     /// by `next` or `finish`, for an activation that was on the stack at the time.
-    fn breakpoint_hit(&self) -> Option<u64> {
-        let Position { pc, copy } = self.stack[0];
-        let function = self.image.function_at(pc)?;
-        let first = if pc == function.entry { function.range.start } else { pc };
-        (first..=pc).find(|&pc| {
+    fn breakpoint_among(&self, mut addresses: RangeInclusive<u64>) -> Option<u64> {
+        let copy = self.stack[0].copy;
+        addresses.find(|&pc| {
             let depth_when_set = |copy| self.breakpoints.get(&Position { pc, copy });
             (0..self.copies).all(|copy| depth_when_set(copy).is_some())
                 || depth_when_set(copy).is_some_and(|&depth| self.stack.len() <= depth)
         })
     }
 
-    /// To lldb a function starts with the declarations of its locals, and it may set a breakpoint
-    /// there. They are shown as one more instruction, but wasmtime stops only at the next.
-    fn instruction_at(&self, pc: u64) -> u64 {
-        self.image.function_at(pc).map_or(pc, |function| function.entry.max(pc))
+    fn instruction(&self, address: u64) -> u64 {
+        self.respelt.instruction(&self.image, address)
     }
 }

@@ -37,6 +37,11 @@ impl Position {
         (copy <= CROWD && image.function_at(pc).is_some()).then_some(Position { pc, copy })
     }
 
+    /// Where the variables of a frame with this number are looked up: in a caller, within the call.
+    pub fn lookup_address(self, frame: usize) -> u64 {
+        self.pc - u64::from(frame > 0)
+    }
+
     /// lldb's address for it.
     pub fn address(self, image: &Image) -> u64 {
         copy_address(self.copy) + image.code_offset + self.pc

@@ -26,9 +26,9 @@ use gdbstub::target::{Target, TargetError, TargetResult};
 use gdbstub_arch::wasm::reg::WasmRegisters;
 use gdbstub_arch::wasm::reg::id::WasmRegId;
 
-use super::callers;
 use super::process::{Motion, Process};
 use super::recursion::{self, CROWD, Position};
+use super::{callers, inlining};
 use crate::machine::Place;
 
 const TRIPLE: &str = "wasm32-unknown-unknown-wasm";
@@ -46,9 +46,9 @@ impl Process {
         if self.stack.is_empty() { Err(TargetError::NonFatal) } else { Ok(()) }
     }
 
-    /// A frame's pc, unless lldb can't tell that frame from others.
-    fn readable_frame(&self, frame: usize) -> Option<u64> {
-        self.stack.get(frame).filter(|at| at.copy != CROWD).map(|at| at.pc)
+    /// A frame, unless lldb can't tell that frame from others.
+    fn readable_frame(&self, frame: usize) -> Option<Position> {
+        self.stack.get(frame).filter(|at| at.copy != CROWD).copied()
     }
 
     /// No bytes stand for no such place.
@@ -210,6 +210,7 @@ impl SwBreakpoint for Process {
 impl Wasm for Process {
     fn wasm_call_stack(&self, _: Tid, next: &mut dyn FnMut(u64)) -> Result<(), Infallible> {
         self.stack.iter().for_each(|frame| next(frame.address(&self.image)));
+        (0..inlining::filler_frames(&self.info, &self.stack)).for_each(|_| next(0));
         Ok(())
     }
 
@@ -222,7 +223,7 @@ impl Wasm for Process {
     ) -> Result<usize, Infallible> {
         if index == callers::PC_LOCAL as usize {
             // No entry is for address 0.
-            let lookup = self.readable_frame(frame).map_or(0, |pc| pc - u64::from(frame > 0));
+            let lookup = self.readable_frame(frame).map_or(0, |at| at.lookup_address(frame));
             return Ok(fill(buffer, &(lookup as u32).to_le_bytes()));
         }
         Ok(self.read_place(frame, Place::Local, index, buffer))

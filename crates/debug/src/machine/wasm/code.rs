@@ -85,6 +85,11 @@ impl Calls {
         Ok(Calls(calls))
     }
 
+    /// The bytes of each.
+    pub fn iter(&self) -> impl Iterator<Item = &Range<u64>> {
+        self.0.iter().map(|call| &call.code)
+    }
+
     /// A caller's return address. wasmtime gives that, except that it gives a guarded call itself.
     pub fn return_address(&self, pc: u64) -> u64 {
         match self.0.binary_search_by_key(&pc, |call| call.code.start).map(|index| &self.0[index]) {
