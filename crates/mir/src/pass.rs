@@ -3,6 +3,7 @@
 use crate::Result;
 use crate::ir::{Function, Module};
 use crate::statistics::Statistics;
+use crate::track::Inquiry;
 
 /// A named step of a pipeline. Its name is also that of the stage it leaves a function in.
 pub struct Pass<Op> {
@@ -17,6 +18,8 @@ pub struct Context<'a> {
     pub options: &'a Options,
     /// Present under `--stats`.
     pub statistics: Option<&'a Statistics>,
+    /// Present under `varloc explain`.
+    pub inquiry: Option<&'a Inquiry>,
 }
 
 impl Context<'_> {

@@ -14,6 +14,7 @@ use varloc_mir::pass::{self, Context};
 use varloc_mir::pipeline::{Body, Finished, Stage, Target, Unit};
 use varloc_mir::statistics::Statistics;
 use varloc_mir::text::{self, Text};
+use varloc_mir::track::Inquiry;
 use varloc_mir::wasm::Wasm;
 
 use crate::plan::Plan;
@@ -22,6 +23,7 @@ use crate::{Emit, Error, ErrorKind, Language, Level, Options, WasmAbi, WasmEh, o
 pub(crate) fn compile(
     input: &[u8],
     options: &Options,
+    inquiry: Option<&Inquiry>,
     log: &mut dyn FnMut(&str),
 ) -> Result<Vec<u8>, Error> {
     let statistics = options.statistics.then(Statistics::default);
@@ -41,6 +43,7 @@ pub(crate) fn compile(
             ignored_rule: options.ignored_rule,
         },
         statistics: statistics.as_ref(),
+        inquiry,
     };
     let input = with_line_feeds(input);
     let input = driver.timed("read", || open(&input, options))?;
@@ -118,6 +121,7 @@ struct Driver<'a> {
     options: &'a Options,
     pass_options: pass::Options,
     statistics: Option<&'a Statistics>,
+    inquiry: Option<&'a Inquiry>,
 }
 
 impl Driver<'_> {
@@ -126,7 +130,12 @@ impl Driver<'_> {
     }
 
     fn context<'c>(&'c self, module: &'c Module) -> Context<'c> {
-        Context { module, options: &self.pass_options, statistics: self.statistics }
+        Context {
+            module,
+            options: &self.pass_options,
+            statistics: self.statistics,
+            inquiry: self.inquiry,
+        }
     }
 
     fn compile<T: Target>(

@@ -32,6 +32,8 @@ mod terminal;
 
 // These serve the command and the fuzzers. They are no part of the API, and may change in any release.
 #[doc(hidden)]
+pub mod explain;
+#[doc(hidden)]
 pub mod report;
 
 pub use error::{Error, ErrorKind, Place};
@@ -50,7 +52,7 @@ pub fn compile_with_log(
     options: &Options,
     mut log: impl FnMut(&str),
 ) -> Result<Vec<u8>, Error> {
-    driver::compile(input, options, &mut log)
+    driver::compile(input, options, None, &mut log)
 }
 
 /// The target of a triple such as `wasm32-wasi` or `aarch64-linux-gnu`, or of its first part alone.

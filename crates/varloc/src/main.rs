@@ -36,6 +36,7 @@ enum Command {
     #[command(name = "c++")]
     Cxx(command::cc::Arguments),
     Cargo(command::cargo::Arguments),
+    Explain(command::explain::Arguments),
     Report(command::report::Arguments),
 }
 
@@ -59,6 +60,7 @@ fn run(mut words: Vec<OsString>) -> Result<()> {
         Command::Cc(arguments) => command::cc::run(arguments, Mode::C),
         Command::Cxx(arguments) => command::cc::run(arguments, Mode::Cxx),
         Command::Cargo(arguments) => command::cargo::run(arguments),
+        Command::Explain(arguments) => command::explain::run(arguments),
         Command::Report(arguments) => command::report::run(arguments),
     }
 }

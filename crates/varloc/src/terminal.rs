@@ -7,6 +7,8 @@ use std::fmt::Display;
 
 use anstyle::{AnsiColor, Style};
 
+use crate::binary::SourceFile;
+
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
@@ -40,6 +42,13 @@ pub(crate) fn label(name: &str, width: usize) -> String {
     }
     let (head, tail) = (&name[..width / 2], &name[name.len() - (width - 1) / 2..]);
     head.iter().chain(&['…']).chain(tail).collect()
+}
+
+/// The name of a file and a line in it, as far as they are known.
+pub(crate) fn source(file: Option<&SourceFile>, line: Option<u64>) -> String {
+    let Some(file) = file else { return String::new() };
+    let name = printable(file.name());
+    line.map_or(name.to_string(), |line| format!("{name}:{line}"))
 }
 
 /// A number with commas between its thousands.

@@ -9,6 +9,7 @@ mod corners;
 mod declarations;
 mod differential;
 mod exceptions;
+mod explain;
 mod first_steps;
 mod golden;
 mod outputs;

@@ -25,7 +25,8 @@ fn try_read(text: &[u8], target: Option<Architecture>) -> Result<(Module, Vec<Fu
     let functions: Vec<_> = functions.collect::<Result<_, _>>()?;
     let text = String::from_utf8_lossy(text);
     varloc_mir::verify::module(&module).unwrap_or_else(|fault| panic!("{fault:?} in\n{text}"));
-    let cx = Context { module: &module, options: &Options::default(), statistics: None };
+    let cx =
+        Context { module: &module, options: &Options::default(), statistics: None, inquiry: None };
     for function in &functions {
         // Generic MIR has the same rules on both targets.
         let verified = Body::<Wasm>::Generic(function.clone()).verify(&cx, Stage::INPUT);

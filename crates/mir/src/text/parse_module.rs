@@ -293,7 +293,8 @@ impl<T: Target> Reader<'_, T> {
             let offset = found.map_or(0, |&(_, offset)| offset);
             (error.kind, SyntaxError { offset, message: error.message })
         };
-        let context = Context { module: &self.input.module, options, statistics: None };
+        let context =
+            Context { module: &self.input.module, options, statistics: None, inquiry: None };
         verify::module(context.module).map_err(|fault| locate(fault, &self.offsets))?;
         for (body, offsets) in &self.bodies {
             self.function = Some(body.symbol());

@@ -41,7 +41,7 @@ pub struct Assignments {
     /// The index in `variables` and the fragment of each part.
     pub parts: Vec<(u32, Option<Fragment>)>,
     /// The rank of the last block in the scope of each part.
-    last_ranks: Vec<u32>,
+    pub last_ranks: Vec<u32>,
     /// The parts of each variable.
     pub siblings: Vec<SmallVec<[Part; 4]>>,
     bindings: Vec<Binding>,

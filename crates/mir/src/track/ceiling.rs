@@ -7,11 +7,9 @@ use varloc_emit::Row;
 use varloc_source::{Instance, Program, ScopeId};
 
 use super::assignments::{Assignments, Part};
+use super::journal::Change;
 use super::scopes::{enclosing, scope_of};
 use crate::statistics::{Availability, Statistics};
-
-/// From an address on, a part is as said.
-pub type Change = (u32, Part, Availability);
 
 pub fn measure(
     statistics: &Statistics,
@@ -50,13 +48,13 @@ pub fn measure(
         while let Some(row) = rows.next_if(|row| row.offset <= address) {
             scope = row.site.and_then(|site| scope_of(source, site)).unwrap_or(scope);
         }
-        while let Some(&(_, part, state)) = changes.next_if(|change| change.0 <= address) {
-            states[part as usize] = state;
+        while let Some(change) = changes.next_if(|change| change.address <= address) {
+            states[change.part as usize] = change.state;
         }
         let next = rows
             .peek()
             .map_or(end, |row| row.offset)
-            .min(changes.peek().map_or(end, |change| change.0));
+            .min(changes.peek().map_or(end, |change| change.address));
         let bytes = u64::from(next - std::mem::replace(&mut address, next));
         for scope in std::iter::successors(Some(scope), |&scope| enclosing(source, scope)) {
             let variables = recorded.get(&scope).map_or(&[][..], Vec::as_slice);

@@ -9,7 +9,7 @@ use varloc_emit::{Call, Location};
 use varloc_history::{Calculator, Histories};
 
 use super::assignments::{Action, Assignments, BindingId, Part};
-use super::ceiling::Change;
+use super::journal::{Change, Journal, Moment};
 use super::locate::{Findings, Locator, history_place};
 use super::names::{Name, Names};
 use super::places::{Cursor, Places, State};
@@ -34,14 +34,13 @@ struct Walker<'a, Op> {
     found: Findings,
     arrivals: &'a SecondaryMap<Name, Option<u8>>,
     calls: Vec<Call>,
-    /// Under `--stats`: what last took each name from its place, and each part's ups and downs.
-    losses: Option<(SecondaryMap<Name, Availability>, Vec<Change>)>,
+    journal: Option<Journal>,
 }
 
 pub struct Walked {
     pub histories: Histories<Location>,
     pub calls: Vec<Call>,
-    /// Empty without `--stats`.
+    /// Empty without `--stats` or `varloc explain`.
     pub changes: Vec<Change>,
     /// The offset at which the code ends.
     pub end: u32,
@@ -67,7 +66,7 @@ pub fn walk<Op: Opcode>(
         found: Findings::default(),
         arrivals,
         calls: Vec::new(),
-        losses: code.cx.statistics.map(|_| Default::default()),
+        journal: Journal::if_wanted(code),
     };
     let mut end = 0;
     for &block in &code.function.layout {
@@ -76,12 +75,18 @@ pub fn walk<Op: Opcode>(
         walker.calculator.end_block(end);
     }
     let histories = walker.calculator.finish(end).expect("a trace's offsets do not decrease");
-    Walked { histories, calls: walker.calls, changes: walker.losses.unwrap_or_default().1, end }
+    Walked {
+        histories,
+        calls: walker.calls,
+        changes: walker.journal.map_or(Vec::new(), |journal| journal.changes),
+        end,
+    }
 }
 
 impl<Op: Opcode> Walker<'_, Op> {
     /// Reopens what is the same as at the end of the block before, and opens the rest anew.
     fn enter(&mut self, address: u32, block: Block, bindings: &SharedMap, places: Option<&State>) {
+        self.note(Moment::Entry(block));
         let had_frame = self.cursor.has_frame();
         self.cursor.enter(self.code, block, places, self.names);
         if self.cursor.has_frame() != had_frame {
@@ -116,6 +121,7 @@ impl<Op: Opcode> Walker<'_, Op> {
             if index >= markers {
                 labels.drain(..).for_each(|label| self.calculator.label(address, label));
             }
+            self.note(Moment::Instruction(address));
             address = self.code.trace.extent(first + index).end;
             let effects = self.code.trace.effects_of(first + index..first + index + 1);
             let (during, after) =
@@ -132,6 +138,7 @@ impl<Op: Opcode> Walker<'_, Op> {
     }
 
     fn assign(&mut self, address: u32, part: Part, binding: Option<BindingId>) {
+        self.note(Moment::Record);
         for other in self.assignments.overlapping(part) {
             self.bindings.set(other, 0);
             self.open(address, other);
@@ -171,9 +178,13 @@ impl<Op: Opcode> Walker<'_, Op> {
         }
     }
 
+    fn note(&mut self, moment: Moment) {
+        self.journal.iter_mut().for_each(|journal| journal.advance(moment));
+    }
+
     fn wake_moved(&mut self, cause: Availability) {
         for name in self.cursor.moved.drain(..) {
-            self.losses.iter_mut().for_each(|(causes, _)| causes[name] = cause);
+            self.journal.iter_mut().for_each(|journal| journal.moved(name, cause));
             self.watchers.wake(name.index(), &mut self.stale);
         }
     }
@@ -188,31 +199,17 @@ impl<Op: Opcode> Walker<'_, Op> {
     fn open(&mut self, address: u32, part: Part) -> bool {
         self.watchers.forget(part);
         let Some(binding) = BindingId::new(self.bindings.get(part)) else {
-            self.losses
-                .iter_mut()
-                .for_each(|(_, changes)| changes.push((address, part, Availability::NotInIr)));
+            self.journal.iter_mut().for_each(|journal| journal.unbound(address, part));
             return false;
         };
         let binding = self.assignments.binding(binding);
         let location = self.locator().locate(binding);
-        if let Some((causes, changes)) = &mut self.losses {
-            let lost =
-                binding.operands.iter().find(|&&(name, _)| self.cursor.place_of(name).is_none());
-            changes.push((
-                address,
-                part,
-                match (&location, lost) {
-                    (Some(_), _) if self.found.asks_caller => Availability::EntryValue,
-                    (Some(_), _) => Availability::Located,
-                    (None, Some(&(name, _))) if !self.found.consulted_frame => {
-                        match self.names.entries[name].value {
-                            None => causes[name].max(Availability::LostOnAnotherPath),
-                            Some(_) => causes[name],
-                        }
-                    }
-                    (None, _) => Availability::NoFrame,
-                },
-            ));
+        match (&mut self.journal, &location) {
+            (None, _) => {}
+            (Some(journal), Some(_)) => journal.located(address, part, &self.found),
+            (Some(journal), None) => {
+                journal.lost(address, part, &self.found, &self.cursor, self.names)
+            }
         }
         self.found.consulted.iter().for_each(|name| self.watchers.watch(name.index(), part));
         if self.found.consulted_frame {

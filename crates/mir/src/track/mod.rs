@@ -8,13 +8,19 @@
 //! 4. `events` walks the code with both, and tells the history calculator where each variable
 //!    moves to. `locate` describes one variable, recomputing what is no longer anywhere.
 //!
+//! For `--stats` and `varloc explain`, the walk also keeps a `journal`. `ceiling` adds that up, and
+//! `gaps` and `account` make of it the reason for each of a variable's gaps.
+//!
 //! Both flows keep only what is true on every path. That is why a loop can never show a value from
 //! its previous round: the first time through, that value is nowhere yet.
 
+mod account;
 mod assignments;
 mod calls;
 mod ceiling;
 mod events;
+mod gaps;
+mod journal;
 mod keep;
 mod lines;
 mod locate;
@@ -27,7 +33,9 @@ mod trace;
 mod variables;
 mod watchers;
 
+pub use account::{Account, Identity, Inquiry};
 use cranelift_entity::SecondaryMap;
+pub use gaps::{Cause, Gap};
 pub use trace::{Effect, Trace};
 use varloc_emit::{FrameBase, FunctionDebug};
 
@@ -94,6 +102,9 @@ pub fn describe<Op: Opcode>(
             lines,
             &walked.changes,
         );
+    }
+    if let Some(inquiry) = cx.inquiry.filter(|inquiry| inquiry.concerns(cx.module, function)) {
+        inquiry.add(account::new(&code, &debug, &assignments, &walked.changes));
     }
     debug.histories = walked.histories;
     debug.calls = (cx.module.architecture == Architecture::Aarch64).then_some(walked.calls);

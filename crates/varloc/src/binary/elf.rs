@@ -58,6 +58,19 @@ pub(super) fn read(bytes: &[u8]) -> Result<Binary<'_>> {
     })
 }
 
+pub(super) fn symbols(bytes: &[u8]) -> Result<Vec<(u64, &str)>> {
+    let file = File::parse(bytes)?;
+    let layout = Layout::new(&file, bytes.len())?;
+    let functions = file.symbols().filter(|symbol| symbol.kind() == SymbolKind::Text);
+    let defined = functions.filter_map(|symbol| {
+        Some((
+            layout.base(symbol.section_index()?).checked_add(symbol.address())?,
+            symbol.name().ok()?,
+        ))
+    });
+    Ok(defined.collect())
+}
+
 pub(super) fn code(bytes: &[u8], addresses: Range<u64>) -> Result<Option<Code<'_>>> {
     let file = File::parse(bytes)?;
     let layout = Layout::new(&file, bytes.len())?;
@@ -67,10 +80,6 @@ pub(super) fn code(bytes: &[u8], addresses: Range<u64>) -> Result<Option<Code<'_
         Some((section, base, offset))
     });
     let Some((section, base, offset)) = holder else { return Ok(None) };
-    let symbols = file.symbols().filter(|symbol| {
-        (symbol.kind(), symbol.section_index(), symbol.address())
-            == (SymbolKind::Text, Some(section.index()), offset)
-    });
     let references = section.relocations().filter_map(|(at, relocation)| {
         let RelocationTarget::Symbol(index) = relocation.target() else { return None };
         let symbol = file.symbol_by_index(index).ok()?;
@@ -82,7 +91,6 @@ pub(super) fn code(bytes: &[u8], addresses: Range<u64>) -> Result<Option<Code<'_
     });
     let code = section.data_range(offset, addresses.end - addresses.start)?;
     Ok(code.map(|bytes| Code {
-        symbols: symbols.filter_map(|symbol| symbol.name().ok()).collect(),
         bytes,
         section_address: base,
         section_offset: section.file_range().unwrap_or_default().0,

@@ -4,7 +4,7 @@ use gimli::{Encoding, EndianSlice, Operation, RunTimeEndian};
 
 use super::Result;
 
-type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
+pub(crate) type Slice<'a> = EndianSlice<'a, RunTimeEndian>;
 
 /// A location of a variable.
 #[derive(Clone, Copy, Debug, PartialEq)]

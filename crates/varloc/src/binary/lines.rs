@@ -24,6 +24,13 @@ pub(crate) struct Row {
     pub line: u64,
 }
 
+impl SourceFile {
+    /// Its name, without any folder.
+    pub fn name(&self) -> &str {
+        self.path.rsplit(['/', '\\']).next().unwrap_or_default()
+    }
+}
+
 /// A unit's files, by the numbers that refer to them.
 pub(super) struct Files(Vec<Option<Rc<SourceFile>>>);
 

@@ -24,7 +24,7 @@ use gimli::{EndianSlice, RunTimeEndian, SectionId};
 
 use self::budget::{Budget, Metered};
 use self::entries::Tree;
-pub(crate) use self::expression::{Expression, Kind};
+pub(crate) use self::expression::{Expression, Kind, Slice};
 pub(crate) use self::functions::{Function, Stay, Variable};
 pub(crate) use self::lines::{Row, SourceFile};
 
@@ -86,12 +86,10 @@ pub(crate) struct DebugInfo<'a> {
 
 /// The code of a function in an object.
 pub(crate) struct Code<'a> {
-    /// Every name that it has.
-    pub symbols: Vec<&'a str>,
     pub bytes: &'a [u8],
-    /// What to subtract from an address in the DWARF to get an offset in the code's section.
+    /// The address of its section, by the DWARF's reckoning.
     pub section_address: u64,
-    /// What to subtract from an offset in the file to get one in the code's section.
+    /// Where that section's contents start in the file.
     pub section_offset: u64,
     /// The symbol and addend that each relocation names, by its address.
     pub references: Vec<(u64, &'a str, i64)>,
@@ -131,11 +129,20 @@ impl<'a> Binary<'a> {
         lines::rows(&self.dwarf(&self.budget()), function)
     }
 
+    pub fn is_wasm(&self) -> bool {
+        self.file.starts_with(b"\0asm")
+    }
+
+    /// The address and the name of each function that an object defines.
+    pub fn symbols(&self) -> Result<Vec<(u64, &'a str)>> {
+        if self.is_wasm() { wasm::symbols(self.file) } else { elf::symbols(self.file) }
+    }
+
     /// The code at `addresses`, which are those of a function in an object.
     pub fn code(&self, addresses: Range<u64>) -> Result<Code<'a>> {
-        let code = match self.file {
-            [0, ..] => wasm::code(self.file, addresses),
-            _ => elf::code(self.file, addresses),
+        let code = match self.is_wasm() {
+            true => wasm::code(self.file, addresses),
+            false => elf::code(self.file, addresses),
         };
         code?.ok_or_else(|| Error::damaged("DWARF", "a function lies outside the code"))
     }

@@ -32,12 +32,15 @@ pub(super) fn read(file: &[u8]) -> Result<Binary<'_>> {
     Ok(Binary { sections, endian: RunTimeEndian::Little, drops_to_zero: true, file })
 }
 
+pub(super) fn symbols(file: &[u8]) -> Result<Vec<(u64, &str)>> {
+    let module = Module::parse(file)?;
+    let function = |symbol| module.function_address(symbol).zip(module.name_of(symbol));
+    Ok((0..).take(module.symbols.len()).filter_map(function).collect())
+}
+
 pub(super) fn code(file: &[u8], addresses: Range<u64>) -> Result<Option<Code<'_>>> {
     let module = Module::parse(file)?;
     let body = module.bodies.iter().find(|body| module.address_of(body) == addresses.start);
-    let symbols = (0..).take(module.symbols.len());
-    let symbols =
-        symbols.filter(|&symbol| module.function_address(symbol) == Some(addresses.start));
     let relocations = module.relocations.get(&module.code_section).into_iter().flatten();
     let references = relocations.filter_map(|relocation| {
         let names_symbol = relocation.ty != RelocationType::TypeIndexLeb;
@@ -45,7 +48,6 @@ pub(super) fn code(file: &[u8], addresses: Range<u64>) -> Result<Option<Code<'_>
         Some((relocation.offset.into(), name, relocation.addend))
     });
     Ok(body.map(|body| Code {
-        symbols: symbols.filter_map(|symbol| module.name_of(symbol)).collect(),
         bytes: body.as_bytes(),
         section_address: 0,
         section_offset: module.code_offset,

@@ -36,6 +36,32 @@ pub struct Arguments {
     #[arg(short, long)]
     output: Option<PathBuf>,
 
+    /// An object for a linker, a finished .wasm, or MIR text [default: obj]
+    #[arg(long, value_name = "KIND")]
+    emit: Option<Kind>,
+
+    #[command(flatten)]
+    generation: Generation,
+
+    /// Give each ELF function its own section, so that a linker can drop it
+    #[arg(long)]
+    function_sections: bool,
+
+    /// The same for each ELF variable
+    #[arg(long)]
+    data_sections: bool,
+
+    /// The number of threads [default: one for each processor]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    #[command(flatten)]
+    inspection: Inspection,
+}
+
+/// The options that decide where variables live, which `explain` has too.
+#[derive(clap::Args)]
+pub(super) struct Generation {
     /// 0 compiles fastest; g keeps every variable that the IR has; 1, 3, s and z mean 2
     #[arg(short = 'O', default_value = "2", value_parser = one_of(LEVELS))]
     level: Level,
@@ -43,10 +69,6 @@ pub struct Arguments {
     /// wasm32, aarch64 or a full triple [default: the input's]
     #[arg(long, value_parser = target)]
     target: Option<Target>,
-
-    /// An object for a linker, a finished .wasm, or MIR text [default: obj]
-    #[arg(long, value_name = "KIND")]
-    emit: Option<Kind>,
 
     /// The version of DWARF, whatever the input asks for
     #[arg(long, value_name = "N", default_value = "4", value_parser = one_of(DWARF_VERSIONS))]
@@ -63,21 +85,6 @@ pub struct Arguments {
     /// Whether exceptions are caught with `try_table`, or with the older `try` and `catch`
     #[arg(long, value_name = "ENCODING", default_value = "exnref", value_parser = one_of(WASM_EHS))]
     wasm_eh: WasmEh,
-
-    /// Give each ELF function its own section, so that a linker can drop it
-    #[arg(long)]
-    function_sections: bool,
-
-    /// The same for each ELF variable
-    #[arg(long)]
-    data_sections: bool,
-
-    /// The number of threads [default: one for each processor]
-    #[arg(short, long, value_name = "N")]
-    jobs: Option<NonZeroUsize>,
-
-    #[command(flatten)]
-    inspection: Inspection,
 }
 
 #[derive(clap::Args)]
@@ -172,33 +179,45 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let log = |text: &str| drop(io::stderr().write_all(text.as_bytes()));
     let pool = thread_pool(arguments.jobs)?;
     let bytes = pool.install(|| varloc::compile_with_log(&input, &options, log));
-    let bytes = bytes.map_err(|error| match (error.kind(), error.place()) {
+    let bytes = bytes.map_err(|error| blame(&name, &error))?;
+    files::write(&output, &bytes).with_context(|| files::cannot_write(&output))
+}
+
+/// An error of the compiler's, in the input called `name`.
+pub(super) fn blame(name: &str, error: &varloc::Error) -> anyhow::Error {
+    match (error.kind(), error.place()) {
         (ErrorKind::Options, _) => anyhow!(Misuse(error.to_string())),
         (_, Some(_)) => anyhow!("{name}:{error}"),
         (_, None) => anyhow!("{name}: {error}"),
-    })?;
-    files::write(&output, &bytes).with_context(|| files::cannot_write(&output))
+    }
+}
+
+impl Generation {
+    pub(super) fn options(&self, input: &Path) -> Options {
+        let mut options = Options::default();
+        let is_mir = input.extension().is_some_and(|extension| extension == "mir");
+        options.language = is_mir.then_some(Language::Mir);
+        options.target = self.target;
+        options.level = self.level;
+        options.dwarf_version = self.dwarf_version;
+        options.debugger = self.debugger;
+        options.wasm_abi = self.wasm_abi;
+        options.wasm_eh = self.wasm_eh;
+        options
+    }
 }
 
 fn options(arguments: &Arguments) -> Result<Options> {
     let Inspection { run_pass, stop_after, print_after, verify, stats, ignore_rule } =
         &arguments.inspection;
     let passes = run_pass.clone().map(Passes::Only).or(stop_after.clone().map(Passes::Through));
-    let mut options = Options::default();
+    let mut options = arguments.generation.options(&arguments.input);
     options.emit = match (arguments.emit, passes) {
         (None | Some(Kind::Obj), None) => Emit::Object,
         (Some(Kind::Module), None) => Emit::Module,
         (None | Some(Kind::Mir), passes) => Emit::Mir(passes.unwrap_or_default()),
         (Some(_), Some(_)) => bail!(Misuse("--run-pass and --stop-after can only emit mir".into())),
     };
-    let is_mir = arguments.input.extension().is_some_and(|extension| extension == "mir");
-    options.language = is_mir.then_some(Language::Mir);
-    options.target = arguments.target;
-    options.level = arguments.level;
-    options.dwarf_version = arguments.dwarf_version;
-    options.debugger = arguments.debugger;
-    options.wasm_abi = arguments.wasm_abi;
-    options.wasm_eh = arguments.wasm_eh;
     options.function_sections = arguments.function_sections;
     options.data_sections = arguments.data_sections;
     options.print_after = print_after.clone();

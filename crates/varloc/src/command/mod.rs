@@ -4,6 +4,7 @@ mod backend;
 pub mod cargo;
 pub mod cc;
 pub mod compile;
+pub mod explain;
 mod files;
 mod process;
 pub mod report;

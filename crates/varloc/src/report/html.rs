@@ -4,6 +4,7 @@
 //! column's heading says which rank is the row's `order`.
 
 use std::cmp::Ordering;
+use std::collections::BTreeMap;
 
 use super::lanes::{Lane, WIDTH};
 use super::{Figures, Function, Report, Variable};
@@ -13,6 +14,7 @@ use crate::terminal::{counted, grouped, label, printable};
 /// How many variables have a row in the table of the worst. All have one under their function.
 const WORST_VARIABLES: usize = 300;
 const NAME_WIDTH: usize = 200;
+const LANE_NAME_WIDTH: usize = 20;
 
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 const STYLE: &str = include_str!("page.css");
@@ -145,24 +147,29 @@ impl Report {
         html + "</div></section>\n"
     }
 
-    /// A lane for each of `variables`, across the code of their function.
+    /// A lane for each of `variables`, across the code of their function. Names, lanes and figures are
+    /// one element each, since a browser is slow with an element for each of thousands of variables.
     fn lanes(&self, function: &Function, variables: &[Variable]) -> String {
-        let (mut html, mut group) = (String::from("<div class=lanes>"), None);
+        let (mut names, mut figures, mut lanes) = (String::new(), String::new(), Vec::new());
+        let mut group = None;
         for variable in variables {
             if std::mem::replace(&mut group, variable.inlined_from.as_ref()) != group {
                 let home = escape(&label(group.unwrap_or(&function.name), NAME_WIDTH));
-                html += &format!("<h3>{} {home}</h3>", group.map_or("in", |_| "inlined from"));
+                names += &format!("<em>{} {home}</em>\n", group.map_or("in", |_| "inlined from"));
+                figures += " \n";
+                lanes.push(None);
             }
-            html += &format!(
-                "<p><b>{name}<small>{line}</small></b>{lane}<span>{percent:.0}%</span>{change}",
-                name = escape(&label(&variable.name, NAME_WIDTH)),
-                line = variable.line.map(|line| format!(":{line}")).unwrap_or_default(),
-                lane = picture(&variable.lane),
-                percent = variable.figures.own.percent(),
-                change = self.change_cell(variable.figures),
-            );
+            let line = variable.line.map(|line| format!(":{line}")).unwrap_or_default();
+            names += &format!("{}{line}\n", escape(&label(&variable.name, LANE_NAME_WIDTH)));
+            let change = self.change_cell(variable.figures);
+            figures += &format!("{:.0}%{change}\n", variable.figures.own.percent());
+            lanes.push(Some(&variable.lane));
         }
-        format!("{html}<footer>{} of code</footer></div>", counted(function.code_bytes, "byte"))
+        format!(
+            "<div class=lanes><pre>{names}</pre>{}<pre>{figures}</pre><p>{} of code</div>",
+            picture(&lanes),
+            counted(function.code_bytes, "byte")
+        )
     }
 
     fn change_cell(&self, figures: Figures) -> String {
@@ -179,14 +186,24 @@ fn change(figures: Figures) -> String {
     }
 }
 
-fn picture(lane: &Lane) -> String {
-    let mut svg = format!("<svg viewBox=\"0 -1 {WIDTH} 2\" preserveAspectRatio=none>");
-    for (kind, runs) in lane {
-        let class = LAYERS.iter().find(|layer| layer.0 == *kind).map_or("", |layer| layer.1);
-        let path: String = runs.iter().map(|run| format!("M{} 0H{}", run.start, run.end)).collect();
-        svg += &format!("<path class={class} d=\"{path}\"/>");
+/// Lanes one above another, with a path for each layer. Each lane is one unit high.
+fn picture(lanes: &[Option<&Lane>]) -> String {
+    let mut paths = BTreeMap::<Option<Kind>, String>::new();
+    for (row, lane) in lanes.iter().enumerate() {
+        for (kind, runs) in lane.iter().copied().flatten() {
+            let strokes = runs.iter().map(|run| format!("M{} {row}H{}", run.start, run.end));
+            paths.entry(*kind).or_default().extend(strokes);
+        }
     }
-    svg + "</svg>"
+    let paths = paths.into_iter().map(|(kind, path)| {
+        let class = LAYERS.iter().find(|layer| layer.0 == kind).map_or("", |layer| layer.1);
+        format!("<path class={class} d=\"{path}\"/>")
+    });
+    format!(
+        "<svg viewBox=\"0 -.5 {WIDTH} {rows}\" preserveAspectRatio=none style=--rows:{rows}>{}</svg>",
+        paths.collect::<String>(),
+        rows = lanes.len()
+    )
 }
 
 /// The place of each row when they are sorted.

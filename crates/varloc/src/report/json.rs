@@ -36,7 +36,7 @@ fn function(function: &Function) -> Value {
     let mut fields = json!({
         "name": function.name,
         "linkage_name": function.linkage_name,
-        "file": function.file,
+        "file": function.file.as_ref().map(|file| &file.path),
         "line": function.line,
         "code_bytes": function.code_bytes,
     });

@@ -7,10 +7,11 @@ mod text;
 
 use std::collections::HashMap;
 use std::hash::Hash;
-use std::path::Path;
+use std::rc::Rc;
 
 pub use crate::binary::Error;
-use crate::binary::{self, Binary};
+use crate::binary::{self, Binary, SourceFile};
+use crate::terminal::source;
 
 /// The coverage of one file: in total, by function and by variable.
 pub struct Report {
@@ -27,7 +28,7 @@ pub struct Report {
 struct Function {
     name: String,
     linkage_name: Option<String>,
-    file: Option<String>,
+    file: Option<Rc<SourceFile>>,
     line: Option<u64>,
     code_bytes: u64,
     figures: Figures,
@@ -122,7 +123,7 @@ impl Function {
         Function {
             name: function.name.clone(),
             linkage_name: function.linkage_name.clone(),
-            file: function.file.as_ref().map(|file| file.path.clone()),
+            file: function.file.clone(),
             line: function.line,
             code_bytes: binary::length(&function.ranges),
             figures: Figures::sum(variables.iter().map(|variable| variable.figures)),
@@ -132,19 +133,15 @@ impl Function {
 
     /// What stays the same from one build to the next: not its line, nor the folder of its file.
     fn identity(&self) -> (String, Option<String>) {
-        let file = self.file.as_ref().and_then(|file| Path::new(file).file_name()?.to_str());
+        let file = self.file.as_ref().map(|file| file.name());
         // A mangled name tells C++'s overloads apart, but Rust's holds a hash of the build.
         let is_stable = |_: &&String| !file.is_some_and(|file| file.ends_with(".rs"));
         let name = self.linkage_name.as_ref().filter(is_stable).unwrap_or(&self.name);
         (name.clone(), file.map(String::from))
     }
 
-    /// Its file and line, as far as they are known.
     fn source(&self) -> String {
-        match (&self.file, self.line) {
-            (Some(file), Some(line)) => format!("{file}:{line}"),
-            (file, _) => file.clone().unwrap_or_default(),
-        }
+        source(self.file.as_deref(), self.line)
     }
 }
 

@@ -13,11 +13,7 @@ impl Report {
     /// The totals, and the `top` worst functions and variables, in colour.
     pub fn text(&self, top: usize) -> String {
         let functions = self.worst_functions().into_iter().take(top).map(|function| {
-            (
-                function.figures,
-                label(&function.name, NAME_WIDTH),
-                printable(&function.source()).into(),
-            )
+            (function.figures, label(&function.name, NAME_WIDTH), function.source())
         });
         let variables = self.worst_variables().into_iter().take(top).map(|(function, variable)| {
             let mut home = label(&function.name, NAME_WIDTH);

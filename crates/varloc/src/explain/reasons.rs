@@ -1,0 +1,56 @@
+//! The reason for a gap, in words.
+
+use varloc_mir::track::{Cause, Gap};
+
+/// A few words, for a variable's summary.
+pub(super) fn brief(cause: Cause) -> &'static str {
+    match cause {
+        Cause::NeverAssigned => "never had a value in the IR",
+        Cause::NotYetAssigned => "no value yet",
+        Cause::Dropped => "dropped by the optimiser",
+        Cause::PathsDisagree => "differs by path in the IR",
+        Cause::ScopeOver => "scope over",
+        Cause::MissingPieces => "pieces missing in the IR",
+        Cause::Inexpressible => "beyond DWARF",
+        Cause::NotComputed => "not computed",
+        Cause::GoneBeforehand => "gone before assigned",
+        Cause::NoFrame => "no frame",
+        Cause::Scattered => "in different places by path",
+        Cause::Popped => "popped",
+        Cause::Overwritten => "overwritten",
+        Cause::DestroyedByCall => "destroyed by a call",
+    }
+}
+
+/// What to say beside the instruction that ends a location.
+pub(super) fn at_culprit(cause: Cause) -> Option<&'static str> {
+    match cause {
+        Cause::Popped => Some("popped here"),
+        Cause::Overwritten => Some("overwritten by this instruction"),
+        Cause::DestroyedByCall => Some("destroyed by this call"),
+        _ => None,
+    }
+}
+
+/// What to say where a gap starts. `at` is the address that it names, as the page shows it.
+pub(super) fn in_full(gap: Gap, at: &str) -> String {
+    let reason = match gap.cause {
+        Cause::NeverAssigned => brief(gap.cause).into(),
+        Cause::NotYetAssigned => "has no value in the IR yet".into(),
+        Cause::Dropped => "dropped by the optimiser before us".into(),
+        Cause::PathsDisagree => {
+            format!("the IR describes it differently on the paths that meet at {at}")
+        }
+        Cause::ScopeOver => "its scope is over, but for instructions of no line".into(),
+        Cause::MissingPieces => "the IR has only some of its pieces".into(),
+        Cause::Inexpressible => "no DWARF for its location is read right by every debugger".into(),
+        Cause::NotComputed => "its value is computed later, or never".into(),
+        Cause::GoneBeforehand => "its value was gone before it was assigned".into(),
+        Cause::NoFrame => "lives in the frame, which does not exist here".into(),
+        Cause::Scattered => format!("the paths that meet at {at} leave it in different places"),
+        Cause::Popped => format!("popped at {at}"),
+        Cause::Overwritten => format!("overwritten at {at}"),
+        Cause::DestroyedByCall => format!("destroyed by the call at {at}"),
+    };
+    if gap.on_some_paths { format!("{reason} (on some paths to here)") } else { reason }
+}
