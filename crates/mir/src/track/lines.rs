@@ -61,6 +61,8 @@ pub fn rows<Op: Opcode>(code: &Code<'_, Op>) -> Vec<Row> {
             }
         }
     }
+    // Whatever an encoder adds after the last instruction has no line.
+    rows.push(Row::new(trace.end(), None));
     rows
 }
 

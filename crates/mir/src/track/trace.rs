@@ -55,6 +55,11 @@ impl Trace {
         self.boundaries[index].0..self.boundaries[index + 1].0
     }
 
+    /// The offset at which the last instruction ends.
+    pub fn end(&self) -> u32 {
+        self.boundaries[self.boundaries.len() - 1].0
+    }
+
     /// The effects of the instructions at `indices` in layout order.
     pub fn effects_of(&self, indices: Range<usize>) -> &[Effect] {
         &self.effects

@@ -21,6 +21,16 @@ impl Encoder<'_> {
         self.open(Scope::Landing(None))
     }
 
+    /// Closes the scopes that are open after the last instruction.
+    pub(super) fn end_function(&mut self) -> Result<()> {
+        while self.scopes.innermost().is_some() {
+            self.close()?;
+        }
+        // Validation takes the end of a scope to be reachable, with no results on the stack.
+        self.sink().unreachable().end();
+        Ok(())
+    }
+
     fn open(&mut self, scope: Scope) -> Result<()> {
         self.scopes.open(scope, &mut InstructionSink::new(&mut self.bytes))
     }
@@ -108,15 +118,10 @@ impl Encoder<'_> {
             (Op::Unreachable, []) => _ = self.sink().unreachable(),
             _ => return Err(Error::invalid("a `br_if` does not fall through to the next block")),
         }
-        if next.is_none() {
-            while self.scopes.innermost().is_some() {
-                self.close()?;
-            }
-            // Validation takes the end of a scope to be reachable, with no results on the stack.
-            if !ends_plainly {
-                self.sink().unreachable();
-            }
+        if ends_plainly {
             self.sink().end();
+        } else if next.is_none() && !self.scopes.has_callers_landing() {
+            self.end_function()?;
         }
         Ok(())
     }

@@ -50,6 +50,10 @@ pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Functi
             trace.end_inst(encoder.bytes.len() as u32);
         }
     }
+    // Exceptions come here from anywhere, so no instruction's line or variables may cover it.
+    if encoder.scopes.has_callers_landing() {
+        encoder.end_function()?;
+    }
     let mut code = varloc_emit::Function::new(symbol_id(function.symbol), encoder.bytes);
     code.relocations = encoder.relocations;
     Ok((code, trace))

@@ -47,6 +47,10 @@ impl Scopes {
         self.open.last().copied()
     }
 
+    pub fn has_callers_landing(&self) -> bool {
+        self.open.first() == Some(&Scope::Landing(None))
+    }
+
     pub fn open(&mut self, scope: Scope, sink: &mut InstructionSink<'_>) -> Result<()> {
         match scope {
             Scope::Block(_) => sink.block(BlockType::Empty),
