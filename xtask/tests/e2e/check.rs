@@ -167,9 +167,9 @@ fn watch_finds_the_callers_of_a_throw_and_of_a_handler() -> Result<()> {
         let shown = build.step(&watch.args(["--all", "--break", "stop"]))?;
         let stops: Vec<_> = shown.split("stop ").filter(|stop| stop.contains(" in main")).collect();
         let expected: [&[&str]; 3] = [
-            &["faults.cpp:28", "guard.id = 11", "faults.cpp:34", "round = 1"],
+            &["faults.cpp:28", "guard.id = 11", "faults.cpp:35", "round = 1"],
             &["in ~Guard", "in_cleanup = 33", "in tidy", "round = 1"],
-            &["faults.cpp:37", "thrown = 2", "in_handler = 201"],
+            &["faults.cpp:38", "thrown = 2", "in_handler = 201"],
         ];
         assert_eq!(stops.len(), 2 * expected.len(), "{shown}");
         for (stop, expected) in stops.iter().zip(expected) {

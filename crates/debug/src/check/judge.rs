@@ -27,7 +27,8 @@ struct Subject {
     /// The function that declares it, and those that this is inlined into.
     function: String,
     line: u64,
-    variable: VariableId,
+    /// The IR's variables that it may be. There is nearly always just one.
+    candidates: Vec<VariableId>,
     scalars: Vec<Scalar>,
     span: usize,
 }
@@ -48,7 +49,8 @@ pub(super) struct Standing {
 
 /// What is known of one variable in one activation.
 struct Observed {
-    tracks: Vec<Track>,
+    /// For each candidate, a track for each scalar.
+    tracks: Vec<Vec<Track>>,
     homes: Vec<(usize, u32, u64)>,
     /// What was last shown.
     previous: Shown,
@@ -156,7 +158,7 @@ impl Judge {
             let observed = standing.variables.entry(subject.id).or_insert_with(start);
             let may_be_spilled = self.target == Target::Aarch64
                 && subject.span <= MAX_SPILL_BYTES
-                && !self.evidence.twin.variables[subject.variable].declared;
+                && !self.evidence.twin.variables[subject.candidates[0]].declared;
             if result.is_ok() && !may_be_spilled {
                 observed.place_homes(shown, &mut self.stack_objects);
             }
@@ -201,20 +203,16 @@ impl Judge {
 
         let addresses =
             Addresses { objects: &self.evidence.objects, stack: &self.stack_objects, arguments };
-        let (mut worst, mut culprit, mut until, mut missing) =
-            (Verdict::Undefined, 0, Tick::MAX, None);
-        for (index, (scalar, track)) in subject.scalars.iter().zip(&mut observed.tracks).enumerate()
-        {
-            if reading.result.is_ok() && !shown.has(scalar.bits()) {
-                missing = missing.or(Some(index));
-                continue;
-            }
-            let verdict = reading.judge(scalar, track, floor, &addresses);
-            if verdict > worst {
-                (worst, culprit) = (verdict, index);
-            }
-            until = until.min(track.fits_until().max(floor.saturating_add(1)));
-        }
+        let missing = subject.scalars.iter().position(|scalar| reading.lacks(scalar));
+        let (candidate, Outcome { worst, culprit, until }) = match &mut observed.tracks[..] {
+            [only] => (0, reading.judge_all(only, floor, &addresses)),
+            // The one that fits may do so by chance, so it proves nothing of the frame's floor.
+            several => (several.iter_mut())
+                .map(|tracks| reading.judge_all(tracks, &mut floor.clone(), &addresses))
+                .enumerate()
+                .min_by_key(|(_, outcome)| outcome.worst.rank_among_candidates())
+                .expect("a subject has a candidate"),
+        };
         observed.right =
             (worst == Verdict::Right && missing.is_none()).then_some((window.first, until));
         observed.previous.clone_from(shown);
@@ -223,8 +221,9 @@ impl Judge {
         let faults =
             [fault.map(|fault| (fault, culprit)), missing.map(|index| (Fault::Partial, index))];
         for (fault, index) in faults.into_iter().flatten() {
-            let describe =
-                || reading.describe(index, &observed.tracks[index], &addresses, &self.info);
+            let describe = || {
+                reading.describe(index, &observed.tracks[candidate][index], &addresses, &self.info)
+            };
             self.report.fault(fault, (subject.id, Some(reading.location.clone())), describe);
         }
     }
@@ -247,8 +246,8 @@ impl Judge {
                             line: variable.line,
                             inlined_at: inlined_at.clone(),
                         };
-                        let id = *evidence.twin.functions[function].variables.get(&key)?;
-                        Subject::new(info, variable, id, &name).map(Arc::new)
+                        let candidates = evidence.twin.functions[function].variables.get(&key)?;
+                        Subject::new(info, variable, candidates, &name).map(Arc::new)
                     });
                     found.extend(
                         subject.clone().map(|subject| (subject, variable.location.at(pc).cloned())),
@@ -265,7 +264,7 @@ impl Subject {
     fn new(
         info: &DebugInfo,
         variable: &Variable,
-        id: VariableId,
+        candidates: &[VariableId],
         function: &str,
     ) -> Option<Subject> {
         let mut scalars = info.types.scalars(variable.ty?, MAX_SCALARS, None);
@@ -275,7 +274,7 @@ impl Subject {
             name: variable.name.clone(),
             function: function.to_owned(),
             line: variable.line,
-            variable: id,
+            candidates: candidates.to_vec(),
             span: Scalar::span(&scalars),
             scalars,
         })
@@ -284,15 +283,19 @@ impl Subject {
 
 impl Observed {
     fn new(evidence: &Evidence, truth: &Truth, subject: &Subject) -> Observed {
-        let variable = subject.variable;
-        let histories = evidence.histories(truth, variable, &subject.scalars);
+        let tracks = |&variable: &VariableId| {
+            let histories = evidence.histories(truth, variable, &subject.scalars);
+            histories.into_iter().map(Track::new).collect()
+        };
+        let only = <[VariableId; 1]>::try_from(&subject.candidates[..]).ok().map(|[only]| only);
+        let is_followed = only.is_some_and(|variable| !evidence.twin.variables[variable].lost);
         Observed {
-            tracks: histories.into_iter().map(Track::new).collect(),
-            homes: evidence.homes(truth, variable),
+            tracks: subject.candidates.iter().map(tracks).collect(),
+            homes: only.map(|variable| evidence.homes(truth, variable)).unwrap_or_default(),
             previous: Shown::default(),
             right: None,
-            // Whether the IR has a variable that the twin has lost can't be told.
-            in_ir: (false, if evidence.twin.variables[variable].lost { Tick::MAX } else { 0 }),
+            // Whether the IR has any other variable can't be told.
+            in_ir: (false, if is_followed { 0 } else { Tick::MAX }),
         }
     }
 
@@ -312,7 +315,7 @@ impl Observed {
     /// Whether the IR has all of the variable at a tick, and some of it is initialised.
     fn in_ir(&mut self, tick: Tick) -> bool {
         if tick >= self.in_ir.1 {
-            let held = || self.tracks.iter().map(|track| track.held_at(tick));
+            let held = || self.tracks[0].iter().map(|track| track.held_at(tick));
             let has = held().all(|(held, _)| held != Held::Nothing)
                 && held().any(|(held, _)| held != Held::Undefined);
             self.in_ir = (has, held().map(|(_, until)| until).min().unwrap_or(Tick::MAX));
@@ -332,7 +335,38 @@ struct Reading<'a> {
     window: Window,
 }
 
+/// The verdict on a variable's scalars together.
+struct Outcome {
+    worst: Verdict,
+    /// The scalar that has that verdict.
+    culprit: usize,
+    /// The first tick at which some scalar's value no longer fits.
+    until: Tick,
+}
+
 impl Reading<'_> {
+    fn lacks(&self, scalar: &Scalar) -> bool {
+        self.result.is_ok() && !self.shown.has(scalar.bits())
+    }
+
+    fn judge_all(
+        &self,
+        tracks: &mut [Track],
+        floor: &mut Tick,
+        addresses: &Addresses<'_>,
+    ) -> Outcome {
+        let mut outcome = Outcome { worst: Verdict::Undefined, culprit: 0, until: Tick::MAX };
+        let scalars = self.subject.scalars.iter().zip(tracks).enumerate();
+        for (index, (scalar, track)) in scalars.filter(|(_, (scalar, _))| !self.lacks(scalar)) {
+            let verdict = self.judge(scalar, track, floor, addresses);
+            if verdict > outcome.worst {
+                (outcome.worst, outcome.culprit) = (verdict, index);
+            }
+            outcome.until = outcome.until.min(track.fits_until().max(floor.saturating_add(1)));
+        }
+        outcome
+    }
+
     fn value(&self, scalar: &Scalar) -> Option<u128> {
         self.result.is_ok().then(|| bits::extract(&self.shown.bytes, scalar.offset, scalar.width))
     }

@@ -50,6 +50,19 @@ pub(super) enum Verdict {
     Wrong,
 }
 
+impl Verdict {
+    /// Of the variables that a DWARF entry may be, the one with the least of these is taken.
+    pub(super) fn rank_among_candidates(self) -> u8 {
+        match self {
+            Verdict::Right | Verdict::OutOfStep => 0,
+            Verdict::NotComparable | Verdict::Undefined => 1,
+            Verdict::Wrong => 2,
+            // Most likely this one's code has not run.
+            Verdict::Unfounded => 3,
+        }
+    }
+}
+
 /// Where the twin's objects are in the program.
 pub(super) struct Addresses<'a> {
     pub(super) objects: &'a Objects,

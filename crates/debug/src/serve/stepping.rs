@@ -20,8 +20,8 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use gimli::leb128;
 
-use super::code::Calls;
 use crate::image::Image;
+use crate::machine::wasm::code::Calls;
 
 const NOP: u8 = 0x01;
 

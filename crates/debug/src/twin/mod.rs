@@ -62,8 +62,9 @@ pub struct Symbol {
 pub struct Function {
     /// An index into [`Twin::symbols`].
     pub symbol: usize,
-    /// Its own, and those of the functions inlined into it.
-    pub variables: FxHashMap<VariableKey, VariableId>,
+    /// Its own, and those of the functions inlined into it. Several may have one key, as when a
+    /// destructor is inlined on each way out of a scope.
+    pub variables: FxHashMap<VariableKey, Vec<VariableId>>,
 }
 
 /// A variable, in one inlined copy of its function.
@@ -73,7 +74,7 @@ pub struct Variable {
     pub declared: bool,
     /// Whether `#dbg_assign` gives it a home that values may stand in for.
     assigned: bool,
-    /// Whether it lives in memory that the twin can't follow, or can't be told from another.
+    /// Whether it lives in memory that the twin can't follow.
     pub lost: bool,
 }
 

@@ -42,7 +42,7 @@ impl<'a> Records<'a> {
         twin: &mut Twin,
         module: &'a Module<'a>,
         function: &'a Function<'a>,
-    ) -> (Records<'a>, FxHashMap<VariableKey, VariableId>) {
+    ) -> (Records<'a>, FxHashMap<VariableKey, Vec<VariableId>>) {
         let mut this = Records {
             records: FxHashMap::default(),
             definitions: FxHashMap::default(),
@@ -69,7 +69,7 @@ impl<'a> Records<'a> {
         }
 
         let first_variable = twin.variables.len();
-        let (mut ids, mut keys) = (FxHashMap::default(), FxHashMap::default());
+        let (mut ids, mut keys) = (FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
         for (position, record) in records {
             if let RecordKind::Assign { id, .. } = record.kind {
                 this.last_records.insert((id, position.0), position.1);
@@ -77,8 +77,7 @@ impl<'a> Records<'a> {
             let variable = *ids.entry(record.identity(module)).or_insert_with(|| {
                 let id = twin.variables.len();
                 twin.variables.push(Variable::default());
-                let first = *keys.entry(record.key(module)).or_insert(id);
-                twin.variables[first].lost |= first != id;
+                keys.entry(record.key(module)).or_default().push(id);
                 id
             });
             let bytes = match &record.expression.fragment {
