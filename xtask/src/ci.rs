@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use crate::differential::languages;
 use crate::project::{self, LIKE_THE_TESTS, cargo};
 use crate::{Command, Rust, zig};
 
@@ -109,6 +110,9 @@ pub fn test() -> Result<()> {
             "warnings",
         ]),
     )?;
+    for (name, command) in languages::linters()? {
+        stage(name, command)?;
+    }
     let doc =
         cargo().args(["doc", "--workspace", "--no-deps", "--lib", "--document-private-items"]);
     stage("rustdoc", doc.env("RUSTDOCFLAGS", "-D warnings"))?;

@@ -8,26 +8,34 @@ use crate::syntax::attributes::ValueAttributes;
 use crate::syntax::prototype::Prototype;
 use crate::syntax::types::{Class, Shape, Ty, Types};
 
-/// How a vector travels in AArch64's vector registers.
+/// How a vector or a `half` travels in AArch64's vector registers.
 #[derive(Clone, Copy)]
 pub struct Packing {
     /// The room that each lane takes, which may be more than it needs.
     pub lane_bits: u32,
-    /// `F64` or `F128`.
+    /// `F32`, `F64` or `F128`.
     pub register: Type,
 }
 
 impl Packing {
     /// None where each lane is passed as a scalar. This follows LLVM's legalising of vector types:
-    /// it adds lanes up to a power of two, then widens integer lanes up to 64 bits in all.
+    /// it adds lanes up to a power of two, then widens integer lanes up to 64 bits in all. If added
+    /// lanes, or lanes of an odd width, don't make one register, each lane goes on its own.
     pub fn of(ty: Ty, architecture: Architecture) -> Option<Packing> {
-        let (Ty::Vector(lane, lanes), Architecture::Aarch64) = (ty, architecture) else {
-            return None;
-        };
+        let lane = ty.lane().filter(|_| architecture == Architecture::Aarch64)?;
+        let is_half = lane.ty == Type::F16;
+        let lone_half = is_half.then_some(Packing { lane_bits: 32, register: Type::F32 });
+        let Ty::Vector(_, lanes) = ty else { return lone_half };
         let slots = u32::from(lanes).next_power_of_two();
         let natural = lane.ty.bits().next_power_of_two().max(8);
-        if natural > 64 || !(lanes.is_power_of_two() || matches!(slots * natural, 64 | 128)) {
-            return None;
+        let has_registers = match natural == lane.ty.bits() {
+            true => lanes.is_power_of_two() || matches!(slots * natural, 64 | 128),
+            false => lanes > 1 && lanes.is_power_of_two() && slots * natural <= 128,
+        };
+        if natural > 64 || !has_registers {
+            // One lane of 64 bits is a vector in its own right.
+            let lone_word = Packing { lane_bits: 64, register: Type::F64 };
+            return lone_half.or((lane.ty == Type::I64).then_some(lone_word));
         }
         let is_widened = lanes > 1 && lane.class() == Class::Integer;
         let lane_bits = if is_widened { natural.max(64 / slots) } else { natural };
@@ -38,6 +46,31 @@ impl Packing {
     pub fn lanes_per_register(self) -> usize {
         (self.register.bits() / self.lane_bits) as usize
     }
+}
+
+/// The type of a scalar that every target passes as it is.
+#[inline]
+pub fn as_plain(ty: Ty) -> Option<Type> {
+    match ty {
+        Ty::Scalar(scalar) if scalar.ty != Type::F16 => Some(scalar.ty),
+        _ => None,
+    }
+}
+
+/// Halves take a register each, but in memory they would lie closer than a signature can say.
+fn check_halves(types: &Types, ty: Ty, all: &[Parameter], offset: usize) -> Result<()> {
+    let is_lone = |member| {
+        Packing::of(member, types.target.architecture).is_some_and(|it| it.register == Type::F32)
+    };
+    let has_halves = !matches!(ty, Ty::Scalar(_))
+        && types.members(ty).iter().any(|&(member, _)| is_lone(member));
+    if has_halves && all.iter().filter(|scalar| scalar.ty.is_float()).count() > 8 {
+        return Err(Fault::unsupported(
+            offset,
+            "more of `half` in one value than the registers can hold",
+        ));
+    }
+    Ok(())
 }
 
 /// The signature of a function itself, as opposed to one of its calls.
@@ -64,7 +97,7 @@ pub fn set_result(
         types.check_value(ty, offset)?;
         signature.results = scalars(types, ty, attributes.extension).into_vec();
     }
-    Ok(())
+    check_halves(types, ty, &signature.results, offset)
 }
 
 pub fn add_parameter(
@@ -90,7 +123,7 @@ pub fn add_parameter(
         first.passing = passing;
     }
     signature.params.extend(scalars.into_iter().map(|scalar| Parameter { offset: 0, ..scalar }));
-    Ok(())
+    check_halves(types, ty, &signature.params, offset)
 }
 
 /// AArch64 keeps together the elements of an array that all have one type.
@@ -111,8 +144,8 @@ fn scalars(types: &Types, ty: Ty, extension: Extension) -> SmallVec<[Parameter; 
         let offsets = (offset as u32..).step_by(ty.bytes() as usize).take(count);
         scalars.extend(offsets.map(|offset| Parameter { extension, offset, ..ty.into() }));
     };
-    if let Ty::Scalar(scalar) = ty {
-        add(scalar.ty, 1, 0);
+    if let Some(scalar) = as_plain(ty) {
+        add(scalar, 1, 0);
         return scalars;
     }
     for (member, offset) in types.members(ty) {

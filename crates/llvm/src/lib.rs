@@ -49,12 +49,18 @@ pub struct Bodies<'a> {
     types: syntax::types::Types<'a>,
     context: module::Context<'a>,
     bodies: Vec<module::Body<'a>>,
+    unmet: syntax::requests::Requests,
 }
 
 impl Bodies<'_> {
     /// How many functions there are.
     pub fn count(&self) -> usize {
         self.bodies.len()
+    }
+
+    /// Names each kind of hardening and instrumentation that they ask for and will not get.
+    pub fn unmet_requests(&self) -> impl Iterator<Item = String> {
+        self.unmet.dispensable().map(|request| request.to_string())
     }
 
     /// Reads function number `index` of the `module` that came with these bodies.

@@ -148,6 +148,9 @@ impl Driver<'_> {
             return Err(Error::new(ErrorKind::Options, message));
         }
         let mut progress = self.read::<T>(input)?;
+        for request in progress.unread.iter().flat_map(Bodies::unmet_requests) {
+            log(&format!("warning: {request} is not followed\n"));
+        }
         let plan = Plan::new(self.options, progress.unit.stage)?;
         if plan.first != progress.unit.stage {
             progress = self.skip(progress, plan.first)?;

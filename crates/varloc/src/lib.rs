@@ -46,7 +46,8 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
 }
 
 /// As [`compile`], and hands to `log` the text that [`Options::print_after`] and
-/// [`Options::statistics`] ask for, as soon as it is known.
+/// [`Options::statistics`] ask for, as soon as it is known. So it does with a warning of each kind
+/// of hardening or instrumentation that the input asks for and does not get.
 pub fn compile_with_log(
     input: &[u8],
     options: &Options,

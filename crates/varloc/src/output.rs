@@ -2,7 +2,10 @@
 
 use varloc_emit as emit;
 use varloc_emit::source::ScopeKind;
-use varloc_mir::ir::{Binding, Data, Definition, Hook, Module, Symbol, SymbolData, Visibility};
+use varloc_mir::ir::{
+    Architecture, Binding, CUSTOM_SECTION, Data, Definition, Hook, Module, Symbol, SymbolData,
+    Visibility,
+};
 
 use crate::{Error, ErrorKind};
 
@@ -32,8 +35,11 @@ pub(crate) fn module(
     }
     for (id, own) in module.symbols.iter() {
         output.symbols.push(symbol(own, module.symbols.definition(id)));
-        if let Definition::Data(Some(contents)) = &own.definition {
-            output.data.push(data(id, own, contents)?);
+        let Definition::Data(Some(contents)) = &own.definition else { continue };
+        let custom = own.section.as_ref().and_then(|name| name.strip_prefix(CUSTOM_SECTION));
+        match custom.filter(|_| module.architecture == Architecture::Wasm32) {
+            Some(name) => output.custom_sections.push(custom_section(name, own, contents)?),
+            None => output.data.push(data(id, own, contents)?),
         }
     }
     let initialiser = |hook: &Hook| {
@@ -44,6 +50,16 @@ pub(crate) fn module(
     output.constructors = module.constructors.iter().map(initialiser).collect();
     output.destructors = module.destructors.iter().map(initialiser).collect();
     Ok(output)
+}
+
+fn custom_section(name: &str, own: &SymbolData, data: &Data) -> Result<(String, Vec<u8>), Error> {
+    if !data.relocations.is_empty() || data.size > MAX_INITIALISED_BYTES {
+        let message = format!("`{}` has addresses or over 1 GiB in a custom section", own.name);
+        return Err(Error::new(ErrorKind::Unsupported, message));
+    }
+    let mut bytes = data.bytes.clone();
+    bytes.resize(data.size as usize, 0);
+    Ok((name.into(), bytes))
 }
 
 fn alignment(symbol: &SymbolData) -> u32 {

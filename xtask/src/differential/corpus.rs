@@ -4,12 +4,12 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use serde_json::Value;
 
-use super::Matrix;
 use super::program::{Program, Unit, check_linked};
+use super::{Matrix, languages};
 use crate::jobs::run_all;
 use crate::toolkit::{Llvm, STRICT};
 use crate::{Build, Level, Target, fixture, project};
@@ -49,6 +49,10 @@ pub enum Library {
     Lua,
     /// A calculator of our own in C++, with the standard containers and exceptions.
     Cxx,
+    /// A bank of our own in Rust, with `serde_json` and the crates beneath that.
+    Rust,
+    /// A warehouse of our own in Zig, with the parts of the standard library that it uses.
+    Zig,
 }
 
 /// Where a library's sources are, and how they are compiled.
@@ -103,7 +107,7 @@ impl Library {
                 // Lua would seed its hashes from addresses and the clock.
                 defines: &["-Dluai_makeseed(L)=1"],
             },
-            Self::Cxx => return None,
+            Self::Cxx | Self::Rust | Self::Zig => return None,
         })
     }
 
@@ -121,6 +125,8 @@ impl Library {
     pub(crate) fn program(self, target: Target, ir_level: Level) -> Result<Program> {
         let units = match self.sources() {
             Some(sources) => self.c_units(&sources, target, ir_level)?,
+            None if self == Self::Rust => languages::rust_units(target, ir_level)?,
+            None if self == Self::Zig => vec![languages::zig_unit(target, ir_level)?],
             None => cxx_units(target, ir_level)?,
         };
         Ok(Program { name: format!("{self}.ir-{ir_level}"), target, units })
@@ -215,7 +221,15 @@ impl Case {
         }
         for &wasm_eh in program.encodings() {
             let (build, objects) = program.compile(self.level, wasm_eh)?;
-            check_linked(&build, &program.link(&build, &objects, &[])?, args, &expected)?;
+            let linked = program.link(&build, &objects, &[])?;
+            check_linked(&build, &linked, args, &expected)?;
+            // The benchmark measures the coverage of the others.
+            let is_optimised = self.ir_level != Level::O0 && self.level != Level::O0;
+            if is_optimised && matches!(self.library, Library::Rust | Library::Zig) {
+                let [ours, theirs] = program.coverages(&build, &linked)?;
+                println!("{self}: coverage {ours:.1}%, llc's {theirs:.1}%");
+                ensure!(ours > theirs, "llc's coverage is as good");
+            }
             if self.target == Target::Aarch64 {
                 for linked in link_in_other_ways(&program, &build, &objects)? {
                     check_linked(&build, &linked, QUICK, &expected_if_quick)?;
@@ -227,7 +241,8 @@ impl Case {
     }
 }
 
-/// With each linker: statically, as a position-independent executable, and against a shared library.
+/// With each linker: statically, as a position-independent executable, and, if the program has a
+/// library that needs no archive, against that as a shared library.
 fn link_in_other_ways(
     program: &Program,
     build: &Build,
@@ -237,6 +252,9 @@ fn link_in_other_ways(
     let mut programs = vec![program.link(build, objects, &["-fuse-ld=bfd"])?];
     for linker in ["-fuse-ld=lld", "-fuse-ld=bfd"] {
         programs.push(program.link(build, objects, &[linker, "-pie"])?);
+        if library.is_empty() || program.runtime().is_some() {
+            continue;
+        }
         let shared = program.link(build, library, &[linker, "-shared", "-Wl,-z,text"])?;
         build.verify(&shared)?;
         programs.push(program.link(build, &[driver, &shared], &[linker, "-pie"])?);

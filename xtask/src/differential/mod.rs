@@ -6,6 +6,7 @@
 pub mod corpus;
 pub mod csmith;
 pub mod exceptions;
+pub mod languages;
 pub mod locations;
 pub(crate) mod program;
 pub mod programs;

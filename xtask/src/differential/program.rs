@@ -19,8 +19,11 @@ pub(crate) struct Unit {
     target: Target,
     is_cxx: bool,
     llvm: Llvm,
-    clang: Command,
+    /// What writes the IR.
+    front_end: Command,
     entry: Entry,
+    /// An archive of its language's libraries.
+    runtime: Option<PathBuf>,
 }
 
 impl Unit {
@@ -39,13 +42,33 @@ impl Unit {
             target,
             is_cxx: cxx::is_source(source),
             llvm,
-            clang: clang.arg(source),
+            front_end: clang.arg(source),
             entry,
+            runtime: None,
         })
     }
 
+    /// The IR that another `front_end` has left in `entry`, as `NAME.ll`.
+    pub(super) fn of_ir(
+        name: &str,
+        target: Target,
+        front_end: &Command,
+        entry: &Entry,
+        runtime: Option<&Path>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            target,
+            is_cxx: false,
+            llvm: Llvm::V22,
+            front_end: front_end.clone(),
+            entry: entry.clone(),
+            runtime: runtime.map(Path::to_owned),
+        }
+    }
+
     pub(crate) fn ir(&self) -> Result<PathBuf> {
-        self.entry.output_of(&format!("{}.ll", self.name), || Ok(self.clang.clone()))
+        self.entry.output_of(&format!("{}.ll", self.name), || Ok(self.front_end.clone()))
     }
 
     fn stripped_ir(&self) -> Result<PathBuf> {
@@ -76,7 +99,7 @@ impl Unit {
     /// Compiles with varloc, and checks all that can be checked of one object.
     fn compile(&self, build: &Build, level: Level) -> Result<PathBuf> {
         let ir = self.ir()?;
-        build.log(format_args!("# {} -o {}", self.clang, ir.display()))?;
+        build.log(format_args!("# {} -o {}", self.front_end, ir.display()))?;
         let object = build.varloc(&ir, &[level.flag(), "--verify"])?;
         build.verify(&object)?;
         // -Og keeps values alive for their variables' sake, so there debug info does change the code.
@@ -133,7 +156,15 @@ impl Program {
         objects: &[impl AsRef<Path>],
         args: &[&str],
     ) -> Result<PathBuf> {
-        if self.is_cxx() { build.link_cxx(objects, args) } else { build.link(objects, args) }
+        let objects: Vec<_> = objects.iter().map(AsRef::as_ref).chain(self.runtime()).collect();
+        // As rustc does, since its library calls functions that a static link warns of.
+        let args = &[args, self.runtime().map(|_| "-Wl,--gc-sections").as_slice()].concat();
+        if self.is_cxx() { build.link_cxx(&objects, args) } else { build.link(&objects, args) }
+    }
+
+    /// The archive that it links with, if clang's driver does not know its language's libraries.
+    pub(crate) fn runtime(&self) -> Option<&Path> {
+        self.units.iter().find_map(|unit| unit.runtime.as_deref())
     }
 
     /// What llc's build prints, or `None` if it is still running after `cpu_seconds`.
@@ -168,6 +199,14 @@ impl Program {
     /// What llc's build prints.
     pub(crate) fn expected(&self, args: &[&str]) -> Result<String> {
         self.expected_within(args, REFERENCE_CPU_SECONDS)?.context("llc's build does not end")
+    }
+
+    /// The coverage of `linked` and of llc's build, in per cent.
+    pub(super) fn coverages(&self, build: &Build, linked: &Path) -> Result<[f64; 2]> {
+        let objects = self.units.iter().map(Unit::reference_object).collect::<Result<Vec<_>>>()?;
+        let coverage =
+            |file: &Path| build.report(file)?["coverage"].as_f64().context("no coverage");
+        Ok([coverage(linked)?, coverage(&self.link(build, &objects, &[])?)?])
     }
 
     /// Fills the cache with the inputs that [`Program::compile`] needs.

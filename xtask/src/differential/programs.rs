@@ -5,7 +5,7 @@
 //!
 //! ```text
 //! // target: aarch64         only for this target
-//! // flags: -fcommon         more arguments for clang
+//! // flags: -fcommon         more arguments for clang; `flags on wasm32` is for one target
 //! // also: clang-14          once more, from IR in the older syntax
 //! ```
 
@@ -110,7 +110,8 @@ struct Case<'a> {
 impl Case<'_> {
     fn check(&self, options: &Options) -> Result<()> {
         let Self { topic, target, ir_level, clang } = *self;
-        let flags = topic.directive("flags").unwrap_or_default().split_whitespace();
+        let flags = ["flags", &format!("flags on {target}")].map(|key| topic.directive(key));
+        let flags = flags.into_iter().flatten().flat_map(str::split_whitespace);
         let flags = [&[ir_level.flag()], STRICT, &flags.collect::<Vec<_>>()].concat();
         let units = topic.sources.iter().map(|source| Unit::new(source, target, clang, &flags));
         let name = format!("{}.clang-{clang}-{ir_level}", topic.name);

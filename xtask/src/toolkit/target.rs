@@ -26,6 +26,14 @@ impl Target {
         }
     }
 
+    /// Zig's name for this target.
+    pub fn zig_triple(self) -> &'static str {
+        match self {
+            Self::Wasm32 => "wasm32-wasi",
+            Self::Aarch64 => "aarch64-linux-gnu",
+        }
+    }
+
     /// rustc's name for this target. On wasm its standard library has no input or output.
     pub fn rust_triple(self) -> &'static str {
         match self {

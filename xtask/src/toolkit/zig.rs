@@ -4,10 +4,17 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Command, Entry};
+use super::{Command, Entry, project};
 
 /// The package, at the version that the tests are written for.
 pub(crate) const PACKAGE: &str = "ziglang==0.17.1";
+
+/// `zig`, with its caches in Cargo's output folder.
+pub fn command() -> Result<Command> {
+    let cache = project::target_dir().join("zig");
+    let zig = Command::new(dir()?.join("zig"));
+    Ok(zig.env("ZIG_GLOBAL_CACHE_DIR", &cache).env("ZIG_LOCAL_CACHE_DIR", &cache))
+}
 
 /// The folder that holds the `zig` binary and its `lib`. It is fetched into the cache on first use.
 pub fn dir() -> Result<PathBuf> {

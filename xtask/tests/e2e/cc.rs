@@ -159,7 +159,7 @@ fn no_flag_is_dropped_in_silence() -> Result<()> {
         (Wasm32, "-flto=thin", "warning", "-flto"),
         (Aarch64, "-gsplit-dwarf", "warning", "-gsplit-dwarf"),
         (Aarch64, "-mbranch-protection=standard", "warning", "-mbranch-protection"),
-        (Aarch64, "-fstack-protector-strong", "warning", "-fstack-protector"),
+        (Aarch64, "-fzero-call-used-regs=all", "warning", "-fzero-call-used-regs"),
         (Aarch64, "-mllvm -enable-misched", "warning", "-enable-misched"),
         (Wasm32, "-msimd128", "warning", "-msimd128"),
         (Wasm32, "-fPIC", "warning", "-fPIC"),

@@ -143,3 +143,41 @@ define void @test() {
 }"#;
     run("assembly", BOTH, ours, "", "5")
 }
+
+/// Each frozen value is passed in a register that last held something else, and must equal itself.
+#[test]
+fn a_frozen_undef_is_the_same_at_every_use() -> Result<()> {
+    let theirs = "
+define i32 @differ(i32 %a, i32 %b) {
+  %differ = icmp ne i32 %a, %b
+  %result = zext i1 %differ to i32
+  ret i32 %result
+}";
+    let ours = "
+declare i32 @differ(i32, i32)
+define void @test() {
+  br label %define
+use:
+  %later = freeze i32 %defined
+  USES
+define:
+  %defined = extractvalue { i32 } undef, 0
+  br label %single
+single:
+  %only = phi i32 [ undef, %define ]
+  %through_phi = freeze i32 %only
+  %same = or i32 %only, 0
+  %chosen = select i1 true, i32 %same, i32 1
+  %through_folds = freeze i32 %chosen
+  br label %use
+}";
+    let compare = |name: &str| {
+        format!(
+            "call i32 @differ(i32 1, i32 2)
+             %{name}.differs = call i32 @differ(i32 %{name}, i32 %{name})
+             call void @show(i32 %{name}.differs)\n"
+        )
+    };
+    let uses = ["later", "through_phi", "through_folds"].map(compare).concat() + "ret void";
+    run("freeze", BOTH, &ours.replace("USES", &uses), theirs, "0 0 0")
+}

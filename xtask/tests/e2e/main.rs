@@ -12,6 +12,8 @@ mod exceptions;
 mod explain;
 mod first_steps;
 mod golden;
+mod languages;
+mod operations;
 mod outputs;
 mod projects;
 mod report;

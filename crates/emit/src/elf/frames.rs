@@ -75,6 +75,7 @@ fn instruction(rule: FrameRule) -> CallFrameInstruction {
             CallFrameInstruction::Offset(Register(register), offset)
         }
         FrameRule::Restored(register) => CallFrameInstruction::Restore(Register(register)),
+        FrameRule::Undefined(register) => CallFrameInstruction::Undefined(Register(register)),
         FrameRule::RememberState => CallFrameInstruction::RememberState,
         FrameRule::RestoreState => CallFrameInstruction::RestoreState,
     }

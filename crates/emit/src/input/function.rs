@@ -63,6 +63,8 @@ pub enum FrameRule {
     Saved(u16, i32),
     /// This register has the caller's value again.
     Restored(u16),
+    /// The caller's value of this register is lost. For the return address, there is no caller.
+    Undefined(u16),
     /// Pushes all the rules on a stack, before an epilogue that other code follows.
     RememberState,
     /// Pops all the rules from that stack.

@@ -23,6 +23,8 @@ pub struct Module {
     pub destructors: Vec<Initialiser>,
     /// The WebAssembly features that the code uses, such as `sign-ext`.
     pub features: Vec<String>,
+    /// WebAssembly: the name and the contents of each custom section. Those of one name are joined.
+    pub custom_sections: Vec<(String, Vec<u8>)>,
 }
 
 /// A constructor or a destructor: a function with no parameters and no results.

@@ -1,6 +1,7 @@
 //! The sections that objects and finished modules write alike.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::{
@@ -184,14 +185,22 @@ impl<'a> File<'a> {
         Patched { section: self.custom(id.name(), &buffer.bytes), name: id.name(), patches }
     }
 
-    /// Ends the file with its producer, and the features that it uses and that it rules out.
+    /// Ends the file with the module's own custom sections, its producer, and the features that it
+    /// uses and that it rules out.
     pub(super) fn finish(mut self, ruled_out: Option<&str>) -> Vec<u8> {
+        let mut joined = BTreeMap::<&str, Vec<u8>>::new();
+        for (name, contents) in &self.spaces.module.custom_sections {
+            joined.entry(name).or_default().extend(contents);
+        }
+        for (name, contents) in joined {
+            self.custom(name, &contents);
+        }
         let mut tools = ProducersField::new();
         tools.value("varloc", env!("CARGO_PKG_VERSION"));
         self.section(ProducersSection::new().field("processed-by", &tools));
 
         let used = self.spaces.module.features.iter().map(|feature| (feature.as_str(), b'+'));
-        let features: std::collections::BTreeMap<_, _> =
+        let features: BTreeMap<_, _> =
             used.chain(ruled_out.map(|feature| (feature, b'-'))).collect();
         let mut payload = Vec::new();
         features.len().encode(&mut payload);

@@ -1,7 +1,7 @@
 //! The instructions that compute each lane of their result from that lane of their operands.
 
 use varloc_mir::generic::{BinaryOp, Builder, FloatBinaryOp, FloatComparison, FloatUnaryOp, Op};
-use varloc_mir::ir::{Immediate, Type, Value};
+use varloc_mir::ir::{Type, Value};
 
 use super::intrinsic::library;
 use super::{Lowering, Scalars, Typed};
@@ -132,14 +132,6 @@ impl Lowering<'_, '_> {
             let truth = *truths.scalars.get(lane).unwrap_or(&truths.scalars[0]);
             lane += 1;
             b.select(truth, x, y)
-        }))
-    }
-
-    pub(super) fn freeze(&mut self) -> Result<Typed> {
-        let value = self.typed()?;
-        Ok(self.map(value.ty, &value, |b, x| match b.function.values.as_immediate(x) {
-            Some(Immediate::Undefined) => b.constant(b.ty(x), 0),
-            _ => x,
         }))
     }
 }

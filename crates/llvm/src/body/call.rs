@@ -180,7 +180,7 @@ impl<'a> Lowering<'a, '_> {
     /// Appends the scalars in which `value` is passed or returned.
     #[inline]
     pub(super) fn send(&mut self, value: &Typed, passed: &mut Scalars) {
-        if let Ty::Scalar(_) = value.ty {
+        if abi::as_plain(value.ty).is_some() {
             return passed.push(value.scalars[0]);
         }
         let mut rest = &value.scalars[..];
@@ -203,7 +203,7 @@ impl<'a> Lowering<'a, '_> {
     #[inline]
     pub(super) fn receive(&mut self, ty: Ty, passed: &mut impl Iterator<Item = Value>) -> Typed {
         let mut scalars = Scalars::new();
-        if let Ty::Scalar(_) | Ty::Void = ty {
+        if ty == Ty::Void || abi::as_plain(ty).is_some() {
             scalars.extend(passed.take(1));
             return Typed { ty, scalars };
         }

@@ -10,7 +10,7 @@ use super::intrinsic::Lanewise;
 use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Result};
 use crate::limits;
-use crate::syntax::attributes::alignment;
+use crate::syntax::attributes::{alignment, known_alignment};
 use crate::syntax::constant::{Step, Walk};
 use crate::syntax::types::{Class, Ty, default_address_space};
 
@@ -56,7 +56,7 @@ impl Lowering<'_, '_> {
     pub(super) fn alignment_or(&mut self, ty: Ty) -> Result<Align> {
         if self.text.eat_operand_comma() {
             self.text.expect_word("align")?;
-            return alignment(&mut self.text);
+            return known_alignment(&mut self.text);
         }
         Ok(self.types.sized(ty, self.start)?.align)
     }
@@ -129,7 +129,7 @@ impl Lowering<'_, '_> {
         if matches!(self.text.peek_word(), b"inalloca" | b"swifterror") {
             return Err(self.text.unsupported("this kind of `alloca`"));
         }
-        let (_, layout) = self.types.parse_sized(&mut self.text)?;
+        let (ty, layout) = self.types.parse_sized(&mut self.text)?;
         let pointer = self.b.pointer();
         let (mut count, mut align) = (None, layout.align);
         while self.text.eat_operand_comma() {
@@ -140,6 +140,7 @@ impl Lowering<'_, '_> {
             }
         }
         let fixed = count.map_or(Some(1), |count| self.b.as_constant(count));
+        self.protector.allocate(&self.types, ty, fixed);
         let address = match fixed.filter(|_| self.head == self.b.function.entry()) {
             Some(count) => self.new_slot(layout.size.saturating_mul(count), align)?,
             None => {

@@ -12,10 +12,12 @@ mod call;
 mod cast;
 mod control;
 mod exceptions;
+mod freeze;
 mod intrinsic;
 mod locals;
 mod memory;
 mod operand;
+mod protector;
 mod record;
 mod vector;
 
@@ -39,6 +41,8 @@ pub use atomic::WIDE_EXCHANGE;
 pub use exceptions::declare_wasm_runtime;
 pub use intrinsic::{Intrinsic, declare_library};
 use locals::Locals;
+use protector::Protector;
+pub use protector::declare_protector;
 
 type Scalars = SmallVec<[Value; 4]>;
 
@@ -79,6 +83,9 @@ struct Lowering<'a, 'f> {
     /// The position of the present instruction or, between instructions, of the last.
     position: Position,
     frame_bytes: u64,
+    protector: Protector,
+    /// The operands of `freeze`.
+    frozen: Vec<Value>,
 }
 
 pub fn lower<'a>(
@@ -89,8 +96,8 @@ pub fn lower<'a>(
 ) -> Result<Function> {
     let (mut text, mut types) = (body.text, Types::extending(types));
     let prototype = Prototype::parse(&mut text, &mut types, context)?;
-    if let Some(attribute) = prototype.attributes.unsupported {
-        return Err(body.text.unsupported(format!("the attribute {}", quoted(attribute))));
+    if let Some(request) = prototype.attributes.unmet.essential() {
+        return Err(body.text.unsupported(request.to_string()));
     }
     let mut function = Function::new(body.symbol, abi::signature(&prototype, &types)?);
     (function.line, function.subprogram) = (body.line, prototype.subprogram);
@@ -112,6 +119,8 @@ pub fn lower<'a>(
         start: text.offset(),
         position: Position::MIN,
         frame_bytes: 0,
+        protector: Protector::new(&prototype.attributes),
+        frozen: Vec::new(),
     };
     lowering.parameters(&prototype)?;
     lowering.blocks()?;
@@ -121,6 +130,11 @@ pub fn lower<'a>(
         FramePointer::UnlessLeaf => function.insts().any(|inst| matches!(inst.op, Op::Call { .. })),
         FramePointer::Always => true,
     };
+    function.frame.is_probed = prototype.attributes.probes_stack;
+    if prototype.attributes.is_naked {
+        assembly::strip_naked(&mut function, module.architecture)
+            .map_err(|construct| body.text.unsupported(construct))?;
+    }
     Ok(function)
 }
 
@@ -285,14 +299,17 @@ impl<'a> Lowering<'a, '_> {
             }
         }
         if self.locals.has_stand_ins {
+            freeze::settle_stand_ins(&mut function.values, &self.frozen);
             function.apply_replacements();
             resolve_records(function);
         }
+        freeze::settle_sources(function, &self.frozen);
         assignments::lower(function, &cfg, &self.homes, &self.context.metadata, self.b.module);
         by_value::lower(function, &cfg, &self.owned, &self.b.module.source);
         if function.exceptions.is_some() {
             exceptions::move_records_past_invokes(function);
         }
+        self.protector.apply(function, self.b.module);
         Ok(())
     }
 

@@ -60,8 +60,8 @@ pub struct Index<'a> {
     in_place: FxHashMap<usize, u32>,
     /// The numbers of the nodes of each kind, in order of id.
     lists: [Vec<u32>; Kind::Undefined as usize],
-    /// The tuples that have a name and no number.
-    pub named: Vec<usize>,
+    /// The tuples that have a name and no number, with their offsets.
+    pub named: Vec<(&'a [u8], usize)>,
 }
 
 impl<'a> Index<'a> {
@@ -82,10 +82,11 @@ impl<'a> Index<'a> {
         let start = text.offset();
         text.advance(1);
         let Some(number) = text.eat_number() else {
+            let name = text.peek_word();
             while !text.eat(b'=') {
                 text.skip()?;
             }
-            self.named.push(text.offset());
+            self.named.push((name, text.offset()));
             return text.skip_statement();
         };
         text.expect(b'=')?;

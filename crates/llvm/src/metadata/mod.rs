@@ -58,7 +58,7 @@ impl<'a> Metadata<'a> {
         program.imports = imports.into_iter().flatten().collect();
         let check = |offset: usize| index.skip_node(&mut index.file.at(offset));
         read_all(&index, Kind::Other, |node| check(node.offset as usize))?;
-        index.named.iter().copied().try_for_each(check)?;
+        index.named.iter().try_for_each(|&(_, offset)| check(offset))?;
         let mut metadata = Metadata { index, pointer_bits, extents: PrimaryMap::new() };
         metadata.place_globals(program)?;
         metadata.declare_static_members(program)?;

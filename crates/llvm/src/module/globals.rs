@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
-use varloc_mir::ir::{Symbol, Symbols};
+use varloc_mir::ir::{Module, Symbol};
 
 use super::outline::{Statement, StatementKind};
 use crate::body::Intrinsic;
@@ -44,13 +44,14 @@ pub enum Meaning {
 }
 
 impl<'a> Globals<'a> {
-    pub fn new(statements: &[Statement<'a>], symbols: &mut Symbols) -> Result<Self> {
+    pub fn new(statements: &[Statement<'a>], module: &mut Module) -> Result<Self> {
         let mut globals = Globals { entries: Vec::new(), by_name: FxHashMap::default() };
         for Statement { name, offset, text, kind } in statements {
             let spelling = symbol_name(name, *offset)?;
             let meaning = match spelling.strip_prefix("llvm.") {
-                Some(rest) => Intrinsic::named(rest).map_or(Meaning::Reserved, Meaning::Intrinsic),
-                None => Meaning::Symbol(symbols.intern(&spelling)),
+                Some(rest) => Intrinsic::named(rest, module.architecture)
+                    .map_or(Meaning::Reserved, Meaning::Intrinsic),
+                None => Meaning::Symbol(module.symbols.intern(&spelling)),
             };
             if globals.by_name.insert(name.clone(), globals.entries.len()).is_some() {
                 let message = format!("{} is defined twice", name.shown('@'));

@@ -1,6 +1,7 @@
 //! Reads all that is outside the bodies of functions.
 
 mod data;
+mod directives;
 mod globals;
 mod outline;
 
@@ -12,9 +13,10 @@ use varloc_mir::ir::{
 
 use crate::error::{Fault, Result};
 use crate::metadata::Metadata;
-use crate::syntax::attributes::{FunctionAttributes, Groups};
+use crate::syntax::attributes::{FunctionAttributes, Groups, Protection};
 use crate::syntax::constant::{self, Constant};
 use crate::syntax::prototype::{Linkage, Prototype};
+use crate::syntax::requests::Requests;
 use crate::syntax::types::Types;
 use crate::syntax::{Cursor, Name, unescape};
 use crate::target::Target;
@@ -51,8 +53,8 @@ pub fn read(file: &[u8], requested: Option<Architecture>) -> Result<(Module, Bod
         }
     }
     reader.finish().map_err(locate)?;
-    let Reader { module, types, context, bodies, .. } = reader;
-    Ok((module, Bodies { file, types, context, bodies }))
+    let Reader { module, types, context, bodies, unmet, .. } = reader;
+    Ok((module, Bodies { file, types, context, bodies, unmet }))
 }
 
 struct Reader<'a> {
@@ -65,6 +67,7 @@ struct Reader<'a> {
     aliases: Vec<(Symbol, usize)>,
     /// How many more bytes initialisers may fill.
     data_allowance: u64,
+    unmet: Requests,
 }
 
 impl<'a> Reader<'a> {
@@ -74,7 +77,7 @@ impl<'a> Reader<'a> {
         let mut module = Module::new(target.architecture);
         module.name = outline.source_name;
         let types = Types::new(target, &outline.types)?;
-        let globals = Globals::new(&outline.globals, &mut module.symbols)?;
+        let globals = Globals::new(&outline.globals, &mut module)?;
         let metadata = Metadata::read(outline.metadata, target.architecture, &mut module.source)?;
         let kept_comdats = outline.kept_comdats.iter().flat_map(|name| symbol_name(name, 0));
         let reader = Reader {
@@ -85,6 +88,7 @@ impl<'a> Reader<'a> {
             kept_comdats: kept_comdats.collect(),
             aliases: Vec::new(),
             data_allowance: file.len() as u64 + limits::EXPANDED_DATA_BYTES,
+            unmet: Requests::default(),
         };
         Ok((reader, outline.globals))
     }
@@ -107,6 +111,10 @@ impl<'a> Reader<'a> {
                     line,
                     text: statement.text,
                 });
+                self.unmet |= attributes.unmet;
+                if attributes.protection != Protection::None {
+                    body::declare_protector(&mut self.module.symbols);
+                }
                 (Some(signature?), true)
             }
             kind => {
@@ -268,6 +276,11 @@ impl<'a> Reader<'a> {
 
     fn finish(&mut self) -> Result<()> {
         self.resolve_aliases()?;
+        self.unmet |= directives::check_flags(&self.context.metadata.index)?;
+        if self.module.architecture == Architecture::Wasm32 {
+            directives::add_custom_sections(&self.context.metadata.index, &mut self.module)?;
+            directives::run_initialiser_arrays(&mut self.module);
+        }
         let intrinsics = self.context.globals.iter().filter_map(|global| match global.meaning {
             Meaning::Intrinsic(intrinsic) => Some(intrinsic),
             _ => None,

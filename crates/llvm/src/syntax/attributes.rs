@@ -1,22 +1,35 @@
 //! The attributes of parameters, results and functions.
 //!
 //! Most only inform the optimiser, and each version of LLVM adds more, so unknown ones are skipped.
+//! Those that must not be are in [`super::requests`].
 
 use rustc_hash::FxHashMap;
 use varloc_mir::ir::{Align, Extension};
 
+use super::requests::Requests;
 use super::types::{Types, default_address_space};
 use super::{Cursor, constant};
 use crate::error::{Fault, Result, quoted};
 use crate::limits;
 
+/// An alignment that varloc must bring about.
 pub fn alignment(text: &mut Cursor) -> Result<Align> {
+    alignment_up_to(text, u64::MAX)
+}
+
+/// An alignment that an address is said to have. LLVM gives a null pointer one of 4 GiB.
+pub fn known_alignment(text: &mut Cursor) -> Result<Align> {
+    alignment_up_to(text, limits::FRAME_BYTES)
+}
+
+fn alignment_up_to(text: &mut Cursor, most: u64) -> Result<Align> {
     let start = text.offset();
     let is_bracketed = text.eat(b'(');
     let bytes: u64 = text.number()?;
     if is_bracketed {
         text.expect(b')')?;
     }
+    let bytes = if bytes.is_power_of_two() { bytes.min(most) } else { bytes };
     Align::new(bytes).ok_or_else(|| match bytes.is_power_of_two() {
         true => Fault::limit(start, "an alignment of more than 1 GiB"),
         false => Fault::malformed(start, "an alignment must be a power of two"),
@@ -94,7 +107,7 @@ impl ValueAttributes {
             b"zeroext" => self.extension = Extension::Zero,
             b"signext" => self.extension = Extension::Sign,
             b"sret" => self.is_result_address = true,
-            b"align" => self.align = Some(alignment(text)?),
+            b"align" => self.align = Some(known_alignment(text)?),
             b"alignstack" => self.stack_align = Some(alignment(text)?),
             b"writeonly" | b"readnone" => self.is_never_read = true,
             b"dead_on_return" => self.is_dead_on_return = true,
@@ -154,6 +167,19 @@ pub enum FramePointer {
     Always,
 }
 
+/// Which functions get a stack protector.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Protection {
+    #[default]
+    None,
+    /// `ssp`: those with an array of characters or an object of variable size.
+    Buffers,
+    /// `sspstrong`: those with any array, or that take the address of an object.
+    Strong,
+    /// `sspreq`
+    Always,
+}
+
 /// The attributes of a function or a call. Strings still have their escapes.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FunctionAttributes<'a> {
@@ -167,8 +193,13 @@ pub struct FunctionAttributes<'a> {
     pub import_module: Option<&'a [u8]>,
     pub import_name: Option<&'a [u8]>,
     pub export_name: Option<&'a [u8]>,
-    /// One that asks for code in the function's body that varloc cannot make.
-    pub unsupported: Option<&'a [u8]>,
+    pub is_naked: bool,
+    pub protection: Protection,
+    /// The least size of an array that counts as a buffer.
+    pub buffer_bytes: Option<u64>,
+    pub probes_stack: bool,
+    /// What it asks for that varloc cannot give.
+    pub unmet: Requests,
 }
 
 /// The groups `attributes #N = { … }`.
@@ -209,12 +240,16 @@ impl<'a> FunctionAttributes<'a> {
                 self.never_reads_arguments = true
             }
             b"memory" => self.never_reads_arguments = !reads_arguments(arguments),
-            b"naked" | b"safestack" | b"shadowcallstack" => self.unsupported = Some(word),
-            _ => {}
+            b"naked" => self.is_naked = true,
+            b"ssp" => self.protection = self.protection.max(Protection::Buffers),
+            b"sspstrong" => self.protection = self.protection.max(Protection::Strong),
+            b"sspreq" => self.protection = Protection::Always,
+            _ => self.unmet |= Requests::of(word, b""),
         }
     }
 
     fn add_string(&mut self, (key, value): (&'a [u8], &'a [u8])) {
+        self.unmet |= Requests::of(key, value);
         match (key, value) {
             (b"frame-pointer", b"all") => self.frame_pointer = FramePointer::Always,
             (b"frame-pointer", _) if value.starts_with(b"non-leaf") => {
@@ -228,14 +263,10 @@ impl<'a> FunctionAttributes<'a> {
             (b"wasm-import-module", _) => self.import_module = Some(value),
             (b"wasm-import-name", _) => self.import_name = Some(value),
             (b"wasm-export-name", _) => self.export_name = Some(value),
-            (b"patchable-function-entry", b"0") => {}
-            (
-                b"patchable-function-entry"
-                | b"split-stack"
-                | b"instrument-function-entry-inlined"
-                | b"instrument-function-exit-inlined",
-                _,
-            ) => self.unsupported = Some(key),
+            (b"stack-protector-buffer-size", _) => {
+                self.buffer_bytes = Cursor::new(value, 0).eat_number();
+            }
+            (b"probe-stack", b"inline-asm") => self.probes_stack = true,
             _ => {}
         }
     }
@@ -250,7 +281,11 @@ impl<'a> FunctionAttributes<'a> {
         self.import_module = self.import_module.or(group.import_module);
         self.import_name = self.import_name.or(group.import_name);
         self.export_name = self.export_name.or(group.export_name);
-        self.unsupported = self.unsupported.or(group.unsupported);
+        self.is_naked |= group.is_naked;
+        self.protection = self.protection.max(group.protection);
+        self.buffer_bytes = self.buffer_bytes.or(group.buffer_bytes);
+        self.probes_stack |= group.probes_stack;
+        self.unmet |= group.unmet;
     }
 }
 

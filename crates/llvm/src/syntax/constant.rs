@@ -233,7 +233,7 @@ impl<'a> Parser<'_, 'a> {
             (b'0'..=b'9' | b'-' | b'+', Ty::Scalar(scalar)) if !scalar.is_pointer => {
                 literal::parse(self.text, scalar.ty).map(Constant::Bits)
             }
-            (b'0', Ty::Half) if self.text.peek_word().len() == "0xH0000".len() => {
+            (b'0', Ty::Bfloat) if self.text.peek_word().len() == "0xR0000".len() => {
                 let digits = str::from_utf8(&self.text.word()[3..]).unwrap_or_default();
                 let bits = u64::from_str_radix(digits, 16).map_err(|_| self.mismatch(start, ty))?;
                 Ok(Constant::integer(Type::I16, bits))

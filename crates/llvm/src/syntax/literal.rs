@@ -53,6 +53,9 @@ fn multiply_add(limbs: &mut [u64], factor: u64, mut carry: u64) {
 fn float(literal: &[u8], ty: Type) -> Option<Limbs> {
     let literal = str::from_utf8(literal).ok()?;
     let hexadecimal = |digits| u64::from_str_radix(digits, 16).ok();
+    if ty == Type::F16 {
+        return Some(smallvec![u16::from_str_radix(literal.strip_prefix("0xH")?, 16).ok()?.into()]);
+    }
     if ty == Type::F128 {
         let (low, high) = literal.strip_prefix("0xL")?.split_at_checked(16)?;
         return Some(smallvec![hexadecimal(low)?, hexadecimal(high)?]);

@@ -6,6 +6,7 @@ mod cursor;
 pub mod lanes;
 pub mod literal;
 pub mod prototype;
+pub mod requests;
 pub mod types;
 
 pub use cursor::{Cursor, Name, unescape};

@@ -15,8 +15,8 @@ pub enum Ty {
     Void,
     Label,
     Metadata,
-    /// `half` or `bfloat`, which may be in memory but not in a value.
-    Half,
+    /// It may be in memory, but not in a value.
+    Bfloat,
     Scalar(Scalar),
     Vector(Scalar, u16),
     /// An index into [`Types`].
@@ -104,7 +104,7 @@ pub struct Layout {
     pub align: Align,
     /// How many values stand for one of this type.
     pub scalars: u64,
-    has_half: bool,
+    has_bfloat: bool,
 }
 
 struct Aggregate {
@@ -290,7 +290,8 @@ impl<'a> Types<'a> {
             b"float" => Type::F32.into(),
             b"double" => Type::F64.into(),
             b"fp128" => Type::F128.into(),
-            b"half" | b"bfloat" => Ty::Half,
+            b"half" => Type::F16.into(),
+            b"bfloat" => Ty::Bfloat,
             b"label" => Ty::Label,
             b"metadata" | b"token" => Ty::Metadata,
             _ => return self.uncommon(text, depth),
@@ -352,7 +353,7 @@ impl<'a> Types<'a> {
             (lanes @ 1.., Ty::Scalar(_)) => {
                 Err(too_many(start, "a vector", lanes, "lanes", limits::SCALARS))
             }
-            (_, Ty::Half) => Err(half(start)),
+            (_, Ty::Bfloat) => Err(bfloat(start)),
             _ => Err(Fault::malformed(start, "a vector holds one or more numbers or pointers")),
         }
     }
@@ -433,7 +434,7 @@ impl<'a> Types<'a> {
             }
             whole.align = whole.align.max(align);
             whole.scalars = whole.scalars.saturating_add(part.scalars.saturating_mul(repeats));
-            whole.has_half |= part.has_half;
+            whole.has_bfloat |= part.has_bfloat;
         }
         whole.size = whole.align.round_up(whole.size);
         (self.aggregates[index].layout, self.aggregates[index].starts) = (Some(whole), starts);
@@ -444,7 +445,7 @@ impl<'a> Types<'a> {
     pub fn layout(&self, ty: Ty) -> Option<Layout> {
         let (bytes, align) = match ty {
             Ty::Scalar(scalar) => (scalar.ty.bytes().into(), self.target.align_of(scalar.ty)),
-            Ty::Half => (2, Align::of(Type::I16)),
+            Ty::Bfloat => (2, Align::of(Type::I16)),
             Ty::Vector(lane, lanes) => {
                 let bytes = (u64::from(lane.ty.bits()) * u64::from(lanes)).div_ceil(8);
                 (bytes, Align::new(bytes.next_power_of_two())?)
@@ -452,7 +453,7 @@ impl<'a> Types<'a> {
             _ => return self.aggregate(ty)?.layout,
         };
         let (size, scalars) = (align.round_up(bytes), ty.lanes() as u64);
-        Some(Layout { size, align, scalars, has_half: ty == Ty::Half })
+        Some(Layout { size, align, scalars, has_bfloat: ty == Ty::Bfloat })
     }
 
     pub fn sized(&self, ty: Ty, offset: usize) -> Result<Layout> {
@@ -464,7 +465,7 @@ impl<'a> Types<'a> {
     pub fn check_value(&self, ty: Ty, offset: usize) -> Result<()> {
         match self.layout(ty) {
             None => Err(Fault::malformed(offset, format!("no value is a {}", self.shown(ty)))),
-            Some(layout) if layout.has_half => Err(half(offset)),
+            Some(layout) if layout.has_bfloat => Err(bfloat(offset)),
             Some(Layout { scalars, .. }) if scalars > limits::SCALARS => {
                 Err(too_many(offset, "a value", scalars, "scalars", limits::SCALARS))
             }
@@ -533,7 +534,8 @@ impl<'a> Types<'a> {
             Ty::Label => "label".into(),
             Ty::Scalar(Scalar { ty: Type::Exception, .. }) => "token".into(),
             Ty::Metadata => "metadata".into(),
-            Ty::Half => "half".into(),
+            Ty::Bfloat => "bfloat".into(),
+            Ty::Scalar(Scalar { ty: Type::F16, .. }) => "half".into(),
             Ty::Scalar(Scalar { is_pointer: true, .. }) => "ptr".into(),
             Ty::Scalar(Scalar { ty: Type::F32, .. }) => "float".into(),
             Ty::Scalar(Scalar { ty: Type::F64, .. }) => "double".into(),
@@ -578,8 +580,8 @@ pub fn default_address_space(text: &mut Cursor) -> Result<()> {
     Ok(())
 }
 
-fn half(offset: usize) -> Fault {
-    Fault::unsupported(offset, "the types `half` and `bfloat`")
+fn bfloat(offset: usize) -> Fault {
+    Fault::unsupported(offset, "the type `bfloat`")
 }
 
 fn too_many(offset: usize, what: &str, count: u64, unit: &str, limit: impl Into<u64>) -> Fault {

@@ -107,9 +107,9 @@ fn cycles() {
 #[test]
 fn unsupported_constructs() {
     check_body("^callbr void @f() to label %a []", Unsupported, "`callbr`");
-    check_body("%x = load ^half, ptr %p", Unsupported, "`half`");
+    check_body("%x = load ^bfloat, ptr %p", Unsupported, "`bfloat`");
     check_body("%x = load <^vscale x 4 x i32>, ptr %p", Unsupported, "scalable");
-    check_body("^call void asm \"nop\", \"\"()", Unsupported, "`nop`");
+    check_body("^call void asm \"b $1\", \"\"()", Unsupported, "`b $1`");
     check_body("%x = load i8, ptr ^addrspace(1) null", Unsupported, "address spaces");
     check("declare ^swiftcc void @f()", Unsupported, "`swiftcc`");
     check("declare void @f(ptr ^inalloca(i32))", Unsupported, "`inalloca`");

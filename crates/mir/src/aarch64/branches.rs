@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
-use super::isa::{Function, Op};
+use super::isa::{Function, Inst, Op};
 use crate::ir::{Block, BlockData};
 use crate::pass::{Context, Level};
 use crate::{Error, Result};
@@ -49,11 +49,16 @@ pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
 /// ```
 pub fn relax(context: &Context<'_>, function: &mut Function) -> Result<()> {
     let mut starts = SecondaryMap::<Block, usize>::new();
-    let most_words = |block: &BlockData<Op>| block.insts.len() + block.edges.len() + 1;
+    let mut ends = SecondaryMap::<Block, usize>::new();
+    let most_words = |inst: &Inst| match inst.op {
+        Op::Assembly { assembly } => function.assemblies[assembly].template.lines().count(),
+        _ => 1,
+    };
     let mut total = 0;
     for &block in &function.layout {
         starts[block] = total;
-        total += most_words(&function.blocks[block]);
+        ends[block] = total + function.blocks[block].insts.iter().map(most_words).sum::<usize>();
+        total = ends[block] + function.blocks[block].edges.len() + 1;
     }
     if total >= 1 << (JUMP_BITS - 1) {
         return Err(Error::limit("a function of more than 128 MiB"));
@@ -66,10 +71,9 @@ pub fn relax(context: &Context<'_>, function: &mut Function) -> Result<()> {
         function.layout.push(block);
         let insts = &function.blocks[block].insts;
         let Some(bits) = insts.last().and_then(|last| conditional_bits(last.op)) else { continue };
-        let here = starts[block] + insts.len();
         for index in 0..2 {
             let target = flow.destination(function.blocks[block].edges[index].target);
-            if starts[target].abs_diff(here) + 2 >= 1 << (bits - 1) {
+            if starts[target].abs_diff(ends[block]) + 2 >= 1 << (bits - 1) {
                 let jump = function.split_edge(block, index);
                 function.layout.push(jump);
                 context.count("relaxed branches", 1);

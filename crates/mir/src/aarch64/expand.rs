@@ -8,8 +8,10 @@
 //!                                %1@x0 = movk 0x1, lsl 16
 //! ```
 
+use super::assembly;
 use super::isa::{
-    Access, AluOp, Condition, Extend, Function, Inst, Op, OrderedOp, Reach, Register, Size,
+    Access, AluOp, Condition, Extend, Function, Inst, Op, OrderedOp, Reach, Register, Registers,
+    Size,
 };
 use super::writer::{Writer, nameless, rewrite};
 use crate::Result;
@@ -18,6 +20,9 @@ use crate::ir::{Operand, Symbol};
 use crate::pass::Context;
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
+    if !function.assemblies.is_empty() {
+        announce_assembly(function);
+    }
     rewrite(
         function,
         |inst| inst.op.needs_expanding(),
@@ -41,6 +46,23 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
         },
     );
     Ok(())
+}
+
+/// Assembly of several instructions may write its registers in any of them, so it gives them up
+/// before the first.
+fn announce_assembly(function: &mut Function) {
+    let assemblies = std::mem::take(&mut function.assemblies);
+    let is_assembly = |inst: &Inst| matches!(inst.op, Op::Assembly { .. });
+    rewrite(function, is_assembly, |writer, inst| {
+        if let Op::Assembly { assembly } = inst.op
+            && assemblies[assembly].template.contains('\n')
+        {
+            let written = Registers::of(inst.results()) | assembly::clobbers(&assemblies[assembly]);
+            writer.emit(Op::Undefined, &written.iter().map(Operand::from).collect::<Vec<_>>(), &[]);
+        }
+        writer.insts.push(inst);
+    });
+    function.assemblies = assemblies;
 }
 
 /// Linkers recognise these sequences and may put others in their place, on the understanding that

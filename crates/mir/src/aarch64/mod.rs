@@ -67,7 +67,8 @@ impl Target for Aarch64 {
     }
 
     fn finish(context: &Context<'_>, function: &Function) -> Result<Finished> {
-        let (code, trace) = context.timed("encode", || encode::run(function))?;
+        let (code, trace) =
+            context.timed("encode", || encode::run(function, &context.module.symbols))?;
         let dwarf_number = |index| Register::from_index(index).dwarf_number();
         Ok(Finished { code, debug: track::describe(context, function, &trace, dwarf_number) })
     }

@@ -67,6 +67,10 @@ instruction_set! {
         MemoryCopy { align: Align, overlapping: bool } = "memcopy",
         /// `to, byte, length`, with a length as wide as a pointer. No result.
         MemoryFill { align: Align } = "memfill",
+        /// The number of pages in wasm's memory.
+        MemorySize = "memsize",
+        /// `pages`: adds them to wasm's memory, and gives its old size, or -1.
+        MemoryGrow = "memgrow",
 
         /// `size`: the address of that many new bytes on the stack.
         StackAllocate { align: Align } = "alloca",
@@ -276,7 +280,9 @@ impl Opcode for Op {
             | Op::ExceptionTable
             | Op::FrameAddress
             | Op::ReturnAddress => SideEffect::None,
-            Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave => SideEffect::Reads,
+            Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave | Op::MemorySize => {
+                SideEffect::Reads
+            }
             _ => SideEffect::Writes,
         }
     }

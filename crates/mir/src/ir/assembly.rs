@@ -1,4 +1,4 @@
-//! Inline assembly. Only empty templates are accepted, so just the operands and clobbers matter.
+//! Inline assembly.
 
 use cranelift_entity::entity_impl;
 
@@ -8,6 +8,9 @@ entity_impl!(AssemblyId, "asm");
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Assembly {
+    /// One statement on each line, with no comments. `${N}` is the register of the instruction's
+    /// result or argument number `N`, and `${N:w}` is a view of it.
+    pub template: String,
     /// One for each result of the instruction.
     pub outputs: Vec<Constraint>,
     /// One for each argument. An operand in memory is an input that holds its address.

@@ -29,6 +29,8 @@ keywords! {
         Spill = "spill",
         /// Where calls find their stack arguments.
         Outgoing = "outgoing",
+        /// A stack protector's guard, which lies above every object.
+        Guard = "guard",
     }
 }
 
@@ -39,6 +41,8 @@ pub struct Frame {
     pub base: Option<Operand>,
     /// Whether the IR asks for a frame pointer even where the code needs none.
     pub keeps_pointer: bool,
+    /// Whether each page of stack must be touched in turn, so that none can skip a guard page.
+    pub is_probed: bool,
 }
 
 impl Frame {

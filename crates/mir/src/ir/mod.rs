@@ -22,8 +22,8 @@ pub use inst::{
     CallSite, Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect,
 };
 pub use module::{
-    Architecture, Binding, Data, DataRelocation, Definition, FunctionSymbol, Hook, Module, Symbol,
-    SymbolData, Symbols, ThreadLocal, Visibility,
+    Architecture, Binding, CUSTOM_SECTION, Data, DataRelocation, Definition, FunctionSymbol, Hook,
+    Module, Symbol, SymbolData, Symbols, ThreadLocal, Visibility,
 };
 pub use record::{Assignment, Description, Record, RecordKind};
 pub use signature::{Extension, Parameter, Passing, Signature, SignatureId};

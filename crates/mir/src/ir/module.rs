@@ -72,6 +72,10 @@ pub struct Hook {
     pub associated: Option<Symbol>,
 }
 
+/// On wasm, data whose section has this prefix is not in memory, but in the custom section that the
+/// rest names.
+pub const CUSTOM_SECTION: &str = ".custom_section.";
+
 /// A symbol keeps its number in the output.
 pub type Symbol = varloc_emit::SymbolId;
 

@@ -6,6 +6,8 @@ use std::fmt;
 pub enum Type {
     /// An integer of 1 to [`Type::MAX_BITS`] bits. Legalising leaves only 32 and 64.
     Int(u16),
+    /// Legalising leaves its bits in an `i32`.
+    F16,
     F32,
     F64,
     F128,
@@ -32,6 +34,7 @@ impl Type {
     pub fn bits(self) -> u32 {
         match self {
             Type::Int(bits) => bits.into(),
+            Type::F16 => 16,
             Type::F32 | Type::Exception => 32,
             Type::F64 => 64,
             Type::F128 => 128,
@@ -46,14 +49,25 @@ impl Type {
     /// A narrow integer as the `i32` or `i64` that holds it once it is legal. Others stay as they are.
     pub fn widened(self) -> Type {
         match self {
-            Type::Int(..=32) => Type::I32,
+            Type::Int(..=32) | Type::F16 => Type::I32,
             Type::Int(..=64) => Type::I64,
             other => other,
         }
     }
 
+    /// The number of bits below a float's exponent.
+    pub fn fraction_bits(self) -> u32 {
+        match self {
+            Type::Int(_) | Type::Exception => 0,
+            Type::F16 => 10,
+            Type::F32 => 23,
+            Type::F64 => 52,
+            Type::F128 => 112,
+        }
+    }
+
     pub fn is_float(self) -> bool {
-        matches!(self, Type::F32 | Type::F64 | Type::F128)
+        matches!(self, Type::F16 | Type::F32 | Type::F64 | Type::F128)
     }
 }
 
@@ -70,7 +84,7 @@ impl From<Type> for varloc_emit::ValueType {
     /// The wasm type of a legal type.
     fn from(ty: Type) -> Self {
         match ty {
-            Type::Int(..=32) => Self::I32,
+            Type::Int(..=32) | Type::F16 => Self::I32,
             Type::Int(_) | Type::F128 => Self::I64,
             Type::Exception => Self::ExnRef,
             Type::F32 => Self::F32,

@@ -6,6 +6,7 @@ mod combine;
 mod dead_code;
 mod derive;
 mod flow;
+mod half;
 mod huge;
 mod integers;
 mod memory;

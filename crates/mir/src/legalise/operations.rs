@@ -1,19 +1,25 @@
 //! `expand-operations`: rewrites what cannot be done a register at a time, while integers still
-//! have any width. That is division and conversion beyond 64 bits, all arithmetic on `f128`, and
-//! rotation at a width that no register has.
+//! have any width. That is division and conversion beyond 64 bits, all arithmetic on `f16` and
+//! `f128`, and rotation at a width that no register has.
 //!
 //! ```text
 //! %q:i100 = udiv %a, %b    =>    %q = trunc (call @__udivti3(zext %a, zext %b))
 //! ```
 
-use super::{huge, quad};
+use super::{half, huge, quad};
 use crate::Result;
 use crate::generic::{BinaryOp, Builder, Function, Inst, Op, rewrite};
 use crate::ir::{Type, Value, Values};
 use crate::pass::Context;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    rewrite(cx.module, function, Type::I1, needs_expanding, |b, inst| Ok(Some(expand(b, inst))))
+    let mut has_halves = false;
+    rewrite(cx.module, function, Type::I1, needs_expanding, |b, inst| {
+        let is_half = inst.operands().iter().any(|x| b.ty(x.value) == Type::F16);
+        has_halves |= is_half;
+        Ok(Some(if is_half { half::expand(b, inst) } else { expand(b, inst) }))
+    })?;
+    if has_halves { run(cx, function) } else { Ok(()) }
 }
 
 pub fn needs_expanding(values: &Values, inst: &Inst) -> bool {
@@ -26,7 +32,10 @@ pub fn needs_expanding(values: &Values, inst: &Inst) -> bool {
         | Op::FloatCompare { .. }
         | Op::FloatConvert
         | Op::FloatToInt { .. }
-        | Op::IntToFloat { .. } => inst.operands().iter().any(|x| values.ty(x.value).bits() > 64),
+        | Op::IntToFloat { .. } => {
+            let mut types = inst.operands().iter().map(|x| values.ty(x.value));
+            types.any(|ty| ty.bits() > 64 || ty == Type::F16)
+        }
         _ => false,
     }
 }
@@ -99,6 +108,7 @@ fn routine_integer(ty: Type) -> Type {
 /// How the names of run-time routines spell a type.
 pub(super) fn mode(ty: Type) -> &'static str {
     match ty {
+        Type::F16 => "hf",
         Type::F32 => "sf",
         Type::F64 => "df",
         Type::F128 => "tf",

@@ -26,6 +26,11 @@ pub trait Field: Sized + PartialEq {
     /// Reads what `print` writes.
     fn parse(input: &mut Parser<'_>) -> Parsed<Self>;
 
+    /// The keyword that is spelt `word`.
+    fn named(_word: &str) -> Option<Self> {
+        None
+    }
+
     /// The value of a field that is not written.
     fn omitted() -> Option<Self> {
         None
@@ -166,6 +171,7 @@ fn type_named(word: &str) -> Option<Type> {
     match word {
         "f32" => Some(Type::F32),
         "f64" => Some(Type::F64),
+        "f16" => Some(Type::F16),
         "f128" => Some(Type::F128),
         "exnref" => Some(Type::Exception),
         _ => {

@@ -33,6 +33,13 @@ macro_rules! spell_keywords {
                 Ok([$(Self::$variant),*][input.one_of(Self::WORDS)?])
             }
 
+            fn named(word: &str) -> Option<Self> {
+                match word {
+                    $($word => Some(Self::$variant),)*
+                    _ => None,
+                }
+            }
+
             fn omitted() -> Option<Self> {
                 $($(if stringify!($meta) == "default" {
                     return Some(Self::$variant);

@@ -53,13 +53,15 @@ impl<'a> Parser<'a> {
         function: &mut Function<Op>,
     ) -> Parsed<Offsets> {
         self.locals = Locals::default();
-        let (mut subprogram, mut keeps_pointer) = (None, None);
+        let (mut subprogram, mut keeps_pointer, mut is_probed) = (None, None, None);
         while self.field("subprogram", &mut subprogram)?
             || self.field("frame-pointer", &mut keeps_pointer)?
             || self.exception_table(&mut function.exceptions)?
+            || self.field("probe-stack", &mut is_probed)?
         {}
         function.subprogram = subprogram;
         function.frame.keeps_pointer = keeps_pointer.unwrap_or(false);
+        function.frame.is_probed = is_probed.unwrap_or(false);
         self.end_line()?;
 
         let labels = self.survey()?;

@@ -18,7 +18,8 @@ impl<'a> Printer<'a> {
         let explained = self.enter(function);
         self.variant(" {")
             .field("subprogram", &function.subprogram)
-            .field("frame-pointer", &function.frame.keeps_pointer);
+            .field("frame-pointer", &function.frame.keeps_pointer)
+            .field("probe-stack", &function.frame.is_probed);
         function.exceptions.iter().for_each(|table| self.exception_table(table));
         self.write("\n");
         self.frame(function);

@@ -143,11 +143,12 @@ impl<A: Field, B: Field> Field for (A, B) {
     }
 }
 
-/// `{ outputs=[general] inputs=[0, float, "x8"] clobbers=["x9"] }`
+/// `{ template="svc #0" outputs=[general] inputs=[0, float, "x8"] clobbers=["x9"] }`
 impl Field for AssemblyId {
     fn print(&self, out: &mut Printer<'_>) {
         let assembly = &out.locals.assemblies[self.index()];
         out.variant("{")
+            .field("template", &assembly.template)
             .field("outputs", &assembly.outputs)
             .field("inputs", &assembly.inputs)
             .field("clobbers", &assembly.clobbers);
@@ -156,13 +157,15 @@ impl Field for AssemblyId {
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         input.expect("{")?;
-        let (mut outputs, mut inputs, mut clobbers) = (None, None, None);
-        while input.field("outputs", &mut outputs)?
+        let (mut template, mut outputs, mut inputs, mut clobbers) = (None, None, None, None);
+        while input.field("template", &mut template)?
+            || input.field("outputs", &mut outputs)?
             || input.field("inputs", &mut inputs)?
             || input.field("clobbers", &mut clobbers)?
         {}
         input.expect("}")?;
         Ok(input.locals.assemblies.push(Assembly {
+            template: template.unwrap_or_default(),
             outputs: outputs.unwrap_or_default(),
             inputs: inputs.unwrap_or_default(),
             clobbers: clobbers.unwrap_or_default(),

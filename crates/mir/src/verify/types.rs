@@ -85,6 +85,7 @@ impl Checker<'_> {
         let has_register = match ty {
             Type::Int(bits) => bits == 32 || bits == 64,
             Type::F128 => self.module.architecture == Architecture::Aarch64,
+            Type::F16 => false,
             Type::F32 | Type::F64 => true,
             Type::Exception => return self.only_on(Architecture::Wasm32),
         };
@@ -185,13 +186,14 @@ impl Checker<'_> {
             Op::Advance => (&[pointer; 2], &[pointer]),
             Op::MultiplyHigh { .. } => (&[Type::I64; 2], &[Type::I64]),
             Op::MemoryCopy { .. } => (&[pointer; 3], &[]),
-            Op::StackAllocate { .. } => (&[pointer], &[pointer]),
+            Op::StackAllocate { .. } | Op::MemoryGrow => (&[pointer], &[pointer]),
             Op::StackRestore | Op::VaStart | Op::Throw { .. } => (&[pointer], &[]),
             Op::LandingPad { .. } => (&[], &[pointer, Type::I32]),
             Op::Catch => (&[], &[Type::Exception]),
             Op::Payload { .. } => (&[Type::Exception], &[pointer]),
             Op::Rethrow => (&[Type::Exception], &[]),
             Op::StackSave
+            | Op::MemorySize
             | Op::ThreadLocalAddress { .. }
             | Op::ExceptionTable
             | Op::FrameAddress

@@ -19,7 +19,8 @@ use super::op::departure;
 use super::{Function, Inst, Op};
 use crate::generic::BinaryOp;
 use crate::ir::{
-    Align, Frame, Immediate, Opcode, Operand, Origin, Provenance, Slot, Type, Value, Values,
+    Align, Frame, Immediate, Opcode, Operand, Origin, Provenance, Slot, SlotKind, Type, Value,
+    Values,
 };
 use crate::pass::Context;
 use crate::{Error, Result};
@@ -70,7 +71,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
                     *value = code.address(*value, base, offset);
                 }
             }
-            if inst.op == Op::Return && moves_pointer {
+            if inst.op.leaves_function() && moves_pointer {
                 let restored =
                     if is_realigned { incoming } else { code.binary(BinaryOp::Add, base, size) };
                 code.set_stack_pointer(restored);
@@ -107,6 +108,7 @@ fn restore_in_pads(function: &mut Function, fixed: Option<Value>) {
 }
 
 /// The slots that the code names, smallest first, since small offsets take fewer bytes.
+/// A guard comes last.
 fn used_slots(function: &Function) -> Vec<Slot> {
     if function.frame.slots.is_empty() {
         return Vec::new();
@@ -118,7 +120,10 @@ fn used_slots(function: &Function) -> Vec<Slot> {
         }
     });
     let mut slots: Vec<Slot> = function.frame.slots.keys().filter(|&slot| is_used[slot]).collect();
-    slots.sort_by_key(|&slot| function.frame.slots[slot].size);
+    slots.sort_by_key(|&slot| {
+        let slot = function.frame.slots[slot];
+        (slot.kind == SlotKind::Guard, slot.size)
+    });
     slots
 }
 

@@ -91,6 +91,9 @@ impl Target for Wasm {
                     function.signature.as_ref().map(|declared| signature::wasm_type(cx, declared));
             }
         }
+        if output.functions.iter().any(encode::has_tail_call) {
+            output.features.push("tail-call".into());
+        }
         let multivalue = cx.options.multivalue.then_some("multivalue");
         output.features.extend(FEATURES.into_iter().chain(multivalue).map(String::from));
         if cx.module.symbols.iter().any(|(_, symbol)| symbol.definition == Definition::Tag) {

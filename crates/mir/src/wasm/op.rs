@@ -41,6 +41,8 @@ instruction_set! {
         Store { memory: Type, align: Align, symbol: Option<Symbol>, offset: u32 } = "store",
         MemoryCopy = "memory.copy",
         MemoryFill = "memory.fill",
+        MemorySize = "memory.size",
+        MemoryGrow = "memory.grow",
         GetStackPointer = "sp.get",
         SetStackPointer = "sp.set",
 
@@ -94,11 +96,19 @@ instruction_set! {
         /// `exception`, with the same edge.
         Rethrow { caught: Option<Block> } = "rethrow",
         Return = "return",
+        ReturnCall { callee: Symbol } = "return_call",
+        /// `arguments…, callee`
+        ReturnCallIndirect = "return_call_indirect",
         Unreachable = "unreachable",
     }
 }
 
 impl Op {
+    /// Whether an epilogue must come before it.
+    pub fn leaves_function(self) -> bool {
+        matches!(self, Op::Return | Op::ReturnCall { .. } | Op::ReturnCallIndirect)
+    }
+
     pub fn is_call(self) -> bool {
         matches!(self, Op::Call { .. } | Op::CallIndirect { .. })
     }
@@ -130,10 +140,8 @@ impl Opcode for Op {
 
     fn is_terminator(self) -> bool {
         self.unwind_edge().is_some()
-            || matches!(
-                self,
-                Op::Jump | Op::BranchIf | Op::BranchTable | Op::Return | Op::Unreachable
-            )
+            || self.leaves_function()
+            || matches!(self, Op::Jump | Op::BranchIf | Op::BranchTable | Op::Unreachable)
     }
 
     fn unwind_edge(self) -> Option<usize> {
@@ -162,7 +170,9 @@ impl Opcode for Op {
 
     fn side_effect(self) -> SideEffect {
         match self {
-            Op::Load { volatile: false, .. } | Op::GetStackPointer => SideEffect::Reads,
+            Op::Load { volatile: false, .. } | Op::MemorySize | Op::GetStackPointer => {
+                SideEffect::Reads
+            }
             // A division can trap, so it must not overtake a call that might never return.
             Op::Binary {
                 op: BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem,
@@ -171,6 +181,7 @@ impl Opcode for Op {
             | Op::Store { .. }
             | Op::MemoryCopy
             | Op::MemoryFill
+            | Op::MemoryGrow
             | Op::SetStackPointer
             | Op::Call { .. }
             | Op::CallIndirect { .. }

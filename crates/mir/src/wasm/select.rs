@@ -59,6 +59,10 @@ pub fn run(cx: &Context<'_>, mut function: generic::Function) -> Result<Function
         selector.function.blocks[selector.block].insts.reserve(code[selector.block].len());
         for inst in &code[selector.block] {
             selector.from = inst.from;
+            if let Generic::Call { kind: CallKind::MustTail, .. } = inst.op {
+                selector.tail_call(inst);
+                break;
+            }
             selector.select(inst).map_err(|error| error.at(inst.from.site.expand()))?;
         }
     }
@@ -112,6 +116,8 @@ impl Selector<'_> {
             Generic::FloatCompare { relation } => Op::FloatCompare { relation },
             Generic::MemoryCopy { .. } => Op::MemoryCopy,
             Generic::MemoryFill { .. } => Op::MemoryFill,
+            Generic::MemorySize => Op::MemorySize,
+            Generic::MemoryGrow => Op::MemoryGrow,
             Generic::StackSave | Generic::FrameAddress => Op::GetStackPointer,
             Generic::StackRestore => Op::SetStackPointer,
             Generic::Trap { .. } => Op::Trap,
@@ -168,7 +174,17 @@ impl Selector<'_> {
                     self.push(Op::JumpOrUnwind, &[], &[]);
                 }
             }
-            Generic::Keep | Generic::Assembly { .. } => self.keep(inst),
+            Generic::Keep => self.keep(inst),
+            Generic::Assembly { assembly } => {
+                if let Some(name) =
+                    self.function.assemblies[assembly].template.split_whitespace().next()
+                {
+                    return Err(Error::unsupported(format!(
+                        "the instruction `{name}` in inline assembly"
+                    )));
+                }
+                self.keep(inst);
+            }
             op => return Err(Error::invalid(format!("{op:?} cannot be selected for wasm"))),
         }
         Ok(())
@@ -250,6 +266,29 @@ impl Selector<'_> {
         let kept: SmallVec<[Value; 4]> =
             inst.arg_values().filter(|&arg| !self.function.values.is_immediate(arg)).collect();
         self.push(Op::Keep, &[], &kept);
+    }
+
+    /// Ends the block. As below, a call that doesn't match its callee is indirect, and traps.
+    fn tail_call(&mut self, inst: &generic::Inst) {
+        let mut args: SmallVec<[Value; 8]> = inst.arg_values().skip(1).collect();
+        let Function { values, signature: own, .. } = &self.function;
+        let matches = |declared| {
+            let declared = signature::legal(self.cx, declared);
+            let types = |scalars: &[Parameter]| scalars.iter().map(|it| it.ty).collect::<Vec<_>>();
+            args.iter().map(|&arg| values.ty(arg)).eq(types(&declared.params))
+                && types(&declared.results) == types(&own.results)
+        };
+        if let Some(Immediate::Symbol { symbol: callee, offset: 0 }) =
+            values.as_immediate(inst.arg(0))
+            && let Definition::Function(function) = self.cx.module.symbols.definition(callee)
+            && function.signature.as_ref().is_none_or(matches)
+        {
+            self.push(Op::ReturnCall { callee }, &[], &args);
+        } else {
+            args.push(inst.arg(0));
+            self.push(Op::ReturnCallIndirect, &[], &args);
+        }
+        self.function.blocks[self.block].end_early();
     }
 
     /// C lets a call have more or fewer arguments and results than its callee, but wasm does not.

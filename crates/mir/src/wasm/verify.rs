@@ -104,6 +104,8 @@ fn check_types(
         (Op::Load { memory, align, .. }, [I32], [_])
         | (Op::Store { memory, align, .. }, [I32, _], []) => align <= Align::of(memory),
         (Op::MemoryCopy | Op::MemoryFill, [I32, I32, I32], [])
+        | (Op::MemorySize, [], [I32])
+        | (Op::MemoryGrow, [I32], [I32])
         | (Op::SetStackPointer, [I32], []) => true,
         (Op::Call { callee, .. }, ..) => match cx.module.symbols.definition(callee) {
             Definition::Function(callee) => callee.signature.as_ref().is_none_or(|declared| {
@@ -128,7 +130,9 @@ fn check_types(
         (Op::Return, _, []) => {
             edges == 0 && function.signature.results.iter().map(|result| &result.ty).eq(&args)
         }
-        (Op::Unreachable, [], []) => edges == 0,
+        (Op::Unreachable, [], [])
+        | (Op::ReturnCall { .. }, _, [])
+        | (Op::ReturnCallIndirect, [.., I32], []) => edges == 0,
         _ => false,
     };
     require(

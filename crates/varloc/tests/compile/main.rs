@@ -4,6 +4,7 @@ mod command;
 mod mutation;
 mod rejection;
 mod text;
+mod unsupported;
 
 use varloc::{Emit, Error, Options, Passes, Target};
 

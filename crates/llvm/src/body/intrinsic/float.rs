@@ -1,19 +1,12 @@
 //! Floating-point intrinsics in terms of plain operations.
 
-use varloc_mir::generic::{BinaryOp, Builder, Comparison, FloatBinaryOp, FloatComparison, Op};
+use varloc_mir::generic::{
+    BinaryOp, Builder, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp, Op,
+};
 use varloc_mir::ir::{Type, Value};
 
 use super::integer::ones;
 use crate::body::cast::bits_of;
-
-/// The number of bits below the exponent.
-fn fraction_bits(ty: Type) -> u32 {
-    match ty {
-        Type::F32 => 23,
-        Type::F64 => 52,
-        _ => 112,
-    }
-}
 
 /// The constant with these bits.
 fn from_bits(b: &mut Builder, ty: Type, bits: u128) -> Value {
@@ -22,9 +15,9 @@ fn from_bits(b: &mut Builder, ty: Type, bits: u128) -> Value {
 
 /// Two to the power of `exponent`, or infinity if that is too large.
 fn power_of_two(b: &mut Builder, ty: Type, exponent: u32, is_negative: bool) -> Value {
-    let infinite = (1 << (ty.bits() - 1 - fraction_bits(ty))) - 1;
+    let infinite = (1 << (ty.bits() - 1 - ty.fraction_bits())) - 1;
     let biased = (infinite / 2 + u128::from(exponent)).min(infinite);
-    from_bits(b, ty, u128::from(is_negative) << (ty.bits() - 1) | biased << fraction_bits(ty))
+    from_bits(b, ty, u128::from(is_negative) << (ty.bits() - 1) | biased << ty.fraction_bits())
 }
 
 fn compare(b: &mut Builder, relation: FloatComparison, x: Value, y: Value) -> Value {
@@ -78,12 +71,23 @@ pub fn saturating_to_int(b: &mut Builder, signed: bool, ty: Type, x: Value) -> V
     result
 }
 
+/// Whether an integer of type `ty` holds `x`, once that is rounded towards zero.
+pub fn fits(b: &mut Builder, signed: bool, ty: Type, x: Value) -> Value {
+    let (float, magnitude) = (b.ty(x), ty.bits() - u32::from(signed));
+    let whole = b.emit(Op::FloatUnary { op: FloatUnaryOp::Trunc }, float, &[x]);
+    let least = if signed { power_of_two(b, float, magnitude, true) } else { b.constant(float, 0) };
+    let too_high = power_of_two(b, float, magnitude, false);
+    let is_above = compare(b, FloatComparison::Oge, whole, least);
+    let is_below = compare(b, FloatComparison::Olt, whole, too_high);
+    b.binary(BinaryOp::And, is_above, is_below)
+}
+
 /// Whether `x` is in one of `classes`. From bit 0 these are the signalling and quiet NaNs, then
 /// infinite, normal, subnormal and zero below zero, then the same four above it in reverse.
 pub fn is_class(b: &mut Builder, x: Value, classes: u64) -> Value {
     let (float, bits) = (b.ty(x), bits_of(b, x));
     let (ty, sign) = (b.ty(bits), 1u128 << (float.bits() - 1));
-    let normal = 1u128 << fraction_bits(float);
+    let normal = 1u128 << float.fraction_bits();
     let infinite = sign - normal;
     // Each class of either sign is a range of magnitudes, with a bit for each sign.
     let ranges = [

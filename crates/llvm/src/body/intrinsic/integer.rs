@@ -132,3 +132,13 @@ pub fn funnel_shift(
     let other = b.binary(away, other, rest);
     b.binary(Or, kept, other)
 }
+
+/// How many of `lanes` are zero before one is not, as a `ty`.
+pub fn leading_zero_lanes(b: &mut Builder, ty: Type, lanes: &[Value]) -> Value {
+    let mut count = b.constant(ty, lanes.len() as u64);
+    for (index, &lane) in lanes.iter().enumerate().rev() {
+        let (is_set, index) = (b.compare_with(Ugt, lane, 0), b.constant(ty, index as u64));
+        count = b.select(is_set, index, count);
+    }
+    count
+}

@@ -67,13 +67,27 @@ pub fn declare_library(intrinsics: impl Iterator<Item = Intrinsic>, symbols: &mu
     }
 }
 
+/// No library has functions of `half`, so those of a wider type stand in.
 fn call(b: &mut Builder, name: &str, result: Type, args: &[Value]) -> Value {
-    b.call_routine(&version(name, b.ty(args[0])), result, args)
+    if b.ty(args[0]) != Type::F16 {
+        return b.call_routine(&version(name, b.ty(args[0])), result, args);
+    }
+    let wide = if name == "fma" { Type::F64 } else { Type::F32 };
+    let widened = |ty| if ty == Type::F16 { wide } else { ty };
+    let args: Vec<_> = args.iter().map(|&arg| convert(b, arg, widened(b.ty(arg)))).collect();
+    let returned = call(b, name, widened(result), &args);
+    convert(b, returned, result)
+}
+
+fn convert(b: &mut Builder, x: Value, ty: Type) -> Value {
+    if b.ty(x) == ty { x } else { b.emit(Op::FloatConvert, ty, &[x]) }
 }
 
 pub fn apply(b: &mut Builder, name: &str, args: &[Value]) -> Value {
     let ty = b.ty(args[0]);
-    if name == "fma" && ty != Type::F128 && b.module.architecture == Architecture::Aarch64 {
+    let has_instruction =
+        matches!(ty, Type::F32 | Type::F64) && b.module.architecture == Architecture::Aarch64;
+    if name == "fma" && has_instruction {
         return b.emit(Op::MultiplyAdd, ty, args);
     }
     call(b, name, ty, args)
@@ -105,10 +119,11 @@ pub fn with_exponent(b: &mut Builder, routine: Routine, x: Value, mut exponent: 
 pub fn two_results(b: &mut Builder, routine: Routine, x: Value) -> (Value, Value) {
     let second = match routine {
         Routine::Frexp => Type::I32,
-        Routine::Modf => b.ty(x),
+        Routine::Modf => b.ty(x).max(Type::F32),
         _ => return (apply(b, "sin", &[x]), apply(b, "cos", &[x])),
     };
     let address = b.new_slot(second.bytes(), Align::of(second));
     let first = call(b, routine.names()[0], b.ty(x), &[x, address]);
-    (first, b.load(second, address, Align::of(second)))
+    let loaded = b.load(second, address, Align::of(second));
+    (first, if second.is_float() { convert(b, loaded, b.ty(x)) } else { loaded })
 }

@@ -5,10 +5,11 @@ mod integer;
 mod lanewise;
 pub mod library;
 mod names;
+mod neon;
 
 use smallvec::smallvec;
 use varloc_mir::generic::{BinaryOp, Builder, Op};
-use varloc_mir::ir::{Align, Architecture, Type, Value};
+use varloc_mir::ir::{Align, Architecture, Assembly, Type, Value};
 
 use super::call::{Argument, Arguments};
 use super::exceptions::Exceptional;
@@ -19,6 +20,7 @@ use crate::syntax::types::{Class, Shape, Ty};
 pub use lanewise::Lanewise;
 use library::Routine;
 pub use library::declare_library;
+use neon::Neon;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Intrinsic {
@@ -44,6 +46,17 @@ pub enum Intrinsic {
     SaturatingToInt {
         signed: bool,
     },
+    /// wasm's conversion, which traps on what is out of range.
+    TrappingToInt {
+        signed: bool,
+    },
+    /// The number of zero lanes before the first other.
+    LeadingZeroLanes,
+    Neon(Neon),
+    /// An AArch64 instruction, with the constant that follows its name.
+    Instruction(&'static str),
+    /// A wasm operation on memory 0, with this many more arguments.
+    OnMemory(Op, usize),
     IsClass,
     Library(Routine),
     PointerMask,
@@ -142,6 +155,29 @@ impl Lowering<'_, '_> {
                     (self.argument_of(call, 0, Class::Float)?, self.integer_result(call)?);
                 let lane = |b: &mut Builder, x| float::saturating_to_int(b, signed, ty, x);
                 Ok(self.map(value.ty.with_lane(ty), value, lane))
+            }
+            Intrinsic::TrappingToInt { signed } => self.trapping_to_int(signed, call),
+            Intrinsic::LeadingZeroLanes => {
+                let (vector, ty) =
+                    (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
+                let count = integer::leading_zero_lanes(&mut self.b, ty, &vector.scalars);
+                Ok(Typed::scalar(ty.into(), count))
+            }
+            Intrinsic::Neon(neon) => self.neon(neon, call),
+            Intrinsic::Instruction(name) => {
+                let template = format!("{name} #{}", self.constant_argument(call, 0)?);
+                let assembly = Assembly { template, ..Assembly::default() };
+                let assembly = self.b.function.assemblies.push(assembly);
+                self.b.perform(Op::Assembly { assembly }, &[]);
+                Ok(Typed::void())
+            }
+            Intrinsic::OnMemory(op, count) => {
+                if self.constant_argument(call, 0)? != 0 {
+                    return Err(self.unsupported("a memory other than the first"));
+                }
+                let args = (1..=count).map(|index| self.size_argument(call, index, false));
+                let args: Scalars = args.collect::<Result<_>>()?;
+                Ok(Typed::scalar(Type::I32.into(), self.b.emit(op, Type::I32, &args)))
             }
             Intrinsic::IsClass => {
                 let value = self.argument_of(call, 0, Class::Float)?;
@@ -267,6 +303,18 @@ impl Lowering<'_, '_> {
                 Ok(Typed { ty, scalars: smallvec![first, second] })
             }
         }
+    }
+
+    fn trapping_to_int(&mut self, signed: bool, call: &Call) -> Result<Typed> {
+        let x = self.argument_of(call, 0, Class::Float)?.scalars[0];
+        let ty = self.integer_result(call)?;
+        let fits = float::fits(&mut self.b, signed, ty, x);
+        let (trap, rest) = (self.b.function.new_block(), self.b.function.new_block());
+        self.b.terminate(Op::Branch, &[fits], [rest.into(), trap.into()]);
+        self.continue_in(trap);
+        self.b.terminate(Op::Unreachable, &[], []);
+        self.continue_in(rest);
+        Ok(Typed::scalar(ty.into(), self.b.emit(Op::FloatToInt { signed }, ty, &[x])))
     }
 
     fn load_relative(&mut self, call: &Call) -> Result<Typed> {

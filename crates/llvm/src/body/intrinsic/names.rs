@@ -1,16 +1,48 @@
 //! The intrinsics that varloc knows, by name.
 
 use varloc_mir::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatUnaryOp, Op};
+use varloc_mir::ir::Architecture;
 
 use super::library::{self, Routine};
-use super::{Intrinsic, Lanewise};
+use super::{Intrinsic, Lanewise, neon};
 use crate::body::exceptions::Exceptional;
 use crate::body::record::Form;
 
 impl Intrinsic {
     /// `name` is what follows `llvm.`, with or without the types of an overload.
-    pub fn named(name: &str) -> Option<Self> {
+    pub fn named(name: &str, architecture: Architecture) -> Option<Self> {
         let name = without_types(name);
+        match (name.split_once('.'), architecture) {
+            (Some(("wasm", name)), Architecture::Wasm32) => Self::of_wasm(name),
+            (Some(("aarch64", name)), Architecture::Aarch64) => Self::of_aarch64(name),
+            _ => Self::portable(name),
+        }
+    }
+
+    fn of_wasm(name: &str) -> Option<Self> {
+        Some(match name {
+            "memory.size" => Intrinsic::OnMemory(Op::MemorySize, 0),
+            "memory.grow" => Intrinsic::OnMemory(Op::MemoryGrow, 1),
+            "get.exception" => Intrinsic::Exception(Exceptional::Payload),
+            "get.ehselector" => Intrinsic::Exception(Exceptional::Selector),
+            "throw" => Intrinsic::Exception(Exceptional::Throw),
+            "rethrow" => Intrinsic::Exception(Exceptional::Rethrow),
+            "trunc.signed" => Intrinsic::TrappingToInt { signed: true },
+            "trunc.unsigned" => Intrinsic::TrappingToInt { signed: false },
+            "trunc.saturate.signed" => Intrinsic::SaturatingToInt { signed: true },
+            "trunc.saturate.unsigned" => Intrinsic::SaturatingToInt { signed: false },
+            _ => return None,
+        })
+    }
+
+    fn of_aarch64(name: &str) -> Option<Self> {
+        match ["dmb", "dsb", "isb", "hint"].into_iter().find(|&known| known == name) {
+            Some(instruction) => Some(Intrinsic::Instruction(instruction)),
+            None => neon::named(name.strip_prefix("neon.")?),
+        }
+    }
+
+    fn portable(name: &str) -> Option<Self> {
         let overflow = |op, signed| Intrinsic::Overflow { op, signed };
         Some(match name {
             "dbg.value" => Intrinsic::Debug(Form::Value),
@@ -50,12 +82,9 @@ impl Intrinsic {
             "umul.with.overflow" => overflow(BinaryOp::Mul, false),
             "scmp" => Intrinsic::ThreeWay { signed: true },
             "ucmp" => Intrinsic::ThreeWay { signed: false },
-            "fptosi.sat" | "wasm.trunc.saturate.signed" => {
-                Intrinsic::SaturatingToInt { signed: true }
-            }
-            "fptoui.sat" | "wasm.trunc.saturate.unsigned" => {
-                Intrinsic::SaturatingToInt { signed: false }
-            }
+            "fptosi.sat" => Intrinsic::SaturatingToInt { signed: true },
+            "fptoui.sat" => Intrinsic::SaturatingToInt { signed: false },
+            "experimental.cttz.elts" => Intrinsic::LeadingZeroLanes,
             "is.fpclass" => Intrinsic::IsClass,
             "lround" | "llround" => Intrinsic::Library(Routine::Rounding("llround")),
             "lrint" | "llrint" => Intrinsic::Library(Routine::Rounding("llrint")),
@@ -78,10 +107,6 @@ impl Intrinsic {
             "frameaddress" => Intrinsic::Frame(Op::FrameAddress),
             "returnaddress" => Intrinsic::Frame(Op::ReturnAddress),
             "eh.typeid.for" => Intrinsic::Exception(Exceptional::TypeNumber),
-            "wasm.get.exception" => Intrinsic::Exception(Exceptional::Payload),
-            "wasm.get.ehselector" => Intrinsic::Exception(Exceptional::Selector),
-            "wasm.throw" => Intrinsic::Exception(Exceptional::Throw),
-            "wasm.rethrow" => Intrinsic::Exception(Exceptional::Rethrow),
             "fake.use" => Intrinsic::Keep,
             _ => match name.strip_prefix("vector.reduce.") {
                 Some(op) => Intrinsic::Reduce(Lanewise::combining(op)?),

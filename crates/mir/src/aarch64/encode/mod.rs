@@ -2,6 +2,7 @@
 //! that value tracking reads.
 
 mod addresses;
+mod assembler;
 mod effects;
 mod fields;
 mod landings;
@@ -18,15 +19,16 @@ use self::fields::Fields;
 use self::landings::Landings;
 use super::branches::{Flow, JUMP_BITS, conditional_bits, is_bypassed};
 use super::isa::{Condition, Function, Inst, Op, Reach, Register, immediate};
-use crate::ir::{Block, Opcode, Operand, Symbol};
+use crate::ir::{Block, Opcode, Operand, Symbol, Symbols};
 use crate::track::Trace;
 use crate::{Error, Result};
 
 const JUMP: u32 = 0x1400_0000;
 
-pub fn run(function: &Function) -> Result<(varloc_emit::Function, Trace)> {
+pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Function, Trace)> {
     let mut encoder = Encoder {
         function,
+        symbols,
         flow: Flow::new(function),
         output: varloc_emit::Function::new(SymbolId::new(function.symbol.index()), Vec::new()),
         starts: SecondaryMap::new(),
@@ -53,6 +55,7 @@ pub fn run(function: &Function) -> Result<(varloc_emit::Function, Trace)> {
 
 struct Encoder<'a> {
     function: &'a Function,
+    symbols: &'a Symbols,
     flow: Flow,
     output: varloc_emit::Function,
     starts: SecondaryMap<Block, u32>,
@@ -96,9 +99,12 @@ impl Encoder<'_> {
             | Op::Receive
             | Op::Rename
             | Op::Keep
-            | Op::Assembly { .. }
             | Op::FrameBuilt
             | Op::FrameReleased => {}
+            Op::Assembly { assembly } => {
+                let template = &self.function.assemblies[assembly].template;
+                assembler::assemble(template, inst.operands(), self.symbols, &mut self.output)?;
+            }
             Op::Cfa { offset } => {
                 self.add_rule(FrameRule::Cfa(dwarf_number(&inst.args()[0]), offset))
             }

@@ -58,7 +58,7 @@ fn inst(op: Op, operands: &[Operand]) -> Inst {
     Inst::new(op, results, args, Provenance::default())
 }
 
-fn llvm_mc(action: &str, input: String) -> Vec<String> {
+pub(super) fn llvm_mc(action: &str, input: String) -> Vec<String> {
     let mut command = Command::new("llvm-mc-22");
     command.args(["--triple=aarch64", action]).stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().expect("llvm-mc-22 is installed");

@@ -8,7 +8,7 @@ use crate::aarch64::isa::{
 };
 
 pub const INDIRECT_JUMP: u32 = 0xd61f_0000;
-const INDIRECT_CALL: u32 = 0xd63f_0000;
+pub const INDIRECT_CALL: u32 = 0xd63f_0000;
 const ADD_IMMEDIATE: u32 = 0x9100_0000;
 
 /// Any instruction that does not branch along an edge. What a relocation fills is left zero.

@@ -20,6 +20,7 @@ pub struct Layout {
     /// How many of those are for the stack arguments of calls.
     pub outgoing_size: i64,
     pub has_pointer: bool,
+    pub is_probed: bool,
     /// Whether `sp` moves after the prologue.
     pub is_dynamic: bool,
     /// The alignment that the stack lacks and a slot needs.
@@ -84,6 +85,7 @@ impl Layout {
             locals_size: 0,
             outgoing_size: 0,
             has_pointer,
+            is_probed: function.frame.is_probed,
             is_dynamic,
             realignment,
             base,
@@ -104,8 +106,11 @@ impl Layout {
             self.outgoing_size =
                 self.outgoing_size.max(Align::STACK.round_up(data.size.into()) as i64);
         }
-        locals.sort_by_key(|(_, data)| (data.kind != SlotKind::Spill, data.size));
-        if self.base == Register::FP {
+        locals.sort_by_key(|(_, data)| {
+            (data.kind == SlotKind::Guard, data.kind != SlotKind::Spill, data.size)
+        });
+        let has_guard = locals.last().is_some_and(|(_, data)| data.kind == SlotKind::Guard);
+        if self.base == Register::FP && !has_guard {
             locals.reverse();
         }
         let mut end = self.outgoing_size as u64;

@@ -7,6 +7,7 @@
 //!          saved registers, in pairs
 //! fp   ->  fp and lr
 //!          padding, if the stack is realigned
+//!          the guard of a stack protector
 //!          objects, the largest highest
 //!          spill slots
 //!          objects of variable size
@@ -16,6 +17,7 @@
 //! The frame base is `sp`, or `fp` if `sp` moves, or `x19` if it moves and was realigned too.
 
 mod layout;
+mod probe;
 mod prologue;
 
 use self::layout::Layout;
@@ -122,7 +124,11 @@ fn allocate(layout: &Layout, writer: &mut Writer, result: Operand, size: Operand
     if layout.outgoing_size > 0 {
         writer.offset(object, result, -layout.outgoing_size);
     }
-    writer.offset(stack, if layout.outgoing_size > 0 { object } else { result }, 0);
+    let bottom = if layout.outgoing_size > 0 { object } else { result };
+    if layout.is_probed {
+        probe::down_to(writer, bottom);
+    }
+    writer.offset(stack, bottom, 0);
 }
 
 fn round_down(align: Align) -> Op {

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::layout::{Layout, Save};
-use super::round_down;
+use super::{probe, round_down};
 use crate::aarch64::isa::{Access, Indexing, Op, Register};
 use crate::aarch64::writer::Writer;
 use crate::ir::Operand;
@@ -55,6 +55,7 @@ pub fn build(layout: &Layout, writer: &mut Writer) {
         writer.offset(Register::FP.into(), stack, 0);
         writer.perform(Op::Cfa { offset: size }, &[Register::FP.into()]);
     }
+    probe::locals(layout, writer);
     if let Some(align) = layout.realignment {
         let bottom = Register::SCRATCH.into();
         writer.offset(bottom, stack, -layout.locals_size);

@@ -106,6 +106,9 @@ instruction_set! {
         /// `status`: the same, if it is not zero.
         RetryIf { distance: i32 } = "retry",
 
+        /// Any number of instructions, with operands and results as the assembly lists them.
+        Assembly { assembly: AssemblyId } = "asm",
+
         // Pseudo-instructions, which `expand` replaces.
         Constant { size: Size, bits: u64 } = "const",
         /// The address of a symbol, or for a thread-local one its distance from the thread pointer.
@@ -138,8 +141,6 @@ instruction_set! {
         Rename = "rename",
         /// `values…`, anywhere. No result.
         Keep = "keep",
-        /// Operands and results as the assembly lists them.
-        Assembly { assembly: AssemblyId } = "asm",
         /// `register`: the canonical frame address is now this far above it. No result.
         Cfa { offset: i32 } = "cfa",
         /// `register`: the caller's is now at this offset from that address. No result.
@@ -286,6 +287,7 @@ impl Op {
                 self,
                 Op::Locate { reach: Reach::Descriptor, .. }
                     | Op::CompareExchange { .. }
+                    | Op::StackAllocate { .. }
                     | Op::Assembly { .. }
             )
     }

@@ -1,10 +1,14 @@
-//! Empty inline assembly: puts each operand in the kind of register that its constraint asks for.
+//! Inline assembly: puts each operand in the kind of register that its constraint asks for.
+//!
+//! Where there are instructions, each operand gets a register of its own here, which none shares
+//! with a clobber. So it cannot matter when an output is written.
 
 use super::Selector;
 use super::float::counterpart;
+use crate::aarch64::assembly::clobbers;
 use crate::aarch64::isa::{Op, Register, Registers};
 use crate::generic::Inst;
-use crate::ir::{AssemblyId, Constraint, Operand, Type};
+use crate::ir::{Assembly, AssemblyId, Constraint, Operand, Type};
 use crate::{Error, Result};
 
 /// What a constraint asks for.
@@ -37,12 +41,45 @@ impl Demand {
     }
 }
 
+/// The registers that are left for operands which name none.
+struct Pool(Option<Registers>);
+
+impl Pool {
+    /// With no instructions, the allocator may choose.
+    fn new(assembly: &Assembly) -> Pool {
+        let named = assembly.outputs.iter().chain(&assembly.inputs).filter_map(|it| match it {
+            Constraint::Named(name) => Register::named(name),
+            _ => None,
+        });
+        let taken = named.collect::<Registers>() | clobbers(assembly) | Register::BASE;
+        Pool((!assembly.template.is_empty()).then_some(Registers::ALLOCATABLE - taken))
+    }
+
+    fn satisfy(&mut self, constraint: &Constraint, ty: Type) -> Result<Demand> {
+        let mut demand = Demand::of(constraint, ty)?;
+        if let (Some(free), None) = (&mut self.0, demand.register) {
+            let register = free.iter().find(|register| register.is_float() == demand.is_float);
+            let register = register.ok_or_else(|| {
+                Error::unsupported("inline assembly with more operands than there are registers")
+            })?;
+            (*free, demand.register) = (*free - register, Some(register));
+        }
+        Ok(demand)
+    }
+}
+
+fn reserved(register: Register) -> Error {
+    let name = Register::NAMES[usize::from(register.index())];
+    Error::unsupported(format!("an operand of inline assembly in the reserved register `{name}`"))
+}
+
 impl Selector<'_> {
     pub(super) fn assembly(&mut self, inst: &Inst, id: AssemblyId) -> Result<()> {
         let assembly = self.function.assemblies[id].clone();
+        let (mut pool, has_code) = (Pool::new(&assembly), !assembly.template.is_empty());
         let outputs = assembly.outputs.iter().zip(inst.result_values());
         let demands: Vec<Demand> = outputs
-            .map(|(constraint, result)| Demand::of(constraint, self.ty(result)))
+            .map(|(constraint, result)| pool.satisfy(constraint, self.ty(result)))
             .collect::<Result<_>>()?;
 
         let mut args = Vec::new();
@@ -51,8 +88,11 @@ impl Selector<'_> {
                 Constraint::Tied(output) => *demands
                     .get(output as usize)
                     .ok_or_else(|| Error::invalid("an operand is tied to a missing output"))?,
-                _ => Demand::of(constraint, self.ty(arg))?,
+                _ => pool.satisfy(constraint, self.ty(arg))?,
             };
+            if let Some(register) = demand.reserved().filter(|_| has_code) {
+                return Err(reserved(register));
+            }
             args.push(demand.constrain(self.in_bank(arg, demand.is_float)));
         }
 
@@ -61,6 +101,16 @@ impl Selector<'_> {
             let ty = self.ty(result);
             let is_tied = assembly.inputs.contains(&Constraint::Tied(index as u32));
             let written = match demand.reserved() {
+                // An output that nothing reads is how Rust names a clobber.
+                Some(register) if has_code => {
+                    if self.definitions.is_used(result)
+                        || [Register::SP, Register::FP].contains(&register)
+                    {
+                        return Err(reserved(register));
+                    }
+                    results.push(register.into());
+                    continue;
+                }
                 Some(_) if !is_tied => self.function.values.fresh(ty),
                 _ if demand.is_float != ty.is_float() => {
                     self.function.values.fresh(counterpart(ty))
@@ -73,7 +123,7 @@ impl Selector<'_> {
 
         for ((demand, written), result) in demands.iter().zip(results).zip(inst.result_values()) {
             match demand.reserved() {
-                _ if written.value == result => {}
+                _ if written.name().is_none_or(|name| name == result) => {}
                 // `asm("" : "=r"(sp))` is how C reads such a register.
                 Some(register) if self.ty(written.value) == self.ty(result) => {
                     self.read_register(result, register);

@@ -82,6 +82,10 @@ impl<'a> Definitions<'a> {
         self.facts[value].definition.is_some_and(|(home, _)| home == block)
     }
 
+    pub fn is_used(&self, value: Value) -> bool {
+        self.facts[value].uses > 0
+    }
+
     pub fn has_one_use(&self, value: Value) -> bool {
         self.facts[value].uses == 1
     }

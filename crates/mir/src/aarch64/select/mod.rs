@@ -177,7 +177,9 @@ impl Selector<'_> {
             | Generic::Payload { .. }
             | Generic::ExceptionTable
             | Generic::Throw { .. }
-            | Generic::Rethrow => return Err(Error::invalid("an operation that only wasm has")),
+            | Generic::Rethrow
+            | Generic::MemorySize
+            | Generic::MemoryGrow => return Err(Error::invalid("an operation that only wasm has")),
             Generic::MemoryCopy { .. } | Generic::MemoryFill { .. } | Generic::Switch => {
                 return Err(Error::invalid("an operation that legalising should have replaced"));
             }

@@ -1,6 +1,6 @@
 //! `legalise-integers`: leaves only `i32`, `i64` and the floats that the target has registers for.
 //!
-//! A narrow integer moves into the low bits of an `i32` or `i64`, and a wide one into several
+//! A narrow integer or an `f16` moves into the low bits of an `i32` or `i64`, and a wide one into several
 //! `i64` limbs, as does an `f128` on wasm. The bits above its width are junk until an operation
 //! needs them; what is known about them saves most of that work.
 //!
@@ -64,7 +64,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 /// The type and number of the registers that hold a `ty`.
 fn registers(ty: Type, architecture: Architecture) -> (Type, u32) {
     match ty {
-        Type::Int(..=32) => (Type::I32, 1),
+        Type::Int(..=32) | Type::F16 => (Type::I32, 1),
         Type::Int(bits) => (Type::I64, u32::from(bits).div_ceil(64)),
         Type::F128 if architecture == Architecture::Wasm32 => (Type::I64, 2),
         float => (float, 1),

@@ -44,6 +44,7 @@ impl Legaliser<'_> {
                 self.known[truth] = Known::extended(1, Extension::Zero);
                 truth
             }
+            Op::Bitcast => self.low(x),
             Op::Bits { op } => self.narrow_bits(op, x),
             Op::FloatToInt { signed } | Op::IntToFloat { signed } => {
                 let x = self.extend(x, extension(signed))[0];

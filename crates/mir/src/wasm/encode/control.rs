@@ -96,7 +96,7 @@ impl Encoder<'_> {
             .collect::<Result<SmallVec<[u32; 2]>>>()?;
         let ends_plainly = next.is_none() && self.scopes.innermost().is_none();
         match (op, &depths[..]) {
-            (Op::Jump | Op::JumpOrUnwind, []) => {}
+            (Op::Jump | Op::JumpOrUnwind | Op::ReturnCall { .. } | Op::ReturnCallIndirect, []) => {}
             (Op::Return, []) if ends_plainly => {}
             (Op::Jump | Op::JumpOrUnwind | Op::Rethrow { .. }, &[depth]) => {
                 _ = self.sink().br(depth)

@@ -63,6 +63,16 @@ fn symbol_id(symbol: Symbol) -> SymbolId {
     SymbolId::new(symbol.index())
 }
 
+/// Whether finished code has a `return_call` or a `return_call_indirect`. Either is one byte, which
+/// the hole for a function or a type follows.
+pub fn has_tail_call(function: &varloc_emit::Function) -> bool {
+    const OPCODES: [u8; 2] = [0x12, 0x13];
+    function.relocations.iter().any(|Relocation { offset, reference }| {
+        matches!(reference, Reference::Wasm(WasmField::Callee(..) | WasmField::Type(_)))
+            && OPCODES.contains(&function.code[*offset as usize - 1])
+    })
+}
+
 /// The bytes that declare the locals after the parameters, in runs of one type.
 fn declare_locals(function: &Function) -> Vec<u8> {
     let mut types = Vec::new();
@@ -148,6 +158,8 @@ impl Encoder<'_> {
             Op::Select => _ = sink.select(),
             Op::MemoryCopy => _ = sink.memory_copy(0, 0),
             Op::MemoryFill => _ = sink.memory_fill(0),
+            Op::MemorySize => _ = sink.memory_size(0),
+            Op::MemoryGrow => _ = sink.memory_grow(0),
             Op::Trap => _ = sink.unreachable(),
             Op::Keep => {}
             Op::Address { symbol, offset } => {
@@ -198,6 +210,21 @@ impl Encoder<'_> {
                 self.relocate(1, WasmField::Type(self.signature(args, inst.results())));
                 self.relocate(0, WasmField::Table);
             }
+            Op::ReturnCall { callee } => {
+                sink.return_call(HOLE);
+                self.relocate(
+                    0,
+                    WasmField::Callee(symbol_id(callee), self.tail_signature(inst.args())),
+                );
+                self.terminate(inst.op, block, next)?;
+            }
+            Op::ReturnCallIndirect => {
+                sink.return_call_indirect(HOLE, HOLE);
+                let (_, args) = inst.args().split_last().ok_or_else(unencodable)?;
+                self.relocate(1, WasmField::Type(self.tail_signature(args)));
+                self.relocate(0, WasmField::Table);
+                self.terminate(inst.op, block, next)?;
+            }
             Op::ExceptionTable => {
                 sink.i32_const(HOLE as i32);
                 self.relocate(0, WasmField::ExceptionTable);
@@ -226,6 +253,11 @@ impl Encoder<'_> {
             operands.iter().map(|x| self.function.values.ty(x.value).into()).collect()
         };
         Signature { parameters: types(args), results: types(results) }
+    }
+
+    fn tail_signature(&self, args: &[Operand]) -> Signature {
+        let results = self.function.signature.results.iter().map(|result| result.ty.into());
+        Signature { results: results.collect(), ..self.signature(args, &[]) }
     }
 }
 

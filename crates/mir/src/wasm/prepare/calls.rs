@@ -31,21 +31,21 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let needs_memory: Vec<bool> =
         function.signatures.values().map(|call| needs_memory(cx, call)).collect();
     let is_chosen = |_: &Values, inst: &Inst| match inst.op {
-        Op::Call { signature, kind } => {
-            needs_memory[signature.as_u32() as usize] || kind == CallKind::MustTail
-        }
+        Op::Call { signature, .. } => needs_memory[signature.as_u32() as usize],
         Op::Return => result_address.is_some(),
         op => op == Op::VaStart,
     };
     let mut scratch = Scratch::default();
     rewrite(cx.module, function, Type::I1, is_chosen, |b, inst| {
         match (inst.op, result_address, varargs) {
-            (Op::Call { kind: CallKind::MustTail, .. }, ..) => {
-                return Err(Error::unsupported("a `musttail` call on wasm"));
+            (Op::Call { signature, kind: CallKind::MustTail }, ..) => {
+                tail_call(cx, b, inst, signature, result_address, varargs)?;
             }
             (Op::Call { signature, kind }, ..) => call(cx, b, inst, signature, kind, &mut scratch)?,
             (Op::Return, Some(address), _) => {
-                for (value, result) in inst.arg_values().zip(&own.results) {
+                let last = b.function.blocks[b.block].insts.last().map(|last| last.op);
+                let is_stored = matches!(last, Some(Op::Call { kind: CallKind::MustTail, .. }));
+                for (value, result) in inst.arg_values().zip(&own.results).filter(|_| !is_stored) {
                     let field = b.field(address, result.offset.into());
                     b.store(field, value, Align::BYTE);
                 }
@@ -59,9 +59,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 }
 
 fn needs_memory(cx: &Context<'_>, call: &Signature) -> bool {
-    call.fixed.is_some()
-        || returns_in_memory(cx, call)
-        || call.params.iter().any(|param| matches!(param.passing, Passing::Copied { .. }))
+    call.fixed.is_some() || returns_in_memory(cx, call) || has_copies(call)
+}
+
+fn has_copies(call: &Signature) -> bool {
+    call.params.iter().any(|param| matches!(param.passing, Passing::Copied { .. }))
 }
 
 /// The slot that calls share, and how much of it the current one has taken.
@@ -131,6 +133,27 @@ fn call(
         };
         b.function.values.replace(old, new);
     }
+    Ok(())
+}
+
+/// This function's frame is gone by then, so the callee gets the memory that the caller gave.
+fn tail_call(
+    cx: &Context<'_>,
+    b: &mut Builder<'_>,
+    inst: &Inst,
+    signature: SignatureId,
+    result_address: Option<Value>,
+    varargs: Option<Value>,
+) -> Result<()> {
+    let signature = b.function.signatures[signature].clone();
+    let own_fixed = varargs.map(|_| signature.params.len() as u32);
+    if has_copies(&signature) || signature.fixed != own_fixed {
+        return Err(Error::unsupported("a `musttail` call with `byval` or new variable arguments"));
+    }
+    let args: SmallVec<[Value; 8]> =
+        result_address.into_iter().chain(inst.arg_values().skip(1)).chain(varargs).collect();
+    let returned = b.call(inst.arg(0), lowered(cx, &signature), CallKind::MustTail, &args);
+    inst.result_values().zip(returned).for_each(|(old, new)| b.function.values.replace(old, new));
     Ok(())
 }
 

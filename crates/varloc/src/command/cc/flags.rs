@@ -48,8 +48,6 @@ const UNMET: &[Unmet] = &[
     warn("-msign-return-address=*", "-mbranch-protection", NOT_HARDENED),
     warn("-mbranch-target-enforce", "-mbranch-protection", NOT_HARDENED),
     warn("-mguarded-control-stack", "-mbranch-protection", NOT_HARDENED),
-    warn("-stack-protector", "-fstack-protector", NOT_HARDENED),
-    warn("-fstack-clash-protection", "-fstack-clash-protection", NOT_HARDENED),
     warn("-fzero-call-used-regs=*", "-fzero-call-used-regs", NOT_HARDENED),
     warn("-mspeculative-load-hardening", "-mspeculative-load-hardening", NOT_HARDENED),
     // Its code would differ.

@@ -1,8 +1,13 @@
-//! Inline assembly with an empty template, which programs use to hide values from the optimiser.
+//! Inline assembly: its operands and constraints, and naked functions.
 
-use varloc_mir::generic::{Inst, Op};
-use varloc_mir::ir::{Align, Assembly, Constraint, Signature, Type, Value};
+mod template;
 
+use varloc_mir::generic::{Function, Inst, Op};
+use varloc_mir::ir::{
+    Align, Architecture, Assembly, Constraint, Immediate, Signature, Type, Value,
+};
+
+use self::template::Mention;
 use super::call::Arguments;
 use super::{Lowering, Scalars, Typed};
 use crate::abi;
@@ -26,17 +31,15 @@ struct Operands {
     assembly: Assembly,
     outputs: Vec<Output>,
     args: Scalars,
+    /// One for each constraint that is no clobber.
+    mentions: Vec<Mention>,
 }
 
 impl Lowering<'_, '_> {
     /// Reads from after the word `asm`.
     pub(super) fn assembly(&mut self, ty: Ty) -> Result<Typed> {
         while !self.text.word().is_empty() {}
-        let template = unescape(self.text.string()?);
-        if !template.trim_ascii().is_empty() {
-            let template = quoted(template.trim_ascii());
-            return Err(self.unsupported(format!("inline assembly with instructions: {template}")));
-        }
+        let code = template::statements(&String::from_utf8_lossy(&unescape(self.text.string()?)));
         self.text.expect(b',')?;
         let constraints = self.text.utf8_string()?;
         let mut arguments = Arguments::new();
@@ -48,11 +51,15 @@ impl Lowering<'_, '_> {
         let results: Scalars =
             signature.results.iter().map(|result| values.fresh(result.ty)).collect();
         let arguments = arguments.into_iter().map(|argument| argument.value);
-        let Operands { assembly, args, .. } =
-            self.constrain(&constraints, &results, arguments).ok_or_else(|| {
+        let Operands { mut assembly, args, mentions, .. } = self
+            .constrain(&constraints, !code.is_empty(), &results, arguments)
+            .ok_or_else(|| {
                 let constraints = quoted(constraints.as_bytes());
                 self.unsupported(format!("the constraints {constraints} on these operands"))
             })?;
+        assembly.template = template::substitute(&code, &mentions).ok_or_else(|| {
+            self.unsupported(format!("an operand or its modifier in {}", quoted(code.as_bytes())))
+        })?;
         let assembly = self.b.function.assemblies.push(assembly);
         self.b.push(Inst::new(Op::Assembly { assembly }, &results, &args, self.b.from));
         Ok(self.receive(ty, &mut results.into_iter()))
@@ -61,6 +68,7 @@ impl Lowering<'_, '_> {
     fn constrain(
         &mut self,
         constraints: &str,
+        has_code: bool,
         results: &[Value],
         mut arguments: impl Iterator<Item = Typed>,
     ) -> Option<Operands> {
@@ -70,10 +78,17 @@ impl Lowering<'_, '_> {
             let constraint = constraint.split('|').next()?;
             let codes = constraint.trim_start_matches(['=', '~', '*', '&', '%']);
             let prefix = &constraint[..constraint.len() - codes.len()];
-            let Operands { assembly, outputs, .. } = &mut operands;
+            let Operands { assembly, outputs, mentions, args } = &mut operands;
             match (prefix.chars().next(), prefix.contains('*')) {
                 (Some('~'), _) => assembly.clobbers.extend(register(codes).map(str::to_owned)),
+                (_, true)
+                    if has_code
+                        && (register(codes).is_some() || !codes.contains(['m', 'o', 'Q'])) =>
+                {
+                    return None;
+                }
                 (first, true) => {
+                    mentions.push(Mention::Memory(results.len() + args.len()));
                     let address =
                         arguments.next().filter(|value| value.ty == self.types.pointer())?;
                     outputs
@@ -82,14 +97,41 @@ impl Lowering<'_, '_> {
                 }
                 (Some('='), _) => {
                     let index = assembly.outputs.len();
+                    mentions.push(Mention::Register(index));
                     outputs.push(Output::Register(index as u32));
                     assembly.outputs.push(place(codes, self.b.ty(*results.get(index)?)));
                 }
-                _ => self.add_input(&mut operands, codes, &arguments.next()?, results)?,
+                _ => {
+                    let value = arguments.next()?;
+                    let mention = match self.as_literal(codes, &value) {
+                        Some(literal) => literal,
+                        None => self.add_input(&mut operands, codes, &value, results)?,
+                    };
+                    operands.mentions.push(mention);
+                }
             }
         }
         let is_complete = operands.assembly.outputs.len() == results.len();
         (is_complete && arguments.next().is_none()).then_some(operands)
+    }
+
+    /// A constant that must stay one, and so needs no register.
+    fn as_literal(&self, codes: &str, value: &Typed) -> Option<Mention> {
+        let (&[value], None) = (&value.scalars[..], register(codes)) else { return None };
+        let values = &self.b.function.values;
+        match values.as_immediate(value).filter(|_| !codes.contains('r'))? {
+            Immediate::Bits(0) if codes.contains(['z', 'Z']) => Some(Mention::Number(0)),
+            _ if !codes.contains(['i', 'n', 's', 'I', 'J', 'K', 'L', 'M', 'N', 'S', 'X']) => None,
+            Immediate::Symbol { symbol, offset } => {
+                let name = &self.b.module.symbols[symbol].name;
+                Some(Mention::Address(if offset == 0 {
+                    name.clone()
+                } else {
+                    format!("{name}{offset:+}")
+                }))
+            }
+            _ => values.as_signed_constant(value).map(Mention::Number),
+        }
     }
 
     fn add_input(
@@ -98,18 +140,15 @@ impl Lowering<'_, '_> {
         codes: &str,
         value: &Typed,
         results: &[Value],
-    ) -> Option<()> {
+    ) -> Option<Mention> {
         let mut passed = Scalars::new();
         self.send(value, &mut passed);
         let &[passed] = &passed[..] else { return None };
         let ty = self.b.ty(passed);
+        let number = results.len() + operands.args.len();
         let Ok(tied) = codes.parse::<usize>() else {
-            // A constant that may stay one needs no register.
-            let admits_constant = codes.contains(['i', 'n', 'X']) && register(codes).is_none();
-            if !(admits_constant && self.b.function.values.is_immediate(passed)) {
-                operands.add(place(codes, ty), passed);
-            }
-            return Some(());
+            operands.add(place(codes, ty), passed);
+            return Some(Mention::Register(number));
         };
         match *operands.outputs.get(tied)? {
             Output::Register(index) => {
@@ -119,11 +158,14 @@ impl Lowering<'_, '_> {
                     false => self.b.resize(passed, own, false),
                 };
                 operands.add(Constraint::Tied(index), passed);
+                Some(Mention::Register(number))
             }
-            // With no instruction to change it, the output is the input.
-            Output::Memory(address) => self.b.store(address, passed, Align::BYTE),
+            Output::Memory(address) => {
+                self.b.store(address, passed, Align::BYTE);
+                operands.add(Constraint::General, address);
+                Some(Mention::Memory(number))
+            }
         }
-        Some(())
     }
 }
 
@@ -147,4 +189,28 @@ fn place(codes: &str, ty: Type) -> Constraint {
         None if codes.contains(['w', 'x', 'y']) || ty.is_float() => Constraint::Float,
         None => Constraint::General,
     }
+}
+
+/// Leaves a naked function nothing that could need a frame or a register, or else names what does.
+/// Its variables go too, as the assembly need not say which registers it changes.
+pub fn strip_naked(
+    function: &mut Function,
+    architecture: Architecture,
+) -> Result<(), &'static str> {
+    let is_bare = |inst: &Inst| {
+        matches!(inst.op, Op::Assembly { .. } | Op::Jump | Op::Trap { .. } | Op::Unreachable)
+            && inst.operands().is_empty()
+    };
+    let has_phis =
+        function.layout[1..].iter().any(|&block| !function.blocks[block].params.is_empty());
+    if architecture != Architecture::Aarch64 || has_phis || !function.insts().all(is_bare) {
+        return Err("a `naked` function with anything but AArch64 assembly and constant operands");
+    }
+    if function.signature.params.len() > 8 || !function.frame.slots.is_empty() {
+        return Err("a `naked` function with anything on the stack");
+    }
+    function.frame.keeps_pointer = false;
+    function.assemblies.values_mut().for_each(|assembly| assembly.clobbers.clear());
+    function.blocks.values_mut().for_each(|block| block.records.clear());
+    Ok(())
 }

@@ -1,0 +1,70 @@
+//! Each thing that the manual lists as unsupported gets an error that names it, and each request
+//! that is not followed gets a warning.
+
+use varloc::{ErrorKind, Target};
+
+use crate::options_for;
+
+const MANUAL: &str = include_str!("../../../../docs/input.md");
+const CASES: &str = include_str!("../../../../fixtures/languages/unsupported.txt");
+
+#[test]
+fn everything_in_the_manual_is_named_by_its_error() {
+    let (_, section) = MANUAL.split_once("## Unsupported").unwrap();
+    let rows = section.lines().take_while(|line| !line.starts_with("## "));
+    let cells = rows.filter_map(|row| row.strip_suffix(" |")?.split_once(" | ")).skip(1);
+    let listed: Vec<_> = cells.flat_map(|(_, entries)| entries.split("; ")).collect();
+
+    let lines: Vec<_> = CASES.lines().skip_while(|line| !line.is_empty()).skip(1).collect();
+    let (cases, []) = lines.as_chunks::<3>() else { panic!("each case has three lines") };
+    assert_eq!(listed, cases.iter().map(|[entry, ..]| *entry).collect::<Vec<_>>());
+    for [entry, input, words] in cases {
+        let (target, ir) = input.trim().split_once(": ").unwrap();
+        let ir = match ir.split_once("BODY ") {
+            Some((head, code)) => {
+                format!("{head}define void @f(ptr %p, i64 %n) {{ | {code} | ret void | }}")
+            }
+            None => ir.to_owned(),
+        };
+        let options = options_for(varloc::target_of(target).unwrap());
+        let error = varloc::compile(ir.replace(" | ", "\n").as_bytes(), &options).expect_err(entry);
+        assert_eq!(error.kind(), ErrorKind::Unsupported, "{entry}: {error}");
+        assert!(error.message().contains(words.trim()), "{entry}: {error}");
+    }
+}
+
+fn warnings(attributes: &str, flag: &str) -> Vec<String> {
+    let function = |name| format!("define void @{name}() {attributes} {{\nret void\n}}\n");
+    let flags = format!("!llvm.module.flags = !{{!0, !0}}\n!0 = !{{i32 1, {flag}}}");
+    let (ir, mut log) = ([function("f"), function("g"), flags].concat(), Vec::new());
+    let options = options_for(Target::Aarch64);
+    varloc::compile_with_log(ir.as_bytes(), &options, |text| log.push(text.to_owned())).unwrap();
+    log
+}
+
+#[test]
+fn hardening_that_is_left_out_is_named_once() {
+    let harmless = r#"!"sign-return-address", i32 0"#;
+    for (attributes, flag, name) in [
+        (r#""branch-target-enforcement""#, harmless, "branch-target-enforcement"),
+        (r#""sign-return-address"="non-leaf""#, harmless, "sign-return-address"),
+        (r#""guarded-control-stack""#, harmless, "guarded-control-stack"),
+        (r#""zero-call-used-regs"="all""#, harmless, "zero-call-used-regs"),
+        ("speculative_load_hardening", harmless, "speculative_load_hardening"),
+        (r#""target-features"="+neon,+harden-sls-blr""#, harmless, "+harden-sls-*"),
+        (r#""probe-stack"="__probestack""#, harmless, "probe-stack"),
+        (r#""stack-probe-size"="1024""#, harmless, "stack-probe-size"),
+        (r#""instrument-function-entry-inlined"="mcount""#, harmless, "instrument-function-*"),
+        (r#""function-instrument"="xray-always""#, harmless, "function-instrument"),
+        ("", r#"!"branch-target-enforcement", i32 1"#, "branch-target-enforcement"),
+    ] {
+        let log = warnings(attributes, flag);
+        assert!(
+            matches!(&log[..], [one] if one.starts_with(&format!("warning: `{name}`"))),
+            "{name}: {log:?}"
+        );
+    }
+    let followed = r#"sspreq "probe-stack"="inline-asm" "sign-return-address"="none"
+                      "stack-probe-size"="65536" "target-features"="+reserve-x18""#;
+    assert_eq!(warnings(followed, harmless), [""; 0]);
+}
