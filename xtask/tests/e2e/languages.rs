@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use wasmparser::{Parser, Payload};
 use xtask::differential::Matrix;
 use xtask::differential::corpus::{self, Library};
-use xtask::{Build, Debugger, Level, Rust, Target, fixture};
+use xtask::{Build, Debugger, Level, Rust, Target, fixture, zig};
 
 fn from_optimised_ir(library: Library, target: Target) -> Result<()> {
     corpus::run(&corpus::Options {
@@ -29,6 +29,25 @@ fn zig_on_wasm32() -> Result<()> {
     from_optimised_ir(Library::Zig, Target::Wasm32)
 }
 
+/// With no C library, the entry point, the system calls and thread-local storage are all assembly.
+#[test]
+fn zig_starts_on_its_own() -> Result<()> {
+    let build = Build::new("zig-alone", Target::Aarch64)?;
+    let ir = build.dir().join("alone.ll");
+    let zig = zig::command()?.args(["build-exe", "-target", "aarch64-linux", "-fno-emit-bin"]);
+    let zig = zig.args(["-O", "ReleaseSmall"]).arg(format!("-femit-llvm-ir={}", ir.display()));
+    build.step(&zig.arg(fixture("languages/alone.zig")))?;
+    let routines =
+        build.clang(&fixture("languages/routines.c"), &["-Wall", "-Wextra", "-Werror"])?;
+    let routines = build.llc(&routines, &[])?;
+    for level in ["-O0", "-O2"] {
+        let object = build.varloc(&ir, &[level, "--verify"])?;
+        let program = build.link(&[&object, &routines], &["-nostdlib", "-lgcc"])?;
+        assert_eq!(build.run(&program)?, "sum 55 in a thread, 0 outside\n");
+    }
+    Ok(())
+}
+
 /// What gdb prints of the variables in `values.rs`, without addresses.
 fn rust_values(build: &Build, object: &Path) -> Result<Vec<String>> {
     // The code calls the standard library only to panic.
@@ -46,7 +65,7 @@ fn rust_values(build: &Build, object: &Path) -> Result<Vec<String>> {
 
 #[test]
 fn gdb_prints_rust_as_for_llc() -> Result<()> {
-    for optimisation in ["-Copt-level=0"] {
+    for optimisation in ["-Copt-level=0", "-Copt-level=2"] {
         let build = Build::new(&format!("rust-values{optimisation}"), Target::Aarch64)?;
         let source = fixture("languages/values.rs");
         let rustc = (Rust::get()?.rustc().args(["--target", Target::Aarch64.rust_triple()]))
