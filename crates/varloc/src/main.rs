@@ -16,6 +16,8 @@ Examples:
   make CC=\"varloc cc --target=aarch64-linux-gnu\"
   varloc cargo build --target wasm32-unknown-unknown
   varloc compile x.ll
+  varloc explain x.ll --function main
+  varloc report x.wasm
 
 `varloc COMMAND --help` has each command's options, and more examples.";
 

@@ -12,8 +12,8 @@ int main(int count, char **words) { printf(\"%d\\n\", scale(count + 6)); }\n";
 const SCALE: &str = "#include \"shared.h\"
 int factor = FACTOR;
 int scale(int n) { int sum = 0; for (int i = 0; i < n; i++) sum += i * factor; return sum; }\n";
-/// varloc has no `naked` functions. The other one draws a warning.
-const NAKED: &str = "__attribute__((naked)) void bare(void) { __asm__(\"ret\"); }
+/// varloc has no patchable entries. The other function draws a warning.
+const PATCHABLE: &str = "__attribute__((patchable_function_entry(2))) void hooked(void) {}
 int main(void) { int unused; return 0; }\n";
 
 /// A folder with the sources above.
@@ -25,7 +25,7 @@ impl Folder {
         build.write("shared.h", "#define FACTOR 2\nint scale(int);\n")?;
         build.write("main.c", MAIN)?;
         build.write("scale.c", SCALE)?;
-        build.write("naked.c", NAKED)?;
+        build.write("hook.c", PATCHABLE)?;
         Ok(Self(build))
     }
 
@@ -194,15 +194,15 @@ fn no_flag_is_dropped_in_silence() -> Result<()> {
 #[test]
 fn a_file_that_varloc_cannot_compile_is_an_error_or_falls_back() -> Result<()> {
     let folder = Folder::new("fallback", Target::Aarch64)?;
-    let Output { status, stderr, .. } = folder.try_cc("-g naked.c scale.c")?;
+    let Output { status, stderr, .. } = folder.try_cc("-g hook.c scale.c")?;
     assert!(status.code() == Some(1) && !folder.has("a.out"));
-    for part in ["error: naked.c: unsupported: ", "`naked`", "`bare`", "--varloc-fallback"] {
+    for part in ["error: hook.c: unsupported: ", "patchable", "`hooked`", "--varloc-fallback"] {
         assert!(stderr.contains(part), "{stderr}");
     }
 
     let args = ["-g", "-Wall", "--varloc-fallback", "-xc", "-", "scale.c"];
     let mut command = folder.0.driver("cc")?.args(args).to_std();
-    let output = command.stdin(File::open(folder.0.dir().join("naked.c"))?).output()?;
+    let output = command.stdin(File::open(folder.0.dir().join("hook.c"))?).output()?;
     let stderr = String::from_utf8(output.stderr)?;
     assert!(stderr.contains("warning: <stdin>: unsupported: "), "{stderr}");
     assert_eq!(stderr.matches("-Wunused-variable").count(), 1, "{stderr}");
