@@ -24,6 +24,7 @@ pub mod differential;
 pub mod golden;
 mod jobs;
 pub mod package;
+pub mod scale;
 mod toolkit;
 
 pub use jobs::report;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use xtask::differential::{corpus, csmith, exceptions, locations, programs};
-use xtask::{abi, bench, ci, golden, package, project};
+use xtask::{abi, bench, ci, golden, package, project, scale};
 
 /// The project's chores
 #[derive(Parser)]
@@ -44,6 +44,8 @@ enum Chore {
     Abi(abi::Options),
     /// Measure a release build of varloc beside llc
     Bench(bench::Options),
+    /// Measure how time and memory grow with functions of awkward shapes
+    Scale(scale::Options),
     /// Install varloc from git and from its packages, and compile a file with each
     Package,
 }
@@ -65,6 +67,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Abi(options) => abi::run(&options),
         Chore::Package => package::run(),
         Chore::Bench(options) => bench::run(&options),
+        Chore::Scale(options) => scale::run(&options),
     }
 }
 

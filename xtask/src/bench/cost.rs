@@ -4,21 +4,19 @@ use anyhow::{Context, Result};
 
 use crate::{Build, Command};
 
-/// GNU time counts in hundredths of a second, so anything faster is repeated for this long.
-const LEAST_SECONDS: f64 = 2.0;
-
 /// The time and memory of commands that run one after another.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Cost {
-    pub(super) cpu_seconds: f64,
-    pub(super) wall_seconds: f64,
-    pub(super) peak_bytes: f64,
+pub(crate) struct Cost {
+    pub(crate) cpu_seconds: f64,
+    pub(crate) wall_seconds: f64,
+    pub(crate) peak_bytes: f64,
 }
 
 impl Cost {
-    pub(super) fn of(build: &Build, commands: &[Command]) -> Result<Self> {
+    /// GNU time counts in hundredths of a second, so anything fast is repeated for `least_seconds`.
+    pub(crate) fn of(build: &Build, commands: &[Command], least_seconds: f64) -> Result<Self> {
         let once = Self::mean(build, commands, 1)?;
-        let repeats = (LEAST_SECONDS / once.cpu_seconds.max(0.01)).ceil() as usize;
+        let repeats = (least_seconds / once.cpu_seconds.max(0.01)).ceil() as usize;
         if repeats > 1 { Self::mean(build, commands, repeats) } else { Ok(once) }
     }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use self::cost::Cost;
+pub(crate) use self::cost::Cost;
 use self::run_time::Timed;
 use crate::differential::Matrix;
 use crate::differential::corpus::Library;
@@ -150,7 +150,7 @@ fn measure(program: &Program, back_end: BackEnd) -> Result<(Figures, Timed)> {
         objects.push(object);
     }
     build.step(&commands.pop().context("a program has a driver")?)?;
-    let compile = Cost::of(&build, &commands)?;
+    let compile = Cost::of(&build, &commands, 2.0)?;
 
     let linked = program.link(&build, &objects, &[])?;
     check_linked(&build, &linked, &[], &program.expected(&[])?)?;
