@@ -58,7 +58,7 @@ pub trait Target: Sized + 'static {
 /// A function as the emitter takes it.
 pub struct Finished {
     pub code: varloc_emit::Function,
-    pub debug: Option<varloc_emit::FunctionDebug>,
+    pub debug: Option<crate::track::Described>,
 }
 
 /// How far a function is along the pipeline of `T`. It prints as its name.

@@ -49,6 +49,7 @@ pub fn lower(function: &mut Function, cfg: &Cfg, owned: &[Value], source: &Progr
     for &(index, ..) in homes.iter().rev() {
         function.blocks[entry].records.remove(index);
     }
+    function.has_untracked_variables |= homes.len() > MAX_FOLLOWED;
     for &(_, variable, address, bits) in homes.iter().take(MAX_FOLLOWED) {
         Object::new(function, cfg, variable, address, bits / 8).describe(function, cfg);
     }

@@ -102,6 +102,8 @@ pub struct Function<Op> {
     pub line: u32,
     pub signature: Signature,
     pub subprogram: Option<ScopeId>,
+    /// Whether following some variable took too long, for which a warning is due.
+    pub has_untracked_variables: bool,
     /// The blocks that exist, in the order of their code. No edge leads to the first, the entry.
     pub layout: Vec<Block>,
     pub blocks: PrimaryMap<Block, BlockData<Op>>,
@@ -121,6 +123,7 @@ impl<Op> Function<Op> {
             line: 0,
             signature,
             subprogram: None,
+ has_untracked_variables: false,
             layout: Vec::new(),
             blocks: PrimaryMap::new(),
             values: Values::default(),
@@ -231,6 +234,7 @@ impl<Op> Function<Op> {
             line: self.line,
             signature: self.signature,
             subprogram: self.subprogram,
+ has_untracked_variables: self.has_untracked_variables,
             layout: self.layout,
             blocks,
             values: self.values,

@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use varloc_source::{Expression, Fragment, Instance, LabelId, Program, VariableId};
 
+use super::budget::MAX_FRAGMENTS;
 use super::names::{Name, Names};
 use super::scopes::Scopes;
 use crate::analysis::Cfg;
@@ -44,6 +45,8 @@ pub struct Assignments {
     pub last_ranks: Vec<u32>,
     /// The parts of each variable.
     pub siblings: Vec<SmallVec<[Part; 4]>>,
+    /// Whether some variable has too many fragments, so that it is left unassigned.
+    pub is_partial: bool,
     bindings: Vec<Binding>,
     /// Each action, with the index in its block of the instruction that it comes before.
     actions: Vec<(usize, Action)>,
@@ -144,6 +147,13 @@ pub fn read<Op>(
     }
     read.actions.extend_from_within(read.extents[entry].clone());
     read.extents[entry] = start..read.actions.len();
+    for (_, action) in read.actions.iter_mut().filter(|_| read.is_partial) {
+        if let Action::Assign(part, binding) = action
+            && read.siblings[read.parts[*part as usize].0 as usize].len() > MAX_FRAGMENTS
+        {
+            *binding = None;
+        }
+    }
     if !read.parts.is_empty() {
         read.sort_parts(&Scopes::new(source, function, cfg));
     }
@@ -245,8 +255,12 @@ impl Reader<'_, '_> {
         binding: Option<BindingId>,
         home: Option<BindingId>,
     ) {
-        let Assignments { parts, siblings, actions, .. } = &mut self.read;
+        let Assignments { parts, siblings, actions, is_partial, .. } = &mut self.read;
         let siblings = &mut siblings[variable as usize];
+        if siblings.len() > MAX_FRAGMENTS {
+ *is_partial = true;
+ return;
+}
         let part = siblings
             .iter()
             .copied()

@@ -53,7 +53,7 @@ pub fn walk<Op: Opcode>(
     variables: &Variables,
     arrivals: &SecondaryMap<Name, Option<u8>>,
     Places { entering, cursor }: Places,
-) -> Walked {
+) -> Option<Walked> {
     let mut walker = Walker {
         code,
         names,
@@ -71,16 +71,16 @@ pub fn walk<Op: Opcode>(
     let mut end = 0;
     for &block in &code.function.layout {
         walker.enter(end, block, &variables.entering[block], entering[block].as_ref());
-        end = walker.walk_block(end, block);
+        end = walker.walk_block(end, block)?;
         walker.calculator.end_block(end);
     }
     let histories = walker.calculator.finish(end).expect("a trace's offsets do not decrease");
-    Walked {
+    Some(Walked {
         histories,
         calls: walker.calls,
         changes: walker.journal.map_or(Vec::new(), |journal| journal.changes),
         end,
-    }
+    })
 }
 
 impl<Op: Opcode> Walker<'_, Op> {
@@ -104,8 +104,8 @@ impl<Op: Opcode> Walker<'_, Op> {
         self.relocate_stale(address);
     }
 
-    /// Gives the address at which the block ends.
-    fn walk_block(&mut self, mut address: u32, block: Block) -> u32 {
+    /// Gives the address at which the block ends, unless the budget runs out.
+    fn walk_block(&mut self, mut address: u32, block: Block) -> Option<u32> {
         let (insts, first) = (&self.code.function.blocks[block].insts, self.code.starts[block]);
         let markers = insts.iter().take_while(|inst| inst.op.is_marker()).count();
         let mut actions = self.assignments.actions(block).iter().peekable();
@@ -133,8 +133,12 @@ impl<Op: Opcode> Walker<'_, Op> {
             }
             after.iter().for_each(|&effect| self.apply(address, effect));
             self.relocate_stale(address);
+ self.code.budget.spend(self.cursor.take_steps());
+ if self.code.budget.is_spent() {
+ return None;
+}
         }
-        address
+        Some(address)
     }
 
     fn assign(&mut self, address: u32, part: Part, binding: Option<BindingId>) {
@@ -197,6 +201,7 @@ impl<Op: Opcode> Walker<'_, Op> {
 
     /// Opens a range for `part` if its binding can be described, and says whether it could.
     fn open(&mut self, address: u32, part: Part) -> bool {
+        self.code.budget.spend(1);
         self.watchers.forget(part);
         let Some(binding) = BindingId::new(self.bindings.get(part)) else {
             self.journal.iter_mut().for_each(|journal| journal.unbound(address, part));

@@ -15,6 +15,7 @@ use cranelift_entity::SecondaryMap;
 use smallvec::smallvec;
 
 use super::assignments::{self, Action, Assignments, BindingId};
+use super::budget::Budget;
 use super::names::{Name, Names};
 use super::shared_map::SharedMap;
 use super::variables::{self, Variables};
@@ -35,7 +36,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     forget_uncomputed(function, &cfg);
     let mut names = Names::new(function, |ty| ty);
     let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
-    let variables = variables::solve(function, &cfg, &mut assignments, &mut names);
+    let budget = Budget::new(function);
+    let Some(variables) = variables::solve(function, &cfg, &budget, &mut assignments, &mut names) else {
+ function.has_untracked_variables = true;
+ return Ok(());
+};
     let mut entries = names.entries;
 
     // Each join becomes a parameter, in the same order as its arguments are added to every edge.

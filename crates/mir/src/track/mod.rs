@@ -11,11 +11,14 @@
 //! For `--stats` and `varloc explain`, the walk also keeps a `journal`. `ceiling` adds that up, and
 //! `gaps` and `account` make of it the reason for each of a variable's gaps.
 //!
+//! Where that would outgrow the function's `budget`, its variables are unavailable.
+//!
 //! Both flows keep only what is true on every path. That is why a loop can never show a value from
 //! its previous round: the first time through, that value is nowhere yet.
 
 mod account;
 mod assignments;
+mod budget;
 mod calls;
 mod ceiling;
 mod events;
@@ -39,6 +42,7 @@ pub use gaps::{Cause, Gap};
 pub use trace::{Effect, Trace};
 use varloc_emit::{FrameBase, FunctionDebug};
 
+use self::budget::Budget;
 use crate::analysis::Cfg;
 use crate::generic;
 use crate::ir::{Architecture, Block, Function, Opcode, Place, Type};
@@ -56,6 +60,13 @@ struct Code<'a, Op> {
     /// The index in the trace of each block's first instruction.
     starts: SecondaryMap<Block, usize>,
     dwarf_register: fn(u8) -> u16,
+    budget: Budget,
+}
+
+pub struct Described {
+ pub debug: FunctionDebug,
+ /// Whether tracking gave up on some of the variables.
+ pub is_partial: bool,
 }
 
 /// The lines and variables of a function whose code is final, if it has debug info.
@@ -64,14 +75,15 @@ pub fn describe<Op: Opcode>(
     function: &Function<Op>,
     trace: &Trace,
     dwarf_register: fn(u8) -> u16,
-) -> Option<FunctionDebug> {
+) -> Option<Described> {
     let mut debug = FunctionDebug::new(function.subprogram?);
     let (mut starts, mut count) = (SecondaryMap::new(), 0);
     for &block in &function.layout {
         starts[block] = count;
         count += function.blocks[block].insts.len();
     }
-    let code = Code { cx, function, cfg: Cfg::new(function), trace, starts, dwarf_register };
+    let (cfg, budget) = (Cfg::new(function), Budget::new(function));
+    let code = Code { cx, function, cfg, trace, starts, dwarf_register, budget };
     debug.rows = cx.timed("lines", || lines::rows(&code));
     debug.frame_base = Some(match function.frame.base.and_then(|base| base.place) {
         Some(Place::Local(local)) => FrameBase::Local(local),
@@ -84,14 +96,12 @@ pub fn describe<Op: Opcode>(
     let mut assignments = cx.timed("track-records", || {
         assignments::read(&cx.module.source, function, &code.cfg, &mut names)
     });
-    let variables = cx.timed("track-variables", || {
-        variables::solve(function, &code.cfg, &mut assignments, &mut names)
-    });
-    let arrivals = calls::prepare(&code, &mut names);
-    let places = cx.timed("track-places", || places::solve(&code, &variables.joins, &mut names));
-    let walked = cx.timed("track-events", || {
-        events::walk(&code, &names, &assignments, &variables, &arrivals, places)
-    });
+    let walked = follow(&code, &mut names, &mut assignments);
+    let is_partial = walked.is_none() || assignments.is_partial || function.has_untracked_variables;
+    let Some(walked) = walked else {
+        debug.variables = assignments.variables;
+        return Some(Described { debug, is_partial });
+    };
     if let Some(statistics) = cx.statistics {
         let lines = (&debug.rows[..], walked.end);
         ceiling::measure(
@@ -110,5 +120,19 @@ pub fn describe<Op: Opcode>(
     debug.calls = (cx.module.architecture == Architecture::Aarch64).then_some(walked.calls);
     debug.variables = assignments.variables;
     debug.labels = assignments.labels;
-    Some(debug)
+    Some(Described { debug, is_partial })
+}
+
+/// None if that would take more than the budget.
+fn follow<Op: Opcode>(
+    code: &Code<'_, Op>,
+    names: &mut names::Names<'_>,
+    assignments: &mut assignments::Assignments,
+) -> Option<events::Walked> {
+    let Code { cx, function, cfg, budget, .. } = code;
+    let variables =
+        cx.timed("track-variables", || variables::solve(function, cfg, budget, assignments, names))?;
+    let arrivals = calls::prepare(code, names);
+    let places = cx.timed("track-places", || places::solve(code, &variables.joins, names))?;
+    cx.timed("track-events", || events::walk(code, names, assignments, &variables, &arrivals, places))
 }

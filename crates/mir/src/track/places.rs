@@ -61,6 +61,8 @@ pub struct Cursor {
     holders: Vec<SmallVec<[Cell; 4]>>,
     stack_depth: u32,
     slot_count: usize,
+    /// How many times a place has been looked at.
+    steps: usize,
     /// The names whose first place has changed, for the owner to drain.
     pub moved: Vec<Name>,
 }
@@ -74,12 +76,16 @@ pub fn solve<Op>(
     code: &Code<'_, Op>,
     joins: &SecondaryMap<Block, Vec<Join>>,
     names: &mut Names<'_>,
-) -> Places {
+) -> Option<Places> {
     name_arguments(code, names);
     let mut cursor = Cursor::new(code, names);
     let mut entering = SecondaryMap::<Block, Option<State>>::new();
     entering[code.function.entry()] = Some(cursor.save().clone());
     code.cfg.iterate(|id, make_due| {
+        code.budget.spend(cursor.take_steps());
+        if code.budget.is_spent() {
+ return;
+}
         let block = &code.function.blocks[id];
         cursor.enter(code, id, entering[id].as_ref(), names);
         let mut take = |cursor: &mut Cursor, edge: &Edge| {
@@ -103,7 +109,7 @@ pub fn solve<Op>(
         cursor.moved.clear();
         edges.for_each(|edge| take(&mut cursor, edge));
     });
-    Places { entering, cursor }
+    (!code.budget.is_spent()).then_some(Places { entering, cursor })
 }
 
 /// The named parameters that an edge sets, each with the argument by which to find it. One that
@@ -155,9 +161,14 @@ impl Cursor {
             holders: vec![SmallVec::new(); names.entries.len()],
             stack_depth: 0,
             slot_count,
+ steps: 0,
             moved: Vec::new(),
         }
     }
+
+    pub fn take_steps(&mut self) -> usize {
+ std::mem::take(&mut self.steps)
+}
 
     pub fn has_frame(&self) -> bool {
         self.saved.has_frame
@@ -210,9 +221,11 @@ impl Cursor {
                 self.stack_depth = self.stack_depth.min(depth);
             }
             Effect::Call { clobbers } => {
-                (0..REGISTERS)
-                    .filter(|register| clobbers >> register & 1 == 1)
-                    .for_each(|cell| self.put(cell, EMPTY));
+                for cell in 0..REGISTERS {
+                    if self.contents[cell as usize] != EMPTY && clobbers >> cell & 1 == 1 {
+                        self.put(cell, EMPTY);
+                    }
+                }
             }
             Effect::Unwind => {}
             Effect::FrameBuilt => self.saved.has_frame = true,
@@ -234,6 +247,7 @@ impl Cursor {
     }
 
     fn put(&mut self, cell: Cell, set: NameSet) {
+        self.steps += 1;
         let old = std::mem::replace(&mut self.contents[cell as usize], set);
         if old == set {
             return;
@@ -277,6 +291,7 @@ impl Cursor {
     fn renamed(&mut self, pairs: impl Iterator<Item = (Name, Option<Name>)>) -> State {
         let mut state = self.save().clone();
         for (name, argument) in pairs {
+ self.steps += 1;
             for &cell in &self.holders[name.index()] {
                 let set = self.sets.filter(state.contents.get(cell), |other| other != name);
                 state.contents.set(cell, set);
@@ -296,6 +311,7 @@ impl Cursor {
         known.contents.differences(&incoming.contents, |cell, ours, theirs| {
             let set = self.sets.intersection(ours, theirs);
             has_changed |= set != ours;
+ self.steps += 1;
             common.set(cell, set);
         });
         *known = State { contents: common, has_frame: known.has_frame && incoming.has_frame };

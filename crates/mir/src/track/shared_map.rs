@@ -66,6 +66,10 @@ impl SharedMap {
         }
     }
 
+    pub fn differs_from(&self, other: &SharedMap) -> bool {
+        differs(self.root.as_deref(), other.root.as_deref())
+    }
+
     /// Visits, in order, each key whose value differs, with its value here and in `other`. The two
     /// maps have the same limit.
     pub fn differences(&self, other: &SharedMap, mut visit: impl FnMut(u32, u32, u32)) {
@@ -98,20 +102,32 @@ fn cleared_below(link: &Link, shift: u32, limit: u32) -> Option<Link> {
     Some(Some(Rc::new(cleared)))
 }
 
+fn values(node: Option<&Node>) -> &[u32; WIDTH] {
+    if let Some(Node::Leaf(values)) = node { values } else { &[0; WIDTH] }
+}
+
+fn child(node: Option<&Node>, index: usize) -> Option<&Node> {
+    if let Some(Node::Branch(children)) = node { children[index].as_deref() } else { None }
+}
+
+fn is_shared(a: Option<&Node>, b: Option<&Node>) -> bool {
+    a.map(std::ptr::from_ref) == b.map(std::ptr::from_ref)
+}
+
+fn differs(ours: Option<&Node>, theirs: Option<&Node>) -> bool {
+    match ours.or(theirs) {
+        _ if is_shared(ours, theirs) => false,
+        Some(Node::Leaf(_)) => values(ours) != values(theirs),
+        _ => (0..WIDTH).any(|index| differs(child(ours, index), child(theirs, index))),
+    }
+}
+
 fn compare(
     ours: Option<&Node>,
     theirs: Option<&Node>,
     prefix: u32,
     visit: &mut impl FnMut(u32, u32, u32),
 ) {
-    fn values(node: Option<&Node>) -> &[u32; WIDTH] {
-        if let Some(Node::Leaf(values)) = node { values } else { &[0; WIDTH] }
-    }
-    fn child(node: Option<&Node>, index: usize) -> Option<&Node> {
-        if let Some(Node::Branch(children)) = node { children[index].as_deref() } else { None }
-    }
-    let is_shared =
-        |a: Option<&Node>, b: Option<&Node>| a.map(std::ptr::from_ref) == b.map(std::ptr::from_ref);
     if is_shared(ours, theirs) {
         return;
     }
@@ -158,6 +174,7 @@ mod tests {
                 map.differences(other, |key, ours, theirs| found.push((key, ours, theirs)));
                 let pairs = (0..).zip(&model).zip(other_model).map(|((key, &a), &b)| (key, a, b));
                 assert_eq!(found, pairs.filter(|(_, a, b)| a != b).collect::<Vec<_>>());
+                assert_eq!(map.differs_from(other), !found.is_empty());
                 versions.push((map, model));
             }
         }

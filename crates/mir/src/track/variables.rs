@@ -18,6 +18,7 @@ use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
 use super::assignments::{Action, Assignments, Binding, BindingId, Part};
+use super::budget::Budget;
 use super::names::{Name, Names};
 use super::shared_map::SharedMap;
 use crate::analysis::Cfg;
@@ -49,15 +50,19 @@ pub fn joins_towards(joins: &[Join], target: Block) -> impl Iterator<Item = &Joi
 pub fn solve<Op>(
     function: &Function<Op>,
     cfg: &Cfg,
+    budget: &Budget,
     assignments: &mut Assignments,
     names: &mut Names<'_>,
-) -> Variables {
+) -> Option<Variables> {
     let empty = SharedMap::new(assignments.parts.len());
     let mut entering = SecondaryMap::with_default(empty.clone());
     let mut leaving = SecondaryMap::<Block, Option<SharedMap>>::new();
     let mut joiner =
-        Joiner { assignments, names, joined: SecondaryMap::new(), bindings: FxHashMap::default() };
+        Joiner { budget, assignments, names, joined: SecondaryMap::new(), bindings: FxHashMap::default() };
     cfg.iterate(|block, make_due| {
+        if budget.is_spent() {
+ return;
+}
         let incoming =
             cfg.predecessors(block).iter().filter_map(|&source| leaving[source].as_ref());
         let mut state =
@@ -70,13 +75,17 @@ pub fn solve<Op>(
             }
         }
         let mut has_changed = leaving[block].is_none();
-        leaving[block].iter().for_each(|old| old.differences(&state, |_, _, _| has_changed = true));
+        leaving[block].iter().for_each(|old| has_changed = old.differs_from(&state));
+        budget.spend(1 + joiner.assignments.actions(block).len() + joiner.joined[block].len());
         if has_changed {
             leaving[block] = Some(state);
             function.blocks[block].successors().for_each(make_due);
         }
     });
 
+    if budget.is_spent() {
+ return None;
+}
     let operand = |state: &SharedMap, part| {
         Some(joiner.assignments.binding(BindingId::new(state.get(part))?).operands[0].0)
     };
@@ -90,10 +99,11 @@ pub fn solve<Op>(
             }
         }
     }
-    Variables { entering, joined: joiner.joined, joins }
+    Some(Variables { entering, joined: joiner.joined, joins })
 }
 
 struct Joiner<'a, 'b> {
+    budget: &'a Budget,
     assignments: &'a mut Assignments,
     names: &'a mut Names<'b>,
     /// The parts that each block has ever joined. They stay joined, so that the iteration ends.
@@ -126,6 +136,7 @@ impl Joiner<'_, '_> {
         // Neighbours differ less from each other than from the state, which has lost more.
         for next in incoming {
             previous.differences(next, |part, _, theirs| {
+ self.budget.spend(1);
                 let both = BindingId::new(state.get(part)).zip(BindingId::new(theirs));
                 let joined = both.and_then(|(ours, theirs)| self.join(block, part, ours, theirs));
                 state.set(part, joined.map_or(0, u32::from));

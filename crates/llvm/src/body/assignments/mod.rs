@@ -122,7 +122,10 @@ pub fn lower(
         let Some(size @ 1..) = size else { continue };
         let is_parameter = module.source.variables[variable.id].argument.is_some();
         let subject = Subject::new(variable, size, is_parameter, marks, &function.frame);
-        let Some(events) = memory.events(&subject, cfg, &mut allowance) else { continue };
+        let Some(events) = memory.events(&subject, cfg, &mut allowance) else {
+ function.has_untracked_variables = true;
+ continue;
+};
         let follower =
             Follower { subject: &subject, cfg, clobbers: &memory.clobbers, events: &events };
         let settled = follower.settled_changes();
@@ -130,6 +133,7 @@ pub fn lower(
         let is_declared = !is_parameter
             && matches!(settled.as_deref(), Some([only]) if only.run.is_in_memory() && only.after == events[0].time.after());
         let changes = settled.or_else(|| follower.changes(function, &mut allowance));
+        function.has_untracked_variables |= changes.is_none();
         for Change { block, after, run } in changes.unwrap_or_default() {
             let assignment =
                 subject.assignment(&run, module.architecture.pointer(), &mut function.values);
