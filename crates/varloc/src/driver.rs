@@ -14,6 +14,7 @@ use varloc_mir::pass::{self, Context};
 use varloc_mir::pipeline::{Body, Finished, Stage, Target, Unit};
 use varloc_mir::statistics::Statistics;
 use varloc_mir::text::{self, Text};
+use varloc_mir::track::Described;
 use varloc_mir::track::Inquiry;
 use varloc_mir::wasm::Wasm;
 
@@ -161,7 +162,7 @@ impl Driver<'_> {
         }
         match self.options.emit {
             Emit::Mir(_) => Ok(text::print(&self.advance(progress, plan.last)?.unit).into_bytes()),
-            _ => self.emit(progress),
+            _ => self.emit(progress, log),
         }
     }
 
@@ -216,7 +217,11 @@ impl Driver<'_> {
     }
 
     /// Takes every function to machine code, and writes the file.
-    fn emit<T: Target>(&self, mut progress: Progress<'_, T>) -> Result<Vec<u8>, Error> {
+    fn emit<T: Target>(
+        &self,
+        mut progress: Progress<'_, T>,
+        log: &mut dyn FnMut(&str),
+    ) -> Result<Vec<u8>, Error> {
         self.prepare(&mut progress.unit)?;
         output::sign(&mut progress.unit.module);
         let Progress { unread, unit: Unit { module, stage, bodies } } = progress;
@@ -224,14 +229,22 @@ impl Driver<'_> {
         let emitter = Emitter::new(&module.source, self.emitter_options(module.architecture));
         let emitter = emitter.map_err(Error::of_emitter)?;
         let functions = self.each_function(&module, unread, bodies, |body| {
+            let symbol = body.symbol();
             let finished = body.finish(&cx, stage).map_err(|error| Error::of_pass(error, &module));
             let Finished { mut code, debug } = finished?;
-            if let Some(debug) = debug {
-                let described = self.timed("describe", || emitter.describe(&mut code, &debug));
+            if let Some(Described { debug, .. }) = &debug {
+                let described = self.timed("describe", || emitter.describe(&mut code, debug));
                 described.map_err(Error::of_emitter)?;
             }
-            Ok(code)
+            Ok((code, debug.is_some_and(|debug| debug.is_partial).then_some(symbol)))
         })?;
+        let (functions, partial): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
+        for symbol in partial.into_iter().flatten() {
+            let name = module.symbols[symbol].name.escape_debug();
+            log(&format!(
+                "warning: variables of `{name}` are unavailable: they would take too long to track\n"
+            ));
+        }
         cx.count("functions", functions.len());
         cx.count("bytes of code", functions.iter().map(|function| function.code.len()).sum());
         let mut output = output::module(&module, functions)?;

@@ -91,6 +91,10 @@ impl Lowering<'_, '_> {
             let (lane, unit, count) = units(member);
             let offsets = (offset..).step_by(unit.bytes() as usize).take(count);
             let loaded: Scalars = offsets.map(|at| transfer.load(&mut self.b, unit, at)).collect();
+            if unit == lane && transfer.ordering == Ordering::Plain {
+                self.words
+                    .load(&mut self.b, &loaded, |b, ty, at| transfer.load(b, ty, offset + at));
+            }
             scalars.extend(regroup(&mut self.b, &loaded, lane).into_iter().take(member.lanes()));
         }
         Ok(Typed { ty, scalars })
@@ -117,8 +121,10 @@ impl Lowering<'_, '_> {
         for (member, offset) in self.types.members(value.ty) {
             let (lanes, unit) =
                 (rest.split_off(..member.lanes()).unwrap_or_default(), units(member).1);
-            let offsets = (offset..).step_by(unit.bytes() as usize);
-            for (value, at) in regroup(&mut self.b, lanes, unit).into_iter().zip(offsets) {
+            let words = self.words.find(&mut self.b, lanes);
+            let stored = words.unwrap_or_else(|| regroup(&mut self.b, lanes, unit));
+            let offsets = (offset..).step_by(self.b.ty(stored[0]).bytes() as usize);
+            for (value, at) in stored.into_iter().zip(offsets) {
                 transfer.store(&mut self.b, value, at);
             }
         }

@@ -20,6 +20,7 @@ mod operand;
 mod protector;
 mod record;
 mod vector;
+mod words;
 
 use smallvec::SmallVec;
 use varloc_mir::analysis::Cfg;
@@ -74,6 +75,7 @@ struct Lowering<'a, 'f> {
     homes: assignments::Evidence,
     /// The addresses of the parameters whose memory is the function's own.
     owned: Vec<Value>,
+    words: words::Words,
     name: &'a Name<'a>,
     result: Ty,
     /// The first of the blocks that the present block of the IR has become.
@@ -113,6 +115,7 @@ pub fn lower<'a>(
         handlers: exceptions::Handlers::new(prototype.attributes.has_wasm_exceptions),
         homes: assignments::Evidence::default(),
         owned: Vec::new(),
+        words: words::Words::default(),
         name: &body.name,
         result: prototype.result.ty,
         head: entry,

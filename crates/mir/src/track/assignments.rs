@@ -258,9 +258,9 @@ impl Reader<'_, '_> {
         let Assignments { parts, siblings, actions, is_partial, .. } = &mut self.read;
         let siblings = &mut siblings[variable as usize];
         if siblings.len() > MAX_FRAGMENTS {
- *is_partial = true;
- return;
-}
+            *is_partial = true;
+            return;
+        }
         let part = siblings
             .iter()
             .copied()

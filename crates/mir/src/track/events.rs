@@ -133,10 +133,10 @@ impl<Op: Opcode> Walker<'_, Op> {
             }
             after.iter().for_each(|&effect| self.apply(address, effect));
             self.relocate_stale(address);
- self.code.budget.spend(self.cursor.take_steps());
- if self.code.budget.is_spent() {
- return None;
-}
+            self.code.budget.spend(self.cursor.take_steps());
+            if self.code.budget.is_spent() {
+                return None;
+            }
         }
         Some(address)
     }

@@ -37,10 +37,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let mut names = Names::new(function, |ty| ty);
     let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
     let budget = Budget::new(function);
-    let Some(variables) = variables::solve(function, &cfg, &budget, &mut assignments, &mut names) else {
- function.has_untracked_variables = true;
- return Ok(());
-};
+    let Some(variables) = variables::solve(function, &cfg, &budget, &mut assignments, &mut names)
+    else {
+        function.has_untracked_variables = true;
+        return Ok(());
+    };
     let mut entries = names.entries;
 
     // Each join becomes a parameter, in the same order as its arguments are added to every edge.

@@ -64,9 +64,9 @@ struct Code<'a, Op> {
 }
 
 pub struct Described {
- pub debug: FunctionDebug,
- /// Whether tracking gave up on some of the variables.
- pub is_partial: bool,
+    pub debug: FunctionDebug,
+    /// Whether tracking gave up on some of the variables.
+    pub is_partial: bool,
 }
 
 /// The lines and variables of a function whose code is final, if it has debug info.
@@ -130,9 +130,11 @@ fn follow<Op: Opcode>(
     assignments: &mut assignments::Assignments,
 ) -> Option<events::Walked> {
     let Code { cx, function, cfg, budget, .. } = code;
-    let variables =
-        cx.timed("track-variables", || variables::solve(function, cfg, budget, assignments, names))?;
+    let variables = cx
+        .timed("track-variables", || variables::solve(function, cfg, budget, assignments, names))?;
     let arrivals = calls::prepare(code, names);
     let places = cx.timed("track-places", || places::solve(code, &variables.joins, names))?;
-    cx.timed("track-events", || events::walk(code, names, assignments, &variables, &arrivals, places))
+    cx.timed("track-events", || {
+        events::walk(code, names, assignments, &variables, &arrivals, places)
+    })
 }

@@ -84,8 +84,8 @@ pub fn solve<Op>(
     code.cfg.iterate(|id, make_due| {
         code.budget.spend(cursor.take_steps());
         if code.budget.is_spent() {
- return;
-}
+            return;
+        }
         let block = &code.function.blocks[id];
         cursor.enter(code, id, entering[id].as_ref(), names);
         let mut take = |cursor: &mut Cursor, edge: &Edge| {
@@ -161,14 +161,14 @@ impl Cursor {
             holders: vec![SmallVec::new(); names.entries.len()],
             stack_depth: 0,
             slot_count,
- steps: 0,
+            steps: 0,
             moved: Vec::new(),
         }
     }
 
     pub fn take_steps(&mut self) -> usize {
- std::mem::take(&mut self.steps)
-}
+        std::mem::take(&mut self.steps)
+    }
 
     pub fn has_frame(&self) -> bool {
         self.saved.has_frame
@@ -291,7 +291,7 @@ impl Cursor {
     fn renamed(&mut self, pairs: impl Iterator<Item = (Name, Option<Name>)>) -> State {
         let mut state = self.save().clone();
         for (name, argument) in pairs {
- self.steps += 1;
+            self.steps += 1;
             for &cell in &self.holders[name.index()] {
                 let set = self.sets.filter(state.contents.get(cell), |other| other != name);
                 state.contents.set(cell, set);
@@ -311,7 +311,7 @@ impl Cursor {
         known.contents.differences(&incoming.contents, |cell, ours, theirs| {
             let set = self.sets.intersection(ours, theirs);
             has_changed |= set != ours;
- self.steps += 1;
+            self.steps += 1;
             common.set(cell, set);
         });
         *known = State { contents: common, has_frame: known.has_frame && incoming.has_frame };

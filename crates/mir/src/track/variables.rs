@@ -57,12 +57,17 @@ pub fn solve<Op>(
     let empty = SharedMap::new(assignments.parts.len());
     let mut entering = SecondaryMap::with_default(empty.clone());
     let mut leaving = SecondaryMap::<Block, Option<SharedMap>>::new();
-    let mut joiner =
-        Joiner { budget, assignments, names, joined: SecondaryMap::new(), bindings: FxHashMap::default() };
+    let mut joiner = Joiner {
+        budget,
+        assignments,
+        names,
+        joined: SecondaryMap::new(),
+        bindings: FxHashMap::default(),
+    };
     cfg.iterate(|block, make_due| {
         if budget.is_spent() {
- return;
-}
+            return;
+        }
         let incoming =
             cfg.predecessors(block).iter().filter_map(|&source| leaving[source].as_ref());
         let mut state =
@@ -84,8 +89,8 @@ pub fn solve<Op>(
     });
 
     if budget.is_spent() {
- return None;
-}
+        return None;
+    }
     let operand = |state: &SharedMap, part| {
         Some(joiner.assignments.binding(BindingId::new(state.get(part))?).operands[0].0)
     };
@@ -136,7 +141,7 @@ impl Joiner<'_, '_> {
         // Neighbours differ less from each other than from the state, which has lost more.
         for next in incoming {
             previous.differences(next, |part, _, theirs| {
- self.budget.spend(1);
+                self.budget.spend(1);
                 let both = BindingId::new(state.get(part)).zip(BindingId::new(theirs));
                 let joined = both.and_then(|(ours, theirs)| self.join(block, part, ours, theirs));
                 state.set(part, joined.map_or(0, u32::from));

@@ -123,9 +123,9 @@ pub fn lower(
         let is_parameter = module.source.variables[variable.id].argument.is_some();
         let subject = Subject::new(variable, size, is_parameter, marks, &function.frame);
         let Some(events) = memory.events(&subject, cfg, &mut allowance) else {
- function.has_untracked_variables = true;
- continue;
-};
+            function.has_untracked_variables = true;
+            continue;
+        };
         let follower =
             Follower { subject: &subject, cfg, clobbers: &memory.clobbers, events: &events };
         let settled = follower.settled_changes();

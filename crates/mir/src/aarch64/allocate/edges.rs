@@ -62,6 +62,9 @@ impl Walker<'_, '_> {
         let edges = &self.function.blocks[block].edges;
         self.exits[block] = (!edges.is_empty()).then(|| Box::new(self.state.clone()));
         let targets = edges.iter().map(|edge| edge.target);
+        for (index, target) in targets.clone().enumerate().filter(|_| edges.len() > 2) {
+            self.table_edges.entry((block, target)).or_default().push(index);
+        }
         let mut earlier: SmallVec<[Block; 2]> =
             targets.filter(|&target| self.entries[target].is_some()).collect();
         earlier.sort_unstable();
@@ -123,11 +126,8 @@ impl Walker<'_, '_> {
     /// Makes the edges from `source` to `target` end in `state`. Adds any new blocks to `added`.
     fn connect(&mut self, source: Block, target: Block, state: &State, added: &mut Vec<Block>) {
         let mut previous: Option<(Edge, Edge)> = None;
-        for index in 0..self.function.blocks[source].edges.len() {
+        for index in self.edges_towards(source, target) {
             let edge = &self.function.blocks[source].edges[index];
-            if edge.target != target {
-                continue;
-            }
             if let Some((_, after)) = previous.as_ref().filter(|(before, _)| before == edge) {
                 self.function.blocks[source].edges[index] = after.clone();
                 continue;
@@ -136,6 +136,14 @@ impl Walker<'_, '_> {
             self.write_moves(source, &edge, state);
             self.put_on_edge(source, index, added);
             previous = Some((edge, self.function.blocks[source].edges[index].clone()));
+        }
+    }
+
+    fn edges_towards(&mut self, source: Block, target: Block) -> SmallVec<[usize; 2]> {
+        let edges = self.function.blocks[source].edges.iter().enumerate();
+        match self.table_edges.remove(&(source, target)) {
+            Some(indices) => indices,
+            None => edges.filter(|(_, edge)| edge.target == target).map(|it| it.0).collect(),
         }
     }
 

@@ -4,6 +4,8 @@
 //! lives. It leaves only when the register is needed, and comes back only when it is used.
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::constraints::is_constrained;
 use super::facts::Facts;
@@ -32,6 +34,8 @@ pub struct Walker<'a, 'f> {
     /// The state at the end of each block so far, and at the start of those that cycles enter.
     pub exits: SecondaryMap<Block, Option<Box<State>>>,
     pub entries: SecondaryMap<Block, Option<Box<State>>>,
+    /// The indices of the edges from a block with many of them to each of its targets.
+    pub table_edges: FxHashMap<(Block, Block), SmallVec<[usize; 2]>>,
     /// Scratch for `edges`.
     pub votes: SecondaryMap<Value, super::edges::Votes>,
     pub block: Block,
@@ -65,6 +69,7 @@ impl<'a, 'f> Walker<'a, 'f> {
             state: State::default(),
             exits: SecondaryMap::new(),
             entries: SecondaryMap::new(),
+            table_edges: FxHashMap::default(),
             votes: SecondaryMap::new(),
             point: 0,
             frequency: 1.0,

@@ -157,7 +157,9 @@ impl Encoder<'_> {
             }
             op => {
                 let (first, second) = (targets.next()?, targets.next()?);
-                let is_inverted = self.flow.falls_through(block, first);
+                // Where neither follows, the way round a loop is the one to take in a single step.
+                let goes_back = self.starts[self.flow.destination(second)] > 0;
+                let is_inverted = self.flow.falls_through(block, first) || goes_back;
                 let (taken, other) = if is_inverted { (second, first) } else { (first, second) };
                 self.branch_to(word::test(inst, is_inverted)?, conditional_bits(op)?, taken);
                 self.leave(block, other);
