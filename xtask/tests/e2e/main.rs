@@ -20,6 +20,7 @@ mod report;
 mod resume;
 mod rules;
 mod run;
+mod scale;
 mod serve;
 mod toolkit;
 mod wasm;

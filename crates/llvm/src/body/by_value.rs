@@ -31,7 +31,7 @@ const MAX_FOLLOWED: usize = 64;
 
 /// `owned` are the addresses of the parameters whose memory nobody reads after the function returns.
 pub fn lower(function: &mut Function, cfg: &Cfg, owned: &[Value], source: &Program) {
-    if owned.is_empty() || !is_optimised(function, source) {
+    if owned.is_empty() || !may_lack_stores(function, source) {
         return;
     }
     let entry = function.entry();
@@ -55,12 +55,14 @@ pub fn lower(function: &mut Function, cfg: &Cfg, owned: &[Value], source: &Progr
     }
 }
 
-fn is_optimised(function: &Function, source: &Program) -> bool {
+/// `clang -Og`, which is known by its `llvm.fake.use`, does not delete dead stores.
+fn may_lack_stores(function: &Function, source: &Program) -> bool {
     let kind = |scope| &source.scopes[scope].kind;
     let Some(ScopeKind::Subprogram(subprogram)) = function.subprogram.map(kind) else {
         return false;
     };
     matches!(subprogram.unit.map(kind), Some(ScopeKind::Unit(unit)) if unit.is_optimised)
+        && !function.insts().any(|inst| inst.op == Op::Keep)
 }
 
 /// The size of a parameter of the function itself, unless it is `const`.
@@ -227,7 +229,7 @@ fn use_of(function: &Function, inst: &Inst, index: usize) -> Use {
         (Op::MemoryCopy { .. } | Op::MemoryFill { .. }, 0) => {
             Use::Writes(constant(2).unwrap_or(u64::MAX))
         }
-        (Op::Call { .. } | Op::Assembly { .. } | Op::Keep, _) => Use::Passes,
+        (Op::Call { .. } | Op::Assembly { .. }, _) => Use::Passes,
         _ => Use::Other,
     }
 }

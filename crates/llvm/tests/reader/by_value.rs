@@ -12,6 +12,7 @@ fn records(ty: &str, is_optimised: bool, code: &str) -> Vec<String> {
            ret void
          }}
          declare void @use(ptr)
+         declare void @llvm.fake.use(...)
          !0 = distinct !DISubprogram(name: \"f\", spFlags: DISPFlagDefinition, unit: !1)
          !1 = distinct !DICompileUnit(language: DW_LANG_C11, isOptimized: {is_optimised})
          !2 = !DICompositeType(tag: DW_TAG_structure_type, size: 64)
@@ -43,7 +44,8 @@ fn a_path_that_reads_nothing_loses_it_at_once() {
 }
 
 #[test]
-fn no_store_is_missing_from_a_constant_or_from_unoptimised_code() {
+fn no_store_is_missing_from_a_constant_or_from_code_for_debugging() {
+    assert_eq!(records("!2", true, "call void (...) @llvm.fake.use(i32 %a)"), ["0.0: always at p"]);
     assert_eq!(records("!3", true, LOADS), ["0.0: always at p"]);
     assert_eq!(records("!2", false, LOADS), ["0.0: always at p"]);
 }

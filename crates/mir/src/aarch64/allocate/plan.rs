@@ -24,6 +24,9 @@ const ALWAYS_PLANNED: usize = 4;
 /// How many levels of loops a web is tried in, which keeps deep nests linear.
 const MAX_ATTEMPTS: u8 = 4;
 
+/// How many points back a dead value is looked for, so as to leave it lying.
+const LOOKBACK: usize = 128;
+
 pub struct Plan {
     /// The registers that are homes at each point.
     busy: Vec<Registers>,
@@ -189,8 +192,8 @@ impl Planner<'_, '_> {
             calls +=
                 self.calls_before[before(range.end)] - self.calls_before[before(range.start + 1)];
         }
-        let preserved = free & Registers::CALLEE_SAVED;
-        let preserved = (preserved & self.plan.used).lowest().or(preserved.lowest());
+        let start = within(self.webs.lifetime(leader), &points).next()?.start;
+        let preserved = self.preserved(free, start);
         let hint = self.facts.values[leader].hint.map(|(register, _)| register);
         let mut destroyed = || {
             let free = free - Registers::CALLEE_SAVED;
@@ -201,6 +204,22 @@ impl Planner<'_, '_> {
         }
         let destroyed = preserved.is_none().then(destroyed).flatten();
         preserved.or(destroyed.filter(|_| calls < self.benefit(leader, &points).into()))
+    }
+
+    /// The best of the `free` registers that calls preserve, for a life that begins at `start`.
+    fn preserved(&self, free: Registers, start: u32) -> Option<Register> {
+        let free = free & Registers::CALLEE_SAVED;
+        let used = self.plan.used.of_kind(free.lowest()?.is_float()) & Registers::CALLEE_SAVED;
+        // They are saved in pairs, so every second one costs nothing.
+        let unused = (free - used).lowest();
+        let mut idle = free & used;
+        if idle == Registers::NONE || used.count() % 2 == 1 && unused.is_some() {
+            return unused;
+        }
+        for &homes in self.plan.busy[..start as usize].iter().rev().take(LOOKBACK) {
+            idle = if idle - homes == Registers::NONE { idle } else { idle - homes };
+        }
+        idle.lowest()
     }
 
     fn assign(&mut self, &Candidate { leader, region, .. }: &Candidate, register: Register) {

@@ -1,0 +1,50 @@
+//! Functions of awkward shapes compile. `cargo xtask scale` measures what they cost.
+
+use anyhow::Result;
+use clap::ValueEnum;
+use xtask::scale::Shape;
+use xtask::{Build, Command, Target, project};
+
+/// Compiles a shape, has the object verified, and gives the warnings.
+fn compile(test: &str, shape: Shape, percent: usize, target: Target) -> Result<String> {
+    let build = Build::new(&format!("{test}-{shape:?}"), target)?;
+    let (ir, object) = (build.write("f.ll", shape.ir(percent, target))?, build.dir().join("f.o"));
+    let varloc = Command::new(project::varloc()?).args(["compile", "--verify"]).arg(ir);
+    let output = build.try_step(&varloc.arg("-o").arg(&object))?;
+    let warnings = output.stderr.clone();
+    output.success()?;
+    // llvm-dwarfdump would take minutes over the deepest.
+    if percent < 100 {
+        build.verify(&object)?;
+    }
+    Ok(warnings)
+}
+
+#[test]
+fn small_shapes_are_tracked_in_full() -> Result<()> {
+    for &shape in Shape::value_variants() {
+        for target in [Target::Wasm32, Target::Aarch64] {
+            assert_eq!(compile("small", shape, 1, target)?, "", "{shape:?} on {target}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn deep_nesting_overflows_no_stack() -> Result<()> {
+    for shape in [Shape::DeepInlining, Shape::DeepTypes] {
+        for target in [Target::Wasm32, Target::Aarch64] {
+            assert_eq!(compile("deep", shape, 100, target)?, "", "{shape:?} on {target}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_warning_says_where_tracking_gives_up() -> Result<()> {
+    for (shape, percent) in [(Shape::DeepLoops, 100), (Shape::ManyFragments, 2)] {
+        let warnings = compile("untracked", shape, percent, Target::Aarch64)?;
+        assert!(warnings.starts_with("warning: variables of `f` are unavailable"), "{warnings}");
+    }
+    Ok(())
+}
