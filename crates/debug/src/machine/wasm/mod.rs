@@ -9,8 +9,9 @@ mod stopped;
 use std::marker::PhantomData;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -137,11 +138,24 @@ fn count_seconds(engine: Engine) -> mpsc::Sender<()> {
     sender
 }
 
-/// WASI is synchronous here, so a run is pending only when the handler wants it ended, which
-/// dropping the future does.
+/// Runs `future` until it waits with no wish to be woken. WASI is synchronous here, so that happens
+/// only when a handler wants the run ended, which dropping the future does. wasmtime itself yields as
+/// it collects exceptions, but asks to go on.
 pub fn until_pending<T>(future: impl Future<Output = T>) -> Option<T> {
-    match pin!(future).poll(&mut Context::from_waker(Waker::noop())) {
-        Poll::Ready(result) => Some(result),
-        Poll::Pending => None,
+    struct Woken(AtomicBool);
+
+    impl Wake for Woken {
+        fn wake(self: Arc<Self>) {
+            self.0.store(true, Ordering::Relaxed);
+        }
     }
+
+    let woken = Arc::new(Woken(AtomicBool::new(true)));
+    let (waker, mut future) = (Waker::from(Arc::clone(&woken)), pin!(future));
+    while woken.0.swap(false, Ordering::Relaxed) {
+        if let Poll::Ready(result) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
+            return Some(result);
+        }
+    }
+    None
 }
