@@ -249,7 +249,11 @@ fn link_in_other_ways(
     objects: &[PathBuf],
 ) -> Result<Vec<PathBuf>> {
     let (driver, library) = objects.split_last().context("a program has a driver")?;
-    let mut programs = vec![program.link(build, objects, &["-fuse-ld=bfd"])?];
+    let mut programs = Vec::new();
+    // GNU ld warns of functions that Rust's library calls, if the link is static.
+    if program.runtime().is_none() {
+        programs.push(program.link(build, objects, &["-fuse-ld=bfd"])?);
+    }
     for linker in ["-fuse-ld=lld", "-fuse-ld=bfd"] {
         programs.push(program.link(build, objects, &[linker, "-pie"])?);
         if library.is_empty() || program.runtime().is_some() {

@@ -157,7 +157,7 @@ impl Program {
         args: &[&str],
     ) -> Result<PathBuf> {
         let objects: Vec<_> = objects.iter().map(AsRef::as_ref).chain(self.runtime()).collect();
-        // As rustc does, since its library calls functions that a static link warns of.
+        // As rustc does: a program uses little of its library.
         let args = &[args, self.runtime().map(|_| "-Wl,--gc-sections").as_slice()].concat();
         if self.is_cxx() { build.link_cxx(&objects, args) } else { build.link(&objects, args) }
     }
