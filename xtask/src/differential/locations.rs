@@ -123,7 +123,8 @@ fn inputs(program: &Program) -> Result<Vec<OsString>> {
     let mut inputs =
         program.units.iter().map(|unit| Ok(unit.ir()?.into())).collect::<Result<Vec<_>>>()?;
     let throws = program.is_cxx() && program.target == Target::Wasm32;
-    let libraries = if throws { WasmEh::Exnref.runtime()? } else { Vec::new() };
+    let mut libraries = if throws { WasmEh::Exnref.runtime()? } else { Vec::new() };
+    libraries.extend(program.runtime().map(PathBuf::from));
     inputs.extend(libraries.into_iter().flat_map(|file| ["--link-flag".into(), file.into()]));
     Ok(inputs)
 }

@@ -123,7 +123,11 @@ impl<'a> Builder<'a> {
         functions: usize,
         quota: u64,
     ) -> Result<[Image; 2]> {
-        let objects = modules.iter().map(|module| self.twin(module)).collect::<Result<Vec<_>>>()?;
+        // GlobalISel has miscompiled optimised functions that have an `invoke`, and wasm's
+        // "cleanups" delete each call in a pad that does not name the pad.
+        let flags = ["-O0", "-global-isel=false", "-disable-cleanups"];
+        let compile = |module: &Module| compile(self.llc(module).args(flags), &module.twin);
+        let objects: Vec<PathBuf> = modules.iter().map(compile).collect::<Result<_>>()?;
         let build = |run: u64| {
             let settings = [
                 format!("-DRUN={run}"),
@@ -141,24 +145,6 @@ impl<'a> Builder<'a> {
             )?)
         };
         Ok([build(0)?, build(1)?])
-    }
-
-    /// Compiles one module's twin, round two faults of llc's.
-    fn twin(&self, module: &Module) -> Result<PathBuf> {
-        let mut llc = self.llc(module);
-        // GlobalISel has miscompiled optimised functions that have an `invoke`.
-        llc.args(["-O0", "-global-isel=false"]);
-        if !module.has_wasm_exceptions {
-            return compile(&mut llc, &module.twin);
-        }
-        // Otherwise a call in a pad is deleted unless it names the pad.
-        const KEEP_CALLS: &str = "-disable-cleanups";
-        // llc loses a value that reaches a phi from a `catchswitch`, so pads' phis go to memory.
-        let prepared = module.twin.with_extension("bc");
-        let mut opt = tool("OPT", "opt-22");
-        opt.args(["-passes=win-eh-prepare", KEEP_CALLS]).arg(&module.twin);
-        execute(opt.arg("-o").arg(&prepared))?;
-        compile(llc.arg(KEEP_CALLS), &prepared)
     }
 
     /// Linker flags that give everything another address for each value of `shift`.

@@ -19,7 +19,7 @@ use super::junk::Junk;
 use super::records::Records;
 use super::{Site, Twin, Write, operand_bytes};
 use crate::image::Target;
-use crate::ir::text::{Operand, type_bits, words};
+use crate::ir::text::{Operand, items, type_bits, words};
 use crate::ir::{Flow, Function, Instruction, Module};
 use crate::machine::Place;
 
@@ -73,6 +73,8 @@ pub(super) struct Rewriter<'a> {
     symbols: &'a FxHashMap<&'a str, usize>,
     records: Records<'a>,
     junk: Junk,
+    /// The number of each block that ends in a `catchswitch`, by its label.
+    switches: FxHashMap<&'a str, usize>,
 }
 
 impl<'a> Rewriter<'a> {
@@ -90,7 +92,13 @@ impl<'a> Rewriter<'a> {
         twin.functions.push(super::Function { symbol: symbols[name], variables });
 
         let code = Code { twin, text: String::new(), temporaries: 0 };
-        let mut rewriter = Rewriter { code, symbols, records, junk: Junk::default() };
+        let mut rewriter = Rewriter {
+            code,
+            symbols,
+            records,
+            junk: Junk::default(),
+            switches: FxHashMap::default(),
+        };
         rewriter.arguments(function);
         rewriter.blocks(function, &flow).with_context(|| format!("in {name}"))?;
 
@@ -133,47 +141,43 @@ impl<'a> Rewriter<'a> {
     }
 
     fn blocks(&mut self, function: &'a Function<'a>, flow: &Flow) -> Result<()> {
-        let terminators = function.blocks.iter().filter_map(|block| block.lines.last());
-        let invokes =
-            terminators.map(|line| Instruction::parse(line)).filter(|i| i.opcode == "invoke");
-        let resumed: FxHashSet<&str> =
-            invokes.filter_map(|invoke| invoke.labels().next()).collect();
-
+        let mut resumed = FxHashSet::default();
+        for (number, block) in function.blocks.iter().enumerate() {
+            let Some(last) = block.lines.last().map(|line| Instruction::parse(line)) else {
+                continue;
+            };
+            match last.opcode {
+                "invoke" => resumed.extend(last.labels().next()),
+                "catchswitch" => _ = self.switches.insert(block.label, number),
+                _ => {}
+            }
+        }
         for (number, block) in function.blocks.iter().enumerate() {
             if number > 0 {
                 self.code.text += &format!("{}:\n", block.label);
             }
-            let parsed =
+            let parse =
                 |line: &'a Cow<'_, str>| (!line.starts_with('#')).then(|| Instruction::parse(line));
-            let instructions: Vec<_> = block.lines.iter().map(parsed).collect();
-            let leaders = || instructions.iter().flatten().take_while(|i| must_lead(i));
-            leaders().for_each(|instruction| self.copy(instruction));
-            match leaders().last().map(|instruction| instruction.opcode) {
-                // Nothing else can be in its block.
-                Some("catchswitch") => {
-                    self.records.lose_those_in(number, block.lines.len(), &mut self.code);
-                    continue;
-                }
-                Some("landingpad" | "catchpad" | "cleanuppad") => {
-                    self.code.twin.has_pads = true;
-                    self.code.log("land", Site::Write(Write::Plain), "");
-                }
-                _ if resumed.contains(block.label) => {
-                    self.code.line("call void @__twin_resume(i32 %twin.frame, i32 -1)");
-                }
-                _ => {}
+            let instructions: Vec<_> = block.lines.iter().map(parse).collect();
+            let mut is_pad = false;
+            for instruction in instructions.iter().flatten() {
+                is_pad |= self.leader(instruction, number);
+            }
+            if is_pad {
+                self.code.twin.has_pads = true;
+                self.code.log("land", Site::Write(Write::Plain), "");
+            } else if resumed.contains(block.label) {
+                self.code.line("call void @__twin_resume(i32 %twin.frame, i32 -1)");
             }
             if flow.is_loop_header(number) {
                 self.code.note(Site::Loop, &[]);
             }
             let mut has_left = false;
-            for (index, instruction) in instructions.iter().enumerate() {
+            for (index, (instruction, line)) in instructions.iter().zip(&block.lines).enumerate() {
                 match instruction {
-                    Some(instruction) if must_lead(instruction) => {}
                     Some(instruction) if has_left => self.copy(instruction),
                     Some(instruction) => {
-                        let line = &block.lines[index];
-                        self.instruction(instruction)
+                        self.instruction(instruction, number)
                             .with_context(|| format!("can't read `{line}`"))?;
                         has_left = instruction.is_musttail;
                     }
@@ -185,8 +189,48 @@ impl<'a> Rewriter<'a> {
         Ok(())
     }
 
-    fn instruction(&mut self, instruction: &Instruction<'a>) -> Option<()> {
+    /// Writes an instruction that nothing may come before, and returns whether it makes a pad.
+    ///
+    /// A `catchswitch` moves to a block of its own, and a cleanup that leads there takes its place.
+    /// That makes room for logging, and leaves it no phis, whose values llc may lose.
+    fn leader(&mut self, instruction: &Instruction<'a>, block: usize) -> bool {
         match instruction.opcode {
+            "phi" => {
+                let operands = self.junk.operands(instruction);
+                let edges = items(&operands).into_iter().map(|edge| {
+                    let source = edge.strip_suffix(" ]").and_then(|edge| edge.rsplit_once(", %"));
+                    match source.and_then(|(value, label)| Some((value, self.switches.get(label)?)))
+                    {
+                        Some((value, number)) => format!("{value}, %twin.switch.{number} ]"),
+                        None => edge.to_owned(),
+                    }
+                });
+                let (result, edges) =
+                    (instruction.result.unwrap_or_default(), edges.collect::<Vec<_>>());
+                self.code.line(format_args!("{result} = phi {}", edges.join(", ")));
+                return false;
+            }
+            "catchswitch" => {
+                let within =
+                    words(instruction.items[0]).into_iter().take(2).collect::<Vec<_>>().join(" ");
+                self.code.line(format_args!("%twin.pad.{block} = cleanuppad {within} []"));
+            }
+            "landingpad" | "catchpad" | "cleanuppad" => self.copy(instruction),
+            _ => return false,
+        }
+        true
+    }
+
+    fn instruction(&mut self, instruction: &Instruction<'a>, block: usize) -> Option<()> {
+        match instruction.opcode {
+            "phi" | "landingpad" | "catchpad" | "cleanuppad" => {}
+            "catchswitch" => {
+                let label = format!("twin.switch.{block}");
+                self.code
+                    .line(format_args!("cleanupret from %twin.pad.{block} unwind label %{label}"));
+                self.code.text += &format!("{label}:\n");
+                self.copy(instruction);
+            }
             "alloca" => self.alloca(instruction)?,
             "call" | "invoke" | "callbr" => self.call(instruction)?,
             "store" => {
@@ -316,10 +360,6 @@ impl<'a> Rewriter<'a> {
         let mark = if instruction.is_musttail { "musttail " } else { "" };
         self.code.line(format_args!("{result}{mark}{} {operands}", instruction.opcode));
     }
-}
-
-fn must_lead(instruction: &Instruction<'_>) -> bool {
-    matches!(instruction.opcode, "phi" | "landingpad" | "catchpad" | "cleanuppad" | "catchswitch")
 }
 
 fn size_of(ty: &str) -> String {

@@ -157,13 +157,6 @@ impl<'a> Records<'a> {
             .map_or(Write::Plain, |parts| Write::Linked { parts: parts.clone(), is_paired })
     }
 
-    /// Gives up on the variables that have a record in a block where nothing can be logged.
-    pub(super) fn lose_those_in(&self, block: usize, lines: usize, code: &mut Code<'_>) {
-        for (_, part) in (0..lines).filter_map(|line| self.records.get(&(block, line))) {
-            code.twin.variables[part.variable].lost = true;
-        }
-    }
-
     /// Logs the record at a position.
     pub(super) fn log(&self, position: Position, flow: &Flow, code: &mut Code<'_>) {
         let Some((record, part)) = self.records.get(&position) else { return };

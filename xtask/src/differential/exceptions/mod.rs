@@ -16,8 +16,8 @@ use crate::{Target, project};
 /// Linking and starting an engine cost more than a program, so this many share a unit.
 const BATCH: u32 = 10;
 
-/// A program prints the same on every target. llc's wasm is no reference: it loses a value that
-/// reaches a `cleanuppad`'s phi along a `catchswitch`'s unwind edge, as in seed 5.
+/// A program prints the same on every target. llc's wasm is no reference: it may lose the value
+/// of a `catchswitch`'s phi that another pad's phi takes, as in seeds 5 and 47.
 const REFERENCE: Target = Target::Aarch64;
 
 /// The batches take these in turn.
