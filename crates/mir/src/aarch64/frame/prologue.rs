@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::layout::{Layout, Save};
 use super::{probe, round_down};
-use crate::aarch64::isa::{Access, Indexing, Op, Register};
+use crate::aarch64::isa::{Access, Indexing, Op, Register, immediate};
 use crate::aarch64::writer::Writer;
 use crate::ir::Operand;
 
@@ -81,13 +81,18 @@ pub fn release(layout: &Layout, writer: &mut Writer) {
     }
     let stack = Register::SP.into();
     writer.perform(Op::Epilogue, &[]);
+    let size = layout.locals_size + i64::from(layout.saves_size);
+    let is_static = !layout.is_dynamic && layout.realignment.is_none();
+    if is_static && layout.locals_size > 0 && immediate::pair_offset(Access::X, size).is_some() {
+        return release_in_one_step(layout, writer, size);
+    }
     let mut has_slots = true;
     let mut release_slots = |writer: &mut Writer| {
         if std::mem::take(&mut has_slots) {
             writer.perform(Op::FrameReleased, &[]);
         }
     };
-    if layout.is_dynamic || layout.realignment.is_some() {
+    if !is_static {
         writer.offset(stack, Register::FP.into(), 0);
         release_slots(writer);
     } else {
@@ -101,11 +106,29 @@ pub fn release(layout: &Layout, writer: &mut Writer) {
     if let [lowest, others @ ..] = &layout.saves[..] {
         others.iter().rev().for_each(|save| save.load(writer, save.offset, Indexing::Offset));
         lowest.load(writer, layout.saves_size, Indexing::Post);
-        writer.perform(Op::Cfa { offset: 0 }, &[stack]);
-        let restored: Vec<_> = layout.saves.iter().flat_map(Save::registers).collect();
-        writer.perform(Op::Restored, &restored);
+        return_to_caller_rules(layout, writer);
         release_slots(writer);
     }
+}
+
+/// Where the saved registers are within reach, `sp` moves last, and so the slots last longest.
+fn release_in_one_step(layout: &Layout, writer: &mut Writer, size: i64) {
+    let stack = Register::SP.into();
+    if layout.has_pointer {
+        writer.perform(Op::Cfa { offset: size as i32 }, &[stack]);
+    }
+    for save in &layout.saves {
+        save.load(writer, layout.locals_size as i32 + save.offset, Indexing::Offset);
+    }
+    writer.offset(stack, stack, size);
+    return_to_caller_rules(layout, writer);
+    writer.perform(Op::FrameReleased, &[]);
+}
+
+fn return_to_caller_rules(layout: &Layout, writer: &mut Writer) {
+    writer.perform(Op::Cfa { offset: 0 }, &[Register::SP.into()]);
+    let restored: Vec<_> = layout.saves.iter().flat_map(Save::registers).collect();
+    writer.perform(Op::Restored, &restored);
 }
 
 /// Parts of `size` by each of which one instruction can move `sp`.
