@@ -261,8 +261,10 @@ fn an_endless_loop_is_interrupted_and_ends_with_its_debugger() -> Result<()> {
 fn a_stack_that_overflows_is_a_trap() -> Result<()> {
     let output = with_server("overflow", "recurse", |socket| {
         let mut client = Client::connect(socket)?;
-        let replies = [client.ask("c")?, client.ask("c")?, client.ask("c")?];
-        ensure!(replies[1].starts_with("T0b") && replies[2] == "X0b", "{replies:?}");
+        // The first stop is for the copies of the module that recursion needs.
+        let replies = ["c", "c", "m0,1", "c"].map(|packet| client.ask(packet));
+        let replies = replies.into_iter().collect::<Result<Vec<_>>>()?;
+        ensure!(replies[1].starts_with("T0b") && replies[2..] == ["00", "X0b"], "{replies:?}");
         Ok(())
     })?;
     require_in_order(&output.stderr, &["call stack exhausted"])

@@ -28,7 +28,7 @@ pub enum Cause {
     Step,
     Breakpoint,
     Interrupt,
-    /// It dies when it goes on.
+    /// It dies when it goes on. If the stack overflowed, even the innermost frame is a caller.
     Trap(Trap),
 }
 
@@ -199,7 +199,11 @@ impl Control {
             }
             _ => return Ok(()),
         };
-        let innermost = store.debug_exit_frames().next();
+        let mut innermost = store.debug_exit_frames().next();
+        if let DebugEvent::Trap(Trap::StackOverflow) = event {
+            // The frame that didn't fit is only half made, and can't be read.
+            innermost = innermost.and_then(|frame| frame.parent(&mut *store).ok()?);
+        }
         let frames: Vec<FrameHandle> =
             std::iter::successors(innermost, |frame| frame.parent(&mut *store).ok()?).collect();
         let stack: Vec<u64> =

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use anyhow::{Result, bail, ensure};
+use wasmtime::Trap;
 
 use super::guest::{Cause, Guest, Stop, Until};
 use super::recursion::{self, MAX_MODULE_BYTES, Position};
@@ -133,6 +134,11 @@ impl Process {
     pub fn stopped(&mut self, Stop { cause, mut stack }: Stop) -> Option<Report> {
         for pc in &mut stack[1..] {
             *pc = self.calls.return_address(*pc);
+        }
+        if let Cause::Trap(Trap::StackOverflow) = cause {
+            let back = self.calls.return_address(stack[0]);
+            stack[0] =
+                self.calls.iter().find(|call| call.end == back).map_or(back, |call| call.start);
         }
         self.stack = recursion::place(&self.image, &stack);
         self.review(match (cause, self.motion) {
