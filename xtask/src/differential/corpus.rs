@@ -8,6 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use serde_json::Value;
 
+use super::coverage::Comparison;
 use super::program::{Program, Unit, check_linked};
 use super::{Matrix, languages};
 use crate::jobs::run_all;
@@ -226,9 +227,10 @@ impl Case {
             // The benchmark measures the coverage of the others.
             let is_optimised = self.ir_level != Level::O0 && self.level != Level::O0;
             if is_optimised && matches!(self.library, Library::Rust | Library::Zig) {
-                let [ours, theirs] = program.coverages(&build, &linked)?;
-                println!("{self}: coverage {ours:.1}%, llc's {theirs:.1}%");
-                ensure!(ours > theirs, "llc's coverage is as good");
+                let comparison =
+                    Comparison::new(&build, &linked, &program.link_reference(&build)?)?;
+                println!("{self}: {comparison}");
+                ensure!(comparison.is_ahead(), "llc's coverage is as good");
             }
             if self.target == Target::Aarch64 {
                 for linked in link_in_other_ways(&program, &build, &objects)? {

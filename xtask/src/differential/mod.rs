@@ -4,6 +4,7 @@
 //! stripping the IR's debug info must change no byte of code.
 
 pub mod corpus;
+mod coverage;
 pub mod csmith;
 pub mod exceptions;
 pub mod languages;

@@ -201,12 +201,10 @@ impl Program {
         self.expected_within(args, REFERENCE_CPU_SECONDS)?.context("llc's build does not end")
     }
 
-    /// The coverage of `linked` and of llc's build, in per cent.
-    pub(super) fn coverages(&self, build: &Build, linked: &Path) -> Result<[f64; 2]> {
+    /// Links llc's objects in `build`.
+    pub(super) fn link_reference(&self, build: &Build) -> Result<PathBuf> {
         let objects = self.units.iter().map(Unit::reference_object).collect::<Result<Vec<_>>>()?;
-        let coverage =
-            |file: &Path| build.report(file)?["coverage"].as_f64().context("no coverage");
-        Ok([coverage(linked)?, coverage(&self.link(build, &objects, &[])?)?])
+        self.link(build, &objects, &[])
     }
 
     /// Fills the cache with the inputs that [`Program::compile`] needs.
