@@ -47,8 +47,11 @@ pub struct Until {
     pub anywhere: bool,
 }
 
+/// Looks at the stopped program, whose frames are given innermost first.
+type Inspection = Box<dyn FnOnce(&mut StoreContextMut<'_, Data>, &[FrameHandle]) + Send>;
+
 enum Request {
-    Inspect(Box<dyn FnOnce(&mut StoreContextMut<'_, Data>, &[FrameHandle]) + Send>),
+    Inspect(Inspection),
     Resume(Until),
 }
 
