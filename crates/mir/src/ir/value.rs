@@ -172,6 +172,11 @@ impl Values {
         self.as_immediate(value).is_some()
     }
 
+    /// Whether two values of one type are the same value, or equal immediates.
+    pub fn are_equal(&self, a: Value, b: Value) -> bool {
+        a == b || self.is_immediate(a) && self.origin(a) == self.origin(b)
+    }
+
     /// The bits of a constant of at most 64 bits, zero-extended.
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         match self.as_immediate(value)? {

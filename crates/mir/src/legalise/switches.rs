@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op};
-use crate::ir::{Block, Edge, Type, Value, Values};
+use crate::ir::{Block, Edge, Type, Value};
 use crate::pass::Context;
 
 /// The fewest runs that are worth a table.
@@ -68,7 +68,7 @@ fn targets_without_arguments(b: &mut Builder<'_>) -> (Vec<Block>, Vec<Block>) {
     for edge in std::mem::take(&mut b.function.blocks[b.block].edges) {
         let passes_the_same = |&forwarder: &Block| {
             let args = b.function.blocks[forwarder].edges[0].args.iter().zip(&edge.args);
-            args.into_iter().all(|(&x, &y)| are_equal(&b.function.values, x, y))
+            args.into_iter().all(|(&x, &y)| b.function.values.are_equal(x, y))
         };
         targets.push(if edge.args.is_empty() {
             edge.target
@@ -82,10 +82,6 @@ fn targets_without_arguments(b: &mut Builder<'_>) -> (Vec<Block>, Vec<Block>) {
         });
     }
     (targets, forwarders)
-}
-
-fn are_equal(values: &Values, x: Value, y: Value) -> bool {
-    x == y || values.is_immediate(x) && values.origin(x) == values.origin(y)
 }
 
 /// The cases as signed numbers of type `ty`.

@@ -285,12 +285,10 @@ impl<'e> Memory<'e> {
         };
         let [stored, marked] = [stored, said.operands.first().copied().unwrap_or(stored)]
             .map(|value| values.resolve(value));
-        let is_same = stored == marked
-            || values.is_immediate(stored) && values.origin(stored) == values.origin(marked);
         position > mark.after
             && said.expression.is_plain()
             && values.ty(stored) == values.ty(marked)
-            && !is_same
+            && !values.are_equal(stored, marked)
     }
 
     /// All that concerns one variable, in reverse postorder. None if that is more than `allowance`.

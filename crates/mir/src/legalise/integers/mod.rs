@@ -64,10 +64,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 /// The type and number of the registers that hold a `ty`.
 fn registers(ty: Type, architecture: Architecture) -> (Type, u32) {
     match ty {
-        Type::Int(..=32) | Type::F16 => (Type::I32, 1),
-        Type::Int(bits) => (Type::I64, u32::from(bits).div_ceil(64)),
+        Type::Int(bits @ 65..) => (Type::I64, u32::from(bits).div_ceil(64)),
         Type::F128 if architecture == Architecture::Wasm32 => (Type::I64, 2),
-        float => (float, 1),
+        _ => (ty.widened(), 1),
     }
 }
 
