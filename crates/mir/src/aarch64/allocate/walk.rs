@@ -113,7 +113,10 @@ impl<'a, 'f> Walker<'a, 'f> {
             self.point += 1;
             let (op, site) = (inst.op, inst.from.site.expand());
             let done = match inst.op {
-                Op::Keep => Some(self.keep(inst)),
+                Op::Keep => {
+                    self.keep(inst);
+                    continue;
+                }
                 _ if is_constrained(&inst) => self.constrained(inst),
                 _ => self.unconstrained(inst),
             };
