@@ -21,6 +21,7 @@ pub mod abi;
 pub mod bench;
 pub mod ci;
 pub mod differential;
+pub mod fuzz;
 pub mod golden;
 mod jobs;
 pub mod package;

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use xtask::differential::{corpus, csmith, exceptions, locations, programs};
-use xtask::{abi, bench, ci, golden, package, project, scale};
+use xtask::{abi, bench, ci, fuzz, golden, package, project, scale};
 
 /// The project's chores
 #[derive(Parser)]
@@ -42,6 +42,8 @@ enum Chore {
     Check(locations::Options),
     /// Make calls with random signatures between varloc's objects and clang's and GCC's
     Abi(abi::Options),
+    /// Feed the readers and the pipeline damaged input, with cargo-fuzz
+    Fuzz(fuzz::Options),
     /// Measure a release build of varloc beside llc
     Bench(bench::Options),
     /// Measure how time and memory grow with functions of awkward shapes
@@ -65,6 +67,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Exceptions(options) => exceptions::run(&options),
         Chore::Check(options) => locations::run(&options).map(drop),
         Chore::Abi(options) => abi::run(&options),
+        Chore::Fuzz(options) => fuzz::run(&options),
         Chore::Package => package::run(),
         Chore::Bench(options) => bench::run(&options),
         Chore::Scale(options) => scale::run(&options),

@@ -9,7 +9,7 @@ use varloc_mir::ir::{
 
 use crate::{Error, ErrorKind};
 
-/// The largest object that is not all zeros. All its bytes are held in memory.
+/// The most bytes in the objects that are not all zeros. All of them are held in memory.
 const MAX_INITIALISED_BYTES: u64 = 1 << 30;
 
 /// Adds varloc to each unit's producer, so that a linked program tells who generated its code.
@@ -27,6 +27,7 @@ pub(crate) fn module(
     module: &Module,
     functions: Vec<emit::Function>,
 ) -> Result<emit::Module, Error> {
+    check_size(module)?;
     let mut output = emit::Module::default();
     output.source_name = module.name.clone();
     output.functions = functions;
@@ -39,7 +40,7 @@ pub(crate) fn module(
         let custom = own.section.as_ref().and_then(|name| name.strip_prefix(CUSTOM_SECTION));
         match custom.filter(|_| module.architecture == Architecture::Wasm32) {
             Some(name) => output.custom_sections.push(custom_section(name, own, contents)?),
-            None => output.data.push(data(id, own, contents)?),
+            None => output.data.push(data(id, own, contents)),
         }
     }
     let initialiser = |hook: &Hook| {
@@ -53,8 +54,8 @@ pub(crate) fn module(
 }
 
 fn custom_section(name: &str, own: &SymbolData, data: &Data) -> Result<(String, Vec<u8>), Error> {
-    if !data.relocations.is_empty() || data.size > MAX_INITIALISED_BYTES {
-        let message = format!("`{}` has addresses or over 1 GiB in a custom section", own.name);
+    if !data.relocations.is_empty() {
+        let message = format!("`{}` has addresses in a custom section", own.name);
         return Err(Error::new(ErrorKind::Unsupported, message));
     }
     let mut bytes = data.bytes.clone();
@@ -107,16 +108,32 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
     symbol
 }
 
-fn data(id: Symbol, own: &SymbolData, data: &Data) -> Result<emit::Data, Error> {
-    let contents = if data.relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0) {
+fn is_zero(data: &Data) -> bool {
+    data.relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0)
+}
+
+/// Refuses too much data before any of it is spelt out.
+fn check_size(module: &Module) -> Result<(), Error> {
+    let mut total = 0_u64;
+    for (_, symbol) in module.symbols.iter() {
+        let Definition::Data(Some(data)) = &symbol.definition else { continue };
+        let is_custom = symbol.section.as_ref().is_some_and(|it| it.starts_with(CUSTOM_SECTION));
+        total = total.saturating_add(if is_zero(data) && !is_custom { 0 } else { data.size });
+        if total > MAX_INITIALISED_BYTES {
+            let message = format!("`{}` takes the initialised data past 1 GiB", symbol.name);
+            return Err(Error::new(ErrorKind::Limit, message));
+        }
+    }
+    Ok(())
+}
+
+fn data(id: Symbol, own: &SymbolData, data: &Data) -> emit::Data {
+    let contents = if is_zero(data) {
         emit::Contents::Zeros(data.size)
-    } else if data.size <= MAX_INITIALISED_BYTES {
+    } else {
         let mut bytes = data.bytes.clone();
         bytes.resize(data.size as usize, 0);
         emit::Contents::Bytes(bytes)
-    } else {
-        let message = format!("`{}` has an initial value of more than 1 GiB", own.name);
-        return Err(Error::new(ErrorKind::Limit, message));
     };
     let mut output = emit::Data::new(id, contents, alignment(own));
     output.is_read_only = data.is_constant;
@@ -130,5 +147,5 @@ fn data(id: Symbol, own: &SymbolData, data: &Data) -> Result<emit::Data, Error> 
         };
         emit::Relocation { offset: relocation.offset as u32, reference }
     }));
-    Ok(output)
+    output
 }

@@ -64,7 +64,7 @@ pub fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
-fn list_files(dir: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
+pub(crate) fn list_files(dir: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     let mut paths =
         fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.sort();

@@ -24,9 +24,9 @@ pub enum Cause {
     Dropped,
     /// The paths that meet at a block describe it in ways that cannot be joined.
     PathsDisagree,
-    /// The code of its scope is all behind, though an instruction of no line has extended it.
-    ScopeOver,
     MissingPieces,
+    /// Tracking forgot it, after the last block with code of its scope.
+    ScopeOver,
     /// Tracking found it, but not as anything that DWARF can safely say.
     Inexpressible,
     NotComputed,
@@ -44,6 +44,11 @@ impl Cause {
     /// Whether no back end could have done better.
     pub fn is_in_ir(self) -> bool {
         self <= Cause::MissingPieces
+    }
+
+    /// Whether the variable has no value to look for.
+    fn is_unbound(self) -> bool {
+        self <= Cause::ScopeOver
     }
 }
 
@@ -158,7 +163,7 @@ impl<Op: Opcode> Solver<'_, Op> {
         let sources = self.code.cfg.predecessors(block);
         let incoming = || sources.iter().filter_map(|&source| self.leaving[source]);
         let is_own = |gap: &Gap| (gap.cause, gap.at) == (own.cause, own.at);
-        let is_alike = |gap: &Gap| gap.cause.is_in_ir() == meeting.is_in_ir();
+        let is_alike = |gap: &Gap| gap.cause.is_unbound() == meeting.is_unbound();
         let mut gaps = incoming().filter_map(Result::err).filter(is_alike);
         match gaps.clone().find(|gap| !is_own(gap)) {
             Some(gap) => {

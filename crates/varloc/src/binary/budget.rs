@@ -16,7 +16,7 @@ impl Budget {
     /// The error for a budget that has run out. gimli itself gives it only when evaluating.
     pub const SPENT: gimli::Error = gimli::Error::TooManyIterations;
 
-    /// A budget for this much DWARF. Compilers' output needs under a fifth of it.
+    /// A budget for this much DWARF. Compilers' output needs far less.
     pub fn for_bytes(bytes: usize) -> Self {
         Budget(Cell::new(bytes.saturating_mul(128).saturating_add(4 << 20)))
     }

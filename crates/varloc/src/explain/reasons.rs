@@ -9,7 +9,7 @@ pub(super) fn brief(cause: Cause) -> &'static str {
         Cause::NotYetAssigned => "no value yet",
         Cause::Dropped => "dropped by the optimiser",
         Cause::PathsDisagree => "differs by path in the IR",
-        Cause::ScopeOver => "scope over",
+        Cause::ScopeOver => "forgotten after its scope",
         Cause::MissingPieces => "pieces missing in the IR",
         Cause::Inexpressible => "beyond DWARF",
         Cause::NotComputed => "not computed",
@@ -41,7 +41,7 @@ pub(super) fn in_full(gap: Gap, at: &str) -> String {
         Cause::PathsDisagree => {
             format!("the IR describes it differently on the paths that meet at {at}")
         }
-        Cause::ScopeOver => "its scope is over, but for instructions of no line".into(),
+        Cause::ScopeOver => "forgotten once the code of its scope was over".into(),
         Cause::MissingPieces => "the IR has only some of its pieces".into(),
         Cause::Inexpressible => "no DWARF for its location is read right by every debugger".into(),
         Cause::NotComputed => "its value is computed later, or never".into(),

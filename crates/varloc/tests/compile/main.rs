@@ -1,6 +1,7 @@
 //! Tests of the library and the command that need no other program.
 
 mod command;
+mod hostile;
 mod mutation;
 mod rejection;
 mod text;

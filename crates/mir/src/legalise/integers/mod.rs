@@ -29,6 +29,11 @@ use crate::ir::{Architecture, Extension, Immediate, Opcode, Type, Value};
 use crate::pass::Context;
 use crate::{Error, Result};
 
+/// How many values a function may grow to: so many for each that it had, and so many more. One
+/// multiplication of the widest integers makes tens of thousands.
+const GROWTH: usize = 16;
+const SPARE_VALUES: usize = 1 << 19;
+
 /// The registers that hold one value, low first.
 type Limbs = SmallVec<[Value; 2]>;
 
@@ -41,7 +46,7 @@ struct Legaliser<'a> {
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let cfg = Cfg::new(function);
-    let entry = function.entry();
+    let (entry, most) = (function.entry(), GROWTH * function.values.count() + SPARE_VALUES);
     let b = Builder { truth: Type::I32, ..Builder::new(cx.module, function, entry) };
     let mut legaliser = Legaliser { b, known: SecondaryMap::new(), extended: FxHashMap::default() };
     for &block in cfg.order() {
@@ -52,6 +57,10 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         for inst in std::mem::replace(insts, Vec::with_capacity(insts.len() + 2)) {
             let site = inst.from.site.expand();
             legaliser.instruction(inst).map_err(|error| error.at(site))?;
+            if legaliser.b.function.values.count() > most {
+                let message = format!("wide integers need over {most} operations");
+                return Err(Error::limit(message).at(site));
+            }
         }
     }
     let architecture = cx.module.architecture;
