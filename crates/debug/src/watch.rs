@@ -176,7 +176,7 @@ impl Watcher {
             Err(Failure::Unavailable) => writeln!(out, "    {name} = <unavailable>{note}")?,
             Err(Failure::Unreadable(why)) => writeln!(out, "    {name} = <error: {why}>{note}")?,
             Ok(()) => {
-                for scalar in &scalars {
+                for scalar in scalars.iter().filter(|scalar| scalar.is_part_of(&shown)) {
                     let value = if shown.has(scalar.bits()) {
                         scalar.format(bits::extract(&shown.bytes, scalar.offset, scalar.width))
                     } else {

@@ -226,7 +226,7 @@ impl Case {
             check_linked(&build, &linked, args, &expected)?;
             // The benchmark measures the coverage of the others.
             let is_optimised = self.ir_level != Level::O0 && self.level != Level::O0;
-            if is_optimised && matches!(self.library, Library::Rust | Library::Zig) {
+            if is_optimised && !Library::C.contains(&self.library) {
                 let comparison =
                     Comparison::new(&build, &linked, &program.link_reference(&build)?)?;
                 println!("{self}: {comparison}");

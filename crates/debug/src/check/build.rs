@@ -16,7 +16,7 @@ const WASM_STACK_BYTES: u64 = 4 << 20;
 
 /// The IR of one input.
 pub(super) struct Module {
-    /// As it was given, and with a table of its symbols at the end.
+    /// As it was given, but for its globals' alignment and a table of their addresses.
     program: PathBuf,
     twin: PathBuf,
     is_cxx: bool,
@@ -81,7 +81,7 @@ impl<'a> Builder<'a> {
             };
             let printed = read(&printed)?;
             let rewritten = twin.add(&printed).with_context(|| input.display().to_string())?;
-            std::fs::write(&program, read(original)? + &rewritten.table)?;
+            std::fs::write(&program, rewritten.program(&read(original)?))?;
             let module = Module {
                 program,
                 twin: file("twin.ll"),

@@ -201,6 +201,16 @@ impl Judge {
             return;
         }
 
+        // Such a variable is behind a pointer, which may not have been stored yet.
+        let is_indirect = |&variable: &VariableId| {
+            let variable = self.evidence.twin.variables[variable];
+            variable.declared && variable.lost
+        };
+        if reading.result.is_err() && subject.candidates.iter().any(is_indirect) {
+            self.report.verdict(Verdict::NotComparable, false, false);
+            return;
+        }
+
         let addresses =
             Addresses { objects: &self.evidence.objects, stack: &self.stack_objects, arguments };
         let missing = subject.scalars.iter().position(|scalar| reading.lacks(scalar));
@@ -346,7 +356,12 @@ struct Outcome {
 
 impl Reading<'_> {
     fn lacks(&self, scalar: &Scalar) -> bool {
-        self.result.is_ok() && !self.shown.has(scalar.bits())
+        self.result.is_ok() && scalar.is_part_of(self.shown) && !self.shown.has(scalar.bits())
+    }
+
+    /// What can't be read is judged too, since a debugger shows an error for it.
+    fn shows(&self, scalar: &Scalar) -> bool {
+        self.result.is_err() || scalar.is_part_of(self.shown) && self.shown.has(scalar.bits())
     }
 
     fn judge_all(
@@ -357,7 +372,7 @@ impl Reading<'_> {
     ) -> Outcome {
         let mut outcome = Outcome { worst: Verdict::Undefined, culprit: 0, until: Tick::MAX };
         let scalars = self.subject.scalars.iter().zip(tracks).enumerate();
-        for (index, (scalar, track)) in scalars.filter(|(_, (scalar, _))| !self.lacks(scalar)) {
+        for (index, (scalar, track)) in scalars.filter(|(_, (scalar, _))| self.shows(scalar)) {
             let verdict = self.judge(scalar, track, floor, addresses);
             if verdict > outcome.worst {
                 (outcome.worst, outcome.culprit) = (verdict, index);

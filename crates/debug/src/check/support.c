@@ -25,6 +25,11 @@ static int map_heap(uintptr_t end) {
   size_t pages = (end >> 16) + 2, present = __builtin_wasm_memory_size(0);
   return pages <= present || __builtin_wasm_memory_grow(0, pages - present) != SIZE_MAX;
 }
+
+/* Rust and Zig have allocators that grow the memory, which must then end at one place in both. */
+__attribute__((constructor(101))) static void map_whole_heap(void) {
+  map_heap(HEAP_START + HEAP_BYTES);
+}
 #else
 #include <sys/mman.h>
 

@@ -98,7 +98,8 @@ impl<'a> Evaluator<'a> {
         let ops = &location.0;
         let (mut next, mut offset) = (0, 0);
         while next < ops.len() && offset < size {
-            let source = self.run(ops, &mut next);
+            // To a debugger, an entry value that one piece lacks is an error of the whole.
+            let source = self.run(ops, &mut next)?;
             let rest = &ops[next.min(ops.len())..];
             let piece = rest.iter().enumerate().find_map(|(index, op)| match op {
                 Op::Piece(length) => Some((next + index + 1, *length as usize)),
@@ -107,10 +108,8 @@ impl<'a> Evaluator<'a> {
             let (after, length) = piece.unwrap_or((ops.len(), size));
             let range = offset..offset.saturating_add(length).min(size);
             match source {
-                Ok(Source::Nowhere) | Err(Failure::Unavailable) => {
-                    shown.missing.push(range.clone())
-                }
-                source => self.fill(source?, range.clone(), shown)?,
+                Source::Nowhere => shown.missing.push(range.clone()),
+                source => self.fill(source, range.clone(), shown)?,
             }
             (next, offset) = (after, range.end);
         }

@@ -58,17 +58,8 @@ struct Loader<'a, 'info> {
 impl<'a> Loader<'a, '_> {
     /// Reads the entries below `node`, whose variables and blocks belong to `scope`.
     fn children(&mut self, node: Node<'a, '_>, scope: &mut Scope, depth: u32) -> Result<()> {
-        self.children_of(id(self.unit, node.entry().offset()), node, scope, depth)
-    }
-
-    fn children_of(
-        &mut self,
-        parent: EntryId,
-        node: Node<'a, '_>,
-        scope: &mut Scope,
-        depth: u32,
-    ) -> Result<()> {
         ensure!(depth < MAX_DEPTH, "entries are nested too deeply");
+        let parent = id(self.unit, node.entry().offset());
         let mut children = node.children();
         while let Some(child) = children.next()? {
             let entry = child.entry();
@@ -81,10 +72,6 @@ impl<'a> Loader<'a, '_> {
                     scope.variables.push(self.variable(entry)?);
                 }
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => self.call_site(child)?,
-                // Their members are those of the type that they are in.
-                gimli::DW_TAG_variant_part | gimli::DW_TAG_variant => {
-                    self.children_of(parent, child, scope, depth + 1)?;
-                }
                 _ => {
                     self.info.types.add(self.unit, entry, parent)?;
                     self.children(child, &mut Scope::default(), depth + 1)?;

@@ -7,7 +7,7 @@ use gimli::AttributeValue;
 use rustc_hash::FxHashMap;
 
 use super::load::{self, Entry, Unit};
-use super::{EntryId, Evaluator, Expression};
+use super::{EntryId, Evaluator, Expression, Shown};
 use crate::bits;
 
 /// Deeper types are taken to contain themselves.
@@ -37,6 +37,17 @@ pub struct Scalar {
     pub width: u32,
     /// How to read them.
     pub encoding: Encoding,
+    /// What makes it a part of the object, for each variant that it is in.
+    conditions: Vec<Condition>,
+}
+
+/// That a discriminant has one of some values, or that it has none of them.
+#[derive(Clone, Debug)]
+struct Condition {
+    offset: u64,
+    width: u32,
+    values: Vec<u128>,
+    is_wanted: bool,
 }
 
 /// All the types of a program.
@@ -53,6 +64,11 @@ enum Type {
     Record {
         size: u64,
         members: Vec<Member>,
+    },
+    /// The alternatives of a tagged union: each a record, with the value that selects it.
+    Variants {
+        discriminant: Option<Member>,
+        variants: Vec<(Option<u128>, EntryId)>,
     },
     Array {
         element: EntryId,
@@ -77,6 +93,15 @@ impl Scalar {
     /// Its bits in the object.
     pub fn bits(&self) -> Range<u64> {
         self.offset..self.offset + u64::from(self.width)
+    }
+
+    /// Whether an object has this scalar. It hasn't if it is shown to be another variant.
+    pub fn is_part_of(&self, object: &Shown) -> bool {
+        self.conditions.iter().all(|&Condition { offset, width, ref values, is_wanted }| {
+            let shown = || bits::extract(&object.bytes, offset, width);
+            !object.has(offset..offset + u64::from(width))
+                || values.iter().any(|value| value & bits::mask(width) == shown()) == is_wanted
+        })
     }
 
     /// How many bytes of an object hold these scalars.
@@ -107,6 +132,7 @@ impl Types {
         let number = |name| load::number(entry, name);
         let inner = load::reference(unit, entry, gimli::DW_AT_type);
         let size = number(gimli::DW_AT_byte_size);
+        let id = load::id(unit, entry.offset());
         let ty = match (entry.tag(), inner, self.0.get_mut(&parent)) {
             (gimli::DW_TAG_base_type, ..) | (gimli::DW_TAG_enumeration_type, None, _) => {
                 Type::Scalar { size: size.unwrap_or(0), encoding: encoding(entry) }
@@ -143,10 +169,20 @@ impl Types {
                 Some(ty),
                 Some(Type::Record { members, .. }),
             ) if has_fixed_place(entry) => {
-                let name = load::text(unit, entry, gimli::DW_AT_name)?.unwrap_or_default();
-                let bit_field = number(gimli::DW_AT_bit_size);
-                members.push(Member { name, ty, offset: member_offset(entry), bit_field });
+                members.push(member(unit, entry, ty)?);
                 return Ok(());
+            }
+            (gimli::DW_TAG_variant_part, _, Some(Type::Record { members, .. })) => {
+                members.push(member(unit, entry, id)?);
+                Type::Variants { discriminant: None, variants: Vec::new() }
+            }
+            (gimli::DW_TAG_member, Some(ty), Some(Type::Variants { discriminant, .. })) => {
+                *discriminant = Some(member(unit, entry, ty)?);
+                return Ok(());
+            }
+            (gimli::DW_TAG_variant, _, Some(Type::Variants { variants, .. })) => {
+                variants.push((selector(entry), id));
+                Type::Record { size: 0, members: Vec::new() }
             }
             (gimli::DW_TAG_subrange_type, _, Some(Type::Array { lengths, .. })) => {
                 lengths.push(length(unit, entry)?);
@@ -154,7 +190,7 @@ impl Types {
             }
             _ => return Ok(()),
         };
-        self.0.insert(load::id(unit, entry.offset()), ty);
+        self.0.insert(id, ty);
         Ok(())
     }
 
@@ -174,6 +210,21 @@ impl Types {
         let mut walk = Walk { types: self, frame, scalars: Vec::new(), limit };
         walk.visit(ty, "", 0, None, 0);
         walk.scalars
+    }
+}
+
+fn member<'a>(unit: Unit<'a>, entry: &Entry<'a>, ty: EntryId) -> Result<Member> {
+    let name = load::text(unit, entry, gimli::DW_AT_name)?.unwrap_or_default();
+    let bit_field = load::number(entry, gimli::DW_AT_bit_size);
+    Ok(Member { name, ty, offset: member_offset(entry), bit_field })
+}
+
+/// The discriminant's value for a variant, unless that takes all the values that no other does.
+fn selector(variant: &Entry<'_>) -> Option<u128> {
+    match variant.attr_value(gimli::DW_AT_discr_value)? {
+        AttributeValue::Block(bytes) => Some(bits::from_bytes(&bytes)),
+        AttributeValue::Sdata(value) => Some(i128::from(value).cast_unsigned()),
+        value => value.udata_value().map(u128::from),
     }
 }
 
@@ -243,6 +294,7 @@ impl<'a> Walk<'a, '_> {
     fn size(&mut self, ty: EntryId, depth: u32) -> Option<u64> {
         match self.get(ty, depth)? {
             Type::Scalar { size, .. } | Type::Record { size, .. } => Some(*size),
+            Type::Variants { .. } => None,
             Type::Alias(inner) => self.size(*inner, depth + 1),
             Type::Array { element, lengths } => {
                 let size = self.size(*element, depth + 1)?;
@@ -261,7 +313,8 @@ impl<'a> Walk<'a, '_> {
             Some(&Type::Scalar { size, encoding }) => {
                 let width = bit_field.unwrap_or(size.saturating_mul(8)).min(128) as u32;
                 if width > 0 {
-                    self.scalars.push(Scalar { path: path.to_owned(), offset, width, encoding });
+                    let (path, conditions) = (path.to_owned(), Vec::new());
+                    self.scalars.push(Scalar { path, offset, width, encoding, conditions });
                 }
             }
             Some(Type::Alias(inner)) => self.visit(*inner, path, offset, bit_field, depth + 1),
@@ -269,6 +322,30 @@ impl<'a> Walk<'a, '_> {
                 for Member { name, ty, offset: within, bit_field } in members {
                     let path = format!("{path}{}{name}", if name.is_empty() { "" } else { "." });
                     self.visit(*ty, &path, offset.saturating_add(*within), *bit_field, depth + 1);
+                }
+            }
+            Some(Type::Variants { discriminant, variants }) => {
+                let first = self.scalars.len();
+                if let Some(Member { ty, offset: within, bit_field, .. }) = discriminant {
+                    let (path, offset) =
+                        (format!("{path}.<variant>"), offset.saturating_add(*within));
+                    self.visit(*ty, &path, offset, *bit_field, depth + 1);
+                }
+                let tag = self.scalars.get(first).map(|tag| (tag.offset, tag.width));
+                for &(value, variant) in variants {
+                    let first = self.scalars.len();
+                    self.visit(variant, path, offset, None, depth + 1);
+                    let Some((offset, width)) = tag else { continue };
+                    let all = || variants.iter().filter_map(|&(value, _)| value).collect();
+                    for scalar in &mut self.scalars[first..] {
+                        let values = value.map_or_else(all, |value| vec![value]);
+                        scalar.conditions.push(Condition {
+                            offset,
+                            width,
+                            values,
+                            is_wanted: value.is_some(),
+                        });
+                    }
                 }
             }
             Some(Type::Array { element, lengths }) => {

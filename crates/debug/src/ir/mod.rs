@@ -150,7 +150,8 @@ fn blocks<'a>(lines: &mut std::str::Lines<'a>) -> Vec<Block<'a>> {
 }
 
 impl<'a> Global<'a> {
-    fn parse(line: &'a str) -> Option<Global<'a>> {
+    /// `None` if the line is not laid out as LLVM would print it.
+    pub fn parse(line: &'a str) -> Option<Global<'a>> {
         let mut items = items(line);
         items.retain(|item| !item.starts_with('!'));
         let words = words(items[0]);

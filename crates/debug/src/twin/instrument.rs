@@ -1,5 +1,6 @@
 //! Rewrites a module into its twin.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use anyhow::Result;
@@ -13,6 +14,9 @@ use crate::ir::{Global, Item, Module};
 
 /// Globals are this far apart in the twin, so that a stray pointer seldom lands in a neighbour.
 const GLOBAL_ALIGNMENT: u64 = 256;
+
+/// Code that works a word at a time looks at an address's low bits, so these are the twin's.
+const ALIGNMENT_IN_THE_PROGRAM: u64 = 16;
 
 /// Sizes are passed as pointers, since the IR can write the size of a type only as one.
 const RUNTIME_DECLARATIONS: &str = "
@@ -46,8 +50,20 @@ const MATHS_HELPERS: &str = "acos asin atan atan2 cbrt ceil copysign cos cosh ex
 pub struct Rewritten {
     /// The twin's IR.
     pub twin: String,
-    /// IR to append to the module itself: a table of its symbols' addresses.
-    pub table: String,
+    /// A table of the module's symbols' addresses.
+    table: String,
+}
+
+impl Rewritten {
+    /// The module itself, with its globals aligned and the table at its end.
+    pub fn program(&self, original: &str) -> String {
+        let line = |line| match str::starts_with(line, '@').then(|| Global::parse(line)).flatten() {
+            Some(global) => align(&global, line, ALIGNMENT_IN_THE_PROGRAM),
+            None => Cow::from(line),
+        };
+        original.lines().map(line).flat_map(|line| [line, "\n".into()]).collect::<String>()
+            + &self.table
+    }
 }
 
 /// Whether calls of the function with this name (with its `@`) may differ between back ends.
@@ -94,7 +110,9 @@ impl Twin {
         let mut twin = String::new();
         for item in &module.items {
             match item {
-                Item::Global(global) => writeln!(twin, "{}", spread_out(global))?,
+                Item::Global(global) => {
+                    writeln!(twin, "{}", align(global, &global.items.join(", "), GLOBAL_ALIGNMENT))?
+                }
                 Item::Declaration(signature) => writeln!(twin, "{}", signature.text)?,
                 Item::Definition(function) => {
                     Rewriter::rewrite(self, &module, &symbols, function, &mut twin)?;
@@ -137,14 +155,24 @@ fn may_be_absent(item: &Item<'_>) -> bool {
         && words.iter().any(|word| word.starts_with("comdat"))
 }
 
-/// Objects in a named section may form an array, so they stay as they are.
-fn spread_out(global: &Global<'_>) -> String {
+/// Raises the alignment in a global's `text`. Objects in a named section may form an array, so
+/// they stay as they are.
+fn align<'a>(global: &Global<'_>, text: &'a str, least: u64) -> Cow<'a, str> {
     let movable =
         global.ty.is_some() && !global.items.iter().any(|item| item.starts_with("section "));
-    let items =
-        global.items.iter().map(|&item| match item.strip_prefix("align ").map(str::parse) {
-            Some(Ok(alignment)) if movable => format!("align {}", GLOBAL_ALIGNMENT.max(alignment)),
-            _ => item.to_owned(),
-        });
-    items.collect::<Vec<_>>().join(", ")
+    let is_low = |item: &&&str| {
+        item.strip_prefix("align ")
+            .and_then(|bytes| bytes.parse().ok())
+            .is_some_and(|bytes: u64| bytes < least)
+    };
+    match global
+        .items
+        .iter()
+        .find(is_low)
+        .filter(|_| movable)
+        .and_then(|item| text.rsplit_once(item))
+    {
+        Some((before, after)) => format!("{before}align {least}{after}").into(),
+        None => text.into(),
+    }
 }
