@@ -206,10 +206,7 @@ impl Judge {
             let variable = self.evidence.twin.variables[variable];
             variable.declared && variable.lost
         };
-        if reading.result.is_err() && subject.candidates.iter().any(is_indirect) {
-            self.report.verdict(Verdict::NotComparable, false, false);
-            return;
-        }
+        let is_excused = reading.result.is_err() && subject.candidates.iter().any(is_indirect);
 
         let addresses =
             Addresses { objects: &self.evidence.objects, stack: &self.stack_objects, arguments };
@@ -223,6 +220,7 @@ impl Judge {
                 .min_by_key(|(_, outcome)| outcome.worst.rank_among_candidates())
                 .expect("a subject has a candidate"),
         };
+        let worst = if is_excused { Verdict::NotComparable } else { worst };
         observed.right =
             (worst == Verdict::Right && missing.is_none()).then_some((window.first, until));
         observed.previous.clone_from(shown);

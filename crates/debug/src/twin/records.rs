@@ -1,6 +1,6 @@
 //! Decides what each debug record of a function means, and makes the twin log that.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::function::Code;
 use super::{Content, Part, Site, Twin, Variable, VariableId, Write, operand_bytes};
@@ -33,6 +33,9 @@ pub(super) struct Records<'a> {
     assigned: FxHashMap<&'a str, Vec<(Part, bool)>>,
     /// The last line of each block that has a record with each `!DIAssignID`.
     last_records: FxHashMap<(&'a str, usize), usize>,
+    /// The variables that are declared in one place and then in another, as in a loop that Zig has
+    /// unrolled. Each such record moves its variable.
+    moving: FxHashSet<VariableId>,
     pointer_bits: u32,
 }
 
@@ -50,6 +53,7 @@ impl<'a> Records<'a> {
             stores: FxHashMap::default(),
             assigned: FxHashMap::default(),
             last_records: FxHashMap::default(),
+            moving: FxHashSet::default(),
             pointer_bits: twin.target.pointer_bits(),
         };
         let mut records = Vec::new();
@@ -70,6 +74,7 @@ impl<'a> Records<'a> {
 
         let first_variable = twin.variables.len();
         let (mut ids, mut keys) = (FxHashMap::default(), FxHashMap::<_, Vec<_>>::default());
+        let mut declared = FxHashMap::default();
         for (position, record) in records {
             if let RecordKind::Assign { id, .. } = record.kind {
                 this.last_records.insert((id, position.0), position.1);
@@ -84,6 +89,13 @@ impl<'a> Records<'a> {
                 Some(bits) => (bits.start / 8) as usize..bits.end.div_ceil(8) as usize,
                 None => 0..usize::MAX,
             };
+            if let (RecordKind::Declare, [address]) = (&record.kind, &record.operands[..])
+                && !record.is_kill()
+                && *declared.entry((variable, bytes.clone())).or_insert(address.value)
+                    != address.value
+            {
+                this.moving.insert(variable);
+            }
             let part = Part { variable, bytes };
             this.find_home(&record, &part, &mut twin.variables[variable]);
             this.records.insert(position, (record, part));
@@ -141,6 +153,9 @@ impl<'a> Records<'a> {
     /// Starts to watch the homes that are at this `alloca` or parameter.
     pub(super) fn homes_at(&self, name: &str, code: &mut Code<'_>) {
         for Home { part, offset } in self.homes.get(name).into_iter().flatten() {
+            if self.moving.contains(&part.variable) {
+                continue;
+            }
             let declared = code.twin.variables[part.variable].declared;
             log_home(code, part, name, *offset, declared);
         }
@@ -171,6 +186,14 @@ impl<'a> Records<'a> {
 
         let mut operands = Vec::new();
         let content = match (&record.kind, &record.operands[..]) {
+            (RecordKind::Declare, [address])
+                if self.moving.contains(&part.variable)
+                    && !code.twin.variables[part.variable].lost
+                    && is_defined(address)
+                    && let Some(offset) = Expression::offset(&expression.ops) =>
+            {
+                return log_home(code, part, address.value, offset, true);
+            }
             (RecordKind::Declare, _) => return,
             (RecordKind::Assign { id, address, .. }, _) if record.is_kill() => {
                 self.stored_content(id, address, position)
