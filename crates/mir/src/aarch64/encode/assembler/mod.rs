@@ -1,6 +1,6 @@
 //! A small assembler, for what libraries put in inline assembly.
 //!
-//! Each statement is one instruction, which becomes an [`Op`](crate::aarch64::isa::Op) for the
+//! Each statement is one instruction, which becomes an [`Op`] for the
 //! encoder wherever there is one. Labels are private to their piece of assembly.
 
 mod branch;
