@@ -53,7 +53,13 @@ fn expressions(file: &[u8], variable: &str) -> Result<Vec<Range<usize>>> {
     let unit = units.into_iter().find(is_ours).context("there is no DWARF")?;
     let mut entries = unit.entries();
     while let Some(entry) = entries.next_dfs()? {
-        let name = entry.attr_value(gimli::DW_AT_name).map(|name| dwarf.attr_string(&unit, name));
+        let name = match entry.attr_value(gimli::DW_AT_abstract_origin) {
+            Some(AttributeValue::UnitRef(origin)) => {
+                unit.entry(origin)?.attr_value(gimli::DW_AT_name)
+            }
+            _ => entry.attr_value(gimli::DW_AT_name),
+        };
+        let name = name.map(|name| dwarf.attr_string(&unit, name));
         if name.transpose()?.is_none_or(|name| *name != *variable.as_bytes()) {
             continue;
         }

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use wasmparser::{Parser, Payload};
 use xtask::differential::Matrix;
 use xtask::differential::corpus::{self, Library};
-use xtask::{Build, Debugger, Level, Rust, Target, fixture, zig};
+use xtask::{Build, Command, Debugger, Level, Rust, Target, fixture, project, zig};
 
 fn from_optimised_ir(library: Library, target: Target) -> Result<()> {
     corpus::run(&corpus::Options {
@@ -53,6 +53,12 @@ fn rust_values(build: &Build, object: &Path) -> Result<Vec<String>> {
     // The code calls the standard library only to panic.
     let program = build.link(&[object], &["-Wl,--unresolved-symbols=ignore-all"])?;
     build.verify(&program)?;
+    let watch = Command::new(project::varloc_debug()?).arg("watch").arg(&program);
+    let watched = build.step(&watch.args(["--break", "stop"]))?;
+    // Of an enum, `watch` shows only the variant that is there.
+    let has = |part| watched.contains(part);
+    assert!(has("rectangle.Rectangle.width = -20") && has("keys[0].Letter.__0 = 107"), "{watched}");
+    assert!(!has("rectangle.Circle") && !has("keys[1].Letter"), "{watched}");
     let session = ["break stop", "continue", "up", "echo VALUES\\n", "info args", "info locals"];
     let more = ["print slice[1]", "print values::LIMIT", "whatis rectangle", "ptype rectangle"];
     let transcript = build.debug(Debugger::Gdb, &program, &[&session[..], &more].concat())?;
