@@ -212,6 +212,16 @@ fn what_differs_between_builds_is_no_wrong_value() -> Result<()> {
 }
 
 #[test]
+fn a_run_whose_truth_is_cut_short_is_an_error() -> Result<()> {
+    let build = Build::new("cut-short", Target::Wasm32)?;
+    let source = build.write("main.c", "#include <stdlib.h>\nint main(void) { _Exit(0); }\n")?;
+    let output = check(&build, &source, &["-O0"])?;
+    assert_eq!(output.status.code(), Some(1));
+    assert!(output.stderr.contains("not by `_Exit`"), "{}", output.stderr);
+    Ok(())
+}
+
+#[test]
 fn a_run_that_diverges_is_an_error() -> Result<()> {
     let build = Build::new("diverges", Target::Wasm32)?;
     let program = |condition: &str| {

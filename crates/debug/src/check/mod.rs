@@ -142,6 +142,7 @@ pub fn check(options: &Options) -> Result<ExitCode> {
     compare_endings(&ending, &expected).context(follow::DIVERGED)?;
 
     let report = follower.finish()?;
+    ensure!(report.steps > 0, "no function with debug info ran, so nothing was checked");
     report.print(&mut std::io::stdout().lock(), options.strict, options.verbose)?;
     Ok(if report.passes(options.strict) { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
@@ -169,6 +170,7 @@ fn run_twin(
             errors.lines().last().unwrap_or_default()
         );
     }
+    ensure!(log.is_whole, "the program must end by `exit` or a return from `main`, not by `_Exit`");
     Ok((log, ending))
 }
 

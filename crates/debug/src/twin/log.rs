@@ -47,6 +47,8 @@ pub(super) struct Event {
 pub struct Log {
     /// What the program itself wrote to standard error.
     pub errors: Vec<u8>,
+    /// Whether the program ended in a way that let the twin write all of it.
+    pub is_whole: bool,
     /// For each function, the events of its first activations, in the order of their entries.
     functions: Vec<Vec<Vec<Event>>>,
     bytes: Vec<u8>,
@@ -56,14 +58,16 @@ impl Log {
     /// Picks the log out of the standard error of a twin with this many functions.
     pub fn parse(bytes: Vec<u8>, functions: usize) -> Result<Log> {
         ensure!(u32::try_from(bytes.len()).is_ok(), "the twin's log is too long; lower --steps");
-        let mut log = Log { errors: Vec::new(), functions: Vec::new(), bytes };
+        let mut log = Log { errors: Vec::new(), is_whole: false, functions: Vec::new(), bytes };
         log.functions.resize_with(functions, Vec::new);
         let mut activations = Vec::new();
         let mut position = 0;
         while let Some(&byte) = log.bytes.get(position) {
             if log.bytes[position..].starts_with(CHUNK_MARK) {
-                let chunk = log.read_chunk(position + CHUNK_MARK.len(), &mut activations);
-                position = chunk.context("the twin's log is damaged")?;
+                let start = position + CHUNK_MARK.len();
+                let end = log.read_chunk(start, &mut activations);
+                position = end.context("the twin's log is damaged")?;
+                log.is_whole = log.bytes[start..position].iter().all(|&byte| byte == 0);
             } else {
                 log.errors.push(byte);
                 position += 1;

@@ -115,11 +115,17 @@ static _Noreturn void give_up(const char *message) {
 }
 
 /* The log shares standard error with the program, so each chunk is marked. */
-__attribute__((destructor(101))) static void flush(void) {
+static void flush(void) {
   write_all(CHUNK_MARK, sizeof CHUNK_MARK);
   write_all(&log_length, sizeof log_length);
   write_all(log_buffer, log_length);
   log_length = 0;
+}
+
+/* An empty chunk says that the log is whole. */
+__attribute__((destructor(101))) static void end_log(void) {
+  flush();
+  flush();
 }
 
 static int in_arena(const void *pointer) { return (uintptr_t)pointer - (uintptr_t)arena < ARENA_BYTES; }
