@@ -5,6 +5,8 @@ use std::fmt;
 use varloc_mir::ir::{Module, Symbol};
 use varloc_mir::text::TextError;
 
+use crate::terminal::printable;
+
 /// A failure, with its place where that is known.
 ///
 /// It prints as `LINE:COLUMN: cause (in function …)`, for the caller to put a file's name before.
@@ -129,13 +131,16 @@ fn kind_of(kind: varloc_mir::ErrorKind) -> ErrorKind {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Details { kind, message, place, function, source } = &*self.0;
+        // These quote the input, which must not drive a terminal.
+        let message = message.lines().map(printable).collect::<Vec<_>>().join("\n");
+        let [function, source] = [function, source].map(|text| text.as_deref().map(printable));
         if let Some(Place { line, column }) = place {
             write!(f, "{line}:{column}: ")?;
         }
         match kind {
             ErrorKind::Unsupported => write!(f, "unsupported: {message}")?,
             ErrorKind::Limit => write!(f, "too large: {message}")?,
-            ErrorKind::Invalid | ErrorKind::Options => f.write_str(message)?,
+            ErrorKind::Invalid | ErrorKind::Options => f.write_str(&message)?,
         }
         match (function, source) {
             (Some(function), Some(source)) => write!(f, " (in function `{function}`, at {source})"),

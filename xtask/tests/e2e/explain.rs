@@ -107,8 +107,7 @@ struct Entry {
 
 fn read_entry(text: &str) -> Option<Entry> {
     let depth = text.split_once(':')?.1.find("DW_TAG")?;
-    let attribute =
-        |name: &str| Some(text.split_once(&format!("DW_AT_{name}\t("))?.1.lines().next()?);
+    let attribute = |name: &str| text.split_once(&format!("DW_AT_{name}\t("))?.1.lines().next();
     let address = |name| hex(attribute(name)?.trim_end_matches(')'));
     let listed = text.lines().filter_map(|line| {
         let (start, rest) = line.trim().strip_prefix('[')?.split_once(", ")?;

@@ -83,17 +83,24 @@ pub(super) fn wasm(
         let line = line.split(" ;;").next().unwrap_or_default();
         let text = match references.inside(&(start..end)) {
             Some(symbol) => format!("{} {symbol}", mnemonic(line)),
-            None => line
-                .split(' ')
-                .filter(|word| !word.starts_with("(;@"))
-                .collect::<Vec<_>>()
-                .join(" "),
+            None => without_labels(line),
         };
         Instruction { addresses: start..end, text }
     };
     let mut instructions: Vec<_> = lines.array_windows().map(instruction).collect();
     add_branch_targets(&mut instructions);
     Ok(instructions)
+}
+
+/// Drops the comments that number the targets of branches, such as ` (;@2;)`.
+fn without_labels(line: &str) -> String {
+    line.split(" (;@")
+        .map(|part| {
+            part.split_once(";)")
+                .filter(|(number, _)| number.parse::<u32>().is_ok())
+                .map_or(part, |(_, rest)| rest)
+        })
+        .collect()
 }
 
 fn mnemonic(text: &str) -> &str {

@@ -1,4 +1,4 @@
-//! Small inputs that ask for gigabytes are refused first. What `cargo xtask fuzz` finds belongs here too.
+//! Small inputs that would do harm are refused first. What `cargo xtask fuzz` finds belongs here too.
 
 use varloc::{ErrorKind, Options};
 
@@ -30,4 +30,11 @@ fn a_vector_of_the_widest_integers_is_not_multiplied_out() {
         ret void
     }";
     assert_refused(input, ErrorKind::Limit, "wide integers need over");
+}
+
+#[test]
+fn an_error_quotes_no_terminal_escape() {
+    let input = b"target triple = \"wasm32\"\ndefine void @\"\\1B[2J\"() {\n\x1b[2J\n}";
+    let error = varloc::compile(input, &Options::default()).unwrap_err().to_string();
+    assert!(!error.contains('\x1b') && error.contains("function `\\u{1b}[2J`"), "{error:?}");
 }
