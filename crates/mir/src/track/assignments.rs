@@ -72,9 +72,18 @@ impl Assignments {
         self.last_ranks.partition_point(|&last| last < rank) as Part
     }
 
-    fn sort_parts(&mut self, scopes: &Scopes<'_>) {
-        let last_rank =
-            |&(variable, _): &(u32, _)| scopes.last_rank(self.variables[variable as usize]);
+    fn sort_parts(&mut self, scopes: &Scopes<'_>, cfg: &Cfg) {
+        let mut first_ranks = vec![0; self.variables.len()];
+        for &block in cfg.order().iter().rev() {
+            for &(_, action) in self.actions(block) {
+                if let Action::Assign(part, _) = action {
+                    first_ranks[self.parts[part as usize].0 as usize] = cfg.rank(block);
+                }
+            }
+        }
+        let last_rank = |&(variable, _): &(u32, _)| {
+            scopes.last_rank(self.variables[variable as usize], first_ranks[variable as usize])
+        };
         let mut order: Vec<(u32, usize)> = self.parts.iter().map(last_rank).zip(0..).collect();
         order.sort_unstable();
         let mut renumbered = vec![0; order.len()];
@@ -155,7 +164,7 @@ pub fn read<Op>(
         }
     }
     if !read.parts.is_empty() {
-        read.sort_parts(&Scopes::new(source, function, cfg));
+        read.sort_parts(&Scopes::new(source, function, cfg), cfg);
     }
     read
 }

@@ -1,16 +1,27 @@
 //! How far through a function each scope reaches, so that variables are dropped once it is over.
 
+use std::iter::successors;
+
 use rustc_hash::FxHashMap;
 use varloc_source::{Instance, Parent, Program, ScopeId, ScopeKind, SiteId, VariableId};
 
 use crate::analysis::Cfg;
-use crate::ir::{Block, Function};
+use crate::ir::Function;
 
 pub struct Scopes<'a> {
     source: &'a Program,
-    /// The rank of the last block that has an instruction in each scope or in one inside it, or that
-    /// is in a loop that starts there.
+    /// The rank of the last block that has an instruction in each scope or in one inside it.
     last_ranks: FxHashMap<Instance<ScopeId>, u32>,
+    /// In order of their starts.
+    loops: Vec<Loop>,
+}
+
+/// The ranks at which a cycle starts and ends.
+struct Loop {
+    start: u32,
+    end: u32,
+    /// The index of the nearest one before it that ends later.
+    outer: Option<usize>,
 }
 
 pub fn scope_of(source: &Program, site: SiteId) -> Option<Instance<ScopeId>> {
@@ -30,16 +41,14 @@ fn is_block(source: &Program, scope: ScopeId) -> bool {
     matches!(source.scopes[scope].kind, ScopeKind::Block | ScopeKind::Included)
 }
 
-/// For each scope, the rank of the first of `blocks` with an instruction in it or in one inside it.
-fn first_met<'b, Op>(
+fn last_ranks<Op>(
     source: &Program,
     function: &Function<Op>,
     cfg: &Cfg,
-    blocks: impl Iterator<Item = &'b Block>,
 ) -> FxHashMap<Instance<ScopeId>, u32> {
     let mut ranks = FxHashMap::default();
     let mut previous = None;
-    for &block in blocks {
+    for &block in cfg.order().iter().rev() {
         for site in function.blocks[block].insts.iter().filter_map(|inst| inst.from.site.expand()) {
             let mut next = scope_of(source, site);
             if std::mem::replace(&mut previous, next) == next {
@@ -56,27 +65,29 @@ fn first_met<'b, Op>(
 
 impl<'a> Scopes<'a> {
     pub fn new<Op>(source: &'a Program, function: &Function<Op>, cfg: &Cfg) -> Self {
-        let mut last_ranks = first_met(source, function, cfg, cfg.order().iter().rev());
-        // The ranks at which each loop starts and ends. Its way back may have no code of the scope.
-        let extent = |&header: &Block| {
-            let end = cfg.rank(*cfg.predecessors(header).last()?);
-            (end > cfg.rank(header)).then_some((cfg.rank(header), end))
-        };
-        let loops: Vec<(u32, u32)> = cfg.order().iter().filter_map(extent).collect();
-        if !loops.is_empty() {
-            for (scope, first) in first_met(source, function, cfg, cfg.order().iter()) {
-                let last = last_ranks.entry(scope).or_default();
-                let inside = &loops[loops.partition_point(|&(start, _)| start < first)..];
-                let ends =
-                    inside.iter().take_while(|&&(start, _)| start <= *last).map(|&(_, end)| end);
-                *last = ends.fold(*last, u32::max);
+        let mut loops = Vec::<Loop>::new();
+        for (start, &header) in (0..).zip(cfg.order()) {
+            let end = cfg.predecessors(header).last().map_or(0, |&source| cfg.rank(source));
+            if end > start {
+                let mut around = successors(loops.len().checked_sub(1), |&it| loops[it].outer);
+                let outer = around.find(|&it| loops[it].end > end);
+                loops.push(Loop { start, end, outer });
             }
         }
-        Scopes { source, last_ranks }
+        Scopes { source, last_ranks: last_ranks(source, function, cfg), loops }
+    }
+
+    /// The rank of the last block through which `variable` must be followed, given that of the first
+    /// that assigns it. A loop that starts after that brings its value round to its scope again.
+    pub fn last_rank(&self, variable: Instance<VariableId>, first: u32) -> u32 {
+        let last = self.last_shown(variable);
+        let latest = self.loops.partition_point(|it| it.start <= last).checked_sub(1);
+        let around = successors(latest, |&it| self.loops[it].outer).map(|it| &self.loops[it]);
+        around.take_while(|it| it.start >= first).fold(last, |last, it| last.max(it.end))
     }
 
     /// The rank of the last block in which a debugger might show `variable`.
-    pub fn last_rank(&self, variable: Instance<VariableId>) -> u32 {
+    fn last_shown(&self, variable: Instance<VariableId>) -> u32 {
         let mut scope = self.source.variables[variable.id].scope;
         while let Some(id) = scope {
             if let Some(&rank) =
