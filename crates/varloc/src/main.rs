@@ -10,10 +10,6 @@ use clap::{Parser, Subcommand};
 
 use command::cc::Mode;
 
-/// Compiling is a tenth faster with this than with the C library's allocator.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 const EXAMPLES: &str = "\
 Examples:
   varloc cc --target=wasm32-wasi -O2 -g x.c -o x.wasm
