@@ -5,9 +5,19 @@ use xtask::differential::corpus::Library;
 use xtask::differential::{Matrix, corpus, csmith, exceptions, programs};
 use xtask::{Level, Target};
 
+/// Each level of IR at the same level of varloc's. The random programs have the other pairs.
+fn at_matching_levels(
+    target: Target,
+    run: impl Fn(Matrix, Vec<Level>) -> Result<()>,
+) -> Result<()> {
+    let at = |level| run(Matrix { levels: vec![level], ..Matrix::of(target) }, vec![level]);
+    Level::TESTED.into_iter().try_for_each(at)
+}
+
 fn own_programs(target: Target) -> Result<()> {
-    let (matrix, ir_levels) = (Matrix::of(target), Level::TESTED.into());
-    programs::run(&programs::Options { filters: Vec::new(), matrix, ir_levels, warm: false })
+    at_matching_levels(target, |matrix, ir_levels| {
+        programs::run(&programs::Options { filters: Vec::new(), matrix, ir_levels, warm: false })
+    })
 }
 
 #[test]
@@ -21,9 +31,10 @@ fn own_programs_on_aarch64() -> Result<()> {
 }
 
 fn small_corpus(target: Target) -> Result<()> {
-    let libraries = vec![Library::Zlib, Library::Lz4, Library::Bzip2];
-    let (matrix, ir_levels) = (Matrix::of(target), Level::TESTED.into());
-    corpus::run(&corpus::Options { libraries, matrix, ir_levels, quick: true, warm: false })
+    at_matching_levels(target, |matrix, ir_levels| {
+        let libraries = vec![Library::Zlib, Library::Lz4, Library::Bzip2];
+        corpus::run(&corpus::Options { libraries, matrix, ir_levels, quick: true, warm: false })
+    })
 }
 
 #[test]
