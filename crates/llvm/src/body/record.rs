@@ -257,7 +257,11 @@ impl Lowering<'_, '_> {
                 || bits == 1
                 || values.as_constant(value) == Some(0)
                 || (extent.is_unsigned && written.fragment.is_none());
-            return is_enough.then(|| plain(value));
+            // When LLVM merges the stores of several members, it gives each member the whole of what
+            // is stored. So the low bits of a wider value are sure to be right only for the first.
+            let is_ambiguous =
+                written.fragment.is_some_and(|part| part.offset > 0 && part.size < bits);
+            return (is_enough && !is_ambiguous).then(|| plain(value));
         }
         let operands = location.values.iter().map(|&value| self.defined(value));
         let operands: SmallVec<[Value; 2]> = operands.collect::<Option<_>>()?;

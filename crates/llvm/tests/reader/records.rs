@@ -172,3 +172,10 @@ fn a_call_of_the_old_intrinsic_is_a_record() {
     let call = "call void @llvm.dbg.value(metadata i32 %a, metadata !5, metadata !DIExpression()), !dbg !9";
     assert_eq!(records(&format!("call void @other()\n{call}")), ["0.1: = a"]);
 }
+
+#[test]
+fn a_value_wider_than_its_fragment_describes_only_the_first() {
+    assert_eq!(value("i64 393214", 7, "LLVM_fragment 0 16"), "0+16 = 393214");
+    assert_eq!(value("i64 393214", 7, "LLVM_fragment 16 8"), "16+8 lost");
+    assert_eq!(value("i8 5", 7, "LLVM_fragment 16 8"), "16+8 = 5");
+}
