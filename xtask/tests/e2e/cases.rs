@@ -12,7 +12,7 @@ use xtask::{Build, Command, Debugger, Level, Target, fixture, project};
 /// How many of the 115 values must be right at `-O2`. On wasm32 ten are members of a structure in
 /// memory, two of whose assignments clang deletes without a record.
 fn least_right(target: Target) -> usize {
-    if target == Target::Wasm32 { 101 } else { 110 }
+    if target == Target::Wasm32 { 101 } else { 111 }
 }
 
 /// What reads the variables.

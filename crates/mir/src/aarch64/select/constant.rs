@@ -12,8 +12,8 @@ use crate::aarch64::isa::{AluOp, ConvertOp, Op, Precision, Reach, Register, Size
 use crate::analysis::{Cfg, Loops};
 use crate::generic;
 use crate::ir::{
-    Binding, Block, Definition, Immediate, Operand, Provenance, Symbol, ThreadLocal, Type, Value,
-    Visibility,
+    Binding, Block, Definition, Immediate, Operand, Origin, Provenance, Symbol, ThreadLocal, Type,
+    Value, Visibility,
 };
 
 /// How many constants one block, or one loop, keeps in registers at a time.
@@ -84,7 +84,13 @@ impl Selector<'_> {
     /// `value` in a register that nothing else uses, if it is a constant. That is better where it
     /// must end up in one particular register.
     pub(super) fn own_register(&mut self, value: Value) -> Operand {
-        self.as_recomputable(value).map_or(value.into(), |constant| self.materialise(constant))
+        let Some(constant) = self.as_recomputable(value) else { return value.into() };
+        let register = self.materialise(constant);
+        // A call site then says what it passes. Not so for a symbol, which lldb would not relocate.
+        if let Constant::Immediate(_, Immediate::Bits(_) | Immediate::Slot { .. }) = constant {
+            self.function.values.set_origin(register.value, Origin::Copy(value));
+        }
+        register
     }
 
     /// Whether all the bits of `value` are, or may as well be, zero.
