@@ -1,5 +1,5 @@
 //! `tidy-copies`: removes the moves, spills, reloads and constants that allocation need not have
-//! left, since the allocator looks at one piece of a value's life at a time.
+//! left, since the allocator knows a value in only one register at a time.
 //!
 //! A walk forwards knows what each integer register equals. It drops what changes nothing, and lets
 //! instructions read the source of a move. Then a walk backwards drops the copies that nothing reads.

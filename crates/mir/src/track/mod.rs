@@ -8,10 +8,10 @@
 //! 4. `events` walks the code with both, and tells the history calculator where each variable
 //!    moves to. `locate` describes one variable, recomputing what is no longer anywhere.
 //!
+//! Where those steps would outgrow the function's `budget`, its variables are unavailable.
+//!
 //! For `--stats` and `varloc explain`, the walk also keeps a `journal`. `ceiling` adds that up, and
 //! `gaps` and `account` make of it the reason for each of a variable's gaps.
-//!
-//! Where that would outgrow the function's `budget`, its variables are unavailable.
 //!
 //! Both flows keep only what is true on every path. That is why a loop can never show a value from
 //! its previous round: the first time through, that value is nowhere yet.

@@ -170,7 +170,7 @@ fn saves(mut registers: Registers, has_pointer: bool) -> Vec<Save> {
         registers = registers - Register::FP - Register::LR;
     }
     let mut offset = 16 * saves.len() as i32;
-    for kind in [registers - Registers::FLOAT, registers & Registers::FLOAT] {
+    for kind in [false, true].map(|is_float| registers.of_kind(is_float)) {
         let mut members = kind.iter();
         while let Some(first) = members.next() {
             let second = members.next();
