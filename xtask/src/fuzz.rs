@@ -13,8 +13,8 @@ use crate::{Build, Target, fixture};
 /// The largest input. A fuzzer learns less from each second that it spends on larger ones.
 const MAX_BYTES: u64 = 24 << 10;
 
-/// A short input may rightly ask for a file of 1 GiB, which takes a few copies and seconds to write.
-const LIMITS: [&str; 2] = ["-rss_limit_mb=6144", "-timeout=30"];
+/// More memory or time than this for one input is a find.
+const LIMITS: [&str; 2] = ["-rss_limit_mb=2048", "-timeout=10"];
 
 /// The arguments of `cargo xtask fuzz`.
 #[derive(clap::Args)]

@@ -7,10 +7,6 @@ use crate::{
     Binding, Contents, Error, Module, Reference, Relocation, Symbol, SymbolId, SymbolKind, Target,
 };
 
-/// The most bytes of code, data and padding that a file may hold. It stops a short input from
-/// asking for a huge file.
-pub(crate) const MAX_FILE_BYTES: u64 = 1 << 30;
-
 /// The longest chain of aliases.
 const MAX_ALIAS_DEPTH: usize = 256;
 
@@ -175,16 +171,13 @@ impl Definitions {
 }
 
 fn check_extent(symbol: &Symbol, size: u64, alignment: u32) -> Result<(), Error> {
-    if !alignment.is_power_of_two() || alignment > MAX_ALIGNMENT {
-        Err(Error::invalid(symbol, "has an alignment that is not a power of two up to 16 MiB"))
+    if !alignment.is_power_of_two() {
+        Err(Error::invalid(symbol, "has an alignment that is not a power of two"))
+    } else if alignment > MAX_ALIGNMENT {
+        Err(Error::limit(symbol, "has an alignment of over 16 MiB"))
     } else if size > MAX_OBJECT_SIZE {
-        Err(Error::invalid(symbol, "is larger than 1 TiB"))
+        Err(Error::limit(symbol, "is larger than 1 TiB"))
     } else {
         Ok(())
     }
-}
-
-/// The error for the object that takes a file past [`MAX_FILE_BYTES`].
-pub(crate) fn too_large(symbol: &Symbol) -> Error {
-    Error::invalid(symbol, "makes the file larger than 1 GiB")
 }

@@ -15,6 +15,15 @@ pub enum Error {
         /// What is wrong, in words that follow the name.
         problem: &'static str,
     },
+    /// A definition passes one of the limits on size.
+    #[error("`{symbol}` {problem}")]
+    #[non_exhaustive]
+    Limit {
+        /// The symbol's name.
+        symbol: String,
+        /// Which limit, in words that follow the name.
+        problem: &'static str,
+    },
     /// A part of the source program contains itself.
     #[error("the debug information has {0}")]
     Cycle(&'static str),
@@ -26,6 +35,10 @@ pub enum Error {
 impl Error {
     pub(crate) fn invalid(symbol: &Symbol, problem: &'static str) -> Self {
         Error::Invalid { symbol: symbol.name.clone(), problem }
+    }
+
+    pub(crate) fn limit(symbol: &Symbol, problem: &'static str) -> Self {
+        Error::Limit { symbol: symbol.name.clone(), problem }
     }
 
     /// An error from one of the libraries that encode for us, which stay out of the public API.

@@ -19,7 +19,7 @@ pub const DATA_BYTES: u64 = u32::MAX as u64;
 
 /// How many more bytes the initialisers of a module may fill than its text has. Zeros at the end of
 /// a variable take no memory and do not count.
-pub const EXPANDED_DATA_BYTES: u64 = 256 << 20;
+pub const EXPANDED_DATA_BYTES: u64 = 128 << 20;
 
 /// The size of a function's fixed stack objects, and of an argument that is passed by value.
 pub const FRAME_BYTES: u64 = 1 << 30;

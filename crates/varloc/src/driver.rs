@@ -45,6 +45,7 @@ pub(crate) fn compile(
         },
         statistics: statistics.as_ref(),
         inquiry,
+        input_size: input.len(),
     };
     let input = with_line_feeds(input);
     let input = driver.timed("read", || open(&input, options))?;
@@ -123,6 +124,7 @@ struct Driver<'a> {
     pass_options: pass::Options,
     statistics: Option<&'a Statistics>,
     inquiry: Option<&'a Inquiry>,
+    input_size: usize,
 }
 
 impl Driver<'_> {
@@ -223,6 +225,7 @@ impl Driver<'_> {
         log: &mut dyn FnMut(&str),
     ) -> Result<Vec<u8>, Error> {
         self.prepare(&mut progress.unit)?;
+        output::check_size(&progress.unit.module, self.input_size)?;
         output::sign(&mut progress.unit.module);
         let Progress { unread, unit: Unit { module, stage, bodies } } = progress;
         let cx = self.context(&module);

@@ -114,6 +114,7 @@ impl Error {
     pub(crate) fn of_emitter(error: varloc_emit::Error) -> Self {
         let kind = match error {
             varloc_emit::Error::Unrepresentable(_) => ErrorKind::Unsupported,
+            varloc_emit::Error::Limit { .. } => ErrorKind::Limit,
             _ => ErrorKind::Invalid,
         };
         Error::new(kind, error.to_string())

@@ -9,8 +9,9 @@ use varloc_mir::ir::{
 
 use crate::{Error, ErrorKind};
 
-/// The most bytes in the objects that are not all zeros. All of them are held in memory.
-const MAX_INITIALISED_BYTES: u64 = 1 << 30;
+/// How many more bytes than the input the objects that are not all zeros may have. All of them are
+/// held in memory.
+const EXPANDED_DATA_BYTES: u64 = 128 << 20;
 
 /// Adds varloc to each unit's producer, so that a linked program tells who generated its code.
 pub(crate) fn sign(module: &mut Module) {
@@ -27,7 +28,6 @@ pub(crate) fn module(
     module: &Module,
     functions: Vec<emit::Function>,
 ) -> Result<emit::Module, Error> {
-    check_size(module)?;
     let mut output = emit::Module::default();
     output.source_name = module.name.clone();
     output.functions = functions;
@@ -113,14 +113,14 @@ fn is_zero(data: &Data) -> bool {
 }
 
 /// Refuses too much data before any of it is spelt out.
-fn check_size(module: &Module) -> Result<(), Error> {
+pub(crate) fn check_size(module: &Module, input_size: usize) -> Result<(), Error> {
     let mut total = 0_u64;
     for (_, symbol) in module.symbols.iter() {
         let Definition::Data(Some(data)) = &symbol.definition else { continue };
         let is_custom = symbol.section.as_ref().is_some_and(|it| it.starts_with(CUSTOM_SECTION));
         total = total.saturating_add(if is_zero(data) && !is_custom { 0 } else { data.size });
-        if total > MAX_INITIALISED_BYTES {
-            let message = format!("`{}` takes the initialised data past 1 GiB", symbol.name);
+        if total > input_size as u64 + EXPANDED_DATA_BYTES {
+            let message = format!("`{}` takes the initialisers past 128 MiB of zeros", symbol.name);
             return Err(Error::new(ErrorKind::Limit, message));
         }
     }

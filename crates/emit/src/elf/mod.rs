@@ -35,6 +35,7 @@ pub(crate) fn object(
     dwarf: dwarf::Sections,
     options: &Options,
 ) -> Result<Vec<u8>, Error> {
+    sections::check_filler(module)?;
     let mut file = File {
         module,
         definitions,
@@ -47,8 +48,8 @@ pub(crate) fn object(
     if !module.source_name.is_empty() {
         file.object.add_file_symbol(module.source_name.replace('\0', "").into_bytes());
     }
-    file.place_functions(options.function_sections)?;
-    file.place_data(options.data_sections)?;
+    file.place_functions(options.function_sections);
+    file.place_data(options.data_sections);
     file.add_symbols()?;
     file.relocate_definitions()?;
     file.add_initialisers(&module.constructors, ".init_array")?;
@@ -69,14 +70,13 @@ impl File<'_> {
         }
     }
 
-    fn place_functions(&mut self, is_apart: bool) -> Result<(), Error> {
+    fn place_functions(&mut self, is_apart: bool) {
         // The section that the last function left in the middle of instructions.
         let mut in_code = None;
         for function in &self.module.functions {
             let symbol = &self.module.symbols[function.symbol];
             let section = self.sections.of_symbol(&mut self.object, symbol, Class::Code, is_apart);
             let alignment = function.alignment.max(4);
-            self.sections.charge(symbol, function.code.len() as u64, alignment)?;
             let start = self.object.append_section_data(section, &function.code, alignment.into());
             self.functions.push((section, start));
             if in_code.replace(section) != Some(section) {
@@ -87,10 +87,9 @@ impl File<'_> {
                 in_code = None;
             }
         }
-        Ok(())
     }
 
-    fn place_data(&mut self, is_apart: bool) -> Result<(), Error> {
+    fn place_data(&mut self, is_apart: bool) {
         for data in &self.module.data {
             let symbol = &self.module.symbols[data.symbol];
             if symbol.binding == Binding::Common && !symbol.is_thread_local {
@@ -101,18 +100,13 @@ impl File<'_> {
             let id = self.sections.of_symbol(&mut self.object, symbol, class, is_apart);
             let (size, alignment) = (data.contents.size(), data.alignment.into());
             let section = self.object.section_mut(id);
-            let start = if section.is_bss() {
-                section.append_bss(size, alignment)
-            } else {
-                self.sections.charge(symbol, size, data.alignment)?;
-                match &data.contents {
-                    Contents::Bytes(bytes) => section.append_data(bytes, alignment),
-                    Contents::Zeros(_) => section.append_data(&vec![0; size as usize], alignment),
-                }
+            let start = match &data.contents {
+                _ if section.is_bss() => section.append_bss(size, alignment),
+                Contents::Bytes(bytes) => section.append_data(bytes, alignment),
+                Contents::Zeros(_) => section.append_data(&vec![0; size as usize], alignment),
             };
             self.data.push(Some((id, start)));
         }
-        Ok(())
     }
 
     fn add_initialisers(&mut self, initialisers: &[Initialiser], array: &str) -> Result<(), Error> {

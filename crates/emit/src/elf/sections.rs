@@ -6,8 +6,10 @@ use object::write::{Object, SectionId};
 use object::{FileFlags, SectionFlags, SectionKind, elf};
 use rustc_hash::FxHashMap;
 
-use crate::definitions::{MAX_FILE_BYTES, too_large};
-use crate::{Data, Error, Reference, Relocation, Symbol};
+use crate::{Contents, Data, Error, Module, Reference, Relocation, Symbol};
+
+/// The most padding and zeros that a file may spell out. It is all held in memory.
+const MAX_FILLER_BYTES: u64 = 128 << 20;
 
 /// What a section holds.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -63,7 +65,6 @@ pub(super) struct Sections<'a> {
     /// Each by its name, class, COMDAT group, and whether it is retained.
     known: FxHashMap<(String, Class, Option<&'a str>, bool), SectionId>,
     pub(super) groups: BTreeMap<&'a str, Vec<SectionId>>,
-    file_bytes: u64,
 }
 
 impl<'a> Sections<'a> {
@@ -113,17 +114,27 @@ impl<'a> Sections<'a> {
             id
         })
     }
+}
 
-    /// Counts the bytes that a definition may add to the file.
-    pub(super) fn charge(
-        &mut self,
-        symbol: &Symbol,
-        size: u64,
-        alignment: u32,
-    ) -> Result<(), Error> {
-        self.file_bytes += size + u64::from(alignment);
-        if self.file_bytes > MAX_FILE_BYTES { Err(too_large(symbol)) } else { Ok(()) }
+/// Stops a small module from asking for a huge file, before any of it is built.
+pub(super) fn check_filler(module: &Module) -> Result<(), Error> {
+    let code = module.functions.iter().map(|function| (function.symbol, function.alignment, 0));
+    let data = module.data.iter().map(|data| {
+        let is_spelt_out = !Class::of_data(data, &module.symbols[data.symbol]).traits().1.is_bss();
+        match data.contents {
+            Contents::Zeros(size) if is_spelt_out => (data.symbol, data.alignment, size),
+            _ => (data.symbol, data.alignment, 0),
+        }
+    });
+    let mut total = 0;
+    for (symbol, alignment, zeros) in code.chain(data) {
+        total += u64::from(alignment) + zeros;
+        if total > MAX_FILLER_BYTES {
+            let problem = "takes the file's padding and zeros past 128 MiB";
+            return Err(Error::limit(&module.symbols[symbol], problem));
+        }
     }
+    Ok(())
 }
 
 fn section_type(name: &str) -> elf::SectionType {

@@ -4,14 +4,14 @@
 //! initialised data, as one segment; then the zero-filled data; and then the heap.
 
 use wasm_encoder::{
-    ConstExpr, Encode, GlobalSection, ImportSection, MemorySection, NameMap, NameSection,
-    RawSection, SectionId, StartSection, TableSection, TagSection,
+    ConstExpr, GlobalSection, ImportSection, MemorySection, NameMap, NameSection, StartSection,
+    TableSection, TagSection,
 };
 
-use super::STACK_POINTER;
-use super::sections::{File, STACK_POINTER_TYPE, memory_type, segment_header, tag_type};
+use super::sections::{File, STACK_POINTER_TYPE, Segment, memory_type, tag_type};
 use super::spaces::{Output, Spaces};
-use crate::definitions::{Definitions, MAX_FILE_BYTES, too_large};
+use super::{STACK_POINTER, check_data_size};
+use crate::definitions::Definitions;
 use crate::dwarf::Sections;
 use crate::{Binding, Error, Module, Symbol, SymbolId, SymbolKind, Visibility};
 
@@ -62,7 +62,8 @@ pub(crate) fn finished(
     }
     file.elements();
     file.code()?;
-    data_section(&mut file, &memory)?;
+    let objects = module.data.iter().filter(|data| !data.is_zero()).collect();
+    file.data(&[Segment { addresses: memory.stack_top..memory.initialised_end, objects }])?;
     for (id, buffer) in dwarf {
         file.debug_section(id, buffer);
     }
@@ -82,9 +83,9 @@ fn lay_out(module: &Module, stack_size: u32) -> Result<Memory, Error> {
             (*address, end) = (start as u32, start + data.contents.size());
             let symbol = &module.symbols[data.symbol];
             if end > LIMIT {
-                return Err(Error::invalid(symbol, "does not fit in 4 GiB of memory"));
-            } else if !zero_filled && end - stack_top > MAX_FILE_BYTES {
-                return Err(too_large(symbol));
+                return Err(Error::limit(symbol, "does not fit in 4 GiB of memory"));
+            } else if !zero_filled {
+                check_data_size(symbol, end - stack_top)?;
             }
         }
         Ok(end as u32)
@@ -111,21 +112,6 @@ fn supplied_address(symbol: &Symbol, memory: &Memory) -> Result<u32, Error> {
 fn export_name(symbol: &Symbol) -> Option<&str> {
     let is_visible = symbol.binding != Binding::Local && symbol.visibility != Visibility::Hidden;
     symbol.export_name.as_deref().or(is_visible.then_some(&symbol.name))
-}
-
-fn data_section(file: &mut File<'_>, memory: &Memory) -> Result<(), Error> {
-    let mut payload = Vec::new();
-    1_u32.encode(&mut payload);
-    segment_header(&mut payload, memory.stack_top, memory.initialised_end - memory.stack_top);
-    let start = payload.len();
-    for (data, address) in file.spaces.module.data.iter().zip(&memory.addresses) {
-        if !data.is_zero() {
-            payload.resize(start + (address - memory.stack_top) as usize, 0);
-            file.append_data(data, &mut payload, &mut Vec::new())?;
-        }
-    }
-    file.section(&RawSection { id: SectionId::Data.into(), data: &payload });
-    Ok(())
 }
 
 fn names(spaces: &Spaces<'_>) -> NameSection {

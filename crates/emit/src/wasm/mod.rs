@@ -17,7 +17,17 @@ pub(crate) use finished::finished;
 pub(crate) use initialisers::{call_constructors, register_destructors};
 pub(crate) use object::object;
 
+use crate::{Error, Symbol};
+
 /// The module that imports come from unless they say otherwise.
 const ENVIRONMENT: &str = "env";
 const STACK_POINTER: &str = "__stack_pointer";
 const PAGE_SIZE: u64 = 1 << 16;
+
+/// Refuses the object that takes the data section to `size` bytes, if that is too many.
+fn check_data_size(symbol: &Symbol, size: u64) -> Result<(), Error> {
+    match size <= 1 << 30 {
+        true => Ok(()),
+        false => Err(Error::limit(symbol, "takes the file's data past 1 GiB")),
+    }
+}

@@ -1,14 +1,12 @@
 //! A relocatable object, in which each data object is a segment of its own.
 
-use wasm_encoder::{Encode, EntityType, ImportSection, RawSection, SectionId};
+use wasm_encoder::{EntityType, ImportSection};
 
 use super::linking::Linking;
-use super::sections::{
-    File, Patched, STACK_POINTER_TYPE, import, memory_type, segment_header, tag_type,
-};
+use super::sections::{File, STACK_POINTER_TYPE, Segment, import, memory_type, tag_type};
 use super::spaces::{Output, Spaces};
-use super::{ENVIRONMENT, STACK_POINTER};
-use crate::definitions::{Definitions, MAX_FILE_BYTES, too_large};
+use super::{ENVIRONMENT, STACK_POINTER, check_data_size};
+use crate::definitions::Definitions;
 use crate::dwarf::Sections;
 use crate::{Error, Module};
 
@@ -34,7 +32,11 @@ pub(crate) fn object(
     file.exports(None, |symbol| symbol.export_name.as_deref())?;
     file.elements();
 
-    let mut patched = vec![file.code()?, data_section(&mut file, &addresses)?];
+    let segments = module.data.iter().zip(addresses).map(|(data, start)| Segment {
+        addresses: start..start + data.contents.size() as u32,
+        objects: vec![data],
+    });
+    let mut patched = vec![file.code()?, file.data(&segments.collect::<Vec<_>>())?];
     let mut debug_sections = Vec::new();
     for (id, buffer) in dwarf {
         let section = file.debug_section(id, buffer);
@@ -58,21 +60,7 @@ fn lay_out(module: &Module) -> Result<(Vec<u32>, u64), Error> {
     let addresses = module.data.iter().map(|data| {
         let address = end.next_multiple_of(data.alignment.into());
         end = address + data.contents.size();
-        (end <= MAX_FILE_BYTES)
-            .then_some(address as u32)
-            .ok_or_else(|| too_large(&module.symbols[data.symbol]))
+        check_data_size(&module.symbols[data.symbol], end).map(|()| address as u32)
     });
     Ok((addresses.collect::<Result<_, _>>()?, end))
-}
-
-fn data_section(file: &mut File<'_>, addresses: &[u32]) -> Result<Patched, Error> {
-    let objects = &file.spaces.module.data;
-    let (mut payload, mut patches) = (Vec::new(), Vec::new());
-    objects.len().encode(&mut payload);
-    for (data, &address) in objects.iter().zip(addresses) {
-        segment_header(&mut payload, address, data.contents.size() as u32);
-        file.append_data(data, &mut payload, &mut patches)?;
-    }
-    let section = file.section(&RawSection { id: SectionId::Data.into(), data: &payload });
-    Ok(Patched { section, name: "DATA", patches })
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::{
@@ -27,7 +28,7 @@ pub(super) struct File<'a> {
     pub(super) addresses: SecondaryMap<SymbolId, u32>,
     /// Where each function's code is in the code section, once that is written.
     code_offsets: Vec<u32>,
-    encoder: wasm_encoder::Module,
+    bytes: Vec<u8>,
     section_count: u32,
 }
 
@@ -36,6 +37,12 @@ pub(super) struct Patched {
     pub(super) section: u32,
     pub(super) name: &'static str,
     pub(super) patches: Vec<Patch>,
+}
+
+/// A stretch of memory that the file fills: with these objects, and with zeros between them.
+pub(super) struct Segment<'a> {
+    pub(super) addresses: Range<u32>,
+    pub(super) objects: Vec<&'a Data>,
 }
 
 impl<'a> File<'a> {
@@ -49,8 +56,8 @@ impl<'a> File<'a> {
                 addresses[id] = data_addresses[index as usize] + definition.offset as u32;
             }
         }
-        let encoder = wasm_encoder::Module::new();
-        let mut file = File { spaces, addresses, code_offsets: vec![], encoder, section_count: 0 };
+        let bytes = wasm_encoder::Module::new().finish();
+        let mut file = File { spaces, addresses, code_offsets: vec![], bytes, section_count: 0 };
 
         let mut types = TypeSection::new();
         for ty in &spaces.types {
@@ -64,7 +71,7 @@ impl<'a> File<'a> {
 
     /// Appends a section, and gives its index.
     pub(super) fn section(&mut self, section: &impl Section) -> u32 {
-        self.encoder.section(section);
+        section.append_to(&mut self.bytes);
         self.section_count += 1;
         self.section_count - 1
     }
@@ -152,20 +159,44 @@ impl<'a> File<'a> {
         Ok(Patched { section, name: "CODE", patches })
     }
 
-    /// Appends the bytes of a data object to a section's payload.
-    pub(super) fn append_data(
+    pub(super) fn data(&mut self, segments: &[Segment<'_>]) -> Result<Patched, Error> {
+        let mut count = Vec::new();
+        segments.len().encode(&mut count);
+        let sizes = segments.iter().map(|it| it.header().len() + it.addresses.len());
+        let size = count.len() + sizes.sum::<usize>();
+        self.bytes.push(SectionId::Data.into());
+        size.encode(&mut self.bytes);
+
+        // Memory that is allocated as zeros and never written costs nothing, however much it is.
+        let mut bytes = vec![0; self.bytes.len() + size];
+        let (earlier, payload) = bytes.split_at_mut(self.bytes.len());
+        earlier.copy_from_slice(&self.bytes);
+        let (mut end, mut patches) = (put(payload, 0, &count), Vec::new());
+        for segment in segments {
+            let start = put(payload, end, &segment.header());
+            for data in &segment.objects {
+                let offset = self.addresses[data.symbol] - segment.addresses.start;
+                self.put_data(data, payload, start as u32 + offset, &mut patches)?;
+            }
+            end = start + segment.addresses.len();
+        }
+        self.bytes = bytes;
+        self.section_count += 1;
+        Ok(Patched { section: self.section_count - 1, name: "DATA", patches })
+    }
+
+    fn put_data(
         &self,
         data: &Data,
-        payload: &mut Vec<u8>,
+        payload: &mut [u8],
+        start: u32,
         patches: &mut Vec<Patch>,
     ) -> Result<(), Error> {
-        let start = payload.len();
-        match &data.contents {
-            Contents::Bytes(bytes) => payload.extend_from_slice(bytes),
-            Contents::Zeros(size) => payload.resize(start + *size as usize, 0),
+        if let Contents::Bytes(bytes) = &data.contents {
+            put(payload, start as usize, bytes);
         }
         for relocation in &data.relocations {
-            let patch = Patch::new(self.spaces, relocation, start as u32)?;
+            let patch = Patch::new(self.spaces, relocation, start)?;
             let origin = match patch.kind {
                 Kind::MemoryAddressRelativeI32 => self.addresses[data.symbol] + relocation.offset,
                 _ => 0,
@@ -209,7 +240,7 @@ impl<'a> File<'a> {
             feature.encode(&mut payload);
         }
         self.custom("target_features", &payload);
-        self.encoder.finish()
+        self.bytes
     }
 
     /// The value of a patch in this file, before its addend.
@@ -229,6 +260,22 @@ impl<'a> File<'a> {
     }
 }
 
+impl Segment<'_> {
+    fn header(&self) -> Vec<u8> {
+        const ACTIVE: u8 = 0;
+        let mut header = vec![ACTIVE];
+        ConstExpr::i32_const(self.addresses.start as i32).encode(&mut header);
+        self.addresses.len().encode(&mut header);
+        header
+    }
+}
+
+/// Copies `bytes` to `at` in `payload`, and gives their end.
+fn put(payload: &mut [u8], at: usize, bytes: &[u8]) -> usize {
+    payload[at..][..bytes.len()].copy_from_slice(bytes);
+    at + bytes.len()
+}
+
 pub(super) fn import(imports: &mut ImportSection, symbol: &Symbol, ty: EntityType) {
     let module = symbol.import_module.as_deref().unwrap_or(ENVIRONMENT);
     imports.import(module, symbol.import_name.as_ref().unwrap_or(&symbol.name), ty);
@@ -236,14 +283,6 @@ pub(super) fn import(imports: &mut ImportSection, symbol: &Symbol, ty: EntityTyp
 
 pub(super) fn tag_type(func_type_idx: u32) -> TagType {
     TagType { kind: TagKind::Exception, func_type_idx }
-}
-
-/// Starts a data segment of `size` bytes at `address`.
-pub(super) fn segment_header(payload: &mut Vec<u8>, address: u32, size: u32) {
-    const ACTIVE: u8 = 0;
-    payload.push(ACTIVE);
-    ConstExpr::i32_const(address as i32).encode(payload);
-    size.encode(payload);
 }
 
 pub(super) fn memory_type(bytes: u64) -> wasm_encoder::MemoryType {

@@ -64,7 +64,7 @@ fn faults_in_a_module() {
                 m.data[0].contents = Contents::Zeros(1 << 31);
                 m.symbols[d].section = Some("own".into());
             },
-            "`d` makes the file larger than 1 GiB",
+            "`d` takes the file's",
         ),
     ];
     for target in TARGETS {

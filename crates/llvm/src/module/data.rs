@@ -68,7 +68,7 @@ impl Initialiser<'_, '_> {
 
     fn bytes(&mut self, at: u64, length: usize) -> Result<&mut [u8]> {
         if at + length as u64 > self.allowance {
-            return Err(Fault::limit(self.offset, "initialisers that hold over 256 MiB of zeros"));
+            return Err(Fault::limit(self.offset, "initialisers that hold over 128 MiB of zeros"));
         }
         let (start, bytes) = (at as usize, &mut self.data.bytes);
         bytes.resize(bytes.len().max(start + length), 0);

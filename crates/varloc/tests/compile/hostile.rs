@@ -1,6 +1,6 @@
 //! Small inputs that would do harm are refused first. What `cargo xtask fuzz` finds belongs here too.
 
-use varloc::{ErrorKind, Options};
+use varloc::{ErrorKind, Options, Target};
 
 use crate::TARGETS;
 
@@ -16,9 +16,30 @@ fn assert_refused(input: &str, kind: ErrorKind, cause: &str) {
 
 #[test]
 fn arrays_are_added_up_before_any_is_spelt_out() {
-    let array = "global {i8, [999999999 x i8]} {i8 1, [999999999 x i8] zeroinitializer}";
+    let array = "global {i8, [99999999 x i8]} {i8 1, [99999999 x i8] zeroinitializer}";
     let input = format!("@a = {array}\n@b = {array}");
-    assert_refused(&input, ErrorKind::Limit, "`b` takes the initialised data past 1 GiB");
+    assert_refused(&input, ErrorKind::Limit, "`b` takes the initialisers past 128 MiB");
+}
+
+#[test]
+fn padding_is_added_up_before_any_is_spelt_out() {
+    for value in [0, 1] {
+        let global = |number| format!("@g{number} = global i8 {value}, align 16777216\n");
+        let input: String = (0..100).map(global).collect();
+        assert_refused(&input, ErrorKind::Limit, "takes the file's");
+    }
+}
+
+#[test]
+fn a_large_array_of_zeros_compiles() {
+    let input = b"@heap = global [500000000 x i8] zeroinitializer";
+    // Only a wasm object has no way to leave the zeros out.
+    for (target, size) in [(Target::Wasm32, 500_000_000), (Target::Aarch64, 0)] {
+        let mut options = Options::default();
+        options.target = Some(target);
+        let object = varloc::compile(input, &options).unwrap();
+        assert!((size..size + 1000).contains(&object.len()));
+    }
 }
 
 #[test]
