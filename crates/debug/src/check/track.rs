@@ -54,11 +54,13 @@ impl Verdict {
     /// Of the variables that a DWARF entry may be, the one with the least of these is taken.
     pub(super) fn rank_among_candidates(self) -> u8 {
         match self {
-            Verdict::Right | Verdict::OutOfStep => 0,
+            Verdict::Right => 0,
             Verdict::NotComparable | Verdict::Undefined => 1,
-            Verdict::Wrong => 2,
+            // It may well be another that happened to hold the same value earlier.
+            Verdict::OutOfStep => 2,
+            Verdict::Wrong => 3,
             // Most likely this one's code has not run.
-            Verdict::Unfounded => 3,
+            Verdict::Unfounded => 4,
         }
     }
 }
