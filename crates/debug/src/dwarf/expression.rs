@@ -10,6 +10,9 @@ use super::arithmetic::Type;
 use super::load::{Reader, Unit};
 use crate::machine::Place;
 
+/// A real one names a register. This bounds how deeply they nest.
+const MAX_ENTRY_VALUE_BYTES: usize = 32;
+
 /// A DWARF expression or location description.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Expression(pub(super) Arc<[Op]>);
@@ -96,7 +99,7 @@ fn decode_operation(
         }
         O::FrameOffset { offset } => Op::FrameOffset(offset),
         O::CallFrameCFA => Op::CallFrameAddress,
-        O::EntryValue { expression } => {
+        O::EntryValue { expression } if expression.len() <= MAX_ENTRY_VALUE_BYTES => {
             Op::EntryValue(Expression::decode(unit, gimli::Expression(expression))?)
         }
         O::Deref { base_type: GENERIC, size, space: false } => Op::Deref(size),
@@ -122,7 +125,8 @@ fn decode_operation(
         O::Register { register } => Op::Register(register.0),
         O::StackValue => Op::StackValue,
         O::ImplicitValue { data } => Op::Implicit(data.to_vec()),
-        O::Piece { size_in_bits, bit_offset: None } => Op::Piece(size_in_bits / 8),
+        // A jump back over an empty piece would never reach the object's end.
+        O::Piece { size_in_bits: bits @ 8.., bit_offset: None } => Op::Piece(bits / 8),
         _ => Op::Unsupported(code),
     })
 }

@@ -12,6 +12,8 @@ use crate::bits;
 
 /// Deeper types are taken to contain themselves.
 const MAX_DEPTH: u32 = 64;
+/// Nested types can have exponentially many members without a scalar among them.
+const MAX_VISITS: u32 = 100_000;
 
 /// How a scalar's bits are read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,7 +198,7 @@ impl Types {
 
     /// The size of a type in bytes, with one element for each array of unknown length.
     pub(super) fn size(&self, ty: EntryId) -> Option<u64> {
-        Walk { types: self, frame: None, scalars: Vec::new(), limit: 0 }.size(ty, 0)
+        Walk { types: self, frame: None, scalars: Vec::new(), limit: 0, visits: 0 }.size(ty, 0)
     }
 
     /// The first `limit` scalars of an object. The lengths of its variable-length arrays come from
@@ -207,7 +209,7 @@ impl Types {
         limit: usize,
         frame: Option<&mut Evaluator<'_>>,
     ) -> Vec<Scalar> {
-        let mut walk = Walk { types: self, frame, scalars: Vec::new(), limit };
+        let mut walk = Walk { types: self, frame, scalars: Vec::new(), limit, visits: 0 };
         walk.visit(ty, "", 0, None, 0);
         walk.scalars
     }
@@ -274,6 +276,7 @@ struct Walk<'a, 'frame> {
     frame: Option<&'a mut Evaluator<'frame>>,
     scalars: Vec<Scalar>,
     limit: usize,
+    visits: u32,
 }
 
 impl<'a> Walk<'a, '_> {
@@ -305,9 +308,11 @@ impl<'a> Walk<'a, '_> {
 
     fn visit(&mut self, ty: EntryId, path: &str, offset: u64, bit_field: Option<u64>, depth: u32) {
         // Nothing real is this large, and the sums below stay in range.
-        if self.scalars.len() >= self.limit || offset > u64::from(u32::MAX) {
+        let is_too_far = offset > u64::from(u32::MAX);
+        if self.scalars.len() >= self.limit || self.visits == MAX_VISITS || is_too_far {
             return;
         }
+        self.visits += 1;
         match self.get(ty, depth) {
             None => {}
             Some(&Type::Scalar { size, encoding }) => {
@@ -363,5 +368,22 @@ impl<'a> Walk<'a, '_> {
                 }
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_walk_of_a_type_that_contains_itself_ends() {
+        let record = |members: [EntryId; 2]| {
+            let member = |ty| Member { name: "m".into(), ty, offset: 0, bit_field: None };
+            Type::Record { size: 4, members: members.map(member).into() }
+        };
+        let int = Type::Scalar { size: 4, encoding: Encoding::Signed };
+        let types = Types([record([1, 2]), int, record([2, 2])].into_iter().enumerate().collect());
+        let paths: Vec<_> = types.scalars(0, 64, None).into_iter().map(|it| it.path).collect();
+        assert_eq!(paths, [".m"]);
     }
 }
