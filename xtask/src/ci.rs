@@ -1,128 +1,83 @@
-//! `cargo xtask install` and `cargo xtask test`: all that CI does.
+//! `cargo xtask test`: all that CI does.
 
 use std::io::{IsTerminal, stdin};
 use std::time::Instant;
+use std::{env, panic, thread};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::Result;
 
-use crate::differential::languages;
-use crate::project::{self, LIKE_THE_TESTS, cargo};
-use crate::{Command, Rust, zig};
+use crate::differential::languages::RUST_PACKAGE;
+use crate::project::{self, cargo};
+use crate::{Command, files_ending_in, fixture, install, zig};
 
-/// The Debian packages that the tests and chores need.
-const PACKAGES: &[&str] = &[
-    "ccache",
-    "clang-14",
-    "clang-22",
-    "cmake",
-    "csmith",
-    "distcc",
-    "g++-aarch64-linux-gnu",
-    "gcc-aarch64-linux-gnu",
-    "gdb-multiarch",
-    "libc++-22-dev-wasm32",
-    "libc++abi-22-dev-wasm32",
-    "libc6-dev-arm64-cross",
-    "libclang-rt-22-dev-wasm32",
-    "libcsmith-dev",
-    "lld-22",
-    "lldb-22",
-    "llvm-14",
-    "llvm-22",
-    "make",
-    "python3-lldb-22",
-    "python3-pip",
-    "qemu-user",
-    "time",
-    "util-linux",
-    "wasi-libc",
-];
+const DENY_WARNINGS: [&str; 2] = ["-D", "warnings"];
 
-/// The oldest node whose WASI needs no flag.
-const OLDEST_NODE: (u32, u32) = (18, 17);
-
-/// Installs whichever tools are missing.
-pub fn install() -> Result<()> {
-    // Debian's node would replace, or be hidden by, one that was installed in another way.
-    let node = (!has_node()).then_some("nodejs");
-    install_packages(&PACKAGES.iter().copied().chain(node).collect::<Vec<_>>())?;
-    let (major, minor) = OLDEST_NODE;
-    ensure!(has_node(), "put node {major}.{minor} or later first on the path");
-    zig::dir()?;
-    Rust::get().map(drop)
+/// What `cargo xtask test` is asked to do.
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// Trust that the tools are there
+    #[arg(long)]
+    pub no_install: bool,
 }
 
-fn has_node() -> bool {
-    let version = || {
-        let text = Command::new("node").arg("--version").run().ok()?;
-        let mut numbers = text.strip_prefix('v')?.split('.').map(|number| number.parse().ok());
-        Some((numbers.next()??, numbers.next()??))
-    };
-    version().is_some_and(|version| version >= OLDEST_NODE)
-}
-
-fn install_packages(packages: &[&str]) -> Result<()> {
-    let query = Command::new("dpkg-query")
-        .args(["--show", "--showformat=${Package} ${db:Status-Status}\n"]);
-    let Ok(listing) = query.run() else {
-        bail!(
-            "this system has no dpkg. Install its equivalents of these Debian packages, with the LLVM tools \
-             under their versioned names (clang-22), then run `cargo xtask test --no-install`:\n  {}",
-            packages.join(" ")
-        );
-    };
-    let installed: Vec<_> =
-        listing.lines().filter_map(|line| line.strip_suffix(" installed")).collect();
-    let missing: Vec<_> =
-        packages.iter().copied().filter(|package| !installed.contains(package)).collect();
-    if missing.is_empty() {
-        return Ok(());
+/// Installs missing tools, then lints and tests the workspace. The tests include `golden --check`.
+pub fn run(options: &Options) -> Result<()> {
+    if options.no_install {
+        lint_and_build()?;
+    } else if stdin().is_terminal() {
+        // sudo may ask for a password, which Cargo's output would hide.
+        install::run()?;
+        lint_and_build()?;
+    } else {
+        // Installing leaves the cores mostly idle, and Cargo needs none of the tools.
+        thread::scope(|scope| {
+            let installing = scope.spawn(install::run);
+            lint_and_build()?;
+            installing.join().unwrap_or_else(|cause| panic::resume_unwind(cause))
+        })?;
     }
-    let mut apt =
-        Command::new("env").args(["DEBIAN_FRONTEND=noninteractive", "apt-get", "--quiet", "--yes"]);
-    if Command::new("id").arg("-u").run()?.trim() != "0" {
-        apt = apt.under(if stdin().is_terminal() {
-            &["sudo"][..]
-        } else {
-            &["sudo", "--non-interactive"]
-        });
-    }
-    eprintln!("installing {}", missing.join(" "));
-    (apt.clone().arg("update").run_aloud())
-        .and_then(|()| apt.args(["install", "--no-install-recommends"]).args(&missing).run_aloud())
-        .with_context(|| {
-            format!("install these packages as root, then try again: {}", missing.join(" "))
-        })
+    lint_fixtures()?;
+    test()
 }
 
-/// Lints and tests the workspace. The tests include `golden --check`.
-pub fn test() -> Result<()> {
+fn lint_and_build() -> Result<()> {
     stage("rustfmt", cargo().args(["fmt", "--all", "--check"]))?;
-    stage(
-        "clippy",
-        cargo().args([
-            "clippy",
-            "--locked",
-            "--workspace",
-            "--all-targets",
-            "--",
-            "-D",
-            "warnings",
-        ]),
-    )?;
-    for (name, command) in languages::linters()? {
-        stage(name, command)?;
-    }
+    let clippy = cargo().args(["clippy", "--locked", "--workspace", "--all-targets"]);
+    // Clippy links nothing, so any file can stand for libFuzzer, which is then not compiled.
+    let clippy = clippy.arg("--features=varloc-fuzz/libfuzzer");
+    let clippy = clippy.env("CUSTOM_LIBFUZZER_PATH", project::root().join("fuzz/Cargo.toml"));
+    stage("clippy", clippy.arg("--").args(DENY_WARNINGS))?;
     let doc =
         cargo().args(["doc", "--workspace", "--no-deps", "--lib", "--document-private-items"]);
-    stage("rustdoc", doc.env("RUSTDOCFLAGS", "-D warnings"))?;
-    stage("build", cargo().args(["test", "--workspace", "--no-run"]))?;
-    let mut tests = cargo().args(["test", "--workspace", "--no-fail-fast"]);
-    if project::path_from_env("VARLOC").is_none() {
-        // Left alone, the toolkit would build varloc a second time, with only its own features.
-        tests = tests.env("VARLOC", project::build_binary("varloc", &LIKE_THE_TESTS)?);
+    stage("rustdoc", doc.env("RUSTDOCFLAGS", DENY_WARNINGS.join(" ")))?;
+    stage("build", cargo().args(["test", "--workspace", "--no-run"]))
+}
+
+/// Those in Rust and Zig. The tests compile the C and C++ with warnings as errors.
+fn lint_fixtures() -> Result<()> {
+    let output = project::target_dir().join("fixtures");
+    let cargo = cargo().dir(fixture(RUST_PACKAGE));
+    stage("rustfmt on the corpus", cargo.clone().args(["fmt", "--check"]))?;
+    let clippy = cargo.args(["clippy", "--locked", "--target-dir"]).arg(&output);
+    stage("clippy on the corpus", clippy.arg("--").args(DENY_WARNINGS))?;
+    for file in files_ending_in(&fixture("languages"), "rs")? {
+        let tool = |name| Command::new(name).arg("--edition=2024").arg(&file);
+        stage("rustfmt on a fixture", tool("rustfmt").arg("--check"))?;
+        let clippy = tool("clippy-driver").args(["--crate-type=lib", "--emit=metadata"]);
+        stage("clippy on a fixture", clippy.arg("--out-dir").arg(&output).args(DENY_WARNINGS))?;
     }
-    stage("tests", tests.env("VARLOC_DEBUG", project::varloc_debug()?))
+    stage("zig fmt", zig::command()?.args(["fmt", "--check"]).arg(fixture("")))
+}
+
+fn test() -> Result<()> {
+    // Many tests wait for a debugger or an emulator, so one more than the cores keeps those busy.
+    let threads = thread::available_parallelism()?.get() + 1;
+    let threads = env::var("RUST_TEST_THREADS").unwrap_or_else(|_| threads.to_string());
+    let tests = (cargo().args(["test", "--workspace", "--no-fail-fast"]))
+        .env("RUST_TEST_THREADS", threads)
+        .env("VARLOC", project::varloc()?)
+        .env("VARLOC_DEBUG", project::varloc_debug()?);
+    stage("tests", tests)
 }
 
 fn stage(name: &str, command: Command) -> Result<()> {

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 
-use crate::golden::list_files;
 use crate::project::{cargo, target_dir};
+use crate::toolkit::files_under;
 use crate::{Build, Target, fixture};
 
 /// The largest input. A fuzzer learns less from each second that it spends on larger ones.
@@ -69,8 +69,7 @@ pub fn run(options: &Options) -> Result<()> {
 
 /// The fixtures that `reader` reads, and what compilers make of the small C and C++ ones.
 fn seeds(reader: Reader) -> Result<Vec<PathBuf>> {
-    let mut fixtures = Vec::new();
-    list_files(&fixture(""), &mut fixtures)?;
+    let fixtures = files_under(&fixture(""))?;
     let has_extension =
         |file: &Path, all: &[&str]| all.iter().any(|&it| file.extension() == Some(it.as_ref()));
     let own: &[_] = match reader {
@@ -82,7 +81,7 @@ fn seeds(reader: Reader) -> Result<Vec<PathBuf>> {
 
     let is_small =
         |file: &&PathBuf| ["cases", "explain"].iter().any(|it| file.starts_with(fixture(it)));
-    for target in [Target::Wasm32, Target::Aarch64] {
+    for target in Target::ALL {
         let build = Build::new("fuzz-seeds", target)?;
         let sources =
             fixtures.iter().filter(is_small).filter(|it| has_extension(it, &["c", "cpp"]));

@@ -23,6 +23,7 @@ pub mod ci;
 pub mod differential;
 pub mod fuzz;
 pub mod golden;
+pub mod install;
 mod jobs;
 pub mod package;
 pub mod scale;
@@ -30,6 +31,6 @@ mod toolkit;
 
 pub use jobs::report;
 pub use toolkit::{
-    Build, Command, Debugger, Level, Output, Running, Rust, Target, WasmEh, code_bytes,
-    debug_sections, fixture, project, require_in_order, zig,
+    Build, Command, Debugger, Level, Output, Running, Rust, STRICT, Target, WasmEh, code_bytes,
+    debug_sections, files_ending_in, fixture, project, require_in_order, target_lines, zig,
 };

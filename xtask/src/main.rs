@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use xtask::differential::{corpus, csmith, exceptions, locations, programs};
-use xtask::{abi, bench, ci, fuzz, golden, package, project, scale};
+use xtask::{abi, bench, ci, fuzz, golden, install, package, project, scale};
 
 /// The project's chores
 #[derive(Parser)]
@@ -23,11 +23,7 @@ enum Chore {
     /// Install the tools that the other chores need
     Install,
     /// Install missing tools, then lint and test everything
-    Test {
-        /// Trust that the tools are there
-        #[arg(long)]
-        no_install: bool,
-    },
+    Test(ci::Options),
     /// Rewrite every fixture's expected output
     Golden(golden::Options),
     /// Compare varloc's builds of our own C and C++ programs with llc's
@@ -57,9 +53,8 @@ fn run(arguments: Arguments) -> Result<()> {
         project::use_release_varloc()?;
     }
     match arguments.chore {
-        Chore::Install => ci::install(),
-        Chore::Test { no_install: true } => ci::test(),
-        Chore::Test { no_install: false } => ci::install().and_then(|()| ci::test()),
+        Chore::Install => install::run(),
+        Chore::Test(options) => ci::run(&options),
         Chore::Golden(options) => golden::run(&options),
         Chore::Programs(options) => programs::run(&options),
         Chore::Corpus(options) => corpus::run(&options),

@@ -46,8 +46,8 @@ fn unpack(folder: &Path) -> Result<Vec<String>> {
         fs::remove_dir_all(&made)?;
     }
     cargo("package")
-        .args(["--workspace", "--exclude=xtask", "--allow-dirty", "--no-verify"])
-        .arg("--exclude-lockfile")
+        .args(["--workspace", "--exclude=xtask", "--exclude=varloc-fuzz"])
+        .args(["--allow-dirty", "--no-verify", "--exclude-lockfile"])
         .run_aloud()?;
     fs::create_dir_all(folder)?;
     let suffix = format!("-{}.crate", env!("CARGO_PKG_VERSION"));

@@ -1,5 +1,6 @@
 //! `varloc-debug run`: runs a WASI or bare module at full speed.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -108,7 +109,7 @@ impl Program {
             return host::exit_status(error);
         }
         for result in &results {
-            println!("{}", format_result(result));
+            writeln!(io::stdout(), "{}", format_result(result))?;
         }
         Ok(0)
     }

@@ -1,8 +1,13 @@
 //! Measures what commands cost, with GNU time.
 
+use std::fs;
+
 use anyhow::{Context, Result};
 
-use crate::{Build, Command};
+use crate::Command;
+
+/// How many samples of each meter are taken.
+const ROUNDS: usize = 3;
 
 /// The time and memory of commands that run one after another.
 #[derive(Clone, Copy, Debug)]
@@ -12,33 +17,66 @@ pub(crate) struct Cost {
     pub(crate) peak_bytes: f64,
 }
 
-impl Cost {
-    /// GNU time counts in hundredths of a second, so anything fast is repeated for `least_seconds`.
-    pub(crate) fn of(build: &Build, commands: &[Command], least_seconds: f64) -> Result<Self> {
-        let once = Self::mean(build, commands, 1)?;
-        let repeats = (least_seconds / once.cpu_seconds.max(0.01)).ceil() as usize;
-        if repeats > 1 { Self::mean(build, commands, repeats) } else { Ok(once) }
+/// Commands, and samples of their cost.
+pub(crate) struct Meter {
+    script: String,
+    /// How many times the commands run in each sample.
+    repeats: usize,
+    samples: Vec<Cost>,
+}
+
+impl Meter {
+    pub(crate) fn new(commands: &[Command]) -> Self {
+        let script = commands.iter().map(|command| format!("{command}\n")).collect();
+        Self { script, repeats: 1, samples: Vec::new() }
     }
 
-    fn mean(build: &Build, commands: &[Command], repeats: usize) -> Result<Self> {
-        let script: String = commands.iter().map(|command| format!("{command}\n")).collect();
-        let script = build.write("timed.sh", script.repeat(repeats))?;
-        let report = build.dir().join("time.txt");
-        build.step(
-            &Command::new("time")
-                .args(["-f", "%U %S %e %M", "-o"])
-                .arg(&report)
-                .args(["sh", "-e"])
-                .arg(script),
-        )?;
-        let figures = std::fs::read_to_string(report)?
+    /// Samples the meters in turn, so that a slow spell of the machine hits all. GNU time counts in
+    /// hundredths of a second, so commands that are fast are repeated for `least_seconds`.
+    pub(crate) fn take_turns(meters: &mut [&mut Self], least_seconds: f64) -> Result<()> {
+        for round in 0..ROUNDS {
+            for meter in &mut *meters {
+                let mut sample = meter.sample()?;
+                if round == 0 && sample.cpu_seconds < least_seconds {
+                    meter.repeats = (least_seconds / sample.cpu_seconds.max(0.01)).ceil() as usize;
+                    sample = meter.sample()?;
+                }
+                meter.samples.push(sample);
+            }
+        }
+        Ok(())
+    }
+
+    /// The median of each figure. The least would favour whatever is quick enough to fit between
+    /// the slow spells.
+    pub(crate) fn cost(&self) -> Cost {
+        let median = |figure: fn(&Cost) -> f64| {
+            let mut figures: Vec<_> = self.samples.iter().map(figure).collect();
+            figures.sort_by(f64::total_cmp);
+            figures[figures.len() / 2]
+        };
+        Cost {
+            cpu_seconds: median(|cost| cost.cpu_seconds),
+            wall_seconds: median(|cost| cost.wall_seconds),
+            peak_bytes: median(|cost| cost.peak_bytes),
+        }
+    }
+
+    fn sample(&self) -> Result<Cost> {
+        let dir = tempfile::tempdir()?;
+        let [script, report] = ["timed.sh", "time.txt"].map(|name| dir.path().join(name));
+        fs::write(&script, self.script.repeat(self.repeats))?;
+        let time = Command::new("time").args(["-f", "%U %S %e %M", "-o"]).arg(&report);
+        (time.args(["sh", "-e"]).arg(script).run())
+            .with_context(|| format!("the commands were:\n{}", self.script))?;
+        let figures = fs::read_to_string(report)?
             .split_whitespace()
             .map(str::parse)
             .collect::<Result<Vec<f64>, _>>()?;
         let [user, system, wall, kibibytes] =
             figures.try_into().ok().context("`time` is not GNU time")?;
-        let repeats = repeats as f64;
-        Ok(Self {
+        let repeats = self.repeats as f64;
+        Ok(Cost {
             cpu_seconds: (user + system) / repeats,
             wall_seconds: wall / repeats,
             peak_bytes: kibibytes * 1024.0,

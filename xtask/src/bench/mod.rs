@@ -2,21 +2,22 @@
 //!
 //! `docs/performance.md` says how each figure is taken.
 
+mod contender;
 mod cost;
 mod run_time;
 mod table;
 
-use std::path::{Path, PathBuf};
+use anyhow::Result;
 
-use anyhow::{Context, Result};
-
-pub(crate) use self::cost::Cost;
-use self::run_time::Timed;
+use self::contender::Contender;
+use self::cost::Cost;
+pub(crate) use self::cost::Meter;
 use crate::differential::Matrix;
 use crate::differential::corpus::Library;
-use crate::differential::program::{Program, Unit, check_linked};
-use crate::toolkit::Llvm;
-use crate::{Build, Command, Level, Target, code_bytes, debug_sections, project};
+use crate::{Level, Target, project};
+
+/// The least CPU time of one sample of a compilation.
+const SAMPLE_SECONDS: f64 = 1.0;
 
 /// What `cargo xtask bench` is asked to do.
 #[derive(clap::Args, Debug)]
@@ -32,6 +33,7 @@ pub struct Options {
     pub no_llc: bool,
     /// How many times each program is run
     #[arg(long, value_name = "COUNT", default_value_t = 5)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub runs: u32,
     /// Measure everything, and put the table in docs/performance.md
     #[arg(long, conflicts_with_all = ["libraries", "targets", "levels", "no_llc"])]
@@ -68,7 +70,7 @@ struct Group {
 impl Group {
     fn measure(library: Library, target: Target, options: &Options) -> Result<Self> {
         let is_asked = |level| options.write || options.matrix.levels.contains(&level);
-        let ours = [Level::O0, Level::O2, Level::Og].into_iter().filter(|&level| is_asked(level));
+        let ours = Level::ALL.into_iter().filter(|&level| is_asked(level));
         let mut back_ends = Vec::new();
         for ours in ours.map(BackEnd::Varloc) {
             back_ends
@@ -76,10 +78,14 @@ impl Group {
             back_ends.push(ours);
         }
         let program = library.program(target, Level::O2)?;
-        let measured = back_ends.iter().map(|&back_end| measure(&program, back_end));
-        let (figures, programs): (Vec<_>, Vec<_>) = measured.collect::<Result<_>>()?;
-        let timed = figures.into_iter().zip(run_time::least_seconds(&programs, options.runs)?);
-        let figures = timed.map(|(figures, run_seconds)| Figures { run_seconds, ..figures });
+        let contenders = back_ends.iter().map(|&back_end| Contender::new(&program, back_end));
+        let mut contenders = contenders.collect::<Result<Vec<_>>>()?;
+        let mut meters: Vec<_> = contenders.iter_mut().flat_map(Contender::meters).collect();
+        Meter::take_turns(&mut meters, SAMPLE_SECONDS)?;
+        let programs = contenders.iter().map(Contender::link).collect::<Result<Vec<_>>>()?;
+        let timed = contenders.iter().zip(run_time::least_seconds(&programs, options.runs)?);
+        let figures = timed.map(|(contender, run_seconds)| contender.figures(run_seconds));
+        let figures = figures.collect::<Result<Vec<_>>>()?;
         Ok(Self { library, target, rows: back_ends.into_iter().zip(figures).collect() })
     }
 
@@ -110,83 +116,16 @@ impl BackEnd {
             Self::Varloc(level) => format!("varloc {}", level.flag()),
         }
     }
-
-    fn command(self, target: Target, unit: &Unit, object: &Path) -> Result<Command> {
-        // The version that clang asks of llc, so that the sizes compare.
-        let dwarf_version = ["--dwarf-version", if target == Target::Wasm32 { "4" } else { "5" }];
-        let command = match self {
-            Self::Llc(level) => unit.llc().arg(level.flag()),
-            Self::Varloc(level) => {
-                Command::new(project::varloc()?).args(["compile", level.flag()]).args(dwarf_version)
-            }
-        };
-        Ok(command.arg(unit.ir()?).arg("-o").arg(object))
-    }
 }
 
 /// One row of the table. All but the run time is of the library alone, without its driver.
 struct Figures {
     compile: Cost,
+    /// The wall time on one thread over that on two. llc has only one.
+    speed_up: Option<f64>,
     code_bytes: usize,
-    /// NaN until the program has run.
     run_seconds: f64,
     debug_bytes: usize,
     location_bytes: usize,
     coverage: f64,
-}
-
-fn measure(program: &Program, back_end: BackEnd) -> Result<(Figures, Timed)> {
-    let target = program.target;
-    let build = Build::new(
-        &format!("bench-{}-{}", program.name, back_end.name().replace(' ', "")),
-        target,
-    )?;
-    let (mut objects, mut commands) = (Vec::new(), Vec::new());
-    for unit in &program.units {
-        let ir = unit.ir()?;
-        let object =
-            build.dir().join(ir.with_extension("o").file_name().context("IR is in a file")?);
-        commands.push(back_end.command(target, unit, &object)?);
-        objects.push(object);
-    }
-    build.step(&commands.pop().context("a program has a driver")?)?;
-    let compile = Cost::of(&build, &commands, 2.0)?;
-
-    let linked = program.link(&build, &objects, &[])?;
-    check_linked(&build, &linked, &[], &program.expected(&[])?)?;
-
-    let library = &objects[..commands.len()];
-    let alone = link_alone(&build, library)?;
-    let bytes = std::fs::read(&alone)?;
-    let sections = debug_sections(&bytes)?;
-    let size = |prefix| {
-        sections
-            .iter()
-            .filter(|(name, _)| name.starts_with(prefix))
-            .map(|(_, data)| data.len())
-            .sum()
-    };
-    let figures = Figures {
-        compile,
-        code_bytes: library
-            .iter()
-            .map(|object| Ok(code_bytes(object)?.len()))
-            .sum::<Result<_>>()?,
-        run_seconds: f64::NAN,
-        debug_bytes: size(".debug_"),
-        location_bytes: size(".debug_loc"),
-        coverage: build.report(&alone)?["coverage"].as_f64().context("a report has a total")?,
-    };
-    Ok((figures, Timed::link(build, &objects)?))
-}
-
-/// Links without the C library, whose own debug info would blur the figures, and drops no function.
-fn link_alone(build: &Build, objects: &[PathBuf]) -> Result<PathBuf> {
-    let how = match build.target() {
-        Target::Wasm32 => "-Wl,--no-entry,--no-gc-sections,--allow-undefined",
-        Target::Aarch64 => "-shared",
-    };
-    let link =
-        Llvm::V22.clang(build.target()).args(["-nostdlib", "-fuse-ld=lld", how]).args(objects);
-    build.make(link, Path::new("library"), "linked")
 }

@@ -25,11 +25,12 @@ const COLUMNS: [Column; 7] = [
 ];
 
 pub(super) fn heading() -> String {
-    let names = COLUMNS.map(|(name, ..)| name).join(" | ");
-    format!(
-        "| Program | Target | Back end | {names} | Coverage |\n|---|---|---|{}\n",
-        "--:|".repeat(COLUMNS.len() + 1)
-    )
+    heading_of("Program | Target | Back end", COLUMNS.map(|(name, ..)| name))
+}
+
+fn heading_of(labels: &str, columns: [&str; COLUMNS.len()]) -> String {
+    let (columns, rule) = (columns.join(" | "), "--:|".repeat(COLUMNS.len() + 2));
+    format!("| {labels} | {columns} | Coverage | Two cores |\n|---|---|---|{rule}\n")
 }
 
 pub(super) fn rows(group: &Group) -> String {
@@ -42,14 +43,12 @@ pub(super) fn rows(group: &Group) -> String {
 
 /// The geometric means of the ratios over the libraries, and the mean lead in coverage.
 pub(super) fn means(groups: &[Group]) -> String {
-    let names = COLUMNS.map(|(name, ..)| name.split(' ').next().unwrap_or(name)).join(" | ");
-    let rule = "--:|".repeat(COLUMNS.len() + 1);
-    let mut table =
-        format!("| Target | Back end | Against | {names} | Coverage |\n|---|---|---|{rule}\n");
-    let [fast, optimised, debuggable] = [Level::O0, Level::O2, Level::Og].map(BackEnd::Varloc);
+    let without_units = COLUMNS.map(|(name, ..)| name.split(' ').next().unwrap_or(name));
+    let mut table = heading_of("Target | Back end | Against", without_units);
+    let [fast, optimised, debuggable] = Level::ALL.map(BackEnd::Varloc);
     let against_llc =
         [fast, optimised, debuggable].map(|ours| ours.peer().map(|peer| (ours, peer)));
-    for target in [Target::Wasm32, Target::Aarch64] {
+    for target in Target::ALL {
         for (ours, peer) in against_llc.into_iter().flatten().chain([(debuggable, optimised)]) {
             let groups = groups.iter().filter(|group| group.target == target);
             let pairs: Vec<_> =
@@ -63,8 +62,10 @@ pub(super) fn means(groups: &[Group]) -> String {
             };
             let ratios = COLUMNS.map(|(.., of)| format!("{:.2}×", mean(&|it| of(it).ln()).exp()));
             let (ratios, lead) = (ratios.join(" | "), mean(&|figures| figures.coverage));
-            let (ours, peer) = (ours.name(), peer.name());
-            table += &format!("| {target} | {ours} | {peer} | {ratios} | {lead:+.1} |\n");
+            let speed_ups: f64 = pairs.iter().filter_map(|(ours, _)| ours.speed_up).product();
+            let speed_up = speed_ups.powf(1.0 / pairs.len() as f64);
+            let labels = format!("{target} | {} | {}", ours.name(), peer.name());
+            table += &format!("| {labels} | {ratios} | {lead:+.1} | {speed_up:.2}× |\n");
         }
     }
     table
@@ -73,16 +74,15 @@ pub(super) fn means(groups: &[Group]) -> String {
 /// A row, with each figure's ratio to the peer's if there is one.
 fn row(labels: [String; 3], figures: &Figures, peer: Option<&Figures>) -> String {
     let cells = COLUMNS.map(|(_, places, figure)| {
-        if figure(figures).is_nan() {
-            return "n/a".to_owned();
-        }
         let peer = peer.map(figure).filter(|&peer| peer > 0.0);
         let ratio = peer.map(|peer| format!(" ({:.2}×)", figure(figures) / peer));
         format!("{:.places$}{}", figure(figures), ratio.unwrap_or_default())
     });
     let lead =
         peer.map(|peer| format!(" ({:+.1})", figures.coverage - peer.coverage)).unwrap_or_default();
-    format!("| {} | {} | {:.1}%{lead} |\n", labels.join(" | "), cells.join(" | "), figures.coverage)
+    let speed_up = figures.speed_up.map(|ratio| format!("{ratio:.2}×")).unwrap_or_default();
+    let (labels, cells) = (labels.join(" | "), cells.join(" | "));
+    format!("| {labels} | {cells} | {:.1}%{lead} | {speed_up} |\n", figures.coverage)
 }
 
 pub(super) fn write_to_manual(table: &str) -> Result<()> {

@@ -9,7 +9,7 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use crate::{Build, Command, project};
+use crate::{Build, Command};
 
 /// Bytes of scope in varloc's build, and how many of them each build's coverage amounts to.
 #[derive(Clone, Copy, Default)]
@@ -29,7 +29,7 @@ pub(super) struct Comparison {
 
 impl Comparison {
     pub(super) fn new(build: &Build, ours: &Path, theirs: &Path) -> Result<Self> {
-        let report = Command::new(project::varloc()?).args(["report", "--json"]).arg(ours);
+        let report = Command::varloc("report")?.arg("--json").arg(ours);
         let report: Value =
             serde_json::from_str(&build.step(&report.arg("--baseline").arg(theirs))?)?;
         let (mut all, mut shared) = (Sums::default(), Sums::default());

@@ -5,7 +5,6 @@ use std::fmt;
 use anyhow::Result;
 
 use super::Matrix;
-
 use super::program::{Program, Unit};
 use crate::jobs::run_all;
 use crate::toolkit::{Entry, Llvm};

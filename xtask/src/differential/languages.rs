@@ -5,37 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::program::{Unit, files_ending_in};
+use super::program::Unit;
 use crate::toolkit::{Entry, Llvm};
-use crate::{Command, Level, Rust, Target, fixture, project, zig};
+use crate::{Level, Rust, Target, files_ending_in, fixture, zig};
 
-const RUST_PACKAGE: &str = "corpus/rust";
+pub(crate) const RUST_PACKAGE: &str = "corpus/rust";
 const RUST_ARCHIVE: &str = "libledger.a";
 const ZIG_SOURCE: &str = "corpus/zig/inventory.zig";
-
-/// The commands that lint the fixtures in these languages, each with a name.
-pub fn linters() -> Result<Vec<(&'static str, Command)>> {
-    let cargo = || project::cargo().dir(fixture(RUST_PACKAGE));
-    let clippy = cargo().args(["clippy", "--locked", "--target-dir"]);
-    let clippy = clippy.arg(project::target_dir().join("fixtures")).args(["--", "-D", "warnings"]);
-    let single_files = files_ending_in(&fixture("languages"), "rs")?;
-    let mut linters = vec![
-        ("rustfmt on the corpus", cargo().args(["fmt", "--check"])),
-        ("clippy on the corpus", clippy),
-        ("zig fmt", zig::command()?.args(["fmt", "--check"]).arg(fixture(""))),
-    ];
-    for file in single_files {
-        let clippy = Command::new("clippy-driver").args(["--edition=2024", "-D", "warnings"]);
-        let clippy = clippy.args(["--crate-type=lib", "--emit=metadata", "--out-dir"]);
-        let rustfmt = Command::new("rustfmt").args(["--edition=2024", "--check"]).arg(&file);
-        linters.push(("rustfmt on a fixture", rustfmt));
-        linters.push((
-            "clippy on a fixture",
-            clippy.arg(project::target_dir().join("fixtures")).arg(file),
-        ));
-    }
-    Ok(linters)
-}
 
 /// A unit for each crate: Cargo's `dev` profile at `O0`, and otherwise `release`.
 pub(super) fn rust_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {

@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 
 use super::corpus::{Library, QUICK};
 use super::exceptions::Batch;
-use super::program::{Program, files_ending_in};
+use super::program::Program;
 use super::{Matrix, csmith};
 use crate::jobs::run_all;
-use crate::{Command, Level, Target, WasmEh, fixture, project};
+use crate::{Command, Level, Target, WasmEh, files_ending_in, fixture, project};
 
 /// The rows of `varloc-debug check`'s table that are added up.
 const COUNTS: [&str; 11] = [
@@ -111,9 +111,8 @@ impl Job {
             },
             Source::Exceptions(ref batch) => (inputs(&batch.program(self.target)?)?, &[]),
         };
-        let command = Command::new(project::varloc_debug()?).env("VARLOC", project::varloc()?);
-        let command =
-            command.args(["check", "--target", &self.target.to_string(), self.level.flag()]);
+        let command = Command::varloc_debug("check")?.env("VARLOC", project::varloc()?);
+        let command = command.args(["--target", &self.target.to_string(), self.level.flag()]);
         command.args(inputs).args(args).arg("--").args(program_args).run().map(Some)
     }
 }

@@ -7,7 +7,7 @@ pub mod corpus;
 mod coverage;
 pub mod csmith;
 pub mod exceptions;
-pub mod languages;
+pub(crate) mod languages;
 pub mod locations;
 pub(crate) mod program;
 pub mod programs;

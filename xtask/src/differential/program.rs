@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use crate::jobs::ensure_same_text;
 use crate::toolkit::{Entry, Llvm, cxx};
-use crate::{Build, Command, Level, Target, WasmEh, code_bytes, project};
+use crate::{Build, Command, Level, Target, WasmEh, code_bytes, files_ending_in};
 
 /// `llc -O0` is not a safe reference: it has miscompiled optimised IR.
 const REFERENCE_LEVEL: Level = Level::O2;
@@ -90,10 +90,8 @@ impl Unit {
     /// What `varloc compile --stats` prints.
     pub(super) fn statistics(&self, level: Level) -> Result<String> {
         let object = tempfile::NamedTempFile::new()?;
-        let varloc = Command::new(project::varloc()?).args(["compile", "--stats", level.flag()]);
-        let mut output = varloc.arg(self.stripped_ir()?).arg("-o").arg(object.path()).output()?;
-        let statistics = std::mem::take(&mut output.stderr);
-        output.success().map(|_| statistics)
+        let varloc = Command::varloc("compile")?.args(["--stats", level.flag()]);
+        varloc.arg(self.stripped_ir()?).arg("-o").arg(object.path()).output()?.messages()
     }
 
     /// Compiles with varloc, and checks all that can be checked of one object.
@@ -120,15 +118,6 @@ fn ensure_same_code(with: &Path, without: &Path) -> Result<()> {
         without.display()
     );
     Ok(())
-}
-
-/// The files in a folder with this extension, sorted.
-pub(super) fn files_ending_in(dir: &Path, extension: &str) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(dir).with_context(|| format!("cannot list {}", dir.display()))?;
-    let mut files = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    files.retain(|file| file.extension().is_some_and(|end| end == extension));
-    files.sort();
-    Ok(files)
 }
 
 /// The units that link into one program.
@@ -177,11 +166,9 @@ impl Program {
         let units: Vec<_> = self.units.iter().map(|unit| &unit.entry).collect();
         let file =
             Entry::new(&self.name, (units, args, cpu_seconds))?.file("expected.txt", |path| {
-                let objects =
-                    self.units.iter().map(Unit::reference_object).collect::<Result<Vec<_>>>()?;
                 let build =
                     Build::new(&format!("{}.llc{}", self.name, args.concat()), self.target)?;
-                let program = self.link(&build, &objects, &[])?;
+                let program = self.link_reference(&build)?;
                 let output =
                     build.try_step(&build.runner(&program, args)?.cpu_limit(cpu_seconds))?;
                 let printed = if output.ran_out_of_time() {

@@ -15,10 +15,10 @@ use std::{fmt, fs};
 use anyhow::{Context, Result};
 
 use super::Matrix;
-use super::program::{Program, Unit, files_ending_in};
+use super::program::{Program, Unit};
 use crate::jobs::run_all;
 use crate::toolkit::{Llvm, STRICT};
-use crate::{Level, Target, fixture};
+use crate::{Level, Target, files_ending_in, fixture};
 
 /// What `cargo xtask programs` is asked to do.
 #[derive(clap::Args, Debug)]

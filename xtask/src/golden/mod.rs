@@ -20,6 +20,7 @@ use anyhow::{Context, Result, ensure};
 
 use self::directive::{Directive, Kind};
 use crate::jobs::{ensure_same_text, run_all};
+use crate::toolkit::files_under;
 use crate::{Build, Command, Target, fixture, project};
 
 /// What `cargo xtask golden` is asked to do.
@@ -34,8 +35,7 @@ pub struct Options {
 
 /// Rewrites or checks the expected files.
 pub fn run(options: &Options) -> Result<()> {
-    let mut files = Vec::new();
-    list_files(&fixture(""), &mut files)?;
+    let files = files_under(&fixture(""))?;
     let (expected, inputs): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| short(file).contains(".expected."));
     let mut cases = find_cases(&inputs)?;
@@ -61,16 +61,6 @@ pub fn run(options: &Options) -> Result<()> {
         stale.join(", ")
     );
     println!("{} expected files are up to date", outcome?.len());
-    Ok(())
-}
-
-pub(crate) fn list_files(dir: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
-    let mut paths =
-        fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.sort();
-    for path in paths {
-        if path.is_dir() { list_files(&path, files)? } else { files.push(path) }
-    }
     Ok(())
 }
 
@@ -124,14 +114,11 @@ impl Case {
         let build = Build::new(&self.to_string().replace('/', "-"), Target::Wasm32)?;
         let output = build.dir().join("output");
         // A relative input keeps this checkout's path out of error messages.
-        let compile = Command::new(project::varloc()?)
+        let compile = Command::varloc("compile")?
             .dir(self.input.parent().context("a fixture is in a folder")?)
-            .args([
-                "compile".as_ref(),
-                self.input.file_name().unwrap_or_default(),
-                "-o".as_ref(),
-                output.as_os_str(),
-            ])
+            .arg(self.input.file_name().unwrap_or_default())
+            .arg("-o")
+            .arg(&output)
             .arg("--verify")
             .args(self.directive.args.iter().filter(|arg| *arg != "--verify"));
         let text = match self.directive.kind {

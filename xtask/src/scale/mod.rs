@@ -3,16 +3,20 @@
 mod shapes;
 mod text;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
 pub use self::shapes::Shape;
-use crate::bench::Cost;
+use crate::bench::Meter;
 use crate::differential::Matrix;
-use crate::{Build, Command, project};
+use crate::{Build, Command, Level, project};
 
 /// How much more ten times the size may cost.
 const MOST_GROWTH: f64 = 15.0;
+/// The least CPU time of one sample.
+const SAMPLE_SECONDS: f64 = 0.3;
 
 /// What `cargo xtask scale` is asked to do.
 #[derive(clap::Args, Debug)]
@@ -33,19 +37,10 @@ pub fn run(options: &Options) -> Result<()> {
     for &shape in shapes {
         for &target in &options.matrix.targets {
             let build = Build::new(&format!("scale-{shape:?}"), target)?;
-            let inputs =
-                [10, 100].map(|size| build.write(&format!("{size}.ll"), shape.ir(size, target)));
-            let inputs = inputs.into_iter().collect::<Result<Vec<_>>>()?;
-            for level in &options.matrix.levels {
-                let measure = |input: &std::path::PathBuf| {
-                    let object = input.with_extension("o");
-                    let compile =
-                        Command::new(project::varloc()?).args(["compile", "-j1", level.flag()]);
-                    let cost = Cost::of(&build, &[compile.arg(input).arg("-o").arg(&object)], 0.3)?;
-                    let size = object.metadata()?.len() as f64;
-                    anyhow::Ok([cost.cpu_seconds, cost.peak_bytes / 1e6, size / 1e3])
-                };
-                let (small, full) = (measure(&inputs[0])?, measure(&inputs[1])?);
+            let input = |size| build.write(&format!("{size}.ll"), shape.ir(size, target));
+            let inputs = [input(10)?, input(100)?];
+            for &level in &options.matrix.levels {
+                let [small, full] = measure(&inputs, level)?;
                 let [time, memory, output] = [0, 1, 2].map(|column| full[column] / small[column]);
                 let is_steep = time.max(memory) > MOST_GROWTH * (output / 10.0).max(1.0);
                 too_steep += usize::from(is_steep);
@@ -61,4 +56,18 @@ pub fn run(options: &Options) -> Result<()> {
     }
     ensure!(too_steep == 0, "{too_steep} grow by more than {MOST_GROWTH} times");
     Ok(())
+}
+
+/// The CPU seconds, peak megabytes and output kilobytes of compiling each input.
+fn measure(inputs: &[PathBuf; 2], level: Level) -> Result<[[f64; 3]; 2]> {
+    let compile = Command::varloc("compile")?.args(["-j1", level.flag()]);
+    let mut meters = inputs.each_ref().map(|input| {
+        Meter::new(&[compile.clone().arg(input).arg("-o").arg(input.with_extension("o"))])
+    });
+    Meter::take_turns(&mut meters.each_mut(), SAMPLE_SECONDS)?;
+    let figures = |index: usize| {
+        let (cost, output) = (meters[index].cost(), inputs[index].with_extension("o").metadata()?);
+        anyhow::Ok([cost.cpu_seconds, cost.peak_bytes / 1e6, output.len() as f64 / 1e3])
+    };
+    Ok([figures(0)?, figures(1)?])
 }

@@ -69,11 +69,6 @@ impl Build {
         self.make(clang.args(args).arg(source), source, "ll")
     }
 
-    /// Like [`Build::clang`], in the older syntax: typed pointers and `llvm.dbg.value` calls.
-    pub fn clang_14(&self, source: &Path, args: &[&str]) -> Result<PathBuf> {
-        self.make(Llvm::V14.clang_to_ir(self.target).args(args).arg(source), source, "14.ll")
-    }
-
     /// Runs `varloc compile` on IR or MIR. The result is an object, unless `args` have an `--emit`.
     pub fn varloc(&self, input: &Path, args: &[&str]) -> Result<PathBuf> {
         let emits = |kind| args.windows(2).any(|pair| pair == ["--emit", kind]);
@@ -84,13 +79,13 @@ impl Build {
         } else {
             "varloc.o"
         };
-        let varloc = Command::new(project::varloc()?).arg("compile").arg(input);
+        let varloc = Command::varloc("compile")?.arg(input);
         self.make(varloc.args(self.wasm_eh.varloc_args()).args(args), input, extension)
     }
 
     /// `varloc cc` or `varloc c++`, for the target and in the folder.
     pub fn driver(&self, command: &str) -> Result<Command> {
-        let varloc = Command::new(project::varloc()?).arg(command).args(self.target.clang_args());
+        let varloc = Command::varloc(command)?.args(self.target.clang_args());
         Ok(varloc.env("VARLOC_CLANG", "clang-22").dir(&self.dir))
     }
 
@@ -188,8 +183,9 @@ impl Build {
     }
 }
 
+/// What `varloc cc` adds to a link by itself.
 fn wasm_stack_protector() -> Result<PathBuf> {
-    let source = project::root().join("xtask/src/toolkit/stack-protector.c");
+    let source = project::root().join("crates/debug/src/check/stack-protector.c");
     let clang = Llvm::V22.clang(Target::Wasm32).args(STRICT).arg("-c").arg(&source);
     Entry::new("stack-protector", fs::read(source)?)?.output_of("stack-protector.o", || Ok(clang))
 }

@@ -11,6 +11,8 @@ use std::{fmt, thread};
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::project;
+
 /// Long enough for SQLite through an unoptimised varloc on a busy machine.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(20 * 60);
 const SIGXCPU: i32 = 24;
@@ -36,6 +38,16 @@ impl Command {
             dir: None,
             timeout: DEFAULT_TIMEOUT,
         }
+    }
+
+    /// A subcommand of the `varloc` that is being tested.
+    pub fn varloc(subcommand: &str) -> Result<Self> {
+        Ok(Self::new(project::varloc()?).arg(subcommand))
+    }
+
+    /// A subcommand of the `varloc-debug` that is being tested.
+    pub fn varloc_debug(subcommand: &str) -> Result<Self> {
+        Ok(Self::new(project::varloc_debug()?).arg(subcommand))
     }
 
     /// Adds an argument.
@@ -215,6 +227,15 @@ pub struct Output {
 impl Output {
     /// Requires success, and returns the standard output.
     pub fn success(self) -> Result<String> {
+        self.require_success().map(|output| output.stdout)
+    }
+
+    /// Like [`Output::success`], and returns the standard error.
+    pub fn messages(self) -> Result<String> {
+        self.require_success().map(|output| output.stderr)
+    }
+
+    fn require_success(self) -> Result<Self> {
         let why =
             if self.ran_out_of_time() { "out of CPU time".into() } else { self.status.to_string() };
         ensure!(
@@ -224,7 +245,7 @@ impl Output {
             excerpt(&self.stdout),
             excerpt(&self.stderr)
         );
-        Ok(self.stdout)
+        Ok(self)
     }
 
     /// Whether [`Command::cpu_limit`] stopped the program.

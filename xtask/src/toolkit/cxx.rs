@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use clap::ValueEnum;
 
-use super::{Command, Entry, Llvm, Target, project, zig};
+use super::{Command, Entry, Llvm, Target, zig};
 
 /// How a wasm module encodes exception handling. No engine here runs both.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, ValueEnum)]
@@ -80,7 +80,7 @@ impl WasmEh {
     /// The command that runs a WASI module in this encoding. The program's arguments may follow.
     pub(super) fn engine(self, module: &Path) -> Result<Command> {
         Ok(match self {
-            Self::Exnref => Command::new(project::varloc_debug()?).arg("run").arg(module).arg("--"),
+            Self::Exnref => Command::varloc_debug("run")?.arg(module).arg("--"),
             Self::Legacy => {
                 Command::new("node").args(["--no-warnings", "-e", NODE_WASI]).arg(module)
             }

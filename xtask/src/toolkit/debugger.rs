@@ -49,7 +49,7 @@ impl Build {
     /// The command with which [`Build::debug`] serves a module to lldb. It can take more arguments.
     pub fn serve(&self, module: &Path, commands: &[&str]) -> Result<Command> {
         let commands = commands.iter().flat_map(|command| ["-o", command]);
-        let serve = Command::new(project::varloc_debug()?).arg("serve").arg(module);
+        let serve = Command::varloc_debug("serve")?.arg(module);
         // lldb would read the `.lldbinit` in the user's own home.
         let serve = serve.env("HOME", self.dir()).env("VARLOC_LLDB", LLDB);
         Ok(serve.args(["--lldb", "--batch"]).args(commands).timeout(SESSION_TIMEOUT))

@@ -9,7 +9,7 @@ use object::{Object, ObjectSection, SectionKind};
 use serde_json::Value;
 use wasmparser::{Parser, Payload, Validator, WasmFeatures};
 
-use super::{Build, Command, project};
+use super::{Build, Command};
 
 impl Build {
     /// Requires that a wasm file validates in wasmparser, and that any file passes
@@ -28,8 +28,7 @@ impl Build {
 
     /// What `varloc report --json` prints.
     pub fn report(&self, file: &Path) -> Result<Value> {
-        let json =
-            self.step(&Command::new(project::varloc()?).args(["report", "--json"]).arg(file))?;
+        let json = self.step(&Command::varloc("report")?.arg("--json").arg(file))?;
         Ok(serde_json::from_str(&json)?)
     }
 
@@ -97,6 +96,12 @@ pub fn debug_sections(file: &[u8]) -> Result<HashMap<&str, &[u8]>> {
     }
     sections.retain(|name, _| name.starts_with(".debug_"));
     Ok(sections)
+}
+
+/// The lines of a file of IR that give its triple and data layout.
+pub fn target_lines(ir: &Path) -> Result<String> {
+    let text = String::from_utf8(read(ir)?)?;
+    Ok(text.lines().filter(|line| line.starts_with("target ")).collect::<Vec<_>>().join("\n"))
 }
 
 fn read(file: &Path) -> Result<Vec<u8>> {

@@ -5,7 +5,7 @@ use std::fmt;
 use super::{Command, Target};
 
 /// The flags for C that we wrote ourselves.
-pub(crate) const STRICT: &[&str] = &["-Wall", "-Wextra", "-Werror"];
+pub const STRICT: &[&str] = &["-Wall", "-Wextra", "-Werror"];
 
 /// A release of LLVM. Each reads some IR that the other can't.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -33,16 +33,16 @@ pub fn cargo() -> Command {
     Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into())).dir(root())
 }
 
-/// Makes `cargo build` choose the features that `cargo test --workspace` does, so that the two share
-/// one build of wasmtime. Asking for examples brings in the dev-dependencies' features.
-pub(crate) const LIKE_THE_TESTS: [&str; 2] = ["--workspace", "--examples"];
+/// Makes `cargo build` choose the features that `cargo test --workspace` does, so that nothing
+/// is built twice. Asking for examples brings in the dev-dependencies' features.
+const LIKE_THE_TESTS: [&str; 2] = ["--workspace", "--examples"];
 
 static VARLOC: Binary = Binary::new("varloc", "VARLOC");
 static VARLOC_DEBUG: Binary = Binary::new("varloc-debug", "VARLOC_DEBUG");
 
 /// The `varloc` binary: `$VARLOC`, or else built on first use.
 pub fn varloc() -> Result<&'static Path> {
-    VARLOC.get(&["--package", "varloc"])
+    VARLOC.get(&LIKE_THE_TESTS)
 }
 
 /// Makes [`varloc`] an optimised build, unless it has been called already.
@@ -72,14 +72,10 @@ impl Binary {
     }
 
     fn get(&self, cargo_args: &[&str]) -> Result<&Path> {
-        let find =
-            || path_from_env(self.variable).map_or_else(|| build_binary(self.name, cargo_args), Ok);
+        let build = || build_executable(self.name, &[&["--bin", self.name], cargo_args].concat());
+        let find = || path_from_env(self.variable).map_or_else(build, Ok);
         self.path.get_or_init(find).as_deref().map_err(|error| anyhow!("{error:#}"))
     }
-}
-
-pub(crate) fn build_binary(name: &str, cargo_args: &[&str]) -> Result<PathBuf> {
-    build_executable(name, &[&["--bin", name], cargo_args].concat())
 }
 
 fn build_executable(name: &str, cargo_args: &[&str]) -> Result<PathBuf> {

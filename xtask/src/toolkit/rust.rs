@@ -1,7 +1,6 @@
 //! Finds or installs a Rust toolchain that has the standard library for both targets.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::OnceLock;
 use std::{env, fs};
 
@@ -11,8 +10,6 @@ use super::{Command, Entry, Target};
 
 /// The release that is installed where the machine's own can't be given the targets.
 const PINNED: &str = "1.94.0";
-/// rustup has a standard library for this too, but conda-forge doesn't, so no test may need it.
-const WASI: &str = "wasm32-wasip1";
 
 /// A rustc and a cargo that compile for every [`Target::rust_triple`].
 #[derive(Debug)]
@@ -32,13 +29,16 @@ impl Rust {
         let sysroot = Command::new("rustc").args(["--print", "sysroot"]).run()?;
         let own = Self { sysroot: sysroot.trim().into() };
         let triples = Target::ALL.map(Target::rust_triple);
-        let is_complete = |rust: &Self| triples.iter().all(|triple| rust.has_target(triple));
+        let is_complete = |rust: &Self| {
+            let libraries = rust.sysroot.join("lib/rustlib");
+            triples.iter().all(|triple| libraries.join(triple).join("lib").is_dir())
+        };
         if is_complete(&own) {
             return Ok(own);
         }
         let entry = Entry::new("rust", PINNED)?;
         let pinned = Self { sysroot: entry.dir().join("toolchain") };
-        let rustup = Command::new("rustup").args(["target", "add", WASI]).args(triples);
+        let rustup = Command::new("rustup").args(["target", "add"]).args(triples);
         if !is_complete(&pinned) && rustup.run().is_ok() && is_complete(&own) {
             return Ok(own);
         }
@@ -73,21 +73,6 @@ impl Rust {
             .map(drop)
     }
 
-    /// Whether the standard library for `triple` is installed.
-    pub fn has_target(&self, triple: &str) -> bool {
-        self.libraries(triple).is_dir()
-    }
-
-    /// The folder of the standard library for `triple`.
-    pub fn libraries(&self, triple: &str) -> PathBuf {
-        self.sysroot.join("lib/rustlib").join(triple).join("lib")
-    }
-
-    /// The toolchain's folder.
-    pub fn sysroot(&self) -> &Path {
-        &self.sysroot
-    }
-
     /// rustc.
     pub fn rustc(&self) -> Command {
         Command::new(self.tool("rustc"))
@@ -102,7 +87,7 @@ impl Rust {
     pub fn provide(&self, command: Command) -> Result<Command> {
         let inherited = env::var_os("PATH").unwrap_or_default();
         let folders = [self.sysroot.join("bin")].into_iter().chain(env::split_paths(&inherited));
-        let path: OsString = env::join_paths(folders)?;
+        let path = env::join_paths(folders)?;
         Ok(command
             .env("PATH", path)
             .env("RUSTC", self.tool("rustc"))

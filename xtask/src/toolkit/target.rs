@@ -65,6 +65,8 @@ pub enum Level {
 }
 
 impl Level {
+    /// Every level.
+    pub const ALL: [Self; 3] = [Self::O0, Self::O2, Self::Og];
     /// The levels that are tested unless others are asked for.
     pub const TESTED: [Self; 2] = [Self::O0, Self::O2];
 

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use xtask::{Build, Debugger, Target, fixture};
+use xtask::{Build, Debugger, Target, fixture, require_in_order};
 
 const DEBUGGERS: [Debugger; 2] = [Debugger::Lldb, Debugger::Gdb];
 
@@ -46,14 +46,6 @@ impl Program {
     }
 }
 
-#[track_caller]
-fn assert_in_order(transcript: &str, expected: &[&str]) {
-    let mut rest = transcript;
-    for text in expected {
-        rest = rest.split_once(text).unwrap_or_else(|| panic!("no `{text}` in\n{transcript}")).1;
-    }
-}
-
 #[test]
 fn variables_follow_copies_at_o0() -> Result<()> {
     let program = Program::new("copies", "copies/struct-members.cpp", &["-Os"], &["-O0"])?;
@@ -61,8 +53,7 @@ fn variables_follow_copies_at_o0() -> Result<()> {
     let transcript = program.debug(Debugger::Lldb, &commands)?;
     let object = r#"(S) s = (x = -16843010, y = "ab", z = 3.141592654"#;
     let members = ["(int) x = -16843010", "(char) y1 = 'b'", "(double) z = 3.141592654"];
-    assert_in_order(&transcript, &[&[object], &members[..]].concat());
-    Ok(())
+    require_in_order(&transcript, &[&[object], &members[..]].concat())
 }
 
 #[test]
@@ -106,7 +97,7 @@ fn callers_and_inlined_frames_show_their_values() -> Result<()> {
                 "main",
             ];
             let steps = ["doubled = 226", &next_line, "total = 229", "touch(value=229)"];
-            assert_in_order(&transcript, &[&frames[..], &steps].concat());
+            require_in_order(&transcript, &[&frames[..], &steps].concat())?;
         }
     }
     Ok(())

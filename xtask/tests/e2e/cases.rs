@@ -2,12 +2,12 @@
 //!
 //! Each case calls `stop(id)`. We break in `stop`, and look at its caller.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use xtask::{Build, Command, Debugger, Level, Target, fixture, project};
+use xtask::{Build, Command, Debugger, Level, Target, files_ending_in, fixture};
 
 /// How many of the 115 values must be right at `-O2`. On wasm32 ten are members of a structure in
 /// memory, two of whose assignments clang deletes without a record.
@@ -26,6 +26,7 @@ enum Reader {
 type Values = HashMap<String, String>;
 
 /// A line that calls `stop`.
+#[derive(Clone)]
 struct Stop {
     line: usize,
     expected: Vec<(String, String)>,
@@ -51,7 +52,7 @@ fn values(text: &str) -> Values {
 
 /// The frames of every stop at some breakpoints.
 fn watch(build: &Build, program: &Path, breakpoints: &[String]) -> Result<Vec<Vec<String>>> {
-    let command = Command::new(project::varloc_debug()?).args(["watch", "--all"]).arg(program);
+    let command = Command::varloc_debug("watch")?.arg("--all").arg(program);
     let printed = build.step(&command.args(breakpoints.iter().flat_map(|at| ["--break", at])))?;
     let frames = |stop: &str| stop.split("\n#").skip(1).map(String::from).collect();
     Ok(printed.split("\nstop ").map(frames).collect())
@@ -125,8 +126,7 @@ fn is_right(shown: &str, expected: &str) -> Option<bool> {
 }
 
 /// Requires that a breakpoint on each line that calls `stop` is hit once for each call.
-fn require_hits(build: &Build, program: &Path, source: &Path, hits: &[&Stop]) -> Result<()> {
-    let file = source.file_name().context("a case has a name")?.display();
+fn require_hits(build: &Build, program: &Path, file: &str, hits: &[&Stop]) -> Result<()> {
     let expected: Vec<String> = hits.iter().map(|stop| format!("{file}:{}", stop.line)).collect();
     let stops = watch(build, program, &expected)?;
     let position = |frames: &Vec<String>| {
@@ -137,42 +137,55 @@ fn require_hits(build: &Build, program: &Path, source: &Path, hits: &[&Stop]) ->
     Ok(())
 }
 
-fn cases() -> Result<Vec<PathBuf>> {
-    let files = fs::read_dir(fixture("cases"))?.map(|entry| Ok(entry?.path()));
-    let mut files = files.collect::<Result<Vec<_>>>()?;
-    files.sort();
-    Ok(files)
+/// A case's program, and what `watch` has seen of it.
+struct Case {
+    build: Build,
+    program: PathBuf,
+    /// The source file's name.
+    file: String,
+    /// In order, each with what `watch` shows in the caller.
+    hits: Vec<(Stop, Values)>,
 }
 
-/// Requires that no value is wrong, and prints the share that is right.
-fn read_cases(target: Target, level: Level, reader: Reader) -> Result<()> {
-    let (mut right, mut missed, mut wrong) = (0, Vec::new(), Vec::new());
-    for source in cases()? {
-        let name = source.file_stem().context("a case has a name")?.display();
-        let reader_name = format!("{reader:?}").replace(['(', ')'], "");
-        let build = Build::new(&format!("{name}.{level}.{reader_name}"), target)?;
-        let object = build.varloc(&build.clang(&source, &[level.flag()])?, &[level.flag()])?;
+impl Case {
+    fn new(source: &Path, target: Target, level: Level) -> Result<Self> {
+        let file = source.file_name().context("a case has a name")?.display().to_string();
+        let build = Build::new(&format!("{file}.{level}"), target)?;
+        let object = build.varloc(&build.clang(source, &[level.flag()])?, &[level.flag()])?;
         let program = build.link(&[object], &[])?;
-
-        let stops = stops(&source)?;
-        let watched = watch(&build, &program, &["stop".into()])?;
-        let stop = |frames: &Vec<String>| stops.get(values(frames.first()?).get("id")?);
-        let hits: Vec<&Stop> =
-            watched.iter().map(stop).collect::<Option<_>>().context("an unknown stop")?;
-        let shown = match reader {
-            Reader::Real(debugger) => {
-                debug(&build, debugger, &program, &format!("{name}.c"), &hits)?
-            }
-            Reader::Watch => {
-                build.explain(require_hits(&build, &program, &source, &hits))?;
-                watched.iter().map(|frames| values(&frames[1])).collect()
-            }
+        let stops = stops(source)?;
+        let hit = |frames: &Vec<String>| {
+            let stop = stops.get(values(frames.first()?).get("id")?)?;
+            Some((stop.clone(), values(frames.get(1)?)))
         };
+        let watched = watch(&build, &program, &["stop".into()])?;
+        let hits = watched.iter().map(hit).collect::<Option<_>>().context("an unknown stop")?;
+        Ok(Self { build, program, file, hits })
+    }
 
-        for (index, (stop, shown)) in hits.iter().zip(&shown).enumerate() {
-            let is_first = hits[..index].iter().all(|earlier| earlier.line != stop.line);
+    /// What a reader shows in the caller at each hit.
+    fn read(&self, reader: Reader) -> Result<Vec<Values>> {
+        let Self { build, program, file, hits } = self;
+        let stops: Vec<&Stop> = hits.iter().map(|(stop, _)| stop).collect();
+        match reader {
+            Reader::Real(debugger) => debug(build, debugger, program, file, &stops),
+            Reader::Watch => {
+                build.explain(require_hits(build, program, file, &stops))?;
+                Ok(hits.iter().map(|(_, shown)| shown.clone()).collect())
+            }
+        }
+    }
+}
+
+/// Requires that no value is wrong and that enough are right, and prints their share.
+fn judge(cases: &[Case], target: Target, level: Level, reader: Reader) -> Result<()> {
+    let (mut right, mut missed, mut wrong) = (0, Vec::new(), Vec::new());
+    for case in cases {
+        let mut lines = HashSet::new();
+        for ((stop, _), shown) in case.hits.iter().zip(case.read(reader)?) {
+            let is_first = lines.insert(stop.line);
             for (variable, expected) in &stop.expected {
-                let place = format!("{name}.c:{} {variable}", stop.line);
+                let place = format!("{}:{} {variable}", case.file, stop.line);
                 match shown.get(variable).and_then(|shown| is_right(shown, expected)) {
                     Some(false) => {
                         wrong.push(format!("{place} is {}, not {expected}", shown[variable]))
@@ -194,47 +207,32 @@ fn read_cases(target: Target, level: Level, reader: Reader) -> Result<()> {
     Ok(())
 }
 
-#[test]
-fn watch_on_wasm32() -> Result<()> {
-    read_cases(Target::Wasm32, Level::O2, Reader::Watch)
+/// Builds the cases once, for every reader that the target has.
+fn read_cases(target: Target, level: Level) -> Result<()> {
+    let sources = files_ending_in(&fixture("cases"), "c")?;
+    let cases = sources.iter().map(|source| Case::new(source, target, level));
+    let cases = cases.collect::<Result<Vec<_>>>()?;
+    let gdb = (target == Target::Aarch64).then_some(Reader::Real(Debugger::Gdb));
+    let mut readers = [Reader::Watch, Reader::Real(Debugger::Lldb)].into_iter().chain(gdb);
+    readers.try_for_each(|reader| judge(&cases, target, level, reader))
 }
 
 #[test]
-fn watch_on_wasm32_at_og() -> Result<()> {
-    read_cases(Target::Wasm32, Level::Og, Reader::Watch)
+fn on_wasm32() -> Result<()> {
+    read_cases(Target::Wasm32, Level::O2)
 }
 
 #[test]
-fn lldb_on_wasm32() -> Result<()> {
-    read_cases(Target::Wasm32, Level::O2, Reader::Real(Debugger::Lldb))
+fn on_wasm32_at_og() -> Result<()> {
+    read_cases(Target::Wasm32, Level::Og)
 }
 
 #[test]
-fn lldb_on_wasm32_at_og() -> Result<()> {
-    read_cases(Target::Wasm32, Level::Og, Reader::Real(Debugger::Lldb))
+fn on_aarch64() -> Result<()> {
+    read_cases(Target::Aarch64, Level::O2)
 }
 
 #[test]
-fn watch_on_aarch64() -> Result<()> {
-    read_cases(Target::Aarch64, Level::O2, Reader::Watch)
-}
-
-#[test]
-fn gdb_on_aarch64() -> Result<()> {
-    read_cases(Target::Aarch64, Level::O2, Reader::Real(Debugger::Gdb))
-}
-
-#[test]
-fn gdb_on_aarch64_at_og() -> Result<()> {
-    read_cases(Target::Aarch64, Level::Og, Reader::Real(Debugger::Gdb))
-}
-
-#[test]
-fn lldb_on_aarch64() -> Result<()> {
-    read_cases(Target::Aarch64, Level::O2, Reader::Real(Debugger::Lldb))
-}
-
-#[test]
-fn lldb_on_aarch64_at_og() -> Result<()> {
-    read_cases(Target::Aarch64, Level::Og, Reader::Real(Debugger::Lldb))
+fn on_aarch64_at_og() -> Result<()> {
+    read_cases(Target::Aarch64, Level::Og)
 }

@@ -259,7 +259,7 @@ fn a_link_may_be_too_long_for_a_command_line() -> Result<()> {
 fn clang_is_found_by_the_variable_then_its_name_then_its_version() -> Result<()> {
     let Folder(build) = Folder::new("search", Target::Wasm32)?;
     let link = |name: &str, to: &str| symlink(to, build.dir().join(name));
-    let varloc = Command::new(project::varloc()?).arg("cc").dir(build.dir());
+    let varloc = Command::varloc("cc")?.dir(build.dir());
     let varloc = varloc.env("PATH", build.dir()).env("VARLOC_CLANG", "");
     let version = |varloc: &Command| build.step(&varloc.clone().arg("-dumpversion"));
 

@@ -10,10 +10,10 @@ use anyhow::{Context, Result, bail, ensure};
 use gimli::{AttributeValue, EndianSlice, LittleEndian};
 use xtask::differential::Matrix;
 use xtask::differential::locations::{self, count};
-use xtask::{Build, Command, Level, Output, Target, WasmEh, debug_sections, fixture, project};
+use xtask::{Build, Command, Level, Output, Target, WasmEh, debug_sections, fixture};
 
 fn check(build: &Build, source: &Path, args: &[&str]) -> Result<Output> {
-    let command = Command::new(project::varloc_debug()?).arg("check").arg(source);
+    let command = Command::varloc_debug("check")?.arg(source);
     let target = build.target().to_string();
     let command = command.args(["--backend", "llc", "--target", &target]).args(args);
     build.try_step(&command.dir(build.dir()))
@@ -169,7 +169,7 @@ fn watch_finds_the_callers_of_a_throw_and_of_a_handler() -> Result<()> {
         let build = Build::new("watch-exceptions", target)?;
         let ir = build.clang(&fixture("check/faults.cpp"), &["-Og"])?;
         let program = build.link_cxx(&[build.varloc(&ir, &["-Og"])?], &[])?;
-        let watch = Command::new(project::varloc_debug()?).arg("watch").arg(program);
+        let watch = Command::varloc_debug("watch")?.arg(program);
         let shown = build.step(&watch.args(["--all", "--break", "stop"]))?;
         let stops: Vec<_> = shown.split("stop ").filter(|stop| stop.contains(" in main")).collect();
         let expected: [&[&str]; 3] = [

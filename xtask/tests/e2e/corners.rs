@@ -1,9 +1,7 @@
 //! IR that clang does not write, or that llc is no guide to, run against the answers it must give.
 
 use anyhow::Result;
-use xtask::{Build, Target};
-
-const BOTH: &[Target] = &[Target::Wasm32, Target::Aarch64];
+use xtask::{Build, Target, target_lines};
 
 /// Links varloc's build of `ours` with llc's of `theirs`, and requires that `main` prints `expected`
 /// through `@show`.
@@ -16,11 +14,9 @@ int main(void) { test(); }
     for &target in targets {
         let build = Build::new(&format!("corner-{name}"), target)?;
         let driver = build.clang(&build.write("driver.c", DRIVER)?, &[])?;
-        let text = std::fs::read_to_string(&driver)?;
-        let heading: Vec<_> = text.lines().filter(|line| line.starts_with("target ")).collect();
-        let write = |name, ir| {
-            build.write(name, format!("{}\ndeclare void @show(i32)\n{ir}", heading.join("\n")))
-        };
+        let heading = target_lines(&driver)?;
+        let write =
+            |name, ir| build.write(name, format!("{heading}\ndeclare void @show(i32)\n{ir}"));
         let ours = write("ours.ll", ours)?;
         let [driver, theirs] = [driver, write("theirs.ll", theirs)?].map(|ir| build.llc(&ir, &[]));
         let (driver, theirs) = (driver?, theirs?);
@@ -91,7 +87,7 @@ define void @take(ptr sret(i32) %result, i8 signext %a, i8 zeroext %b, ptr byval
   store volatile i32 99, ptr %copy
   ret void
 }";
-    run("declared", BOTH, ours, theirs, "-2 254 1 1")
+    run("declared", &Target::ALL, ours, theirs, "-2 254 1 1")
 }
 
 #[test]
@@ -112,7 +108,7 @@ define void @test() {
   call void @take([8 x i64] zeroinitializer, i8 zeroext 3, i16 signext -4)
   ret void
 }";
-    run("narrow", BOTH, ours, theirs, "3 -4")
+    run("narrow", &Target::ALL, ours, theirs, "3 -4")
 }
 
 #[test]
@@ -141,7 +137,7 @@ define void @test() {
   call void @show(i32 %second)
   ret void
 }"#;
-    run("assembly", BOTH, ours, "", "5")
+    run("assembly", &Target::ALL, ours, "", "5")
 }
 
 /// Each frozen value is passed in a register that last held something else, and must equal itself.
@@ -179,5 +175,5 @@ single:
         )
     };
     let uses = ["later", "through_phi", "through_folds"].map(compare).concat() + "ret void";
-    run("freeze", BOTH, &ours.replace("USES", &uses), theirs, "0 0 0")
+    run("freeze", &Target::ALL, &ours.replace("USES", &uses), theirs, "0 0 0")
 }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use gimli::constants::*;
 use gimli::{AttributeValue, EndianSlice, LittleEndian};
-use xtask::{Build, Command, Debugger, Target, debug_sections, fixture};
+use xtask::{Build, Command, Debugger, STRICT, Target, debug_sections, fixture};
 
 /// Entries and attributes that describe code, or that only help to read the file.
 const IGNORED_TAGS: [DwTag; 5] = [
@@ -172,7 +172,7 @@ fn read_unit(
 /// llc's build and varloc's, of two compile units in one module.
 fn programs(build: &Build, version: u8) -> Result<[PathBuf; 2]> {
     let dwarf = format!("-gdwarf-{version}");
-    let flags = ["-O0", &dwarf, "-fno-exceptions", "-Wall", "-Wextra", "-Werror"];
+    let flags = [STRICT, &["-O0", &dwarf, "-fno-exceptions"]].concat();
     let unit = |name| build.clang(&fixture("cxx").join(name), &flags);
     let units = [unit("declarations.cpp")?, unit("declarations.other.cpp")?];
     let module =
@@ -264,7 +264,6 @@ fn lldb_prints_cxx_objects_as_for_llc_on_aarch64() -> Result<()> {
     session(Target::Aarch64, Debugger::Lldb, &commands, &expected)
 }
 
-/// wasmtime translates no pointer's value for the native debugger, and no virtual base.
 #[test]
 fn lldb_prints_cxx_objects_as_for_llc_on_wasm32() -> Result<()> {
     let commands =

@@ -49,7 +49,7 @@ fn small_corpus_on_aarch64() -> Result<()> {
 
 /// clang and llc are slow on C++, so this leaves out unoptimised IR, of which `programs` has some.
 fn cxx(target: Target) -> Result<()> {
-    let matrix = Matrix { levels: vec![Level::O0, Level::O2, Level::Og], ..Matrix::of(target) };
+    let matrix = Matrix { levels: Level::ALL.into(), ..Matrix::of(target) };
     exceptions::run(&exceptions::Options { count: 20, seed: 0, matrix: matrix.clone() })?;
     let (libraries, ir_levels) = (vec![Library::Cxx], vec![Level::O2]);
     corpus::run(&corpus::Options { libraries, matrix, ir_levels, quick: true, warm: false })
@@ -69,7 +69,7 @@ fn csmith(target: Target) -> Result<()> {
     let compared = csmith::run(&csmith::Options {
         count: 8,
         seed: 1,
-        matrix: Matrix { levels: vec![Level::O0, Level::O2, Level::Og], ..Matrix::of(target) },
+        matrix: Matrix { levels: Level::ALL.into(), ..Matrix::of(target) },
         warm: false,
     })?;
     assert!(compared >= 6, "only {compared} programs end under llc");

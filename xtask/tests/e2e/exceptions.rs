@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use xtask::{Build, Command, Debugger, Target, WasmEh, fixture, project};
+use xtask::{Build, Command, Debugger, Target, WasmEh, fixture};
 
 /// The IR of the C++ and the C that make up the program which every link is tried with.
 fn unwinding(build: &Build, level: &str) -> Result<[PathBuf; 2]> {
@@ -120,7 +120,7 @@ fn every_fixture_of_wasm_structure_runs() -> Result<()> {
 
 /// `expected` lists rows of `--stats`, such as `1 unwind mismatches`.
 fn check_counts(build: &Build, input: &Path, encoding: WasmEh, expected: &str) -> Result<()> {
-    let compile = Command::new(project::varloc()?).arg("compile").arg(input);
+    let compile = Command::varloc("compile")?.arg(input);
     let compile = compile.args(["--stats", "--wasm-eh", &encoding.to_string(), "-o"]);
     let statistics = build.try_step(&compile.arg(build.dir().join("counted.o")))?.stderr;
     for (count, name) in expected.split(", ").filter_map(|row| row.split_once(' ')) {
@@ -151,7 +151,7 @@ fn a_finished_module_tells_its_tags_apart() -> Result<()> {
                     format!("console.log(new WebAssembly.Instance(code).exports.run({thrown}))");
                 node(&build, &module, &run)?
             } else {
-                let run = Command::new(project::varloc_debug()?).arg("run").arg(&module);
+                let run = Command::varloc_debug("run")?.arg(&module);
                 build.step(&run.args(["--invoke", "run", "--", thrown]))?
             };
             assert_eq!(printed, expected, "{encoding}");
@@ -187,8 +187,7 @@ fn variables_are_right_in_a_handler() -> Result<()> {
             let build = Build::new(&format!("handler{ir_level}{level}"), target)?;
             let ir = build.clang(&fixture("exceptions/handler.cpp"), &[ir_level])?;
             let program = build.link_cxx(&[build.varloc(&ir, &[level, "--verify"])?], &[])?;
-            let watch =
-                Command::new(project::varloc_debug()?).args(["watch", "--all"]).arg(&program);
+            let watch = Command::varloc_debug("watch")?.arg("--all").arg(&program);
             let mut transcripts = vec![build.step(&watch.args(["--break", "stop"]))?];
             if target == Target::Aarch64 && level == "-O2" {
                 let stops = ["continue", "up", "frame variable before inside"].repeat(3);

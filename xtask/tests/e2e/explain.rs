@@ -26,7 +26,7 @@ impl Subject {
     }
 
     fn command(&self, function: &str, args: &[&str]) -> Result<Command> {
-        let command = Command::new(project::varloc()?).arg("explain").arg(&self.ir);
+        let command = Command::varloc("explain")?.arg(&self.ir);
         Ok(command.args(["--function", function]).args(args).env("NO_COLOR", ""))
     }
 

@@ -7,7 +7,7 @@ use anyhow::{Context, Result};
 use wasmparser::{Parser, Payload};
 use xtask::differential::Matrix;
 use xtask::differential::corpus::{self, Library};
-use xtask::{Build, Command, Debugger, Level, Rust, Target, fixture, project, zig};
+use xtask::{Build, Command, Debugger, Level, Rust, STRICT, Target, fixture, zig};
 
 fn from_optimised_ir(library: Library, target: Target) -> Result<()> {
     corpus::run(&corpus::Options {
@@ -37,8 +37,7 @@ fn zig_starts_on_its_own() -> Result<()> {
     let zig = zig::command()?.args(["build-exe", "-target", "aarch64-linux", "-fno-emit-bin"]);
     let zig = zig.args(["-O", "ReleaseSmall"]).arg(format!("-femit-llvm-ir={}", ir.display()));
     build.step(&zig.arg(fixture("languages/alone.zig")))?;
-    let routines =
-        build.clang(&fixture("languages/routines.c"), &["-Wall", "-Wextra", "-Werror"])?;
+    let routines = build.clang(&fixture("languages/routines.c"), STRICT)?;
     let routines = build.llc(&routines, &[])?;
     for level in ["-O0", "-O2"] {
         let object = build.varloc(&ir, &[level, "--verify"])?;
@@ -53,7 +52,7 @@ fn rust_values(build: &Build, object: &Path) -> Result<Vec<String>> {
     // The code calls the standard library only to panic.
     let program = build.link(&[object], &["-Wl,--unresolved-symbols=ignore-all"])?;
     build.verify(&program)?;
-    let watch = Command::new(project::varloc_debug()?).arg("watch").arg(&program);
+    let watch = Command::varloc_debug("watch")?.arg(&program);
     let watched = build.step(&watch.args(["--break", "stop"]))?;
     // Of an enum, `watch` shows only the variant that is there.
     let has = |part| watched.contains(part);

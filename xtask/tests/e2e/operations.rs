@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use xtask::{Build, Target, fixture};
+use xtask::{Build, Command, STRICT, Target, fixture, target_lines};
 
 /// Instructions that compute `%r` from `%a`, `%b` and `%c`.
 struct Operation {
@@ -58,17 +58,14 @@ struct Bench {
 impl Bench {
     fn new(name: &str, target: Target) -> Result<Self> {
         let build = Build::new(&format!("operations-{name}"), target)?;
-        let strict = ["-O1", "-Wall", "-Wextra", "-Werror"];
-        let ir = build.clang(&fixture("languages/operations.c"), &strict)?;
-        let text = std::fs::read_to_string(&ir)?;
-        let heading: Vec<_> = text.lines().filter(|line| line.starts_with("target ")).collect();
-        Ok(Bench { driver: build.llc(&ir, &[])?, heading: heading.join("\n"), build })
+        let ir = build.clang(&fixture("languages/operations.c"), &[STRICT, &["-O1"]].concat())?;
+        Ok(Bench { driver: build.llc(&ir, &[])?, heading: target_lines(&ir)?, build })
     }
 
     /// Gives llc's object, and varloc's at each level. `opt` declares the intrinsics.
     fn compile(&self, name: &str, text: &str) -> Result<(PathBuf, [PathBuf; 2])> {
         let written = self.build.write(name, format!("{}\n{text}", self.heading))?;
-        let opt = xtask::Command::new("opt-22").arg("-S").arg(&written);
+        let opt = Command::new("opt-22").arg("-S").arg(&written);
         let ir = self.build.make(opt, &written, "ll")?;
         let [fast, optimised] = ["-O0", "-O2"].map(|it| self.build.varloc(&ir, &[it, "--verify"]));
         Ok((self.build.llc(&ir, &["-O2"])?, [fast?, optimised?]))

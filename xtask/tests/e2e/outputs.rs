@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 
 use anyhow::Result;
-use xtask::{Build, Command, Output, Target, project};
+use xtask::{Build, Command, Output, Target};
 
 const EARLIER: &str = "an earlier output";
 const OUTPUT: &str = "folder/output";
@@ -62,7 +62,7 @@ fn each_writer(name: &str, test: impl Fn(&Writer) -> Result<()>) -> Result<()> {
         let mut words = line.split(' ');
         let command = match words.next().unwrap_or_default() {
             driver @ ("cc" | "c++") => build.driver(driver)?,
-            other => Command::new(project::varloc()?).arg(other).dir(build.dir()),
+            other => Command::varloc(other)?.dir(build.dir()),
         };
         // A killed command cannot tidy up.
         let command = command.args(words).arg(OUTPUT).env("TMPDIR", build.dir());
@@ -139,7 +139,7 @@ fn a_pipe_that_closes_in_the_middle_of_the_input_or_output() -> Result<()> {
     let build = Build::new("outputs-streams", Target::Wasm32)?;
     let ir = build.clang(&build.write("x.c", SOURCE)?, &[])?;
     let earlier = build.write("x.o", EARLIER)?;
-    let compile = Command::new(project::varloc()?).arg("compile");
+    let compile = Command::varloc("compile")?;
 
     let (reader, mut writer) = io::pipe()?;
     let text = fs::read(&ir)?;

@@ -79,6 +79,8 @@ fn cargo_builds_a_project_with_dependencies() -> Result<()> {
     project.copy_in(&fixture("projects/cargo"))?;
     let environment = |command: Command| {
         let command = command.env("CC", format!("{} cc", project::varloc()?.display()));
+        // Cargo's default, which CI turns off.
+        let command = command.env("CARGO_PROFILE_DEV_INCREMENTAL", "true");
         Rust::get()?
             .provide(command.env("CARGO_TARGET_DIR", "out").env("CARGO_TERM_COLOR", "never"))
     };
@@ -101,7 +103,7 @@ fn cargo_builds_a_project_with_dependencies() -> Result<()> {
 
     build_for(Target::Wasm32, &[])?.success()?;
     let module = output(Target::Wasm32, "debug/survey.wasm");
-    let run = Command::new(project::varloc_debug()?).arg("run").arg(&module);
+    let run = Command::varloc_debug("run")?.arg(&module);
     assert_eq!(project.step(&run.args(["--invoke", "survey", "--", "12"]))?, "12\n");
     check_units(&module)?;
 

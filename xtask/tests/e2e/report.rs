@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::Value;
-use xtask::{Build, Command, Target, fixture, project};
+use xtask::{Build, Command, Target, fixture};
 
 /// It has inlined calls, blocks, and structures in pieces.
 const SOURCE: &str = "programs/aggregates.c";
@@ -68,7 +68,7 @@ fn gccs_dwarf_measures_the_same_in_every_form() -> Result<()> {
     }
 
     let split = gcc(&["-c", "-gsplit-dwarf"])?;
-    let refused = build.try_step(&Command::new(project::varloc()?).arg("report").arg(split))?;
+    let refused = build.try_step(&Command::varloc("report")?.arg(split))?;
     assert!(refused.stderr.ends_with("its DWARF is in .dwo files: build without -gsplit-dwarf\n"));
     Ok(())
 }

@@ -4,18 +4,13 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use xtask::{Build, Command, Level, Target, fixture, project};
+use xtask::{Build, Command, Level, Target, files_ending_in, fixture};
 
 /// Takes each case through the pipeline one pass at a time, through a file after each.
 fn check(target: Target, level: Level) -> Result<()> {
     let build = Build::new(&format!("resume-{level}"), target)?;
-    let mut checked = 0;
-    let cases = fs::read_dir(fixture("cases"))?.map(|entry| entry.map(|entry| entry.path()));
-    for source in cases.chain([Ok(fixture("exceptions/handler.cpp"))]) {
-        let source = source?;
-        if source.extension().is_none_or(|extension| extension != "c" && extension != "cpp") {
-            continue;
-        }
+    let cases = files_ending_in(&fixture("cases"), "c")?;
+    for source in cases.into_iter().chain([fixture("exceptions/handler.cpp")]) {
         let ir = build.clang(&source, &["-O2"])?;
         let object = |input: &Path, jobs| -> Result<_> {
             Ok(fs::read(build.varloc(input, &[level.flag(), "-j", jobs])?)?)
@@ -23,7 +18,7 @@ fn check(target: Target, level: Level) -> Result<()> {
         let direct = object(&ir, "1")?;
         ensure!(object(&ir, "5")? == direct, "{} depends on the threads", ir.display());
 
-        let compile = Command::new(project::varloc()?).arg("compile").arg(&ir);
+        let compile = Command::varloc("compile")?.arg(&ir);
         let refusal = build.try_step(&compile.args(["--stop-after", "?"]))?.stderr;
         let stages = refusal.rsplit("its stages are ").next().unwrap_or_default().trim();
         let mut mir = ir.clone();
@@ -31,9 +26,7 @@ fn check(target: Target, level: Level) -> Result<()> {
             mir = build.varloc(&mir, &[level.flag(), "--emit", "mir", "--stop-after", stage])?;
         }
         ensure!(object(&mir, "1")? == direct, "{} gives another object", mir.display());
-        checked += 1;
     }
-    ensure!(checked > 0, "there are no cases");
     build.remove()
 }
 

@@ -6,8 +6,8 @@ use xtask::{Build, Command, Target, fixture, project};
 /// Each rule has the variable that depends on it.
 fn each_matters(target: Target, rules: &[(&str, &str)]) -> Result<()> {
     let build = Build::new("rules", target)?;
-    let check = Command::new(project::varloc_debug()?).env("VARLOC", project::varloc()?);
-    let check = check.arg("check").arg(fixture("check/rules.c")).arg(format!("--target={target}"));
+    let check = Command::varloc_debug("check")?.env("VARLOC", project::varloc()?);
+    let check = check.arg(fixture("check/rules.c")).arg(format!("--target={target}"));
     build.step(&check)?;
     for (rule, variable) in rules {
         let flag = format!("--backend-flag=--ignore-rule={rule}");

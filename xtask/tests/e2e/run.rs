@@ -1,7 +1,7 @@
 //! `varloc-debug run` passes on what a module does, and says clearly why one can't run.
 
 use anyhow::Result;
-use xtask::{Build, Command, Output, Target, project};
+use xtask::{Build, Command, Output, Target};
 
 const BARE: &[&str] = &["-nostdlib", "-Wl,--no-entry,--export-all,--allow-undefined"];
 
@@ -11,7 +11,7 @@ fn run(name: &str, source: &str, link: &[&str], args: &[&str]) -> Result<Output>
     // Without the C library there is no libm either, so the toolkit's own link step won't do.
     let clang = Command::new("clang-22").args(Target::Wasm32.clang_args()).args(link);
     let module = build.make(clang.arg(&object), &object, "wasm")?;
-    build.try_step(&Command::new(project::varloc_debug()?).arg("run").arg(module).args(args))
+    build.try_step(&Command::varloc_debug("run")?.arg(module).args(args))
 }
 
 #[test]

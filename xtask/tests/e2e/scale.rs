@@ -3,16 +3,14 @@
 use anyhow::Result;
 use clap::ValueEnum;
 use xtask::scale::Shape;
-use xtask::{Build, Command, Target, project};
+use xtask::{Build, Command, Target};
 
 /// Compiles a shape, has the object verified, and gives the warnings.
 fn compile(test: &str, shape: Shape, percent: usize, target: Target) -> Result<String> {
     let build = Build::new(&format!("{test}-{shape:?}"), target)?;
     let (ir, object) = (build.write("f.ll", shape.ir(percent, target))?, build.dir().join("f.o"));
-    let varloc = Command::new(project::varloc()?).args(["compile", "--verify"]).arg(ir);
-    let output = build.try_step(&varloc.arg("-o").arg(&object))?;
-    let warnings = output.stderr.clone();
-    output.success()?;
+    let varloc = Command::varloc("compile")?.arg("--verify").arg(ir);
+    let warnings = build.try_step(&varloc.arg("-o").arg(&object))?.messages()?;
     // llvm-dwarfdump would take minutes over the deepest.
     if percent < 100 {
         build.verify(&object)?;
@@ -23,7 +21,7 @@ fn compile(test: &str, shape: Shape, percent: usize, target: Target) -> Result<S
 #[test]
 fn small_shapes_are_tracked_in_full() -> Result<()> {
     for &shape in Shape::value_variants() {
-        for target in [Target::Wasm32, Target::Aarch64] {
+        for target in Target::ALL {
             assert_eq!(compile("small", shape, 1, target)?, "", "{shape:?} on {target}");
         }
     }
@@ -33,7 +31,7 @@ fn small_shapes_are_tracked_in_full() -> Result<()> {
 #[test]
 fn deep_nesting_overflows_no_stack() -> Result<()> {
     for shape in [Shape::DeepInlining, Shape::DeepTypes] {
-        for target in [Target::Wasm32, Target::Aarch64] {
+        for target in Target::ALL {
             assert_eq!(compile("deep", shape, 100, target)?, "", "{shape:?} on {target}");
         }
     }

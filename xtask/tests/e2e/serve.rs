@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use xtask::{Build, Command, Debugger, Output, Target, fixture, project, require_in_order};
+use xtask::{Build, Command, Debugger, Output, Target, fixture, require_in_order};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -227,7 +227,7 @@ fn with_server(test: &str, argument: &str, act: impl Fn(&Path) -> Result<()>) ->
     let (_, module) = module(test, "traps.c", &[])?;
     let dir = tempfile::tempdir()?;
     let socket = dir.path().join("socket");
-    let serve = Command::new(project::varloc_debug()?).arg("serve").arg(module).timeout(PATIENCE);
+    let serve = Command::varloc_debug("serve")?.arg(module).timeout(PATIENCE);
     let serve = serve.arg("--listen").arg(&socket).args(["--", argument]);
     let mut server = serve.spawn()?;
     server.wait_until(|| UnixStream::connect(&socket).is_ok())?;

@@ -3,10 +3,6 @@
 use anyhow::{Context, Result};
 use xtask::{Build, Command, Target, fixture, project};
 
-fn varloc_debug(subcommand: &str) -> Result<Command> {
-    Ok(Command::new(project::varloc_debug()?).arg(subcommand))
-}
-
 #[test]
 fn the_readme_makes_a_module_with_location_lists() -> Result<()> {
     let readme = std::fs::read_to_string(project::root().join("README.md"))?;
@@ -18,7 +14,7 @@ fn the_readme_makes_a_module_with_location_lists() -> Result<()> {
     let module = build.make(compile, "collatz".as_ref(), "wasm")?;
     build.verify(&module)?;
     assert!(build.dwarfdump(&module, &["--debug-loc"])?.contains("DW_OP_WASM_location"));
-    let run = varloc_debug("run")?.arg(&module).args(["--invoke", "steps", "--", "27"]);
+    let run = Command::varloc_debug("run")?.arg(&module).args(["--invoke", "steps", "--", "27"]);
     assert_eq!(build.step(&run)?, "111\n");
     Ok(())
 }
@@ -63,7 +59,8 @@ fn variables_on_the_operand_stack_are_read_in_a_caller() -> Result<()> {
     assert!(!main.contains("local."), "{main}");
 
     let program = build.link(&[object], &[])?;
-    let shown = build.step(&varloc_debug("watch")?.arg(program).args(["--break", "output"]))?;
+    let shown =
+        build.step(&Command::varloc_debug("watch")?.arg(program).args(["--break", "output"]))?;
     assert!(shown.contains("i = 41") && shown.contains("j = 42"), "{shown}");
     Ok(())
 }
@@ -103,7 +100,7 @@ fn several_results_arrive_under_both_abis() -> Result<()> {
     for (abi, level) in [("c", "-O2"), ("multivalue", "-O0"), ("multivalue", "-O2")] {
         let module =
             build.varloc(&ir, &["--emit", "module", "--wasm-abi", abi, level, "--verify"])?;
-        let run = varloc_debug("run")?.arg(module).args(["--invoke", "entry", "--", "9"]);
+        let run = Command::varloc_debug("run")?.arg(module).args(["--invoke", "entry", "--", "9"]);
         assert_eq!(build.step(&run)?, "78\n", "{abi} {level}");
     }
     Ok(())

@@ -12,6 +12,7 @@ use crate::image::{Image, Target};
 use crate::twin::{self, Table, Twin};
 
 const SUPPORT: &str = include_str!("support.c");
+const STACK_PROTECTOR: &str = include_str!("stack-protector.c");
 const WASM_STACK_BYTES: u64 = 4 << 20;
 
 /// The IR of one input.
@@ -52,7 +53,8 @@ impl<'a> Builder<'a> {
         std::fs::create_dir_all(&directory).with_context(|| directory.display().to_string())?;
         let target = target.unwrap_or(Target::Wasm32);
         let builder = Builder { options, target, directory, _temporary: temporary };
-        builder.compile_c("support", SUPPORT, &[])?;
+        let protector = if target == Target::Wasm32 { STACK_PROTECTOR } else { "" };
+        builder.compile_c("support", &[SUPPORT, protector].concat(), &[])?;
         Ok(builder)
     }
 
@@ -101,16 +103,12 @@ impl<'a> Builder<'a> {
     /// Compiles the modules with the back end that is being judged, and links them.
     pub(super) fn program(&self, modules: &[Module]) -> Result<PathBuf> {
         let compile = |module: &Module| {
-            let mut command = match self.options.backend {
-                Backend::Varloc => Command::new(varloc()),
-                Backend::Llc => self.llc(module),
+            let (mut command, flags): (_, &[_]) = match (self.options.backend, self.options.level) {
+                (Backend::Varloc, _) => (Command::new(varloc()), &["compile", self.level()]),
+                (Backend::Llc, Level::None) => (self.llc(module), &["-O0"]),
+                (Backend::Llc, _) => (self.llc(module), &["-O2", "-emit-call-site-info"]),
             };
-            match (self.options.backend, self.options.level) {
-                (Backend::Varloc, _) => command.args(["compile", self.level()]),
-                (Backend::Llc, Level::None) => command.arg("-O0"),
-                (Backend::Llc, _) => command.args(["-O2", "-emit-call-site-info"]),
-            };
-            compile(command.args(&self.options.backend_flags), &module.program)
+            compile(command.args(flags).args(&self.options.backend_flags), &module.program)
         };
         let objects: Vec<PathBuf> = modules.iter().map(compile).collect::<Result<_>>()?;
         self.link("program", modules, &objects, &self.layout(modules, &[Table::Starts], 0))

@@ -91,7 +91,6 @@ pub(super) struct Follower {
     may_leave_unseen: bool,
     /// How often each instruction has been stopped at.
     visits: FxHashMap<u64, u64>,
-
     progress: Progress,
     budget: u64,
 }
@@ -130,7 +129,6 @@ impl Follower {
             stack: Vec::new(),
             may_leave_unseen,
             visits: FxHashMap::default(),
-
             progress,
             budget,
         }

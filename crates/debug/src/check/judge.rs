@@ -51,6 +51,7 @@ pub(super) struct Standing {
 struct Observed {
     /// For each candidate, a track for each scalar.
     tracks: Vec<Vec<Track>>,
+    /// See [`Evidence::homes`].
     homes: Vec<(usize, u32, u64)>,
     /// What was last shown.
     previous: Shown,
@@ -177,7 +178,7 @@ impl Judge {
         // The floor is now as high as it gets, so it is the best guess at the tick.
         for ((subject, _), (result, _)) in in_scope.iter().zip(&readings) {
             let in_ir =
-                standing.variables.get_mut(&subject.id).is_some_and(|p| p.in_ir(standing.floor));
+                standing.variables.get_mut(&subject.id).is_some_and(|it| it.in_ir(standing.floor));
             self.report.availability(in_ir, *result != Err(Failure::Unavailable), window.moment);
         }
         self.readings = readings;

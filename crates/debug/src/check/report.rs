@@ -73,7 +73,6 @@ pub(super) struct Report {
     pub(super) steps: u64,
     pub(super) functions: u64,
     pub(super) right: u64,
-
     /// Compared values that are neither constants nor unchanged repeats.
     fresh: u64,
     undefined: u64,

@@ -14,10 +14,6 @@
 #define WEAK __attribute__((weak))
 
 #ifdef __wasm__
-/* Debian's compiler-rt needs these, and its wasi-libc lacks them. */
-WEAK unsigned long __stack_chk_guard = 0xff0a0d00;
-WEAK void __stack_chk_fail(void) { __builtin_trap(); }
-
 static const uintptr_t HEAP_START = 0x20000000;
 static const uintptr_t HEAP_BYTES = 0x50000000;
 

@@ -3,7 +3,7 @@
 //! This is not the compiler's reader, on purpose: a fault in that one must not reach the truth.
 //! It reads only the layout that LLVM's own printer writes, so other input goes through `opt`.
 
-mod dominance;
+mod cfg;
 mod record;
 pub mod text;
 
@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
-pub use self::dominance::Flow;
+pub use self::cfg::Cfg;
 pub use self::record::{Expression, Op, Record, RecordKind, VariableKey};
 use self::text::{applied, items, words};
 

@@ -20,7 +20,7 @@ use super::records::Records;
 use super::{Site, Twin, Write, operand_bytes};
 use crate::image::Target;
 use crate::ir::text::{Operand, items, type_bits, words};
-use crate::ir::{Flow, Function, Instruction, Module};
+use crate::ir::{Cfg, Function, Instruction, Module};
 use crate::machine::Place;
 
 const SAVES_REGISTERS: [&str; 5] =
@@ -86,7 +86,7 @@ impl<'a> Rewriter<'a> {
         out: &mut String,
     ) -> Result<()> {
         let name = function.signature.name;
-        let flow = Flow::new(function);
+        let cfg = Cfg::new(function);
         let (records, variables) = Records::new(twin, module, function);
         let number = twin.functions.len();
         twin.functions.push(super::Function { symbol: symbols[name], variables });
@@ -100,7 +100,7 @@ impl<'a> Rewriter<'a> {
             switches: FxHashMap::default(),
         };
         rewriter.arguments(function);
-        rewriter.blocks(function, &flow).with_context(|| format!("in {name}"))?;
+        rewriter.blocks(function, &cfg).with_context(|| format!("in {name}"))?;
 
         *out += &format!("{} {{\n", function.signature.text);
         if !function.blocks[0].label.is_empty() {
@@ -140,7 +140,7 @@ impl<'a> Rewriter<'a> {
         self.code.note(Site::Arguments(places), &operands);
     }
 
-    fn blocks(&mut self, function: &'a Function<'a>, flow: &Flow) -> Result<()> {
+    fn blocks(&mut self, function: &'a Function<'a>, cfg: &Cfg) -> Result<()> {
         let mut resumed = FxHashSet::default();
         for (number, block) in function.blocks.iter().enumerate() {
             let Some(last) = block.lines.last().map(|line| Instruction::parse(line)) else {
@@ -169,7 +169,7 @@ impl<'a> Rewriter<'a> {
             } else if resumed.contains(block.label) {
                 self.code.line("call void @__twin_resume(i32 %twin.frame, i32 -1)");
             }
-            if flow.is_loop_header(number) {
+            if cfg.is_loop_header(number) {
                 self.code.note(Site::Loop, &[]);
             }
             let mut has_left = false;
@@ -182,7 +182,7 @@ impl<'a> Rewriter<'a> {
                         has_left = instruction.is_musttail;
                     }
                     None if has_left => {}
-                    None => self.records.log((number, index), flow, &mut self.code),
+                    None => self.records.log((number, index), cfg, &mut self.code),
                 }
             }
         }

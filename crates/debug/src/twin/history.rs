@@ -73,8 +73,6 @@ pub enum Milestone {
 pub struct Truth {
     /// In order. They stop short of the return where the log does, or where the runs part ways.
     pub milestones: Vec<(Tick, Milestone)>,
-    /// The last tick of which the truth is known.
-    pub end: Tick,
     /// The function goes round some loop between each of these ticks and the next.
     pub laps: Vec<Tick>,
     function: usize,
@@ -111,14 +109,8 @@ impl Evidence {
             }
             indices
         });
-        let mut truth = Truth {
-            milestones: Vec::new(),
-            end: 0,
-            laps: Vec::new(),
-            function,
-            ordinal,
-            by_variable,
-        };
+        let mut truth =
+            Truth { milestones: Vec::new(), laps: Vec::new(), function, ordinal, by_variable };
 
         let [first, second] = runs
             .map(|events| events.iter().filter(|e| !matches!(e.kind, Kind::Write | Kind::Object)));
@@ -126,7 +118,6 @@ impl Evidence {
             |(a, b): &(&Event, &Event)| (a.kind, a.tick, a.site) == (b.kind, b.tick, b.site);
         let mut loops = FxHashSet::default();
         for (event, _) in first.zip(second).take_while(agree) {
-            truth.end = event.tick;
             match (event.kind, self.site(event)) {
                 (Kind::Call, Some(Site::Call { callee, .. })) => {
                     truth.milestones.push((event.tick, Milestone::Call(*callee)));
@@ -211,11 +202,11 @@ impl Evidence {
         scalars: &[Scalar],
     ) -> Vec<Vec<Entry>> {
         let traits = self.twin.variables[variable];
-        let initial =
-            if traits.declared || traits.assigned { Held::Undefined } else { Held::Nothing };
         if traits.lost {
             return vec![vec![Entry { tick: 0, held: Held::Unknown }]; scalars.len()];
         }
+        let initial =
+            if traits.declared || traits.assigned { Held::Undefined } else { Held::Nothing };
         let [first, second] = [0, 1]
             .map(|run| self.run(truth, run).replay(&truth.by_variable[run], variable, scalars));
         let merge = |((first, second), scalar): ((Vec<Seen>, Vec<Seen>), &Scalar)| {

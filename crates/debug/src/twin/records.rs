@@ -6,7 +6,7 @@ use super::function::Code;
 use super::{Content, Part, Site, Twin, Variable, VariableId, Write, operand_bytes};
 use crate::ir::text::{Operand, type_bits};
 use crate::ir::{
-    Expression, Flow, Function, Instruction, Module, Op, Record, RecordKind, VariableKey,
+    Cfg, Expression, Function, Instruction, Module, Op, Record, RecordKind, VariableKey,
 };
 
 /// The size of the run time's buffer for operands.
@@ -173,12 +173,12 @@ impl<'a> Records<'a> {
     }
 
     /// Logs the record at a position.
-    pub(super) fn log(&self, position: Position, flow: &Flow, code: &mut Code<'_>) {
+    pub(super) fn log(&self, position: Position, cfg: &Cfg, code: &mut Code<'_>) {
         let Some((record, part)) = self.records.get(&position) else { return };
         let expression = &record.expression;
         let is_defined = |operand: &Operand<'_>| match self.definitions.get(operand.value) {
             Some(&(definition, _)) if definition.0 == position.0 => definition.1 < position.1,
-            Some(&(definition, _)) => flow.dominates(definition.0, position.0),
+            Some(&(definition, _)) => cfg.dominates(definition.0, position.0),
             None => !operand.value.contains("undef") && !operand.value.contains("poison"),
         };
         let whole_bytes =

@@ -2,20 +2,63 @@
 
 use std::ops::Range;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use wasmparser::{BinaryReader, Operator, OperatorsReader};
 
 use crate::image::Image;
+use crate::machine::{Flow, IMPORTED, Instruction};
 
-fn reader(image: &Image, code: Range<u64>) -> BinaryReader<'_> {
+fn operators(image: &Image, code: Range<u64>) -> OperatorsReader<'_> {
     let file = (code.start + image.code_offset) as usize..(code.end + image.code_offset) as usize;
-    BinaryReader::new(&image.bytes[file], code.start)
+    OperatorsReader::new(BinaryReader::new(&image.bytes[file], code.start))
+}
+
+/// The instructions of the function that holds `pc`, in order.
+pub(super) fn instructions(image: &Image, pc: u64) -> Result<Vec<Instruction>> {
+    let code = image.function_at(pc).with_context(|| format!("no function is at {pc:#x}"))?;
+    let mut reader = operators(image, code.entry..code.range.end);
+    let call = |index, tail| {
+        let entry = image.function_with_index(index).map_or(IMPORTED, |callee| callee.entry);
+        Flow::Call { direct: Some(entry), tail }
+    };
+    let mut instructions = Vec::new();
+    let mut nesting = 0;
+    while !reader.eof() {
+        let pc = reader.original_position();
+        let flow = match reader.read()? {
+            Operator::Call { function_index } => call(function_index, false),
+            Operator::ReturnCall { function_index } => call(function_index, true),
+            Operator::CallIndirect { .. } => Flow::Call { direct: None, tail: false },
+            Operator::ReturnCallIndirect { .. } => Flow::Call { direct: None, tail: true },
+            Operator::Throw { .. } | Operator::ThrowRef => Flow::Throw,
+            Operator::Return => Flow::Return,
+            Operator::Br { relative_depth } if relative_depth == nesting => Flow::Return,
+            Operator::End if nesting == 0 => Flow::Return,
+            Operator::End => {
+                nesting -= 1;
+                Flow::Within
+            }
+            Operator::Block { .. }
+            | Operator::Loop { .. }
+            | Operator::If { .. }
+            | Operator::TryTable { .. } => {
+                nesting += 1;
+                Flow::Within
+            }
+            _ => Flow::Within,
+        };
+        let is_way_in = instructions
+            .last()
+            .is_none_or(|last: &Instruction| matches!(last.flow, Flow::Call { .. }));
+        instructions.push(Instruction { pc, next: reader.original_position(), flow, is_way_in });
+    }
+    Ok(instructions)
 }
 
 /// The instruction that runs after the one at `pc`, unless that depends on the program's state.
 pub fn successor(image: &Image, pc: u64) -> Option<u64> {
     let end = image.function_at(pc)?.range.end;
-    let mut operators = OperatorsReader::new(reader(image, pc..end));
+    let mut operators = operators(image, pc..end);
     let operator = operators.read().ok()?;
     let next = operators.original_position();
     match operator {
@@ -58,8 +101,7 @@ impl Calls {
     pub fn find(image: &Image) -> Result<Calls> {
         let mut calls = Vec::new();
         for function in image.functions() {
-            let mut operators =
-                OperatorsReader::new(reader(image, function.entry..function.range.end));
+            let mut operators = operators(image, function.entry..function.range.end);
             // For each open block, whether it or one around it catches.
             let mut guarded = Vec::new();
             while !operators.eof() {

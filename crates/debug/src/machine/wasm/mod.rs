@@ -1,7 +1,6 @@
 //! WebAssembly in wasmtime, through its guest debugging.
 
 pub mod code;
-mod decode;
 pub mod frame;
 pub mod host;
 mod stopped;

@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 use wasmtime::{AsContextMut, FrameHandle, Module, ModulePC, StoreContextMut};
 
-use super::code::Calls;
-use super::{decode, frame};
+use super::code::{self, Calls};
+use super::frame;
 use crate::image::Image;
 use crate::machine::{Frame, Instruction, Place, Plan, Stopped, Word};
 
@@ -28,11 +28,11 @@ impl Stops {
     pub(super) fn insert(&mut self, mut store: impl AsContextMut, plan: &Plan) -> Result<()> {
         self.calls = Calls::find(&self.image)?;
         for &entry in &plan.traced {
-            let all = decode::instructions(&self.image, entry)?;
+            let all = code::instructions(&self.image, entry)?;
             self.at.extend(all.into_iter().map(|instruction| (instruction.pc, instruction)));
         }
         for &pc in &plan.breakpoints {
-            let all = decode::instructions(&self.image, pc)?;
+            let all = code::instructions(&self.image, pc)?;
             self.at.extend(all.into_iter().find(|i| i.pc >= pc).map(|i| (i.pc, i)));
         }
         let mut edit = store.as_context_mut().edit_breakpoints().context("not debugging")?;
@@ -117,7 +117,7 @@ impl<T> Stopped for Paused<'_, '_, T> {
     }
 
     fn untrace(&mut self, entry: u64) -> Result<()> {
-        let all = decode::instructions(&self.stops.image, entry)?;
+        let all = code::instructions(&self.stops.image, entry)?;
         self.remove_stops(all.iter().map(|instruction| instruction.pc))
     }
 

@@ -6,24 +6,24 @@ use rustc_hash::FxHashMap;
 use super::{Function, Instruction};
 
 /// Dominators and loops, with blocks numbered in the order of the text.
-pub struct Flow {
+pub struct Cfg {
     /// `None` for a block that can't be reached.
     postorder: Vec<Option<usize>>,
     dominator: Vec<usize>,
     loop_header: Vec<bool>,
 }
 
-impl Flow {
+impl Cfg {
     /// By the iteration of Cooper, Harvey and Kennedy.
-    pub fn new(function: &Function<'_>) -> Flow {
+    pub fn new(function: &Function<'_>) -> Cfg {
         let successors = successors(function);
         let count = successors.len();
-        let mut flow = Flow {
+        let mut cfg = Cfg {
             postorder: vec![None; count],
             dominator: vec![0; count],
             loop_header: vec![false; count],
         };
-        let order = flow.search(&successors);
+        let order = cfg.search(&successors);
         let mut reached = vec![false; count];
         reached[0] = true;
         let mut changed = true;
@@ -31,13 +31,13 @@ impl Flow {
             for &block in order.iter().rev() {
                 for &next in &successors[block] {
                     let before =
-                        std::mem::replace(&mut reached[next], true).then(|| flow.dominator[next]);
-                    flow.dominator[next] = before.map_or(block, |other| flow.common(block, other));
-                    changed |= before != Some(flow.dominator[next]);
+                        std::mem::replace(&mut reached[next], true).then(|| cfg.dominator[next]);
+                    cfg.dominator[next] = before.map_or(block, |other| cfg.common(block, other));
+                    changed |= before != Some(cfg.dominator[next]);
                 }
             }
         }
-        flow
+        cfg
     }
 
     /// Numbers the blocks in postorder, and returns them in it.
@@ -110,9 +110,9 @@ mod tests {
                     arm:\n  br label %join\njoin:\n  br label %top\n}\n";
         let module = Module::parse(text).unwrap();
         let Item::Definition(function) = &module.items[0] else { panic!("not a definition") };
-        let flow = super::Flow::new(function);
-        let dominated = |by| (0..4).filter(|&block| flow.dominates(by, block)).collect::<Vec<_>>();
+        let cfg = super::Cfg::new(function);
+        let dominated = |by| (0..4).filter(|&block| cfg.dominates(by, block)).collect::<Vec<_>>();
         assert_eq!((dominated(1), dominated(2)), (vec![1, 2, 3], vec![2]));
-        assert!(flow.is_loop_header(1) && !flow.is_loop_header(3));
+        assert!(cfg.is_loop_header(1) && !cfg.is_loop_header(3));
     }
 }
