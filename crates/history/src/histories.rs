@@ -13,6 +13,7 @@ pub struct Fragment {
 
 impl Fragment {
     /// The bits of a fragment, or of the whole of any variable.
+    #[inline]
     pub(crate) fn bits(fragment: Option<Fragment>) -> Range<u64> {
         fragment.map_or(0..u64::MAX, |Fragment { offset, size }| {
             offset.into()..u64::from(offset) + u64::from(size)
@@ -120,6 +121,8 @@ impl<L: Clone + Eq> Histories<L> {
         }
 
         let mut histories = Histories { labels, ..Histories::default() };
+        histories.spans.reserve(bindings.len());
+        histories.pieces.reserve(bindings.len());
         let mut active = Vec::new();
         for first in first {
             let indices = std::iter::successors(first, |&index| next[index as usize]);
@@ -172,6 +175,7 @@ impl<L: Clone + Eq> Histories<L> {
     }
 }
 
+#[inline]
 fn widen(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
 }

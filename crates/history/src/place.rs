@@ -27,12 +27,8 @@ pub enum Place {
 /// A binding that ends in another way stays listed, since ending it again does nothing.
 #[derive(Debug, Default)]
 pub(crate) struct Readers {
-    registers: Vec<List>,
-    locals: Vec<List>,
-    globals: Vec<List>,
-    slots: Vec<List>,
-    stack: Vec<List>,
-    frame: List,
+    /// A table for each sort of place.
+    tables: [Vec<List>; 6],
     /// The cells of all lists: a binding, and the rest of its list.
     cells: Vec<(u32, List)>,
 }
@@ -40,16 +36,22 @@ pub(crate) struct Readers {
 /// The first cell of a linked list.
 type List = Option<u32>;
 
+/// The table of the operand stack.
+const STACK: usize = 4;
+
 impl Readers {
+    #[inline]
     pub(crate) fn add(&mut self, place: Place, binding: u32) {
         let cell = self.cells.len() as u32;
-        let rest = self.list(place).replace(cell);
+        let (table, number) = self.table(place);
+        let rest = entry(table, number).replace(cell);
         self.cells.push((binding, rest));
     }
 
     /// Visits and forgets the readers of `place`.
     pub(crate) fn drain(&mut self, place: Place, mut visit: impl FnMut(u32)) {
-        let mut list = self.list(place).take();
+        let (table, number) = self.table(place);
+        let mut list = table.get_mut(number as usize).and_then(Option::take);
         while let Some(cell) = list {
             let (binding, rest) = self.cells[cell as usize];
             visit(binding);
@@ -59,21 +61,24 @@ impl Readers {
 
     /// Visits and forgets the readers of every stack slot at `depth` or above.
     pub(crate) fn drain_stack(&mut self, depth: u32, mut visit: impl FnMut(u32)) {
-        for slot in depth..self.stack.len() as u32 {
+        for slot in depth..self.tables[STACK].len() as u32 {
             self.drain(Place::Stack(slot), &mut visit);
         }
-        self.stack.truncate(depth as usize);
+        self.tables[STACK].truncate(depth as usize);
     }
 
-    fn list(&mut self, place: Place) -> &mut List {
-        match place {
-            Place::Register(number) => entry(&mut self.registers, number),
-            Place::Local(number) => entry(&mut self.locals, number),
-            Place::Global(number) => entry(&mut self.globals, number),
-            Place::Slot(number) => entry(&mut self.slots, number),
-            Place::Stack(number) => entry(&mut self.stack, number),
-            Place::Frame => &mut self.frame,
-        }
+    /// The table of a place, and its number there.
+    #[inline]
+    fn table(&mut self, place: Place) -> (&mut Vec<List>, u32) {
+        let (table, number) = match place {
+            Place::Register(number) => (0, number),
+            Place::Local(number) => (1, number),
+            Place::Global(number) => (2, number),
+            Place::Slot(number) => (3, number),
+            Place::Stack(number) => (STACK, number),
+            Place::Frame => (5, 0),
+        };
+        (&mut self.tables[table], number)
     }
 }
 
