@@ -145,7 +145,7 @@ impl PartialEq for Slice<'_> {
     }
 }
 
-/// Lets gimli write line and frame tables. A symbol's number is a function's index.
+/// Lets gimli write frame tables and line tables' headers. A symbol's number is a function's index.
 impl Writer for Buffer {
     type Endian = LittleEndian;
 
@@ -159,11 +159,6 @@ impl Writer for Buffer {
 
     fn write(&mut self, bytes: &[u8]) -> Result<()> {
         self.bytes.extend_from_slice(bytes);
-        Ok(())
-    }
-
-    fn write_u8(&mut self, byte: u8) -> Result<()> {
-        self.byte(byte);
         Ok(())
     }
 

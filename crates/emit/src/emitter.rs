@@ -26,21 +26,19 @@ impl<'a> Emitter<'a> {
     /// Most of the work on DWARF is done here, so call it for several functions in parallel. The
     /// function must then go into a file that this same emitter writes.
     pub fn describe(&self, function: &mut Function, debug: &FunctionDebug) -> Result<(), Error> {
-        let invalid = |symbol: String, problem| Err(Error::Invalid { symbol, problem });
         let Some(subprogram) = self.index.subprogram(debug.subprogram) else {
-            return invalid(debug.subprogram.to_string(), "has code, but is not a function");
+            let symbol = debug.subprogram.to_string();
+            return Err(Error::Invalid { symbol, problem: "has code, but is not a function" });
         };
+        let invalid = |problem| Err(Error::Invalid { symbol: subprogram.name.clone(), problem });
+        let (size, target) = (function.instruction_size(), self.options.target);
+        let mut offsets = debug.rows.iter().map(|row| row.offset).chain([size]);
         if !debug.rows.is_sorted_by_key(|row| row.offset) {
-            return invalid(subprogram.name.clone(), "has line rows that are out of order");
-        }
-        let size = function.instruction_size();
-        let step = self.options.target.instruction_alignment().into();
-        if !debug.rows.iter().map(|row| row.offset).chain([size]).all(|at| at.is_multiple_of(step))
-        {
-            return invalid(
-                subprogram.name.clone(),
-                "has a line row or an end inside an instruction",
-            );
+            return invalid("has line rows that are out of order");
+        } else if !offsets.all(|at| at.is_multiple_of(target.instruction_alignment().into())) {
+            return invalid("has a line row or an end inside an instruction");
+        } else if !debug.suits(target) {
+            return invalid("names a place that only another target has");
         }
         function.description =
             Some(Description::new(&self.index, &self.options, debug, size)?.into());

@@ -4,7 +4,7 @@
 //! no other: it finds the addresses of scopes, trims histories to them, and has [`location`] turn
 //! each location into bytes. Then [`entries`] walks the whole module once and fills [`sections`].
 //!
-//! gimli supplies the constants and encodes the line tables. The tree of entries and the lists are
+//! gimli supplies the constants and the line tables' headers. The tree of entries and the lists are
 //! ours, since they hold relocated expressions, and must nest to any depth without recursion.
 
 pub(crate) mod describe;

@@ -3,7 +3,7 @@
 use varloc_history::Histories;
 use varloc_source::{Instance, LabelId, ScopeId, SiteId, VariableId};
 
-use crate::{Location, SymbolId};
+use crate::{Location, SymbolId, Target};
 
 /// The debug information of one [`Function`](crate::Function), whose offsets it uses.
 #[derive(Clone, Debug)]
@@ -40,6 +40,24 @@ impl FunctionDebug {
             histories: Histories::default(),
             calls: None,
         }
+    }
+
+    /// Whether every place that it names is one that `target` has.
+    pub(crate) fn suits(&self, target: Target) -> bool {
+        let has_registers = target == Target::Aarch64;
+        let has = |location: &Location| {
+            let mut owners = location.operands.iter().filter_map(|it| it.origin.target());
+            owners.all(|owner| owner == target)
+        };
+        let spans = (0..self.variables.len() as u32).flat_map(|it| self.histories.variable(it));
+        let mut arguments = self.calls.iter().flatten().flat_map(|call| &call.arguments);
+        let has_base = self.frame_base.is_none_or(|base| match base {
+            FrameBase::Local(_) | FrameBase::StackPointer => target == Target::Wasm32,
+            FrameBase::Register(_) | FrameBase::Cfa => has_registers,
+        });
+        has_base
+            && spans.flat_map(|span| span.pieces).all(|piece| has(&piece.location))
+            && arguments.all(|(_, location)| has_registers && has(location))
     }
 }
 

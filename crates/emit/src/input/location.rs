@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use varloc_source::Expression;
 
-use crate::{Address, ValueType};
+use crate::{Address, Target, ValueType};
 
 /// An expression, and the machine's values that it computes a variable from.
 ///
@@ -60,6 +60,23 @@ pub enum Origin {
     /// What the general register with this DWARF number held when the function was entered. A
     /// debugger finds it among the arguments of the caller's [`Call`](crate::Call).
     EntryValue(u16),
+}
+
+impl Origin {
+    /// The one target that has such a place, unless all do.
+    pub(crate) fn target(self) -> Option<Target> {
+        match self {
+            Origin::Local(..) | Origin::Stack(..) | Origin::StackPointer => Some(Target::Wasm32),
+            Origin::Register(_)
+            | Origin::EntryValue(_)
+            | Origin::Memory(Base::Register(_), _)
+            | Origin::Address(Base::Register(_), _) => Some(Target::Aarch64),
+            Origin::Memory(Base::Frame, _)
+            | Origin::Address(Base::Frame, _)
+            | Origin::Constant(_)
+            | Origin::Symbol(_) => None,
+        }
+    }
 }
 
 /// An address that memory is found from.

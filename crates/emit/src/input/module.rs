@@ -89,7 +89,8 @@ impl Data {
     pub(crate) fn is_zero(&self) -> bool {
         match &self.contents {
             Contents::Bytes(bytes) => {
-                !self.is_read_only && self.relocations.is_empty() && bytes.iter().all(|&b| b == 0)
+                let is_blank = |chunk: &[u8]| *chunk == [0; 64][..chunk.len()];
+                !self.is_read_only && self.relocations.is_empty() && bytes.chunks(64).all(is_blank)
             }
             Contents::Zeros(_) => true,
         }

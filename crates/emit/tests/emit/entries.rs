@@ -11,13 +11,14 @@ use varloc_emit::{
 use crate::support::source::Source;
 use crate::support::{build, words};
 
-/// The size of every function here.
+/// The size of nearly every function here.
 const SIZE: u32 = 64;
 
 fn object(
     program: &Program,
     functions: &[FunctionDebug],
     version: DwarfVersion,
+    size: u32,
 ) -> Result<Vec<u8>> {
     let mut options = Options::new(Target::Aarch64);
     options.dwarf_version = version;
@@ -25,7 +26,7 @@ fn object(
     let mut module = Module::default();
     for (number, debug) in functions.iter().enumerate() {
         let symbol = module.symbols.push(Symbol::new(format!("f{number}"), SymbolKind::Function));
-        let mut function = Function::new(symbol, words(&[0xd503_201f; SIZE as usize / 4]));
+        let mut function = Function::new(symbol, words(&[0xd503_201f]).repeat(size as usize / 4));
         emitter.describe(&mut function, debug)?;
         module.functions.push(function);
     }
@@ -41,7 +42,7 @@ fn check(
 ) -> Result<()> {
     for version in [DwarfVersion::V4, DwarfVersion::V5] {
         let build = build(&format!("{name}-{version:?}"), Target::Aarch64)?;
-        let file = build.write("test.o", object(program, functions, version)?)?;
+        let file = build.write("test.o", object(program, functions, version, SIZE)?)?;
         build.verify(&file)?;
         let dump = build.dwarfdump(&file, &["--debug-info"])?.replace("DW_AT_", "");
         let is_reference = |word: &str| word.starts_with('(') && !word.ends_with(')');
@@ -163,9 +164,37 @@ fn units_share_types_and_abstract_functions() -> Result<()> {
         "call_line (6)",
         "DW_TAG_variable abstract_origin (\"local\")",
     ];
-    let file = object(&source.program, &functions, DwarfVersion::V4)?;
+    let file = object(&source.program, &functions, DwarfVersion::V4, SIZE)?;
     assert!(!file.windows(11).any(|bytes| bytes == b"unreachable"));
     check("units", &source.program, &functions, &expected)
+}
+
+#[test]
+fn gimli_reads_back_every_step_between_two_rows() -> Result<()> {
+    let mut source = Source::new();
+    let mut debug = FunctionDebug::new(source.function("f", 1));
+    let included = source.scope(ScopeKind::Included, Some(debug.subprogram.into()), 1);
+    let header = source.program.files.push(File { name: "test.h".into(), ..File::default() });
+    source.program.scopes[included].declared.file = Some(header);
+    let (mut offset, mut expected) = (0, Vec::new());
+    for (steps, lines) in (1..40).flat_map(|steps| (0..12).map(move |lines| (steps, lines))) {
+        for (line, file, scope) in [(100, 1, debug.subprogram), (100 + lines, 2, included)] {
+            debug.rows.push(Row::new(offset, Some(source.site(line, scope, None))));
+            expected.push((u64::from(offset), file, u64::from(line)));
+            offset += 4 * steps;
+        }
+    }
+
+    let file = object(&source.program, &[debug], DwarfVersion::V4, offset)?;
+    let dwarf = crate::support::evaluate::load(&file)?;
+    let table = dwarf.debug_line.program(gimli::DebugLineOffset(0), 8, None, None)?;
+    let (mut table, mut rows) = (table.rows(), Vec::new());
+    while let Some((_, row)) = table.next_row()? {
+        rows.push((row.address(), row.file_index(), row.line().map_or(0, u64::from)));
+    }
+    assert_eq!(rows.pop().map(|(end, ..)| end), Some(offset.into()));
+    assert_eq!(rows, expected);
+    Ok(())
 }
 
 #[test]
@@ -185,7 +214,7 @@ fn nesting_of_any_depth_needs_no_stack() -> Result<()> {
     source.variable("v", scope, ty);
     debug.rows.push(Row::new(4, Some(source.site(1, scope, call))));
 
-    let file = object(&source.program, &[debug], DwarfVersion::V5)?;
+    let file = object(&source.program, &[debug], DwarfVersion::V5, SIZE)?;
     let dwarf = crate::support::evaluate::load(&file)?;
     let unit = dwarf.units().next()?.unwrap();
     let abbreviations = dwarf.abbreviations(&unit)?;

@@ -1,11 +1,7 @@
 //! Input that breaks a rule gets an error that names the culprit.
 
 use varloc_emit::source::*;
-use varloc_emit::{
-    Address, Binding, Clause, Contents, Data, Emitter, ExceptionTable, Function, FunctionDebug,
-    Landing, Module, Options, Reference, Relocation, Row, Signature, Symbol, SymbolId, SymbolKind,
-    Target, ValueType, WasmField,
-};
+use varloc_emit::*;
 
 use crate::support::TARGETS;
 use crate::support::source::Source;
@@ -96,15 +92,48 @@ fn a_table_of_constructors_on_wasm() {
     assert_eq!(message, "`d` is in a section that WebAssembly never runs");
 }
 
-#[test]
-fn a_row_inside_an_instruction() {
+/// The error for the debug information of a function `f`, once `spoil` has changed it.
+fn undescribed(target: Target, spoil: impl FnOnce(&mut Source, &mut FunctionDebug)) -> String {
     let mut source = Source::new();
     let mut debug = FunctionDebug::new(source.function("f", 1));
-    debug.rows.push(Row::new(2, Some(source.site(2, debug.subprogram, None))));
+    spoil(&mut source, &mut debug);
     let symbol = Module::default().symbols.push(Symbol::new("f", SymbolKind::Function));
-    let emitter = Emitter::new(&source.program, Options::new(Target::Aarch64)).unwrap();
-    let error = emitter.describe(&mut Function::new(symbol, vec![0; 8]), &debug).unwrap_err();
-    assert_eq!(error.to_string(), "`f` has a line row or an end inside an instruction");
+    let emitter = Emitter::new(&source.program, Options::new(target)).unwrap();
+    emitter.describe(&mut Function::new(symbol, vec![0; 8]), &debug).unwrap_err().to_string()
+}
+
+#[test]
+fn a_row_inside_an_instruction() {
+    let message = undescribed(Target::Aarch64, |source, debug| {
+        debug.rows.push(Row::new(2, Some(source.site(2, debug.subprogram, None))));
+    });
+    assert_eq!(message, "`f` has a line row or an end inside an instruction");
+}
+
+#[test]
+fn a_place_of_the_other_target() {
+    for (target, origin, base) in [
+        (Target::Aarch64, Origin::Local(0, ValueType::I32), FrameBase::Local(0)),
+        (Target::Aarch64, Origin::StackPointer, FrameBase::StackPointer),
+        (Target::Wasm32, Origin::Register(0), FrameBase::Register(29)),
+        (Target::Wasm32, Origin::Memory(Base::Register(31), 8), FrameBase::Cfa),
+    ] {
+        let location = Location::value(origin, 32);
+        let as_variable = undescribed(target, |source, debug| {
+            debug.variables.push(source.program.variables.push(Variable::default()).into());
+            let mut calculator = history::Calculator::new();
+            calculator.assign(0, 0, None, location.clone(), []);
+            debug.histories = calculator.finish(8).unwrap();
+        });
+        let as_argument = undescribed(target, |_, debug| {
+            let mut call = Call::new(4, None);
+            call.arguments.push((0, location));
+            debug.calls = Some(vec![call]);
+        });
+        let as_base = undescribed(target, |_, debug| debug.frame_base = Some(base));
+        let expected = "`f` names a place that only another target has";
+        assert_eq!([as_variable, as_argument, as_base], [expected; 3]);
+    }
 }
 
 #[test]

@@ -1,20 +1,10 @@
 //! A function's part of the line table, from its rows.
 
-use varloc_source::{FileId, ScopeId};
+use varloc_source::ScopeId;
 
 use crate::Row;
 use crate::dwarf::index::Index;
-
-/// A row of the line table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Line {
-    pub(crate) offset: u32,
-    pub(crate) file: Option<FileId>,
-    pub(crate) line: u32,
-    pub(crate) column: u32,
-    pub(crate) is_statement: bool,
-    pub(crate) is_prologue_end: bool,
-}
+use crate::dwarf::sections::lines::Line;
 
 /// The rows that cover at least one byte.
 pub(super) fn effective_rows(rows: &[Row], size: u32) -> Vec<Row> {

@@ -8,12 +8,13 @@ use std::ops::Range;
 use varloc_history::Span;
 use varloc_source::{LabelId, ScopeId, TypeId, VariableId};
 
-use self::lines::{Line, effective_rows, lines};
+use self::lines::{effective_rows, lines};
 use self::scopes::Regions;
 pub(crate) use self::scopes::{ROOT, Region};
 use super::index::Index;
 use super::layout::Layout;
 use super::location::{self, Lowering};
+use super::sections::lines::Sequence;
 use crate::buffer::{Buffer, Mark};
 use crate::{Call, Error, FunctionDebug, Location, Options, SymbolId};
 
@@ -22,7 +23,7 @@ use crate::{Call, Error, FunctionDebug, Location, Options, SymbolId};
 pub(crate) struct Description {
     /// The number of bytes of instructions.
     pub(crate) size: u32,
-    pub(crate) lines: Vec<Line>,
+    pub(crate) lines: Sequence,
     /// The function, and its blocks and inlined calls that have code.
     pub(crate) regions: Vec<Region>,
     /// Sorted by region and then by variable.
@@ -75,7 +76,7 @@ impl Description {
         let regions = Regions::new(index, debug.subprogram, &rows, size)?;
         let mut this = Description {
             size,
-            lines: lines(index, debug.subprogram, &rows),
+            lines: Sequence::new(options.target, &lines(index, debug.subprogram, &rows), size),
             regions: Vec::new(),
             variables: Vec::with_capacity(debug.variables.len()),
             labels: Vec::new(),

@@ -26,7 +26,7 @@ impl<'a> Entries<'a> {
 
     pub(super) fn source_line(&mut self, at: Declared, file_name: DwAt, line_name: DwAt) {
         if let Some(file) = at.file.filter(|_| at.line != 0) {
-            let number = self.units[self.tree.open_unit() as usize].lines.file_number(file);
+            let number = self.units[self.tree.open_unit() as usize].lines.file_number(Some(file));
             self.tree.unsigned(file_name, number);
             self.tree.unsigned(line_name, at.line);
         }

@@ -2,8 +2,9 @@
 
 use cranelift_entity::SecondaryMap;
 use gimli::constants::*;
+use rustc_hash::FxHashMap;
 use varloc_history::{Fragment, Piece};
-use varloc_source::{Global, GlobalId, MemberKind, Parent, TypeKind};
+use varloc_source::{Global, GlobalId, MemberKind, Parent, Program, TypeId, TypeKind};
 
 use super::Entries;
 use super::items::Item;
@@ -37,6 +38,22 @@ pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<
         }
     }
     parts
+}
+
+/// The position of each static member, by its class and its name.
+pub(super) type StaticMembers<'a> = FxHashMap<(TypeId, &'a str), usize>;
+
+pub(super) fn static_members(program: &Program) -> StaticMembers<'_> {
+    let mut positions = StaticMembers::default();
+    for (class, ty) in &program.types {
+        let TypeKind::Record(record) = &ty.kind else { continue };
+        for (position, member) in record.members.iter().enumerate() {
+            if let MemberKind::Static { .. } = member.kind {
+                positions.entry((class, &member.name)).or_insert(position);
+            }
+        }
+    }
+    positions
 }
 
 impl Entries<'_> {
@@ -73,10 +90,6 @@ impl Entries<'_> {
     /// The member of a class that a global defines.
     fn static_member(&self, global: &Global) -> Option<Item> {
         let Parent::Type(class) = global.parent? else { return None };
-        let TypeKind::Record(record) = &self.program.types[class].kind else { return None };
-        let position = record.members.iter().position(|member| {
-            matches!(member.kind, MemberKind::Static { .. }) && member.name == global.name
-        });
-        Some(Item::Member(class, position?))
+        Some(Item::Member(class, *self.static_members.get(&(class, &*global.name))?))
     }
 }

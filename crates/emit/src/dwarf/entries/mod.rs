@@ -46,6 +46,7 @@ struct Entries<'a> {
     copies: SecondaryMap<ScopeId, Copies>,
     /// The data objects that hold each global.
     parts: SecondaryMap<GlobalId, globals::Parts>,
+    static_members: globals::StaticMembers<'a>,
 }
 
 /// A unit whose own entry is still to be written.
@@ -92,6 +93,7 @@ pub(crate) fn write(
         items: Items::default(),
         copies: count_copies(index, module),
         parts: globals::collect_parts(module, options),
+        static_members: globals::static_members(program),
     };
     entries.add_units();
     entries.add_roots()?;
@@ -164,7 +166,7 @@ impl<'a> Entries<'a> {
             let entry = self.entry(Item::Scope(description.subprogram()), 0)?;
             let unit = &mut self.units[self.tree.unit_of(entry) as usize];
             if description.size != 0 {
-                unit.lines.add_function(function, description);
+                unit.lines.add_function(function, &description.lines);
                 unit.functions.push((function, description.size));
             }
             if self.copies[description.subprogram()] == Copies::Several {
