@@ -35,8 +35,13 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
 
 /// A name that is printable and at most `width` characters long. The middle gives way.
 pub(crate) fn label(name: &str, width: usize) -> String {
-    let name: Vec<char> =
-        printable(if name.is_empty() { "(unnamed)" } else { name }).chars().collect();
+    let name = if name.is_empty() { "(unnamed)" } else { name };
+    // A page shows one name many times, so the time must not grow with the name's length.
+    let mut chars = name.chars();
+    let head: String = chars.by_ref().take(width).collect();
+    let tail = chars.as_str();
+    let tail = &tail[tail.char_indices().nth_back(width).map_or(0, |(start, _)| start)..];
+    let name: Vec<char> = printable(&(head + tail)).chars().collect();
     if name.len() <= width {
         return name.into_iter().collect();
     }

@@ -55,7 +55,7 @@ impl Report {
         let variables = self.worst_variables().into_iter().take(WORST_VARIABLES);
         let variables = variables.map(|(function, variable)| Row {
             name: variable.name.clone(),
-            place: function.name.clone(),
+            place: label(&function.name, NAME_WIDTH),
             figures: variable.figures,
             inside: self.lanes(function, std::slice::from_ref(variable)),
         });

@@ -98,6 +98,15 @@ fn a_lane_is_drawn_to_scale_and_rows_carry_their_ranks() -> Result<()> {
 }
 
 #[test]
+fn a_long_name_loses_its_middle_wherever_it_is_repeated() -> Result<()> {
+    let name = format!("é{}è", "_".repeat(10_000));
+    let report = report(&[(&name, &[("x", 25); 20])])?;
+    assert!(plain_text(&report).contains(&format!(" é{}…{}è", "_".repeat(23), "_".repeat(22))));
+    assert!(!report.html().contains(&"_".repeat(200)));
+    Ok(())
+}
+
+#[test]
 fn names_stay_text() -> Result<()> {
     const NAME: &str = "</b><script>\"&\x1b[2J\u{9b}\u{202e}\n";
     let bytes = || {
