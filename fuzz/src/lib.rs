@@ -1,6 +1,6 @@
 //! What the fuzz targets do. Any error is a good answer; a panic, a hang or a huge allocation is not.
 //!
-//! This crate is internal: it offers outsiders no API.
+//! The tests use its mutator too. This crate is internal: it offers outsiders no API.
 
 use fastrand::Rng;
 use varloc::report::Report;

@@ -19,13 +19,13 @@ use varloc_mir::track::Inquiry;
 use varloc_mir::wasm::Wasm;
 
 use crate::plan::Plan;
-use crate::{Emit, Error, ErrorKind, Language, Level, Options, WasmAbi, WasmEh, output};
+use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh, output};
 
 pub(crate) fn compile(
     input: &[u8],
     options: &Options,
     inquiry: Option<&Inquiry>,
-    log: &mut dyn FnMut(&str),
+    log: &mut dyn FnMut(Message<'_>),
 ) -> Result<Vec<u8>, Error> {
     let statistics = options.statistics.then(Statistics::default);
     let level = match options.level {
@@ -53,7 +53,7 @@ pub(crate) fn compile(
         Architecture::Wasm32 => driver.compile::<Wasm>(input, log),
         Architecture::Aarch64 => driver.compile::<Aarch64>(input, log),
     }?;
-    statistics.inspect(|statistics| log(&statistics.to_string()));
+    statistics.inspect(|statistics| log(Message::Statistics(&statistics.to_string())));
     Ok(output)
 }
 
@@ -144,7 +144,7 @@ impl Driver<'_> {
     fn compile<T: Target>(
         &self,
         input: Input<'_>,
-        log: &mut dyn FnMut(&str),
+        log: &mut dyn FnMut(Message<'_>),
     ) -> Result<Vec<u8>, Error> {
         if self.options.emit == Emit::Module && input.architecture() != Architecture::Wasm32 {
             let message = "only WebAssembly has finished modules: write an object and link it";
@@ -152,7 +152,7 @@ impl Driver<'_> {
         }
         let mut progress = self.read::<T>(input)?;
         for request in progress.unread.iter().flat_map(Bodies::unmet_requests) {
-            log(&format!("warning: {request} is not followed\n"));
+            log(Message::NotFollowed(&request));
         }
         let plan = Plan::new(self.options, progress.unit.stage)?;
         if plan.first != progress.unit.stage {
@@ -160,7 +160,7 @@ impl Driver<'_> {
         }
         for stage in plan.printed {
             progress = self.advance(progress, stage)?;
-            log(&text::print(&progress.unit));
+            log(Message::Mir(&text::print(&progress.unit)));
         }
         match self.options.emit {
             Emit::Mir(_) => Ok(text::print(&self.advance(progress, plan.last)?.unit).into_bytes()),
@@ -222,7 +222,7 @@ impl Driver<'_> {
     fn emit<T: Target>(
         &self,
         mut progress: Progress<'_, T>,
-        log: &mut dyn FnMut(&str),
+        log: &mut dyn FnMut(Message<'_>),
     ) -> Result<Vec<u8>, Error> {
         self.prepare(&mut progress.unit)?;
         output::check_size(&progress.unit.module, self.input_size)?;
@@ -243,10 +243,7 @@ impl Driver<'_> {
         })?;
         let (functions, partial): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
         for symbol in partial.into_iter().flatten() {
-            let name = module.symbols[symbol].name.escape_debug();
-            log(&format!(
-                "warning: variables of `{name}` are unavailable: they would take too long to track\n"
-            ));
+            log(Message::Untracked(&module.symbols[symbol].name));
         }
         cx.count("functions", functions.len());
         cx.count("bytes of code", functions.iter().map(|function| function.code.len()).sum());

@@ -25,6 +25,7 @@
 mod binary;
 mod driver;
 mod error;
+mod message;
 mod options;
 mod output;
 mod plan;
@@ -37,6 +38,7 @@ pub mod explain;
 pub mod report;
 
 pub use error::{Error, ErrorKind, Place};
+pub use message::Message;
 pub use options::{Emit, Language, Level, Options, Passes, WasmAbi, WasmEh};
 pub use varloc_emit::{Debugger, DwarfVersion, Target};
 
@@ -45,13 +47,11 @@ pub fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
     compile_with_log(input, options, |_| {})
 }
 
-/// As [`compile`], and hands to `log` the text that [`Options::print_after`] and
-/// [`Options::statistics`] ask for, as soon as it is known. So it does with a warning of each kind
-/// of hardening or instrumentation that the input asks for and does not get.
+/// As [`compile`], and hands each [`Message`] to `log` as soon as it is known.
 pub fn compile_with_log(
     input: &[u8],
     options: &Options,
-    mut log: impl FnMut(&str),
+    mut log: impl FnMut(Message<'_>),
 ) -> Result<Vec<u8>, Error> {
     driver::compile(input, options, None, &mut log)
 }

@@ -109,7 +109,8 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
 }
 
 fn is_zero(data: &Data) -> bool {
-    data.relocations.is_empty() && data.bytes.iter().all(|&byte| byte == 0)
+    // The readers leave out the zeros at the end, so the answer is found soonest from there.
+    data.relocations.is_empty() && data.bytes.iter().rev().all(|&byte| byte == 0)
 }
 
 /// Refuses too much data before any of it is spelt out.

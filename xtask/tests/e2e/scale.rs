@@ -46,3 +46,19 @@ fn a_warning_says_where_tracking_gives_up() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn explain_and_cc_say_so_too() -> Result<()> {
+    for (shape, percent) in [(Shape::DeepLoops, 100), (Shape::ManyFragments, 2)] {
+        let build = Build::new(&format!("untracked-explained-{shape:?}"), Target::Aarch64)?;
+        let ir = build.write("f.ll", shape.ir(percent, Target::Aarch64))?;
+        let explain = Command::varloc("explain")?.args(["-O0", "--function", "f"]);
+        let page = build.step(&explain.arg(&ir))?;
+        assert!(page.contains("take too long to track") && !page.contains("no value yet"));
+        if shape == Shape::ManyFragments {
+            let warnings = build.try_step(&build.driver("cc")?.arg("-c").arg(ir))?.stderr;
+            assert!(warnings.contains("warning: variables of `f` are unavailable"), "{warnings}");
+        }
+    }
+    Ok(())
+}

@@ -93,7 +93,7 @@ pub(super) fn code(bytes: &[u8], addresses: Range<u64>) -> Result<Option<Code<'_
     Ok(code.map(|bytes| Code {
         bytes,
         section_address: base,
-        section_offset: section.file_range().unwrap_or_default().0,
+        section: section.file_range().map_or(0..0, |(start, size)| start..start + size),
         references: references.filter(|(at, ..)| addresses.contains(at)).collect(),
     }))
 }

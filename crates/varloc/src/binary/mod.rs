@@ -89,8 +89,8 @@ pub(crate) struct Code<'a> {
     pub bytes: &'a [u8],
     /// The address of its section, by the DWARF's reckoning.
     pub section_address: u64,
-    /// Where that section's contents start in the file.
-    pub section_offset: u64,
+    /// Where that section's contents are in the file.
+    pub section: Range<u64>,
     /// The symbol and addend that each relocation names, by its address.
     pub references: Vec<(u64, &'a str, i64)>,
 }

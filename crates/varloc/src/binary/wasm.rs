@@ -50,7 +50,7 @@ pub(super) fn code(file: &[u8], addresses: Range<u64>) -> Result<Option<Code<'_>
     Ok(body.map(|body| Code {
         bytes: body.as_bytes(),
         section_address: 0,
-        section_offset: module.code_offset,
+        section: module.code_range.clone(),
         references: references.filter(|(at, ..)| addresses.contains(at)).collect(),
     }))
 }
@@ -65,7 +65,7 @@ struct Module<'a> {
     imported_functions: Vec<&'a str>,
     imported_globals: Vec<&'a str>,
     code_section: u32,
-    code_offset: u64,
+    code_range: Range<u64>,
     bodies: Vec<FunctionBody<'a>>,
 }
 
@@ -97,7 +97,7 @@ impl<'a> Module<'a> {
                 }
             }
             Payload::CodeSectionStart { unchecked_range, .. } => {
-                (self.code_section, self.code_offset) = (index, unchecked_range.start);
+                (self.code_section, self.code_range) = (index, unchecked_range);
             }
             Payload::CodeSectionEntry(body) => self.bodies.push(body),
             Payload::CustomSection(section) => match section.as_known() {
@@ -124,7 +124,7 @@ impl<'a> Module<'a> {
     }
 
     fn address_of(&self, body: &FunctionBody<'_>) -> u64 {
-        body.range().start - self.code_offset
+        body.range().start - self.code_range.start
     }
 
     fn function_address(&self, symbol: u32) -> Option<u64> {

@@ -1,6 +1,6 @@
 //! `varloc compile`.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
@@ -8,12 +8,12 @@ use anyhow::{Context, Result, anyhow, bail};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use varloc::{
-    Debugger, DwarfVersion, Emit, ErrorKind, Language, Level, Options, Passes, Target, WasmAbi,
-    WasmEh,
+    Debugger, DwarfVersion, Emit, ErrorKind, Language, Level, Message, Options, Passes, Target,
+    WasmAbi, WasmEh,
 };
 use varloc_emit::history::Rule;
 
-use super::{Misuse, files};
+use super::{Misuse, files, say};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -173,14 +173,14 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let options = options(&arguments)?;
     let output = output_path(&arguments, &options.emit)?;
     let name = files::name(&arguments.input);
-    let input = files::read(&arguments.input).with_context(|| format!("cannot read {name}"))?;
-
-    // A log that nobody reads is no reason to fail.
-    let log = |text: &str| drop(io::stderr().write_all(text.as_bytes()));
-    let pool = thread_pool(arguments.jobs)?;
-    let bytes = pool.install(|| varloc::compile_with_log(&input, &options, log));
-    let bytes = bytes.map_err(|error| blame(&name, &error))?;
-    files::write(&output, &bytes).with_context(|| files::cannot_write(&output))
+    let log = |message: Message<'_>| {
+        say(format_args!("{}{message}", if message.is_warning() { "warning: " } else { "" }));
+    };
+    let bytes = thread_pool(arguments.jobs)?.install(|| {
+        let input = files::read_in_parallel(&arguments.input)?;
+        varloc::compile_with_log(&input, &options, log).map_err(|error| blame(&name, &error))
+    })?;
+    files::write(&output, &bytes)
 }
 
 /// An error of the compiler's, in the input called `name`.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
 use varloc::explain::{self, Question};
 
 use super::compile::{Generation, blame, thread_pool};
@@ -41,7 +41,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<()> {
     let Arguments { input: path, function, variable, generation } = &arguments;
     let name = files::name(path);
-    let input = files::read(path).with_context(|| format!("cannot read {name}"))?;
+    let input = files::read(path)?;
     let read_source = &|directory: &Path, file: &Path| read_source(path, directory, file);
     let question = Question { function, variables: variable, read_source };
     let options = generation.options(path);

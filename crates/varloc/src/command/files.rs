@@ -19,13 +19,39 @@ pub fn name(path: &Path) -> String {
     if is_standard_stream(path) { "<stdin>".into() } else { path.display().to_string() }
 }
 
-pub fn read(path: &Path) -> io::Result<Vec<u8>> {
-    if !is_standard_stream(path) {
-        return fs::read(path);
-    }
+pub fn read(path: &Path) -> Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    io::stdin().read_to_end(&mut bytes)?;
-    Ok(bytes)
+    match is_standard_stream(path) {
+        true => io::stdin().read_to_end(&mut bytes).map(|_| bytes),
+        false => fs::read(path),
+    }
+    .with_context(|| format!("cannot read {}", name(path)))
+}
+
+/// As [`read`], on the current pool. A large file's time goes on first touching the memory for it.
+pub fn read_in_parallel(path: &Path) -> Result<Vec<u8>> {
+    #[cfg(unix)]
+    if let Some(bytes) = read_chunks(path) {
+        return Ok(bytes);
+    }
+    read(path)
+}
+
+/// None for anything but a large file that can be read.
+#[cfg(unix)]
+fn read_chunks(path: &Path) -> Option<Vec<u8>> {
+    use std::os::unix::fs::FileExt;
+
+    use rayon::prelude::*;
+
+    const CHUNK: usize = 2 << 20;
+    let metadata =
+        fs::metadata(path).ok().filter(|it| it.is_file() && !is_standard_stream(path))?;
+    let size = u32::try_from(metadata.len()).ok().filter(|&size| size as usize > CHUNK)?;
+    let (file, mut bytes) = (fs::File::open(path).ok()?, vec![0; size as usize]);
+    let chunks = bytes.par_chunks_mut(CHUNK).enumerate();
+    chunks.try_for_each(|(index, chunk)| file.read_exact_at(chunk, (index * CHUNK) as u64).ok())?;
+    Some(bytes)
 }
 
 /// Whether both name one regular file that exists.
@@ -34,7 +60,11 @@ pub fn are_the_same(a: &Path, b: &Path) -> bool {
 }
 
 /// Writes a file whole or not at all: until this succeeds, an earlier one stays as it was.
-pub fn write(path: &Path, bytes: &[u8]) -> io::Result<()> {
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_whole(path, bytes).with_context(|| cannot_write(path))
+}
+
+fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if is_standard_stream(path) {
         let mut stdout = io::stdout();
         return match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
@@ -59,7 +89,7 @@ pub fn print(text: &str) -> Result<()> {
         anstream::ColorChoice::Never => &anstream::adapter::strip_str(text).to_string(),
         _ => text,
     };
-    write(Path::new("-"), text.as_bytes()).context("cannot write to standard output")
+    write(Path::new("-"), text.as_bytes())
 }
 
 /// The place to which a finished file is moved so that `path` names it. A link must stay a link, and

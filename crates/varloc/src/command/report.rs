@@ -51,9 +51,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
         report.compare_with(measure(baseline)?);
     }
     match html {
-        Some(page) => {
-            files::write(page, report.html().as_bytes()).with_context(|| files::cannot_write(page))
-        }
+        Some(page) => files::write(page, report.html().as_bytes()),
         None if *json => files::print(&report.json()),
         None => files::print(&report.text(*top)),
     }
@@ -61,6 +59,5 @@ pub fn run(arguments: Arguments) -> Result<()> {
 
 fn measure(path: &Path) -> Result<Report> {
     let name = files::name(path);
-    let file = files::read(path).with_context(|| format!("cannot read {name}"))?;
-    Report::new(&name, &file).context(name)
+    Report::new(&name, &files::read(path)?).context(name)
 }

@@ -15,7 +15,7 @@ const NAME_WIDTH: usize = 24;
 pub(super) struct Lanes<'a> {
     /// Each column's lanes, in order of address.
     pub columns: Vec<Vec<Lane<'a>>>,
-    /// The variables that the IR never gives a value, which need no lane.
+    /// The variables that are never given a value or were not tracked, which need no lane.
     pub valueless: Vec<Lane<'a>>,
 }
 
@@ -25,7 +25,7 @@ pub(super) struct Lane<'a> {
     pub label: String,
     /// The address of the function, from which the offsets in `gaps` count.
     start: u64,
-    /// The reason for any gap, from each offset on.
+    /// The reason for any gap, from each offset on. Empty if tracking gave up.
     gaps: Vec<(u32, Gap)>,
 }
 
@@ -39,6 +39,7 @@ pub(super) enum State<'a> {
 impl<'a> Lanes<'a> {
     /// Those of the variables with these `names`, or with none, of all.
     pub fn new(function: &'a Function<'a>, account: Option<Account>, names: &[String]) -> Self {
+        let has_account = account.is_some();
         let mut reasons = HashMap::<Identity, VecDeque<_>>::new();
         for (identity, gaps) in account.into_iter().flat_map(|account| account.variables) {
             reasons.entry(identity).or_default().push_back(gaps);
@@ -55,7 +56,10 @@ impl<'a> Lanes<'a> {
                 scope_start: variable.scope[0].start - start,
             };
             let gaps = reasons.get_mut(&identity).and_then(VecDeque::pop_front);
-            debug_assert!(gaps.is_some(), "tracking gave no account of {identity:?}");
+            debug_assert!(
+                gaps.is_some() || !has_account,
+                "tracking gave no account of {identity:?}"
+            );
             let name = label(&variable.name, NAME_WIDTH);
             let label = match *namesakes.entry(name.clone()).and_modify(|n| *n += 1).or_insert(1) {
                 1 => name,
@@ -101,7 +105,7 @@ impl<'a> Lane<'a> {
 
     fn is_valueless(&self) -> bool {
         self.variable.stays.is_empty()
-            && matches!(self.gaps[..], [(_, Gap { cause: Cause::NeverAssigned, .. })])
+            && matches!(self.gaps[..], [] | [(_, Gap { cause: Cause::NeverAssigned, .. })])
     }
 
     pub fn is_in_scope(&self, address: u64) -> bool {
@@ -125,6 +129,9 @@ impl<'a> Lane<'a> {
 
     /// The bytes of its scope in which it is missing for each cause, most first.
     pub fn losses(&self) -> Vec<(Cause, u64)> {
+        if self.gaps.is_empty() {
+            return Vec::new();
+        }
         let Variable { scope, stays, .. } = self.variable;
         let ranges = scope.iter().chain(stays.iter().map(|stay| &stay.addresses));
         let mut edges: Vec<u64> = ranges.flat_map(|range| [range.start, range.end]).collect();

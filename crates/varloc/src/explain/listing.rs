@@ -67,12 +67,14 @@ pub(super) fn wasm(
     code: &Code<'_>,
     extent: Range<u64>,
 ) -> Result<Vec<Instruction>, Error> {
+    // The data and the DWARF follow, and may be far larger.
+    let object = &object[..code.section.end as usize];
     let mut storage = String::new();
     let lines = wasmprinter::Config::new().offsets_and_lines(object, &mut storage);
     let lines =
         lines.map_err(|error| Error::Damaged { format: "wasm", problem: error.to_string() })?;
     let lines =
-        lines.filter_map(|(at, line)| Some((at?.checked_sub(code.section_offset)?, line.trim())));
+        lines.filter_map(|(at, line)| Some((at?.checked_sub(code.section.start)?, line.trim())));
     // The declaration of locals has no line of its own if it is empty, and the last `end` is a bracket.
     let lines =
         lines.filter(|&(address, line)| extent.contains(&address) && !line.starts_with(['(', ')']));

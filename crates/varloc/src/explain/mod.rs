@@ -19,7 +19,7 @@ use self::lanes::Lanes;
 use self::page::Page;
 use self::sources::Sources;
 use crate::binary::{self, Binary};
-use crate::{Level, Options, driver};
+use crate::{Level, Message, Options, driver};
 
 /// Gives the text of a source file, from the folder that the front end ran in and the file's path.
 pub type ReadSource<'a> = &'a (dyn Fn(&Path, &Path) -> Option<Vec<u8>> + Sync);
@@ -51,7 +51,12 @@ pub enum Error {
 /// Compiles `input` to an object, and answers `question` as text in colour.
 pub fn explain(input: &[u8], options: &Options, question: &Question<'_>) -> Result<String, Error> {
     let inquiry = Inquiry::new(question.function);
-    let object = driver::compile(input, options, Some(&inquiry), &mut |_| {})?;
+    let mut untracked = Vec::new();
+    let object = driver::compile(input, options, Some(&inquiry), &mut |message| {
+        if let Message::Untracked(symbol) = message {
+            untracked.push(symbol.to_owned());
+        }
+    })?;
     let binary = Binary::new(&object)?;
     let (functions, symbols) = (binary.debug_info()?.functions, binary.symbols()?);
     let function = search::function(&functions, &symbols, question.function)?;
@@ -60,6 +65,8 @@ pub fn explain(input: &[u8], options: &Options, question: &Question<'_>) -> Resu
     let start = function.extent().start;
     let mut accounts = inquiry.accounts().into_iter();
     let account = accounts.find(|account| symbols.contains(&(start, &account.symbol)));
+    let is_untracked = untracked.iter().any(|symbol| symbols.contains(&(start, symbol)));
+    debug_assert!(account.is_some() || is_untracked, "tracking gave no account");
     let code = binary.code(function.extent())?;
     let (target, instructions) = match binary.is_wasm() {
         true => ("wasm32", listing::wasm(&object, &code, function.extent())?),
@@ -77,6 +84,7 @@ pub fn explain(input: &[u8], options: &Options, question: &Question<'_>) -> Resu
         instructions,
         sources: Sources::new(binary.rows(function)?, question.read_source),
         section_address: code.section_address,
+        is_untracked,
         is_folded: !question.variables.is_empty(),
     };
     Ok(page.text())

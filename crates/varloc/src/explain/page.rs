@@ -41,6 +41,8 @@ pub(super) struct Page<'a> {
     pub sources: Sources,
     /// What addresses are shown as offsets from.
     pub section_address: u64,
+    /// Whether tracking gave up on some or all of the variables.
+    pub is_untracked: bool,
     /// Whether to leave out the stretches in which nothing changes.
     pub is_folded: bool,
 }
@@ -85,6 +87,9 @@ impl<'a> Page<'a> {
         let mut lines =
             vec![format!("{}  {}", paint(BOLD, printable(name)), facts.join(", ")), String::new()];
 
+        if self.is_untracked {
+            lines.extend([paint(BAD, reasons::UNTRACKED), String::new()]);
+        }
         let (count, width) = (self.lanes.columns.len(), self.lanes.label_width());
         for lane in &self.lanes.valueless {
             lines.push("  ".repeat(count) + &Self::summary(lane, DIM, width));

@@ -2,6 +2,10 @@
 
 use varloc_mir::track::{Cause, Gap};
 
+/// What heads the page of a function that is beyond tracking's budget.
+pub(super) const UNTRACKED: &str = "Variables that would take too long to track are missing \
+                                    throughout, whatever reason is given for them.";
+
 /// A few words, for a variable's summary.
 pub(super) fn brief(cause: Cause) -> &'static str {
     match cause {

@@ -121,6 +121,8 @@ fn the_way_a_file_was_saved_or_named_changes_nothing() {
         ("names.ll", ir.replace("%more", "%\"größer\"").replace("%next", "%\"\\E6\\AC\\A1\"")),
         ("répertoire/入力.ll", ir.clone()),
         ("no-extension", ir.clone()),
+        // A large file is read in chunks, and this one's first ends in the code.
+        ("large.ll", format!(";{}\n{ir}", " ".repeat((2 << 20) - ir.len() / 2))),
     ] {
         folder.write(name, contents);
         folder.succeed(name);

@@ -2,14 +2,12 @@
 
 use varloc::{ErrorKind, Options, Target};
 
-use crate::TARGETS;
+use crate::{TARGETS, options_for};
 
 #[track_caller]
 fn assert_refused(input: &str, kind: ErrorKind, cause: &str) {
     for target in TARGETS {
-        let mut options = Options::default();
-        options.target = Some(target);
-        let error = varloc::compile(input.as_bytes(), &options).expect_err(input);
+        let error = varloc::compile(input.as_bytes(), &options_for(target)).expect_err(input);
         assert!(error.kind() == kind && error.message().contains(cause), "{input}\ngave: {error}");
     }
 }
@@ -35,9 +33,7 @@ fn a_large_array_of_zeros_compiles() {
     let input = b"@heap = global [500000000 x i8] zeroinitializer";
     // Only a wasm object has no way to leave the zeros out.
     for (target, size) in [(Target::Wasm32, 500_000_000), (Target::Aarch64, 0)] {
-        let mut options = Options::default();
-        options.target = Some(target);
-        let object = varloc::compile(input, &options).unwrap();
+        let object = varloc::compile(input, &options_for(target)).unwrap();
         assert!((size..size + 1000).contains(&object.len()));
     }
 }

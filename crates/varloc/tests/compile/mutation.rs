@@ -10,45 +10,18 @@ use crate::{EVERY_CONSTRUCT, SAMPLE, TARGETS, mir_at, options_for};
 /// How many mutants to make of each text, unless `VARLOC_MUTANTS` asks for a longer search.
 const MUTANTS: u64 = 30;
 
-const NUMBERS: [&str; 9] = ["0", "1", "-1", "3", "64", "255", "65536", "2147483647", "4294967295"];
-
-/// Cuts a line into words and the single characters between them.
-fn pieces(line: &str) -> Vec<&str> {
-    let is_inside = |c: char| c.is_alphanumeric() || "%@!._-".contains(c);
-    let mut starts: Vec<_> =
-        line.match_indices(|c| !is_inside(c)).flat_map(|(at, gap)| [at, at + gap.len()]).collect();
-    starts.extend(line.match_indices('@').map(|(at, _)| at).chain([0, line.len()]));
-    starts.sort_unstable();
-    starts.dedup();
-    starts.windows(2).map(|pair| &line[pair[0]..pair[1]]).collect()
-}
-
+/// `mir` with one word or line changed, after its three lines of header.
 fn mutant(mir: &str, rng: &mut Rng) -> String {
-    let mut lines: Vec<_> = mir.lines().map(pieces).collect();
-    let (line, other) = (rng.usize(3..lines.len() - 1), rng.usize(3..lines.len()));
-    let words: Vec<_> = (0..lines[line].len()).filter(|&at| lines[line][at] != " ").collect();
-    match (rng.u8(..12), rng.choice(words)) {
-        (0, _) | (_, None) => drop(lines.remove(line)),
-        (1, _) => lines.swap(line, line + 1),
-        (2, _) => lines.insert(line, lines[other].clone()),
-        (3, Some(at)) => drop(lines[line].remove(at)),
-        (4, Some(at)) => lines[line][at] = rng.choice(NUMBERS).unwrap(),
-        // A word of the same sort usually parses, and so reaches the verifier and the passes.
-        (_, Some(at)) => {
-            let sort =
-                |word: &str| word.chars().next().map(|c| if c.is_ascii_digit() { '0' } else { c });
-            let all = lines.iter().flatten().copied().chain(NUMBERS);
-            let alike: Vec<_> = all.filter(|word| sort(word) == sort(lines[line][at])).collect();
-            lines[line][at] = rng.choice(alike).unwrap();
-        }
-    }
-    lines.iter().map(|line| line.concat() + "\n").collect()
+    let (header, body) = mir.split_at(mir.split_inclusive('\n').take(3).map(str::len).sum());
+    let mut buffer = body.repeat(2).into_bytes();
+    let mut attempts = std::iter::repeat_with(|| rng.u32(..));
+    let size = attempts.find_map(|seed| varloc_fuzz::mutate_text(&mut buffer, body.len(), seed));
+    header.to_owned() + &String::from_utf8_lossy(&buffer[..size.unwrap()])
 }
 
 /// Whether `mir` was accepted.
 fn check(mir: &str, stage: &str) -> bool {
-    let mut options = Options::default();
-    options.emit = Emit::Mir(Passes::Through(stage.into()));
+    let options = Options::default();
     match mir_at(mir, stage, &options) {
         Ok(printed) => assert_eq!(mir_at(&printed, stage, &options), Ok(printed)),
         Err(error) => {
@@ -56,7 +29,7 @@ fn check(mir: &str, stage: &str) -> bool {
             return false;
         }
     }
-    varloc::compile(mir.as_bytes(), &Options::default()).is_ok()
+    varloc::compile(mir.as_bytes(), &options).is_ok()
 }
 
 #[test]

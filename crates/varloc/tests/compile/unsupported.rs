@@ -38,7 +38,7 @@ fn warnings(attributes: &str, flag: &str) -> Vec<String> {
     let flags = format!("!llvm.module.flags = !{{!0, !0}}\n!0 = !{{i32 1, {flag}}}");
     let (ir, mut log) = ([function("f"), function("g"), flags].concat(), Vec::new());
     let options = options_for(Target::Aarch64);
-    varloc::compile_with_log(ir.as_bytes(), &options, |text| log.push(text.to_owned())).unwrap();
+    varloc::compile_with_log(ir.as_bytes(), &options, |it| log.push(it.to_string())).unwrap();
     log
 }
 
@@ -60,7 +60,7 @@ fn hardening_that_is_left_out_is_named_once() {
     ] {
         let log = warnings(attributes, flag);
         assert!(
-            matches!(&log[..], [one] if one.starts_with(&format!("warning: `{name}`"))),
+            matches!(&log[..], [one] if one.starts_with(&format!("`{name}`"))),
             "{name}: {log:?}"
         );
     }

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 use clap::Parser;
-use varloc::{Debugger, Level, Options};
+use varloc::{Debugger, Level, Message, Options};
 
 use super::compile::{DEBUGGERS, LEVELS, one_of, thread_pool};
 use super::{Misuse, say};
@@ -43,6 +43,12 @@ pub struct Settings {
     verify: bool,
 }
 
+/// varloc's object for a file or a crate.
+pub struct Object {
+    pub bytes: Vec<u8>,
+    pub warnings: Vec<String>,
+}
+
 impl Settings {
     /// Takes our words out of another program's arguments. Those after `--` are never ours.
     pub fn extract(arguments: &mut Vec<OsString>) -> Vec<String> {
@@ -59,12 +65,25 @@ impl Settings {
         })
     }
 
-    /// Compiles the IR that a front end wrote. An error has no place, since nobody has seen the IR.
-    pub fn compile(&self, ir: &[u8], mut options: Options) -> Result<Vec<u8>> {
+    /// Compiles the IR that a front end wrote, for flags that have earned these `warnings`. An error
+    /// has its place last, since nobody has seen the IR.
+    pub fn compile(
+        &self,
+        ir: &[u8],
+        mut options: Options,
+        mut warnings: Vec<String>,
+    ) -> Result<Object> {
         options.level = self.level.unwrap_or(options.level);
         options.debugger = self.debugger.unwrap_or_default();
         options.verify = self.verify;
-        thread_pool(None)?.install(|| varloc::compile(ir, &options)).map_err(|error| {
+        // A request in the IR mostly comes from a flag, whose warning names it better.
+        let are_flags_to_blame = !warnings.is_empty();
+        let log = |message: Message<'_>| match message {
+            Message::NotFollowed(_) if are_flags_to_blame => {}
+            _ => warnings.push(message.to_string()),
+        };
+        let bytes = thread_pool(None)?.install(|| varloc::compile_with_log(ir, &options, log));
+        bytes.map(|bytes| Object { bytes, warnings }).map_err(|error| {
             let text = error.to_string();
             match error.place().zip(text.split_once(": ")) {
                 Some((place, (_, cause))) => anyhow!("{cause} [line {} of the IR]", place.line),

@@ -8,17 +8,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail};
 use varloc::{DwarfVersion, Level, Options, Target};
 
-use crate::command::backend::{Settings, unmet};
+use crate::command::backend::{Object, Settings, unmet};
 
 /// rustc's arguments.
 pub struct Invocation {
     words: Vec<String>,
-}
-
-/// varloc's object for a crate.
-pub struct Object {
-    pub bytes: Vec<u8>,
-    pub warnings: Vec<String>,
 }
 
 impl Invocation {
@@ -142,7 +136,7 @@ impl Invocation {
         }
         // rustc has the linker drop whatever is not used.
         (options.function_sections, options.data_sections) = (true, true);
-        Ok(Object { bytes: settings.compile(ir.0.as_bytes(), options)?, warnings })
+        settings.compile(ir.0.as_bytes(), options, warnings)
     }
 }
 

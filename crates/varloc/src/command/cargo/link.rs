@@ -10,8 +10,8 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
-use super::invocation::{Invocation, Object};
-use crate::command::backend::Settings;
+use super::invocation::Invocation;
+use crate::command::backend::{Object, Settings};
 use crate::command::{files, process};
 
 /// The files through which the wrapper and the linker speak, in a scratch folder.
@@ -81,8 +81,8 @@ pub fn run(scratch: &Path, arguments: &[OsString], settings: &Settings) -> Resul
     match invocation.compile(&ir, settings) {
         Ok(object) => {
             replace_object(&invocation, &ir.object_suffix()?, &object.bytes)?;
-            fs::write(scratch.join(OBJECT), object.bytes)?;
-            fs::write(scratch.join(WARNINGS), object.warnings.join("\n"))?;
+            files::write(&scratch.join(OBJECT), &object.bytes)?;
+            files::write(&scratch.join(WARNINGS), object.warnings.join("\n").as_bytes())?;
         }
         Err(_) if settings.falls_back => {}
         Err(_) => return Ok(()),
@@ -93,5 +93,5 @@ pub fn run(scratch: &Path, arguments: &[OsString], settings: &Settings) -> Resul
 fn replace_object(invocation: &Invocation, suffix: &str, bytes: &[u8]) -> Result<()> {
     let path = invocation.output("", suffix.trim_start_matches('.'));
     ensure!(path.exists(), "rustc has not written {}", path.display());
-    files::write(&path, bytes).with_context(|| files::cannot_write(&path))
+    files::write(&path, bytes)
 }

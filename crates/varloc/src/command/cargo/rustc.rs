@@ -1,11 +1,9 @@
 //! varloc as the wrapper through which cargo runs rustc.
 
-use std::env;
 use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::Command;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
 
@@ -78,10 +76,8 @@ fn replace_code(
     }
     let suffix = ir.object_suffix()?;
     archives(invocation).try_for_each(|path| {
-        let cannot_write = || files::cannot_write(&path);
-        let old = fs::read(&path).with_context(cannot_write)?;
-        let new = archive::with_member(&old, &suffix, &object.bytes).with_context(cannot_write)?;
-        files::write(&path, &new).with_context(cannot_write)
+        let new = archive::with_member(&files::read(&path)?, &suffix, &object.bytes);
+        files::write(&path, &new.with_context(|| files::cannot_write(&path))?)
     })
 }
 
@@ -108,7 +104,5 @@ fn depend_on_settings(invocation: &Invocation) -> Result<()> {
         return Ok(());
     }
     let line = format!("\n# env-dep:{SETTINGS}={}\n", env::var(SETTINGS)?);
-    let file = File::options().append(true).open(&path);
-    file.and_then(|mut it| it.write_all(line.as_bytes()))
-        .with_context(|| files::cannot_write(&path))
+    files::write(&path, &[files::read(&path)?, line.into_bytes()].concat())
 }

@@ -32,7 +32,7 @@ pub fn completed(job: &Job, target: Option<Target>, scratch: &Path) -> Result<Jo
     if target == Some(Target::Wasm32) && has_builtins {
         let path = scratch.join("stack-protector.o");
         let object = varloc::compile(STACK_PROTECTOR.as_bytes(), &Options::default())?;
-        fs::write(&path, object).with_context(|| files::cannot_write(&path))?;
+        files::write(&path, &object)?;
         job.push(path);
     }
     Ok(job)

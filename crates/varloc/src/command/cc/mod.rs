@@ -17,7 +17,7 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail};
 
 use super::backend::unmet::not_followed;
-use super::backend::{Settings, end_of_options, settings_help};
+use super::backend::{Object, Settings, end_of_options, settings_help};
 use super::process::Reported;
 use super::{Misuse, announce, files, process, say};
 use clang::{Clang, Plan};
@@ -150,17 +150,18 @@ impl Session<'_> {
         let mut fallback = job.clone();
         let object = match Request::of(job) {
             Ok(Request { options, warnings }) => {
-                warnings.into_iter().for_each(|warning| self.warn(warning));
+                warnings.iter().for_each(|warning| self.warn(warning.clone()));
                 let ir = self.ir_of(job)?;
                 // The front end has now shown its warnings.
                 fallback.push("-w");
-                self.settings.compile(&ir, options)
+                self.settings.compile(&ir, options, warnings)
             }
             Err(cause) => Err(cause),
         };
         match object {
-            Ok(bytes) => {
-                files::write(&output, &bytes).with_context(|| files::cannot_write(&output))
+            Ok(Object { bytes, warnings }) => {
+                warnings.into_iter().for_each(|warning| self.warn(warning));
+                files::write(&output, &bytes)
             }
             Err(cause) => {
                 self.settings.fall_back(&files::name(input), &cause, "clang")?;

@@ -1,0 +1,43 @@
+//! What a compilation has to say beside its output.
+
+use std::fmt;
+
+use crate::terminal::printable;
+
+/// What [`compile_with_log`](crate::compile_with_log) hands over. It prints as text for people, with
+/// no line feed at its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Message<'a> {
+    /// The module as MIR text, for [`Options::print_after`](crate::Options::print_after).
+    Mir(&'a str),
+    /// The table for [`Options::statistics`](crate::Options::statistics).
+    Statistics(&'a str),
+    /// A warning: the input asks for this hardening or instrumentation, and does not get it.
+    NotFollowed(&'a str),
+    /// A warning: tracking gave up on some or all variables of the function with this symbol.
+    Untracked(&'a str),
+}
+
+impl Message<'_> {
+    /// Whether it comes unasked, because the output falls short of the input.
+    pub fn is_warning(self) -> bool {
+        matches!(self, Message::NotFollowed(_) | Message::Untracked(_))
+    }
+}
+
+impl fmt::Display for Message<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Message::Mir(text) | Message::Statistics(text) => {
+                f.write_str(text.strip_suffix('\n').unwrap_or(text))
+            }
+            Message::NotFollowed(request) => write!(f, "{request} is not followed"),
+            Message::Untracked(symbol) => write!(
+                f,
+                "variables of `{}` are unavailable: they would take too long to track",
+                printable(symbol)
+            ),
+        }
+    }
+}
