@@ -23,7 +23,7 @@ pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
             jump.op == Op::Jump && !(keeps_statements && jump.from.position.is_some())
         })
     };
-    let mut is_later = SecondaryMap::<Block, bool>::new();
+    let mut is_later = function.block_map::<bool>();
     for &block in function.layout[1..].iter().rev() {
         if only_jumps(&function.blocks[block]) {
             // A chain of bypassed blocks only runs forwards, and so has an end.
@@ -48,8 +48,8 @@ pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
 ///                         b far
 /// ```
 pub fn relax(context: &Context<'_>, function: &mut Function) -> Result<()> {
-    let mut starts = SecondaryMap::<Block, usize>::new();
-    let mut ends = SecondaryMap::<Block, usize>::new();
+    let mut starts = function.block_map::<usize>();
+    let mut ends = function.block_map::<usize>();
     let most_words = |inst: &Inst| match inst.op {
         Op::Assembly { assembly } => function.assemblies[assembly].template.lines().count(),
         _ => 1,
@@ -108,7 +108,7 @@ pub struct Flow {
 
 impl Flow {
     pub fn new(function: &Function) -> Self {
-        let mut flow = Flow { destinations: SecondaryMap::new(), following: SecondaryMap::new() };
+        let mut flow = Flow { destinations: function.block_map(), following: function.block_map() };
         let mut next = None;
         for &block in function.layout.iter().rev() {
             let data = &function.blocks[block];

@@ -2,42 +2,56 @@
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
-use crate::ir::{Block, Function};
+use super::Groups;
+use crate::ir::{Block, Function, sized_map};
 
 /// The part of a function's control-flow graph that its entry reaches.
 pub struct Cfg {
     order: Vec<Block>,
     /// Each block's index in `order`.
     ranks: SecondaryMap<Block, u32>,
-    /// Block `n`'s predecessors are `predecessors[starts[n]..starts[n + 1]]`.
-    starts: Vec<u32>,
-    predecessors: Vec<Block>,
+    predecessors: Groups<Block, Block>,
 }
 
 const UNREACHABLE: u32 = u32::MAX;
+
+/// The blocks that an iteration has yet to visit again.
+pub struct Due<'a> {
+    cfg: &'a Cfg,
+    /// By rank.
+    is_due: Vec<bool>,
+    current: usize,
+    /// Where the next sweep starts.
+    next: usize,
+}
+
+impl Due<'_> {
+    #[inline]
+    pub fn add(&mut self, block: Block) {
+        let rank = self.cfg.rank(block) as usize;
+        self.is_due[rank] = true;
+        if rank <= self.current {
+            self.next = self.next.min(rank);
+        }
+    }
+}
 
 impl Cfg {
     pub fn new<Op>(function: &Function<Op>) -> Self {
         let order = reverse_postorder(function);
         let mut ranks = SecondaryMap::with_default(UNREACHABLE);
-        let mut starts = vec![0; function.blocks.len() + 1];
-        for (rank, &block) in order.iter().enumerate() {
-            ranks[block] = rank as u32;
-            function.blocks[block].successors().for_each(|target| starts[target.index()] += 1);
+        ranks.resize(function.blocks.len());
+        let mut edges = Vec::with_capacity(2 * order.len());
+        for (rank, &block) in (0..).zip(&order) {
+            ranks[block] = rank;
+            edges.extend(function.blocks[block].successors().map(|target| (target, block)));
         }
-        let mut total = 0;
-        for start in &mut starts {
-            total += *start;
-            *start = total;
-        }
-        let mut predecessors = vec![function.entry(); total as usize];
-        for &block in order.iter().rev() {
-            for target in function.blocks[block].successors() {
-                starts[target.index()] -= 1;
-                predecessors[starts[target.index()] as usize] = block;
-            }
-        }
-        Cfg { order, ranks, starts, predecessors }
+        Cfg { order, ranks, predecessors: Groups::new(function.blocks.len(), &edges) }
+    }
+
+    /// A map with room for all the blocks.
+    pub fn block_map<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
+        sized_map(self.ranks.values().len())
     }
 
     /// The blocks in reverse postorder: each comes before its successors, but for back edges.
@@ -47,6 +61,7 @@ impl Cfg {
     }
 
     /// The index of a block in [`order`](Self::order).
+    #[inline]
     pub fn rank(&self, block: Block) -> u32 {
         self.ranks[block]
     }
@@ -56,20 +71,16 @@ impl Cfg {
     }
 
     /// Visits the reachable blocks in reverse postorder, again and again until none is due. At
-    /// first only the entry is; `visit` makes others due through its second argument.
-    pub fn iterate(&self, mut visit: impl FnMut(Block, &mut dyn FnMut(Block))) {
-        let order = &self.order;
-        let mut is_due = vec![false; order.len()];
-        is_due[0] = true;
-        let mut next = 0;
-        while next < order.len() {
-            for rank in std::mem::replace(&mut next, order.len())..order.len() {
-                if std::mem::take(&mut is_due[rank]) {
-                    visit(order[rank], &mut |block| {
-                        let due = self.rank(block) as usize;
-                        is_due[due] = true;
-                        next = if due <= rank { next.min(due) } else { next };
-                    });
+    /// first only the entry is.
+    pub fn iterate(&self, mut visit: impl FnMut(Block, &mut Due<'_>)) {
+        let count = self.order.len();
+        let mut due = Due { cfg: self, is_due: vec![false; count], current: 0, next: 0 };
+        due.is_due[0] = true;
+        while due.next < count {
+            for rank in std::mem::replace(&mut due.next, count)..count {
+                if std::mem::take(&mut due.is_due[rank]) {
+                    due.current = rank;
+                    visit(self.order[rank], &mut due);
                 }
             }
         }
@@ -77,9 +88,9 @@ impl Cfg {
 
     /// The source of each edge into `block`, in reverse postorder. A block with two such edges is
     /// listed twice.
+    #[inline]
     pub fn predecessors(&self, block: Block) -> &[Block] {
-        let (start, end) = (self.starts[block.index()], self.starts[block.index() + 1]);
-        &self.predecessors[start as usize..end as usize]
+        &self.predecessors[block]
     }
 }
 
@@ -88,7 +99,8 @@ fn reverse_postorder<Op>(function: &Function<Op>) -> Vec<Block> {
     let mut order = Vec::with_capacity(function.layout.len());
     let entry = function.entry();
     seen[entry.index()] = true;
-    let mut path = vec![(entry, function.blocks[entry].successors())];
+    let mut path = Vec::with_capacity(function.layout.len());
+    path.push((entry, function.blocks[entry].successors()));
     while let Some((block, successors)) = path.last_mut() {
         if let Some(next) = successors.rfind(|next| !seen[next.index()]) {
             seen[next.index()] = true;

@@ -17,7 +17,7 @@ impl Dominators {
         for rank in (1..parents.len()).rev() {
             sizes[parents[rank] as usize] += sizes[rank];
         }
-        let mut subtrees = SecondaryMap::new();
+        let mut subtrees = cfg.block_map();
         // The number that each block gives to its next child.
         let mut next = vec![0; parents.len()];
         for (rank, &block) in cfg.order().iter().enumerate() {

@@ -18,14 +18,9 @@ pub fn frequencies<Op: Opcode>(
     loops: &Loops,
     appeal: impl Fn(&BlockData<Op>) -> f32,
 ) -> SecondaryMap<Block, f32> {
-    let mut appeals = SecondaryMap::<Block, f32>::with_capacity(function.blocks.len());
-    let mut depths = SecondaryMap::<Block, u32>::with_capacity(function.blocks.len());
-    for &block in cfg.order() {
-        appeals[block] = appeal(&function.blocks[block]);
-        let outer = loops.enclosing(block).map_or(0, |header| depths[header]);
-        depths[block] = outer + u32::from(loops.is_header(block));
-    }
-    let mut frequencies = SecondaryMap::<Block, f32>::with_capacity(function.blocks.len());
+    let mut appeals = function.block_map::<f32>();
+    cfg.order().iter().for_each(|&block| appeals[block] = appeal(&function.blocks[block]));
+    let mut frequencies = function.block_map::<f32>();
     frequencies[function.entry()] = 1.0;
     for &block in cfg.order() {
         // A loop with many exits is still left only as often as it is entered.
@@ -38,7 +33,7 @@ pub fn frequencies<Op: Opcode>(
         let pad = data.pad();
         let weight = |next: Block| match appeals[next] {
             _ if pad == Some(next) => BOUNDS.0,
-            appeal if depths[next] < depths[block] => appeal / (TRIPS - 1.0),
+            appeal if loops.depth(next) < loops.depth(block) => appeal / (TRIPS - 1.0),
             appeal => appeal,
         };
         let total: f32 = data.successors().map(weight).sum();

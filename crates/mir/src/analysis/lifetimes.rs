@@ -9,6 +9,7 @@
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use smallvec::{SmallVec, smallvec};
 
 use super::Cfg;
@@ -66,13 +67,6 @@ impl Lifetime {
     }
 }
 
-/// A value's use outside the block that defines it.
-struct DistantUse {
-    value: Value,
-    block: Block,
-    point: u32,
-}
-
 pub struct Lifetimes {
     pub values: SecondaryMap<Value, Lifetime>,
     pub blocks: SecondaryMap<Block, Range<u32>>,
@@ -84,62 +78,156 @@ pub fn lifetimes<Op>(
     cfg: &Cfg,
     count: impl Fn(Operand) -> bool,
 ) -> Lifetimes {
-    let mut lifetimes = SecondaryMap::<Value, Lifetime>::with_capacity(function.values.count());
-    let mut definitions =
-        SecondaryMap::<Value, Option<(Block, u32)>>::with_capacity(function.values.count());
-    let mut extents = SecondaryMap::<Block, Range<u32>>::new();
-    let mut distant = Vec::new();
+    let mut scan = Scan {
+        values: function.value_map(),
+        uses: Vec::with_capacity(function.values.count() / 2),
+    };
+    let mut extents = function.block_map::<Range<u32>>();
     let mut point = 0;
     for &id in &function.layout {
         let (block, start) = (&function.blocks[id], point);
-        for param in block.params.iter().filter_map(|param| param.name()) {
-            definitions[param] = Some((id, point));
-        }
-        let mut note_use = |definitions: &SecondaryMap<_, _>, value, point| match definitions[value]
-        {
-            Some((home, defined)) if home == id => lifetimes[value].0 = smallvec![defined..point],
-            _ => distant.push(DistantUse { value, block: id, point }),
-        };
+        block.params.iter().for_each(|&param| scan.define(param, id, point));
         for inst in &block.insts {
             point += 1;
             for arg in inst.args().iter().filter(|&&arg| count(arg)) {
-                note_use(&definitions, arg.value, point);
+                scan.read(arg.value, id, point);
             }
-            for result in inst.results().iter().filter_map(|result| result.name()) {
-                definitions[result] = Some((id, point));
-            }
+            inst.results().iter().for_each(|&result| scan.define(result, id, point));
         }
-        for &arg in block.edges.iter().flat_map(|edge| &edge.args) {
-            if !function.values.is_immediate(arg) {
-                note_use(&definitions, arg, point);
+        for edge in &block.edges {
+            for &arg in edge.args.iter().filter(|&&arg| !function.values.is_immediate(arg)) {
+                scan.read(arg, id, point);
             }
         }
         extents[id] = start..point;
     }
 
-    let mut budget = STEPS_PER_POINT * point as usize;
-    // The last value that was found to be live at the end of each block.
-    let mut live_out = SecondaryMap::<Block, Option<Value>>::new();
-    let mut live_in = Vec::new();
-    distant.sort_unstable_by_key(|used| (used.value, std::cmp::Reverse(used.point)));
-    distant.dedup_by_key(|used| (used.value, used.block));
-    for uses in distant.chunk_by(|a, b| a.value == b.value) {
-        let value = uses[0].value;
-        let Some((home, defined)) = definitions[value] else { continue };
-        let ranges = &mut lifetimes[value].0;
-        if budget == 0 {
-            *ranges = smallvec![EVERYWHERE];
-            continue;
+    let mut search = Search {
+        cfg,
+        extents: &extents,
+        budget: STEPS_PER_POINT * point as usize,
+        live_out: function.block_map(),
+        live_in: Vec::new(),
+        ranges: Vec::new(),
+    };
+    let mut values = function.value_map::<Lifetime>();
+    for (value, summary) in scan.values.iter() {
+        let Some(home) = summary.home.expand() else { continue };
+        if summary.last_distant != 0 {
+            values[value] = search.lifetime(value, home, summary, scan.distant_uses(summary));
+        } else if summary.is_used_at_home() {
+            values[value].0.push(summary.defined..summary.last_at_home);
         }
-        ranges.extend(uses.iter().map(|used| extents[used.block].start..used.point));
-        live_in.extend(uses.iter().map(|used| used.block));
+    }
+    Lifetimes { values, blocks: extents }
+}
+
+/// What one pass over the code finds.
+struct Scan {
+    values: SecondaryMap<Value, Summary>,
+    uses: Vec<DistantUse>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Summary {
+    /// The block that defines the value, and the points there of that and of its last use, or 0.
+    home: PackedOption<Block>,
+    defined: u32,
+    last_at_home: u32,
+    /// The index, counted from 1, of its last use elsewhere.
+    last_distant: u32,
+}
+
+impl Summary {
+    fn is_used_at_home(&self) -> bool {
+        self.last_at_home != 0
+    }
+}
+
+/// A value's last use in a block that does not define it.
+#[derive(Clone, Copy)]
+struct DistantUse {
+    block: Block,
+    point: u32,
+    previous: u32,
+}
+
+impl Scan {
+    #[inline]
+    fn define(&mut self, operand: Operand, block: Block, point: u32) {
+        if let Some(value) = operand.name() {
+            let summary = &mut self.values[value];
+            (summary.home, summary.defined) = (block.into(), point);
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, value: Value, block: Block, point: u32) {
+        let summary = &mut self.values[value];
+        if summary.home == block.into() {
+            return summary.last_at_home = point;
+        }
+        let previous = summary.last_distant;
+        match previous.checked_sub(1).map(|index| &mut self.uses[index as usize]) {
+            Some(last) if last.block == block => last.point = point,
+            _ => {
+                self.uses.push(DistantUse { block, point, previous });
+                summary.last_distant = self.uses.len() as u32;
+            }
+        }
+    }
+
+    fn distant_uses(&self, summary: &Summary) -> impl Iterator<Item = DistantUse> {
+        let numbered = |number: u32| Some(self.uses[number.checked_sub(1)? as usize]);
+        std::iter::successors(numbered(summary.last_distant), move |it| numbered(it.previous))
+    }
+}
+
+/// The way back from a value's distant uses to its definition.
+struct Search<'a> {
+    cfg: &'a Cfg,
+    extents: &'a SecondaryMap<Block, Range<u32>>,
+    budget: usize,
+    /// The last value that was found to be live at the end of each block.
+    live_out: SecondaryMap<Block, PackedOption<Value>>,
+    live_in: Vec<Block>,
+    ranges: Vec<Range<u32>>,
+}
+
+impl Search<'_> {
+    fn lifetime(
+        &mut self,
+        value: Value,
+        home: Block,
+        summary: &Summary,
+        uses: impl Iterator<Item = DistantUse>,
+    ) -> Lifetime {
+        if self.budget == 0 {
+            return Lifetime(smallvec![EVERYWHERE]);
+        }
+        let Search { ranges, live_in, extents, .. } = self;
+        ranges.clear();
+        ranges.extend(summary.is_used_at_home().then_some(summary.defined..summary.last_at_home));
+        for DistantUse { block, point, .. } in uses {
+            ranges.push(extents[block].start..point);
+            live_in.push(block);
+        }
         while let Some(block) = live_in.pop() {
-            for &source in cfg.predecessors(block) {
-                budget = budget.saturating_sub(1);
-                if live_out[source].replace(value) != Some(value) {
-                    let Range { start, end } = extents[source];
-                    ranges.push(if source == home { defined } else { start }..end);
-                    live_in.extend((source != home).then_some(source));
+            let sources = self.cfg.predecessors(block);
+            self.budget = self.budget.saturating_sub(sources.len());
+            for &source in sources {
+                if std::mem::replace(&mut self.live_out[source], value.into()) == value.into() {
+                    continue;
+                }
+                let Range { start, end } = extents[source];
+                let start = if source == home { summary.defined } else { start };
+                // The way back mostly leads to the block before, and then needs no sorting.
+                match ranges.last_mut() {
+                    Some(last) if last.start == end => last.start = start,
+                    _ => ranges.push(start..end),
+                }
+                if source != home {
+                    live_in.push(source);
                 }
             }
         }
@@ -149,7 +237,6 @@ pub fn lifetimes<Op>(
             range.end = range.end.max(if touches { next.end } else { 0 });
             touches
         });
-        ranges.reverse();
+        Lifetime(ranges.iter().rev().cloned().collect())
     }
-    Lifetimes { values: lifetimes, blocks: extents }
 }

@@ -7,19 +7,21 @@ use super::{Cfg, Dominators, Partition};
 use crate::ir::Block;
 
 pub struct Loops {
-    /// The header of the innermost loop around each block, not counting the block's own.
-    enclosing: SecondaryMap<Block, PackedOption<Block>>,
-    is_header: SecondaryMap<Block, bool>,
+    blocks: SecondaryMap<Block, Nesting>,
     is_reducible: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Nesting {
+    /// The header of the innermost loop around the block, not counting the block's own.
+    enclosing: PackedOption<Block>,
+    is_header: bool,
+    depth: u32,
 }
 
 impl Loops {
     pub fn new(cfg: &Cfg) -> Self {
-        let mut loops = Loops {
-            enclosing: SecondaryMap::new(),
-            is_header: SecondaryMap::new(),
-            is_reducible: true,
-        };
+        let mut loops = Loops { blocks: cfg.block_map(), is_reducible: true };
         let mut dominators = None;
         // Each block's leader is the outermost header found around it so far.
         let mut outermost = Partition::default();
@@ -31,7 +33,7 @@ impl Loops {
                 }
                 if dominators.get_or_insert_with(|| Dominators::new(cfg)).dominates(header, source)
                 {
-                    loops.is_header[header] = true;
+                    loops.blocks[header].is_header = true;
                     pending.push(source);
                 } else {
                     loops.is_reducible = false;
@@ -40,11 +42,15 @@ impl Loops {
             while let Some(block) = pending.pop() {
                 let block = outermost.leader(block);
                 if block != header {
-                    loops.enclosing[block] = header.into();
+                    loops.blocks[block].enclosing = header.into();
                     outermost.join(header, block);
                     pending.extend(cfg.predecessors(block));
                 }
             }
+        }
+        for &block in cfg.order() {
+            let outer = loops.enclosing(block).map_or(0, |header| loops.depth(header));
+            loops.blocks[block].depth = outer + u32::from(loops.is_header(block));
         }
         loops
     }
@@ -55,12 +61,17 @@ impl Loops {
     }
 
     pub fn is_header(&self, block: Block) -> bool {
-        self.is_header[block]
+        self.blocks[block].is_header
+    }
+
+    /// How many loops `block` is in, counting one that it is the header of.
+    pub fn depth(&self, block: Block) -> u32 {
+        self.blocks[block].depth
     }
 
     /// The innermost loop around `block`. For a header, that is the loop around its own.
     pub fn enclosing(&self, block: Block) -> Option<Block> {
-        self.enclosing[block].expand()
+        self.blocks[block].enclosing.expand()
     }
 
     /// The innermost loop that `block` is in or is the header of.

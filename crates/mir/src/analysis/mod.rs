@@ -3,6 +3,7 @@
 mod cfg;
 mod dominators;
 mod frequencies;
+mod groups;
 mod lifetimes;
 mod loops;
 mod partition;
@@ -11,6 +12,7 @@ mod sharing;
 pub use cfg::Cfg;
 pub use dominators::Dominators;
 pub use frequencies::frequencies;
+pub use groups::Groups;
 pub use lifetimes::{Lifetime, Lifetimes, lifetimes};
 pub use loops::Loops;
 pub use partition::Partition;

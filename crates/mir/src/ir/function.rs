@@ -6,8 +6,8 @@ use varloc_emit::ExceptionTable;
 use varloc_source::ScopeId;
 
 use super::{
-    Assembly, AssemblyId, Frame, Inst, Opcode, Operand, Provenance, Record, Signature, SignatureId,
-    Symbol, Value, Values,
+    Assembly, AssemblyId, Frame, Inst, Opcode, Operand, Origin, Provenance, Record, Signature,
+    SignatureId, Symbol, Value, Values, sized_map,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -148,9 +148,23 @@ impl<Op> Function<Op> {
         self.layout.iter().flat_map(|&block| &self.blocks[block].insts)
     }
 
+    /// A map with room for all the blocks so far.
+    pub fn block_map<T: Clone + Default>(&self) -> SecondaryMap<Block, T> {
+        sized_map(self.blocks.len())
+    }
+
+    /// A map with room for all the values so far.
+    pub fn value_map<T: Clone + Default>(&self) -> SecondaryMap<Value, T> {
+        sized_map(self.values.count())
+    }
+
+    pub fn inst_count(&self) -> usize {
+        self.layout.iter().map(|&block| self.blocks[block].insts.len()).sum()
+    }
+
     /// Each block's index in the layout.
     pub fn layout_indices(&self) -> SecondaryMap<Block, u32> {
-        let mut indices = SecondaryMap::with_capacity(self.blocks.len());
+        let mut indices = self.block_map();
         (0..).zip(&self.layout).for_each(|(index, &block)| indices[block] = index);
         indices
     }
@@ -159,15 +173,16 @@ impl<Op> Function<Op> {
     pub fn for_each_use(&self, mut visit: impl FnMut(Value)) {
         for &block in &self.layout {
             let block = &self.blocks[block];
-            let args = block.insts.iter().flat_map(Inst::args).filter_map(|arg| arg.name());
-            args.chain(block.edges.iter().flat_map(|edge| edge.args.iter().copied()))
-                .for_each(&mut visit);
+            for inst in &block.insts {
+                inst.args().iter().filter_map(|arg| arg.name()).for_each(&mut visit);
+            }
+            block.edges.iter().for_each(|edge| edge.args.iter().copied().for_each(&mut visit));
         }
     }
 
     /// How many arguments of instructions and edges name each value.
     pub fn use_counts(&self) -> SecondaryMap<Value, u32> {
-        let mut counts = SecondaryMap::with_capacity(self.values.count());
+        let mut counts = self.value_map();
         self.for_each_use(|value| counts[value] += 1);
         counts
     }
@@ -175,18 +190,22 @@ impl<Op> Function<Op> {
     /// The values that the code or a record names, and those that their origins lead to. MIR text
     /// has no others, so no other may have a say in the output.
     pub fn reachable_values(&self) -> EntitySet<Value> {
-        let mut pending: Vec<_> = self.frame.base.iter().filter_map(|base| base.name()).collect();
+        let (mut reachable, mut pending) = (EntitySet::with_capacity(self.values.count()), vec![]);
+        let mut reach = |value| {
+            let mut next = Some(value);
+            while let Some(value) = next {
+                if reachable.insert(value) && self.values.origin(value) != Origin::Own {
+                    pending.extend(self.values.sources(value));
+                }
+                next = pending.pop();
+            }
+        };
+        self.frame.base.iter().filter_map(|base| base.name()).for_each(&mut reach);
         for block in self.layout.iter().map(|&block| &self.blocks[block]) {
             let operands = block.insts.iter().flat_map(Inst::operands).chain(&block.params);
-            pending.extend(operands.filter_map(|operand| operand.name()));
-            pending.extend(block.edges.iter().flat_map(|edge| &edge.args));
-            pending.extend(block.records.iter().flat_map(Record::operands));
-        }
-        let mut reachable = EntitySet::with_capacity(self.values.count());
-        while let Some(value) = pending.pop() {
-            if reachable.insert(value) {
-                pending.extend(self.values.sources(value));
-            }
+            operands.filter_map(|operand| operand.name()).for_each(&mut reach);
+            block.edges.iter().flat_map(|edge| &edge.args).copied().for_each(&mut reach);
+            block.records.iter().flat_map(Record::operands).copied().for_each(&mut reach);
         }
         reachable
     }
@@ -224,7 +243,8 @@ impl<Op> Function<Op> {
     /// Parts the function from its instructions, so that selection can read those while it fills
     /// the same blocks with another set's.
     pub fn take_insts<New>(self) -> (Function<New>, PrimaryMap<Block, Vec<Inst<Op>>>) {
-        let (mut blocks, mut code) = (PrimaryMap::new(), PrimaryMap::new());
+        let mut blocks = PrimaryMap::with_capacity(self.blocks.len());
+        let mut code = PrimaryMap::with_capacity(self.blocks.len());
         for (_, BlockData { params, insts, edges, records }) in self.blocks {
             blocks.push(BlockData { params, insts: Vec::new(), edges, records });
             code.push(insts);

@@ -148,20 +148,32 @@ pub struct Inst<Op> {
     pub from: Provenance,
     result_count: u32,
     /// The results, then the arguments.
-    operands: SmallVec<[Operand; 3]>,
+    operands: SmallVec<[Operand; INLINE]>,
 }
+
+/// How many operands an instruction holds without allocating.
+const INLINE: usize = 3;
 
 impl<Op> Inst<Op> {
     /// Results and arguments are [`Value`]s or [`Operand`]s.
+    #[inline]
     pub fn new(
         op: Op,
         results: &[impl Into<Operand> + Copy],
         args: &[impl Into<Operand> + Copy],
         from: Provenance,
     ) -> Self {
-        let mut operands = SmallVec::with_capacity(results.len() + args.len());
-        results.iter().for_each(|&result| operands.push(result.into()));
-        args.iter().for_each(|&arg| operands.push(arg.into()));
+        let count = results.len() + args.len();
+        let operand = |index: usize| match results.get(index) {
+            Some(&result) => result.into(),
+            None => args
+                .get(index - results.len())
+                .map_or(Value::reserved_value().into(), |&arg| arg.into()),
+        };
+        let operands = match count {
+            ..=INLINE => SmallVec::from_buf_and_len([operand(0), operand(1), operand(2)], count),
+            _ => SmallVec::from_vec((0..count).map(operand).collect()),
+        };
         Inst { op, from, result_count: results.len() as u32, operands }
     }
 

@@ -16,6 +16,7 @@ mod types;
 mod value;
 
 pub use assembly::{Assembly, AssemblyId, Constraint};
+use cranelift_entity::{EntityRef, SecondaryMap};
 pub use frame::{Frame, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};
 pub use inst::{
@@ -30,3 +31,10 @@ pub use signature::{Extension, Parameter, Passing, Signature, SignatureId};
 pub use types::{Align, Type, low_bits, sign_extend};
 pub use value::{Derivation, Immediate, Origin, Value, Values};
 pub use varloc_emit::{Clause, ExceptionTable};
+
+/// A map with room for the first `count` entities. One that grows as it is filled is much slower.
+pub(crate) fn sized_map<E: EntityRef, T: Clone + Default>(count: usize) -> SecondaryMap<E, T> {
+    let mut map = SecondaryMap::new();
+    map.resize(count);
+    map
+}

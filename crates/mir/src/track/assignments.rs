@@ -67,6 +67,13 @@ impl Assignments {
         BindingId::MIN.saturating_add(self.bindings.len() as u32 - 1)
     }
 
+    /// A part, as the history calculator knows it.
+    pub fn piece(&self, part: Part) -> (u32, Option<varloc_history::Fragment>) {
+        let (variable, fragment) = self.parts[part as usize];
+        let convert = |Fragment { offset, size }| varloc_history::Fragment { offset, size };
+        (variable, fragment.map(convert))
+    }
+
     /// How many parts are out of scope for good, by the block of this rank.
     pub fn parts_over_by(&self, rank: u32) -> Part {
         self.last_ranks.partition_point(|&last| last < rank) as Part
@@ -131,6 +138,12 @@ pub fn read<Op>(
     let (read, variable_numbers, label_numbers, binding_numbers, homes) = Default::default();
     let mut reader =
         Reader { source, names, read, variable_numbers, label_numbers, binding_numbers, homes };
+    let records: usize = function.blocks.values().map(|block| block.records.len()).sum();
+    reader.read.extents = function.block_map();
+    reader.read.actions.reserve(records + records / 8);
+    reader.read.bindings.reserve(records / 2);
+    reader.binding_numbers.reserve(records / 2);
+    reader.variable_numbers.reserve(records / 3);
     for &block in &function.layout {
         let start = reader.read.actions.len();
         for (index, record) in function.blocks[block].placed_records() {
@@ -185,7 +198,7 @@ impl Reader<'_, '_> {
     fn assignment(&mut self, index: usize, assignment: &Assignment, is_declaration: bool) {
         let variable =
             number(&mut self.variable_numbers, &mut self.read.variables, assignment.variable);
-        self.read.siblings.resize(self.read.variables.len(), SmallVec::new());
+        self.read.siblings.resize_with(self.read.variables.len(), SmallVec::new);
         if let Some(Description { expression, operands }) = &assignment.description
             && *expression == Expression::VALUE
             && let Some(limbs) = self.names.values.parts(self.names.representative(operands[0]))

@@ -9,11 +9,12 @@ use varloc_emit::{Call, Location};
 use varloc_history::{Calculator, Histories};
 
 use super::assignments::{Action, Assignments, BindingId, Part};
+use super::cursor::{Cursor, State};
 use super::journal::{Change, Journal, Moment};
 use super::locate::{Findings, Locator, history_place};
 use super::names::{Name, Names};
-use super::places::{Cursor, Places, State};
-use super::shared_map::SharedMap;
+use super::places::Places;
+use super::shared_map::{Draft, Forest, SharedMap};
 use super::variables::Variables;
 use super::watchers::Watchers;
 use super::{Code, Effect, calls};
@@ -27,7 +28,8 @@ struct Walker<'a, Op> {
     calculator: Calculator<Location>,
     cursor: Cursor,
     /// From parts to their bindings.
-    bindings: SharedMap,
+    bindings: Draft,
+    forest: Forest,
     watchers: Watchers,
     /// The parts whose location may have changed.
     stale: Vec<Part>,
@@ -50,7 +52,7 @@ pub fn walk<Op: Opcode>(
     code: &Code<'_, Op>,
     names: &Names<'_>,
     assignments: &Assignments,
-    variables: &Variables,
+    variables: Variables,
     arrivals: &SecondaryMap<Name, Option<u8>>,
     Places { entering, cursor }: Places,
 ) -> Option<Walked> {
@@ -60,7 +62,8 @@ pub fn walk<Op: Opcode>(
         assignments,
         calculator: Calculator::ignoring(code.cx.options.ignored_rule),
         cursor,
-        bindings: SharedMap::new(assignments.parts.len()),
+        bindings: SharedMap::default().draft(&variables.forest),
+        forest: variables.forest,
         watchers: Watchers::new(names.entries.len(), assignments.parts.len()),
         stale: Vec::new(),
         found: Findings::default(),
@@ -70,7 +73,7 @@ pub fn walk<Op: Opcode>(
     };
     let mut end = 0;
     for &block in &code.function.layout {
-        walker.enter(end, block, &variables.entering[block], entering[block].as_ref());
+        walker.enter(end, block, variables.entering[block], entering[block].unwrap_or_default());
         end = walker.walk_block(end, block)?;
         walker.calculator.end_block(end);
     }
@@ -85,7 +88,7 @@ pub fn walk<Op: Opcode>(
 
 impl<Op: Opcode> Walker<'_, Op> {
     /// Reopens what is the same as at the end of the block before, and opens the rest anew.
-    fn enter(&mut self, address: u32, block: Block, bindings: &SharedMap, places: Option<&State>) {
+    fn enter(&mut self, address: u32, block: Block, bindings: SharedMap, places: State) {
         self.note(Moment::Entry(block));
         let had_frame = self.cursor.has_frame();
         self.cursor.enter(self.code, block, places, self.names);
@@ -93,14 +96,14 @@ impl<Op: Opcode> Walker<'_, Op> {
             self.watchers.wake_frame(&mut self.stale);
         }
         self.wake_moved(Availability::LostOnAnotherPath);
-        self.bindings.differences(bindings, |part, _, _| {
+        self.forest.differences(self.bindings.snapshot(&self.forest), bindings, |part, _, _| {
             self.watchers.forget(part);
             self.stale.push(part);
         });
-        self.bindings = bindings.clone();
+        self.bindings = bindings.draft(&self.forest);
         self.stale.sort_unstable();
         self.stale.dedup();
-        self.calculator.reopen(self.stale.iter().map(|&part| self.piece(part)).collect::<Vec<_>>());
+        self.calculator.reopen(self.stale.iter().map(|&part| self.assignments.piece(part)));
         self.relocate_stale(address);
     }
 
@@ -144,24 +147,26 @@ impl<Op: Opcode> Walker<'_, Op> {
     fn assign(&mut self, address: u32, part: Part, binding: Option<BindingId>) {
         self.note(Moment::Record);
         for other in self.assignments.overlapping(part) {
-            self.bindings.set(other, 0);
+            self.bindings.set(&mut self.forest, other, 0);
             self.open(address, other);
         }
-        self.bindings.set(part, binding.map_or(0, u32::from));
+        self.bindings.set(&mut self.forest, part, binding.map_or(0, u32::from));
         if !self.open(address, part) {
-            let (variable, fragment) = self.piece(part);
+            let (variable, fragment) = self.assignments.piece(part);
             self.calculator.unassign(address, variable, fragment);
         }
     }
 
     fn apply(&mut self, end: u32, effect: Effect) {
         self.cursor.apply(effect, self.names);
-        self.wake_moved(match effect {
-            Effect::Pop { .. } => Availability::Popped,
-            Effect::Call { .. } => Availability::DestroyedByCall,
-            Effect::FrameReleased => Availability::NoFrame,
-            _ => Availability::Overwritten,
-        });
+        if self.cursor.has_moved() {
+            self.wake_moved(match effect {
+                Effect::Pop { .. } => Availability::Popped,
+                Effect::Call { .. } => Availability::DestroyedByCall,
+                Effect::FrameReleased => Availability::NoFrame,
+                _ => Availability::Overwritten,
+            });
+        }
         match effect {
             Effect::Define { place, .. }
             | Effect::Clobber(place)
@@ -187,7 +192,7 @@ impl<Op: Opcode> Walker<'_, Op> {
     }
 
     fn wake_moved(&mut self, cause: Availability) {
-        for name in self.cursor.moved.drain(..) {
+        for name in self.cursor.take_moved() {
             self.journal.iter_mut().for_each(|journal| journal.moved(name, cause));
             self.watchers.wake(name.index(), &mut self.stale);
         }
@@ -203,7 +208,7 @@ impl<Op: Opcode> Walker<'_, Op> {
     fn open(&mut self, address: u32, part: Part) -> bool {
         self.code.budget.spend(1);
         self.watchers.forget(part);
-        let Some(binding) = BindingId::new(self.bindings.get(part)) else {
+        let Some(binding) = BindingId::new(self.bindings.get(&self.forest, part)) else {
             self.journal.iter_mut().for_each(|journal| journal.unbound(address, part));
             return false;
         };
@@ -220,7 +225,7 @@ impl<Op: Opcode> Walker<'_, Op> {
         if self.found.consulted_frame {
             self.watchers.watch_frame(part);
         }
-        let (variable, fragment) = self.piece(part);
+        let (variable, fragment) = self.assignments.piece(part);
         let reads = self.found.reads.iter().copied();
         location
             .map(|location| self.calculator.assign(address, variable, fragment, location, reads))
@@ -230,16 +235,5 @@ impl<Op: Opcode> Walker<'_, Op> {
     fn locator(&mut self) -> Locator<'_, Op> {
         let Walker { code, names, cursor, arrivals, found, .. } = self;
         Locator { code, names, cursor, arrivals, found }
-    }
-
-    fn piece(&self, part: Part) -> (u32, Option<varloc_history::Fragment>) {
-        let (variable, fragment) = self.assignments.parts[part as usize];
-        (
-            variable,
-            fragment.map(|fragment| varloc_history::Fragment {
-                offset: fragment.offset,
-                size: fragment.size,
-            }),
-        )
     }
 }

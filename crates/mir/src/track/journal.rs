@@ -6,9 +6,9 @@ use varloc_history::Place;
 
 use super::Code;
 use super::assignments::Part;
+use super::cursor::Cursor;
 use super::locate::Findings;
 use super::names::{Name, Names};
-use super::places::Cursor;
 use crate::ir::{Block, Opcode};
 use crate::statistics::Availability;
 

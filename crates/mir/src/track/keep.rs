@@ -11,7 +11,6 @@
 //!                        x = %b
 //! ```
 
-use cranelift_entity::SecondaryMap;
 use smallvec::smallvec;
 
 use super::assignments::{self, Action, Assignments, BindingId};
@@ -37,7 +36,8 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let mut names = Names::new(function, |ty| ty);
     let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
     let budget = Budget::new(function);
-    let Some(variables) = variables::solve(function, &cfg, &budget, &mut assignments, &mut names)
+    let Some(mut variables) =
+        variables::solve(function, &cfg, &budget, &mut assignments, &mut names)
     else {
         function.has_untracked_variables = true;
         return Ok(());
@@ -46,7 +46,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 
     // Each join becomes a parameter, in the same order as its arguments are added to every edge.
     for &source in cfg.order() {
-        for join in &variables.joins[source] {
+        for join in variables.joins.out_of(source) {
             let entry = &mut entries[join.name];
             if entry.value.is_none() {
                 let param = *entry.value.insert(function.values.fresh(entry.ty));
@@ -56,14 +56,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     }
     let value = |name: Name| entries[name].value;
     for &block in cfg.order() {
-        let joins = &variables.joins[block];
         for edge in &mut function.blocks[block].edges {
-            edge.args.extend(
-                variables::joins_towards(joins, edge.target)
-                    .filter_map(|join| value(join.argument)),
-            );
+            let joins = variables.joins.on(block, edge.target);
+            edge.args.extend(joins.filter_map(|join| value(join.argument)));
         }
-        let mut uses = last_uses(cx, &function.blocks[block], block, &assignments, &variables);
+        let mut uses = last_uses(cx, &function.blocks[block], block, &assignments, &mut variables);
         uses.sort_by_key(|&(index, _)| index);
         let operands = |(index, binding)| {
             let operands = assignments.binding(binding).operands.iter();
@@ -76,8 +73,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         let uses: Vec<_> = uses.collect();
         insert_keeps(&mut function.blocks[block].insts, &uses);
 
-        let records = variables.joined[block].iter().filter_map(|&part| {
-            let binding = assignments.binding(BindingId::new(variables.entering[block].get(part))?);
+        let records = variables.joined[block].iter().filter_map(|&(part, _)| {
+            let binding = BindingId::new(variables.entering[block].get(&variables.forest, part))?;
+            let binding = assignments.binding(binding);
             let (expression, operands) =
                 (binding.expression.clone(), smallvec![value(binding.operands[0].0)?]);
             let (variable, fragment) = assignments.parts[part as usize];
@@ -101,10 +99,10 @@ fn last_uses(
     block: &BlockData<Op>,
     id: Block,
     assignments: &Assignments,
-    variables: &Variables,
+    Variables { forest, entering, .. }: &mut Variables,
 ) -> Vec<(usize, BindingId)> {
     let mut uses = Vec::new();
-    let mut state = variables.entering[id].clone();
+    let mut state = entering[id].draft(forest);
     // Nothing may come between a tail call and its return.
     let is_tail_call = |inst: &Inst| matches!(inst.op, Op::Call { kind: CallKind::MustTail, .. });
     let end = block.insts.iter().position(is_tail_call).unwrap_or(block.insts.len() - 1);
@@ -119,20 +117,20 @@ fn last_uses(
             index.checked_sub(1).is_none_or(|before| destroys(&block.insts[before]));
         for ended in assignments.overlapping(part).chain([part]) {
             uses.extend(
-                BindingId::new(state.get(ended))
+                BindingId::new(state.get(forest, ended))
                     .map(|old| (index - usize::from(!is_after_call), old)),
             );
-            state.set(ended, 0);
+            state.set(forest, ended, 0);
         }
         // A use here keeps the new value from being computed any later.
         uses.extend(binding.map(|new| (index, new)));
-        state.set(part, binding.map_or(0, u32::from));
+        state.set(forest, part, binding.map_or(0, u32::from));
     }
 
-    let nothing = SharedMap::new(assignments.parts.len());
-    let following = block.successors().map(|next| &variables.entering[next]);
-    for next in following.chain(block.edges.is_empty().then_some(&nothing)) {
-        state.differences(next, |_, ours, theirs| {
+    let state = state.snapshot(forest);
+    let following = block.successors().map(|next| entering[next]);
+    for next in following.chain(block.edges.is_empty().then(SharedMap::default)) {
+        forest.differences(state, next, |_, ours, theirs| {
             uses.extend(BindingId::new(ours).filter(|_| theirs == 0).map(|binding| (end, binding)));
         });
     }
@@ -163,7 +161,7 @@ fn insert_keeps(insts: &mut Vec<Inst>, uses: &[(usize, Value)]) {
 fn forget_uncomputed(function: &mut Function, cfg: &Cfg) {
     let dominators = Dominators::new(cfg);
     // Each value's block, and the first index there at which it exists.
-    let mut homes = SecondaryMap::<Value, Option<(Block, usize)>>::new();
+    let mut homes = function.value_map::<Option<(Block, usize)>>();
     for &id in cfg.order() {
         let (block, values) = (&mut function.blocks[id], &function.values);
         block.param_values().for_each(|param| homes[param] = Some((id, 0)));

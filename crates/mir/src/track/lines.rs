@@ -30,7 +30,7 @@ fn placed_line<Op>(source: &Program, inst: &Inst<Op>) -> Option<Line> {
 pub fn rows<Op: Opcode>(code: &Code<'_, Op>) -> Vec<Row> {
     let (source, function, trace) = (&code.cx.module.source, code.function, code.trace);
     let entering = lines_on_entry(source, function, &code.cfg);
-    let mut rows = Vec::<Row>::new();
+    let mut rows = Vec::<Row>::with_capacity(function.inst_count());
     let mut has_prologue_end = false;
     for &block in &function.layout {
         let (insts, first) = (&function.blocks[block].insts, code.starts[block]);
@@ -84,8 +84,7 @@ fn lines_on_entry<Op>(
     function: &Function<Op>,
     cfg: &Cfg,
 ) -> SecondaryMap<Block, Option<Line>> {
-    let (mut entering, mut leaving) =
-        (SecondaryMap::new(), SecondaryMap::<Block, Option<Line>>::new());
+    let (mut entering, mut leaving) = (function.block_map(), function.block_map::<Option<Line>>());
     for &block in cfg.order() {
         let incoming = cfg.predecessors(block).iter().map(|&source| leaving[source]);
         entering[block] = incoming.reduce(|a, b| a.filter(|_| a == b)).flatten();

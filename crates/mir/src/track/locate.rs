@@ -13,8 +13,8 @@ use varloc_source::{BinaryOp, Expression, Operation};
 
 use super::Code;
 use super::assignments::Binding;
+use super::cursor::Cursor;
 use super::names::{Name, Names};
-use super::places::Cursor;
 use crate::ir::{Derivation, Immediate, Place, Slot, Value, low_bits};
 
 /// The most steps by which a value is recomputed.

@@ -4,7 +4,8 @@
 //! 1. `assignments` reads the records, and `names` follows each value that they name to the one
 //!    that stands for it in the code.
 //! 2. `variables` finds which assignment holds for each variable at the start of each block.
-//! 3. `places` finds which values are in which places there, from the target's [`Trace`].
+//! 3. `places` finds which values are in which places there, from the target's [`Trace`],
+//!    which a `cursor` follows.
 //! 4. `events` walks the code with both, and tells the history calculator where each variable
 //!    moves to. `locate` describes one variable, recomputing what is no longer anywhere.
 //!
@@ -21,6 +22,7 @@ mod assignments;
 mod budget;
 mod calls;
 mod ceiling;
+mod cursor;
 mod events;
 mod gaps;
 mod journal;
@@ -77,7 +79,7 @@ pub fn describe<Op: Opcode>(
     dwarf_register: fn(u8) -> u16,
 ) -> Option<Described> {
     let mut debug = FunctionDebug::new(function.subprogram?);
-    let (mut starts, mut count) = (SecondaryMap::new(), 0);
+    let (mut starts, mut count) = (function.block_map(), 0);
     for &block in &function.layout {
         starts[block] = count;
         count += function.blocks[block].insts.len();
@@ -135,6 +137,6 @@ fn follow<Op: Opcode>(
     let arrivals = calls::prepare(code, names);
     let places = cx.timed("track-places", || places::solve(code, &variables.joins, names))?;
     cx.timed("track-events", || {
-        events::walk(code, names, assignments, &variables, &arrivals, places)
+        events::walk(code, names, assignments, variables, &arrivals, places)
     })
 }

@@ -28,8 +28,23 @@ pub fn only(name: Name) -> NameSet {
     2 * name.as_u32() + 1
 }
 
+fn is_list(set: NameSet) -> bool {
+    set != EMPTY && set.is_multiple_of(2)
+}
+
 impl NameSets {
-    pub fn for_each(&self, set: NameSet, mut visit: impl FnMut(Name)) {
+    /// Visits the members of `set` that `other` lacks.
+    #[inline]
+    pub fn for_each_not_in(&self, set: NameSet, other: NameSet, mut visit: impl FnMut(Name)) {
+        self.for_each(set, |name| {
+            if !self.contains(other, name) {
+                visit(name);
+            }
+        });
+    }
+
+    #[inline]
+    fn for_each(&self, set: NameSet, mut visit: impl FnMut(Name)) {
         match set {
             EMPTY => {}
             _ if set % 2 == 1 => visit(Name::new(set as usize / 2)),
@@ -37,13 +52,15 @@ impl NameSets {
         }
     }
 
-    pub fn contains(&self, set: NameSet, name: Name) -> bool {
-        let mut is_found = false;
-        self.for_each(set, |member| is_found |= member == name);
-        is_found
+    #[inline]
+    fn contains(&self, set: NameSet, name: Name) -> bool {
+        set == only(name) || is_list(set) && self.lists[set as usize / 2 - 1].contains(&name)
     }
 
     pub fn with(&mut self, set: NameSet, name: Name) -> NameSet {
+        if set == EMPTY {
+            return only(name);
+        }
         let mut members = self.members(set, |_| true);
         match members.binary_search(&name) {
             Err(index) if members.len() < MAX_NAMES => members.insert(index, name),
@@ -52,19 +69,31 @@ impl NameSets {
         self.number(members)
     }
 
+    #[inline]
     pub fn filter(&mut self, set: NameSet, keep: impl Fn(Name) -> bool) -> NameSet {
         let mut keeps_all = true;
         self.for_each(set, |name| keeps_all &= keep(name));
-        if keeps_all { set } else { self.number(self.members(set, keep)) }
+        match keeps_all {
+            true => set,
+            false if is_list(set) => self.number(self.members(set, keep)),
+            false => EMPTY,
+        }
     }
 
     pub fn intersection(&mut self, a: NameSet, b: NameSet) -> NameSet {
+        if a != b && !is_list(a) && !is_list(b) {
+            return EMPTY;
+        }
         self.number(self.members(a, |name| self.contains(b, name)))
     }
 
     fn members(&self, set: NameSet, keep: impl Fn(Name) -> bool) -> Members {
         let mut members = smallvec![];
-        self.for_each(set, |name| members.extend(keep(name).then_some(name)));
+        self.for_each(set, |name| {
+            if keep(name) {
+                members.push(name);
+            }
+        });
         members
     }
 

@@ -32,16 +32,49 @@ pub struct Trace {
     /// The code offset and the index in `effects` at which each instruction starts, and the last ends.
     boundaries: Vec<(u32, u32)>,
     effects: Vec<Effect>,
+    counts: Counts,
+}
+
+/// How many there are of the places that a function's frame does not list.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Counts {
+    pub locals: u32,
+    pub stack_slots: u32,
+}
+
+impl Counts {
+    #[inline]
+    pub fn include(&mut self, place: Place) {
+        match place {
+            Place::Local(local) => self.locals = self.locals.max(local + 1),
+            Place::Stack(depth) => self.stack_slots = self.stack_slots.max(depth + 1),
+            Place::Register(_) | Place::Slot(_) => {}
+        }
+    }
 }
 
 impl Trace {
     /// A trace whose first instruction is at offset `start` in the function's bytes.
     pub fn new(start: u32) -> Self {
-        Trace { boundaries: vec![(start, 0)], effects: Vec::new() }
+        Trace { boundaries: vec![(start, 0)], effects: Vec::new(), counts: Counts::default() }
+    }
+
+    /// Makes room for this many instructions.
+    pub fn reserve(&mut self, insts: usize) {
+        self.boundaries.reserve(insts);
+        self.effects.reserve(insts);
     }
 
     /// Adds an effect to the current instruction.
+    #[inline]
     pub fn add(&mut self, effect: Effect) {
+        match effect {
+            Effect::Define { place, .. } | Effect::Clobber(place) => self.counts.include(place),
+            Effect::Copy { to, from, .. } => {
+                [to, from].into_iter().for_each(|it| self.counts.include(it))
+            }
+            _ => {}
+        }
         self.effects.push(effect);
     }
 
@@ -66,13 +99,7 @@ impl Trace {
             [self.boundaries[indices.start].1 as usize..self.boundaries[indices.end].1 as usize]
     }
 
-    /// Every place that is written, as often as it is.
-    pub fn places(&self) -> impl Iterator<Item = Place> {
-        self.effects.iter().filter_map(|effect| match *effect {
-            Effect::Define { place, .. }
-            | Effect::Clobber(place)
-            | Effect::Copy { to: place, .. } => Some(place),
-            _ => None,
-        })
+    pub(super) fn counts(&self) -> Counts {
+        self.counts
     }
 }

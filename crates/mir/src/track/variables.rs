@@ -15,13 +15,13 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::assignments::{Action, Assignments, Binding, BindingId, Part};
 use super::budget::Budget;
 use super::names::{Name, Names};
-use super::shared_map::SharedMap;
-use crate::analysis::Cfg;
+use super::shared_map::{Forest, SharedMap};
+use crate::analysis::{Cfg, Groups};
 use crate::ir::{Block, Function};
 
 /// On the edges from a block to `target`, `name` takes the value of `argument`.
@@ -32,20 +32,32 @@ pub struct Join {
     pub argument: Name,
 }
 
+/// The joins on the edges out of each block, in order of target.
+pub struct Joins(Groups<Block, Join>);
+
+impl Joins {
+    pub fn out_of(&self, source: Block) -> &[Join] {
+        &self.0[source]
+    }
+
+    pub fn on(&self, source: Block, target: Block) -> impl Iterator<Item = &Join> {
+        let joins = self.out_of(source);
+        let first = joins.partition_point(|join| join.target < target);
+        joins[first..].iter().take_while(move |join| join.target == target)
+    }
+}
+
 pub struct Variables {
+    pub forest: Forest,
     /// From parts to bindings, at the start of each block.
     pub entering: SecondaryMap<Block, SharedMap>,
     /// The parts that each block joins, unless it enters with no binding for them.
-    pub joined: SecondaryMap<Block, Vec<Part>>,
-    /// The joins on the edges out of each block, in order of target.
-    pub joins: SecondaryMap<Block, Vec<Join>>,
+    pub joined: SecondaryMap<Block, Joined>,
+    pub joins: Joins,
 }
 
-/// Those of a block's joins that are on its edges to `target`.
-pub fn joins_towards(joins: &[Join], target: Block) -> impl Iterator<Item = &Join> {
-    let first = joins.partition_point(|join| join.target < target);
-    joins[first..].iter().take_while(move |join| join.target == target)
-}
+/// Parts, each with the binding that stands for its join.
+pub type Joined = SmallVec<[(Part, BindingId); 2]>;
 
 pub fn solve<Op>(
     function: &Function<Op>,
@@ -54,57 +66,53 @@ pub fn solve<Op>(
     assignments: &mut Assignments,
     names: &mut Names<'_>,
 ) -> Option<Variables> {
-    let empty = SharedMap::new(assignments.parts.len());
-    let mut entering = SecondaryMap::with_default(empty.clone());
-    let mut leaving = SecondaryMap::<Block, Option<SharedMap>>::new();
-    let mut joiner = Joiner {
-        budget,
-        assignments,
-        names,
-        joined: SecondaryMap::new(),
-        bindings: FxHashMap::default(),
-    };
-    cfg.iterate(|block, make_due| {
+    let mut forest = Forest::new(assignments.parts.len(), 4 * function.layout.len());
+    let mut entering = function.block_map();
+    let mut leaving = function.block_map::<Option<SharedMap>>();
+    let (joined, bindings) = (function.block_map(), FxHashMap::default());
+    let mut joiner = Joiner { budget, assignments, names, joined, bindings };
+    cfg.iterate(|block, due| {
         if budget.is_spent() {
             return;
         }
-        let incoming =
-            cfg.predecessors(block).iter().filter_map(|&source| leaving[source].as_ref());
-        let mut state =
-            joiner.meet(block, cfg.rank(block), incoming).unwrap_or_else(|| empty.clone());
-        entering[block] = state.clone();
-        for &(_, action) in joiner.assignments.actions(block) {
+        let incoming = cfg.predecessors(block).iter().filter_map(|&source| leaving[source]);
+        entering[block] = joiner.meet(&mut forest, block, cfg.rank(block), incoming);
+        let (assignments, mut state) = (&*joiner.assignments, entering[block].draft(&forest));
+        for &(_, action) in assignments.actions(block) {
             if let Action::Assign(part, binding) = action {
-                joiner.assignments.overlapping(part).for_each(|other| state.set(other, 0));
-                state.set(part, binding.map_or(0, u32::from));
+                assignments.overlapping(part).for_each(|other| state.set(&mut forest, other, 0));
+                state.set(&mut forest, part, binding.map_or(0, u32::from));
             }
         }
-        let mut has_changed = leaving[block].is_none();
-        leaving[block].iter().for_each(|old| has_changed = old.differs_from(&state));
-        budget.spend(1 + joiner.assignments.actions(block).len() + joiner.joined[block].len());
-        if has_changed {
+        let state = state.snapshot(&forest);
+        let looked_at = assignments.actions(block).len() + joiner.joined[block].len();
+        budget.spend(1 + looked_at + forest.take_steps());
+        if leaving[block].is_none_or(|old| !forest.are_equal(old, state)) {
             leaving[block] = Some(state);
-            function.blocks[block].successors().for_each(make_due);
+            function.blocks[block].successors().for_each(|next| due.add(next));
         }
     });
 
     if budget.is_spent() {
         return None;
     }
-    let operand = |state: &SharedMap, part| {
-        Some(joiner.assignments.binding(BindingId::new(state.get(part))?).operands[0].0)
+    let operand = |state: SharedMap, part| {
+        let binding = BindingId::new(state.get(&forest, part))?;
+        Some(joiner.assignments.binding(binding).operands[0].0)
     };
-    let mut joins = SecondaryMap::<Block, Vec<Join>>::new();
+    let mut joins = Vec::new();
     for (target, parts) in joiner.joined.iter() {
-        for &part in parts {
-            let Some(name) = operand(&entering[target], part) else { continue };
+        for &(part, _) in parts {
+            let Some(name) = operand(entering[target], part) else { continue };
             for sources in cfg.predecessors(target).chunk_by(|a, b| a == b) {
-                let argument = leaving[sources[0]].as_ref().and_then(|state| operand(state, part));
-                joins[sources[0]].extend(argument.map(|argument| Join { target, name, argument }));
+                if let Some(argument) = leaving[sources[0]].and_then(|state| operand(state, part)) {
+                    joins.push((sources[0], Join { target, name, argument }));
+                }
             }
         }
     }
-    Some(Variables { entering, joined: joiner.joined, joins })
+    let joins = Joins(Groups::new(function.blocks.len(), &joins));
+    Some(Variables { entering, joined: joiner.joined, joins, forest })
 }
 
 struct Joiner<'a, 'b> {
@@ -112,43 +120,43 @@ struct Joiner<'a, 'b> {
     assignments: &'a mut Assignments,
     names: &'a mut Names<'b>,
     /// The parts that each block has ever joined. They stay joined, so that the iteration ends.
-    joined: SecondaryMap<Block, Vec<Part>>,
+    joined: SecondaryMap<Block, Joined>,
     bindings: FxHashMap<(Block, Part), BindingId>,
 }
 
 impl Joiner<'_, '_> {
-    fn meet<'s>(
+    fn meet(
         &mut self,
+        forest: &mut Forest,
         block: Block,
         rank: u32,
-        mut incoming: impl Iterator<Item = &'s SharedMap>,
-    ) -> Option<SharedMap> {
-        let mut previous = incoming.next()?;
-        let mut state = previous.clone();
-        state.clear_below(self.assignments.parts_over_by(rank));
+        mut incoming: impl Iterator<Item = SharedMap>,
+    ) -> SharedMap {
+        let mut previous = incoming.next().unwrap_or_default();
+        let in_scope = forest.without_keys_below(previous, self.assignments.parts_over_by(rank));
+        let mut state = in_scope.draft(forest);
         for &(_, action) in
             self.assignments.actions(block).iter().take_while(|&&(index, _)| index == 0)
         {
             if let Action::Assign(part, _) = action {
-                state.set(part, 0);
+                state.set(forest, part, 0);
             }
         }
-        for &part in &self.joined[block] {
-            if state.get(part) != 0 {
-                state.set(part, self.bindings[&(block, part)].get());
+        for &(part, binding) in &self.joined[block] {
+            if state.get(forest, part) != 0 {
+                state.set(forest, part, binding.get());
             }
         }
         // Neighbours differ less from each other than from the state, which has lost more.
-        for next in incoming {
-            previous.differences(next, |part, _, theirs| {
+        incoming.fold(state.snapshot(forest), |state, next| {
+            let neighbours = (std::mem::replace(&mut previous, next), next);
+            forest.meet(state, neighbours, |part, ours, theirs| {
                 self.budget.spend(1);
-                let both = BindingId::new(state.get(part)).zip(BindingId::new(theirs));
+                let both = BindingId::new(ours).zip(BindingId::new(theirs));
                 let joined = both.and_then(|(ours, theirs)| self.join(block, part, ours, theirs));
-                state.set(part, joined.map_or(0, u32::from));
-            });
-            previous = next;
-        }
-        Some(state)
+                joined.map_or(0, u32::from)
+            })
+        })
     }
 
     fn join(
@@ -172,11 +180,10 @@ impl Joiner<'_, '_> {
         }
         let expression = ours.expression.clone();
         Some(*self.bindings.entry((block, part)).or_insert_with(|| {
-            self.joined[block].push(part);
-            self.assignments.add_binding(Binding {
-                expression,
-                operands: smallvec![(self.names.add(ty, None), bits)],
-            })
+            let operands = smallvec![(self.names.add(ty, None), bits)];
+            let binding = self.assignments.add_binding(Binding { expression, operands });
+            self.joined[block].push((part, binding));
+            binding
         }))
     }
 }

@@ -6,9 +6,9 @@
 
 use smallvec::SmallVec;
 
-use super::state::State;
+use super::state::{Kept, State};
 use super::walk::Walker;
-use crate::aarch64::isa::{Inst, Op, Registers};
+use crate::aarch64::isa::{Inst, Op, Register, Registers};
 use crate::ir::{Block, Edge, Place, Value};
 
 /// How many blocks of moves into one block are remembered, for other edges to share.
@@ -40,7 +40,7 @@ impl Walker<'_, '_> {
         let state = match sources[..] {
             [] => return,
             [only] if !is_cyclic && self.function.blocks[block].params.is_empty() => {
-                self.resume(self.exit(only).clone());
+                self.resume(self.exit(only));
                 return self.release_dead(self.state.occupied);
             }
             _ => self.agree(block, &sources, is_cyclic),
@@ -54,31 +54,32 @@ impl Walker<'_, '_> {
             let home = state.iter().find(|&(_, value)| value == param);
             home.into_iter().for_each(|(register, _)| self.spills.note_parameter(param, register));
         }
-        self.entries[block] = is_cyclic.then(|| Box::new(state.clone()));
+        let state = self.archive.keep(&state);
+        self.entries[block] = is_cyclic.then_some(state);
         self.resume(state);
     }
 
     pub fn leave(&mut self, block: Block) {
         let edges = &self.function.blocks[block].edges;
-        self.exits[block] = (!edges.is_empty()).then(|| Box::new(self.state.clone()));
+        self.exits[block] = (!edges.is_empty()).then(|| self.archive.keep(&self.state));
         let targets = edges.iter().map(|edge| edge.target);
         for (index, target) in targets.clone().enumerate().filter(|_| edges.len() > 2) {
             self.table_edges.entry((block, target)).or_default().push(index);
         }
-        let mut earlier: SmallVec<[Block; 2]> =
-            targets.filter(|&target| self.entries[target].is_some()).collect();
-        earlier.sort_unstable();
-        earlier.dedup();
-        for target in earlier {
-            let (state, mut added) = (self.entries[target].take(), Vec::new());
-            state.iter().for_each(|state| self.connect(block, target, state, &mut added));
-            self.entries[target] = state;
+        let mut earlier: SmallVec<[(Block, Kept); 2]> =
+            targets.filter_map(|target| Some((target, self.entries[target]?))).collect();
+        earlier.sort_unstable_by_key(|&(target, _)| target);
+        earlier.dedup_by_key(|&mut (target, _)| target);
+        for (target, kept) in earlier {
+            self.resume(kept);
+            let (state, mut added) = (std::mem::take(&mut self.state), Vec::new());
+            self.connect(block, target, &state, &mut added);
             self.function.layout.extend(added);
         }
     }
 
-    fn exit(&self, block: Block) -> &State {
-        self.exits[block].as_deref().expect("the block has been walked")
+    fn exit(&self, block: Block) -> Kept {
+        self.exits[block].expect("the block has been walked")
     }
 
     /// The state in which `block` starts.
@@ -88,8 +89,9 @@ impl Walker<'_, '_> {
             let frequency = self.facts.frequency_of_edge(source, block);
             total += frequency;
             likeliest = if frequency > likeliest.0 { (frequency, source) } else { likeliest };
-            for (register, value) in self.exits[source].iter().flat_map(|exit| exit.iter()) {
-                let is_saved = self.exit(source).saved.contains(register);
+            let exit = self.exit(source);
+            for (register, value) in self.archive.contents(exit) {
+                let is_saved = exit.saved.contains(register);
                 let votes = &mut self.votes[value];
                 (votes.count, votes.frequency) = (votes.count + 1, votes.frequency + frequency);
                 votes.is_unsaved |= !is_saved;
@@ -108,7 +110,9 @@ impl Walker<'_, '_> {
                 state.put(home, value, is_saved);
             }
         }
-        for (register, value) in self.exit(likeliest.1).iter().filter(|_| !is_cyclic) {
+        for (register, value) in
+            self.archive.contents(self.exit(likeliest.1)).filter(|_| !is_cyclic)
+        {
             let votes = self.votes[value];
             if votes.count == sources.len()
                 && !state.occupied.contains(register)
@@ -117,8 +121,9 @@ impl Walker<'_, '_> {
                 state.put(register, value, !votes.is_unsaved);
             }
         }
-        for exit in sources.iter().flat_map(|&source| &self.exits[source]) {
-            exit.iter().for_each(|(_, value)| self.votes[value] = Votes::default());
+        for &source in sources {
+            let exit = self.archive.contents(self.exit(source));
+            exit.for_each(|(_, value)| self.votes[value] = Votes::default());
         }
         state
     }
@@ -126,35 +131,42 @@ impl Walker<'_, '_> {
     /// Makes the edges from `source` to `target` end in `state`. Adds any new blocks to `added`.
     fn connect(&mut self, source: Block, target: Block, state: &State, added: &mut Vec<Block>) {
         let mut previous: Option<(Edge, Edge)> = None;
-        for index in self.edges_towards(source, target) {
+        let indices = self.edges_towards(source, target);
+        for &index in &indices {
             let edge = &self.function.blocks[source].edges[index];
             if let Some((_, after)) = previous.as_ref().filter(|(before, _)| before == edge) {
                 self.function.blocks[source].edges[index] = after.clone();
                 continue;
             }
-            let edge = edge.clone();
+            let edge = Edge { target, args: SmallVec::from_slice(&edge.args) };
             self.write_moves(source, &edge, state);
             self.put_on_edge(source, index, added);
-            previous = Some((edge, self.function.blocks[source].edges[index].clone()));
+            if indices.len() > 1 {
+                previous = Some((edge, self.function.blocks[source].edges[index].clone()));
+            }
         }
     }
 
     fn edges_towards(&mut self, source: Block, target: Block) -> SmallVec<[usize; 2]> {
-        let edges = self.function.blocks[source].edges.iter().enumerate();
-        match self.table_edges.remove(&(source, target)) {
-            Some(indices) => indices,
-            None => edges.filter(|(_, edge)| edge.target == target).map(|it| it.0).collect(),
+        let edges = &self.function.blocks[source].edges;
+        match edges.len() {
+            ..=2 => (0..edges.len()).filter(|&index| edges[index].target == target).collect(),
+            _ => self.table_edges.remove(&(source, target)).unwrap_or_default(),
         }
     }
 
     fn write_moves(&mut self, source: Block, edge: &Edge, state: &State) {
-        self.resume(self.exit(source).clone());
+        self.resume(self.exit(source));
         self.frequency = self.facts.frequency_of_edge(source, edge.target);
         let mut stay_unsaved = Registers::NONE;
         for (register, value) in state.iter() {
-            if self.facts.values[value].param_of != edge.target.into() {
-                let held = self.find(value).filter(|_| !state.saved.contains(register));
-                held.into_iter().for_each(|held| stay_unsaved |= held);
+            if self.facts.values[value].param_of == edge.target.into() {
+                continue;
+            }
+            let held = self.find(value);
+            stay_unsaved |=
+                held.filter(|_| !state.saved.contains(register)).unwrap_or(Register::ZERO);
+            if held != Some(register) {
                 self.add_move(register.place(), value);
             }
         }

@@ -69,20 +69,20 @@ impl<'a> Facts<'a> {
                 Op::Call { returns_twice: true, .. } | Op::CallIndirect { returns_twice: true }
             )
         });
+        let points = function.inst_count();
         let mut facts = Facts {
-            values: SecondaryMap::new(),
+            values: function.value_map(),
             lifetimes,
             frequencies,
-            leaders: Vec::new(),
+            leaders: Vec::with_capacity(points),
             clobbers: Vec::new(),
             available: Registers::ALLOCATABLE,
             returns_twice,
             recipes: Vec::new(),
-            uses: Vec::new(),
+            uses: Vec::with_capacity(3 * points),
             dictated: Registers::NONE,
             has_quads: false,
         };
-        facts.values.resize(function.values.count());
         if !returns_twice {
             facts.coalesce(function, webs);
         }

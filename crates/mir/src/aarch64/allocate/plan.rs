@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::facts::Facts;
 use super::state::Rota;
 use crate::aarch64::isa::{Function, Register, Registers};
-use crate::analysis::{Lifetime, Loops, Webs};
+use crate::analysis::{Groups, Lifetime, Loops, Webs};
 use crate::ir::{Block, Value};
 
 /// However many values a block has of its own, it leaves this many registers to the plan.
@@ -31,7 +31,7 @@ pub struct Plan {
     /// The registers that are homes at each point.
     busy: Vec<Registers>,
     /// The values that are at home as each block starts.
-    pub entering: SecondaryMap<Block, SmallVec<[(Value, Register); 6]>>,
+    pub entering: Groups<Block, (Value, Register)>,
     /// All the homes.
     pub used: Registers,
 }
@@ -51,7 +51,9 @@ struct Planner<'a, 'f> {
     loops: &'a Loops,
     webs: &'a Webs<'a>,
     facts: &'a mut Facts<'f>,
-    plan: Plan,
+    busy: Vec<Registers>,
+    entering: Vec<(Block, (Value, Register))>,
+    used: Registers,
     /// For integers and for floats, how many more homes there is room for at each point.
     room: [Vec<i8>; 2],
     /// The first point of each block in the layout.
@@ -68,7 +70,7 @@ impl Plan {
         let extent = |&block: &Block| facts.lifetimes.blocks[block].clone();
         let starts: Vec<u32> = function.layout.iter().map(|block| extent(block).start).collect();
         let points = function.layout.last().map_or(0, |last| extent(last).end) as usize;
-        let mut loop_ends = SecondaryMap::<Block, u32>::new();
+        let mut loop_ends = function.block_map::<u32>();
         for block in function.layout.iter().rev() {
             loop_ends[*block] = loop_ends[*block].max(extent(block).end);
             if let Some(header) = loops.enclosing(*block) {
@@ -83,14 +85,15 @@ impl Plan {
             let so_far = calls_before[calls_before.len() - 1];
             calls_before.push(so_far + if is_call { frequency.into() } else { 0.0 });
         }
-        let plan = Plan { busy, entering: SecondaryMap::new(), used: Registers::NONE };
         let (room, rota) = Default::default();
         let mut planner = Planner {
             function,
             loops,
             webs,
             facts,
-            plan,
+            busy,
+            entering: Vec::with_capacity(4 * starts.len()),
+            used: Registers::NONE,
             room,
             starts,
             loop_ends,
@@ -104,22 +107,28 @@ impl Plan {
                 None => queue.extend(planner.parts_in_loops(&candidate)),
             }
         }
-        planner.plan
+        let Planner { busy, entering, used, .. } = planner;
+        Plan { busy, entering: Groups::new(function.blocks.len(), &entering), used }
     }
 
     /// The registers that are homes at any of these points.
     #[inline]
     pub fn busy(&self, points: Range<u32>) -> Registers {
-        let homes = self.busy[points.start as usize..].iter().take(points.len());
-        homes.fold(Registers::NONE, |all, &homes| all | homes)
+        union(&self.busy, points)
     }
+}
+
+#[inline]
+fn union(busy: &[Registers], points: Range<u32>) -> Registers {
+    let homes = busy[points.start as usize..].iter().take(points.len());
+    homes.fold(Registers::NONE, |all, &homes| all | homes)
 }
 
 impl Planner<'_, '_> {
     /// Also works out how much room the other values leave.
     fn candidates(&mut self) -> BinaryHeap<Candidate> {
         let mut candidates = Vec::new();
-        let mut changes = [(); 2].map(|()| vec![0i32; self.plan.busy.len()]);
+        let mut changes = [(); 2].map(|()| vec![0i32; self.busy.len()]);
         // The clobbers and the blocks that start after a definition.
         let (mut clobbers, mut starts) = (&self.facts.clobbers[..], &self.starts[..]);
         for &leader in &self.facts.leaders {
@@ -183,7 +192,7 @@ impl Planner<'_, '_> {
         let (points, is_float) = (self.points(region), self.is_float(leader));
         let (mut free, mut calls) = (self.facts.available.of_kind(is_float), 0.0);
         for range in within(self.webs.lifetime(leader), &points) {
-            free = free - self.plan.busy(range.clone());
+            free = free - union(&self.busy, range.clone());
             let room = &self.room[usize::from(is_float)][range.start as usize..range.end as usize];
             if free == Registers::NONE || room.iter().fold(i8::MAX, |a, &b| a.min(b)) == 0 {
                 return None;
@@ -209,14 +218,14 @@ impl Planner<'_, '_> {
     /// The best of the `free` registers that calls preserve, for a life that begins at `start`.
     fn preserved(&self, free: Registers, start: u32) -> Option<Register> {
         let free = free & Registers::CALLEE_SAVED;
-        let used = self.plan.used.of_kind(free.lowest()?.is_float()) & Registers::CALLEE_SAVED;
+        let used = self.used.of_kind(free.lowest()?.is_float()) & Registers::CALLEE_SAVED;
         // They are saved in pairs, so every second one costs nothing.
         let unused = (free - used).lowest();
         let mut idle = free & used;
         if idle == Registers::NONE || used.count() % 2 == 1 && unused.is_some() {
             return unused;
         }
-        for &homes in self.plan.busy[..start as usize].iter().rev().take(LOOKBACK) {
+        for &homes in self.busy[..start as usize].iter().rev().take(LOOKBACK) {
             idle = if idle - homes == Registers::NONE { idle } else { idle - homes };
         }
         idle.lowest()
@@ -224,10 +233,10 @@ impl Planner<'_, '_> {
 
     fn assign(&mut self, &Candidate { leader, region, .. }: &Candidate, register: Register) {
         let points = self.points(region);
-        self.plan.used |= register;
+        self.used |= register;
         for range in within(self.webs.lifetime(leader), &points) {
             let range = range.start as usize..range.end as usize;
-            self.plan.busy[range.clone()].iter_mut().for_each(|homes| *homes |= register);
+            self.busy[range.clone()].iter_mut().for_each(|homes| *homes |= register);
             self.room[usize::from(register.is_float())][range].iter_mut().for_each(|it| *it -= 1);
         }
         let members: SmallVec<[Value; 8]> = self.facts.members(leader).collect();
@@ -243,7 +252,7 @@ impl Planner<'_, '_> {
                 }
                 let blocks = self.starts[first..].iter().zip(&self.function.layout[first..]);
                 for (_, &block) in blocks.take_while(|&(&start, _)| start < range.end) {
-                    self.plan.entering[block].push((value, register));
+                    self.entering.push((block, (value, register)));
                 }
             }
         }

@@ -6,9 +6,8 @@ use cranelift_entity::packed_option::ReservedValue;
 use crate::aarch64::isa::{Register, Registers};
 use crate::ir::Value;
 
-#[derive(Clone)]
 pub struct State {
-    values: [Value; 64],
+    pub values: [Value; 64],
     pub occupied: Registers,
     /// Those whose value needs no store, since it is in its slot too or can be made again.
     pub saved: Registers,
@@ -43,6 +42,34 @@ impl State {
 
     pub fn release(&mut self, registers: impl Into<Registers>) {
         self.occupied = self.occupied - registers;
+    }
+}
+
+/// The states at the starts and ends of blocks, each without its empty registers.
+#[derive(Default)]
+pub struct Archive {
+    values: Vec<Value>,
+}
+
+/// A state in the [`Archive`].
+#[derive(Clone, Copy)]
+pub struct Kept {
+    first: u32,
+    pub occupied: Registers,
+    pub saved: Registers,
+}
+
+impl Archive {
+    pub fn keep(&mut self, state: &State) -> Kept {
+        let first = self.values.len() as u32;
+        self.values.reserve(state.occupied.count());
+        state.iter().for_each(|(_, value)| self.values.push(value));
+        Kept { first, occupied: state.occupied, saved: state.saved }
+    }
+
+    #[inline]
+    pub fn contents(&self, state: Kept) -> impl Iterator<Item = (Register, Value)> {
+        state.occupied.iter().zip(self.values[state.first as usize..].iter().copied())
     }
 }
 

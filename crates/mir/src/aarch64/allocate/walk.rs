@@ -13,7 +13,7 @@ use super::is_allocated;
 use super::plan::Plan;
 use super::shuffle::{Shuffle, Source, copy};
 use super::spills::Spills;
-use super::state::{Rota, State};
+use super::state::{Archive, Kept, Rota, State};
 use crate::aarch64::isa::{Function, Inst, Op, Register, Registers};
 use crate::aarch64::writer::nameless;
 use crate::analysis::Cfg;
@@ -32,8 +32,9 @@ pub struct Walker<'a, 'f> {
     pub shuffle: Shuffle,
     pub state: State,
     /// The state at the end of each block so far, and at the start of those that cycles enter.
-    pub exits: SecondaryMap<Block, Option<Box<State>>>,
-    pub entries: SecondaryMap<Block, Option<Box<State>>>,
+    pub exits: SecondaryMap<Block, Option<Kept>>,
+    pub entries: SecondaryMap<Block, Option<Kept>>,
+    pub archive: Archive,
     /// The indices of the edges from a block with many of them to each of its targets.
     pub table_edges: FxHashMap<(Block, Block), SmallVec<[usize; 2]>>,
     /// Scratch for `edges`.
@@ -61,16 +62,17 @@ impl<'a, 'f> Walker<'a, 'f> {
         Walker {
             spills: Spills::new(&function.frame),
             block: function.entry(),
+            exits: function.block_map(),
+            entries: function.block_map(),
+            votes: function.value_map(),
             function,
             cfg,
             facts,
             plan,
+            archive: Archive::default(),
             shuffle: Shuffle::default(),
             state: State::default(),
-            exits: SecondaryMap::new(),
-            entries: SecondaryMap::new(),
             table_edges: FxHashMap::default(),
-            votes: SecondaryMap::new(),
             point: 0,
             frequency: 1.0,
             ahead: Vec::new().into_iter(),
@@ -331,11 +333,12 @@ impl<'a, 'f> Walker<'a, 'f> {
     }
 
     /// Goes on from another state.
-    pub fn resume(&mut self, state: State) {
-        state
-            .iter()
-            .for_each(|(register, value)| self.facts.values[value].latest = register.index());
-        self.state = state;
+    pub fn resume(&mut self, state: Kept) {
+        (self.state.occupied, self.state.saved) = (state.occupied, state.saved);
+        for (register, value) in self.archive.contents(state) {
+            self.state.values[usize::from(register.index())] = value;
+            self.facts.values[value].latest = register.index();
+        }
     }
 
     #[inline]

@@ -55,9 +55,11 @@ impl<'a> Effects<'a> {
             })
             .collect();
         spill_slots.sort_by_key(|slot| slot.start);
+        let mut trace = Trace::new(0);
+        trace.reserve(function.inst_count());
         Effects {
             function,
-            trace: Trace::new(0),
+            trace,
             spill_slots,
             base: function.frame.base.and_then(Register::of),
             addresses: Addresses::at_entry(),

@@ -26,13 +26,14 @@ use crate::{Error, Result};
 const JUMP: u32 = 0x1400_0000;
 
 pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Function, Trace)> {
+    let code = Vec::with_capacity(4 * function.inst_count());
     let mut encoder = Encoder {
         function,
         symbols,
         flow: Flow::new(function),
-        output: varloc_emit::Function::new(SymbolId::new(function.symbol.index()), Vec::new()),
-        starts: SecondaryMap::new(),
-        branches: Vec::new(),
+        output: varloc_emit::Function::new(SymbolId::new(function.symbol.index()), code),
+        starts: function.block_map(),
+        branches: Vec::with_capacity(function.layout.len()),
         landings: Landings::default(),
         is_in_epilogue: false,
     };

@@ -28,8 +28,7 @@ impl Facts<'_> {
 impl<'a> Definitions<'a> {
     /// `function` has the edges, and `code` the instructions.
     pub fn new(function: &Function, code: &'a PrimaryMap<Block, Vec<Inst>>) -> Self {
-        let mut facts = SecondaryMap::<Value, Facts<'a>>::new();
-        facts.resize(function.values.count());
+        let mut facts = function.value_map::<Facts<'a>>();
         // Backwards, so that all the uses of a result have been counted when it is reached.
         for &block in function.layout.iter().rev() {
             let passed = function.blocks[block].edges.iter().flat_map(|edge| &edge.args);

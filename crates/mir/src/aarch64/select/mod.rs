@@ -65,7 +65,7 @@ pub fn select(context: &Context<'_>, mut source: generic::Function) -> Result<Fu
         from: Provenance::default(),
         flags: None,
         constants,
-        emitted: SecondaryMap::with_capacity(function.values.count()),
+        emitted: function.value_map(),
         incoming: Incoming::default(),
         outgoing: None,
         actions,

@@ -7,8 +7,6 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use cranelift_entity::SecondaryMap;
-
 use crate::analysis::{Cfg, Loops};
 use crate::generic::{Function, Op};
 use crate::ir::Block;
@@ -25,32 +23,27 @@ struct Preference {
 
 /// The reachable blocks in order. `loops` is None for fast code.
 pub fn blocks(function: &Function, cfg: &Cfg, loops: Option<&Loops>) -> Vec<Block> {
-    let mut original = SecondaryMap::<Block, usize>::new();
-    function.layout.iter().enumerate().for_each(|(index, &block)| original[block] = index);
+    let original = function.layout_indices();
     let is_forward = |source, target| cfg.rank(source) < cfg.rank(target);
-    let mut waiting = SecondaryMap::<Block, usize>::new();
-    let mut depths = SecondaryMap::<Block, u32>::new();
+    let mut waiting = function.block_map::<usize>();
     for &block in cfg.order() {
         let sources = cfg.predecessors(block).iter();
         waiting[block] = sources.filter(|&&source| is_forward(source, block)).count();
-        if let Some(header) = loops.and_then(|loops| loops.enclosing(block)) {
-            depths[block] = depths[header] + 1;
-        }
     }
 
     let mut order = Vec::with_capacity(cfg.order().len());
     let mut ready = BinaryHeap::from([(Preference::default(), Reverse(0))]);
     while let Some((_, Reverse(index))) = ready.pop() {
-        let block = function.layout[index];
+        let block = function.layout[index as usize];
         order.push(block);
         for next in function.blocks[block].successors().filter(|&next| is_forward(block, next)) {
             waiting[next] -= 1;
             if waiting[next] == 0 {
-                let last = function.blocks[next].insts.last();
-                let preference = loops.map(|_| Preference {
-                    is_likely: last.is_some_and(|inst| inst.op != Op::Unreachable)
-                        && !function.blocks[next].is_pad(),
-                    depth: depths[next],
+                let data = &function.blocks[next];
+                let preference = loops.map(|loops| Preference {
+                    is_likely: data.insts.last().is_some_and(|last| last.op != Op::Unreachable)
+                        && !data.is_pad(),
+                    depth: loops.depth(next) - u32::from(loops.is_header(next)),
                     recency: order.len(),
                 });
                 ready.push((preference.unwrap_or_default(), Reverse(original[next])));

@@ -1,0 +1,41 @@
+//! A list for each entity, all in one allocation.
+
+use std::marker::PhantomData;
+use std::ops::Index;
+
+use cranelift_entity::EntityRef;
+
+pub struct Groups<E, T> {
+    /// Entity `n` has `items[starts[n]..starts[n + 1]]`.
+    starts: Vec<u32>,
+    items: Vec<T>,
+    entity: PhantomData<E>,
+}
+
+impl<E: EntityRef, T: Copy> Groups<E, T> {
+    /// Sorts items among the first `count` entities. Those of each keep their order.
+    pub fn new(count: usize, pairs: &[(E, T)]) -> Self {
+        let mut starts = vec![0; count + 1];
+        pairs.iter().for_each(|(entity, _)| starts[entity.index()] += 1);
+        let mut total = 0;
+        for start in &mut starts {
+            total += *start;
+            *start = total;
+        }
+        let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
+        for &(entity, item) in pairs.iter().rev() {
+            starts[entity.index()] -= 1;
+            items[starts[entity.index()] as usize] = item;
+        }
+        Groups { starts, items, entity: PhantomData }
+    }
+}
+
+impl<E: EntityRef, T> Index<E> for Groups<E, T> {
+    type Output = [T];
+
+    #[inline]
+    fn index(&self, entity: E) -> &[T] {
+        &self.items[self.starts[entity.index()] as usize..self.starts[entity.index() + 1] as usize]
+    }
+}
