@@ -68,7 +68,7 @@ impl Homes {
         if usize::from(first) + members.len() <= ARGUMENT_REGISTERS.into() {
             *next += members.len() as u8;
             let register = if is_float { Register::float } else { Register::general };
-            self.each.extend((first..*next).map(register).map(Home::Register));
+            (first..*next).for_each(|number| self.each.push(Home::Register(register(number))));
             return Ok(());
         }
         // Later arguments do not go back to fill the registers that this one left.

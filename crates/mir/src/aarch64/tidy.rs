@@ -66,7 +66,10 @@ impl Equalities {
     }
 
     fn overwrite(&mut self, written: Registers) {
-        let is_stale = |&register: &Register| matches!(self.source(register), Source::Register(other) if written.contains(other));
+        let is_stale = |&register: &Register| match self.source(register) {
+            Source::Register(other) => written.contains(other),
+            Source::Slot(_) | Source::Constant(_) => false,
+        };
         self.known =
             self.known - written - self.known.iter().filter(is_stale).collect::<Registers>();
     }
@@ -81,7 +84,9 @@ impl Equalities {
         let resolve =
             |side| if let Source::Register(register) = side { self.source(register) } else { side };
         let source = resolve(from);
-        if resolve(to) == source {
+        // Equal constants may be different values, and tracking follows one only through its copies.
+        let is_constant = matches!((from, source), (Source::Register(_), Source::Constant(_)));
+        if to == from || resolve(to) == source && !is_constant {
             return false;
         }
         match (to, from) {
@@ -92,7 +97,8 @@ impl Equalities {
             (slot, Source::Register(from)) => {
                 self.known = self.known - self.holders(slot);
                 let root = if let Source::Register(root) = source { root } else { from };
-                self.set(self.holders(source) | root, slot);
+                let others = if is_constant { Registers::NONE } else { self.holders(source) };
+                self.set(others | root, slot);
             }
             _ => {}
         }
@@ -115,10 +121,9 @@ fn followed(operand: Operand) -> Option<Source> {
 
 fn remove_repeated(function: &mut Function, cfg: &Cfg) {
     let mut constants = FxHashMap::default();
-    let mut entering = SecondaryMap::<Block, Option<Box<Equalities>>>::new();
+    let mut entering = function.block_map::<Option<Box<Equalities>>>();
     for &block in cfg.order() {
-        let is_in_cycle =
-            cfg.predecessors(block).iter().any(|&source| cfg.rank(source) >= cfg.rank(block));
+        let is_in_cycle = cfg.backward_predecessors(block).next().is_some();
         let mut state = entering[block]
             .take()
             .filter(|_| !is_in_cycle)
@@ -188,7 +193,7 @@ fn simplify(inst: &mut Inst, state: &mut Equalities, number: impl FnOnce(u64) ->
 }
 
 fn remove_unread(function: &mut Function, cfg: &Cfg) {
-    let mut live_in = SecondaryMap::<Block, Registers>::new();
+    let mut live_in = function.block_map::<Registers>();
     let live_out = |live_in: &SecondaryMap<Block, Registers>, block: &BlockData<Op>| {
         block.successors().fold(Registers::NONE, |live, next| live | live_in[next])
     };

@@ -92,6 +92,12 @@ impl Cfg {
     pub fn predecessors(&self, block: Block) -> &[Block] {
         &self.predecessors[block]
     }
+
+    /// Those that do not come before `block` in the order, latest first. Each closes a cycle.
+    pub fn backward_predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
+        let sources = self.predecessors(block).iter().rev().copied();
+        sources.take_while(move |&source| self.rank(source) >= self.rank(block))
+    }
 }
 
 fn reverse_postorder<Op>(function: &Function<Op>) -> Vec<Block> {

@@ -1,4 +1,7 @@
 //! The dominator tree, by Cooper, Harvey and Kennedy's iteration.
+//!
+//! An edge back to a dominator changes nothing, and would cost a climb through the whole loop. So
+//! the first round leaves out every backward edge, and is the last unless the graph is irreducible.
 
 use cranelift_entity::SecondaryMap;
 
@@ -12,7 +15,20 @@ pub struct Dominators {
 
 impl Dominators {
     pub fn new(cfg: &Cfg) -> Self {
-        let parents = immediate_dominators(cfg);
+        // Each block's immediate dominator, both by rank. The entry is its own.
+        let mut parents = vec![0; cfg.order().len()];
+        refine(cfg, &mut parents, |_, _| true);
+        let mut tree = Dominators::of(cfg, &parents);
+        let is_reducible = cfg.order().iter().all(|&block| {
+            cfg.backward_predecessors(block).all(|source| tree.dominates(block, source))
+        });
+        while !is_reducible && refine(cfg, &mut parents, |a, b| tree.dominates(a, b)) {
+            tree = Dominators::of(cfg, &parents);
+        }
+        tree
+    }
+
+    fn of(cfg: &Cfg, parents: &[u32]) -> Self {
         let mut sizes = vec![1; parents.len()];
         for rank in (1..parents.len()).rev() {
             sizes[parents[rank] as usize] += sizes[rank];
@@ -36,28 +52,57 @@ impl Dominators {
     }
 }
 
-/// Each block's immediate dominator, both by rank. The entry is its own.
-fn immediate_dominators(cfg: &Cfg) -> Vec<u32> {
-    const UNKNOWN: u32 = u32::MAX;
-    let mut parents = vec![UNKNOWN; cfg.order().len()];
-    parents[0] = 0;
-    let mut changed = true;
-    while std::mem::take(&mut changed) {
-        for (rank, &block) in cfg.order().iter().enumerate().skip(1) {
-            // From the last predecessor back, a long chain of early exits is climbed only once.
-            let known = cfg.predecessors(block).iter().rev().map(|&source| cfg.rank(source));
-            let common = known.filter(|&source| parents[source as usize] != UNKNOWN).reduce(
-                |mut a, mut b| {
-                    while a != b {
-                        let deeper = if a > b { &mut a } else { &mut b };
-                        *deeper = parents[*deeper as usize];
-                    }
-                    a
-                },
-            );
-            let common = common.expect("a predecessor comes earlier in reverse postorder");
-            changed |= std::mem::replace(&mut parents[rank], common) != common;
+/// One round, without the backward edges whose targets are thought to `dominate` their sources.
+/// Says whether anything changed.
+fn refine(cfg: &Cfg, parents: &mut [u32], dominate: impl Fn(Block, Block) -> bool) -> bool {
+    let mut has_changed = false;
+    for (rank, &block) in (0..).zip(cfg.order()).skip(1) {
+        // From the last predecessor back, a long chain of early exits is climbed only once.
+        let sources = cfg.predecessors(block).iter().rev();
+        let sources =
+            sources.filter(|&&source| cfg.rank(source) < rank || !dominate(block, source));
+        let common = sources.map(|&source| cfg.rank(source)).reduce(|mut a, mut b| {
+            while a != b {
+                let deeper = if a > b { &mut a } else { &mut b };
+                *deeper = parents[*deeper as usize];
+            }
+            a
+        });
+        let common = common.expect("a predecessor comes earlier in reverse postorder");
+        has_changed |= std::mem::replace(&mut parents[rank as usize], common) != common;
+    }
+    has_changed
+}
+
+#[cfg(test)]
+mod tests {
+    use cranelift_entity::EntityRef;
+
+    use super::{Block, Cfg, Dominators};
+    use crate::generic::Function;
+    use crate::ir::{Signature, Symbol};
+
+    #[test]
+    fn a_block_dominates_those_that_are_unreachable_without_it() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..500 {
+            let mut function = Function::new(Symbol::new(0), Signature::default());
+            let count = random.usize(2..12);
+            function.layout = (0..count).map(|_| function.new_block()).collect();
+            for block in function.blocks.values_mut() {
+                let edges = 0..random.usize(1..=3);
+                block.edges = edges.map(|_| Block::new(random.usize(1..count)).into()).collect();
+            }
+            let cfg = Cfg::new(&function);
+            let dominators = Dominators::new(&cfg);
+            for &a in cfg.order() {
+                let mut cut = function.clone();
+                cut.blocks[a].edges.clear();
+                let without = Cfg::new(&cut);
+                for &b in cfg.order() {
+                    assert_eq!(dominators.dominates(a, b), a == b || !without.is_reachable(b));
+                }
+            }
         }
     }
-    parents
 }

@@ -40,7 +40,11 @@ impl Lifetime {
     /// The end of the range that has `point`, if one does.
     #[inline]
     pub fn end_after(&self, point: u32) -> Option<u32> {
-        self.ending_after(point).last().filter(|range| range.start <= point).map(|range| range.end)
+        let range = match &self.0[..] {
+            [only] => only,
+            _ => self.ending_after(point).last()?,
+        };
+        range.contains(&point).then_some(range.end)
     }
 
     pub fn overlaps(&self, other: &Lifetime) -> bool {
@@ -206,7 +210,6 @@ impl Search<'_> {
             return Lifetime(smallvec![EVERYWHERE]);
         }
         let Search { ranges, live_in, extents, .. } = self;
-        ranges.clear();
         ranges.extend(summary.is_used_at_home().then_some(summary.defined..summary.last_at_home));
         for DistantUse { block, point, .. } in uses {
             ranges.push(extents[block].start..point);
@@ -237,6 +240,8 @@ impl Search<'_> {
             range.end = range.end.max(if touches { next.end } else { 0 });
             touches
         });
-        Lifetime(ranges.iter().rev().cloned().collect())
+        let mut lifetime = Lifetime(SmallVec::with_capacity(ranges.len()));
+        ranges.drain(..).rev().for_each(|range| lifetime.0.push(range));
+        lifetime
     }
 }

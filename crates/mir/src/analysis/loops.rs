@@ -27,10 +27,7 @@ impl Loops {
         let mut outermost = Partition::default();
         let mut pending = Vec::new();
         for &header in cfg.order().iter().rev() {
-            for &source in cfg.predecessors(header) {
-                if cfg.rank(source) < cfg.rank(header) {
-                    continue;
-                }
+            for source in cfg.backward_predecessors(header) {
                 if dominators.get_or_insert_with(|| Dominators::new(cfg)).dominates(header, source)
                 {
                     loops.blocks[header].is_header = true;

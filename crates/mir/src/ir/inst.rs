@@ -142,7 +142,7 @@ impl Provenance {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Inst<Op> {
     pub op: Op,
     pub from: Provenance,
@@ -153,6 +153,13 @@ pub struct Inst<Op> {
 
 /// How many operands an instruction holds without allocating.
 const INLINE: usize = 3;
+
+// A derive would copy the operands one at a time.
+impl<Op: Clone> Clone for Inst<Op> {
+    fn clone(&self) -> Self {
+        Inst { op: self.op.clone(), operands: SmallVec::from_slice(&self.operands), ..*self }
+    }
+}
 
 impl<Op> Inst<Op> {
     /// Results and arguments are [`Value`]s or [`Operand`]s.

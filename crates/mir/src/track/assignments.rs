@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 use varloc_source::{Expression, Fragment, Instance, LabelId, Program, VariableId};
 
@@ -13,7 +13,9 @@ use super::budget::MAX_FRAGMENTS;
 use super::names::{Name, Names};
 use super::scopes::Scopes;
 use crate::analysis::Cfg;
-use crate::ir::{Assignment, Block, Description, Function, Immediate, RecordKind, Value};
+use crate::ir::{
+    Assignment, Block, Description, Function, Immediate, RecordKind, Value, sized_map,
+};
 
 /// The number of a whole variable, or of a fragment of one that some record assigns. Those whose
 /// scopes end sooner come first.
@@ -124,7 +126,9 @@ struct Reader<'a, 'b> {
     read: Assignments,
     variable_numbers: FxHashMap<Instance<VariableId>, u32>,
     label_numbers: FxHashMap<Instance<LabelId>, u32>,
-    binding_numbers: FxHashMap<Binding, BindingId>,
+    /// The first binding that starts with each name, and all the others.
+    first_bindings: SecondaryMap<Name, Option<BindingId>>,
+    other_bindings: FxHashMap<Binding, BindingId>,
     /// For each part: its home, if all its records declare one and the same that never moves.
     homes: Vec<Option<BindingId>>,
 }
@@ -135,15 +139,23 @@ pub fn read<Op>(
     cfg: &Cfg,
     names: &mut Names<'_>,
 ) -> Assignments {
-    let (read, variable_numbers, label_numbers, binding_numbers, homes) = Default::default();
-    let mut reader =
-        Reader { source, names, read, variable_numbers, label_numbers, binding_numbers, homes };
     let records: usize = function.blocks.values().map(|block| block.records.len()).sum();
-    reader.read.extents = function.block_map();
-    reader.read.actions.reserve(records + records / 8);
-    reader.read.bindings.reserve(records / 2);
-    reader.binding_numbers.reserve(records / 2);
-    reader.variable_numbers.reserve(records / 3);
+    let read = Assignments {
+        bindings: Vec::with_capacity(records / 2),
+        actions: Vec::with_capacity(records + records / 8),
+        extents: function.block_map(),
+        ..Assignments::default()
+    };
+    let mut reader = Reader {
+        source,
+        first_bindings: sized_map(names.entries.len() + records / 2),
+        names,
+        read,
+        variable_numbers: FxHashMap::with_capacity_and_hasher(records / 3, FxBuildHasher),
+        label_numbers: FxHashMap::default(),
+        other_bindings: FxHashMap::default(),
+        homes: Vec::new(),
+    };
     for &block in &function.layout {
         let start = reader.read.actions.len();
         for (index, record) in function.blocks[block].placed_records() {
@@ -261,12 +273,18 @@ impl Reader<'_, '_> {
             }
             binding.operands.push((name, bits));
         }
-        Some(
-            *self
-                .binding_numbers
-                .entry(binding)
-                .or_insert_with_key(|binding| self.read.add_binding(binding.clone())),
-        )
+        // Most names have only one binding, which is then found without hashing.
+        if let Some(&(name, _)) = binding.operands.first() {
+            match self.first_bindings[name] {
+                None => {
+                    return Some(*self.first_bindings[name].insert(self.read.add_binding(binding)));
+                }
+                Some(first) if *self.read.binding(first) == binding => return Some(first),
+                Some(_) => {}
+            }
+        }
+        let known = self.other_bindings.entry(binding);
+        Some(*known.or_insert_with_key(|binding| self.read.add_binding(binding.clone())))
     }
 
     fn assign(

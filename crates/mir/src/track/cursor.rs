@@ -6,13 +6,13 @@ use smallvec::SmallVec;
 
 use super::name_sets::{EMPTY, NameSet, NameSets, only};
 use super::names::{Name, Names};
-use super::shared_map::{Draft, Forest, SharedMap};
+use super::shared_map::{Draft, Forest, Memo, SharedMap};
 use super::{Code, Effect};
 use crate::ir::{Block, Place, Slot};
 
 /// Which names each place holds, and whether the frame exists. The operand stack is no part of
 /// it, being empty between blocks.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct State {
     contents: SharedMap,
     has_frame: bool,
@@ -77,6 +77,7 @@ impl Cells {
 pub struct Cursor {
     cells: Cells,
     forest: Forest,
+    memo: Memo,
     /// The contents, but for the cells in `changed`.
     saved: Draft,
     changed: Vec<Cell>,
@@ -110,9 +111,17 @@ impl Cursor {
             holders: std::iter::repeat_with(SmallVec::new).take(names.entries.len()).collect(),
             moved: Vec::new(),
         };
-        let saved = SharedMap::default().draft(&forest);
-        let changed = Vec::new();
-        Cursor { cells, forest, saved, changed, has_frame: false, stack_depth: 0, index, steps: 0 }
+        Cursor {
+            cells,
+            saved: SharedMap::default().draft(&forest),
+            forest,
+            memo: Memo::new(cells.first_stack as usize),
+            changed: Vec::new(),
+            has_frame: false,
+            stack_depth: 0,
+            index,
+            steps: 0,
+        }
     }
 
     pub fn take_steps(&mut self) -> usize {
@@ -212,16 +221,13 @@ impl Cursor {
     /// Meets `known` with `incoming`, and says whether that changed it.
     pub fn meet(&mut self, known: &mut Option<State>, incoming: State) -> bool {
         let Some(known) = known else { return known.replace(incoming).is_none() };
-        let mut has_changed = known.has_frame && !incoming.has_frame;
         let both = (known.contents, incoming.contents);
-        known.contents = self.forest.meet(known.contents, both, |_, ours, theirs| {
-            let common = self.index.sets.intersection(ours, theirs);
-            has_changed |= common != ours;
+        let contents = self.forest.meet(known.contents, both, &mut self.memo, |_, ours, theirs| {
             self.steps += 1;
-            common
+            self.index.sets.intersection(ours, theirs)
         });
-        known.has_frame &= incoming.has_frame;
-        has_changed
+        let common = State { contents, has_frame: known.has_frame && incoming.has_frame };
+        std::mem::replace(known, common) != common
     }
 
     /// Overwrites a place. Even a name that is there again has moved, since the write ends its range.

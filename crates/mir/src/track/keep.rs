@@ -60,7 +60,8 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             let joins = variables.joins.on(block, edge.target);
             edge.args.extend(joins.filter_map(|join| value(join.argument)));
         }
-        let mut uses = last_uses(cx, &function.blocks[block], block, &assignments, &mut variables);
+        let mut uses =
+            last_uses(cx, &cfg, &function.blocks[block], block, &assignments, &mut variables);
         uses.sort_by_key(|&(index, _)| index);
         let operands = |(index, binding)| {
             let operands = assignments.binding(binding).operands.iter();
@@ -96,6 +97,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 /// The bindings whose values must still exist before each instruction of a block.
 fn last_uses(
     cx: &Context<'_>,
+    cfg: &Cfg,
     block: &BlockData<Op>,
     id: Block,
     assignments: &Assignments,
@@ -127,11 +129,19 @@ fn last_uses(
         state.set(forest, part, binding.map_or(0, u32::from));
     }
 
+    // What goes on to a later block is used there, or later still. What only goes round may not be.
     let state = state.snapshot(forest);
-    let following = block.successors().map(|next| entering[next]);
-    for next in following.chain(block.edges.is_empty().then(SharedMap::default)) {
-        forest.differences(state, next, |_, ours, theirs| {
-            uses.extend(BindingId::new(ours).filter(|_| theirs == 0).map(|binding| (end, binding)));
+    let onward = || block.successors().filter(|&next| cfg.rank(next) > cfg.rank(id));
+    let following: Vec<_> = match onward().next() {
+        Some(next) => vec![entering[next]],
+        None if block.edges.is_empty() => vec![SharedMap::default()],
+        None => block.successors().map(|next| entering[next]).collect(),
+    };
+    for next in following {
+        forest.differences(state, next, |part, ours, theirs| {
+            if theirs == 0 && onward().all(|other| entering[other].get(forest, part) == 0) {
+                uses.extend(BindingId::new(ours).map(|binding| (end, binding)));
+            }
         });
     }
     uses

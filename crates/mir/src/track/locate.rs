@@ -69,6 +69,13 @@ impl<Op> Locator<'_, Op> {
 
     fn search(&mut self, binding: &Binding) -> Option<Location> {
         self.undo((0, 0, 0));
+        // Most variables are simply a value that is somewhere.
+        if let (true, &[(name, bits)]) =
+            (binding.expression == Expression::VALUE, &binding.operands[..])
+            && let Some(origin) = self.origin(name, bits)
+        {
+            return Some(Location::value(origin, bits));
+        }
         for &operation in binding.expression.operations() {
             match operation {
                 Operation::Operand(index) => {

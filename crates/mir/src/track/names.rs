@@ -2,7 +2,7 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::ir::{Derivation, Function, Immediate, Origin, Type, Value, Values};
@@ -42,7 +42,7 @@ impl<'a> Names<'a> {
         let mut names = Names {
             values,
             holder,
-            entries: PrimaryMap::new(),
+            entries: PrimaryMap::with_capacity(values.count() / 4),
             representatives,
             by_representative,
         };
@@ -99,7 +99,7 @@ impl<'a> Names<'a> {
 }
 
 fn representatives(values: &Values, holder: fn(Type) -> Type) -> Vec<Value> {
-    let mut immediates = FxHashMap::default();
+    let mut immediates = FxHashMap::with_capacity_and_hasher(values.count() / 8, FxBuildHasher);
     let next = |value| match values.origin(value) {
         Origin::Replaced(other) | Origin::Copy(other) => other,
         Origin::Immediate(immediate) => {

@@ -8,6 +8,9 @@ use varloc_source::{Instance, Parent, Program, ScopeId, ScopeKind, SiteId, Varia
 use crate::analysis::Cfg;
 use crate::ir::Function;
 
+/// How many loops around a scope are looked at. Inside more, its variables are followed to the end.
+const MAX_LOOPS: usize = 64;
+
 pub struct Scopes<'a> {
     source: &'a Program,
     /// The rank of the last block that has an instruction in each scope or in one inside it.
@@ -67,7 +70,7 @@ impl<'a> Scopes<'a> {
     pub fn new<Op>(source: &'a Program, function: &Function<Op>, cfg: &Cfg) -> Self {
         let mut loops = Vec::<Loop>::new();
         for (start, &header) in (0..).zip(cfg.order()) {
-            let end = cfg.predecessors(header).last().map_or(0, |&source| cfg.rank(source));
+            let end = cfg.backward_predecessors(header).next().map_or(0, |source| cfg.rank(source));
             if end > start {
                 let mut around = successors(loops.len().checked_sub(1), |&it| loops[it].outer);
                 let outer = around.find(|&it| loops[it].end > end);
@@ -83,7 +86,9 @@ impl<'a> Scopes<'a> {
         let last = self.last_shown(variable);
         let latest = self.loops.partition_point(|it| it.start <= last).checked_sub(1);
         let around = successors(latest, |&it| self.loops[it].outer).map(|it| &self.loops[it]);
-        around.take_while(|it| it.start >= first).fold(last, |last, it| last.max(it.end))
+        let mut around = around.take_while(|it| it.start >= first).fuse();
+        let last = around.by_ref().take(MAX_LOOPS).fold(last, |last, it| last.max(it.end));
+        if around.next().is_some() { u32::MAX } else { last }
     }
 
     /// The rank of the last block in which a debugger might show `variable`.

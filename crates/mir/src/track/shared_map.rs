@@ -18,8 +18,8 @@ type Node = [u32; WIDTH];
 /// The number of the node that is all zeros, and so an empty tree of any depth.
 const EMPTY: u32 = 0;
 
-/// Every key that has not been set maps to 0.
-#[derive(Clone, Copy, Default)]
+/// Every key that has not been set maps to 0. `==` asks whether two are the very same tree.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct SharedMap {
     root: u32,
 }
@@ -78,6 +78,23 @@ impl Draft {
     }
 }
 
+/// Recent results of [`Forest::meet`] on subtrees, which neighbouring blocks ask for again. It suits
+/// only meets that always combine values in the same way. The default remembers nothing.
+#[derive(Default)]
+pub struct Memo(Vec<([u32; 3], u32)>);
+
+impl Memo {
+    /// One for maps of the keys below `limit`.
+    pub fn new(limit: usize) -> Self {
+        Memo(vec![([EMPTY; 3], EMPTY); limit.next_power_of_two()])
+    }
+
+    fn entry(&mut self, [own, ..]: [u32; 3]) -> Option<&mut ([u32; 3], u32)> {
+        let index = own as usize & self.0.len().wrapping_sub(1);
+        self.0.get_mut(index)
+    }
+}
+
 pub struct Forest {
     nodes: Vec<Node>,
     /// How many low bits of a key are left for the levels under a root.
@@ -119,14 +136,17 @@ impl Forest {
     }
 
     /// `map` with a new value for each key that it has, and on which `old` and `new` differ.
-    /// `combine` makes that from the key, its value in `map` and its value in `new`.
+    /// `combine` makes that from the key, its value in `map` and its value in `new`. If no value
+    /// changes, the result is `map` itself.
     pub fn meet(
         &mut self,
         map: SharedMap,
         (old, new): (SharedMap, SharedMap),
+        memo: &mut Memo,
         mut combine: impl FnMut(u32, u32, u32) -> u32,
     ) -> SharedMap {
-        SharedMap { root: self.merge([map.root, old.root, new.root], self.shift, 0, &mut combine) }
+        let roots = [map.root, old.root, new.root];
+        SharedMap { root: self.merge(roots, self.shift, 0, memo, &mut combine) }
     }
 
     fn node(&self, number: u32) -> &Node {
@@ -201,13 +221,16 @@ impl Forest {
 
     fn merge(
         &mut self,
-        [own, old, new]: [u32; 3],
+        nodes @ [own, old, new]: [u32; 3],
         shift: u32,
         first: u32,
+        memo: &mut Memo,
         combine: &mut impl FnMut(u32, u32, u32) -> u32,
     ) -> u32 {
         if own == EMPTY || old == new {
             return own;
+        } else if let Some(&mut (_, result)) = memo.entry(nodes).filter(|entry| entry.0 == nodes) {
+            return result;
         }
         let mut node = *self.node(own);
         for lane in self.unequal_lanes(old, new) {
@@ -216,10 +239,14 @@ impl Forest {
             node[lane] = match entries {
                 [0, ..] => 0,
                 [own, _, new] if shift == 0 => combine(key, own, new),
-                _ => self.merge(entries, shift - STEP, key, combine),
+                _ => self.merge(entries, shift - STEP, key, memo, combine),
             };
         }
-        self.share(node, &[new, own, EMPTY])
+        let result = self.share(node, &[own, new, EMPTY]);
+        if let Some(entry) = memo.entry(nodes) {
+            *entry = (nodes, result);
+        }
+        result
     }
 }
 
@@ -229,13 +256,13 @@ fn lane(key: u32, shift: u32) -> usize {
 
 #[cfg(test)]
 mod tests {
-    use super::{Forest, SharedMap};
+    use super::{Forest, Memo, SharedMap};
 
     #[test]
     fn maps_behave_as_plain_arrays_would() {
         let mut random = fastrand::Rng::with_seed(1);
         for limit in [1, 16, 17, 256, 257, 5000] {
-            let mut forest = Forest::new(limit, 0);
+            let (mut forest, mut memo) = (Forest::new(limit, 0), Memo::new(limit));
             let mut versions = vec![(SharedMap::default(), vec![0; limit])];
             for _ in 0..200 {
                 let [(map, model), (old, old_model), (new, new_model)] =
@@ -254,7 +281,7 @@ mod tests {
                 }
                 if random.u32(..4) == 0 {
                     let combine = |key, own, new| (key + own + 2 * new) % 3;
-                    map = forest.meet(map, (*old, *new), combine);
+                    map = forest.meet(map, (*old, *new), &mut memo, combine);
                     for (key, own) in model.iter_mut().enumerate() {
                         if *own != 0 && old_model[key] != new_model[key] {
                             *own = combine(key as u32, *own, new_model[key]);

@@ -20,7 +20,7 @@ use smallvec::{SmallVec, smallvec};
 use super::assignments::{Action, Assignments, Binding, BindingId, Part};
 use super::budget::Budget;
 use super::names::{Name, Names};
-use super::shared_map::{Forest, SharedMap};
+use super::shared_map::{Forest, Memo, SharedMap};
 use crate::analysis::{Cfg, Groups};
 use crate::ir::{Block, Function};
 
@@ -150,7 +150,7 @@ impl Joiner<'_, '_> {
         // Neighbours differ less from each other than from the state, which has lost more.
         incoming.fold(state.snapshot(forest), |state, next| {
             let neighbours = (std::mem::replace(&mut previous, next), next);
-            forest.meet(state, neighbours, |part, ours, theirs| {
+            forest.meet(state, neighbours, &mut Memo::default(), |part, ours, theirs| {
                 self.budget.spend(1);
                 let both = BindingId::new(ours).zip(BindingId::new(theirs));
                 let joined = both.and_then(|(ours, theirs)| self.join(block, part, ours, theirs));

@@ -15,7 +15,7 @@ use crate::ir::{Constraint, Opcode, Operand, Value};
 pub fn is_constrained(inst: &Inst) -> bool {
     writes_early(inst.op)
         || ties_last_result(inst.op)
-        || inst.op.clobbers() != Registers::NONE
+        || !inst.op.clobbers().is_empty()
         || inst.operands().iter().any(|&operand| dictated(operand).is_some())
 }
 

@@ -182,7 +182,7 @@ impl<'a> Facts<'a> {
         frequency: f32,
     ) -> Result<()> {
         let clobbers = clobbers(function, inst);
-        if clobbers != Registers::NONE {
+        if !clobbers.is_empty() {
             self.clobbers.push((point, clobbers, frequency));
         }
         for &arg in inst.args().iter().filter(|&&arg| inst.op != Op::Keep && is_allocated(arg)) {

@@ -27,6 +27,12 @@ const MAX_ATTEMPTS: u8 = 4;
 /// How many points back a dead value is looked for, so as to leave it lying.
 const LOOKBACK: usize = 128;
 
+/// How many points are looked at before asking whether any register is still free.
+const STRIDE: usize = 128;
+
+/// How many times each point may be looked at. The webs that are left then go without homes.
+const LOOKS_PER_POINT: usize = 512;
+
 pub struct Plan {
     /// The registers that are homes at each point.
     busy: Vec<Registers>,
@@ -63,6 +69,7 @@ struct Planner<'a, 'f> {
     /// The sum of the frequencies of the calls before each of the facts' clobbers.
     calls_before: Vec<f64>,
     rota: Rota,
+    budget: usize,
 }
 
 impl Plan {
@@ -99,6 +106,7 @@ impl Plan {
             loop_ends,
             calls_before,
             rota,
+            budget: LOOKS_PER_POINT * points,
         };
         let mut queue = planner.candidates();
         while let Some(candidate) = queue.pop() {
@@ -114,14 +122,9 @@ impl Plan {
     /// The registers that are homes at any of these points.
     #[inline]
     pub fn busy(&self, points: Range<u32>) -> Registers {
-        union(&self.busy, points)
+        let homes = self.busy[points.start as usize..].iter().take(points.len());
+        homes.fold(Registers::NONE, |all, &homes| all | homes)
     }
-}
-
-#[inline]
-fn union(busy: &[Registers], points: Range<u32>) -> Registers {
-    let homes = busy[points.start as usize..].iter().take(points.len());
-    homes.fold(Registers::NONE, |all, &homes| all | homes)
 }
 
 impl Planner<'_, '_> {
@@ -190,29 +193,42 @@ impl Planner<'_, '_> {
 
     fn choose(&mut self, &Candidate { leader, region, .. }: &Candidate) -> Option<Register> {
         let (points, is_float) = (self.points(region), self.is_float(leader));
-        let (mut free, mut calls) = (self.facts.available.of_kind(is_float), 0.0);
+        let calls = self.calls_across(leader, &points);
+        let mut free = self.facts.available.of_kind(is_float);
+        if calls > 0.0 && calls >= self.benefit(leader, &points).into() {
+            free = free & Registers::CALLEE_SAVED;
+        }
         for range in within(self.webs.lifetime(leader), &points) {
-            free = free - union(&self.busy, range.clone());
-            let room = &self.room[usize::from(is_float)][range.start as usize..range.end as usize];
-            if free == Registers::NONE || room.iter().fold(i8::MAX, |a, &b| a.min(b)) == 0 {
-                return None;
+            for start in range.clone().step_by(STRIDE) {
+                let stride = start as usize..(range.end as usize).min(start as usize + STRIDE);
+                self.budget = self.budget.checked_sub(stride.len())?;
+                let room = self.room[usize::from(is_float)][stride.clone()]
+                    .iter()
+                    .fold(i8::MAX, |a, &b| a.min(b));
+                free = self.busy[stride].iter().fold(free, |free, &homes| free - homes);
+                if free.is_empty() || room == 0 {
+                    return None;
+                }
             }
-            let before = |end| self.facts.clobbers.partition_point(|&(point, ..)| point < end);
-            calls +=
-                self.calls_before[before(range.end)] - self.calls_before[before(range.start + 1)];
         }
         let start = within(self.webs.lifetime(leader), &points).next()?.start;
         let preserved = self.preserved(free, start);
         let hint = self.facts.values[leader].hint.map(|(register, _)| register);
         let mut destroyed = || {
             let free = free - Registers::CALLEE_SAVED;
-            hint.filter(|&hint| free.contains(hint)).or_else(|| self.rota.next(free))
+            hint.filter(|&hint| free.contains(hint))
+                .or_else(|| self.rota.next(free, Registers::NONE))
         };
-        if calls == 0.0 {
-            return destroyed().or(preserved);
-        }
-        let destroyed = preserved.is_none().then(destroyed).flatten();
-        preserved.or(destroyed.filter(|_| calls < self.benefit(leader, &points).into()))
+        if calls == 0.0 { destroyed().or(preserved) } else { preserved.or_else(destroyed) }
+    }
+
+    /// How often a web lives across a call.
+    fn calls_across(&self, leader: Value, points: &Range<u32>) -> f64 {
+        let before = |end| {
+            self.calls_before[self.facts.clobbers.partition_point(|&(point, ..)| point < end)]
+        };
+        let ranges = within(self.webs.lifetime(leader), points);
+        ranges.map(|range| before(range.end) - before(range.start + 1)).sum()
     }
 
     /// The best of the `free` registers that calls preserve, for a life that begins at `start`.
@@ -222,11 +238,11 @@ impl Planner<'_, '_> {
         // They are saved in pairs, so every second one costs nothing.
         let unused = (free - used).lowest();
         let mut idle = free & used;
-        if idle == Registers::NONE || used.count() % 2 == 1 && unused.is_some() {
+        if idle.is_empty() || used.count() % 2 == 1 && unused.is_some() {
             return unused;
         }
         for &homes in self.busy[..start as usize].iter().rev().take(LOOKBACK) {
-            idle = if idle - homes == Registers::NONE { idle } else { idle - homes };
+            idle = if (idle - homes).is_empty() { idle } else { idle - homes };
         }
         idle.lowest()
     }

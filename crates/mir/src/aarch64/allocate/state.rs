@@ -81,16 +81,18 @@ pub struct Rota {
 }
 
 impl Rota {
-    /// Those that pass arguments come last, since some value may be about to need them.
+    /// Those that are better `spared` come late. Those that pass the first arguments come last,
+    /// since some value may be about to need them.
     #[inline]
-    pub fn next(&mut self, free: Registers) -> Option<Register> {
-        let temporaries = free - Registers::ARGUMENTS;
-        if temporaries == Registers::NONE {
+    pub fn next(&mut self, free: Registers, spared: Registers) -> Option<Register> {
+        let temporaries = free - Registers::FIRST_ARGUMENTS;
+        let Some(best) = [temporaries - spared, temporaries].into_iter().find(|it| !it.is_empty())
+        else {
             return free.iter().last();
+        };
+        if (best - self.taken).is_empty() {
+            self.taken = self.taken - best;
         }
-        if temporaries - self.taken == Registers::NONE {
-            self.taken = self.taken - temporaries;
-        }
-        (temporaries - self.taken).lowest().inspect(|&register| self.taken |= register)
+        (best - self.taken).lowest().inspect(|&register| self.taken |= register)
     }
 }

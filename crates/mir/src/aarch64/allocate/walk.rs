@@ -50,6 +50,8 @@ pub struct Walker<'a, 'f> {
     /// The results of the input's copies, each with what it copies.
     copies: Vec<(Value, Value)>,
     rota: Rota,
+    /// The registers whose last value outlived a block or a call, and so was likely a variable's.
+    spared: Registers,
 }
 
 impl<'a, 'f> Walker<'a, 'f> {
@@ -79,6 +81,7 @@ impl<'a, 'f> Walker<'a, 'f> {
             done: Vec::new(),
             copies: Vec::new(),
             rota: Rota::default(),
+            spared: Registers::NONE,
         }
     }
 
@@ -114,6 +117,7 @@ impl<'a, 'f> Walker<'a, 'f> {
         while let Some(inst) = self.ahead.next() {
             self.point += 1;
             let (op, site) = (inst.op, inst.from.site.expand());
+            self.spared = self.spared - op.clobbers();
             let done = match inst.op {
                 Op::Keep => {
                     self.keep(inst);
@@ -244,7 +248,7 @@ impl<'a, 'f> Walker<'a, 'f> {
             let free = allowed - self.state.occupied;
             let lasting = free - self.homes_ahead(value, point);
             let wish = self.hint(value).or(wish).filter(|&wish| lasting.contains(wish));
-            wish.or_else(|| self.rota.next(lasting - Registers::CALLEE_SAVED))
+            wish.or_else(|| self.rota.next(lasting - Registers::CALLEE_SAVED, self.spared))
                 .or_else(|| lasting.lowest().or(free.lowest()))
                 .or_else(|| self.victim(allowed))
         })?;
@@ -259,7 +263,7 @@ impl<'a, 'f> Walker<'a, 'f> {
         let ahead = self.ahead.as_slice().iter().take(LOOKAHEAD as usize);
         for arg in ahead.flat_map(Inst::args).filter_map(|arg| arg.name()) {
             let others = self.find(arg).map_or(candidates, |register| candidates - register);
-            candidates = if others == Registers::NONE { break } else { others };
+            candidates = if others.is_empty() { break } else { others };
         }
         let is_away = |&register: &Register| self.home(self.state.value(register)).is_none();
         let away: Registers = candidates.iter().filter(is_away).collect();
@@ -330,11 +334,14 @@ impl<'a, 'f> Walker<'a, 'f> {
     pub fn put(&mut self, register: Register, value: Value, is_saved: bool) {
         self.state.put(register, value, is_saved);
         self.facts.values[value].latest = register.index();
+        let is_lasting = self.facts.values[value].home.is_some();
+        self.spared = if is_lasting { self.spared | register } else { self.spared - register };
     }
 
     /// Goes on from another state.
     pub fn resume(&mut self, state: Kept) {
         (self.state.occupied, self.state.saved) = (state.occupied, state.saved);
+        self.spared |= state.occupied;
         for (register, value) in self.archive.contents(state) {
             self.state.values[usize::from(register.index())] = value;
             self.facts.values[value].latest = register.index();

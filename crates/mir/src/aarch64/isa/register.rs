@@ -112,10 +112,10 @@ impl Registers {
     pub const HALF_SAVED: Registers = Registers::range(Register::float(8), Register::float(15));
     pub const CALLEE_SAVED: Registers =
         Registers(Registers::range(Register(19), Register::FP).0 | Registers::HALF_SAVED.0);
-    /// Those that pass arguments and results.
-    pub const ARGUMENTS: Registers = Registers(
-        Registers::range(Register(0), Register(7)).0
-            | Registers::range(Register::float(0), Register::float(7)).0,
+    /// Those that pass the first four arguments or results of each kind.
+    pub const FIRST_ARGUMENTS: Registers = Registers(
+        Registers::range(Register(0), Register(3)).0
+            | Registers::range(Register::float(0), Register::float(3)).0,
     );
     /// What a call destroys.
     pub const CALLER_SAVED: Registers = Registers(!Registers::CALLEE_SAVED.0 & !(1 << 31));
@@ -136,6 +136,10 @@ impl Registers {
 
     pub fn contains(self, register: Register) -> bool {
         self.0 & Registers::from(register).0 != 0
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
     }
 
     pub fn count(self) -> usize {

@@ -69,10 +69,10 @@ impl Selector<'_> {
         else {
             return Ok(false);
         };
-        let homes = Homes::of_params(&self.function.signatures[signature].params)?;
-        if kind == CallKind::Tail && !self.can_be_sibling(inst, signature, &homes, rest)? {
+        if kind == CallKind::Tail && !self.can_be_sibling(inst, signature, rest)? {
             return Ok(false);
         }
+        let homes = Homes::of_params(&self.function.signatures[signature].params)?;
         if homes.stack_size > self.incoming.stack_size {
             return Err(Error::unsupported(
                 "a `musttail` call with more arguments than its caller",
@@ -99,16 +99,9 @@ impl Selector<'_> {
     }
 
     /// Whether all that follows the call is to return its results, which are where they belong.
-    fn can_be_sibling(
-        &self,
-        call: &Inst,
-        id: SignatureId,
-        homes: &Homes,
-        rest: &[Inst],
-    ) -> Result<bool> {
+    fn can_be_sibling(&self, call: &Inst, id: SignatureId, rest: &[Inst]) -> Result<bool> {
         let [next] = rest else { return Ok(false) };
-        if self.level != Level::Optimised || next.op != generic::Op::Return || homes.stack_size > 0
-        {
+        if self.level != Level::Optimised || next.op != generic::Op::Return {
             return Ok(false);
         }
         // The linker makes a call of a missing weak function do nothing, which a jump must not.
@@ -116,6 +109,7 @@ impl Selector<'_> {
         let returned = Homes::of_results(&self.function.signature.results)?;
         let received = Homes::of_results(&self.function.signatures[id].results)?;
         Ok(!self.as_callee(call.arg(0)).is_some_and(is_weak)
+            && Homes::of_params(&self.function.signatures[id].params)?.stack_size == 0
             && received.starts_with(&returned)
             && call.results().starts_with(next.args()))
     }
