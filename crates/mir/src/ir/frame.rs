@@ -3,6 +3,10 @@
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::{Align, Operand};
+use crate::{Error, Result};
+
+/// With the largest alignment and the most arguments, every offset still fits in an `i32`.
+const MAX_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(u32);
@@ -45,8 +49,37 @@ pub struct Frame {
     pub is_probed: bool,
 }
 
+/// Where slots lie, from the bottom of their area.
+pub struct Packing {
+    pub offsets: Vec<(Slot, u32)>,
+    /// A multiple of the stack's alignment.
+    pub size: u32,
+}
+
 impl Frame {
     pub fn add_slot(&mut self, size: u32, align: Align) -> Slot {
         self.slots.push(SlotData { size, align, offset: None, kind: SlotKind::Object })
+    }
+
+    /// Puts first the slots that gain most from a small offset, and a guard last.
+    pub fn sort(&self, slots: &mut [Slot]) {
+        slots.sort_by_key(|&slot| {
+            let SlotData { kind, size, .. } = self.slots[slot];
+            (kind == SlotKind::Guard, kind != SlotKind::Spill, size)
+        });
+    }
+
+    /// Lays `slots` one after another from `start`. Even empty ones get different addresses.
+    pub fn pack(&self, slots: &[Slot], start: u32) -> Result<Packing> {
+        let (mut offsets, mut end) = (Vec::with_capacity(slots.len()), u64::from(start));
+        for &slot in slots {
+            let offset = self.slots[slot].align.round_up(end);
+            offsets.push((slot, offset as u32));
+            end = offset + u64::from(self.slots[slot].size.max(1));
+        }
+        if end >= MAX_BYTES {
+            return Err(Error::limit("a stack frame of 1 GiB or more"));
+        }
+        Ok(Packing { offsets, size: Align::STACK.round_up(end) as u32 })
     }
 }

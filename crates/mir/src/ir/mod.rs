@@ -17,7 +17,7 @@ mod value;
 
 pub use assembly::{Assembly, AssemblyId, Constraint};
 use cranelift_entity::{EntityRef, SecondaryMap};
-pub use frame::{Frame, Slot, SlotData, SlotKind};
+pub use frame::{Frame, Packing, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};
 pub use inst::{
     CallSite, Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect,

@@ -3,9 +3,8 @@
 //! Each call says how to work out the values that it passes in registers, from what the callee
 //! cannot change. A debugger looks there when a location asks for a register's value on entry.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use smallvec::smallvec;
-use varloc_emit::SymbolId;
 use varloc_source::Expression;
 
 use super::Code;
@@ -60,8 +59,7 @@ pub fn describe<Op>(
     site: CallSite,
     end: u32,
 ) -> varloc_emit::Call {
-    let mut call =
-        varloc_emit::Call::new(end, site.callee.map(|symbol| SymbolId::new(symbol.index())));
+    let mut call = varloc_emit::Call::new(end, site.callee);
     call.is_tail = site.is_tail;
     let names = locator.names;
     let args = &inst.args()[usize::from(site.callee.is_none())..];

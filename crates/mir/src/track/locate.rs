@@ -7,8 +7,8 @@
 //! %b = add %a, 4        %b is gone: it is %a + 4.        %a is gone: it is %b - 4.
 //! ```
 
-use cranelift_entity::{EntityRef, SecondaryMap};
-use varloc_emit::{Address, Base, Location, Operand, Origin, SymbolId};
+use cranelift_entity::SecondaryMap;
+use varloc_emit::{Address, Base, Location, Operand, Origin};
 use varloc_source::{BinaryOp, Expression, Operation};
 
 use super::Code;
@@ -214,10 +214,7 @@ impl<Op> Locator<'_, Op> {
                 place
             }
             Some(Immediate::Symbol { symbol, offset }) => {
-                return Some(Origin::Symbol(Address {
-                    symbol: SymbolId::new(symbol.index()),
-                    addend: offset.into(),
-                }));
+                return Some(Origin::Symbol(Address { symbol, addend: offset.into() }));
             }
             Some(Immediate::Slot { slot, offset }) => {
                 return Some(Origin::Address(

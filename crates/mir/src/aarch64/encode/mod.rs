@@ -11,8 +11,8 @@ mod memory;
 mod tests;
 mod word;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
-use varloc_emit::{Aarch64Field, Address, FrameRule, Reference, Relocation, SymbolId};
+use cranelift_entity::SecondaryMap;
+use varloc_emit::{Aarch64Field, Address, FrameRule, Reference, Relocation};
 
 use self::effects::Effects;
 use self::fields::Fields;
@@ -31,7 +31,7 @@ pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Funct
         function,
         symbols,
         flow: Flow::new(function),
-        output: varloc_emit::Function::new(SymbolId::new(function.symbol.index()), code),
+        output: varloc_emit::Function::new(function.symbol, code),
         starts: function.block_map(),
         branches: Vec::with_capacity(function.layout.len()),
         landings: Landings::default(),
@@ -126,8 +126,7 @@ impl Encoder<'_> {
             }
             op => {
                 if let Some((field, symbol, addend)) = relocation(op) {
-                    let address =
-                        Address { symbol: SymbolId::new(symbol.index()), addend: addend.into() };
+                    let address = Address { symbol, addend: addend.into() };
                     let reference =
                         Reference::Aarch64(field.ok_or_else(|| unencodable(inst))?, address);
                     self.output.relocations.push(Relocation { offset: self.offset(), reference });

@@ -2,13 +2,10 @@
 
 use cranelift_entity::SecondaryMap;
 
+use crate::Result;
 use crate::aarch64::assembly;
 use crate::aarch64::isa::{Function, Op, Register, Registers};
-use crate::ir::{Align, Frame, Slot, SlotKind};
-use crate::{Error, Result};
-
-/// With the largest alignment and the most arguments, every offset still fits in an `i32`.
-const MAX_LOCALS: u64 = 1 << 30;
+use crate::ir::{Align, Frame, Packing, Slot, SlotKind};
 
 pub struct Layout {
     /// The registers to save, one or two to an instruction, from the lowest address up.
@@ -98,35 +95,24 @@ impl Layout {
 
     /// Puts the slots that are likely to be used most within the shortest reach of the base.
     fn place_locals(&mut self, frame: &Frame) -> Result<()> {
-        let own = frame.slots.iter().filter(|(_, data)| data.offset.is_none());
+        let own = frame.slots.keys().filter(|&slot| frame.slots[slot].offset.is_none());
+        let is_kind = |slot: Slot, kind| frame.slots[slot].kind == kind;
         let (outgoing, mut locals): (Vec<_>, Vec<_>) =
-            own.partition(|(_, data)| data.kind == SlotKind::Outgoing);
-        for (slot, data) in outgoing {
-            self.addresses[slot] = Some((Register::SP, 0));
-            self.outgoing_size =
-                self.outgoing_size.max(Align::STACK.round_up(data.size.into()) as i64);
-        }
-        locals.sort_by_key(|(_, data)| {
-            (data.kind == SlotKind::Guard, data.kind != SlotKind::Spill, data.size)
-        });
-        let has_guard = locals.last().is_some_and(|(_, data)| data.kind == SlotKind::Guard);
+            own.partition(|&slot| is_kind(slot, SlotKind::Outgoing));
+        outgoing.iter().for_each(|&slot| self.addresses[slot] = Some((Register::SP, 0)));
+        let largest = outgoing.iter().map(|&slot| frame.slots[slot].size).max();
+        self.outgoing_size = frame.pack(&[], largest.unwrap_or(0))?.size.into();
+
+        frame.sort(&mut locals);
+        let has_guard = locals.last().is_some_and(|&slot| is_kind(slot, SlotKind::Guard));
         if self.base == Register::FP && !has_guard {
             locals.reverse();
         }
-        let mut end = self.outgoing_size as u64;
-        let mut starts = Vec::with_capacity(locals.len());
-        for (slot, data) in locals {
-            let start = data.align.round_up(end);
-            starts.push((slot, start as i64));
-            end = start + u64::from(data.size);
-        }
-        if end >= MAX_LOCALS {
-            return Err(Error::limit("a stack frame of 1 GiB or more"));
-        }
-        self.locals_size = Align::STACK.round_up(end) as i64;
+        let Packing { offsets, size } = frame.pack(&locals, self.outgoing_size as u32)?;
+        self.locals_size = size.into();
         let bottom = if self.base == Register::FP { -self.locals_size } else { 0 };
-        for (slot, start) in starts {
-            self.addresses[slot] = Some((self.base, bottom + start));
+        for (slot, offset) in offsets {
+            self.addresses[slot] = Some((self.base, bottom + i64::from(offset)));
         }
         Ok(())
     }

@@ -74,11 +74,6 @@ impl Access {
         }
     }
 
-    /// The access that moves all that matters of the register of a `ty`.
-    pub fn of_register(ty: Type) -> Access {
-        if ty.is_float() { Access::of(ty) } else { Access::X }
-    }
-
     pub fn log2_bytes(self) -> u32 {
         match self {
             Access::Byte | Access::SignedByteToW | Access::SignedByteToX | Access::B => 0,
@@ -194,6 +189,18 @@ keywords! {
         Right = "lsr",
         SignedRight = "asr",
         Rotate = "ror",
+    }
+}
+
+impl Shift {
+    /// The operation that shifts so by the count in a register.
+    pub fn by_register(self) -> BinaryOp {
+        match self {
+            Shift::Left => BinaryOp::ShiftLeft,
+            Shift::Right => BinaryOp::ShiftRight,
+            Shift::SignedRight => BinaryOp::SignedShiftRight,
+            Shift::Rotate => BinaryOp::RotateRight,
+        }
     }
 }
 

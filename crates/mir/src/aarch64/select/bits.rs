@@ -4,8 +4,8 @@ use varloc_source::Operation;
 
 use super::Selector;
 use crate::aarch64::isa::{
-    self, Access, AluOp, BitfieldOp, ConvertOp, Extend, Op, Precision, Register, Shift, Size,
-    UnaryOp, VectorOp,
+    Access, AluOp, BitfieldOp, ConvertOp, Extend, Op, Precision, Register, Shift, Size, UnaryOp,
+    VectorOp,
 };
 use crate::generic::{self, BinaryOp, BitsOp};
 use crate::ir::{Derivation, Origin, Type, Value};
@@ -83,16 +83,10 @@ impl Selector<'_> {
         if let Some(count) = self.as_constant(count) {
             return self.shift_by(shift, result, a, (count % u64::from(size.bits())) as u8);
         }
-        let op = match shift {
-            Shift::Left => isa::BinaryOp::ShiftLeft,
-            Shift::Right => isa::BinaryOp::ShiftRight,
-            Shift::SignedRight => isa::BinaryOp::SignedShiftRight,
-            Shift::Rotate => isa::BinaryOp::RotateRight,
-        };
         // The instruction reads only the low bits of its count.
         let field = self.as_low_field(count).filter(|&(_, bits, _)| bits >= size.bits().ilog2());
         let args = [self.register(a), self.register(field.map_or(count, |(inner, ..)| inner))];
-        self.define(result, Op::Binary { op, size }, &args);
+        self.define(result, Op::Binary { op: shift.by_register(), size }, &args);
     }
 
     pub(super) fn shift_by(&mut self, shift: Shift, result: Value, a: Value, amount: u8) {

@@ -141,26 +141,13 @@ fn alu(op: AluOp, terms: &[Term<'_>]) -> Option<u32> {
 
 fn shift(how: Shift, terms: &[Term<'_>]) -> Option<u32> {
     let [to, from, amount] = terms else { return None };
-    let bits = to.size()?.bits() as u8;
-    let Some(amount) = amount.below(bits.into()).map(|amount| amount as u8) else {
-        let op = match how {
-            Shift::Left => BinaryOp::ShiftLeft,
-            Shift::Right => BinaryOp::ShiftRight,
-            Shift::SignedRight => BinaryOp::SignedShiftRight,
-            Shift::Rotate => BinaryOp::RotateRight,
-        };
-        return uniform(|size| Op::Binary { op, size }, terms);
+    let Some(amount) = amount.below(to.size()?.bits()) else {
+        return uniform(|size| Op::Binary { op: how.by_register(), size }, terms);
     };
-    let (op, rotation, top) = match how {
-        Shift::Left => (BitfieldOp::Unsigned, (bits - amount) % bits, bits - 1 - amount),
-        Shift::Right => (BitfieldOp::Unsigned, amount, bits - 1),
-        Shift::SignedRight => (BitfieldOp::Signed, amount, bits - 1),
-        Shift::Rotate => {
-            let operands = [to, from, from].map(Term::clone);
-            return uniform(|size| Op::Extract { size, start: amount }, &operands);
-        }
-    };
-    uniform(|size| Op::Bitfield { op, size, rotation, top }, &terms[..2])
+    // A rotation extracts from two copies of its operand.
+    let operands = [to, from, from].map(Term::clone);
+    let count = if how == Shift::Rotate { 3 } else { 2 };
+    uniform(|size| Op::shift(size, how, amount as u8), &operands[..count])
 }
 
 fn extend(name: &str, terms: &[Term<'_>]) -> Option<u32> {
