@@ -45,15 +45,15 @@ pub trait Field: Sized + PartialEq {
 /// How one operation of an instruction set starts.
 pub struct Spelling {
     pub mnemonic: &'static str,
-    /// The [words](Field::WORDS) of each field.
-    pub fields: &'static [&'static [&'static str]],
+    /// The name and the [words](Field::WORDS) of each field.
+    pub fields: &'static [(&'static str, &'static [&'static str])],
 }
 
 impl Spelling {
     /// The words that name the operation.
     pub fn words(&self) -> &[&'static str] {
         match self.mnemonic {
-            "" => self.fields[0],
+            "" => self.fields[0].1,
             _ => std::slice::from_ref(&self.mnemonic),
         }
     }
@@ -187,7 +187,8 @@ impl Field for Type {
     }
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
-        let expected = format_args!("a type (i1 to i{}, f32, f64 or f128)", Type::MAX_BITS);
+        let expected =
+            format_args!("a type (i1 to i{}, f16, f32, f64, f128 or exnref)", Type::MAX_BITS);
         input.accept(type_named(input.token.text), expected)
     }
 

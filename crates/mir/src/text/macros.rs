@@ -85,7 +85,7 @@ macro_rules! spell_variants {
         impl $crate::text::Field for $name {
             const SPELLINGS: &'static [$crate::text::Spelling] = &[$($crate::text::Spelling {
                 mnemonic: $mnemonic,
-                fields: &[$($(<$ty as $crate::text::Field>::WORDS),*)?],
+                fields: &[$($((stringify!($field), <$ty as $crate::text::Field>::WORDS)),*)?],
             }),*];
 
             fn print(&self, out: &mut $crate::text::Printer<'_>) {

@@ -1,7 +1,7 @@
 //! MIR as text, which round-trips at every stage. `docs/mir.md` describes the format.
 //!
-//! Files of every released [`VERSION`] must stay readable. The Rust names of an operation's fields
-//! are part of the format.
+//! Files of every released [`VERSION`] must stay readable. The names of stages, and the Rust names
+//! of an operation's fields, are part of the format: `fixtures/text/vocabulary.txt` lists them.
 
 #[macro_use]
 mod macros;

@@ -152,8 +152,7 @@ impl Parser<'_> {
 
     fn hook(&mut self) -> Parsed<Hook> {
         let (function, mut priority, mut associated) = (Symbol::parse(self)?, None, None);
-        self.field("priority", &mut priority)?;
-        self.field("with", &mut associated)?;
+        while self.field("priority", &mut priority)? || self.field("with", &mut associated)? {}
         Ok(Hook { function, priority: priority.unwrap_or(DEFAULT_PRIORITY), associated })
     }
 }

@@ -3,7 +3,7 @@
 use varloc::{Emit, Level, Options, Passes, Target};
 use varloc_mir::aarch64::Aarch64;
 use varloc_mir::pipeline;
-use varloc_mir::text::Field;
+use varloc_mir::text::{Field, Spelling};
 use varloc_mir::wasm::Wasm;
 
 use crate::{EVERY_CONSTRUCT, SAMPLE, TARGETS, mir_at, options_for};
@@ -104,6 +104,32 @@ fn no_word_names_two_operations() {
     check::<varloc_mir::generic::Op>();
     check::<<Wasm as pipeline::Target>::Op>();
     check::<<Aarch64 as pipeline::Target>::Op>();
+}
+
+#[test]
+fn stages_operations_and_fields_keep_their_names() {
+    fn operations<Op: Field>(set: &str) -> String {
+        let field = |&(name, words): &(&str, &[&str])| match words {
+            [] => format!(" {name}"),
+            _ => format!(" {name}={}", words.join("|")),
+        };
+        let line = |each: &Spelling| {
+            let head = format!("{set} {}", each.mnemonic);
+            format!("{}{}\n", head.trim_end(), each.fields.iter().map(field).collect::<String>())
+        };
+        Op::SPELLINGS.iter().map(line).collect()
+    }
+    let stages = |target| format!("stages {}\n", varloc::stages(target).join(" "));
+    let today = [
+        operations::<varloc_mir::generic::Op>("generic"),
+        stages(Target::Wasm32),
+        operations::<<Wasm as pipeline::Target>::Op>("wasm32"),
+        stages(Target::Aarch64),
+        operations::<<Aarch64 as pipeline::Target>::Op>("aarch64"),
+    ]
+    .concat();
+    let listed = include_str!("../../../../fixtures/text/vocabulary.txt");
+    assert!(today == listed, "a released word must stay, and a new one be listed:\n{today}");
 }
 
 #[test]
