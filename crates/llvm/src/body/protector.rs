@@ -135,7 +135,7 @@ fn check(b: &mut Builder, block: Block, index: usize, addresses: [Value; 2], fai
     // An overflow may have reached a saved stack pointer, which the epilogue has no need of.
     b.function.blocks[block].insts.retain(|inst| inst.op != Op::StackRestore);
     (b.block, b.from) = (block, rest[0].from);
-    let leave = b.split_off(&[]);
+    let leave = b.split_off();
     b.function.blocks[leave].insts = rest;
     let [found, expected] = addresses.map(|address| load(b, address));
     let is_intact = b.compare(Comparison::Eq, found, expected);

@@ -13,14 +13,13 @@ pub fn rewrite(
     is_chosen: impl Fn(&Values, &Inst) -> bool,
     mut expand: impl FnMut(&mut Builder<'_>, &Inst) -> Result<Option<Value>>,
 ) -> Result<()> {
-    let mut changed = false;
+    let mut may_have_replaced = false;
     for index in 0..function.layout.len() {
         let block = function.layout[index];
         let insts = &mut function.blocks[block].insts;
         let Some(first) = insts.iter().position(|inst| is_chosen(&function.values, inst)) else {
             continue;
         };
-        changed = true;
         let rest = insts.split_off(first);
         let mut builder = Builder { truth, ..Builder::new(module, function, block) };
         for inst in rest {
@@ -29,6 +28,7 @@ pub fn rewrite(
                 continue;
             }
             builder.from = inst.from;
+            may_have_replaced |= !inst.results().is_empty();
             let new = expand(&mut builder, &inst).map_err(|e| e.at(inst.from.site.expand()))?;
             if let Some(new) = new {
                 builder.function.values.replace(inst.result(), new);
@@ -36,7 +36,7 @@ pub fn rewrite(
         }
         builder.move_past_invoke();
     }
-    if changed {
+    if may_have_replaced {
         function.apply_replacements();
     }
     Ok(())
@@ -67,14 +67,15 @@ impl Builder<'_> {
     }
 
     /// During a [`rewrite`], a new block for all that follows the current instruction.
-    pub fn split_off(&mut self, params: &[Type]) -> Block {
-        let rest = self.append_block(params);
+    pub fn split_off(&mut self) -> Block {
+        let rest = self.append_block(&[]);
         let before = &mut self.function.blocks[self.block];
         let last_placed = || before.insts.iter().rev().find_map(|inst| inst.from.position);
         let limit =
             self.from.position.map_or_else(|| last_placed().map_or(0, u32::from) + 1, u32::from);
         let later = before.records.partition_point(|record| record.after < limit);
         let (records, edges) = (before.records.split_off(later), std::mem::take(&mut before.edges));
+        before.records.shrink_to_fit();
         self.function.blocks[rest].records = records;
         self.function.blocks[rest].edges = edges;
         rest

@@ -1,5 +1,9 @@
 //! The functions of libc and of the compiler's run-time library that passes may call.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
+
 use crate::ir::Symbols;
 
 /// The wasm tag of C++'s exceptions, which Rust's panics have too.
@@ -17,7 +21,9 @@ const ROUTINES: &str = "\
 
 /// Whether passes may call the function of this name. On wasm, none of those throws.
 pub fn is_routine(name: &str) -> bool {
-    ROUTINES.split_whitespace().any(|routine| routine == name)
+    static NAMES: LazyLock<FxHashSet<&str>> =
+        LazyLock::new(|| ROUTINES.split_whitespace().collect());
+    NAMES.contains(name)
 }
 
 /// Gives each routine a symbol. Functions are compiled in parallel and cannot add their own, so

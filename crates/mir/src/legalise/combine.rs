@@ -6,12 +6,11 @@
 //! %c:i64 = sext %b
 //! ```
 
-use cranelift_entity::SecondaryMap;
 use varloc_source::Operation;
 
 use crate::Result;
 use crate::generic::{BinaryOp, Function, Inst, Op, Ordering};
-use crate::ir::{Derivation, Extension, Origin, Type, Value, Values, low_bits};
+use crate::ir::{Derivation, Extension, Origin, Type, Values, low_bits};
 use crate::pass::{Context, Level};
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
@@ -20,7 +19,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     }
     let uses = function.use_counts();
     // The index in its block of each load, or of some other instruction if it is in another block.
-    let mut loads = SecondaryMap::<Value, u32>::new();
+    let mut loads = function.value_map::<u32>();
     for &block in &function.layout {
         let insts = &mut function.blocks[block].insts;
         let mut kept = 0;

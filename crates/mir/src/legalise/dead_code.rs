@@ -2,26 +2,21 @@
 //! effect depends on. Records keep nothing alive; `derive` has noted how to recompute what it can.
 
 use cranelift_entity::SecondaryMap;
-use cranelift_entity::packed_option::PackedOption;
 
 use crate::Result;
-use crate::ir::{Block, Function, Inst, Opcode, SideEffect, Value};
+use crate::ir::{Function, Inst, Opcode, SideEffect, Value};
 use crate::pass::Context;
-
-/// The instruction or the parameter at an index of a block.
-#[derive(Clone, Copy, Default)]
-struct Definition {
-    block: PackedOption<Block>,
-    index: u32,
-    is_param: bool,
-}
 
 pub fn run<Op: Opcode>(_: &Context<'_>, function: &mut Function<Op>) -> Result<()> {
     let is_live = live_values(function);
-    function.retain_params(|param| is_live[param]);
+    let mut has_dead_params = false;
     for &block in &function.layout {
-        let is_used = |inst: &Inst<Op>| inst.result_values().any(|result| is_live[result]);
-        function.blocks[block].insts.retain(|inst| is_root(inst) || is_used(inst));
+        let block = &mut function.blocks[block];
+        block.insts.retain(|inst| inst.result_values().any(|it| is_live[it]) || is_root(inst));
+        has_dead_params |= block.param_values().any(|param| !is_live[param]);
+    }
+    if has_dead_params {
+        function.retain_params(|param| is_live[param]);
     }
     Ok(())
 }
@@ -30,41 +25,56 @@ fn is_root(inst: &Inst<impl Opcode>) -> bool {
     inst.op.side_effect() == SideEffect::Writes
 }
 
+/// Walks backwards, so that most values are known to be live by the time that their definitions are
+/// met. What the others would need is noted, in case a use turns up later.
 fn live_values(function: &Function<impl Opcode>) -> SecondaryMap<Value, bool> {
-    let mut definitions = SecondaryMap::with_capacity(function.values.count());
-    let mut incoming = SecondaryMap::<Block, Vec<&[Value]>>::new();
-    let mut pending = Vec::new();
-    for &id in &function.layout {
-        let block = &function.blocks[id];
-        let at = |index, is_param| Definition { block: id.into(), index: index as u32, is_param };
-        for (index, param) in block.param_values().enumerate() {
-            definitions[param] = at(index, true);
+    let mut marks = Marks { is_live: function.value_map(), undecided: Vec::new() };
+    for block in function.layout.iter().rev().map(|&block| &function.blocks[block]) {
+        for edge in block.edges.iter().filter(|edge| !edge.args.is_empty()) {
+            let passed = function.blocks[edge.target].param_values().zip(&edge.args);
+            passed.for_each(|(param, &arg)| marks.depend(param, arg));
         }
-        for (index, inst) in block.insts.iter().enumerate() {
-            match is_root(inst) {
-                true => pending.extend(inst.arg_values()),
-                false => {
-                    inst.result_values().for_each(|value| definitions[value] = at(index, false))
-                }
+        for inst in block.insts.iter().rev() {
+            if is_root(inst) {
+                inst.arg_values().for_each(|arg| marks.is_live[arg] = true);
+                continue;
+            }
+            for result in inst.result_values() {
+                inst.arg_values().for_each(|arg| marks.depend(result, arg));
             }
         }
-        for edge in block.edges.iter().filter(|edge| !edge.args.is_empty()) {
-            incoming[edge.target].push(&edge.args);
+    }
+    marks.finish()
+}
+
+struct Marks {
+    is_live: SecondaryMap<Value, bool>,
+    /// Values that were not known to be live, each with one that it needs.
+    undecided: Vec<(Value, Value)>,
+}
+
+impl Marks {
+    #[inline]
+    fn depend(&mut self, user: Value, needed: Value) {
+        match self.is_live[user] {
+            true => self.is_live[needed] = true,
+            false => self.undecided.push((user, needed)),
         }
     }
 
-    let mut is_live = SecondaryMap::with_capacity(function.values.count());
-    while let Some(value) = pending.pop() {
-        let Definition { block, index, is_param } = definitions[value];
-        match (std::mem::replace(&mut is_live[value], true), block.expand()) {
-            (true, _) | (_, None) => {}
-            (_, Some(block)) if is_param => {
-                pending.extend(incoming[block].iter().map(|args| args[index as usize]));
-            }
-            (_, Some(block)) => {
-                pending.extend(function.blocks[block].insts[index as usize].arg_values())
+    fn finish(self) -> SecondaryMap<Value, bool> {
+        let Marks { mut is_live, mut undecided } = self;
+        undecided.sort_unstable_by_key(|&(user, _)| user);
+        let users = undecided.chunk_by(|a, b| a.0 == b.0).map(|needs| needs[0].0);
+        let mut pending: Vec<Value> = users.filter(|&user| is_live[user]).collect();
+        while let Some(value) = pending.pop() {
+            let first = undecided.partition_point(|&(user, _)| user < value);
+            for &(_, needed) in undecided[first..].iter().take_while(|&&(user, _)| user == value) {
+                if !std::mem::replace(&mut is_live[needed], true) {
+                    pending.push(needed);
+                }
             }
         }
+        is_live
     }
-    is_live
 }

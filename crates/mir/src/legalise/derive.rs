@@ -4,26 +4,25 @@
 //! It changes no code. It also notes each reversible step away from a named value, since the value
 //! can be worked out backwards from the result.
 
-use cranelift_entity::SecondaryMap;
 use varloc_source::Operation;
 
 use crate::Result;
 use crate::analysis::Cfg;
 use crate::generic::{BinaryOp, Function, Inst, Op};
-use crate::ir::{Derivation, Origin, Value, Values};
+use crate::ir::{Derivation, Origin, Values};
 use crate::pass::Context;
 
 /// How many steps from a named value are worth noting.
 const DEPTH: u8 = 4;
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
-    // How many more steps may be taken from each value.
-    let mut reach = SecondaryMap::<Value, u8>::new();
     let records = function.layout.iter().flat_map(|&block| &function.blocks[block].records);
     let mut named = records.flat_map(|record| record.operands()).peekable();
     if named.peek().is_none() {
         return Ok(());
     }
+    // How many more steps may be taken from each value.
+    let mut reach = function.value_map::<u8>();
     for &value in named {
         let value = function.values.resolve(value);
         for &part in function.values.parts(value).unwrap_or(&[value]) {
@@ -33,17 +32,17 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
 
     // Backwards, so that every use of a value is seen before its definition.
     let cfg = Cfg::new(function);
-    for inst in
-        cfg.order().iter().rev().flat_map(|&block| function.blocks[block].insts.iter().rev())
-    {
-        let Some(derivation) = derivation(&function.values, inst) else { continue };
-        let steps = reach[inst.result()];
-        let reveals_named = || reach[derivation.left] == DEPTH && derivation.is_reversible();
-        if steps > 0 || reveals_named() {
-            function.values.set_origin(inst.result(), Origin::Derived(derivation));
-        }
-        for arg in inst.arg_values() {
-            reach[arg] = reach[arg].max(steps.saturating_sub(1));
+    for &block in cfg.order().iter().rev() {
+        for inst in function.blocks[block].insts.iter().rev() {
+            let Some(derivation) = derivation(&function.values, inst) else { continue };
+            let steps = reach[inst.result()];
+            let reveals_named = || reach[derivation.left] == DEPTH && derivation.is_reversible();
+            if steps > 0 || reveals_named() {
+                function.values.set_origin(inst.result(), Origin::Derived(derivation));
+            }
+            if steps > 1 {
+                inst.arg_values().for_each(|arg| reach[arg] = reach[arg].max(steps - 1));
+            }
         }
     }
     Ok(())

@@ -1,5 +1,5 @@
-//! `simplify-flow`: leaves no branch on a constant, no unreachable block, and no parameter on a
-//! block with a single predecessor.
+//! `simplify-flow`: decides the branches on constants, and leaves no unreachable block and no
+//! parameter on a block with a single predecessor.
 //!
 //! ```text
 //! a: branch 1 -> b(%x), c          a: jump -> b

@@ -1,43 +1,30 @@
 //! Arithmetic on `f16`, which neither target has: it is done on `f32`, which is wide enough that
 //! rounding twice changes nothing. Conversions are spelt out, as libgcc has no routines for them.
 
-use crate::generic::{BinaryOp, Builder, Comparison, FloatBinaryOp, FloatUnaryOp, Inst, Op};
+use super::floats::{bias, constant, masked, power_of_two};
+use crate::generic::{BinaryOp, Builder, Comparison, FloatBinaryOp, Inst, Op};
 use crate::ir::{Type, Value};
 
-const SIGN: u64 = 0x8000;
-const MAGNITUDE: u64 = 0x7fff;
+const SIGN: u128 = 0x8000;
+const MAGNITUDE: u128 = 0x7fff;
 const INFINITY: u64 = 0x7c00;
-const QUIET_NAN: u64 = 0x7e00;
+const QUIET_NAN: u128 = 0x7e00;
 const BIAS: i32 = 15;
 
 /// What this makes may need expanding in its turn.
 pub(super) fn expand(b: &mut Builder<'_>, inst: &Inst) -> Value {
     let (ty, x) = (b.ty(inst.result()), inst.arg(0));
-    let bits = match inst.op {
-        Op::FloatUnary { op: FloatUnaryOp::Neg } => masked(b, x, BinaryOp::Xor, SIGN),
-        Op::FloatUnary { op: FloatUnaryOp::Abs } => masked(b, x, BinaryOp::And, MAGNITUDE),
-        Op::FloatBinary { op: FloatBinaryOp::CopySign } => {
-            let magnitude = masked(b, x, BinaryOp::And, MAGNITUDE);
-            let sign = masked(b, inst.arg(1), BinaryOp::And, SIGN);
-            b.binary(BinaryOp::Or, magnitude, sign)
-        }
-        Op::FloatConvert if ty == Type::F16 => return narrow(b, x),
-        Op::FloatConvert if ty == Type::F32 => return widen(b, x),
+    match inst.op {
+        Op::FloatConvert if ty == Type::F16 => narrow(b, x),
+        Op::FloatConvert if ty == Type::F32 => widen(b, x),
         Op::MultiplyAdd => {
             let [multiply, add] =
                 [FloatBinaryOp::Mul, FloatBinaryOp::Add].map(|op| Op::FloatBinary { op });
             let product = promoted(b, multiply, ty, [x, inst.arg(1)].into_iter());
-            return promoted(b, add, ty, [product, inst.arg(2)].into_iter());
+            promoted(b, add, ty, [product, inst.arg(2)].into_iter())
         }
-        op => return promoted(b, op, ty, inst.arg_values()),
-    };
-    b.bitcast(bits, Type::F16)
-}
-
-/// The bits of `x`, combined with a mask.
-fn masked(b: &mut Builder<'_>, x: Value, op: BinaryOp, mask: u64) -> Value {
-    let bits = b.bitcast(x, Type::I16);
-    b.binary_with(op, bits, mask)
+        op => promoted(b, op, ty, inst.arg_values()),
+    }
 }
 
 /// `op`, with `f32` in place of `f16`.
@@ -95,8 +82,8 @@ fn narrow(b: &mut Builder<'_>, x: Value) -> Value {
     let sum = b.bitcast(sum, ty);
     let subnormal = with(b, BinaryOp::Sub, sum, anchor);
 
-    let payload = with(b, BinaryOp::And, kept, MAGNITUDE.into());
-    let nan = with(b, BinaryOp::Or, payload, QUIET_NAN.into());
+    let payload = with(b, BinaryOp::And, kept, MAGNITUDE);
+    let nan = with(b, BinaryOp::Or, payload, QUIET_NAN);
     let mut result = subnormal;
     for (start, value) in [
         (power_of_two(float, 1 - BIAS), normal),
@@ -108,20 +95,8 @@ fn narrow(b: &mut Builder<'_>, x: Value) -> Value {
         result = b.select(is_reached, value, result);
     }
     let top = with(b, BinaryOp::LShr, bits, (ty.bits() - 16).into());
-    let sign = with(b, BinaryOp::And, top, SIGN.into());
+    let sign = with(b, BinaryOp::And, top, SIGN);
     let result = b.binary(BinaryOp::Or, result, sign);
     let result = b.resize(result, Type::I16, false);
     b.bitcast(result, Type::F16)
-}
-
-fn bias(float: Type) -> i32 {
-    (1 << (float.bits() - float.fraction_bits() - 2)) - 1
-}
-
-fn power_of_two(float: Type, exponent: i32) -> u128 {
-    ((bias(float) + exponent) as u128) << float.fraction_bits()
-}
-
-fn constant(b: &mut Builder<'_>, ty: Type, bits: u128) -> Value {
-    b.function.values.wide_constant(ty, &[bits as u64, (bits >> 64) as u64])
 }

@@ -1,6 +1,6 @@
 //! Division and conversion of integers wider than 128 bits, for which no routines exist.
 
-use super::{operations, quad};
+use super::{floats, operations, quad};
 use crate::generic::{BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, Op};
 use crate::ir::{Edge, Type, Value};
 
@@ -28,7 +28,7 @@ fn long_division(b: &mut Builder<'_>, dividend: Value, divisor: Value) -> (Value
     let params =
         |b: &Builder<'_>| -> Vec<_> { b.function.blocks[b.block].param_values().collect() };
     let step = b.append_block(&[ty, ty, Type::I32]);
-    let done = b.split_off(&[]);
+    let done = b.split_off();
     let start = [dividend, b.constant(ty, 0), b.constant(Type::I32, ty.bits().into())];
     b.terminate(Op::Jump, &[], [Edge { target: step, args: start[..].into() }]);
 
@@ -55,20 +55,10 @@ fn long_division(b: &mut Builder<'_>, dividend: Value, divisor: Value) -> (Value
     (quotient, remainder)
 }
 
-/// The widths of a float's exponent and stored fraction.
-fn fields(ty: Type) -> (u32, u32) {
-    let exponent = match ty {
-        Type::F32 => 8,
-        Type::F64 => 11,
-        _ => 15,
-    };
-    (exponent, ty.bits() - 1 - exponent)
-}
-
 /// Shifts the significand into place.
 pub(super) fn from_float(b: &mut Builder<'_>, a: Value, ty: Type, signed: bool) -> Value {
-    let (exponent_bits, fraction_bits) = fields(b.ty(a));
-    let bias = (1 << (exponent_bits - 1)) - 1;
+    let (exponent_bits, fraction_bits) = (floats::exponent_bits(b.ty(a)), b.ty(a).fraction_bits());
+    let bias = floats::bias(b.ty(a)) as u64;
     let bits = b.bitcast(a, Type::int(b.ty(a).bits()));
     let is_negative = b.compare_with(Comparison::Slt, bits, 0);
     let exponent = b.binary_with(BinaryOp::LShr, bits, fraction_bits.into());
@@ -108,13 +98,12 @@ pub(super) fn to_float(b: &mut Builder<'_>, a: Value, ty: Type, signed: bool) ->
     let rounded = operations::int_to_float(b, top, ty, true);
 
     // Two to the power of `scale`, or infinity where the exponent cannot hold that.
-    let (exponent_bits, fraction_bits) = fields(ty);
     let scale = b.resize(scale, Type::int(ty.bits()), false);
-    let exponent = b.binary_with(BinaryOp::Add, scale, (1 << (exponent_bits - 1)) - 1);
-    let infinite = b.constant(b.ty(scale), (1 << exponent_bits) - 1);
+    let exponent = b.binary_with(BinaryOp::Add, scale, floats::bias(ty) as u64);
+    let infinite = b.constant(b.ty(scale), (1 << floats::exponent_bits(ty)) - 1);
     let overflows = b.compare(Comparison::Ugt, exponent, infinite);
     let exponent = b.select(overflows, infinite, exponent);
-    let factor = b.binary_with(BinaryOp::Shl, exponent, fraction_bits.into());
+    let factor = b.binary_with(BinaryOp::Shl, exponent, ty.fraction_bits().into());
     let factor = b.bitcast(factor, ty);
     match ty {
         Type::F128 => quad::binary(b, FloatBinaryOp::Mul, rounded, factor),

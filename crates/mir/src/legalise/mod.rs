@@ -5,6 +5,7 @@
 mod combine;
 mod dead_code;
 mod derive;
+mod floats;
 mod flow;
 mod half;
 mod huge;
@@ -15,8 +16,8 @@ mod parameters;
 mod quad;
 mod switches;
 
-pub use integers::legal_signature;
-pub use operations::needs_expanding;
+pub(crate) use integers::{legal_signature, registers};
+pub(crate) use operations::needs_expanding;
 
 use crate::generic::Op;
 use crate::ir::Opcode;

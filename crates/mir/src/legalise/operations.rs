@@ -6,7 +6,7 @@
 //! %q:i100 = udiv %a, %b    =>    %q = trunc (call @__udivti3(zext %a, zext %b))
 //! ```
 
-use super::{half, huge, quad};
+use super::{floats, half, huge, quad};
 use crate::Result;
 use crate::generic::{BinaryOp, Builder, Function, Inst, Op, rewrite};
 use crate::ir::{Type, Value, Values};
@@ -15,6 +15,9 @@ use crate::pass::Context;
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let mut has_halves = false;
     rewrite(cx.module, function, Type::I1, needs_expanding, |b, inst| {
+        if let Some(result) = floats::change_sign(b, inst) {
+            return Ok(Some(result));
+        }
         let is_half = inst.operands().iter().any(|x| b.ty(x.value) == Type::F16);
         has_halves |= is_half;
         Ok(Some(if is_half { half::expand(b, inst) } else { expand(b, inst) }))

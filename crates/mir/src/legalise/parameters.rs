@@ -56,11 +56,10 @@ fn leaders(function: &Function) -> Option<SecondaryMap<Value, Option<Value>>> {
     let params = |block: Block| function.blocks[block].param_values();
     joins.iter().flat_map(|&block| params(block)).for_each(|param| leaders[param] = None);
 
-    let mut known = FxHashMap::default();
     for _ in 0..MAX_ROUNDS {
         let mut has_changed = false;
         for &block in joins {
-            known.clear();
+            let mut known = FxHashMap::default();
             // All at once, as the edges pass them.
             let leader = |(index, param): (usize, Value)| {
                 let args: SmallVec<[Option<Value>; 4]> =

@@ -1,13 +1,10 @@
-//! Arithmetic on `f128`, which neither target has: sign bits by hand, and the rest through calls.
+//! Arithmetic on `f128`, which neither target has, through calls.
 
 use super::operations::mode;
 use crate::generic::{
     BinaryOp, Builder, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp, Inst, Op,
 };
 use crate::ir::{Type, Value};
-
-const SIGN: [u64; 2] = [0, 1 << 63];
-const MAGNITUDE: [u64; 2] = [!0, !0 >> 1];
 
 pub(super) fn expand(b: &mut Builder<'_>, inst: &Inst) -> Value {
     let a = inst.arg(0);
@@ -31,35 +28,21 @@ pub(super) fn binary(b: &mut Builder<'_>, op: FloatBinaryOp, x: Value, y: Value)
         FloatBinaryOp::Div => "__divtf3",
         FloatBinaryOp::Minimum => "fminimuml",
         FloatBinaryOp::Maximum => "fmaximuml",
-        FloatBinaryOp::CopySign => {
-            let magnitude = masked(b, x, BinaryOp::And, MAGNITUDE);
-            let sign = masked(b, y, BinaryOp::And, SIGN);
-            let bits = b.binary(BinaryOp::Or, magnitude, sign);
-            return b.bitcast(bits, Type::F128);
-        }
+        FloatBinaryOp::CopySign => unreachable!("a change of sign needs no call"),
     };
     b.call_routine(routine, Type::F128, &[x, y])
 }
 
 fn unary(b: &mut Builder<'_>, op: FloatUnaryOp, x: Value) -> Value {
-    let call = |b: &mut Builder<'_>, routine| b.call_routine(routine, Type::F128, &[x]);
-    let result = match op {
-        FloatUnaryOp::Neg => masked(b, x, BinaryOp::Xor, SIGN),
-        FloatUnaryOp::Abs => masked(b, x, BinaryOp::And, MAGNITUDE),
-        FloatUnaryOp::Sqrt => call(b, "sqrtl"),
-        FloatUnaryOp::Ceil => call(b, "ceill"),
-        FloatUnaryOp::Floor => call(b, "floorl"),
-        FloatUnaryOp::Trunc => call(b, "truncl"),
-        FloatUnaryOp::Nearest => call(b, "nearbyintl"),
+    let routine = match op {
+        FloatUnaryOp::Sqrt => "sqrtl",
+        FloatUnaryOp::Ceil => "ceill",
+        FloatUnaryOp::Floor => "floorl",
+        FloatUnaryOp::Trunc => "truncl",
+        FloatUnaryOp::Nearest => "nearbyintl",
+        FloatUnaryOp::Neg | FloatUnaryOp::Abs => unreachable!("a change of sign needs no call"),
     };
-    b.bitcast(result, Type::F128)
-}
-
-/// The bits of `x`, combined with a mask.
-fn masked(b: &mut Builder<'_>, x: Value, op: BinaryOp, mask: [u64; 2]) -> Value {
-    let bits = b.bitcast(x, Type::I128);
-    let mask = b.function.values.wide_constant(Type::I128, &mask);
-    b.binary(op, bits, mask)
+    b.call_routine(routine, Type::F128, &[x])
 }
 
 fn convert(b: &mut Builder<'_>, x: Value, to: Type) -> Value {

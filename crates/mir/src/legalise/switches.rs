@@ -30,9 +30,12 @@ struct Run {
 }
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    for block in std::mem::take(&mut function.layout) {
+    let layout = Vec::with_capacity(function.layout.len());
+    for block in std::mem::replace(&mut function.layout, layout) {
         function.layout.push(block);
-        if let Some(switch) = function.blocks[block].insts.pop_if(|inst| inst.op == Op::Switch) {
+        if let Some(switch) =
+            function.blocks[block].insts.pop_if(|inst| matches!(inst.op, Op::Switch))
+        {
             let mut builder =
                 Builder { from: switch.from, ..Builder::new(cx.module, function, block) };
             lower(&mut builder, &switch);

@@ -17,7 +17,8 @@ use super::{Function, Inst, Op, signature};
 use crate::analysis::Cfg;
 use crate::generic::{self, BinaryOp, CallKind, Comparison, Op as Generic, Ordering};
 use crate::ir::{
-    Align, Block, Constraint, Definition, Immediate, Parameter, Provenance, Symbol, Type, Value,
+    Align, Block, Constraint, Definition, Immediate, Operand, Provenance, Signature, Symbol, Type,
+    Value, Values,
 };
 use crate::pass::Context;
 use crate::{Error, Result};
@@ -28,15 +29,23 @@ const MAX_FOLDS: usize = 16;
 struct Selector<'a> {
     cx: &'a Context<'a>,
     function: Function,
-    /// The instructions that their users may see through.
-    foldable: SecondaryMap<Value, Option<&'a generic::Inst>>,
+    folds: SecondaryMap<Value, Option<Fold>>,
     block: Block,
     from: Provenance,
 }
 
-/// The address of a load or store.
-struct Access {
-    base: Value,
+/// An instruction that its users may see through.
+#[derive(Clone, Copy)]
+enum Fold {
+    /// An `advance`, with its two terms.
+    Sum(Value, Value),
+    /// A comparison of an `i32` with zero, and whether it holds for zero.
+    Test(Value, bool),
+}
+
+/// The constant part of a load's or a store's address.
+#[derive(Default)]
+struct Offset {
     symbol: Option<Symbol>,
     offset: u32,
 }
@@ -45,30 +54,41 @@ pub fn run(cx: &Context<'_>, mut function: generic::Function) -> Result<Function
     if !function.assemblies.is_empty() {
         replace_assembly_outputs(&mut function);
     }
-    let (function, code) = function.take_insts();
-    let mut foldable = SecondaryMap::with_capacity(function.values.count());
-    for inst in function.layout.iter().flat_map(|&block| &code[block]) {
-        if matches!(inst.op, Generic::Advance | Generic::Compare { .. }) {
-            foldable[inst.result()] = Some(inst);
-        }
-    }
+    let folds = folds(&function);
+    let (function, mut code) = function.take_insts();
     let block = function.entry();
-    let mut selector = Selector { cx, function, foldable, block, from: Provenance::default() };
+    let mut selector = Selector { cx, function, folds, block, from: Provenance::default() };
     for index in 0..selector.function.layout.len() {
         selector.block = selector.function.layout[index];
-        selector.function.blocks[selector.block].insts.reserve(code[selector.block].len());
-        for inst in &code[selector.block] {
+        let insts = std::mem::take(&mut code[selector.block]);
+        selector.function.blocks[selector.block].insts = Vec::with_capacity(insts.len());
+        for inst in insts {
             selector.from = inst.from;
             if let Generic::Call { kind: CallKind::MustTail, .. } = inst.op {
                 selector.tail_call(inst);
                 break;
             }
-            selector.select(inst).map_err(|error| error.at(inst.from.site.expand()))?;
+            selector.select(inst).map_err(|error| error.at(selector.from.site.expand()))?;
         }
     }
     selector.function.signatures.clear();
     selector.function.assemblies.clear();
     Ok(selector.function)
+}
+
+fn folds(function: &generic::Function) -> SecondaryMap<Value, Option<Fold>> {
+    let (values, mut folds) = (&function.values, function.value_map());
+    function.insts().for_each(|inst| match inst.op {
+        Generic::Advance => folds[inst.result()] = Some(Fold::Sum(inst.arg(0), inst.arg(1))),
+        Generic::Compare { relation: relation @ (Comparison::Eq | Comparison::Ne) }
+            if values.as_constant(inst.arg(1)) == Some(0)
+                && values.ty(inst.arg(0)) == Type::I32 =>
+        {
+            folds[inst.result()] = Some(Fold::Test(inst.arg(0), relation == Comparison::Eq));
+        }
+        _ => {}
+    });
+    folds
 }
 
 /// With no instructions to change it, an output is the input that is tied to it, or else zero.
@@ -90,8 +110,8 @@ fn replace_assembly_outputs(function: &mut generic::Function) {
     function.apply_replacements();
 }
 
-impl Selector<'_> {
-    fn select(&mut self, inst: &generic::Inst) -> Result<()> {
+impl<'a> Selector<'a> {
+    fn select(&mut self, mut inst: generic::Inst) -> Result<()> {
         let op = match inst.op {
             Generic::Binary { op } => Op::Binary { op },
             Generic::Advance => Op::Binary { op: BinaryOp::Add },
@@ -130,51 +150,47 @@ impl Selector<'_> {
             Generic::Table => Op::BranchTable,
             Generic::Return => Op::Return,
             Generic::Unreachable => Op::Unreachable,
+            Generic::Select => {
+                let args = inst.args_mut();
+                let is_inverted = self.fold_condition(&mut args[0].value);
+                args.rotate_left(1);
+                args.swap(0, is_inverted.into());
+                Op::Select
+            }
+            Generic::Branch => {
+                let is_inverted = self.fold_condition(&mut inst.args_mut()[0].value);
+                self.function.blocks[self.block].edges.swap(0, is_inverted.into());
+                Op::BranchIf
+            }
+            Generic::Load { memory, extension, align, ordering } => {
+                let Offset { symbol, offset } = self.fold_address(&mut inst.args_mut()[0].value);
+                let (align, volatile) = (align.min(Align::of(memory)), ordering != Ordering::Plain);
+                Op::Load { memory, extension, align, volatile, symbol, offset }
+            }
+            Generic::Store { memory, align, .. } => {
+                let Offset { symbol, offset } = self.fold_address(&mut inst.args_mut()[0].value);
+                Op::Store { memory, align: align.min(Align::of(memory)), symbol, offset }
+            }
+            // A wasm function cannot see its return address; null says so.
+            Generic::ReturnAddress => Op::Const { bits: 0 },
             _ => return self.select_reshaped(inst),
         };
-        self.function.blocks[self.block].insts.push(inst.clone().with_op(op));
+        self.function.blocks[self.block].insts.push(inst.with_op(op));
         Ok(())
     }
 
-    /// Selects an instruction whose operands change.
-    fn select_reshaped(&mut self, inst: &generic::Inst) -> Result<()> {
-        let results: SmallVec<[Value; 2]> = inst.result_values().collect();
+    /// Selects an instruction that gains or loses operands.
+    fn select_reshaped(&mut self, inst: generic::Inst) -> Result<()> {
         match inst.op {
-            Generic::Compare { .. } => self.push(Op::IsZero, &results, &[inst.arg(0)]),
-            Generic::Select => {
-                let (truth, is_inverted) = self.condition(inst.arg(0));
-                let (first, second) = if is_inverted { (2, 1) } else { (1, 2) };
-                self.push(Op::Select, &results, &[inst.arg(first), inst.arg(second), truth]);
-            }
-            Generic::Branch => {
-                let (truth, is_inverted) = self.condition(inst.arg(0));
-                self.function.blocks[self.block].edges.swap(0, is_inverted.into());
-                self.push(Op::BranchIf, &[], &[truth]);
-            }
-            Generic::Load { memory, extension, align, ordering } => {
-                let Access { base, symbol, offset } = self.access(inst.arg(0));
-                let (align, volatile) = (align.min(Align::of(memory)), ordering != Ordering::Plain);
-                self.push(
-                    Op::Load { memory, extension, align, volatile, symbol, offset },
-                    &results,
-                    &[base],
-                );
-            }
-            Generic::Store { memory, align, .. } => {
-                let Access { base, symbol, offset } = self.access(inst.arg(0));
-                let align = align.min(Align::of(memory));
-                self.push(Op::Store { memory, align, symbol, offset }, &[], &[base, inst.arg(1)]);
-            }
-            Generic::StackAllocate { align } => self.allocate(results[0], inst.arg(0), align),
-            // A wasm function cannot see its return address; null says so.
-            Generic::ReturnAddress => self.push(Op::Const { bits: 0 }, &results, &[]),
+            Generic::Compare { .. } => self.push(Op::IsZero, &[inst.result()], &[inst.arg(0)]),
+            Generic::StackAllocate { align } => self.allocate(inst.result(), inst.arg(0), align),
             Generic::Call { kind, .. } => {
-                self.call(inst, &results, kind == CallKind::NoUnwind);
+                self.call(inst, kind == CallKind::NoUnwind);
                 if kind == CallKind::Invoke {
                     self.push(Op::JumpOrUnwind, &[], &[]);
                 }
             }
-            Generic::Keep => self.keep(inst),
+            Generic::Keep => self.keep(&inst),
             Generic::Assembly { assembly } => {
                 if let Some(name) =
                     self.function.assemblies[assembly].template.split_whitespace().next()
@@ -183,7 +199,7 @@ impl Selector<'_> {
                         "the instruction `{name}` in inline assembly"
                     )));
                 }
-                self.keep(inst);
+                self.keep(&inst);
             }
             op => return Err(Error::invalid(format!("{op:?} cannot be selected for wasm"))),
         }
@@ -198,57 +214,49 @@ impl Selector<'_> {
         self.function.values.as_constant(value) == Some(0)
     }
 
-    /// An `i32` to test in place of `truth`, and whether it is zero when that holds.
-    fn condition(&self, mut truth: Value) -> (Value, bool) {
+    /// Replaces `truth` with what it compares with zero. Says whether that is zero when it holds.
+    fn fold_condition(&self, truth: &mut Value) -> bool {
         let mut is_inverted = false;
-        let mut folds = 0..MAX_FOLDS;
-        while let Some(compare) = folds.next().and(self.foldable[truth])
-            && let Generic::Compare { relation: relation @ (Comparison::Eq | Comparison::Ne) } =
-                compare.op
-            && self.is_zero(compare.arg(1))
-            && self.function.values.ty(compare.arg(0)) == Type::I32
-        {
-            truth = compare.arg(0);
-            is_inverted ^= relation == Comparison::Eq;
+        for _ in 0..MAX_FOLDS {
+            let Some(Fold::Test(tested, holds_for_zero)) = self.folds[*truth] else { break };
+            *truth = tested;
+            is_inverted ^= holds_for_zero;
         }
-        (truth, is_inverted)
+        is_inverted
     }
 
-    fn access(&mut self, address: Value) -> Access {
-        let mut access = Access { base: address, symbol: None, offset: 0 };
-        let mut folds = 0..MAX_FOLDS;
-        while let Some(advance) = folds.next().and(self.foldable[access.base])
-            && advance.op == Generic::Advance
-        {
-            match [advance.arg(0), advance.arg(1)] {
-                [base, distance] if self.absorb(&mut access, distance) => access.base = base,
-                [base, distance] if self.absorb(&mut access, base) => access.base = distance,
+    /// Takes the constant part out of `address`.
+    fn fold_address(&mut self, address: &mut Value) -> Offset {
+        let mut total = Offset::default();
+        for _ in 0..MAX_FOLDS {
+            *address = match self.folds[*address] {
+                Some(Fold::Sum(base, distance)) if self.absorb(&mut total, distance) => base,
+                Some(Fold::Sum(base, distance)) if self.absorb(&mut total, base) => distance,
                 _ => break,
-            }
+            };
         }
-        let base = access.base;
-        if !self.is_zero(base) && self.absorb(&mut access, base) {
-            access.base = self.function.values.constant(Type::I32, 0);
+        if !self.is_zero(*address) && self.absorb(&mut total, *address) {
+            *address = self.function.values.constant(Type::I32, 0);
         }
-        access
+        total
     }
 
-    /// Adds `term` to the constant part of `access`, if it can go there.
-    fn absorb(&self, access: &mut Access, term: Value) -> bool {
+    /// Adds `term` to `total`, if it can go there.
+    fn absorb(&self, total: &mut Offset, term: Value) -> bool {
         let (symbol, offset) = match self.function.values.as_immediate(term) {
-            Some(Immediate::Bits(offset)) => (access.symbol, offset as i32),
+            Some(Immediate::Bits(offset)) => (total.symbol, offset as i32),
             Some(Immediate::Symbol { symbol, offset })
-                if access.symbol.is_none()
+                if total.symbol.is_none()
                     && matches!(self.cx.module.symbols.definition(symbol), Definition::Data(_)) =>
             {
                 (Some(symbol), offset)
             }
             _ => return false,
         };
-        let Some(total) = offset.checked_add_unsigned(access.offset).filter(|_| offset >= 0) else {
+        let Some(sum) = offset.checked_add_unsigned(total.offset).filter(|_| offset >= 0) else {
             return false;
         };
-        (access.symbol, access.offset) = (symbol, total as u32);
+        *total = Offset { symbol, offset: sum as u32 };
         true
     }
 
@@ -268,63 +276,85 @@ impl Selector<'_> {
         self.push(Op::Keep, &[], &kept);
     }
 
+    /// The function that `inst` calls by name, with its prototype if it has one.
+    fn callee(&self, inst: &generic::Inst) -> Option<(Symbol, Option<&'a Signature>)> {
+        let Immediate::Symbol { symbol, offset: 0 } =
+            self.function.values.as_immediate(inst.arg(0))?
+        else {
+            return None;
+        };
+        let Definition::Function(function) = self.cx.module.symbols.definition(symbol) else {
+            return None;
+        };
+        Some((symbol, function.signature.as_ref()))
+    }
+
     /// Ends the block. As below, a call that doesn't match its callee is indirect, and traps.
-    fn tail_call(&mut self, inst: &generic::Inst) {
-        let mut args: SmallVec<[Value; 8]> = inst.arg_values().skip(1).collect();
+    fn tail_call(&mut self, mut inst: generic::Inst) {
         let Function { values, signature: own, .. } = &self.function;
         let matches = |declared| {
-            let declared = signature::legal(self.cx, declared);
-            let types = |scalars: &[Parameter]| scalars.iter().map(|it| it.ty).collect::<Vec<_>>();
-            args.iter().map(|&arg| values.ty(arg)).eq(types(&declared.params))
-                && types(&declared.results) == types(&own.results)
+            let args = inst.arg_values().skip(1).map(|arg| values.ty(arg));
+            signature::matches(self.cx, declared, args, own.results.iter().map(|result| result.ty))
         };
-        if let Some(Immediate::Symbol { symbol: callee, offset: 0 }) =
-            values.as_immediate(inst.arg(0))
-            && let Definition::Function(function) = self.cx.module.symbols.definition(callee)
-            && function.signature.as_ref().is_none_or(matches)
-        {
-            self.push(Op::ReturnCall { callee }, &[], &args);
-        } else {
-            args.push(inst.arg(0));
-            self.push(Op::ReturnCallIndirect, &[], &args);
-        }
+        let call = match self.callee(&inst) {
+            Some((callee, declared)) if declared.is_none_or(matches) => {
+                Inst::consuming(Op::ReturnCall { callee }, &inst.args()[1..], self.from)
+            }
+            _ => {
+                inst.args_mut().rotate_left(1);
+                Inst::consuming(Op::ReturnCallIndirect, inst.args(), self.from)
+            }
+        };
+        self.function.blocks[self.block].insts.push(call);
         self.function.blocks[self.block].end_early();
     }
 
     /// C lets a call have more or fewer arguments and results than its callee, but wasm does not.
     /// Where the types themselves differ, the call is indirect, and traps if it is ever reached.
-    fn call(&mut self, inst: &generic::Inst, results: &[Value], nounwind: bool) {
-        let mut args: SmallVec<[Value; 8]> = inst.arg_values().skip(1).collect();
-        if let Some(Immediate::Symbol { symbol: callee, offset: 0 }) =
-            self.function.values.as_immediate(inst.arg(0))
-            && let Definition::Function(function) = self.cx.module.symbols.definition(callee)
-        {
-            let Some(declared) = &function.signature else {
-                return self.push(Op::Call { callee, nounwind }, results, &args);
-            };
-            let declared = signature::legal(self.cx, declared);
-            let values = &mut self.function.values;
-            let agree = |given: &[Value], wanted: &[Parameter]| {
-                given.iter().zip(wanted).all(|(&value, param)| values.ty(value) == param.ty)
-            };
-            if agree(&args, &declared.params) && agree(results, &declared.results) {
-                args.truncate(declared.params.len());
-                args.extend(
-                    declared.params[args.len()..].iter().map(|param| values.undefined(param.ty)),
-                );
-                let (returned, missing) =
-                    results.split_at(results.len().min(declared.results.len()));
-                let mut returned: SmallVec<[Value; 2]> = returned.into();
-                returned.extend(
-                    declared.results[returned.len()..].iter().map(|result| values.fresh(result.ty)),
-                );
-                self.push(Op::Call { callee, nounwind }, &returned, &args);
-                return missing
-                    .iter()
-                    .for_each(|&result| self.push(Op::Const { bits: 0 }, &[result], &[]));
+    fn call(&mut self, mut inst: generic::Inst, nounwind: bool) {
+        let (results, args) = (inst.results(), &inst.args()[1..]);
+        let call = match self.callee(&inst) {
+            Some((callee, None)) => {
+                Some((callee, Operands::from_slice(results), Operands::from_slice(args)))
             }
+            Some((callee, Some(declared))) => {
+                let values = &mut self.function.values;
+                let wanted = signature::parameter_types(self.cx, declared);
+                let args = fit(values, args, wanted, Values::undefined);
+                let wanted = signature::result_types(self.cx, declared);
+                let results = fit(values, results, wanted, Values::fresh);
+                results.zip(args).map(|(results, args)| (callee, results, args))
+            }
+            None => None,
+        };
+        let insts = &mut self.function.blocks[self.block].insts;
+        let Some((callee, returned, args)) = call else {
+            inst.args_mut().rotate_left(1);
+            return insts.push(inst.with_op(Op::CallIndirect { nounwind }));
+        };
+        insts.push(Inst::new(Op::Call { callee, nounwind }, &returned, &args, self.from));
+        for missing in inst.result_values().skip(returned.len()) {
+            self.push(Op::Const { bits: 0 }, &[missing], &[]);
         }
-        args.push(inst.arg(0));
-        self.push(Op::CallIndirect { nounwind }, results, &args);
     }
+}
+
+type Operands = SmallVec<[Operand; 8]>;
+
+/// One operand for each `wanted` type: those `given`, unless one has another type, and then new ones.
+fn fit(
+    values: &mut Values,
+    given: &[Operand],
+    wanted: impl Iterator<Item = Type>,
+    new: fn(&mut Values, Type) -> Value,
+) -> Option<Operands> {
+    let mut operands = Operands::new();
+    for ty in wanted {
+        operands.push(match given.get(operands.len()) {
+            Some(&operand) if values.ty(operand.value) == ty => operand,
+            Some(_) => return None,
+            None => new(values, ty).into(),
+        });
+    }
+    Some(operands)
 }

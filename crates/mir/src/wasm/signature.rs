@@ -1,9 +1,7 @@
 //! The wasm type of a function, under the C ABI of WebAssembly/tool-conventions.
 
-use varloc_emit::ValueType;
-
 use crate::ir::{Architecture, Parameter, Passing, Signature, Type};
-use crate::legalise::legal_signature;
+use crate::legalise::registers;
 use crate::pass::Context;
 
 /// Whether the caller passes, before all else, an address for the results.
@@ -20,32 +18,62 @@ pub fn returns_in_memory(cx: &Context<'_>, signature: &Signature) -> bool {
 
 /// The signature of only plain scalars that `lower-calls` gives a function or a call.
 pub fn lowered(cx: &Context<'_>, signature: &Signature) -> Signature {
-    let is_in_memory = returns_in_memory(cx, signature);
-    let pointer = |is_needed: bool| is_needed.then(|| Parameter::from(Type::I32));
-    let fixed = signature.fixed.map_or(signature.params.len(), |fixed| fixed as usize);
-    let own = signature.params[..fixed]
-        .iter()
-        .map(|&param| Parameter { passing: Passing::Direct, ..param });
-    Signature {
-        params: pointer(is_in_memory)
-            .into_iter()
-            .chain(own)
-            .chain(pointer(signature.fixed.is_some()))
-            .collect(),
-        results: if is_in_memory { Vec::new() } else { signature.results.clone() },
-        fixed: None,
-    }
+    let (params, results) = (parameters(cx, signature).collect(), results(cx, signature).into());
+    Signature { params, results, fixed: None }
 }
 
-/// The signature, of wasm's own types, that a function declared with `signature` ends up with.
-pub fn legal(cx: &Context<'_>, signature: &Signature) -> Signature {
-    legal_signature(lowered(cx, signature), Architecture::Wasm32)
+/// The types of the parameters that a function declared with `signature` ends up with.
+pub fn parameter_types<'a>(
+    cx: &Context<'_>,
+    signature: &'a Signature,
+) -> impl Iterator<Item = Type> + use<'a> {
+    legal(parameters(cx, signature))
+}
+
+/// The same for its results.
+pub fn result_types<'a>(
+    cx: &Context<'_>,
+    signature: &'a Signature,
+) -> impl Iterator<Item = Type> + use<'a> {
+    legal(results(cx, signature).iter().copied())
+}
+
+/// Whether a function declared with `signature` takes and returns just these types.
+pub fn matches(
+    cx: &Context<'_>,
+    signature: &Signature,
+    args: impl Iterator<Item = Type>,
+    results: impl Iterator<Item = Type>,
+) -> bool {
+    args.eq(parameter_types(cx, signature)) && results.eq(result_types(cx, signature))
 }
 
 pub fn wasm_type(cx: &Context<'_>, signature: &Signature) -> varloc_emit::Signature {
-    let Signature { params, results, .. } = legal(cx, signature);
-    let types = |list: Vec<Parameter>| -> Vec<ValueType> {
-        list.iter().map(|param| param.ty.into()).collect()
-    };
-    varloc_emit::Signature { parameters: types(params), results: types(results) }
+    varloc_emit::Signature {
+        parameters: parameter_types(cx, signature).map(Into::into).collect(),
+        results: result_types(cx, signature).map(Into::into).collect(),
+    }
+}
+
+fn parameters<'a>(
+    cx: &Context<'_>,
+    signature: &'a Signature,
+) -> impl Iterator<Item = Parameter> + use<'a> {
+    let pointer = |is_needed: bool| is_needed.then(|| Parameter::from(Type::I32)).into_iter();
+    let fixed = signature.fixed.map_or(signature.params.len(), |fixed| fixed as usize);
+    let own = signature.params[..fixed].iter();
+    pointer(returns_in_memory(cx, signature))
+        .chain(own.map(|&param| Parameter { passing: Passing::Direct, ..param }))
+        .chain(pointer(signature.fixed.is_some()))
+}
+
+fn results<'a>(cx: &Context<'_>, signature: &'a Signature) -> &'a [Parameter] {
+    if returns_in_memory(cx, signature) { &[] } else { &signature.results }
+}
+
+fn legal(scalars: impl Iterator<Item = Parameter>) -> impl Iterator<Item = Type> {
+    scalars.flat_map(|scalar| {
+        let (ty, count) = registers(scalar.ty, Architecture::Wasm32);
+        std::iter::repeat_n(ty, count as usize)
+    })
 }

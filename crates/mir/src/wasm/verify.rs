@@ -5,7 +5,7 @@ use super::flow::mismatches;
 use super::op::departure;
 use super::stack::colour::MAX_LOCALS;
 use super::stack::count_on_stack;
-use super::{Function, Inst, Op, Wasm};
+use super::{Function, Inst, Op, Wasm, signature};
 use crate::analysis::Cfg;
 use crate::ir::{
     Align, Block, BlockData, Definition, Immediate, Opcode, Operand, Place, Type, Value,
@@ -109,9 +109,7 @@ fn check_types(
         | (Op::SetStackPointer, [I32], []) => true,
         (Op::Call { callee, .. }, ..) => match cx.module.symbols.definition(callee) {
             Definition::Function(callee) => callee.signature.as_ref().is_none_or(|declared| {
-                let declared = super::signature::legal(cx, declared);
-                declared.params.iter().map(|param| &param.ty).eq(&args)
-                    && declared.results.iter().map(|result| &result.ty).eq(&results)
+                signature::matches(cx, declared, args.iter().copied(), results.iter().copied())
             }),
             _ => false,
         },

@@ -62,6 +62,9 @@ impl Legaliser<'_> {
     /// Legalises the parameters of the current block.
     pub(super) fn parameters(&mut self) {
         let (block, entry) = (self.b.block, self.b.function.entry());
+        if self.b.function.blocks[block].param_values().all(|param| self.is_legal(param)) {
+            return;
+        }
         let mut legal = Vec::new();
         for (index, param) in
             std::mem::take(&mut self.b.function.blocks[block].params).iter().enumerate()
@@ -79,17 +82,25 @@ impl Legaliser<'_> {
 
     /// Legalises the arguments of the current block's edges, ahead of its terminator.
     pub(super) fn edges(&mut self) {
-        let mut edges = std::mem::take(&mut self.b.function.blocks[self.b.block].edges);
-        for edge in edges.iter_mut().filter(|edge| !edge.args.is_empty()) {
-            edge.args =
-                edge.args.iter().flat_map(|&arg| self.extend(arg, Extension::Zero)).collect();
+        let block = self.b.block;
+        for index in 0..self.b.function.blocks[block].edges.len() {
+            if self.b.function.blocks[block].edges[index].args.is_empty() {
+                continue;
+            }
+            let mut args = SmallVec::new();
+            for arg in std::mem::take(&mut self.b.function.blocks[block].edges[index].args) {
+                match self.bits(arg) {
+                    ..=64 => args.push(self.extend_narrow(arg, Extension::Zero)),
+                    _ => args.extend(self.extend(arg, Extension::Zero)),
+                }
+            }
+            self.b.function.blocks[block].edges[index].args = args;
         }
-        self.b.function.blocks[self.b.block].edges = edges;
     }
 
     pub(super) fn branch(&mut self, mut inst: Inst) {
         for truth in inst.args_mut() {
-            truth.value = self.extend(truth.value, Extension::Zero)[0];
+            truth.value = self.extend_narrow(truth.value, Extension::Zero);
         }
         self.b.push(inst);
     }

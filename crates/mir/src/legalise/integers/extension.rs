@@ -45,6 +45,10 @@ impl Legaliser<'_> {
 
     /// What is known of `x op y`, for registers.
     pub(super) fn known_of(&self, op: BinaryOp, x: Value, y: Value) -> Known {
+        // The commonest operations tell nothing.
+        if matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Shl) {
+            return Known::default();
+        }
         let (left, right) = (self.known(x), self.known(y));
         let unsigned = |bits: u8| Known::extended(bits.into(), Extension::Zero);
         let width = left.unsigned.min(self.bits(x) as u8);
@@ -88,6 +92,15 @@ impl Legaliser<'_> {
             limbs[top] = self.extend_register(limbs[top], bits, signed);
         }
         limbs
+    }
+
+    /// As [`extend`](Self::extend), for a value that has one register.
+    pub(super) fn extend_narrow(&mut self, value: Value, extension: Extension) -> Value {
+        let register = self.low(value);
+        if extension == Extension::None || self.is_legal(value) {
+            return register;
+        }
+        self.extend_register(register, self.bits(value), extension == Extension::Sign)
     }
 
     pub(super) fn extend_register(&mut self, register: Value, bits: u32, signed: bool) -> Value {

@@ -92,7 +92,7 @@ impl Legaliser<'_> {
     pub(super) fn atomic(&mut self, inst: &Inst) -> Result<()> {
         check_indivisible(self.b.ty(inst.result()), Ordering::Atomic)?;
         let args: Vec<Value> =
-            inst.arg_values().map(|arg| self.extend(arg, Extension::Zero)[0]).collect();
+            inst.arg_values().map(|arg| self.extend_narrow(arg, Extension::Zero)).collect();
         let results = self.allocate(inst.result(), Extension::Zero);
         self.b.push(Inst::new(inst.op, &results, &args, inst.from));
         Ok(())

@@ -25,7 +25,7 @@ use extension::Known;
 
 use crate::analysis::Cfg;
 use crate::generic::{Builder, Function, Inst, Op};
-use crate::ir::{Architecture, Extension, Immediate, Opcode, Type, Value};
+use crate::ir::{Architecture, Extension, Immediate, Opcode, Origin, Type, Value, sized_map};
 use crate::pass::Context;
 use crate::{Error, Result};
 
@@ -33,6 +33,9 @@ use crate::{Error, Result};
 /// multiplication of the widest integers makes tens of thousands.
 const GROWTH: usize = 16;
 const SPARE_VALUES: usize = 1 << 19;
+
+/// More than most blocks make.
+const USUAL_EXTENSIONS: usize = 64;
 
 /// The registers that hold one value, low first.
 type Limbs = SmallVec<[Value; 2]>;
@@ -47,14 +50,19 @@ struct Legaliser<'a> {
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let cfg = Cfg::new(function);
     let (entry, most) = (function.entry(), GROWTH * function.values.count() + SPARE_VALUES);
+    // There is room for the values that it will add.
+    let known = sized_map(2 * function.values.count());
     let b = Builder { truth: Type::I32, ..Builder::new(cx.module, function, entry) };
-    let mut legaliser = Legaliser { b, known: SecondaryMap::new(), extended: FxHashMap::default() };
+    let mut legaliser = Legaliser { b, known, extended: FxHashMap::default() };
+    let mut old = Vec::new();
     for &block in cfg.order() {
         legaliser.b.block = block;
+        // Clearing takes time in proportion to capacity, which one long block may have raised.
         legaliser.extended.clear();
+        legaliser.extended.shrink_to(USUAL_EXTENSIONS);
         legaliser.parameters();
-        let insts = &mut legaliser.b.function.blocks[block].insts;
-        for inst in std::mem::replace(insts, Vec::with_capacity(insts.len() + 2)) {
+        old.append(&mut legaliser.b.function.blocks[block].insts);
+        for inst in old.drain(..) {
             let site = inst.from.site.expand();
             legaliser.instruction(inst).map_err(|error| error.at(site))?;
             if legaliser.b.function.values.count() > most {
@@ -71,7 +79,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 }
 
 /// The type and number of the registers that hold a `ty`.
-fn registers(ty: Type, architecture: Architecture) -> (Type, u32) {
+pub fn registers(ty: Type, architecture: Architecture) -> (Type, u32) {
     match ty {
         Type::Int(bits @ 65..) => (Type::I64, u32::from(bits).div_ceil(64)),
         Type::F128 if architecture == Architecture::Wasm32 => (Type::I64, 2),
@@ -85,7 +93,10 @@ impl Legaliser<'_> {
     }
 
     fn is_legal(&self, value: Value) -> bool {
-        self.registers(self.b.ty(value)).0 == self.b.ty(value)
+        match self.b.ty(value) {
+            Type::I32 | Type::I64 => true,
+            ty => self.registers(ty).0 == ty,
+        }
     }
 
     fn bits(&self, value: Value) -> u32 {
@@ -112,10 +123,12 @@ impl Legaliser<'_> {
 
     /// The lowest register of a value of the input.
     fn low(&mut self, value: Value) -> Value {
-        if self.is_legal(value) {
-            self.b.function.values.resolve(value)
-        } else {
-            self.limbs(value)[0]
+        let values = &self.b.function.values;
+        match values.origin(value) {
+            Origin::Split { .. } | Origin::Immediate(_) if !self.is_legal(value) => {
+                self.limbs(value)[0]
+            }
+            _ => values.resolve(value),
         }
     }
 
@@ -189,7 +202,7 @@ impl Legaliser<'_> {
     }
 
     fn select(&mut self, inst: &Inst) {
-        let truth = self.extend(inst.arg(0), Extension::Zero)[0];
+        let truth = self.extend_narrow(inst.arg(0), Extension::Zero);
         let pairs = self.limbs(inst.arg(1)).into_iter().zip(self.limbs(inst.arg(2)));
         let mut limbs = Limbs::new();
         for (if_true, if_false) in pairs {

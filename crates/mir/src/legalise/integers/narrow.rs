@@ -27,7 +27,7 @@ impl Legaliser<'_> {
         Some(match inst.op {
             Op::Binary { op } => {
                 let (left, right) = needs(op);
-                let (x, y) = (self.extend(x, left)[0], self.extend(inst.arg(1), right)[0]);
+                let (x, y) = (self.extend_narrow(x, left), self.extend_narrow(inst.arg(1), right));
                 self.binary(op, x, y)
             }
             Op::Compare { relation } => {
@@ -35,7 +35,8 @@ impl Legaliser<'_> {
                 let either_will_do = matches!(relation, Comparison::Eq | Comparison::Ne);
                 let signed = relation.is_signed()
                     || either_will_do && self.is_sign_extended(x) && self.is_sign_extended(y);
-                let [x, y] = [x, y].map(|side| self.extend(side, extension(signed))[0]);
+                let extension = extension(signed);
+                let (x, y) = (self.extend_narrow(x, extension), self.extend_narrow(y, extension));
                 self.compare(relation, x, y)
             }
             Op::FloatCompare { .. } => {
@@ -47,7 +48,7 @@ impl Legaliser<'_> {
             Op::Bitcast => self.low(x),
             Op::Bits { op } => self.narrow_bits(op, x),
             Op::FloatToInt { signed } | Op::IntToFloat { signed } => {
-                let x = self.extend(x, extension(signed))[0];
+                let x = self.extend_narrow(x, extension(signed));
                 self.b.emit(inst.op, ty, &[x])
             }
             _ => return None,
@@ -66,7 +67,7 @@ impl Legaliser<'_> {
         let ty = self.b.ty(low);
         let spare = u64::from(ty.bits() - bits);
         let register = match op {
-            BitsOp::LeadingZeros | BitsOp::CountOnes => self.extend(value, Extension::Zero)[0],
+            BitsOp::LeadingZeros | BitsOp::CountOnes => self.extend_narrow(value, Extension::Zero),
             BitsOp::TrailingZeros => self.binary_with(BinaryOp::Or, low, 1 << bits),
             BitsOp::SwapBytes | BitsOp::Reverse => low,
         };
