@@ -17,24 +17,24 @@ use cranelift_entity::SecondaryMap;
 
 use super::op::departure;
 use super::{Function, Inst, Op};
+use crate::Result;
 use crate::generic::BinaryOp;
 use crate::ir::{
-    Align, Frame, Immediate, Opcode, Operand, Origin, Provenance, Slot, SlotKind, Type, Value,
+    Align, Frame, Immediate, Opcode, Operand, Origin, Packing, Provenance, Slot, Type, Value,
     Values,
 };
 use crate::pass::Context;
-use crate::{Error, Result};
 
 /// The bytes below the stack pointer that a function that makes no calls may use as they are.
 const RED_ZONE: u32 = 128;
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let (mut calls, mut is_dynamic, mut has_pads) = (false, false, false);
-    for inst in function.insts() {
+    function.insts().for_each(|inst| {
         calls |= inst.op.is_call();
         has_pads |= inst.op.is_pad();
-        is_dynamic |= inst.op == Op::SetStackPointer;
-    }
+        is_dynamic |= matches!(inst.op, Op::SetStackPointer);
+    });
     let slots = used_slots(function);
     let pads_restore = has_pads && calls;
     if slots.is_empty() && !is_dynamic && !pads_restore {
@@ -44,41 +44,42 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let is_realigned = align > Align::STACK;
     let moves_pointer = calls && size > 0 || is_dynamic || is_realigned || size > RED_ZONE;
 
-    let mut code =
-        Code { values: &mut function.values, insts: Vec::new(), from: Provenance::default() };
+    let mut code = Code {
+        values: &mut function.values,
+        added: Vec::new(),
+        at: 0,
+        from: Provenance::default(),
+    };
     let incoming = code.values.fresh(Type::I32);
-    code.insts.push(Inst::new(Op::GetStackPointer, &[incoming], &[] as &[Value], code.from));
+    code.add(Op::GetStackPointer, &[incoming], &[]);
     let mut base = code.binary(BinaryOp::Sub, incoming, size);
     if is_realigned {
         base = code.binary(BinaryOp::And, base, align.bytes().wrapping_neg() as u32);
     }
     if moves_pointer {
-        code.set_stack_pointer(base);
+        code.add(Op::SetStackPointer, &[], &[base]);
     }
     function.frame.base = Some(base.into());
 
     for &block in &function.layout {
         let block = &mut function.blocks[block];
-        code.insts.reserve(block.insts.len());
         let departure = departure(&block.insts);
-        for (index, mut inst) in std::mem::take(&mut block.insts).into_iter().enumerate() {
-            code.from = inst.from;
-            fold_address(&mut inst, code.values, &function.frame, base);
-            let edges = block.edges.iter_mut().filter(|_| index == departure);
-            let passed: Vec<&mut Value> = edges.flat_map(|edge| &mut edge.args).collect();
-            for value in inst.args_mut().iter_mut().map(|arg| &mut arg.value).chain(passed) {
-                if let Some(offset) = frame_offset(code.values, &function.frame, *value) {
-                    *value = code.address(*value, base, offset);
-                }
+        for (index, inst) in block.insts.iter_mut().enumerate() {
+            (code.at, code.from) = (index, Provenance::default());
+            fold_address(inst, code.values, &function.frame, base);
+            let mut address = |value: &mut Value| code.address(value, &function.frame, base);
+            inst.args_mut().iter_mut().for_each(|arg| address(&mut arg.value));
+            if index == departure {
+                block.edges.iter_mut().flat_map(|edge| &mut edge.args).for_each(address);
             }
             if inst.op.leaves_function() && moves_pointer {
+                code.from = inst.from;
                 let restored =
                     if is_realigned { incoming } else { code.binary(BinaryOp::Add, base, size) };
-                code.set_stack_pointer(restored);
+                code.add(Op::SetStackPointer, &[], &[restored]);
             }
-            code.insts.push(inst);
         }
-        block.insts = std::mem::take(&mut code.insts);
+        code.insert_into(&mut block.insts);
     }
     if pads_restore {
         restore_in_pads(function, (!is_dynamic).then_some(base));
@@ -107,8 +108,6 @@ fn restore_in_pads(function: &mut Function, fixed: Option<Value>) {
     }
 }
 
-/// The slots that the code names, smallest first, since small offsets take fewer bytes.
-/// A guard comes last.
 fn used_slots(function: &Function) -> Vec<Slot> {
     if function.frame.slots.is_empty() {
         return Vec::new();
@@ -119,26 +118,15 @@ fn used_slots(function: &Function) -> Vec<Slot> {
             is_used[slot] = true;
         }
     });
-    let mut slots: Vec<Slot> = function.frame.slots.keys().filter(|&slot| is_used[slot]).collect();
-    slots.sort_by_key(|&slot| {
-        let slot = function.frame.slots[slot];
-        (slot.kind == SlotKind::Guard, slot.size)
-    });
-    slots
+    function.frame.slots.keys().filter(|&slot| is_used[slot]).collect()
 }
 
 /// Gives the size and alignment of the whole.
-fn lay_out(frame: &mut Frame, slots: Vec<Slot>) -> Result<(u32, Align)> {
-    let too_large = |_| Error::limit("a stack frame of over 2 GiB");
-    let (mut end, mut align) = (0, Align::STACK);
-    for slot in slots {
-        let slot = &mut frame.slots[slot];
-        let offset = slot.align.round_up(end);
-        slot.offset = Some(i32::try_from(offset).map_err(too_large)?);
-        // Even empty objects have different addresses.
-        (end, align) = (offset + u64::from(slot.size.max(1)), align.max(slot.align));
-    }
-    Ok((i32::try_from(Align::STACK.round_up(end)).map_err(too_large)? as u32, align))
+fn lay_out(frame: &mut Frame, mut slots: Vec<Slot>) -> Result<(u32, Align)> {
+    frame.sort(&mut slots);
+    let Packing { offsets, size } = frame.pack(&slots, 0)?;
+    offsets.into_iter().for_each(|(slot, offset)| frame.slots[slot].offset = Some(offset as i32));
+    Ok((size, slots.iter().map(|&slot| frame.slots[slot].align).fold(Align::STACK, Align::max)))
 }
 
 /// The distance of `value` from the frame base, if it is an address in a slot.
@@ -158,36 +146,50 @@ fn fold_address(inst: &mut Inst, values: &Values, frame: &Frame, base: Value) {
     }
 }
 
-/// The new instructions of a block.
+/// The new instructions of a block, each with the index of the old one that it goes before.
 struct Code<'a> {
     values: &'a mut Values,
-    insts: Vec<Inst>,
+    added: Vec<(usize, Inst)>,
+    at: usize,
     from: Provenance,
 }
 
 impl Code<'_> {
+    fn add(&mut self, op: Op, results: &[Value], args: &[Value]) {
+        self.added.push((self.at, Inst::new(op, results, args, self.from)));
+    }
+
     fn binary(&mut self, op: BinaryOp, x: Value, constant: u32) -> Value {
         if constant == 0 {
             return x;
         }
         let (result, y) =
             (self.values.fresh(Type::I32), self.values.constant(Type::I32, constant.into()));
-        self.insts.push(Inst::new(Op::Binary { op }, &[result], &[x, y], self.from));
+        self.add(Op::Binary { op }, &[result], &[x, y]);
         result
     }
 
-    /// Computes `immediate`, which is `offset` from the base.
-    fn address(&mut self, immediate: Value, base: Value, offset: i32) -> Value {
-        let from = std::mem::take(&mut self.from);
+    /// Computes `value` from the base, if it is an address in a slot.
+    fn address(&mut self, value: &mut Value, frame: &Frame, base: Value) {
+        let Some(offset) = frame_offset(self.values, frame, *value) else { return };
         let address = self.binary(BinaryOp::Add, base, offset as u32);
         if address != base {
-            self.values.set_origin(address, Origin::Copy(immediate));
+            self.values.set_origin(address, Origin::Copy(*value));
         }
-        self.from = from;
-        address
+        *value = address;
     }
 
-    fn set_stack_pointer(&mut self, value: Value) {
-        self.insts.push(Inst::consuming(Op::SetStackPointer, &[value], self.from));
+    fn insert_into(&mut self, insts: &mut Vec<Inst>) {
+        if self.added.is_empty() {
+            return;
+        }
+        let merged = Vec::with_capacity(insts.len() + self.added.len());
+        let (mut old, mut done) = (std::mem::replace(insts, merged).into_iter(), 0);
+        for (at, inst) in self.added.drain(..) {
+            insts.extend(old.by_ref().take(at - done));
+            insts.push(inst);
+            done = at;
+        }
+        insts.extend(old);
     }
 }

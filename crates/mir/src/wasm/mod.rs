@@ -14,7 +14,6 @@ mod signature;
 mod stack;
 mod verify;
 
-use cranelift_entity::EntityRef;
 pub use op::Op;
 
 use crate::ir::Definition;
@@ -87,7 +86,7 @@ impl Target for Wasm {
     fn complete(cx: &Context<'_>, output: &mut varloc_emit::Module) {
         for (symbol, _) in cx.module.symbols.iter() {
             if let Definition::Function(function) = cx.module.symbols.definition(symbol) {
-                output.symbols[varloc_emit::SymbolId::new(symbol.index())].signature =
+                output.symbols[symbol].signature =
                     function.signature.as_ref().map(|declared| signature::wasm_type(cx, declared));
             }
         }

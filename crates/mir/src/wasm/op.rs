@@ -132,7 +132,7 @@ impl Op {
 pub fn departure(insts: &[Inst<Op>]) -> usize {
     let last = insts.len() - 1;
     let call = || insts.iter().rposition(|inst| inst.op.is_call());
-    (insts[last].op == Op::JumpOrUnwind).then(call).flatten().unwrap_or(last)
+    matches!(insts[last].op, Op::JumpOrUnwind).then(call).flatten().unwrap_or(last)
 }
 
 impl Opcode for Op {
@@ -153,7 +153,7 @@ impl Opcode for Op {
     }
 
     fn is_pad(self) -> bool {
-        self == Op::Catch
+        matches!(self, Op::Catch)
     }
 
     fn is_marker(self) -> bool {

@@ -6,7 +6,7 @@ use wasm_encoder::{BlockType, Catch, InstructionSink, ValType};
 
 use super::scopes::Scope;
 use super::{Encoder, HOLE, HOLE_BYTES};
-use crate::ir::{Block, Place, Symbol};
+use crate::ir::{Block, Opcode, Place, Symbol};
 use crate::wasm::flow::stackify::may_fall_through;
 use crate::wasm::{Inst, Op};
 use crate::{Error, Result};
@@ -14,7 +14,7 @@ use crate::{Error, Result};
 impl Encoder<'_> {
     /// A `try_table` can only branch, so one that delegates to the caller needs a place to go.
     pub(super) fn start_function(&mut self) -> Result<()> {
-        let delegates = |inst: &Inst| inst.op == Op::Delegate { pad: None };
+        let delegates = |inst: &Inst| matches!(inst.op, Op::Delegate { pad: None });
         if self.is_legacy || !self.function.insts().any(delegates) {
             return Ok(());
         }
@@ -86,14 +86,16 @@ impl Encoder<'_> {
 
     pub(super) fn terminate(&mut self, op: Op, block: Block, next: Option<Block>) -> Result<()> {
         let data = &self.function.blocks[block];
-        let is_branch = |&(edge, target): &(usize, Block)| match data.unwind_edge() == Some(edge) {
-            true => op == Op::Rethrow { caught: None },
-            false => Some(target) != next || !may_fall_through(data, edge),
-        };
-        let branches = data.successors().enumerate().filter(is_branch);
-        let depths = branches
-            .map(|(_, target)| self.scopes.depth(target))
-            .collect::<Result<SmallVec<[u32; 2]>>>()?;
+        let mut depths = SmallVec::<[u32; 2]>::new();
+        for (edge, target) in data.successors().enumerate() {
+            let is_branch = match op.unwind_edge() == Some(edge) {
+                true => op == Op::Rethrow { caught: None },
+                false => Some(target) != next || !may_fall_through(data, edge),
+            };
+            if is_branch {
+                depths.push(self.scopes.depth(target)?);
+            }
+        }
         let ends_plainly = next.is_none() && self.scopes.innermost().is_none();
         match (op, &depths[..]) {
             (Op::Jump | Op::JumpOrUnwind | Op::ReturnCall { .. } | Op::ReturnCallIndirect, []) => {}

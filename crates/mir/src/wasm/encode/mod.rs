@@ -1,17 +1,17 @@
 //! Encodes a finished function, and notes for value tracking what each instruction does.
 
 mod control;
+mod locals;
 mod numeric;
 mod scopes;
 
-use cranelift_entity::EntityRef;
-use varloc_emit::{Address, Reference, Relocation, Signature, SymbolId, WasmField};
-use wasm_encoder::{Encode, InstructionSink, MemArg, MemArgTarget, ValType};
+use varloc_emit::{Address, Reference, Relocation, Signature, WasmField};
+use wasm_encoder::{InstructionSink, MemArg, MemArgTarget};
 
 use self::scopes::Scopes;
 use super::op::departure;
 use super::{Function, Inst, Op};
-use crate::ir::{Align, Block, Opcode, Operand, Place, Symbol, Type};
+use crate::ir::{Align, Block, Opcode, Operand, Place, Symbol};
 use crate::pass::Context;
 use crate::track::{Effect, Trace};
 use crate::{Error, Result};
@@ -19,6 +19,9 @@ use crate::{Error, Result};
 /// An index or offset whose encoding takes the five bytes that a linker needs.
 const HOLE: u32 = 1 << 30;
 const HOLE_BYTES: usize = 5;
+
+/// A little more than the mean.
+const BYTES_PER_INST: usize = 3;
 
 struct Encoder<'a> {
     function: &'a Function,
@@ -31,19 +34,24 @@ struct Encoder<'a> {
 pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Function, Trace)> {
     let mut encoder = Encoder {
         function,
-        bytes: declare_locals(function),
+        bytes: locals::declarations(function),
         relocations: Vec::new(),
         scopes: Scopes::default(),
         is_legacy: cx.options.legacy_exceptions,
     };
-    let mut trace = Trace::new(encoder.bytes.len() as u32);
+    let (mut trace, count) = (Trace::new(encoder.bytes.len() as u32), function.inst_count());
+    trace.reserve(count);
+    encoder.bytes.reserve(BYTES_PER_INST * count);
     encoder.start_function()?;
     for (index, &block) in function.layout.iter().enumerate() {
         let (next, data) = (function.layout.get(index + 1).copied(), &function.blocks[block]);
         let unwinder = data.pad().map(|_| departure(&data.insts));
         for (index, inst) in data.insts.iter().enumerate() {
-            encoder.encode(inst, block, next).map_err(|error| error.at(inst.from.site.expand()))?;
-            add_effects(function, inst, &mut trace);
+            if !encoder.access_local(inst, &mut trace) {
+                let encoded = encoder.encode(inst, block, next);
+                encoded.map_err(|error| error.at(inst.from.site.expand()))?;
+                add_effects(inst, &mut trace);
+            }
             if unwinder == Some(index) {
                 trace.add(Effect::Unwind);
             }
@@ -54,13 +62,9 @@ pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Functi
     if encoder.scopes.has_callers_landing() {
         encoder.end_function()?;
     }
-    let mut code = varloc_emit::Function::new(symbol_id(function.symbol), encoder.bytes);
+    let mut code = varloc_emit::Function::new(function.symbol, encoder.bytes);
     code.relocations = encoder.relocations;
     Ok((code, trace))
-}
-
-fn symbol_id(symbol: Symbol) -> SymbolId {
-    SymbolId::new(symbol.index())
 }
 
 /// Whether finished code has a `return_call` or a `return_call_indirect`. Either is one byte, which
@@ -73,46 +77,8 @@ pub fn has_tail_call(function: &varloc_emit::Function) -> bool {
     })
 }
 
-/// The bytes that declare the locals after the parameters, in runs of one type.
-fn declare_locals(function: &Function) -> Vec<u8> {
-    let mut types = Vec::new();
-    for operand in function.insts().flat_map(Inst::operands) {
-        if let Some(Place::Local(index)) = operand.place {
-            types.resize(types.len().max(index as usize + 1), None);
-            types[index as usize] = Some(function.values.ty(operand.value));
-        }
-    }
-    let own = types.get(function.signature.params.len()..).unwrap_or_default();
-    let runs: Vec<_> = own.chunk_by(|a, b| a == b).collect();
-    let mut bytes = Vec::new();
-    runs.len().encode(&mut bytes);
-    for run in runs {
-        run.len().encode(&mut bytes);
-        let ty = match run[0] {
-            Some(Type::I64) => ValType::I64,
-            Some(Type::F32) => ValType::F32,
-            Some(Type::F64) => ValType::F64,
-            Some(Type::Exception) => ValType::EXNREF,
-            _ => ValType::I32,
-        };
-        ty.encode(&mut bytes);
-    }
-    bytes
-}
-
-fn add_effects(function: &Function, inst: &Inst, trace: &mut Trace) {
-    if matches!(inst.op, Op::LocalGet | Op::LocalSet | Op::Tee)
-        && let (Some(from), Some(to)) =
-            (inst.args()[0].place, inst.results()[inst.results().len() - 1].place)
-    {
-        trace.add(Effect::Copy { to, from, bits: 64 });
-        if function.frame.base.is_some_and(|base| base.place == Some(to)) {
-            trace.add(Effect::FrameBuilt);
-        }
-        if inst.op != Op::LocalSet {
-            return;
-        }
-    }
+/// An instruction pops its arguments and pushes its results.
+fn add_effects(inst: &Inst, trace: &mut Trace) {
     if let Some(Operand { place: Some(Place::Stack(depth)), .. }) = inst.args().first() {
         trace.add(Effect::Pop { depth: *depth });
     }
@@ -145,15 +111,8 @@ impl Encoder<'_> {
         let (arg, result) = (ty(inst.args().first()), ty(inst.results().first()));
         let unencodable =
             || Error::invalid(format!("wasm has no {:?} for these operands", inst.op));
-        let local = |operand: Option<&Operand>| match operand.and_then(|operand| operand.place) {
-            Some(Place::Local(index)) => Ok(index),
-            _ => Err(unencodable()),
-        };
         let mut sink = InstructionSink::new(&mut self.bytes);
         match inst.op {
-            Op::LocalGet => _ = sink.local_get(local(inst.args().first())?),
-            Op::LocalSet => _ = sink.local_set(local(inst.results().last())?),
-            Op::Tee => _ = sink.local_tee(local(inst.results().last())?),
             Op::Drop => _ = sink.drop(),
             Op::Select => _ = sink.select(),
             Op::MemoryCopy => _ = sink.memory_copy(0, 0),
@@ -164,13 +123,7 @@ impl Encoder<'_> {
             Op::Keep => {}
             Op::Address { symbol, offset } => {
                 sink.i32_const(HOLE as i32);
-                self.relocate(
-                    0,
-                    WasmField::Constant(Address {
-                        symbol: symbol_id(symbol),
-                        addend: offset.into(),
-                    }),
-                );
+                self.relocate(0, WasmField::Constant(Address { symbol, addend: offset.into() }));
             }
             Op::Load { memory, extension, align, symbol, offset, .. } => {
                 let access = memory_argument(align, symbol, offset);
@@ -186,43 +139,30 @@ impl Encoder<'_> {
                     .ok_or_else(unencodable)?;
                 self.relocate_offset(symbol, offset);
             }
-            Op::GetStackPointer | Op::SetStackPointer => {
-                if result.is_some() {
-                    sink.global_get(HOLE)
-                } else {
-                    sink.global_set(HOLE)
-                };
+            Op::GetStackPointer => {
+                sink.global_get(HOLE);
+                self.relocate(0, WasmField::StackPointer);
+            }
+            Op::SetStackPointer => {
+                sink.global_set(HOLE);
                 self.relocate(0, WasmField::StackPointer);
             }
             Op::Call { callee, .. } => {
                 sink.call(HOLE);
-                self.relocate(
-                    0,
-                    WasmField::Callee(
-                        symbol_id(callee),
-                        self.signature(inst.args(), inst.results()),
-                    ),
-                );
+                self.relocate_call(inst, Some(callee));
             }
             Op::CallIndirect { .. } => {
                 sink.call_indirect(HOLE, HOLE);
-                let (_, args) = inst.args().split_last().ok_or_else(unencodable)?;
-                self.relocate(1, WasmField::Type(self.signature(args, inst.results())));
-                self.relocate(0, WasmField::Table);
+                self.relocate_call(inst, None);
             }
             Op::ReturnCall { callee } => {
                 sink.return_call(HOLE);
-                self.relocate(
-                    0,
-                    WasmField::Callee(symbol_id(callee), self.tail_signature(inst.args())),
-                );
+                self.relocate_call(inst, Some(callee));
                 self.terminate(inst.op, block, next)?;
             }
             Op::ReturnCallIndirect => {
                 sink.return_call_indirect(HOLE, HOLE);
-                let (_, args) = inst.args().split_last().ok_or_else(unencodable)?;
-                self.relocate(1, WasmField::Type(self.tail_signature(args)));
-                self.relocate(0, WasmField::Table);
+                self.relocate_call(inst, None);
                 self.terminate(inst.op, block, next)?;
             }
             Op::ExceptionTable => {
@@ -241,23 +181,29 @@ impl Encoder<'_> {
 
     fn relocate_offset(&mut self, symbol: Option<Symbol>, offset: u32) {
         if let Some(symbol) = symbol {
-            self.relocate(
-                0,
-                WasmField::Offset(Address { symbol: symbol_id(symbol), addend: offset.into() }),
-            );
+            self.relocate(0, WasmField::Offset(Address { symbol, addend: offset.into() }));
         }
     }
 
-    fn signature(&self, args: &[Operand], results: &[Operand]) -> Signature {
+    /// With no `callee`, that is the last argument.
+    fn relocate_call(&mut self, call: &Inst, callee: Option<Symbol>) {
+        let Function { values, signature: own, .. } = self.function;
         let types = |operands: &[Operand]| {
-            operands.iter().map(|x| self.function.values.ty(x.value).into()).collect()
+            operands.iter().map(|operand| values.ty(operand.value).into()).collect()
         };
-        Signature { parameters: types(args), results: types(results) }
-    }
-
-    fn tail_signature(&self, args: &[Operand]) -> Signature {
-        let results = self.function.signature.results.iter().map(|result| result.ty.into());
-        Signature { results: results.collect(), ..self.signature(args, &[]) }
+        let parameters = types(&call.args()[..call.args().len() - usize::from(callee.is_none())]);
+        let results = match call.op.is_call() {
+            true => types(call.results()),
+            false => own.results.iter().map(|result| result.ty.into()).collect(),
+        };
+        let signature = Signature { parameters, results };
+        match callee {
+            Some(callee) => self.relocate(0, WasmField::Callee(callee, signature)),
+            None => {
+                self.relocate(1, WasmField::Type(signature));
+                self.relocate(0, WasmField::Table);
+            }
+        }
     }
 }
 

@@ -12,16 +12,18 @@ pub struct CycleFinder {
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum State {
-    /// Outside the region, or in a component that is complete.
+    /// Outside the region, or known to be in no cycle.
     #[default]
     Done,
     Unvisited,
     /// At this index in the list of blocks whose component is not known yet.
-    Open(usize),
+    Open(u32),
+    /// In the cycle of this number.
+    InCycle(u32),
 }
 
 impl CycleFinder {
-    /// The components of several blocks that lie within `region`.
+    /// The components of several blocks that lie within `region`, each in the region's order.
     pub fn cycles(&mut self, function: &Function, region: &[Block]) -> Vec<Vec<Block>> {
         region.iter().for_each(|&block| self.states[block] = State::Unvisited);
         let (mut cycles, mut open, mut roots) = (Vec::new(), Vec::new(), Vec::new());
@@ -31,29 +33,35 @@ impl CycleFinder {
             loop {
                 match next.map(|block| (block, self.states[block])) {
                     Some((block, State::Unvisited)) => {
-                        self.states[block] = State::Open(open.len());
+                        self.states[block] = State::Open(open.len() as u32);
                         roots.push(open.len());
                         path.push((open.len(), function.blocks[block].successors()));
                         open.push(block);
                     }
                     Some((_, State::Open(index))) => {
-                        while roots.pop_if(|root| *root > index).is_some() {}
+                        while roots.pop_if(|root| *root > index as usize).is_some() {}
                     }
-                    Some((_, State::Done)) => {}
+                    Some((_, State::Done | State::InCycle(_))) => {}
                     None => {
                         if let Some((index, _)) = path.pop()
                             && roots.pop_if(|root| *root == index).is_some()
                         {
-                            open[index..]
-                                .iter()
-                                .for_each(|&block| self.states[block] = State::Done);
-                            cycles.extend((open.len() > index + 1).then(|| open[index..].to_vec()));
-                            open.truncate(index);
+                            let mut state = State::Done;
+                            if open.len() > index + 1 {
+                                state = State::InCycle(cycles.len() as u32);
+                                cycles.push(Vec::with_capacity(open.len() - index));
+                            }
+                            open.drain(index..).for_each(|block| self.states[block] = state);
                         }
                     }
                 }
                 let Some((_, successors)) = path.last_mut() else { break };
                 next = successors.next();
+            }
+        }
+        for &block in region {
+            if let State::InCycle(number) = std::mem::take(&mut self.states[block]) {
+                cycles[number as usize].push(block);
             }
         }
         cycles

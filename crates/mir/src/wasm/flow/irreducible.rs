@@ -14,13 +14,14 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::cycles::CycleFinder;
-use crate::Result;
 use crate::analysis::{Cfg, Loops, Partition};
 use crate::ir::{Block, Edge, Operand, Provenance, Type, Value};
 use crate::pass::Context;
 use crate::wasm::{Function, Inst, Op};
+use crate::{Error, Result};
 
 /// How deeply dispatches may nest. At this depth every edge to an entry goes through the dispatch,
 /// which is slower to run but leaves no entry in an inner cycle.
@@ -29,9 +30,14 @@ const MAX_NESTING: u32 = 6;
 /// How many parameters a dispatch may have before unrelated ones share, at the cost of copies.
 const MAX_UNSHARED: usize = 128;
 
+/// A block is searched once for each cycle around it. These bound the total, which is enough for
+/// 4,000 loops inside one another.
+const STEPS_PER_BLOCK: usize = 64;
+const SPARE_STEPS: usize = 1 << 24;
+
 struct Fixer<'a> {
     function: &'a mut Function,
-    predecessors: SecondaryMap<Block, Vec<Block>>,
+    predecessors: SecondaryMap<Block, SmallVec<[Block; 4]>>,
     /// The values that edges pass to one another, which had best stay in one local.
     webs: Partition<Value>,
 }
@@ -49,30 +55,35 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         }
     }
     let mut finder = CycleFinder::default();
+    let mut budget = STEPS_PER_BLOCK * whole.len() + SPARE_STEPS;
     // Each region is the inside of a cycle, without the block that all its rounds pass through.
+    // Its blocks are in reverse postorder, and then come the new ones.
     let mut regions = vec![(whole, 0)];
+    // The number of the last cycle that each block was found in.
+    let (mut homes, mut number) = (cfg.block_map::<u32>(), 0);
     while let Some((region, nesting)) = regions.pop() {
+        budget = budget.checked_sub(region.len()).ok_or_else(|| {
+            Error::limit("loops are nested too deeply in a function with irreducible control flow")
+        })?;
         for mut cycle in finder.cycles(fixer.function, &region) {
-            // New blocks have no rank, and so come last, oldest first.
-            let key = |&block: &Block| (cfg.rank(block), block);
-            let holds =
-                |cycle: &[Block], block| cycle.binary_search_by_key(&key(&block), key).is_ok();
-            cycle.sort_unstable_by_key(key);
+            number += 1;
+            cycle.iter().for_each(|&block| homes[block] = number);
             let is_entry = |&block: &Block| {
-                !fixer.predecessors[block].iter().all(|&source| holds(&cycle, source))
+                fixer.predecessors[block].iter().any(|&source| homes[source] != number)
             };
             let entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect();
             for &entry in &entries {
                 if fixer.function.blocks[entry].is_pad() {
                     cx.count("pads that enter cycles", 1);
-                    let inner = fixer.split_pad(entry, |source| holds(&cycle, source));
+                    let inner = fixer.split_pad(entry, |source| homes[source] == number);
+                    homes[inner] = number;
                     cycle.push(inner);
                 }
             }
             if entries.len() > 1 {
                 cx.count("irreducible cycles", 1);
                 fixer.add_dispatch(&entries, |source, entry| {
-                    !holds(&cycle, source) || entry == entries[0] || nesting == MAX_NESTING
+                    homes[source] != number || entry == entries[0] || nesting == MAX_NESTING
                 });
             }
             cycle.retain(|&block| block != entries[0]);
@@ -91,9 +102,9 @@ pub fn is_structurable(function: &Function, cfg: &Cfg) -> bool {
 
 impl<'a> Fixer<'a> {
     fn new(function: &'a mut Function, cfg: &Cfg) -> Self {
-        let (mut predecessors, mut webs) = (SecondaryMap::new(), Partition::default());
+        let (mut predecessors, mut webs) = (cfg.block_map(), Partition::default());
         for &block in cfg.order() {
-            predecessors[block] = cfg.predecessors(block).to_vec();
+            predecessors[block] = cfg.predecessors(block).into();
             for edge in &function.blocks[block].edges {
                 let passed = function.blocks[edge.target].param_values().zip(&edge.args);
                 for (param, &arg) in passed.filter(|&(_, &arg)| !function.values.is_immediate(arg))
@@ -111,7 +122,7 @@ impl<'a> Fixer<'a> {
         let (inside, outside) = self.predecessors[pad].iter().partition(|&&it| is_inside(it));
         let new = [outside, inside].map(|sources| self.add_pad(pad, sources));
         self.function.blocks[pad].params.extend(catch.results());
-        self.predecessors[pad] = new.into();
+        self.predecessors[pad] = new[..].into();
         new[1]
     }
 
@@ -136,7 +147,7 @@ impl<'a> Fixer<'a> {
         for &source in &sources {
             blocks[source].edges.last_mut().into_iter().for_each(|edge| edge.target = pad);
         }
-        self.predecessors[pad] = sources;
+        self.predecessors[pad] = sources.into();
         pad
     }
 
@@ -151,19 +162,19 @@ impl<'a> Fixer<'a> {
             .map(|param| values.undefined(values.ty(param)))
             .collect();
 
-        let mut sources = Vec::new();
+        let mut sources = Vec::<Block>::new();
         for &entry in entries {
-            sources.extend(
-                self.predecessors[entry].extract_if(.., |&mut source| diverted(source, entry)),
-            );
-            self.predecessors[entry].push(dispatch);
+            let predecessors = &mut self.predecessors[entry];
+            sources.extend(predecessors.iter().filter(|&&source| diverted(source, entry)));
+            predecessors.retain(|&mut source| !diverted(source, entry));
+            predecessors.push(dispatch);
         }
         sources.sort_unstable();
         sources.dedup();
         let function = &mut *self.function;
         for source in sources {
             let is_table =
-                function.blocks[source].insts.last().is_some_and(|inst| inst.op == Op::BranchTable);
+                function.blocks[source].insts.last().is_some_and(|it| it.op == Op::BranchTable);
             let mut forwarders = FxHashMap::default();
             let mut edges = std::mem::take(&mut function.blocks[source].edges);
             for edge in edges.iter_mut().filter(|edge| diverted(source, edge.target)) {

@@ -74,8 +74,10 @@ fn sources(function: &Function, is_legacy: bool) -> Vec<Sources> {
                 sources.first_branch.get_or_insert(source);
             }
         }
-        for pad in block.insts.iter().filter(|_| is_legacy).filter_map(|inst| inst.op.caught()) {
-            all[indices[pad] as usize].last_behind = Some(source);
+        if is_legacy {
+            for pad in block.insts.iter().filter_map(|inst| inst.op.caught()) {
+                all[indices[pad] as usize].last_behind = Some(source);
+            }
         }
     }
     all

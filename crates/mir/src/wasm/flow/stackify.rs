@@ -13,7 +13,6 @@
 //!                                 return
 //! ```
 
-use smallvec::SmallVec;
 use varloc_source::Operation;
 
 use super::mismatches;
@@ -34,16 +33,21 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     scopes.iter().for_each(|scope| ends[scope.end] += 1);
 
     // Backwards, a scope is met at its end and waits until all inside it have opened.
-    let mut waiting = Vec::new();
+    let (mut waiting, mut opening) = (Vec::new(), Vec::new());
     let mut scopes = scopes.into_iter().peekable();
     for (index, &block) in function.layout.iter().enumerate().rev() {
-        waiting.extend(std::iter::from_fn(|| scopes.next_if(|scope| scope.end > index)));
+        while let Some(scope) = scopes.next_if(|scope| scope.end > index) {
+            waiting.push(scope);
+        }
         let first = waiting
             .iter()
             .rposition(|scope| scope.latest_start < index)
             .map_or(0, |outer| outer + 1);
-        let opening: SmallVec<[Op; 4]> = waiting.drain(first..).map(|scope| scope.marker).collect();
-        add_markers(&mut function.blocks[block], ends[index], &opening);
+        opening.clear();
+        opening.extend(waiting.drain(first..).map(|scope| scope.marker));
+        if ends[index] > 0 || !opening.is_empty() {
+            add_markers(&mut function.blocks[block], ends[index], &opening);
+        }
     }
     if has_try { mismatches::fix(cx, function) } else { Ok(()) }
 }
@@ -51,16 +55,23 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 /// A `try` that no `loop` must follow opens as late as it can, and so leaves out the earlier calls.
 fn add_markers(block: &mut BlockData<Op>, ends: usize, opening: &[Op]) {
     let marker = |op| Inst::bare(op, Provenance::default());
-    let after_loop = opening.iter().rposition(|&op| op == Op::Loop).map_or(0, |last| last + 1);
+    let after_loop =
+        opening.iter().rposition(|op| matches!(op, Op::Loop)).map_or(0, |last| last + 1);
     let first_try = (after_loop..opening.len()).find(|&at| matches!(opening[at], Op::Try { .. }));
     let (early, late) = opening.split_at(first_try.unwrap_or(opening.len()));
-    let start = usize::from(block.is_pad());
+    let is_pad = block.is_pad();
     if !late.is_empty() {
         let point = last_empty_stack(&block.insts[..=departure(&block.insts)]);
         block.insts.splice(point..point, late.iter().copied().map(marker));
     }
-    block.insts.splice(start..start, early.iter().copied().map(marker));
-    block.insts.splice(..0, std::iter::repeat_n(Op::End, ends).map(marker));
+    let mut insts = Vec::with_capacity(ends + early.len() + block.insts.len());
+    insts.extend((0..ends).map(|_| marker(Op::End)));
+    if is_pad {
+        insts.push(block.insts.remove(0));
+    }
+    insts.extend(early.iter().copied().map(marker));
+    insts.append(&mut block.insts);
+    block.insts = insts;
 }
 
 /// The index of the last instruction before which the operand stack is empty.
@@ -83,10 +94,11 @@ pub fn may_fall_through(block: &BlockData<Op>, edge: usize) -> bool {
 /// Makes the second edge of each `br_if` lead to the next block.
 fn straighten_branches(function: &mut Function) {
     let indices = function.layout_indices();
-    for block in std::mem::take(&mut function.layout) {
+    let layout = Vec::with_capacity(function.layout.len());
+    for block in std::mem::replace(&mut function.layout, layout) {
         function.layout.push(block);
         let data = &mut function.blocks[block];
-        if data.insts.last().is_none_or(|inst| inst.op != Op::BranchIf) {
+        if data.insts.last().is_none_or(|inst| !matches!(inst.op, Op::BranchIf)) {
             continue;
         }
         let [taken, other] = [0, 1].map(|edge| indices[data.edges[edge].target]);

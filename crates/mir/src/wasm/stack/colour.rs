@@ -9,7 +9,7 @@
 use cranelift_entity::SecondaryMap;
 
 use super::is_on_stack;
-use crate::analysis::{Cfg, Pool, Webs, lifetimes};
+use crate::analysis::{Cfg, Lifetimes, Pool, Webs, lifetimes};
 use crate::ir::{Operand, Place, Type, Value};
 use crate::pass::Context;
 use crate::wasm::Function;
@@ -29,7 +29,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let lifetimes = lifetimes(function, &Cfg::new(function), |arg| !is_on_stack(&arg));
     let mut webs = Webs::new(&lifetimes);
     coalesce(function, &mut webs);
-    let locals = assign(function, &mut webs)?;
+    let locals = assign(function, &lifetimes, &mut webs)?;
     let mut place = |operand: &mut Operand| {
         if !is_on_stack(operand) {
             operand.place = locals[webs.leader(operand.value)].map(Place::Local);
@@ -39,7 +39,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     for &block in &function.layout {
         let block = &mut function.blocks[block];
         block.params.iter_mut().for_each(&mut place);
-        block.insts.iter_mut().flat_map(|inst| inst.operands_mut()).for_each(&mut place);
+        block.insts.iter_mut().for_each(|inst| inst.operands_mut().iter_mut().for_each(&mut place));
     }
     Ok(())
 }
@@ -57,8 +57,12 @@ fn coalesce(function: &Function, webs: &mut Webs) {
 }
 
 /// The local of each leader, by a linear scan.
-fn assign(function: &Function, webs: &mut Webs) -> Result<SecondaryMap<Value, Option<u32>>> {
-    let mut locals = SecondaryMap::with_capacity(function.values.count());
+fn assign(
+    function: &Function,
+    lifetimes: &Lifetimes,
+    webs: &mut Webs,
+) -> Result<SecondaryMap<Value, Option<u32>>> {
+    let mut locals = function.value_map();
     let mut count = 0;
     let params = function.blocks[function.entry()].param_values();
     for value in params.chain(function.frame.base.map(|base| base.value)) {
@@ -69,7 +73,9 @@ fn assign(function: &Function, webs: &mut Webs) -> Result<SecondaryMap<Value, Op
 
     let mut hulls = Vec::new();
     for value in function.values.iter() {
-        if locals[value].is_none() && webs.leader(value) == value {
+        // Only what is used joins a web, or leads one.
+        let is_used = lifetimes.values[value].hull().is_some();
+        if is_used && locals[value].is_none() && webs.leader(value) == value {
             hulls.extend(webs.lifetime(value).hull().map(|hull| (hull, value)));
         }
     }

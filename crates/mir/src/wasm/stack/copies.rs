@@ -22,12 +22,13 @@ use crate::pass::Context;
 use crate::wasm::{Function, Inst, Op};
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    let mut places = SecondaryMap::with_capacity(function.values.count());
+    let mut places = function.value_map();
     for block in function.layout.iter().map(|&block| &function.blocks[block]) {
-        for defined in block.params.iter().chain(block.insts.iter().flat_map(Inst::results)) {
-            places[defined.value] = defined.place;
-        }
+        let mut note = |defined: &Operand| places[defined.value] = defined.place;
+        block.params.iter().for_each(&mut note);
+        block.insts.iter().for_each(|inst| inst.results().iter().for_each(&mut note));
     }
+    let mut copies = Vec::new();
     // All the new pads share one local for their exceptions.
     let mut relayed = None;
     let mut layout = Vec::with_capacity(function.layout.len());
@@ -35,7 +36,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         let block = function.layout[index];
         layout.push(block);
         for edge in 0..function.blocks[block].edges.len() {
-            let copies = copies(function, &places, block, edge);
+            if !function.blocks[block].edges[edge].args.is_empty() {
+                add_copies(function, &places, block, edge, &mut copies);
+            }
             if copies.is_empty() {
                 continue;
             }
@@ -51,7 +54,8 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
                 }
             }
             let insts = &mut function.blocks[home].insts;
-            insts.splice(insts.len() - 1..insts.len() - 1, copies);
+            copies.extend(insts.pop());
+            insts.append(&mut copies);
         }
     }
     function.layout = layout;
@@ -66,7 +70,7 @@ fn is_unconditional(function: &Function, block: Block) -> bool {
         Some(Op::Rethrow { .. }) => {
             block.edges[0].args.iter().all(|&arg| function.values.ty(arg) != Type::Exception)
         }
-        op => op == Some(Op::Jump),
+        op => matches!(op, Some(Op::Jump)),
     }
 }
 
@@ -94,14 +98,14 @@ fn relay(
     ])
 }
 
-fn copies(
+fn add_copies(
     function: &mut Function,
     places: &SecondaryMap<Value, Option<Place>>,
     block: Block,
     edge: usize,
-) -> Vec<Inst> {
+    insts: &mut Vec<Inst>,
+) {
     let edge = &function.blocks[block].edges[edge];
-    let mut insts = Vec::new();
     let (mut sources, mut targets) =
         (SmallVec::<[Operand; 4]>::new(), SmallVec::<[Operand; 4]>::new());
     for (&arg, param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
@@ -110,15 +114,15 @@ fn copies(
             continue;
         }
         let push = push_immediate(&mut function.values, arg, sources.len() as u32);
-        sources.push(
-            push.as_ref()
-                .map_or(Operand { value: arg, place: places[arg] }, |push| push.results()[0]),
-        );
-        targets.push(Operand { value: sources[sources.len() - 1].value, place: param.place });
+        let source = match &push {
+            Some(push) => push.results()[0],
+            None => Operand { value: arg, place: places[arg] },
+        };
+        sources.push(source);
+        targets.push(Operand { place: param.place, ..source });
         insts.extend(push);
     }
     if !sources.is_empty() {
         insts.push(Inst::new(Op::Copy, &targets, &sources, Provenance::default()));
     }
-    insts
 }

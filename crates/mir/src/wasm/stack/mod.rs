@@ -14,11 +14,13 @@ fn is_on_stack(operand: &Operand) -> bool {
     matches!(operand.place, Some(Place::Stack(_)))
 }
 
+#[inline]
 pub fn count_on_stack(operands: &[Operand]) -> usize {
     operands.iter().filter(|operand| is_on_stack(operand)).count()
 }
 
 /// The instruction that pushes `value` to a slot, if it is an immediate. Its result has a new name.
+#[inline]
 fn push_immediate(values: &mut Values, value: Value, depth: u32) -> Option<Inst> {
     let op = match values.as_immediate(value)? {
         Immediate::Bits(bits) => Op::Const { bits },

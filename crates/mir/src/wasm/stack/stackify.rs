@@ -1,11 +1,13 @@
 //! `reg-stackify`, LLVM's `RegStackify`: leaves values on the operand stack, between a definition
 //! and a use in the same block, so that they need no local. There are three ways:
 //!
-//! - A constant is *recomputed* at each use. At `-O0` only this is done.
+//! - A constant is *recomputed* at each use.
 //! - A definition with one use is *moved* down to it.
 //! - One with several uses is moved down to the first, behind a *tee* that keeps it for the others.
 //!
 //! Of several results, the first few may stay on the stack if one instruction takes them in order.
+//!
+//! At `-O0` nothing changes places, and what value tracking could not compute again keeps a local.
 //!
 //! ```text
 //! %a = load %p                 %t@stack0 = load %p
@@ -25,16 +27,25 @@ use crate::ir::{Opcode, Operand, Place, Provenance, SideEffect, Value, Values};
 use crate::pass::{Context, Level};
 use crate::wasm::{Function, Inst, Op};
 
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    /// How many uses the value has in the whole function.
+    total: u32,
+    /// How many of those in this block are still to be placed.
+    unplaced: u32,
+    /// The index in `waiting` of its definition, if that is in this block.
+    definition: u32,
+}
+
 struct Stackifier<'a> {
     cx: &'a Context<'a>,
     values: &'a mut Values,
-    /// How many uses each value has in the whole function.
-    uses: SecondaryMap<Value, u32>,
-    /// For each value, how many of its uses in this block are still to be placed.
-    unplaced_uses: SecondaryMap<Value, u32>,
-    /// The index in `waiting` of each value's definition, if that is in this block.
-    definitions: SecondaryMap<Value, u32>,
-    /// The block's instructions in their old order, with gaps for those that have moved.
+    usages: SecondaryMap<Value, Usage>,
+    is_fast: bool,
+    /// Whether a definition has moved past another instruction of the block.
+    has_reordered: bool,
+    /// The block's instructions in their old order, with gaps for those that have moved. The
+    /// last is never a gap.
     waiting: Vec<Option<Inst>>,
     /// The indices in `waiting` of the instructions that write, and of those that read or write.
     writers: Vec<usize>,
@@ -47,18 +58,18 @@ struct Stackifier<'a> {
 }
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    let mut uses = function.use_counts();
+    let mut usages = function.value_map::<Usage>();
+    function.for_each_use(|value| usages[value].total += 1);
     if let Some(base) = function.frame.base {
         // Debuggers are one more user of the frame base.
-        uses[base.value] += 1;
+        usages[base.value].total += 1;
     }
-    let count = function.values.count();
     let mut stackifier = Stackifier {
         cx,
         values: &mut function.values,
-        uses,
-        unplaced_uses: SecondaryMap::with_capacity(count),
-        definitions: SecondaryMap::with_capacity(count),
+        usages,
+        is_fast: cx.options.level == Level::Fast,
+        has_reordered: false,
         waiting: Vec::new(),
         writers: Vec::new(),
         accessors: Vec::new(),
@@ -68,7 +79,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     for &block in &function.layout {
         let insts = &mut function.blocks[block].insts;
         stackifier.rebuild(insts);
-        forget_false_positions(insts);
+        if std::mem::take(&mut stackifier.has_reordered) {
+            forget_false_positions(insts);
+        }
     }
     Ok(())
 }
@@ -78,27 +91,30 @@ impl Stackifier<'_> {
         self.writers.clear();
         self.accessors.clear();
         for (index, inst) in insts.drain(..).enumerate() {
-            inst.arg_values().for_each(|arg| self.unplaced_uses[arg] += 1);
-            inst.result_values().for_each(|result| self.definitions[result] = index as u32);
-            let effect = inst.op.side_effect();
-            self.accessors.extend((effect != SideEffect::None).then_some(index));
-            self.writers.extend((effect == SideEffect::Writes).then_some(index));
+            inst.arg_values().for_each(|arg| self.usages[arg].unplaced += 1);
+            inst.result_values().for_each(|result| self.usages[result].definition = index as u32);
+            if !self.is_fast {
+                let effect = inst.op.side_effect();
+                self.accessors.extend((effect != SideEffect::None).then_some(index));
+                self.writers.extend((effect == SideEffect::Writes).then_some(index));
+            }
             self.waiting.push(Some(inst));
         }
-        while let Some(root) = self.waiting.pop() {
-            root.into_iter().for_each(|root| self.place(root));
+        while let Some(root) = self.waiting.len().checked_sub(1).and_then(|at| self.take(at)) {
+            self.place(root);
             while let Some((user, index)) = self.pending.pop() {
                 self.visit(user, index);
             }
         }
-        insts.extend(self.placed.drain(..).rev());
+        self.placed.reverse();
+        insts.append(&mut self.placed);
     }
 
     fn place(&mut self, inst: Inst) {
         if inst.op.reads_locals() {
-            inst.arg_values().for_each(|arg| self.unplaced_uses[arg] -= 1);
+            inst.arg_values().for_each(|arg| self.usages[arg].unplaced -= 1);
         } else {
-            self.pending.extend((0..inst.args().len()).map(|index| (self.placed.len(), index)));
+            (0..inst.args().len()).for_each(|index| self.pending.push((self.placed.len(), index)));
         }
         self.placed.push(inst);
     }
@@ -106,24 +122,20 @@ impl Stackifier<'_> {
     /// Puts one argument on the stack, if there is a way.
     fn visit(&mut self, user: usize, index: usize) {
         let (value, depth) = (self.placed[user].arg(index), self.pending.len() as u32);
-        self.unplaced_uses[value] -= 1;
+        self.usages[value].unplaced -= 1;
         if let Some(push) = push_immediate(self.values, value, depth) {
             self.placed[user].args_mut()[index] = push.results()[0];
             return self.placed.push(push);
         }
         let Some((mut definition, stacked)) = self.take_definition(user, index) else { return };
 
-        if self.uses[value] > 1 {
+        if self.usages[value].total > 1 {
             self.cx.count("values teed", 1);
-            let [before, after] =
-                [(); 2].map(|()| Operand::at(self.values.copy(value), Place::Stack(depth)));
+            let mut copy = || Operand::at(self.values.copy(value), Place::Stack(depth));
+            let (before, after) = (copy(), copy());
             self.placed[user].args_mut()[index] = after;
-            self.placed.push(Inst::new(
-                Op::Tee,
-                &[after, value.into()],
-                &[before],
-                definition.from,
-            ));
+            let tee = Inst::new(Op::Tee, &[after, value.into()], &[before], definition.from);
+            self.placed.push(tee);
             definition.results_mut()[0] = before;
         } else {
             self.pending.truncate(self.pending.len() + 1 - stacked);
@@ -131,7 +143,7 @@ impl Stackifier<'_> {
             for (depth, (arg, result)) in
                 (self.pending.len() as u32..).zip(args.iter_mut().zip(definition.results_mut()))
             {
-                self.unplaced_uses[arg.value] = 0;
+                self.usages[arg.value].unplaced = 0;
                 arg.place = Some(Place::Stack(depth));
                 *result = *arg;
             }
@@ -142,36 +154,47 @@ impl Stackifier<'_> {
     /// Takes the definition of an argument, if it may move to just before all that is placed. Also
     /// gives how many of its results then stay on the stack, this argument being the last of them.
     fn take_definition(&mut self, user: usize, index: usize) -> Option<(Inst, usize)> {
-        if self.cx.options.level == Level::Fast {
+        let args = &self.placed[user].args()[..=index];
+        let (value, usage) = (args[index].value, self.usages[args[index].value]);
+        let at = usage.definition as usize;
+        let moves = at + 1 < self.waiting.len();
+        if usage.unplaced > 0 || moves && self.is_fast {
             return None;
         }
-        let args = &self.placed[user].args()[..=index];
-        let at = self.definitions[args[index].value] as usize;
         let definition = self.waiting.get(at)?.as_ref().filter(|it| !it.op.is_pad())?;
-        let stacked =
-            1 + definition.result_values().position(|result| result == args[index].value)?;
+        let stacked = 1 + definition.result_values().position(|result| result == value)?;
         let (on_stack, in_locals) = definition.results().split_at(stacked);
-        let fits = match definition.results() {
-            [only] => self.unplaced_uses[only.value] == 0,
-            _ => {
-                args.ends_with(on_stack)
-                    && on_stack.iter().all(|result| self.uses[result.value] == 1)
-                    && in_locals.iter().all(|result| self.unplaced_uses[result.value] == 0)
-            }
-        };
-        let obstacles = match definition.op.side_effect() {
-            SideEffect::None => &mut Vec::new(),
+        let fits = definition.results().len() == 1
+            || args.ends_with(on_stack)
+                && on_stack.iter().all(|result| self.usages[result.value].total == 1)
+                && in_locals.iter().all(|result| self.usages[result.value].unplaced == 0);
+        let effect = definition.op.side_effect();
+        let would_be_lost = usage.total == 1 && effect != SideEffect::None;
+        if !fits || self.is_fast && would_be_lost || moves && self.is_held_back(at, effect) {
+            return None;
+        }
+        self.has_reordered |= moves;
+        Some((self.take(at)?, stacked))
+    }
+
+    /// Whether something that the instruction at `at` may not pass is waiting after it.
+    fn is_held_back(&mut self, at: usize, effect: SideEffect) -> bool {
+        let obstacles = match effect {
+            SideEffect::None => return false,
             SideEffect::Reads => &mut self.writers,
             SideEffect::Writes => &mut self.accessors,
         };
-        while obstacles
-            .pop_if(|&mut last| self.waiting.get(last).is_none_or(Option::is_none))
-            .is_some()
-        {}
-        if !fits || obstacles.last().is_some_and(|&last| last > at) {
-            return None;
+        let has_gone = |index: &mut usize| self.waiting.get(*index).is_none_or(Option::is_none);
+        while obstacles.pop_if(has_gone).is_some() {}
+        obstacles.last().is_some_and(|&last| last > at)
+    }
+
+    fn take(&mut self, at: usize) -> Option<Inst> {
+        let inst = self.waiting[at].take();
+        while self.waiting.last().is_some_and(Option::is_none) {
+            self.waiting.pop();
         }
-        Some((self.waiting[at].take()?, stacked))
+        inst
     }
 }
 
