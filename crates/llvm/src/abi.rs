@@ -1,6 +1,5 @@
 //! Turns LLVM's parameters and results into the scalars of a [`Signature`].
 
-use smallvec::SmallVec;
 use varloc_mir::ir::{Align, Architecture, Extension, Parameter, Passing, Signature, Type};
 
 use crate::error::{Fault, Result};
@@ -43,8 +42,9 @@ impl Packing {
         Some(Packing { lane_bits, register })
     }
 
-    pub fn lanes_per_register(self) -> usize {
-        (self.register.bits() / self.lane_bits) as usize
+    /// How many registers a `ty` takes.
+    pub fn registers(self, ty: Ty) -> usize {
+        ty.lanes().div_ceil((self.register.bits() / self.lane_bits) as usize)
     }
 }
 
@@ -95,7 +95,7 @@ pub fn set_result(
 ) -> Result<()> {
     if ty != Ty::Void {
         types.check_value(ty, offset)?;
-        signature.results = scalars(types, ty, attributes.extension).into_vec();
+        add_scalars(&mut signature.results, types, ty, attributes.extension);
     }
     check_halves(types, ty, &signature.results, offset)
 }
@@ -107,14 +107,17 @@ pub fn add_parameter(
     attributes: &ValueAttributes,
     offset: usize,
 ) -> Result<()> {
-    let mut scalars = scalars(types, ty, attributes.extension);
+    let first = signature.params.len();
+    add_scalars(&mut signature.params, types, ty, attributes.extension);
+    let scalars = &mut signature.params[first..];
+    scalars.iter_mut().for_each(|scalar| scalar.offset = 0);
     let passing = match attributes.copied {
         Some((size, natural)) => {
             let align = attributes.stack_align.or(attributes.align).unwrap_or(natural);
             Passing::Copied { size, align }
         }
         None if attributes.is_result_address => Passing::ResultAddress,
-        None => group(types, ty, &scalars, attributes.stack_align).unwrap_or(Passing::Direct),
+        None => group(types, ty, scalars, attributes.stack_align).unwrap_or(Passing::Direct),
     };
     if matches!(passing, Passing::Copied { .. } | Passing::ResultAddress) && ty != types.pointer() {
         return Err(Fault::malformed(offset, "only a pointer can be `byval` or `sret`"));
@@ -122,7 +125,6 @@ pub fn add_parameter(
     if let Some(first) = scalars.first_mut() {
         first.passing = passing;
     }
-    signature.params.extend(scalars.into_iter().map(|scalar| Parameter { offset: 0, ..scalar }));
     check_halves(types, ty, &signature.params, offset)
 }
 
@@ -137,29 +139,21 @@ fn group(types: &Types, ty: Ty, scalars: &[Parameter], align: Option<Align>) -> 
     is_group.then_some(Passing::Group { count: scalars.len() as u16, align })
 }
 
-fn scalars(types: &Types, ty: Ty, extension: Extension) -> SmallVec<[Parameter; 2]> {
-    let mut scalars = SmallVec::new();
-    let mut add = |ty: Type, count: usize, offset: u64| {
+fn add_scalars(scalars: &mut Vec<Parameter>, types: &Types, ty: Ty, extension: Extension) {
+    let scalar = |ty: Type, offset| {
         let extension = if ty.is_float() { Extension::None } else { extension };
-        let offsets = (offset as u32..).step_by(ty.bytes() as usize).take(count);
-        scalars.extend(offsets.map(|offset| Parameter { extension, offset, ..ty.into() }));
+        Parameter { extension, offset, ..ty.into() }
     };
-    if let Some(scalar) = as_plain(ty) {
-        add(scalar, 1, 0);
-        return scalars;
+    if let Some(plain) = as_plain(ty) {
+        return scalars.push(scalar(plain, 0));
     }
     for (member, offset) in types.members(ty) {
-        match (Packing::of(member, types.target.architecture), member.lane()) {
-            (Some(packing), _) => {
-                add(
-                    packing.register,
-                    member.lanes().div_ceil(packing.lanes_per_register()),
-                    offset,
-                );
-            }
-            (None, Some(lane)) => add(lane.ty, member.lanes(), offset),
-            (None, None) => {}
-        }
+        let (ty, count) = match (Packing::of(member, types.target.architecture), member.lane()) {
+            (Some(packing), _) => (packing.register, packing.registers(member)),
+            (None, Some(lane)) => (lane.ty, member.lanes()),
+            (None, None) => continue,
+        };
+        let offsets = (offset as u32..).step_by(ty.bytes() as usize).take(count);
+        scalars.extend(offsets.map(|offset| scalar(ty, offset)));
     }
-    scalars
 }

@@ -4,7 +4,7 @@ use varloc_mir::generic::{BinaryOp, Builder, FloatBinaryOp, FloatComparison, Flo
 use varloc_mir::ir::{Type, Value};
 
 use super::intrinsic::library;
-use super::{Lowering, Scalars, Typed};
+use super::{Lowering, Typed};
 use crate::error::Result;
 use crate::syntax::constant::comparison;
 use crate::syntax::types::{Class, Ty};
@@ -29,14 +29,17 @@ impl Lowering<'_, '_> {
         right: &Typed,
         mut lane: impl FnMut(&mut Builder, Value, Value) -> Value,
     ) -> Typed {
-        let mut scalars = Scalars::new();
-        for (&x, &y) in left.scalars.iter().zip(&right.scalars) {
-            scalars.push(lane(&mut self.b, x, y));
+        match (&left.scalars[..], &right.scalars[..]) {
+            (&[x], &[y]) => Typed::scalar(ty, lane(&mut self.b, x, y)),
+            (left, right) => {
+                let pairs = left.iter().zip(right);
+                Typed { ty, scalars: pairs.map(|(&x, &y)| lane(&mut self.b, x, y)).collect() }
+            }
         }
-        Typed { ty, scalars }
     }
 
     /// The second operand, which has the type of the first.
+    #[inline(always)]
     fn second(&mut self, first: &Typed) -> Result<Typed> {
         self.text.expect(b',')?;
         self.operand(first.ty)

@@ -213,8 +213,7 @@ impl<'a> Lowering<'a, '_> {
                 scalars.extend(passed.take(member.lanes()));
                 continue;
             };
-            let count = member.lanes().div_ceil(packing.lanes_per_register());
-            let registers: Scalars = passed.take(count).collect();
+            let registers: Scalars = passed.take(packing.registers(member)).collect();
             let lanes = regroup(&mut self.b, &registers, Type::int(packing.lane_bits));
             for &bits in &lanes[..member.lanes()] {
                 let bits = self.b.resize(bits, Type::int(lane.ty.bits()), false);

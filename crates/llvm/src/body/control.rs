@@ -69,6 +69,8 @@ impl Lowering<'_, '_> {
         }
         self.head = self.locals.block(label, self.b.function);
         self.continue_in(self.head);
+        // Most blocks then never grow.
+        self.b.function.blocks[self.head].insts.reserve(8);
         (self.flow.is_open, self.flow.admits_phis) = (true, !is_entry);
         Ok(())
     }
@@ -217,10 +219,15 @@ impl Lowering<'_, '_> {
         let inputs = first..self.flow.inputs.len();
         self.flow.phis.push(Phi { block: self.head, ty, inputs, offset: self.start });
         let function = &mut *self.b.function;
-        let scalars: Scalars =
-            self.types.scalars(ty).iter().map(|&ty| function.values.fresh(ty)).collect();
-        function.blocks[self.head].params.extend(scalars.iter().copied().map(Operand::from));
-        Ok(Typed { ty, scalars })
+        let value = match ty {
+            Ty::Scalar(scalar) => Typed::scalar(ty, function.values.fresh(scalar.ty)),
+            _ => {
+                let types = self.types.scalars(ty);
+                Typed { ty, scalars: types.iter().map(|&ty| function.values.fresh(ty)).collect() }
+            }
+        };
+        function.blocks[self.head].params.extend(value.scalars.iter().copied().map(Operand::from));
+        Ok(value)
     }
 
     fn input(&mut self, ty: Ty) -> Result<()> {
@@ -285,7 +292,7 @@ impl Lowering<'_, '_> {
         match &input.value {
             &Passed::Local(id) => {
                 self.locals.note_use(id, block, User::Code(input.value_offset));
-                self.locals.values(id, &self.types, self.b.function).into()
+                Scalars::from_slice(self.locals.values(id, &self.types, self.b.function))
             }
             Passed::Constant(constant) => {
                 let terminator = self.b.function.blocks[block].insts.pop().expect("it has an edge");

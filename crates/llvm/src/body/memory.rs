@@ -11,8 +11,7 @@ use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Result};
 use crate::limits;
 use crate::syntax::attributes::{alignment, known_alignment};
-use crate::syntax::constant::{Step, Walk};
-use crate::syntax::types::{Class, Ty, default_address_space};
+use crate::syntax::types::{Class, Step, Ty, Walk, default_address_space};
 
 /// One load or store of the IR.
 #[derive(Clone, Copy)]
@@ -53,7 +52,13 @@ struct Sum {
 
 impl Lowering<'_, '_> {
     /// An optional `, align N`, or else the natural alignment of `ty`.
+    #[inline]
     pub(super) fn alignment_or(&mut self, ty: Ty) -> Result<Align> {
+        let mut ahead = self.text;
+        if let Some(align) = ahead.eat_numbered(", align ").and_then(|n| Align::new(n.into())) {
+            self.text = ahead;
+            return Ok(align);
+        }
         if self.text.eat_operand_comma() {
             self.text.expect_word("align")?;
             return known_alignment(&mut self.text);
@@ -172,7 +177,7 @@ impl Lowering<'_, '_> {
     pub(super) fn element_address(&mut self) -> Result<Typed> {
         let is_inbounds = self.text.eat_word("inbounds") || self.text.eat_word("nusw");
         let never_wraps = self.text.eat_word("nuw");
-        let (source, _) = self.types.parse_sized(&mut self.text)?;
+        let source = self.types.parse(&mut self.text)?;
         self.text.expect(b',')?;
         let base = self.typed_of(Class::Pointer)?;
         let mut ty = base.ty;
@@ -198,6 +203,7 @@ impl Lowering<'_, '_> {
         Ok(Typed { ty, scalars })
     }
 
+    #[inline]
     fn sum(&mut self, source: Ty, indices: impl Iterator<Item = (Value, usize)>) -> Result<Sum> {
         let mut walk = Walk::new(source);
         let mut sum = Sum { terms: Scalars::new(), constant: 0, is_reordered: false };

@@ -32,7 +32,7 @@ use varloc_source::SiteId;
 
 use crate::abi;
 use crate::error::{Fault, Result, quoted};
-use crate::metadata::Kind;
+use crate::metadata::{Kind, Reference};
 use crate::module::{Body, Context};
 use crate::syntax::attributes::FramePointer;
 use crate::syntax::prototype::Prototype;
@@ -55,10 +55,12 @@ struct Typed {
 }
 
 impl Typed {
+    #[inline(always)]
     fn void() -> Self {
         Typed { ty: Ty::Void, scalars: Scalars::new() }
     }
 
+    #[inline(always)]
     fn scalar(ty: Ty, value: Value) -> Self {
         Typed { ty, scalars: Scalars::from_buf_and_len([value; 4], 1) }
     }
@@ -189,24 +191,30 @@ impl<'a> Lowering<'a, '_> {
         self.start = self.text.offset();
         let mut name = None;
         if self.text.peek() == b'%' {
-            name = Some(self.text.name(b'%')?);
+            name = Some(match self.text.eat_numbered("%") {
+                Some(number) => Name::Number(number),
+                None => self.text.name(b'%')?,
+            });
             self.text.expect(b'=')?;
         }
         self.position = self.position.saturating_add(1);
         self.b.from = Provenance { site: None.into(), position: Some(self.position) };
         let function = &*self.b.function;
         let mark = (function.layout.len() - 1, function.blocks[self.b.block].insts.len());
-        let result = self.instruction()?;
+        // The result is used where it lies, since copying what has just been written stalls.
+        let outcome = self.instruction();
+        let result = outcome.as_ref().map_err(Fault::clone)?;
         if let Some(site) = self.attachments()? {
             self.attribute_to(site, mark);
         }
         match (result.ty, name) {
             (Ty::Void, None) => Ok(()),
             (Ty::Void, Some(_)) => Err(self.malformed("this instruction has no result to name")),
-            (_, name) => self.define(name, &result),
+            (_, name) => self.define(name, result),
         }
     }
 
+    #[inline(never)]
     fn instruction(&mut self) -> Result<Typed> {
         let start = self.text;
         let opcode = self.text.word();
@@ -263,15 +271,18 @@ impl<'a> Lowering<'a, '_> {
     }
 
     /// Reads the metadata that ends an instruction, and gives its site.
-    #[inline]
+    #[inline(always)]
     fn attachments(&mut self) -> Result<Option<SiteId>> {
-        let (metadata, mut site) = (&self.context.metadata, None);
-        if self.text.eat_exactly(", !dbg ") {
-            site = Some(metadata.entry(&mut self.text, Kind::Site)?);
-        }
+        let index = &self.context.metadata.index;
+        let site = index.eat_usual(&mut self.text, ", !dbg !", Kind::Site).map(Reference::id);
+        index.eat_usual(&mut self.text, ", !tbaa !", Kind::Tuple);
+        if self.text.peek() == b',' { self.other_attachments(site) } else { Ok(site) }
+    }
+
+    fn other_attachments(&mut self, mut site: Option<SiteId>) -> Result<Option<SiteId>> {
         while self.text.eat(b',') {
             let start = self.text.offset();
-            match metadata.attachment(&mut self.text)? {
+            match self.context.metadata.attachment(&mut self.text)? {
                 (b"dbg", node) => site = Some(node.expect(Kind::Site, start)?),
                 (b"DIAssignID", id) => self.homes.tag(self.b.block, self.position, id),
                 _ => {}

@@ -1,14 +1,15 @@
 //! Reads operands, and turns constants into values.
 
 use varloc_mir::generic::{BinaryOp, Op};
-use varloc_mir::ir::{Immediate, Symbol, Type, Value};
+use varloc_mir::ir::{Immediate, Symbol, Type, Value, low_bits};
 
 use super::locals::{LocalId, User};
 use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Result};
+use crate::syntax::Cursor;
 use crate::syntax::constant::{self, Computation, Constant};
 use crate::syntax::lanes::leaves;
-use crate::syntax::types::{Class, Ty, Types};
+use crate::syntax::types::{Class, Scalar, Ty, Types};
 
 impl<'a> Lowering<'a, '_> {
     /// Passes flags such as `nsw` and `fast`, which only permit optimisations.
@@ -19,10 +20,9 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn local(&mut self, ty: Ty) -> Result<LocalId> {
-        let start = self.text.offset();
-        self.locals.mention(self.text.name(b'%')?, ty, start, &self.types)
+        self.locals.parse(&mut self.text, ty, &self.types)
     }
 
     #[inline]
@@ -30,9 +30,53 @@ impl<'a> Lowering<'a, '_> {
         constant::parse(&mut self.text, &mut self.types, &self.context.globals, ty)
     }
 
+    /// Passes an operand as nine in ten are: a small number, or a numbered value that has been
+    /// defined. Gives its name too. Anything else, errors included, is left to the general way.
+    #[inline(always)]
+    pub(super) fn eat_usual(
+        &mut self,
+        text: &mut Cursor<'a>,
+        scalar: Scalar,
+    ) -> Option<(Value, Option<LocalId>)> {
+        if text.peek() == b'%' {
+            let (id, value) = self.locals.known(text.eat_numbered("%")?, scalar)?;
+            return Some((value, Some(id)));
+        }
+        let (Type::Int(bits @ ..=64), false) = (scalar.ty, scalar.is_pointer) else { return None };
+        let number = Immediate::Bits(low_bits(text.eat_numbered("")?.into(), bits.into()));
+        Some((self.b.function.values.immediate(scalar.ty, number), None))
+    }
+
+    /// Takes such an operand, which is at `text`, for the present instruction.
+    #[inline(always)]
+    fn usual(&mut self, mut text: Cursor<'a>, scalar: Scalar) -> Option<Value> {
+        let user = User::Code(text.offset() as u32);
+        let (value, local) = self.eat_usual(&mut text, scalar)?;
+        local.into_iter().for_each(|local| self.locals.note_use(local, self.b.block, user));
+        self.text = text;
+        Some(value)
+    }
+
+    /// The same with its type, which must pass `check`.
+    #[inline(always)]
+    fn usual_typed(&mut self, check: impl FnOnce(Scalar) -> bool) -> Option<Typed> {
+        let mut text = self.text;
+        let scalar = self.types.eat_usual(&mut text).filter(|&scalar| check(scalar))?;
+        self.usual(text, scalar).map(|value| Typed::scalar(Ty::Scalar(scalar), value))
+    }
+
     /// An operand whose type has been read.
-    #[inline]
     pub(super) fn operand(&mut self, ty: Ty) -> Result<Typed> {
+        if let Ty::Scalar(scalar) = ty
+            && let Some(value) = self.usual(self.text, scalar)
+        {
+            return Ok(Typed::scalar(ty, value));
+        }
+        self.any_operand(ty)
+    }
+
+    #[inline(never)]
+    fn any_operand(&mut self, ty: Ty) -> Result<Typed> {
         if self.text.peek() != b'%' {
             let constant = self.constant(ty)?;
             return Ok(self.materialise(&constant, ty));
@@ -48,36 +92,49 @@ impl<'a> Lowering<'a, '_> {
 
     /// A type and an operand.
     pub(super) fn typed(&mut self) -> Result<Typed> {
+        if let Some(value) = self.usual_typed(|_| true) {
+            return Ok(value);
+        }
         let ty = self.types.parse_value(&mut self.text)?;
-        self.operand(ty)
+        self.any_operand(ty)
     }
 
     /// A type, which must be `expected`, and an operand.
     pub(super) fn typed_as(&mut self, expected: Ty) -> Result<Typed> {
+        if let Some(value) = self.usual_typed(|scalar| expected == Ty::Scalar(scalar)) {
+            return Ok(value);
+        }
         let start = self.text.offset();
         let ty = self.types.parse(&mut self.text)?;
         self.types.check_same(ty, expected, start)?;
-        self.operand(ty)
+        self.any_operand(ty)
     }
 
     /// A scalar or a vector of this class, with its type.
     pub(super) fn typed_of(&mut self, class: Class) -> Result<Typed> {
+        if let Some(value) = self.usual_typed(|scalar| scalar.class() == class) {
+            return Ok(value);
+        }
         let start = self.text.offset();
-        let value = self.typed()?;
-        self.check_class(value.ty, class, start).map(|()| value)
+        let ty = self.types.parse_value(&mut self.text)?;
+        self.check_class(ty, class, start)?;
+        self.any_operand(ty)
     }
 
+    #[inline]
     pub(super) fn check_class(&self, ty: Ty, class: Class, offset: usize) -> Result<()> {
-        if ty.class() == Some(class) {
-            return Ok(());
-        }
+        if ty.class() == Some(class) { Ok(()) } else { Err(self.misclassed(ty, class, offset)) }
+    }
+
+    #[cold]
+    fn misclassed(&self, ty: Ty, class: Class, offset: usize) -> Fault {
         let expected = match class {
             Class::Integer => "an integer",
             Class::Float => "a floating-point number",
             Class::Pointer => "a pointer",
         };
         let found = self.types.shown(ty);
-        Err(Fault::malformed(offset, format!("type error: expected {expected}, found {found}")))
+        Fault::malformed(offset, format!("type error: expected {expected}, found {found}"))
     }
 
     /// One integer of any width.
@@ -88,6 +145,7 @@ impl<'a> Lowering<'a, '_> {
         self.types.check_same(value.ty, scalar, start).map(|()| value.scalars[0])
     }
 
+    #[inline]
     pub(super) fn address(&mut self) -> Result<Value> {
         Ok(self.typed_as(self.types.pointer())?.scalars[0])
     }

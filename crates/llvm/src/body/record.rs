@@ -8,7 +8,6 @@ use varloc_source::{Expression, Fragment, Instance, LabelId, SiteId, VariableId}
 
 use super::assignments::Store;
 use super::locals::{LocalId, User};
-
 use super::{Lowering, Typed};
 use crate::error::Result;
 use crate::metadata::expression::{Setting, Written};
@@ -45,6 +44,9 @@ struct Statement {
 
 impl Lowering<'_, '_> {
     pub(super) fn record(&mut self) -> Result<()> {
+        if self.usual_record().is_some() {
+            return Ok(());
+        }
         let start = self.text;
         self.text.advance(1);
         let form = match self.text.word() {
@@ -59,6 +61,24 @@ impl Lowering<'_, '_> {
             let site = this.context.metadata.entry(&mut this.text, Kind::Site)?;
             this.text.expect(b')').map(|()| Some(site))
         })
+    }
+
+    /// Most records give a whole variable a scalar as it is, and are spelt just so.
+    fn usual_record(&mut self) -> Option<()> {
+        let (mut text, metadata) = (self.text, &self.context.metadata);
+        let scalar = text.eat_exactly("#dbg_value(").then(|| self.types.eat_usual(&mut text))??;
+        let (value, local) = self.eat_usual(&mut text, scalar)?;
+        let id = metadata.index.eat_usual(&mut text, ", !", Kind::Variable)?.id();
+        let site = metadata.index.eat_usual(&mut text, ", !DIExpression(), !", Kind::Site)?;
+        self.text = text.eat(b')').then_some(text)?;
+        let inlined_at = self.b.module.source.sites[site.id::<SiteId>()].inlined_at;
+        let description = self.plain_description(Some(value), None, metadata.extent(id));
+        let (variable, index) = (Instance { id, inlined_at }, self.record_count());
+        self.add_record(RecordKind::Assign(Assignment { variable, fragment: None, description }));
+        if let Some(local) = local {
+            self.locals.note_use(local, self.b.block, User::Records(index, index + 1));
+        }
+        Some(())
     }
 
     pub(super) fn debug_call(&mut self, form: Form) -> Result<Typed> {
@@ -149,7 +169,6 @@ impl Lowering<'_, '_> {
     fn debug_operand(&mut self, location: &mut Location) -> Result<()> {
         let start = self.text.offset();
         let ty = self.types.parse(&mut self.text)?;
-
         if !matches!(ty, Ty::Scalar(_)) {
             if self.types.check_value(ty, start).is_err() {
                 location.values.push(None);
@@ -194,6 +213,11 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
+    fn record_count(&self) -> u32 {
+        self.b.function.blocks[self.b.block].records.len() as u32
+    }
+
+    #[inline]
     fn add_record(&mut self, kind: RecordKind) {
         let record = Record { after: self.position.get(), kind };
         self.b.function.blocks[self.b.block].records.push(record);
@@ -202,7 +226,7 @@ impl Lowering<'_, '_> {
     fn describe(&mut self, form: Form, statement: &Statement, variable: Instance<VariableId>) {
         let Statement { location, written, store, .. } = statement;
         let (block, extent) = (self.b.block, self.context.metadata.extent(variable.id));
-        let first = self.b.function.blocks[block].records.len() as u32;
+        let first = self.record_count();
         let add = |this: &mut Self, fragment: Option<Fragment>, description| {
             let is_whole =
                 |part: &Fragment| part.offset == 0 && extent.bits == Some(part.size.into());
@@ -229,7 +253,7 @@ impl Lowering<'_, '_> {
                 }
             }
         }
-        let end = self.b.function.blocks[block].records.len() as u32;
+        let end = self.record_count();
         for &local in &location.locals {
             self.locals.note_use(local, block, User::Records(first, end));
         }
@@ -245,28 +269,16 @@ impl Lowering<'_, '_> {
         extent: Extent,
     ) -> Option<Description> {
         let Statement { location, written, .. } = statement;
-        let values = &self.b.function.values;
-        let size = written.fragment.map(|fragment| fragment.size.into()).or(extent.bits);
         if let (&[value], Form::Value | Form::Assign, true) =
             (&location.values[..], form, written.is_plain())
         {
-            let value = self.defined(value)?;
-            let bits = values.ty(value).bits();
-            // A narrower value says nothing about the upper bits, unless zeros are the only choice.
-            let is_enough = size.is_none_or(|size| size <= bits.into())
-                || bits == 1
-                || values.as_constant(value) == Some(0)
-                || (extent.is_unsigned && written.fragment.is_none());
-            // When LLVM merges the stores of several members, it gives each member the whole of what
-            // is stored. So the low bits of a wider value are sure to be right only for the first.
-            let is_ambiguous =
-                written.fragment.is_some_and(|part| part.offset > 0 && part.size < bits);
-            return (is_enough && !is_ambiguous).then(|| plain(value));
+            return self.plain_description(value, written.fragment, extent);
         }
         let operands = location.values.iter().map(|&value| self.defined(value));
         let operands: SmallVec<[Value; 2]> = operands.collect::<Option<_>>()?;
         let operand_bits: SmallVec<[u32; 4]> =
-            operands.iter().map(|&value| values.ty(value).bits()).collect();
+            operands.iter().map(|&value| self.b.ty(value).bits()).collect();
+        let size = size_in_bits(written.fragment, extent);
         let setting =
             Setting { operand_bits: &operand_bits, pointer_bits: self.b.pointer().bits(), size };
         let expression = match form {
@@ -276,6 +288,26 @@ impl Lowering<'_, '_> {
             _ => written.value(&setting),
         };
         Some(Description { expression: expression?, operands })
+    }
+
+    #[inline]
+    fn plain_description(
+        &self,
+        value: Option<Value>,
+        fragment: Option<Fragment>,
+        extent: Extent,
+    ) -> Option<Description> {
+        let value = self.defined(value)?;
+        let bits = self.b.ty(value).bits();
+        // A narrower value says nothing about the upper bits, unless zeros are the only choice.
+        let is_enough = size_in_bits(fragment, extent).is_none_or(|size| size <= bits.into())
+            || bits == 1
+            || self.b.as_constant(value) == Some(0)
+            || (extent.is_unsigned && fragment.is_none());
+        // When LLVM merges the stores of several members, it gives each member the whole of what
+        // is stored. So the low bits of a wider value are sure to be right only for the first.
+        let is_ambiguous = fragment.is_some_and(|part| part.offset > 0 && part.size < bits);
+        (is_enough && !is_ambiguous).then(|| plain(value))
     }
 
     fn defined(&self, value: Option<Value>) -> Option<Value> {
@@ -317,7 +349,14 @@ impl Lowering<'_, '_> {
 }
 
 fn plain(value: Value) -> Description {
-    Description { expression: Expression::VALUE, operands: smallvec![value] }
+    Description {
+        expression: Expression::VALUE,
+        operands: SmallVec::from_buf_and_len([value; 2], 1),
+    }
+}
+
+fn size_in_bits(fragment: Option<Fragment>, extent: Extent) -> Option<u64> {
+    fragment.map(|fragment| fragment.size.into()).or(extent.bits)
 }
 
 fn is_inside(fragment: Fragment, extent: Extent) -> bool {

@@ -7,7 +7,7 @@ use varloc_mir::generic::{Builder, Comparison};
 use varloc_mir::ir::{Type, Value, low_bits};
 
 use super::{Lowering, Typed};
-use crate::error::{Fault, Result};
+use crate::error::Result;
 use crate::syntax::constant::Constant;
 use crate::syntax::lanes::leaves;
 use crate::syntax::types::{Scalar, Ty};
@@ -19,9 +19,8 @@ impl Lowering<'_, '_> {
         self.text.expect(b',')?;
         loop {
             let start = self.text.offset();
-            let part = self.types.part(ty, self.text.number()?).ok_or_else(|| {
-                Fault::malformed(start, format!("{} has no such part", self.types.shown(ty)))
-            })?;
+            let part = self.types.part(ty, self.text.number()?);
+            let part = part.ok_or_else(|| self.types.lacks(ty, "such part", start))?;
             (ty, first) = (part.ty, first + part.first_scalar as usize);
             if !self.text.eat_operand_comma() {
                 return Ok((ty, first..first + self.types.scalar_count(ty)));

@@ -66,8 +66,7 @@ fn unit(node: &Node) -> Result<Unit> {
 }
 
 fn subprogram(node: &Node) -> Result<Subprogram> {
-    let has = |flag| node.has("spFlags", flag);
-    let is_virtual = has("DISPFlagVirtual") || has("DISPFlagPureVirtual");
+    let is_virtual = node.has("DISPFlagVirtual") || node.has("DISPFlagPureVirtual");
     Ok(Subprogram {
         name: node.text("name"),
         linkage_name: node.text("linkageName"),
@@ -77,17 +76,17 @@ fn subprogram(node: &Node) -> Result<Subprogram> {
         declaration: node.entry("declaration", |declaration| declaration.of(Kind::Subprogram))?,
         template_parameters: template_parameters(node)?,
         virtual_index: is_virtual.then(|| node.number("virtualIndex").unwrap_or(0)),
-        is_pure: has("DISPFlagPureVirtual"),
+        is_pure: node.has("DISPFlagPureVirtual"),
         access: node.access(),
-        is_explicit: node.has("flags", "DIFlagExplicit"),
-        is_deleted: has("DISPFlagDeleted"),
+        is_explicit: node.has("DIFlagExplicit"),
+        is_deleted: node.has("DISPFlagDeleted"),
         // Exactly the definitions belong to a unit.
-        is_declaration: !has("DISPFlagDefinition") && node.reference("unit").is_none(),
-        is_local: has("DISPFlagLocalToUnit") || node.is_true("isLocal"),
-        is_prototyped: node.has("flags", "DIFlagPrototyped"),
-        is_artificial: node.has("flags", "DIFlagArtificial"),
-        is_noreturn: node.has("flags", "DIFlagNoReturn"),
-        is_main: has("DISPFlagMainSubprogram"),
+        is_declaration: !node.has("DISPFlagDefinition") && node.reference("unit").is_none(),
+        is_local: node.has("DISPFlagLocalToUnit") || node.is_true("isLocal"),
+        is_prototyped: node.has("DIFlagPrototyped"),
+        is_artificial: node.has("DIFlagArtificial"),
+        is_noreturn: node.has("DIFlagNoReturn"),
+        is_main: node.has("DISPFlagMainSubprogram"),
         ..Subprogram::default()
     })
 }
@@ -100,8 +99,8 @@ pub fn variable(node: &Node) -> Result<Variable> {
         declared: node.declared()?,
         argument: node.number("arg").filter(|&place| place > 0),
         alignment: node.alignment(),
-        is_artificial: node.has("flags", "DIFlagArtificial"),
-        is_object_pointer: node.has("flags", "DIFlagObjectPointer"),
+        is_artificial: node.has("DIFlagArtificial"),
+        is_object_pointer: node.has("DIFlagObjectPointer"),
         ..Variable::default()
     })
 }
@@ -154,10 +153,11 @@ pub fn import(node: &Node) -> Result<Option<Import>> {
 }
 
 pub fn site(index: &Index, location: Reference) -> Result<Site> {
-    if let Some(site) = usual_site(index, location) {
-        return Ok(site);
-    }
-    let node = index.node(location)?;
+    usual_site(index, location).map_or_else(|| any_site(&index.node(location)?), Ok)
+}
+
+#[cold]
+fn any_site(node: &Node) -> Result<Site> {
     Ok(Site {
         line: node.number("line").unwrap_or(0),
         column: node.number("column").unwrap_or(0),
@@ -170,15 +170,10 @@ pub fn site(index: &Index, location: Reference) -> Result<Site> {
 /// Most nodes of a module are locations, and nearly all of those are spelt just so.
 fn usual_site(index: &Index, location: Reference) -> Option<Site> {
     let mut text = index.file.at(location.offset as usize);
-    let line = text.eat_exactly("!DILocation(line:").then(|| text.number().ok())??;
-    let mut site = Site { line, ..Site::default() };
-    if text.eat_exactly(", column:") {
-        site.column = text.number().ok()?;
-    }
-    let scope = text.eat_exactly(", scope:").then(|| index.reference(&mut text).ok())??;
-    site.scope = Some(scope.local_scope()?);
-    if text.eat_exactly(", inlinedAt:") {
-        site.inlined_at = Some(index.reference(&mut text).ok()?.of(Kind::Site)?);
-    }
-    (text.peek() == b')' || text.eat_exactly(", atomGroup:")).then_some(site)
+    let line = text.eat_numbered("!DILocation(line: ")?;
+    let column = text.eat_numbered(", column: ").unwrap_or(0);
+    let scope = Some(index.find(text.eat_numbered(", scope: !")? as usize)?.local_scope()?);
+    let inlined_at = index.eat_usual(&mut text, ", inlinedAt: !", Kind::Site).map(Reference::id);
+    let is_complete = text.peek() == b')' || text.is_before(", atomGroup:");
+    is_complete.then(|| Site { line, column, scope, inlined_at, ..Site::default() })
 }

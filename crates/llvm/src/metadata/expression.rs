@@ -64,7 +64,7 @@ impl Written {
         while has_more {
             let (operator, mut arguments) = (text.word(), SmallVec::<[u64; 2]>::new());
             has_more = text.next_item(b')', false)?;
-            while has_more && !text.rest().starts_with(b"DW_OP_") {
+            while has_more && !text.is_before("DW_OP_") {
                 arguments.push(argument(text)?);
                 has_more = text.next_item(b')', false)?;
             }
@@ -94,7 +94,7 @@ impl Written {
             (b"deref_size", &[bytes]) => Step::Load { bytes: Some(bytes) },
             (b"constu", &[value]) => Step::Literal { value, signed: false },
             (b"consts", &[value]) => Step::Literal { value, signed: true },
-            ([b'l', b'i', b't', digits @ ..], []) => match Cursor::new(digits, 0).eat_number() {
+            ([b'l', b'i', b't', digits @ ..], []) => match Cursor::new(digits).eat_number() {
                 Some(value) => Step::Literal { value, signed: false },
                 None => Step::Unknown,
             },
@@ -124,8 +124,9 @@ impl Written {
     }
 
     /// Whether the result is operand 0 itself.
+    #[inline]
     pub fn is_plain(&self) -> bool {
-        let steps = self.steps.strip_prefix(&[Step::Operand(0)]).unwrap_or(&self.steps);
+        let ([Step::Operand(0), steps @ ..] | steps) = &self.steps[..];
         matches!(steps, [] | [Step::StackValue])
     }
 
@@ -185,6 +186,9 @@ impl Written {
 const SIGNED: u64 = gimli::DW_ATE_signed.0 as u64;
 
 fn argument(text: &mut Cursor) -> Result<u64> {
+    if let Some(number) = text.eat_number() {
+        return Ok(number);
+    }
     let start = *text;
     match text.word() {
         b"DW_ATE_signed" | b"DW_ATE_signed_char" => Ok(SIGNED),

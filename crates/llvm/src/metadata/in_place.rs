@@ -9,12 +9,16 @@ use memchr::{memchr, memmem};
 use crate::error::{Fault, Result};
 use crate::limits;
 
+/// Whether there seems to be one in these parts of the file. It may be in a string or a comment.
+pub fn is_suspected(file: &[u8], parts: &[Range<usize>]) -> bool {
+    let finder = memmem::Finder::new("!DI");
+    parts.iter().any(|part| {
+        finder.find_iter(&file[part.clone()]).any(|offset| starts_node(file, part.start + offset))
+    })
+}
+
 /// The text of each such node, each before those that it is in.
 pub fn find(file: &[u8]) -> Result<Vec<Range<usize>>> {
-    if !memmem::find_iter(file, b"!DI").any(|offset| starts_node(file, offset)) {
-        return Ok(Vec::new());
-    }
-    // What was seen may be in a string or a comment, so this looks again with care.
     let (mut found, mut open, mut depth) = (Vec::new(), Vec::new(), 0_usize);
     let mut offset = 0;
     while let Some(&byte) = file.get(offset) {
@@ -42,9 +46,11 @@ pub fn find(file: &[u8]) -> Result<Vec<Range<usize>>> {
 #[inline]
 fn starts_node(file: &[u8], offset: usize) -> bool {
     let (before, rest) = file.split_at(offset);
+    if rest.starts_with(b"!DIExpression") {
+        return false;
+    }
     let before = before.trim_ascii_end();
     !before.ends_with(b"=")
-        && !rest.starts_with(b"!DIExpression")
         && !before.ends_with(b"distinct")
         && rest.strip_prefix(b"!DI").is_some_and(|class| {
             !class.starts_with(b"ArgList")

@@ -3,6 +3,9 @@
 //! Entries get their ids before any node is read. So nodes can be read in parallel and in any order,
 //! and a reference, even a cyclic one, is one look-up.
 
+use std::ops::Range;
+
+use memchr::memchr2;
 use rustc_hash::FxHashMap;
 
 use super::in_place;
@@ -58,6 +61,8 @@ pub struct Index<'a> {
     first_made_up: usize,
     /// The number of each of those, by its offset.
     in_place: FxHashMap<usize, u32>,
+    /// The parts of the file that may have such nodes. The last reaches to the end.
+    unchecked: Vec<Range<usize>>,
     /// The numbers of the nodes of each kind, in order of id.
     lists: [Vec<u32>; Kind::Undefined as usize],
     /// The tuples that have a name and no number, with their offsets.
@@ -67,11 +72,12 @@ pub struct Index<'a> {
 impl<'a> Index<'a> {
     pub fn new(file: &'a [u8]) -> Self {
         Index {
-            file: Cursor::new(file, 0),
+            file: Cursor::new(file),
             number_limit: file.len() / 8 + limits::SPARE_METADATA_NUMBERS,
             by_number: Vec::new(),
             first_made_up: usize::MAX,
             in_place: FxHashMap::default(),
+            unchecked: Vec::from([Range { start: 0, end: file.len() }]),
             lists: Default::default(),
             named: Vec::new(),
         }
@@ -80,8 +86,8 @@ impl<'a> Index<'a> {
     /// Passes the definition of a node, noting only its kind.
     pub fn add(&mut self, text: &mut Cursor<'a>) -> Result<()> {
         let start = text.offset();
-        text.advance(1);
-        let Some(number) = text.eat_number() else {
+        let Some(number) = eat_node_number(text) else {
+            text.advance(1);
             let name = text.peek_word();
             while !text.eat(b'=') {
                 text.skip()?;
@@ -91,23 +97,41 @@ impl<'a> Index<'a> {
         };
         text.expect(b'=')?;
         text.eat_word("distinct");
-        let (number, kind) = (number as usize, classify(*text)?);
-        if number >= self.by_number.len() {
-            if number > self.number_limit {
-                return Err(Fault::limit(start, "this metadata number, for a file of this size"));
-            }
-            self.by_number.resize(number + 1, Reference::default());
-        } else if self.by_number[number].kind != Kind::Undefined {
+        let (kind, fields) = classify(*text)?;
+        let node = self.enlist(number, kind, text.offset());
+        if number > self.number_limit {
+            return Err(Fault::limit(start, "this metadata number, for a file of this size"));
+        } else if number >= self.by_number.len() {
+            self.by_number.resize(number, Reference::default());
+            self.by_number.push(node);
+        } else if std::mem::replace(&mut self.by_number[number], node).kind != Kind::Undefined {
             return Err(Fault::malformed(start, format!("`!{number}` is defined twice")));
         }
+        self.pass_fields(text, start, fields)
+    }
+
+    /// Gives a node the next id of its kind.
+    fn enlist(&mut self, number: usize, kind: Kind, offset: usize) -> Reference {
         let list = &mut self.lists[kind.list()];
-        self.by_number[number] =
-            Reference { offset: text.offset() as u32, id: list.len() as u32, kind };
         list.push(number as u32);
-        let line = text.line();
+        Reference { offset: offset as u32, id: list.len() as u32 - 1, kind }
+    }
+
+    /// Passes the rest of the definition that begins at `start`. Nearly all are one line with no
+    /// inner bracket, and so with no node in place.
+    fn pass_fields(&mut self, text: &mut Cursor<'a>, start: usize, fields: usize) -> Result<()> {
+        let rest = text.at(fields).rest();
+        let length = memchr2(b'\n', b'(', rest).filter(|&length| rest[length] == b'\n');
+        let line = length.map_or_else(|| text.at(fields).line(), |length| &rest[..length]);
         match line.trim_ascii_end() {
-            [.., b')' | b'}'] => text.advance(line.len()),
+            [.., b')' | b'}'] => text.advance(fields + line.len() - text.offset()),
             _ => text.skip_statement()?,
+        }
+        if let (Some(length), Some(last)) = (length, self.unchecked.last_mut()) {
+            let before = std::mem::replace(&mut last.start, fields + length + 1)..start;
+            if !before.is_empty() {
+                self.unchecked.insert(self.unchecked.len() - 1, before);
+            }
         }
         Ok(())
     }
@@ -115,17 +139,17 @@ impl<'a> Index<'a> {
     /// Numbers the nodes that are written in place, once all the others have been added.
     pub fn add_those_in_place(&mut self, file: &[u8]) -> Result<()> {
         self.first_made_up = self.by_number.len();
+        if !in_place::is_suspected(file, &self.unchecked) {
+            return Ok(());
+        }
         // Like LLVM, we take equal nodes to be one.
         let mut by_text = FxHashMap::default();
         for range in in_place::find(file)? {
             let (offset, next) = (range.start, self.by_number.len() as u32);
             let number = *by_text.entry(&file[range]).or_insert(next);
             if number == next {
-                let kind = classify(self.file.at(offset))?;
-                let list = &mut self.lists[kind.list()];
-                let id = list.len() as u32;
-                self.by_number.push(Reference { offset: offset as u32, id, kind });
-                list.push(number);
+                let node = self.enlist(number as usize, classify(self.file.at(offset))?.0, offset);
+                self.by_number.push(node);
             }
             self.in_place.insert(offset, number);
         }
@@ -153,30 +177,43 @@ impl<'a> Index<'a> {
         self.lists[Kind::Variable.list()] = new;
     }
 
+    /// The node that the file defines with this number.
+    #[inline(always)]
+    pub fn find(&self, number: usize) -> Option<Reference> {
+        let node = *self.by_number.get(number)?;
+        (node.kind != Kind::Undefined && number < self.first_made_up).then_some(node)
+    }
+
+    /// Passes `prefix` and the number after it, if that is short and names a node of this kind.
+    #[inline(always)]
+    pub fn eat_usual(&self, text: &mut Cursor<'a>, prefix: &str, kind: Kind) -> Option<Reference> {
+        let mut ahead = *text;
+        let node = self.find(ahead.eat_numbered(prefix)? as usize)?;
+        (node.kind == kind).then(|| *text = ahead).and(Some(node))
+    }
+
     /// Reads `!12`, or passes a node that is written in place.
     #[inline]
     pub fn reference(&self, text: &mut Cursor<'a>) -> Result<Reference> {
         let start = text.offset();
-        if text.peek() != b'!' || !text.peek_at(1).is_ascii_digit() {
-            let kind = if text.peek_at(1) == b'{' { Kind::Tuple } else { Kind::Other };
-            let unlisted = Reference { offset: start as u32, id: 0, kind };
-            self.skip_node(text)?;
-            return Ok(self.in_place.get(&start).map_or(unlisted, |&number| self.get(number)));
+        match eat_node_number(text) {
+            Some(number) => self.find(number).ok_or_else(|| undefined(number, start)),
+            None => self.reference_in_place(text),
         }
-        text.advance(1);
-        let number: usize = text.number()?;
-        match self.by_number.get(number) {
-            Some(&node) if node.kind != Kind::Undefined && number < self.first_made_up => Ok(node),
-            _ => {
-                let message = format!("`!{number}` is not defined; is the file truncated?");
-                Err(Fault::malformed(start, message))
-            }
-        }
+    }
+
+    #[cold]
+    fn reference_in_place(&self, text: &mut Cursor<'a>) -> Result<Reference> {
+        let start = text.offset();
+        let kind = if text.is_before("!{") { Kind::Tuple } else { Kind::Other };
+        let unlisted = Reference { offset: start as u32, id: 0, kind };
+        self.skip_node(text)?;
+        Ok(self.in_place.get(&start).map_or(unlisted, |&number| self.get(number)))
     }
 
     /// Passes a node or a string, checking only that the nodes which it names exist.
     pub fn skip_node(&self, text: &mut Cursor<'a>) -> Result<()> {
-        if !text.eat(b'!') {
+        if text.peek_at(1).is_ascii_digit() || !text.eat(b'!') {
             return Err(text.expected("metadata"));
         }
         text.word();
@@ -192,6 +229,7 @@ impl<'a> Index<'a> {
                     text.advance(1);
                 }
                 b'!' if text.peek_at(1).is_ascii_digit() => drop(self.reference(text)?),
+                b'a'..=b'z' | b',' if depth > 0 => text.skip_words(),
                 _ => text.skip()?,
             }
             if depth == 0 {
@@ -201,13 +239,37 @@ impl<'a> Index<'a> {
     }
 }
 
-fn classify(mut text: Cursor) -> Result<Kind> {
-    if text.rest().starts_with(b"!DILocation(") {
-        return Ok(Kind::Site);
+/// Passes `!12`.
+#[inline(always)]
+fn eat_node_number(text: &mut Cursor) -> Option<usize> {
+    #[inline(never)]
+    fn eat_long(text: &mut Cursor) -> Option<usize> {
+        let mut digits = text.is_before("!").then(|| text.at(text.offset() + 1))?;
+        digits.eat_number()?.try_into().ok().inspect(|_| *text = digits)
     }
+    text.eat_numbered("!").map(|number| number as usize).or_else(|| eat_long(text))
+}
+
+#[cold]
+fn undefined(number: usize, offset: usize) -> Fault {
+    Fault::malformed(offset, format!("`!{number}` is not defined; is the file truncated?"))
+}
+
+/// The kind of a node, and the offset of what is inside its brackets.
+#[inline]
+fn classify(text: Cursor) -> Result<(Kind, usize)> {
+    const SITE: &str = "!DILocation(";
+    match text.is_before(SITE) {
+        true => Ok((Kind::Site, text.offset() + SITE.len())),
+        false => classify_any(text),
+    }
+}
+
+#[inline(never)]
+fn classify_any(mut text: Cursor) -> Result<(Kind, usize)> {
     let start = text;
     text.expect(b'!')?;
-    Ok(match text.word() {
+    let kind = match text.word() {
         b"" if text.peek() == b'{' => Kind::Tuple,
         b"DILocation" => Kind::Site,
         b"DIFile" => Kind::File,
@@ -231,7 +293,8 @@ fn classify(mut text: Cursor) -> Result<Kind> {
         },
         [b'D', b'I', ..] | b"GenericDINode" => Kind::Other,
         word => return Err(start.error(format!("unknown kind of metadata {}", quoted(word)))),
-    })
+    };
+    Ok((kind, text.offset() + usize::from(text.peek() == b'(')))
 }
 
 fn tag<'a>(mut text: Cursor<'a>) -> Result<&'a [u8]> {

@@ -7,7 +7,8 @@ mod index;
 mod node;
 mod types;
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::packed_option::PackedOption;
+use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_mir::ir::Architecture;
@@ -125,11 +126,22 @@ impl<'a> Metadata<'a> {
         Fault::malformed(self.index.get(self.index.numbers(kind)[id]).offset as usize, problem)
     }
 
+    /// Follows each chain of inlined calls until it meets one that has been followed.
     fn check_sites(&self, program: &Program) -> Result<()> {
-        let call = |id| program.sites[SiteId::new(id)].inlined_at.map(SiteId::index).into_iter();
-        graph::postorder(program.sites.len(), call)
-            .map(drop)
-            .map_err(|id| self.cycle(Kind::Site, id, "this location is inlined into itself"))
+        let mut visitors = SecondaryMap::<SiteId, PackedOption<SiteId>>::new();
+        visitors.resize(program.sites.len());
+        for (first, site) in &program.sites {
+            let mut next = site.inlined_at;
+            while let Some(call) = next.filter(|&call| visitors[call].is_none()) {
+                visitors[call] = first.into();
+                next = program.sites[call].inlined_at;
+            }
+            if let Some(call) = next.filter(|&call| visitors[call] == first.into()) {
+                let problem = "this location is inlined into itself";
+                return Err(self.cycle(Kind::Site, call.index(), problem));
+            }
+        }
+        Ok(())
     }
 
     /// Checks that nothing is declared inside itself. Types are numbered on from scopes.
@@ -213,16 +225,19 @@ impl Reference {
     /// The id of a node that, being named at `offset`, must be of this kind.
     #[inline]
     pub fn expect<Id: EntityRef>(self, kind: Kind, offset: usize) -> Result<Id> {
-        self.of(kind).ok_or_else(|| {
-            let class = match kind {
-                Kind::Site => "DILocation",
-                Kind::Variable => "DILocalVariable",
-                Kind::Label => "DILabel",
-                _ => "DISubprogram",
-            };
-            Fault::malformed(offset, format!("expected a `!{class}`"))
-        })
+        self.of(kind).ok_or_else(|| expected_kind(kind, offset))
     }
+}
+
+#[cold]
+fn expected_kind(kind: Kind, offset: usize) -> Fault {
+    let class = match kind {
+        Kind::Site => "DILocation",
+        Kind::Variable => "DILocalVariable",
+        Kind::Label => "DILabel",
+        _ => "DISubprogram",
+    };
+    Fault::malformed(offset, format!("expected a `!{class}`"))
 }
 
 fn of_kind<'i>(index: &'i Index, kind: Kind) -> impl Iterator<Item = Reference> + 'i {
@@ -259,19 +274,11 @@ fn read_all<T: Send>(
     read: impl Fn(Reference) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
     let numbers = index.numbers(kind);
-    let read_chunk = |chunk: &[u32]| {
-        let mut entries = Vec::with_capacity(chunk.len());
-        for &number in chunk {
-            entries.push(read(index.get(number))?);
-        }
-        Ok(entries)
-    };
-    let chunks: Vec<Result<Vec<T>>> = numbers.par_chunks(2048).map(read_chunk).collect();
-    let mut entries = Vec::with_capacity(numbers.len());
-    for chunk in chunks {
-        entries.append(&mut chunk?);
-    }
-    Ok(entries)
+    let read = |&number: &u32| read(index.get(number));
+    let entries: Vec<_> = numbers.par_iter().with_min_len(512).map(|it| read(it).ok()).collect();
+    // Without faults among them, the entries stay where they are. A node that failed is read again.
+    let entries = entries.into_iter().zip(numbers);
+    entries.map(|(entry, number)| entry.map_or_else(|| read(number), Ok)).collect()
 }
 
 /// The type whose bits this one has under another name.

@@ -29,22 +29,35 @@ pub struct Node<'i, 'a> {
     pub class: &'a [u8],
     offset: usize,
     fields: SmallVec<[(&'a [u8], Field<'a>); 12]>,
+    /// The words of `flags` and `spFlags`.
+    flags: SmallVec<[&'a [u8]; 4]>,
 }
 
 impl<'a> Index<'a> {
     pub fn node(&self, reference: Reference) -> Result<Node<'_, 'a>> {
         let offset = reference.offset as usize;
         let mut text = self.file.at(offset + 1);
-        let mut node = Node { index: self, class: text.word(), offset, fields: SmallVec::new() };
+        let mut node = Node {
+            index: self,
+            class: text.word(),
+            offset,
+            fields: SmallVec::new(),
+            flags: SmallVec::new(),
+        };
         text.expect(b'(')?;
         while text.next_item(b')', node.fields.is_empty())? {
             let key = text.word();
             text.expect(b':')?;
-            node.fields.push((key, self.field(&mut text)?));
+            let field = self.field(&mut text)?;
+            if let (Field::Words(words), b"flags" | b"spFlags") = (field, key) {
+                node.flags.extend(words.split(|&byte| byte == b'|').map(<[u8]>::trim_ascii));
+            }
+            node.fields.push((key, field));
         }
         Ok(node)
     }
 
+    #[inline(always)]
     fn field(&self, text: &mut Cursor<'a>) -> Result<Field<'a>> {
         let start = text.offset();
         match text.peek() {
@@ -110,7 +123,7 @@ impl Reference {
 }
 
 impl<'i, 'a> Node<'i, 'a> {
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, key: &str) -> Field<'a> {
         let found = self.fields.iter().find(|(name, _)| *name == key.as_bytes());
         found.map_or(Field::Nothing, |&(_, field)| field)
@@ -147,10 +160,9 @@ impl<'i, 'a> Node<'i, 'a> {
         self.words(key) == b"true"
     }
 
-    /// Whether `flag` is among the flags of the field `key`.
     #[inline]
-    pub fn has(&self, key: &str, flag: &str) -> bool {
-        self.words(key).split(|&byte| byte == b'|').any(|word| word.trim_ascii() == flag.as_bytes())
+    pub fn has(&self, flag: &str) -> bool {
+        self.flags.contains(&flag.as_bytes())
     }
 
     /// An integer of any size or sign, or a typed constant. A float gives its bits.
@@ -166,7 +178,7 @@ impl<'i, 'a> Node<'i, 'a> {
     fn constant(&self, key: &str) -> Option<(i128, u32)> {
         let (mut text, ty) = match self.get(key) {
             Field::Number(number) => return Some((number.into(), 128)),
-            Field::Words(digits) => (Cursor::new(digits, 0), &b"i128"[..]),
+            Field::Words(digits) => (Cursor::new(digits), &b"i128"[..]),
             Field::Typed(offset) => {
                 let mut text = self.index.file.at(offset);
                 let ty = text.word();
@@ -242,7 +254,7 @@ impl<'i, 'a> Node<'i, 'a> {
             ("DIFlagProtected", Access::Protected),
             ("DIFlagPrivate", Access::Private),
         ];
-        flags.into_iter().find(|(flag, _)| self.has("flags", flag)).map(|(_, access)| access)
+        flags.into_iter().find(|(flag, _)| self.has(flag)).map(|(_, access)| access)
     }
 
     pub fn ref_qualifier(&self) -> Option<RefQualifier> {
@@ -250,7 +262,7 @@ impl<'i, 'a> Node<'i, 'a> {
             ("DIFlagLValueReference", RefQualifier::Lvalue),
             ("DIFlagRValueReference", RefQualifier::Rvalue),
         ];
-        flags.into_iter().find(|(flag, _)| self.has("flags", flag)).map(|(_, qualifier)| qualifier)
+        flags.into_iter().find(|(flag, _)| self.has(flag)).map(|(_, qualifier)| qualifier)
     }
 
     /// The number of a DWARF constant, given how the numbers up to 255 are spelt.

@@ -11,7 +11,7 @@ use crate::error::Result;
 
 pub fn read(node: &Node, pointer_bits: u32) -> Result<Type> {
     let kind = kind(node)?;
-    let is_declaration = node.has("flags", "DIFlagFwdDecl");
+    let is_declaration = node.has("DIFlagFwdDecl");
     // LLVM leaves out a size of zero, and front ends leave out that of a pointer.
     let implied_size = match kind {
         TypeKind::Derived {
@@ -30,7 +30,7 @@ pub fn read(node: &Node, pointer_bits: u32) -> Result<Type> {
         alignment: node.alignment(),
         access: node.access(),
         is_declaration,
-        is_artificial: node.has("flags", "DIFlagArtificial"),
+        is_artificial: node.has("DIFlagArtificial"),
         ..Type::default()
     })
 }
@@ -62,12 +62,12 @@ fn kind(node: &Node) -> Result<TypeKind> {
         b"enumeration_type" => TypeKind::Enumeration {
             base,
             enumerators: each(node, "elements", enumerator)?,
-            is_scoped: node.has("flags", "DIFlagEnumClass"),
+            is_scoped: node.has("DIFlagEnumClass"),
         },
         b"array_type" => TypeKind::Array {
             element: base,
             dimensions: each(node, "elements", dimension)?,
-            is_vector: node.has("flags", "DIFlagVector"),
+            is_vector: node.has("DIFlagVector"),
         },
         _ => TypeKind::Unspecified,
     })
@@ -110,14 +110,14 @@ fn dimension(node: &Node) -> Result<Dimension> {
 }
 
 fn record(node: &Node, keyword: Keyword) -> Result<TypeKind> {
-    let by_reference = node.has("flags", "DIFlagTypePassByReference");
+    let by_reference = node.has("DIFlagTypePassByReference");
     let mut record = Record {
         keyword,
         template_parameters: template_parameters(node)?,
         vtable_holder: node.ty("vtableHolder")?,
-        passed_by_reference: (by_reference || node.has("flags", "DIFlagTypePassByValue"))
+        passed_by_reference: (by_reference || node.has("DIFlagTypePassByValue"))
             .then_some(by_reference),
-        is_anonymous_member: node.has("flags", "DIFlagExportSymbols"),
+        is_anonymous_member: node.has("DIFlagExportSymbols"),
         ..Record::default()
     };
     for element in node.nodes("elements")? {
@@ -139,14 +139,14 @@ fn record(node: &Node, keyword: Keyword) -> Result<TypeKind> {
 pub fn member(node: &Node) -> Result<Member> {
     let offset = node.number("offset").unwrap_or(0);
     let (kind, offset_in_bits) = match node.words("tag") {
-        b"DW_TAG_inheritance" if node.has("flags", "DIFlagVirtual") => {
+        b"DW_TAG_inheritance" if node.has("DIFlagVirtual") => {
             (MemberKind::VirtualBase { vtable_offset: offset }, 0)
         }
         b"DW_TAG_inheritance" => (MemberKind::Base, offset),
-        tag if tag == b"DW_TAG_variable" || node.has("flags", "DIFlagStaticMember") => {
+        tag if tag == b"DW_TAG_variable" || node.has("DIFlagStaticMember") => {
             (MemberKind::Static { value: node.integer("extraData") }, 0)
         }
-        _ if node.has("flags", "DIFlagBitField") => {
+        _ if node.has("DIFlagBitField") => {
             (MemberKind::BitField { bits: node.number("size").unwrap_or(0) }, offset)
         }
         _ => (MemberKind::Field, offset),
@@ -159,7 +159,7 @@ pub fn member(node: &Node) -> Result<Member> {
         offset_in_bits,
         alignment: node.alignment(),
         access: node.access(),
-        is_artificial: node.has("flags", "DIFlagArtificial"),
+        is_artificial: node.has("DIFlagArtificial"),
         ..Member::default()
     })
 }

@@ -50,7 +50,7 @@ impl<'a> Outline<'a> {
             groups: Groups::default(),
             metadata: Index::new(file),
         };
-        let mut text = Cursor::new(file, 0);
+        let mut text = Cursor::new(file);
         let (first, mut counted, mut line) = (text.offset(), 0, 1);
         while !text.is_at_end() {
             let start = text.offset();

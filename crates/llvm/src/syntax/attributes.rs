@@ -77,7 +77,7 @@ impl ValueAttributes {
         loop {
             match text.peek() {
                 b'"' => drop(string_attribute(text)?),
-                b'a'..=b'z' if text.eat_word("noundef") => {}
+                b'n' if text.eat_word("noundef") || text.eat_word("nonnull") => {}
                 b'a'..=b'z' if !constant::is_keyword(text) => attributes.parse_one(text, types)?,
                 _ => return Ok(attributes),
             }
@@ -264,7 +264,7 @@ impl<'a> FunctionAttributes<'a> {
             (b"wasm-import-name", _) => self.import_name = Some(value),
             (b"wasm-export-name", _) => self.export_name = Some(value),
             (b"stack-protector-buffer-size", _) => {
-                self.buffer_bytes = Cursor::new(value, 0).eat_number();
+                self.buffer_bytes = Cursor::new(value).eat_number();
             }
             (b"probe-stack", b"inline-asm") => self.probes_stack = true,
             _ => {}

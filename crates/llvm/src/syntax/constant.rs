@@ -8,7 +8,7 @@ use varloc_mir::ir::{Symbol, Type, low_bits, sign_extend};
 
 use super::lanes::reinterpret;
 use super::literal::{self, Limbs};
-use super::types::{Class, Shape, Ty, Types};
+use super::types::{Class, Shape, Step, Ty, Types, Walk};
 use super::{Cursor, unescape};
 use crate::error::{Fault, Result, quoted};
 use crate::limits;
@@ -411,41 +411,5 @@ fn integral(ty: Ty, offset: usize) -> Result<Type> {
     match ty {
         Ty::Scalar(scalar) if scalar.class() != Class::Float => Ok(scalar.ty),
         _ => Err(Fault::unsupported(offset, "a constant expression on floats or vectors")),
-    }
-}
-
-/// Follows the indices of a `getelementptr` down through a type.
-pub struct Walk {
-    ty: Ty,
-    is_first: bool,
-}
-
-/// What one index adds to an address.
-pub enum Step {
-    Field(u64),
-    /// The index, times this size.
-    Scaled(u64),
-}
-
-impl Walk {
-    pub fn new(source: Ty) -> Self {
-        Walk { ty: source, is_first: true }
-    }
-
-    /// Takes the next index, whose value is given if it is a constant.
-    pub fn step(&mut self, types: &Types, index: Option<u64>, offset: usize) -> Result<Step> {
-        self.ty = match (self.ty, types.shape(self.ty)) {
-            (ty, _) if std::mem::take(&mut self.is_first) => ty,
-            (Ty::Vector(lane, _), _) => Ty::Scalar(lane),
-            (_, Some(&Shape::Array { element, .. })) => element,
-            (ty, _) => {
-                let field = index.and_then(|index| types.part(ty, index)).ok_or_else(|| {
-                    Fault::malformed(offset, format!("{} has no such field", types.shown(ty)))
-                })?;
-                self.ty = field.ty;
-                return Ok(Step::Field(field.offset));
-            }
-        };
-        Ok(Step::Scaled(types.sized(self.ty, offset)?.size))
     }
 }

@@ -1,9 +1,13 @@
 //! Scans the text in place. There are no tokens: each reader asks for what it expects next.
+//!
+//! The small methods are always inlined, so that what a caller expects becomes a comparison with a
+//! constant. Their rare cases and their errors are kept out of line.
 
 use std::borrow::Cow;
 
 use memchr::{memchr, memchr3, memrchr2};
 
+use super::bytes::{self, is_word};
 use crate::error::{Fault, Result, quoted};
 
 /// A place in the text. It always rests at the start of a token, or at the end.
@@ -11,7 +15,9 @@ use crate::error::{Fault, Result, quoted};
 pub struct Cursor<'a> {
     /// From the start of the file, so that offsets are the file's, to the end of what may be read.
     text: &'a [u8],
-    at: usize,
+    at: u32,
+    /// The byte at `at`, or 0 at the end.
+    next: u8,
 }
 
 /// What follows a `%`, `@` or `$`, or precedes the colon of a label.
@@ -38,116 +44,139 @@ impl Name<'_> {
     }
 }
 
-static IS_WORD: [bool; 256] = {
-    let mut table = [false; 256];
-    let mut byte = 0u8;
-    while byte < 128 {
-        table[byte as usize] =
-            byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'-');
-        byte += 1;
-    }
-    table
-};
-
 impl<'a> Cursor<'a> {
-    pub fn new(text: &'a [u8], offset: usize) -> Self {
-        let mut cursor = Cursor { text, at: offset };
-        cursor.advance(0);
-        cursor
+    pub fn new(text: &'a [u8]) -> Self {
+        let (at, next) = bytes::next_token(text, 0);
+        Cursor { text, at: at as u32, next }
     }
 
     /// The same place, in a text that stops at `end`.
     pub fn until(self, end: usize) -> Self {
-        Cursor { text: &self.text[..end], at: self.at }
+        Cursor { text: &self.text[..end], ..self }.at(self.offset())
     }
 
     /// Another place in the same text.
+    #[inline]
     pub fn at(self, offset: usize) -> Self {
-        Cursor { at: offset, ..self }
+        Cursor {
+            text: self.text,
+            at: offset as u32,
+            next: self.text.get(offset).copied().unwrap_or(0),
+        }
     }
 
+    #[inline(always)]
     pub fn offset(&self) -> usize {
-        self.at
+        self.at as usize
     }
 
+    #[inline(always)]
     pub fn rest(&self) -> &'a [u8] {
-        &self.text[self.at..]
+        &self.text[self.offset()..]
     }
 
     /// The text from `start` to here.
     pub fn since(&self, start: usize) -> &'a [u8] {
-        self.text[start..self.at].trim_ascii_end()
+        self.text[start..self.offset()].trim_ascii_end()
     }
 
     pub fn is_at_end(&self) -> bool {
-        self.at == self.text.len()
+        self.offset() == self.text.len()
     }
 
     /// Whether the next token is the first of its line, or there is none.
     pub fn starts_line(&self) -> bool {
-        let previous = self.text[..self.at].iter().rfind(|byte| !matches!(byte, b' ' | b'\t'));
+        let previous =
+            self.text[..self.offset()].iter().rfind(|byte| !matches!(byte, b' ' | b'\t'));
         self.is_at_end() || matches!(previous, None | Some(b'\n'))
     }
 
     /// The next byte, or 0 at the end.
-    #[inline]
+    #[inline(always)]
     pub fn peek(&self) -> u8 {
-        self.peek_at(0)
+        self.next
     }
 
-    #[inline]
+    /// The next bytes, with zeros beyond the end.
+    #[inline(always)]
+    pub fn ahead<const N: usize>(&self) -> [u8; N] {
+        bytes::window(self.text, self.offset())
+    }
+
+    #[inline(always)]
     pub fn peek_at(&self, distance: usize) -> u8 {
-        self.text.get(self.at + distance).copied().unwrap_or(0)
+        self.text.get(self.offset() + distance).copied().unwrap_or(0)
     }
 
     /// Passes `length` bytes, then any space and comments.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self, length: usize) {
-        self.at += length;
-        self.at += usize::from(self.peek() == b' ');
-        if self.peek() <= b' ' || self.peek() == b';' {
-            self.skip_space();
+        let (mut at, mut next) = (self.offset() + length, self.peek_at(length));
+        if next == b' ' {
+            (at, next) = (at + 1, self.peek_at(length + 1));
         }
-    }
-
-    fn skip_space(&mut self) {
-        loop {
-            match self.peek() {
-                b' ' | b'\n' | b'\r' | b'\t' => self.at += 1,
-                b';' => self.at += self.line().len(),
-                _ => return,
-            }
+        if next <= b' ' || next == b';' {
+            (at, next) = bytes::next_token(self.text, at);
         }
+        (self.at, self.next) = (at as u32, next);
     }
 
     /// The rest of the line.
     pub fn line(&self) -> &'a [u8] {
-        let rest = self.rest();
-        &rest[..memchr(b'\n', rest).unwrap_or(rest.len())]
+        bytes::line(self.rest())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, byte: u8) -> bool {
-        let is_next = self.peek() == byte;
+        let is_next = self.next == byte;
         if is_next {
             self.advance(1);
         }
         is_next
     }
 
-    /// Passes `text`, which may be several tokens, if it is next exactly as given.
-    #[inline]
+    /// Whether `text`, which may be several tokens, is next exactly as given.
+    #[inline(always)]
+    pub fn is_before(&self, text: &str) -> bool {
+        match text.as_bytes() {
+            [] => true,
+            [only] => self.next == *only,
+            all @ [first, ..] => {
+                self.next == *first
+                    && self.text.get(self.offset()..self.offset() + all.len()) == Some(all)
+            }
+        }
+    }
+
+    #[inline(always)]
     pub fn eat_exactly(&mut self, text: &str) -> bool {
-        let is_next = self.rest().starts_with(text.as_bytes());
+        let is_next = self.is_before(text);
         if is_next {
             self.advance(text.len());
         }
         is_next
     }
 
-    #[inline]
+    /// Passes `prefix` and the number that follows it at once, if that has at most seven digits. This
+    /// is a short cut for how LLVM prints things, so its callers have another way too.
+    #[inline(always)]
+    pub fn eat_numbered(&mut self, prefix: &str) -> Option<u32> {
+        if !self.is_before(prefix) {
+            return None;
+        }
+        let start = self.offset() + prefix.len();
+        let (number, length, next) = bytes::short_number(bytes::window(self.text, start))?;
+        match next {
+            b',' => (self.at, self.next) = ((start + length) as u32, next),
+            _ if is_word(next) => return None,
+            _ => self.advance(prefix.len() + length),
+        }
+        Some(number)
+    }
+
+    #[inline(always)]
     pub fn expect(&mut self, byte: u8) -> Result<()> {
-        if self.eat(byte) { Ok(()) } else { Err(self.expected_token(&[byte])) }
+        if self.eat(byte) { Ok(()) } else { Err(self.expected_one_of(&[byte])) }
     }
 
     pub fn expect_end(&self) -> Result<()> {
@@ -158,7 +187,7 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn eat_operand_comma(&mut self) -> bool {
         let mut ahead = *self;
-        let is_next = ahead.eat(b',') && ahead.peek() != b'!';
+        let is_next = ahead.eat(b',') && ahead.next != b'!';
         if is_next {
             *self = ahead;
         }
@@ -166,22 +195,22 @@ impl<'a> Cursor<'a> {
     }
 
     /// Whether another item follows in a list that ends with `close`, which is then passed.
-    #[inline]
+    #[inline(always)]
     pub fn next_item(&mut self, close: u8, is_first: bool) -> Result<bool> {
-        if self.eat(close) {
-            Ok(false)
-        } else if is_first || self.eat(b',') {
-            Ok(true)
-        } else {
-            Err(self.expected(&format!("`,` or `{}`", char::from(close))))
+        let has_more = self.next != close;
+        match (has_more, is_first) {
+            (true, true) => {}
+            (true, false) if self.next != b',' => return Err(self.expected_one_of(&[b',', close])),
+            _ => self.advance(1),
         }
+        Ok(has_more)
     }
 
     /// The keyword, number or bare name that is next. It is empty if something else is.
-    #[inline]
+    #[inline(always)]
     pub fn peek_word(&self) -> &'a [u8] {
         let rest = self.rest();
-        &rest[..rest.iter().position(|&byte| !IS_WORD[usize::from(byte)]).unwrap_or(rest.len())]
+        &rest[..rest.iter().position(|&byte| !is_word(byte)).unwrap_or(rest.len())]
     }
 
     #[inline]
@@ -191,34 +220,39 @@ impl<'a> Cursor<'a> {
         word
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
-        !IS_WORD[usize::from(self.peek_at(word.len()))] && self.eat_exactly(word)
-    }
-
-    #[inline]
-    pub fn expect_word(&mut self, word: &str) -> Result<()> {
-        if self.eat_word(word) { Ok(()) } else { Err(self.expected_token(word.as_bytes())) }
-    }
-
-    /// Passes a word that is a decimal number of at most 19 digits.
-    #[inline]
-    pub fn eat_number(&mut self) -> Option<u64> {
-        let (mut value, mut length) = (0u64, 0);
-        while let digit @ b'0'..=b'9' = self.peek_at(length) {
-            value = value.wrapping_mul(10).wrapping_add((digit - b'0').into());
-            length += 1;
+        let is_next = self.is_before(word) && !is_word(self.peek_at(word.len()));
+        if is_next {
+            self.advance(word.len());
         }
-        if !(1..20).contains(&length) || IS_WORD[usize::from(self.peek_at(length))] {
+        is_next
+    }
+
+    #[inline(always)]
+    pub fn expect_word(&mut self, word: &str) -> Result<()> {
+        if self.eat_word(word) { Ok(()) } else { Err(self.expected_word(word)) }
+    }
+
+    /// Passes a word that is a decimal number of at most 64 bits.
+    #[inline(always)]
+    pub fn eat_number(&mut self) -> Option<u64> {
+        if !self.next.is_ascii_digit() {
             return None;
         }
-        self.advance(length);
-        Some(value)
+        self.eat_numbered("").map(u64::from).or_else(|| self.eat_long_number())
     }
 
-    #[inline]
+    #[inline(never)]
+    fn eat_long_number(&mut self) -> Option<u64> {
+        let word = self.peek_word();
+        let number = str::from_utf8(word).ok()?.parse().ok()?;
+        self.advance(word.len());
+        Some(number)
+    }
+
     pub fn number<T: TryFrom<u64>>(&mut self) -> Result<T> {
-        let start = self.at;
+        let start = self.offset();
         let value = self.eat_number().ok_or_else(|| self.expected("a number"))?;
         T::try_from(value).map_err(|_| Fault::limit(start, format!("the number {value}")))
     }
@@ -233,67 +267,73 @@ impl<'a> Cursor<'a> {
 
     /// A string that names something in the output.
     pub fn utf8_string(&mut self) -> Result<String> {
-        let start = self.at;
+        let start = self.offset();
         String::from_utf8(unescape(self.string()?).into_owned())
             .map_err(|_| Fault::unsupported(start, "a name that is not UTF-8"))
     }
 
-    #[inline]
     pub fn name(&mut self, sigil: u8) -> Result<Name<'a>> {
-        if self.peek() != sigil {
+        if self.next != sigil {
             return Err(self.expected(&format!("a name that starts with `{}`", char::from(sigil))));
         }
-        self.at += 1;
+        *self = self.at(self.offset() + 1);
         self.bare_name()
     }
 
     #[inline]
     fn bare_name(&mut self) -> Result<Name<'a>> {
-        match self.peek() {
-            b'0'..=b'9' if self.is_at_number() => self.number().map(Name::Number),
-            b'"' => Ok(Name::Text(unescape(self.string()?))),
-            byte if IS_WORD[usize::from(byte)] => Ok(Name::Text(self.word().into())),
-            _ => Err(self.expected("a name")),
+        match self.peek_word() {
+            [] if self.next == b'"' => Ok(Name::Text(unescape(self.string()?))),
+            [] => Err(self.expected("a name")),
+            word if word.iter().all(u8::is_ascii_digit) => self.number().map(Name::Number),
+            word => {
+                self.advance(word.len());
+                Ok(Name::Text(word.into()))
+            }
         }
-    }
-
-    #[inline]
-    fn is_at_number(&self) -> bool {
-        let next = self.rest().iter().find(|byte| !byte.is_ascii_digit());
-        next.is_none_or(|&byte| !IS_WORD[usize::from(byte)])
     }
 
     /// Passes the definition of a label, with its colon.
     pub fn eat_label(&mut self) -> Option<Name<'a>> {
-        if self.peek() != b'"' && self.peek_at(self.peek_word().len()) != b':' {
-            return None;
-        }
         let mut ahead = *self;
-        let name = ahead.bare_name().ok().filter(|_| ahead.eat(b':'))?;
-        *self = ahead;
-        Some(name)
+        let number = ahead.eat_numbered("").map(Name::Number);
+        let name = match number {
+            None if self.next != b'"' && self.peek_at(self.peek_word().len()) != b':' => None,
+            None => ahead.bare_name().ok(),
+            number => number,
+        };
+        name.filter(|_| ahead.eat(b':')).inspect(|_| *self = ahead)
     }
 
     /// Passes one token or, from an opening bracket, everything up to its partner.
     pub fn skip(&mut self) -> Result<()> {
-        let (start, mut depth) = (self.at, 0usize);
+        let (start, mut depth) = (self.offset(), 0usize);
         loop {
-            match self.peek() {
-                _ if self.is_at_end() => return Err(self.never_closed(start)),
+            match self.next {
+                _ if self.is_at_end() => return Err(Self::never_closed(start)),
                 b'"' => drop(self.string()?),
-                byte => {
-                    match byte {
-                        b'(' | b'[' | b'{' | b'<' => depth += 1,
-                        b')' | b']' | b'}' | b'>' => depth = depth.saturating_sub(1),
-                        _ => {}
-                    }
-                    self.advance(self.peek_word().len().max(1));
+                b'(' | b'[' | b'{' | b'<' => {
+                    depth += 1;
+                    self.advance(1);
                 }
+                b')' | b']' | b'}' | b'>' => {
+                    depth = depth.saturating_sub(1);
+                    self.advance(1);
+                }
+                _ if depth > 0 => self.skip_words(),
+                _ => self.advance(self.peek_word().len().max(1)),
             }
             if depth == 0 {
                 return Ok(());
             }
         }
+    }
+
+    /// Passes the next byte, and all the words, commas and colons that follow it in its line.
+    pub fn skip_words(&mut self) {
+        let rest = self.rest();
+        let is_plain = |&&byte: &&u8| is_word(byte) || matches!(byte, b' ' | b',' | b':');
+        self.advance(1 + rest.iter().skip(1).take_while(is_plain).count());
     }
 
     /// Passes the rest of a line, and any more that its brackets span.
@@ -308,12 +348,12 @@ impl<'a> Cursor<'a> {
 
     /// Passes a function's body, from its opening brace, looking only at braces and quotes.
     pub fn skip_body(&mut self) -> Result<()> {
-        let (start, mut depth) = (self.at, 0usize);
+        let (start, mut depth) = (self.offset(), 0usize);
         while let Some(distance) = memchr3(b'{', b'}', b'"', self.rest()) {
             let passed = &self.rest()[..distance];
-            self.at += distance;
+            *self = self.at(self.offset() + distance);
             if memrchr2(b';', b'\n', passed).is_some_and(|last| passed[last] == b';') {
-                self.at += self.line().len();
+                self.advance(self.line().len());
             } else if self.eat(b'{') {
                 depth += 1;
             } else if !self.eat(b'}') {
@@ -324,36 +364,41 @@ impl<'a> Cursor<'a> {
                 return Ok(());
             }
         }
-        Err(self.never_closed(start))
+        Err(Self::never_closed(start))
     }
 
-    fn never_closed(&self, start: usize) -> Fault {
+    fn never_closed(start: usize) -> Fault {
         Fault::malformed(start, "the file ends before this is complete; is it truncated?")
     }
 
     #[cold]
-    pub fn error(&self, message: impl Into<String>) -> Fault {
-        Fault::malformed(self.at, message)
+    pub fn error(self, message: impl Into<String>) -> Fault {
+        Fault::malformed(self.offset(), message)
     }
 
     #[cold]
-    pub fn unsupported(&self, construct: impl Into<String>) -> Fault {
-        Fault::unsupported(self.at, construct)
+    pub fn unsupported(self, construct: impl Into<String>) -> Fault {
+        Fault::unsupported(self.offset(), construct)
     }
 
     #[cold]
-    fn expected_token(&self, token: &[u8]) -> Fault {
-        self.expected(&quoted(token))
+    fn expected_one_of(self, bytes: &[u8]) -> Fault {
+        self.expected(&bytes.chunks(1).map(quoted).collect::<Vec<_>>().join(" or "))
     }
 
     #[cold]
-    pub fn expected(&self, what: &str) -> Fault {
+    fn expected_word(self, word: &str) -> Fault {
+        self.expected(&quoted(word.as_bytes()))
+    }
+
+    #[cold]
+    pub fn expected(self, what: &str) -> Fault {
         if self.is_at_end() {
             let end = self.text.trim_ascii_end().len();
             return Fault::malformed(end, format!("expected {what}, but nothing follows"));
         }
         let sigil = usize::from(matches!(self.peek(), b'%' | b'@' | b'!' | b'#'));
-        let length = sigil + Cursor { at: self.at + sigil, ..*self }.peek_word().len();
+        let length = sigil + self.at(self.offset() + sigil).peek_word().len();
         self.error(format!("expected {what}, found {}", quoted(&self.rest()[..length.max(1)])))
     }
 }

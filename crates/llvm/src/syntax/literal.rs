@@ -11,6 +11,11 @@ pub type Limbs = SmallVec<[u64; 2]>;
 
 /// The literal that is next, as a `ty`. An integer that is too wide loses its upper bits.
 pub fn parse(text: &mut Cursor, ty: Type) -> Result<Limbs> {
+    if let Type::Int(bits @ ..=64) = ty
+        && let Some(number) = text.eat_number()
+    {
+        return Ok(Limbs::from_buf_and_len([low_bits(number, bits.into()), 0], 1));
+    }
     let rest = text.rest();
     let is_part = |byte: &u8| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'+' | b'-');
     let literal = &rest[..rest.iter().position(|byte| !is_part(byte)).unwrap_or(rest.len())];

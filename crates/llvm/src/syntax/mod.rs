@@ -1,6 +1,7 @@
 //! The pieces of syntax that appear both in functions and outside them.
 
 pub mod attributes;
+mod bytes;
 pub mod constant;
 mod cursor;
 pub mod lanes;

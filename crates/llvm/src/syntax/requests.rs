@@ -55,7 +55,7 @@ impl Requests {
             }
             (_, b"false" | b"none" | b"skip" | b"0" | b"global" | b"xray-never") => Requests(0),
             (b"probe-stack", b"inline-asm") => Requests(0),
-            (b"stack-probe-size", _) if Cursor::new(value, 0).eat_number() >= Some(4096) => {
+            (b"stack-probe-size", _) if Cursor::new(value).eat_number() >= Some(4096) => {
                 Requests(0)
             }
             _ => Self::named(name),

@@ -1,6 +1,7 @@
 //! Follows one variable through a function, and says where its description changes.
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::Function;
 use varloc_mir::ir::Block;
@@ -41,12 +42,14 @@ impl Follower<'_> {
     pub fn settled_changes(&self) -> Option<Vec<Change>> {
         let (entry, mut changes) = (self.cfg.order()[0], Vec::new());
         let mut pieces = self.subject.initial();
-        self.walk(entry, &mut pieces, Some(&mut changes));
+        let count = self.events.partition_point(|event| event.block == entry);
+        let (first, rest) = self.events.split_at(count);
+        self.walk(entry, first, &mut pieces, Some(&mut changes));
         let count = changes.len();
-        for events in self.events.chunk_by(|a, b| a.block == b.block) {
-            if events[0].block != entry && pieces.iter().all(Piece::is_in_memory) {
+        for events in rest.chunk_by(|a, b| a.block == b.block) {
+            if pieces.iter().all(Piece::is_in_memory) {
                 pieces.fill(Piece::IN_MEMORY);
-                self.walk(events[0].block, &mut pieces, Some(&mut changes));
+                self.walk(events[0].block, events, &mut pieces, Some(&mut changes));
             }
         }
         (changes.len() == count && pieces.iter().all(Piece::is_in_memory)).then_some(changes)
@@ -54,28 +57,38 @@ impl Follower<'_> {
 
     /// The changes of any variable, unless finding them takes more than `allowance`.
     pub fn changes(&self, function: &Function, allowance: &mut usize) -> Option<Vec<Change>> {
-        let Solution { states, entries, exits } = self.solve(function, allowance)?;
+        let mut by_rank = vec![&[][..]; self.cfg.order().len()];
+        for events in self.events.chunk_by(|a, b| a.block == b.block) {
+            by_rank[self.cfg.rank(events[0].block) as usize] = events;
+        }
+        let Solution { states, entries, exits } = self.solve(function, &by_rank, allowance)?;
         let mut changes = Vec::new();
-        for (&block, (&entry, &exit)) in self.cfg.order().iter().zip(entries.iter().zip(&exits)) {
-            let pieces = &states[entry?];
+        for (rank, &block) in self.cfg.order().iter().enumerate() {
+            let entry = entries[rank]?;
             let sources = self.cfg.predecessors(block).iter();
             let arriving = sources.filter_map(|&source| exits[self.cfg.rank(source) as usize]);
-            let mut differing = arriving.filter(|&state| Some(state) != entry).peekable();
+            let mut differing = arriving.filter(|&state| state != entry).peekable();
             if differing.peek().is_some() {
-                let earlier: Vec<_> =
+                let earlier: SmallVec<[_; 2]> =
                     differing.map(|state| self.subject.runs(&states[state])).collect();
-                let runs = self.subject.runs(pieces).into_iter();
+                let runs = self.subject.runs(&states[entry]).into_iter();
                 let new = runs.filter(|run| !earlier.iter().all(|runs| run.follows_from(runs)));
                 changes.extend(new.map(|run| Change { block, after: 0, run }));
             }
-            if entry != exit || !self.events_in(block).is_empty() {
-                self.walk(block, &mut pieces.clone(), Some(&mut changes));
+            if Some(entry) != exits[rank] || !by_rank[rank].is_empty() {
+                self.walk(block, by_rank[rank], &mut states[entry].clone(), Some(&mut changes));
             }
         }
         Some(changes)
     }
 
-    fn solve(&self, function: &Function, allowance: &mut usize) -> Option<Solution> {
+    /// `events` are those of each block, by rank.
+    fn solve(
+        &self,
+        function: &Function,
+        events: &[&[Event]],
+        allowance: &mut usize,
+    ) -> Option<Solution> {
         let (order, width) = (self.cfg.order(), self.subject.piece_count());
         let none = vec![None; order.len()];
         let mut solution =
@@ -91,11 +104,15 @@ impl Follower<'_> {
                     continue;
                 };
                 let successors = function.blocks[block].successors();
-                let steps = self.events_in(block).len() + successors.len();
+                let steps = events[rank].len() + successors.len();
                 *allowance = allowance.checked_sub(width * steps)?;
-                pieces.clone_from(&solution.states[entry]);
-                self.walk(block, &mut pieces, None);
-                let exit = solution.intern(&pieces, entry);
+                let mut exit = entry;
+                let state = &solution.states[entry];
+                if !events[rank].is_empty() || state.iter().any(Piece::can_be_clobbered) {
+                    pieces.clone_from(state);
+                    self.walk(block, events[rank], &mut pieces, None);
+                    exit = solution.intern(&pieces, entry);
+                }
                 solution.exits[rank] = Some(exit);
                 for target in successors.map(|target| self.cfg.rank(target) as usize) {
                     let has_one_source = self.cfg.predecessors(order[target]).len() == 1;
@@ -106,16 +123,15 @@ impl Follower<'_> {
         Some(solution)
     }
 
-    fn events_in(&self, block: Block) -> &[Event] {
-        let rank = self.cfg.rank(block);
-        let rest =
-            &self.events[self.events.partition_point(|event| self.cfg.rank(event.block) < rank)..];
-        &rest[..rest.iter().take_while(|event| event.block == block).count()]
-    }
-
     /// Takes `pieces` through a block. What happens between two instructions is one change at most.
-    fn walk(&self, block: Block, pieces: &mut [Piece], mut changes: Option<&mut Vec<Change>>) {
-        let (mut events, mut clobbers) = (self.events_in(block), &self.clobbers[block][..]);
+    fn walk(
+        &self,
+        block: Block,
+        mut events: &[Event],
+        pieces: &mut [Piece],
+        mut changes: Option<&mut Vec<Change>>,
+    ) {
+        let mut clobbers = &self.clobbers[block][..];
         let mut shown = if changes.is_some() { self.subject.runs(pieces) } else { Runs::new() };
         let mut now = None;
         loop {
@@ -158,7 +174,7 @@ impl Solution {
             Some(old) if old == state || self.states[old] == self.states[state] => old,
             Some(old) if !is_alone => {
                 let pairs = self.states[old].iter().zip(&self.states[state]);
-                let joined: Vec<_> = pairs.map(|(&a, &b)| subject.join(a, b)).collect();
+                let joined: SmallVec<[_; 4]> = pairs.map(|(&a, &b)| subject.join(a, b)).collect();
                 self.intern(&joined, old)
             }
             _ => state,

@@ -1,13 +1,18 @@
 //! LLVM's types, and how they lie in memory.
 
+mod parse;
+mod walk;
+
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 use varloc_mir::ir::{Align, Type};
 
-use super::{Cursor, Name};
-use crate::error::{Fault, Result, quoted};
+use super::Name;
+use crate::error::{Fault, Result};
 use crate::limits;
 use crate::target::Target;
+pub use parse::default_address_space;
+pub use walk::{Step, Walk};
 
 /// An LLVM type. Two types are the same exactly if they are equal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,6 +134,7 @@ pub struct Part {
 /// The aggregates of a module, or those that one function adds to its module's.
 pub struct Types<'a> {
     pub target: Target,
+    pointer: Ty,
     module: Option<&'a Types<'a>>,
     /// The index of the first of `aggregates`.
     first: u32,
@@ -140,29 +146,10 @@ pub struct Types<'a> {
 }
 
 impl<'a> Types<'a> {
-    /// Reads a module's named structures. Each cursor is after the word `type`.
-    pub fn new(target: Target, definitions: &[(Name<'a>, Cursor<'a>)]) -> Result<Self> {
-        let mut types = Types { is_complete: false, ..Types::empty(target) };
-        for (name, text) in definitions {
-            let ty = types.add(Shape::Opaque, text.offset());
-            if types.named.insert(name.clone(), ty).is_some() {
-                return Err(text.error(format!("{} is defined twice", name.shown('%'))));
-            }
-        }
-        for (index, &(_, mut text)) in definitions.iter().enumerate() {
-            if !text.eat_word("opaque") {
-                types.aggregates[index].shape = types.structure(&mut text, 0)?;
-            }
-            text.expect_end()?;
-        }
-        types.lay_out_all()?;
-        types.is_complete = true;
-        Ok(types)
-    }
-
     fn empty(target: Target) -> Self {
         Types {
             target,
+            pointer: Ty::Scalar(Scalar { ty: target.architecture.pointer(), is_pointer: true }),
             module: None,
             first: 0,
             aggregates: Vec::new(),
@@ -179,196 +166,7 @@ impl<'a> Types<'a> {
     }
 
     pub fn pointer(&self) -> Ty {
-        Ty::Scalar(Scalar { ty: self.target.architecture.pointer(), is_pointer: true })
-    }
-
-    /// Whether a type is next, and not an attribute or a flag.
-    pub fn is_next(text: &Cursor) -> bool {
-        matches!(
-            text.peek_word(),
-            [] | [b'i', b'0'..=b'9', ..]
-                | b"ptr"
-                | b"void"
-                | b"float"
-                | b"double"
-                | b"fp128"
-                | b"half"
-                | b"bfloat"
-                | b"token"
-                | b"target"
-                | b"x86_fp80"
-                | b"ppc_fp128"
-        )
-    }
-
-    #[inline]
-    pub fn parse(&mut self, text: &mut Cursor<'a>) -> Result<Ty> {
-        self.nested(text, 0)
-    }
-
-    /// A type that an operand can have.
-    #[inline]
-    pub fn parse_value(&mut self, text: &mut Cursor<'a>) -> Result<Ty> {
-        let start = text.offset();
-        match self.parse(text)? {
-            scalar @ Ty::Scalar(_) => Ok(scalar),
-            ty => self.check_value(ty, start).map(|()| ty),
-        }
-    }
-
-    /// A type that memory can hold.
-    pub fn parse_sized(&mut self, text: &mut Cursor<'a>) -> Result<(Ty, Layout)> {
-        let start = text.offset();
-        let ty = self.parse(text)?;
-        Ok((ty, self.sized(ty, start)?))
-    }
-
-    /// The type in a call: the result and, for a variadic function, its number of parameters.
-    pub fn parse_called(&mut self, text: &mut Cursor<'a>) -> Result<(Ty, Option<usize>)> {
-        let base = self.base(text, 0)?;
-        let (ty, parameters) = self.suffixes(text, base, 0)?;
-        Ok((ty, parameters.and_then(|(count, is_variadic)| is_variadic.then_some(count))))
-    }
-
-    #[inline]
-    fn nested(&mut self, text: &mut Cursor<'a>, depth: u32) -> Result<Ty> {
-        let base = self.base(text, depth)?;
-        if !matches!(text.peek(), b'*' | b'(' | b'a') {
-            return Ok(base);
-        }
-        // A function type is only written for an alias, which has no use for it.
-        let (ty, parameters) = self.suffixes(text, base, depth)?;
-        Ok(if parameters.is_some() { Ty::Void } else { ty })
-    }
-
-    /// Passes stars and parameter lists. Gives the length of a last list and whether it has `...`.
-    fn suffixes(
-        &mut self,
-        text: &mut Cursor<'a>,
-        mut ty: Ty,
-        depth: u32,
-    ) -> Result<(Ty, Option<(usize, bool)>)> {
-        let mut parameters = None;
-        loop {
-            default_address_space(text)?;
-            if text.eat(b'*') {
-                (ty, parameters) = (self.pointer(), None);
-            } else if text.eat(b'(') {
-                let (mut count, mut is_variadic) = (0, false);
-                while text.next_item(b')', count == 0 && !is_variadic)? {
-                    is_variadic = text.eat_word("...");
-                    if !is_variadic {
-                        self.deeper(text, depth)?;
-                        count += 1;
-                    }
-                }
-                parameters = Some((count, is_variadic));
-            } else {
-                return Ok((ty, parameters));
-            }
-        }
-    }
-
-    fn deeper(&mut self, text: &mut Cursor<'a>, depth: u32) -> Result<Ty> {
-        if depth == limits::NESTING {
-            return Err(Fault::limit(text.offset(), format!("a type nested over {depth} deep")));
-        }
-        self.nested(text, depth + 1)
-    }
-
-    #[inline]
-    fn base(&mut self, text: &mut Cursor<'a>, depth: u32) -> Result<Ty> {
-        let word = text.peek_word();
-        let ty = match word {
-            b"ptr" => self.pointer(),
-            b"i32" => Type::I32.into(),
-            b"i64" => Type::I64.into(),
-            b"i16" => Type::I16.into(),
-            b"i8" => Type::I8.into(),
-            b"i1" => Type::I1.into(),
-            b"void" => Ty::Void,
-            b"float" => Type::F32.into(),
-            b"double" => Type::F64.into(),
-            b"fp128" => Type::F128.into(),
-            b"half" => Type::F16.into(),
-            b"bfloat" => Ty::Bfloat,
-            b"label" => Ty::Label,
-            b"metadata" | b"token" => Ty::Metadata,
-            _ => return self.uncommon(text, depth),
-        };
-        text.advance(word.len());
-        Ok(ty)
-    }
-
-    fn uncommon(&mut self, text: &mut Cursor<'a>, depth: u32) -> Result<Ty> {
-        let start = text.offset();
-        match (text.peek(), text.peek_word()) {
-            (b'%', _) => {
-                let name = text.name(b'%')?;
-                self.module.unwrap_or(self).named.get(&name).copied().ok_or_else(|| {
-                    Fault::malformed(start, format!("the type {} is not defined", name.shown('%')))
-                })
-            }
-            (b'[', _) => {
-                let (count, element) = self.repeated(text, b']', depth)?;
-                self.intern(Shape::Array { element, count }, start)
-            }
-            (b'<', _) if text.peek_at(1) != b'{' => self.vector(text, depth),
-            (b'<' | b'{', _) => {
-                let shape = self.structure(text, depth)?;
-                self.intern(shape, start)
-            }
-            (_, [b'i', b'0'..=b'9', ..]) => {
-                text.advance(1);
-                match text.number()? {
-                    0 => Err(Fault::malformed(start, "an integer type has at least one bit")),
-                    bits @ ..=Type::MAX_BITS => Ok(Type::int(bits).into()),
-                    bits => Err(too_many(start, "an integer", bits.into(), "bits", Type::MAX_BITS)),
-                }
-            }
-            (_, word @ (b"x86_fp80" | b"ppc_fp128" | b"x86_amx" | b"target")) => {
-                Err(text.unsupported(format!("the type {}", quoted(word))))
-            }
-            _ => Err(text.expected("a type")),
-        }
-    }
-
-    /// `[N x T]` or `<N x T>`.
-    fn repeated(&mut self, text: &mut Cursor<'a>, close: u8, depth: u32) -> Result<(u64, Ty)> {
-        text.advance(1);
-        if text.peek_word() == b"vscale" {
-            return Err(text.unsupported("scalable vectors"));
-        }
-        let count = text.number()?;
-        text.expect_word("x")?;
-        let element = self.deeper(text, depth)?;
-        text.expect(close)?;
-        Ok((count, element))
-    }
-
-    fn vector(&mut self, text: &mut Cursor<'a>, depth: u32) -> Result<Ty> {
-        let start = text.offset();
-        match self.repeated(text, b'>', depth)? {
-            (lanes @ 1..=limits::SCALARS, Ty::Scalar(lane)) => Ok(Ty::Vector(lane, lanes as u16)),
-            (lanes @ 1.., Ty::Scalar(_)) => {
-                Err(too_many(start, "a vector", lanes, "lanes", limits::SCALARS))
-            }
-            (_, Ty::Bfloat) => Err(bfloat(start)),
-            _ => Err(Fault::malformed(start, "a vector holds one or more numbers or pointers")),
-        }
-    }
-
-    fn structure(&mut self, text: &mut Cursor<'a>, depth: u32) -> Result<Shape> {
-        let is_packed = text.eat(b'<');
-        text.expect(b'{')?;
-        let mut fields = Vec::new();
-        while text.next_item(b'}', fields.is_empty())? {
-            fields.push(self.deeper(text, depth)?);
-        }
-        if is_packed {
-            text.expect(b'>')?;
-        }
-        Ok(Shape::Struct { fields, is_packed })
+        self.pointer
     }
 
     /// The structure `{ first, second }`, which is what some instructions give.
@@ -442,6 +240,7 @@ impl<'a> Types<'a> {
     }
 
     /// None for a type that has no size.
+    #[inline]
     pub fn layout(&self, ty: Ty) -> Option<Layout> {
         let (bytes, align) = match ty {
             Ty::Scalar(scalar) => (scalar.ty.bytes().into(), self.target.align_of(scalar.ty)),
@@ -456,13 +255,23 @@ impl<'a> Types<'a> {
         Some(Layout { size, align, scalars, has_bfloat: ty == Ty::Bfloat })
     }
 
+    #[inline]
     pub fn sized(&self, ty: Ty, offset: usize) -> Result<Layout> {
-        self.layout(ty)
-            .ok_or_else(|| Fault::malformed(offset, format!("{} has no size", self.shown(ty))))
+        self.layout(ty).ok_or_else(|| self.lacks(ty, "size", offset))
+    }
+
+    #[cold]
+    pub fn lacks(&self, ty: Ty, what: &str, offset: usize) -> Fault {
+        Fault::malformed(offset, format!("{} has no {what}", self.shown(ty)))
     }
 
     /// Checks that a list of scalars can stand for a `ty`.
+    #[inline]
     pub fn check_value(&self, ty: Ty, offset: usize) -> Result<()> {
+        if let Ty::Scalar(_) = ty { Ok(()) } else { self.check_compound(ty, offset) }
+    }
+
+    fn check_compound(&self, ty: Ty, offset: usize) -> Result<()> {
         match self.layout(ty) {
             None => Err(Fault::malformed(offset, format!("no value is a {}", self.shown(ty)))),
             Some(layout) if layout.has_bfloat => Err(bfloat(offset)),
@@ -559,7 +368,7 @@ impl<'a> Types<'a> {
     }
 
     /// Checks that what is written at `offset` has the type that its place calls for.
-    #[inline]
+    #[inline(always)]
     pub fn check_same(&self, found: Ty, expected: Ty, offset: usize) -> Result<()> {
         if found == expected { Ok(()) } else { Err(self.mismatch(found, expected, offset)) }
     }
@@ -569,15 +378,6 @@ impl<'a> Types<'a> {
         let (found, expected) = (self.shown(found), self.shown(expected));
         Fault::malformed(offset, format!("type error: expected {expected}, found {found}"))
     }
-}
-
-/// Passes `addrspace(0)`, and refuses any other.
-pub fn default_address_space(text: &mut Cursor) -> Result<()> {
-    let start = text.offset();
-    if text.eat_word("addrspace") && !text.eat_exactly("(0)") {
-        return Err(Fault::unsupported(start, "address spaces"));
-    }
-    Ok(())
 }
 
 fn bfloat(offset: usize) -> Fault {
