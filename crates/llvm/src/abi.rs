@@ -57,7 +57,7 @@ pub fn as_plain(ty: Ty) -> Option<Type> {
     }
 }
 
-/// Halves take a register each, but in memory they would lie closer than a signature can say.
+/// Halves take a register each, but on the stack they would lie closer than a signature can say.
 fn check_halves(types: &Types, ty: Ty, all: &[Parameter], offset: usize) -> Result<()> {
     let is_lone = |member| {
         Packing::of(member, types.target.architecture).is_some_and(|it| it.register == Type::F32)
@@ -93,11 +93,54 @@ pub fn set_result(
     attributes: &ValueAttributes,
     offset: usize,
 ) -> Result<()> {
-    if ty != Ty::Void {
-        types.check_value(ty, offset)?;
-        add_scalars(&mut signature.results, types, ty, attributes.extension);
+    if ty == Ty::Void {
+        return Ok(());
     }
-    check_halves(types, ty, &signature.results, offset)
+    types.check_value(ty, offset)?;
+    let results = &mut signature.results;
+    add_scalars(results, types, ty, attributes.extension);
+    if is_in_memory(results, types.target.architecture)
+        && types.members(ty).iter().any(|&(member, _)| is_spread_out(types, member))
+    {
+        if !attributes.is_fastcc {
+            let construct = format!("returning {} through memory", types.shown(ty));
+            return Err(Fault::unsupported(offset, construct));
+        }
+        // Both sides are ours, so any layout will do in which the scalars don't overlap.
+        let mut end = 0;
+        for result in results {
+            (result.offset, end) = (end, end + result.ty.bytes());
+        }
+    }
+    Ok(())
+}
+
+/// Whether these results are more than the target returns directly.
+fn is_in_memory(results: &[Parameter], architecture: Architecture) -> bool {
+    let (floats, words) =
+        results.iter().fold((0, 0), |(floats, words): (u32, u32), result| match result.ty {
+            Type::Int(bits @ 65..) => {
+                (floats, words.next_multiple_of(2) + u32::from(bits).div_ceil(64))
+            }
+            Type::Int(_) => (floats, words + 1),
+            _ => (floats + 1, words),
+        });
+    match architecture {
+        Architecture::Wasm32 => results.len() > 1,
+        Architecture::Aarch64 => floats.max(words) > 8,
+    }
+}
+
+/// Whether the scalars that pass a vector or a `half` take more room than it does in memory.
+fn is_spread_out(types: &Types, member: Ty) -> bool {
+    let (Some(lane), Some(layout)) = (member.lane(), types.layout(member)) else { return false };
+    match Packing::of(member, types.target.architecture) {
+        Some(packing) => {
+            let bytes = packing.registers(member) as u64 * u64::from(packing.register.bytes());
+            packing.lane_bits != lane.ty.bits() || bytes > layout.size
+        }
+        None => member.lanes() > 1 && !lane.ty.bits().is_multiple_of(8),
+    }
 }
 
 pub fn add_parameter(

@@ -4,6 +4,10 @@
 //! is. [`Bodies::lower`] then turns one function's text straight into generic MIR, on any thread.
 //! There is no syntax tree of either, and no list of tokens.
 //!
+//! Nearly all IR is as LLVM prints it, so a few functions with `usual` in their names try that
+//! spelling first. They report no errors, and pass nothing unless all of it matches; the general
+//! code beside each defines what is accepted.
+//!
 //! ```
 //! use varloc_mir::ir::Architecture;
 //!

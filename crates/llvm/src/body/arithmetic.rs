@@ -81,8 +81,8 @@ impl Lowering<'_, '_> {
             self.check_class(left.ty, Class::Integer, start)?;
         }
         let right = self.second(&left)?;
-        Ok(self
-            .zip(left.ty.with_lane(Type::I1), &left, &right, |b, x, y| b.compare(relation, x, y)))
+        let ty = left.ty.with_lane(Type::I1);
+        Ok(self.zip(ty, &left, &right, |b, x, y| b.compare(relation, x, y)))
     }
 
     pub(super) fn float_compare(&mut self) -> Result<Typed> {

@@ -214,7 +214,6 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    #[inline(never)]
     fn instruction(&mut self) -> Result<Typed> {
         let start = self.text;
         let opcode = self.text.word();
@@ -270,7 +269,7 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    /// Reads the metadata that ends an instruction, and gives its site.
+    /// Reads the metadata that ends an instruction, and gives its site. Few have any but these two.
     #[inline(always)]
     fn attachments(&mut self) -> Result<Option<SiteId>> {
         let index = &self.context.metadata.index;

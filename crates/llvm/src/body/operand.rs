@@ -31,7 +31,7 @@ impl<'a> Lowering<'a, '_> {
     }
 
     /// Passes an operand as nine in ten are: a small number, or a numbered value that has been
-    /// defined. Gives its name too. Anything else, errors included, is left to the general way.
+    /// seen. Gives its name too. Anything else, errors included, is left to the general way.
     #[inline(always)]
     pub(super) fn eat_usual(
         &mut self,
@@ -52,7 +52,9 @@ impl<'a> Lowering<'a, '_> {
     fn usual(&mut self, mut text: Cursor<'a>, scalar: Scalar) -> Option<Value> {
         let user = User::Code(text.offset() as u32);
         let (value, local) = self.eat_usual(&mut text, scalar)?;
-        local.into_iter().for_each(|local| self.locals.note_use(local, self.b.block, user));
+        if let Some(local) = local {
+            self.locals.note_use(local, self.b.block, user);
+        }
         self.text = text;
         Some(value)
     }

@@ -3,8 +3,8 @@
 //! Nothing here makes an instruction, a slot or a block, so the code is the same without them.
 
 use smallvec::{SmallVec, smallvec};
-use varloc_mir::ir::{Assignment, Description, Record, RecordKind, Value};
-use varloc_source::{Expression, Fragment, Instance, LabelId, SiteId, VariableId};
+use varloc_mir::ir::{Assignment, Description, Immediate, Record, RecordKind, Value};
+use varloc_source::{Expression, Fragment, Instance, LabelId, SiteId, VariableId, Yield};
 
 use super::assignments::Store;
 use super::locals::{LocalId, User};
@@ -282,9 +282,9 @@ impl Lowering<'_, '_> {
         let setting =
             Setting { operand_bits: &operand_bits, pointer_bits: self.b.pointer().bits(), size };
         let expression = match form {
-            Form::Declare => written
-                .address(&setting)
-                .filter(|expression| expression.yields() == varloc_source::Yield::Address),
+            Form::Declare => {
+                written.address(&setting).filter(|expression| expression.yields() == Yield::Address)
+            }
             _ => written.value(&setting),
         };
         Some(Description { expression: expression?, operands })
@@ -311,7 +311,7 @@ impl Lowering<'_, '_> {
     }
 
     fn defined(&self, value: Option<Value>) -> Option<Value> {
-        let undefined = Some(varloc_mir::ir::Immediate::Undefined);
+        let undefined = Some(Immediate::Undefined);
         value.filter(|&value| self.b.function.values.as_immediate(value) != undefined)
     }
 

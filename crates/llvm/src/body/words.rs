@@ -48,12 +48,11 @@ impl Words {
             return Some(regroup(b, lanes, word));
         }
         let lane = b.ty(lanes[0]);
-        (lane.bits() < 32 && !lane.is_float() && lanes.iter().all(|&it| it == lanes[0])).then(
-            || {
-                let ones = u64::MAX / ((1 << lane.bits()) - 1);
-                let widened = b.resize(lanes[0], word, false);
-                Scalars::from_elem(b.binary_with(BinaryOp::Mul, widened, ones), count)
-            },
-        )
+        if lane.bits() >= 32 || lane.is_float() || lanes.iter().any(|&it| it != lanes[0]) {
+            return None;
+        }
+        let ones = u64::MAX / ((1 << lane.bits()) - 1);
+        let widened = b.resize(lanes[0], word, false);
+        Some(Scalars::from_elem(b.binary_with(BinaryOp::Mul, widened, ones), count))
     }
 }

@@ -61,8 +61,9 @@ pub struct Index<'a> {
     first_made_up: usize,
     /// The number of each of those, by its offset.
     in_place: FxHashMap<usize, u32>,
-    /// The parts of the file that may have such nodes. The last reaches to the end.
-    unchecked: Vec<Range<usize>>,
+    /// The parts of the file before `sifted` that may have such nodes.
+    doubtful: Vec<Range<usize>>,
+    sifted: usize,
     /// The numbers of the nodes of each kind, in order of id.
     lists: [Vec<u32>; Kind::Undefined as usize],
     /// The tuples that have a name and no number, with their offsets.
@@ -77,7 +78,8 @@ impl<'a> Index<'a> {
             by_number: Vec::new(),
             first_made_up: usize::MAX,
             in_place: FxHashMap::default(),
-            unchecked: Vec::from([Range { start: 0, end: file.len() }]),
+            doubtful: Vec::new(),
+            sifted: 0,
             lists: Default::default(),
             named: Vec::new(),
         }
@@ -99,18 +101,24 @@ impl<'a> Index<'a> {
         text.eat_word("distinct");
         let (kind, fields) = classify(*text)?;
         let node = self.enlist(number, kind, text.offset());
-        if number > self.number_limit {
-            return Err(Fault::limit(start, "this metadata number, for a file of this size"));
-        } else if number >= self.by_number.len() {
-            self.by_number.resize(number, Reference::default());
-            self.by_number.push(node);
-        } else if std::mem::replace(&mut self.by_number[number], node).kind != Kind::Undefined {
-            return Err(Fault::malformed(start, format!("`!{number}` is defined twice")));
+        match self.by_number.len() {
+            _ if number > self.number_limit => {
+                return Err(Fault::limit(start, "this metadata number, for a file of this size"));
+            }
+            next if number == next => self.by_number.push(node),
+            _ if self.find(number).is_some() => {
+                return Err(Fault::malformed(start, format!("`!{number}` is defined twice")));
+            }
+            next => {
+                self.by_number.resize(next.max(number + 1), Reference::default());
+                self.by_number[number] = node;
+            }
         }
         self.pass_fields(text, start, fields)
     }
 
     /// Gives a node the next id of its kind.
+    #[inline]
     fn enlist(&mut self, number: usize, kind: Kind, offset: usize) -> Reference {
         let list = &mut self.lists[kind.list()];
         list.push(number as u32);
@@ -121,17 +129,19 @@ impl<'a> Index<'a> {
     /// inner bracket, and so with no node in place.
     fn pass_fields(&mut self, text: &mut Cursor<'a>, start: usize, fields: usize) -> Result<()> {
         let rest = text.at(fields).rest();
-        let length = memchr2(b'\n', b'(', rest).filter(|&length| rest[length] == b'\n');
-        let line = length.map_or_else(|| text.at(fields).line(), |length| &rest[..length]);
+        let line = match memchr2(b'\n', b'(', rest) {
+            Some(length) if rest[length] == b'\n' => {
+                if self.sifted < start {
+                    self.doubtful.push(self.sifted..start);
+                }
+                self.sifted = fields + length + 1;
+                &rest[..length]
+            }
+            _ => text.at(fields).line(),
+        };
         match line.trim_ascii_end() {
             [.., b')' | b'}'] => text.advance(fields + line.len() - text.offset()),
             _ => text.skip_statement()?,
-        }
-        if let (Some(length), Some(last)) = (length, self.unchecked.last_mut()) {
-            let before = std::mem::replace(&mut last.start, fields + length + 1)..start;
-            if !before.is_empty() {
-                self.unchecked.insert(self.unchecked.len() - 1, before);
-            }
         }
         Ok(())
     }
@@ -139,7 +149,8 @@ impl<'a> Index<'a> {
     /// Numbers the nodes that are written in place, once all the others have been added.
     pub fn add_those_in_place(&mut self, file: &[u8]) -> Result<()> {
         self.first_made_up = self.by_number.len();
-        if !in_place::is_suspected(file, &self.unchecked) {
+        self.doubtful.push(self.sifted..file.len());
+        if !in_place::is_suspected(file, &self.doubtful) {
             return Ok(());
         }
         // Like LLVM, we take equal nodes to be one.
@@ -189,7 +200,7 @@ impl<'a> Index<'a> {
     pub fn eat_usual(&self, text: &mut Cursor<'a>, prefix: &str, kind: Kind) -> Option<Reference> {
         let mut ahead = *text;
         let node = self.find(ahead.eat_numbered(prefix)? as usize)?;
-        (node.kind == kind).then(|| *text = ahead).and(Some(node))
+        Some(node).filter(|node| node.kind == kind).inspect(|_| *text = ahead)
     }
 
     /// Reads `!12`, or passes a node that is written in place.

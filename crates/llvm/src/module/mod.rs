@@ -287,7 +287,7 @@ impl<'a> Reader<'a> {
         });
         let intrinsics: Vec<_> = intrinsics.collect();
         body::declare_wasm_runtime(&intrinsics, &mut self.module);
-        body::declare_library(intrinsics.into_iter(), &mut self.module.symbols);
+        body::declare_library(&intrinsics, &mut self.module.symbols);
         if self.module.architecture == Architecture::Aarch64 {
             self.module.symbols.intern(body::WIDE_EXCHANGE);
         }

@@ -60,6 +60,8 @@ impl Access {
 pub struct ValueAttributes {
     pub extension: Extension,
     pub is_result_address: bool,
+    /// For a result, whether its convention is the one that LLVM keeps within a module.
+    pub is_fastcc: bool,
     /// The size and natural alignment of a `byval` object.
     pub copied: Option<(u32, Align)>,
     pub align: Option<Align>,
@@ -91,7 +93,7 @@ impl ValueAttributes {
             default_address_space(text)?;
             match text.peek_word() {
                 // These may differ from C's, but need not, as long as both sides agree.
-                b"ccc" | b"fastcc" | b"coldcc" => drop(text.word()),
+                b"ccc" | b"fastcc" | b"coldcc" => attributes.is_fastcc = text.word() == b"fastcc",
                 word @ ([b'c', b'c', ..] | [.., b'c', b'c'] | [.., b'p', b'c', b's']) => {
                     return Err(text.unsupported(format!("calling convention {}", quoted(word))));
                 }

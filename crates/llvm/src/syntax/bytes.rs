@@ -55,19 +55,33 @@ pub fn short_number(bytes: [u8; 8]) -> Option<(u32, usize, u8)> {
     Some((value as u32, bits as usize / 8, (bytes >> bits) as u8))
 }
 
-/// The offset and the first byte of the next token, after any space and comments.
+/// The offset and the first byte of the next token, after any space and comments. Most often it
+/// starts the next line.
 #[inline(never)]
-pub fn next_token(text: &[u8], mut at: usize) -> (usize, u8) {
+pub fn next_token(text: &[u8], at: usize) -> (usize, u8) {
+    let bytes = u64::from_le_bytes(window(text, at));
+    let indent = leading_spaces(bytes >> 8).min(6);
+    match (bytes as u8, (bytes >> 8 >> (8 * indent)) as u8) {
+        (b'\n', next @ b'!'..) if next != b';' => (at + 1 + indent, next),
+        _ => distant_token(text, at),
+    }
+}
+
+#[inline(never)]
+fn distant_token(text: &[u8], mut at: usize) -> (usize, u8) {
     loop {
         match text.get(at) {
             Some(b' ' | b'\n' | b'\r' | b'\t') => {
-                let others = u64::from_le_bytes(window(text, at + 1)) ^ repeated(b' ');
-                at += 1 + others.trailing_zeros() as usize / 8;
+                at += 1 + leading_spaces(u64::from_le_bytes(window(text, at + 1)));
             }
             Some(b';') => at += line(&text[at..]).len(),
             byte => return (at, byte.copied().unwrap_or(0)),
         }
     }
+}
+
+fn leading_spaces(bytes: u64) -> usize {
+    (bytes ^ repeated(b' ')).trailing_zeros() as usize / 8
 }
 
 /// The first line, without its end.

@@ -295,13 +295,11 @@ impl<'a> Cursor<'a> {
 
     /// Passes the definition of a label, with its colon.
     pub fn eat_label(&mut self) -> Option<Name<'a>> {
+        if self.next != b'"' && !is_word(self.next) {
+            return None;
+        }
         let mut ahead = *self;
-        let number = ahead.eat_numbered("").map(Name::Number);
-        let name = match number {
-            None if self.next != b'"' && self.peek_at(self.peek_word().len()) != b':' => None,
-            None => ahead.bare_name().ok(),
-            number => number,
-        };
+        let name = ahead.eat_numbered("").map(Name::Number).or_else(|| ahead.bare_name().ok());
         name.filter(|_| ahead.eat(b':')).inspect(|_| *self = ahead)
     }
 

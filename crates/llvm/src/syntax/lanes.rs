@@ -10,7 +10,7 @@ use super::types::{Ty, Types};
 pub fn leaves<'a>(constant: &Constant<'a>, ty: Ty, types: &Types) -> Vec<Constant<'a>> {
     match constant {
         Constant::Bytes(bytes) => {
-            bytes.iter().map(|&byte| Constant::Bits([byte.into()].into_iter().collect())).collect()
+            bytes.iter().map(|&byte| Constant::Bits(smallvec![byte.into()])).collect()
         }
         Constant::Parts(lanes) if ty.lane().is_some() => lanes.clone(),
         Constant::Parts(parts) => {

@@ -112,6 +112,18 @@ fn vectors_are_registers_on_aarch64_and_lanes_on_wasm() {
 }
 
 #[test]
+fn results_in_memory_lie_as_llvm_has_them_or_at_least_apart() {
+    let offsets = |result: &str, target| {
+        let results = signature(&format!("{result} @f()"), target).results;
+        results.iter().map(|result| result.offset).collect::<Vec<_>>()
+    };
+    assert_eq!(offsets("{ <2 x i8>, i32 }", Wasm32), [0, 1, 4]);
+    assert_eq!(offsets("fastcc { <2 x i1>, i8 }", Wasm32), [0, 1, 2]);
+    assert_eq!(offsets("fastcc [9 x <4 x i8>]", Aarch64)[..3], [0, 8, 16]);
+    assert_eq!(offsets("[8 x <4 x i8>]", Aarch64).len(), 8);
+}
+
+#[test]
 fn a_frame_pointer_is_kept_as_the_attribute_asks() {
     let keeps = |kind, code| {
         let text =

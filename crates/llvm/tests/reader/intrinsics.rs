@@ -17,6 +17,7 @@ fn signed(value: u128, bits: u32) -> i128 {
 }
 
 /// Runs a function of one block, on values of up to 128 bits and floats of 32.
+/// Wider floats are compared by their upper 32 bits.
 fn run(function: &Function, args: &[u128]) -> Vec<u128> {
     let (block, values) = (&function.blocks[function.entry()], &function.values);
     let mut known: HashMap<Value, u128> = block.param_values().zip(args.iter().copied()).collect();
@@ -38,7 +39,7 @@ fn run(function: &Function, args: &[u128]) -> Vec<u128> {
 
 fn evaluate(op: Op, args: &[u128], ty: Type) -> u128 {
     let (bits, a, b) = (ty.bits(), args[0], args[args.len() - 1]);
-    let (x, y) = (f32::from_bits(a as u32), f32::from_bits(b as u32));
+    let [x, y] = [a, b].map(|value| f32::from_bits((value >> bits.saturating_sub(32)) as u32));
     let order =
         |is_signed| if is_signed { signed(a, bits).cmp(&signed(b, bits)) } else { a.cmp(&b) };
     match op {
@@ -67,6 +68,7 @@ fn evaluate(op: Op, args: &[u128], ty: Type) -> u128 {
         }),
         Op::FloatCompare { relation } => u128::from(match relation {
             FloatComparison::Oge => x >= y,
+            FloatComparison::Olt => x < y,
             FloatComparison::Ole => x <= y,
             FloatComparison::Ule => x <= y || x.is_nan(),
             _ => x.is_nan() || y.is_nan(),
@@ -199,6 +201,17 @@ fn saturating_conversions() {
 }
 
 #[test]
+fn wide_extremes_tell_the_zeros_apart() {
+    let [least, greatest] =
+        ["minimumnum", "maximumnum"].map(|name| calling(name, "fp128", "fp128", &["%0", "%1"]));
+    let rising = [0xbfff << 112, 1 << 127, 0, 0x3fff << 112];
+    for (i, j) in (0..4).flat_map(|i| (0..4).map(move |j| (i, j))) {
+        assert_eq!(run(&least, &[rising[i], rising[j]]), [rising[i.min(j)]]);
+        assert_eq!(run(&greatest, &[rising[i], rising[j]]), [rising[i.max(j)]]);
+    }
+}
+
+#[test]
 fn classes_of_floats() {
     let class = |x: f32| {
         let distance =
@@ -225,7 +238,7 @@ fn classes_of_floats() {
 
 #[test]
 fn lanes_are_regrouped_and_indexed() {
-    let text = "define { <2 x i12>, i8, i3 } @f(<3 x i8> %v, i32 %i) {
+    let text = "define fastcc { <2 x i12>, i8, i3 } @f(<3 x i8> %v, i32 %i) {
           %w = insertelement <3 x i8> %v, i8 -1, i32 %i
           %cut = bitcast <3 x i8> %w to <2 x i12>
           %lane = extractelement <3 x i8> %v, i32 %i

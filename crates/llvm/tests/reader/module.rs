@@ -46,6 +46,18 @@ fn initialisers_are_laid_out_with_their_padding() {
 }
 
 #[test]
+fn numbers_of_every_length_are_read() {
+    for digits in ["18446744073709551615", "09090909090909090909"] {
+        for number in (1..=digits.len()).map(|length| &digits[..length]) {
+            assert_eq!(
+                bytes(&format!("i64 {number}")),
+                number.parse::<u64>().unwrap().to_le_bytes()
+            );
+        }
+    }
+}
+
+#[test]
 fn the_data_layout_says_how_wide_integers_are_aligned() {
     let size = |layout| {
         let text = format!("target datalayout = \"{layout}\"\n@x = global {{ i8, i128 }} undef");
@@ -152,5 +164,7 @@ fn a_node_may_be_written_where_it_is_used() {
             lines.join("\n")
         });
     assert_eq!(written_in_place, numbered);
+    let (only_in_metadata, _) = read(&(module("!2", ty, "!4", "!5") + &definitions), Wasm32);
+    assert_eq!(only_in_metadata.source.types.len(), 3);
     assert!(numbered.contains("return at 8:9") && numbered.contains("result=!int"), "{numbered}");
 }

@@ -12,6 +12,20 @@ fn line_endings_and_a_byte_order_mark_change_nothing() {
     assert_eq!(printed(&format!("\u{feff}{}", SAMPLE.replace('\n', "\r\n"))), printed(SAMPLE));
 }
 
+/// LLVM's own spelling takes short cuts, which these all miss.
+#[test]
+fn spacing_and_long_numbers_change_nothing() {
+    let spaced = SAMPLE.replace(", ", " ,  ").replace("i32 ", "i32\t").replace("ptr ", "ptr\t");
+    assert_eq!(printed(&spaced), printed(SAMPLE));
+    assert_eq!(printed(&SAMPLE.replace("\n  ", " ; a\n         ")), printed(SAMPLE));
+    let padded = (0..10).fold(SAMPLE.to_owned(), |text, digit| {
+        ["!", "%"].iter().fold(text, |text, sigil| {
+            text.replace(&format!("{sigil}{digit}"), &format!("{sigil}0000000{digit}"))
+        })
+    });
+    assert_eq!(printed(&padded), printed(SAMPLE));
+}
+
 #[test]
 fn records_change_no_code() {
     let without_records = |text: &str, mark| {

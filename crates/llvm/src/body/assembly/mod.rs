@@ -7,7 +7,6 @@ use varloc_mir::ir::{
     Align, Architecture, Assembly, Constraint, Immediate, Signature, Type, Value,
 };
 
-use self::template::Mention;
 use super::call::Arguments;
 use super::{Lowering, Scalars, Typed};
 use crate::abi;
@@ -15,6 +14,7 @@ use crate::error::{Result, quoted};
 use crate::syntax::attributes::ValueAttributes;
 use crate::syntax::types::Ty;
 use crate::syntax::unescape;
+use template::Mention;
 
 /// Where the value of an output goes.
 #[derive(Clone, Copy)]

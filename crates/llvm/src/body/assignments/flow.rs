@@ -42,8 +42,8 @@ impl Follower<'_> {
     pub fn settled_changes(&self) -> Option<Vec<Change>> {
         let (entry, mut changes) = (self.cfg.order()[0], Vec::new());
         let mut pieces = self.subject.initial();
-        let count = self.events.partition_point(|event| event.block == entry);
-        let (first, rest) = self.events.split_at(count);
+        let (first, rest) =
+            self.events.split_at(self.events.partition_point(|it| it.block == entry));
         self.walk(entry, first, &mut pieces, Some(&mut changes));
         let count = changes.len();
         for events in rest.chunk_by(|a, b| a.block == b.block) {

@@ -130,8 +130,10 @@ pub fn lower(
             Follower { subject: &subject, cfg, clobbers: &memory.clobbers, events: &events };
         let settled = follower.settled_changes();
         // A home that is never left is said once, and costs value tracking nothing.
-        let is_declared = !is_parameter
-            && matches!(settled.as_deref(), Some([only]) if only.run.is_in_memory() && only.after == events[0].time.after());
+        let is_for_good =
+            |only: &Change| only.run.is_in_memory() && only.after == events[0].time.after();
+        let is_declared =
+            !is_parameter && matches!(settled.as_deref(), Some([only]) if is_for_good(only));
         let changes = settled.or_else(|| follower.changes(function, &mut allowance));
         function.has_untracked_variables |= changes.is_none();
         for Change { block, after, run } in changes.unwrap_or_default() {

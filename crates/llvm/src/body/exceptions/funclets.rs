@@ -13,7 +13,7 @@
 
 use varloc_mir::generic::{CXX_TAG, CallKind, Comparison, Op};
 use varloc_mir::ir::{
-    Align, Architecture, Clause, Definition, Module, Signature, Symbol, SymbolData, Type, Value,
+    Align, Architecture, Clause, Definition, Module, Signature, Symbol, Type, Value,
 };
 
 use super::Exceptional;
@@ -40,7 +40,7 @@ pub fn declare_wasm_runtime(intrinsics: &[Intrinsic], module: &mut Module) {
     for (name, definition) in [(CXX_TAG, Definition::Tag), (CONTEXT, Definition::Data(None))] {
         if symbols.find(name).is_none() {
             let symbol = symbols.intern(name);
-            symbols[symbol] = SymbolData { name: name.into(), definition, ..Default::default() };
+            symbols[symbol].definition = definition;
         }
     }
 }

@@ -4,7 +4,6 @@
 mod funclets;
 
 use rustc_hash::FxHashMap;
-use smallvec::smallvec;
 use varloc_mir::generic::{CallKind, Function, Inst, Op};
 use varloc_mir::ir::{
     Architecture, Assignment, Block, Clause, ExceptionTable, Record, RecordKind, Signature, Symbol,
@@ -169,7 +168,7 @@ impl Lowering<'_, '_> {
             }
         };
         self.end_arguments()?;
-        Ok(Typed { ty, scalars: smallvec![value] })
+        Ok(Typed::scalar(ty, value))
     }
 
     /// Checks that exceptions, and nothing else, lead to pads.

@@ -35,16 +35,22 @@ pub fn ignoring_nan(b: &mut Builder, op: FloatBinaryOp, x: Value, y: Value) -> V
         [x, y].map(|value| compare(b, FloatComparison::Unordered, value, value));
     let chosen = match b.ty(x) {
         // The operation would call a function that few C libraries have.
-        Type::F128 => {
-            let is_minimum = op == FloatBinaryOp::Minimum;
-            let relation = if is_minimum { FloatComparison::Olt } else { FloatComparison::Ogt };
-            let is_first = compare(b, relation, x, y);
-            b.select(is_first, x, y)
-        }
+        Type::F128 => extreme(b, op == FloatBinaryOp::Minimum, x, y),
         ty => b.emit(Op::FloatBinary { op }, ty, &[x, y]),
     };
     let chosen = b.select(x_is_nan, y, chosen);
     b.select(y_is_nan, x, chosen)
+}
+
+/// The lesser or greater of two numbers, where -0 is less than 0.
+fn extreme(b: &mut Builder, is_minimum: bool, x: Value, y: Value) -> Value {
+    let (lower, upper) = if is_minimum { (x, y) } else { (y, x) };
+    let bits = bits_of(b, lower);
+    let is_negative = b.compare_with(Comparison::Slt, bits, 0);
+    let is_less = compare(b, FloatComparison::Olt, lower, upper);
+    let is_at_most = compare(b, FloatComparison::Ole, lower, upper);
+    let is_first = b.select(is_negative, is_at_most, is_less);
+    b.select(is_first, x, y)
 }
 
 /// `x` as the nearest integer of type `ty` towards zero; 0 for NaN.

@@ -52,7 +52,7 @@ impl Routine {
 }
 
 /// Gives a symbol to each function that one of a module's `intrinsics` may call.
-pub fn declare_library(intrinsics: impl Iterator<Item = Intrinsic>, symbols: &mut Symbols) {
+pub fn declare_library(intrinsics: &[Intrinsic], symbols: &mut Symbols) {
     let mut declare = |name: &str| {
         for ty in [Type::F32, Type::F64, Type::F128] {
             symbols.intern(&version(name, ty));

@@ -7,7 +7,7 @@ pub mod library;
 mod names;
 mod neon;
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 use varloc_mir::generic::{BinaryOp, Builder, Op};
 use varloc_mir::ir::{Align, Architecture, Assembly, Type, Value};
 
@@ -235,7 +235,7 @@ impl Lowering<'_, '_> {
     fn lanewise(&mut self, op: Lanewise, call: &Call) -> Result<Typed> {
         let ty = self.argument_of(call, 0, op.class())?.ty;
         let operands = (0..op.arity()).map(|index| self.argument_as(call, index, ty));
-        let operands: smallvec::SmallVec<[&Typed; 3]> = operands.collect::<Result<_>>()?;
+        let operands: SmallVec<[&Typed; 3]> = operands.collect::<Result<_>>()?;
         let bits = self.b.ty(operands[0].scalars[0]).bits();
         if !op.accepts(bits) {
             return Err(self.malformed(format!("type error: this cannot work on {bits} bits")));
