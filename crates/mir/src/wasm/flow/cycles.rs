@@ -1,9 +1,13 @@
 //! Finds strongly connected components, by Gabow's path-based search.
+//!
+//! It follows edges backwards, which finds the same ones and reads far less memory than blocks take.
 
 use cranelift_entity::SecondaryMap;
+use smallvec::SmallVec;
 
 use crate::ir::Block;
-use crate::wasm::Function;
+
+pub type Predecessors = SecondaryMap<Block, SmallVec<[Block; 4]>>;
 
 #[derive(Default)]
 pub struct CycleFinder {
@@ -24,7 +28,7 @@ enum State {
 
 impl CycleFinder {
     /// The components of several blocks that lie within `region`, each in the region's order.
-    pub fn cycles(&mut self, function: &Function, region: &[Block]) -> Vec<Vec<Block>> {
+    pub fn cycles(&mut self, predecessors: &Predecessors, region: &[Block]) -> Vec<Vec<Block>> {
         region.iter().for_each(|&block| self.states[block] = State::Unvisited);
         let (mut cycles, mut open, mut roots) = (Vec::new(), Vec::new(), Vec::new());
         let mut path = Vec::new();
@@ -35,7 +39,7 @@ impl CycleFinder {
                     Some((block, State::Unvisited)) => {
                         self.states[block] = State::Open(open.len() as u32);
                         roots.push(open.len());
-                        path.push((open.len(), function.blocks[block].successors()));
+                        path.push((open.len(), predecessors[block].iter()));
                         open.push(block);
                     }
                     Some((_, State::Open(index))) => {
@@ -55,8 +59,8 @@ impl CycleFinder {
                         }
                     }
                 }
-                let Some((_, successors)) = path.last_mut() else { break };
-                next = successors.next();
+                let Some((_, sources)) = path.last_mut() else { break };
+                next = sources.next().copied();
             }
         }
         for &block in region {

@@ -12,11 +12,9 @@
 //! No branch can lead to a pad, so none may be the entry of a cycle, even the only one. Such a pad
 //! becomes a plain block, to which two new pads pass the exception: one inside, and one outside.
 
-use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
-use super::cycles::CycleFinder;
+use super::cycles::{CycleFinder, Predecessors};
 use crate::analysis::{Cfg, Loops, Partition};
 use crate::ir::{Block, Edge, Operand, Provenance, Type, Value};
 use crate::pass::Context;
@@ -37,7 +35,7 @@ const SPARE_STEPS: usize = 1 << 24;
 
 struct Fixer<'a> {
     function: &'a mut Function,
-    predecessors: SecondaryMap<Block, SmallVec<[Block; 4]>>,
+    predecessors: Predecessors,
     /// The values that edges pass to one another, which had best stay in one local.
     webs: Partition<Value>,
 }
@@ -65,7 +63,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         budget = budget.checked_sub(region.len()).ok_or_else(|| {
             Error::limit("loops are nested too deeply in a function with irreducible control flow")
         })?;
-        for mut cycle in finder.cycles(fixer.function, &region) {
+        for mut cycle in finder.cycles(&fixer.predecessors, &region) {
             number += 1;
             cycle.iter().for_each(|&block| homes[block] = number);
             let is_entry = |&block: &Block| {
