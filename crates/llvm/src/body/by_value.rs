@@ -13,15 +13,17 @@
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Function, Inst, Op};
 use varloc_mir::ir::{Assignment, Block, Description, Record, RecordKind, Value};
 use varloc_source::{
-    BinaryOp, Expression, Fragment, Instance, Modifier, Operation, Program, ScopeKind, TypeKind,
-    VariableId, Yield,
+    BinaryOp, Expression, Fragment, Instance, Modifier, Operation, Program, ScopeKind, TypeId,
+    TypeKind, VariableId, Yield,
 };
+
+use crate::metadata::Metadata;
 
 /// A bit for each piece of the object.
 type Pieces = u64;
@@ -30,27 +32,32 @@ type Pieces = u64;
 const MAX_FOLLOWED: usize = 64;
 
 /// `owned` are the addresses of the parameters whose memory nobody reads after the function returns.
-pub fn lower(function: &mut Function, cfg: &Cfg, owned: &[Value], source: &Program) {
+pub fn lower(
+    function: &mut Function,
+    cfg: &Cfg,
+    owned: &FxHashSet<Value>,
+    metadata: &Metadata,
+    source: &Program,
+) {
     if owned.is_empty() || !may_lack_stores(function, source) {
         return;
     }
     let entry = function.entry();
-    let homes = function.blocks[entry].records.iter().enumerate().filter_map(|(index, record)| {
+    let home = |record: &Record| {
         let Assignment { variable, fragment: None, description: Some(known) } =
             record.assignment()?
         else {
             return None;
         };
         let address = *known.operands.first().filter(|address| owned.contains(address))?;
-        let bits = assignable_bits(source, *variable)?;
-        (known.expression == Expression::ADDRESS).then_some((index, *variable, address, bits))
-    });
-    let homes: Vec<_> = homes.collect();
-    for &(index, ..) in homes.iter().rev() {
-        function.blocks[entry].records.remove(index);
-    }
+        let bits: u32 = metadata.extent(variable.id).bits?.try_into().ok()?;
+        let is_home = known.expression == Expression::ADDRESS && is_assignable(source, *variable);
+        is_home.then_some((*variable, address, bits))
+    };
+    let mut homes = Vec::new();
+    function.blocks[entry].records.retain(|record| home(record).map(|it| homes.push(it)).is_none());
     function.has_untracked_variables |= homes.len() > MAX_FOLLOWED;
-    for &(_, variable, address, bits) in homes.iter().take(MAX_FOLLOWED) {
+    for &(variable, address, bits) in homes.iter().take(MAX_FOLLOWED) {
         Object::new(function, cfg, variable, address, bits / 8).describe(function, cfg);
     }
 }
@@ -65,14 +72,13 @@ fn may_lack_stores(function: &Function, source: &Program) -> bool {
         && !function.insts().any(|inst| inst.op == Op::Keep)
 }
 
-/// The size of a parameter of the function itself, unless it is `const`.
-fn assignable_bits(source: &Program, variable: Instance<VariableId>) -> Option<u32> {
+/// Whether this is a parameter of the function itself, and not `const`.
+fn is_assignable(source: &Program, variable: Instance<VariableId>) -> bool {
     let data = &source.variables[variable.id];
-    let ty = data.ty.filter(|_| data.argument.is_some() && variable.inlined_at.is_none())?;
-    match source.types[ty].kind {
-        TypeKind::Derived { modifier: Modifier::Const, .. } => None,
-        _ => source.size_in_bits(ty)?.try_into().ok(),
-    }
+    let is_constant = |ty: TypeId| {
+        matches!(source.types[ty].kind, TypeKind::Derived { modifier: Modifier::Const, .. })
+    };
+    data.argument.is_some() && variable.inlined_at.is_none() && !data.ty.is_some_and(is_constant)
 }
 
 #[derive(Clone)]

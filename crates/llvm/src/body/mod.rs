@@ -22,6 +22,7 @@ mod record;
 mod vector;
 mod words;
 
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Builder, Function, Op};
@@ -76,7 +77,7 @@ struct Lowering<'a, 'f> {
     handlers: exceptions::Handlers,
     homes: assignments::Evidence,
     /// The addresses of the parameters whose memory is the function's own.
-    owned: Vec<Value>,
+    owned: FxHashSet<Value>,
     words: words::Words,
     name: &'a Name<'a>,
     result: Ty,
@@ -116,7 +117,7 @@ pub fn lower<'a>(
         flow: control::Flow::default(),
         handlers: exceptions::Handlers::new(prototype.attributes.has_wasm_exceptions),
         homes: assignments::Evidence::default(),
-        owned: Vec::new(),
+        owned: FxHashSet::default(),
         words: words::Words::default(),
         name: &body.name,
         result: prototype.result.ty,
@@ -317,8 +318,9 @@ impl<'a> Lowering<'a, '_> {
             resolve_records(function);
         }
         freeze::settle_sources(function, &self.frozen);
-        assignments::lower(function, &cfg, &self.homes, &self.context.metadata, self.b.module);
-        by_value::lower(function, &cfg, &self.owned, &self.b.module.source);
+        let metadata = &self.context.metadata;
+        assignments::lower(function, &cfg, &self.homes, metadata, self.b.module);
+        by_value::lower(function, &cfg, &self.owned, metadata, &self.b.module.source);
         if function.exceptions.is_some() {
             exceptions::move_records_past_invokes(function);
         }

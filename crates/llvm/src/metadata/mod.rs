@@ -28,6 +28,7 @@ pub struct Metadata<'a> {
     pub index: Index<'a>,
     pointer_bits: u32,
     extents: PrimaryMap<VariableId, Extent>,
+    global_bits: PrimaryMap<GlobalId, Option<u64>>,
 }
 
 /// What a debug record needs to know of its variable's type.
@@ -60,7 +61,12 @@ impl<'a> Metadata<'a> {
         let check = |offset: usize| index.skip_node(&mut index.file.at(offset));
         read_all(&index, Kind::Other, |node| check(node.offset as usize))?;
         index.named.iter().try_for_each(|&(_, offset)| check(offset))?;
-        let mut metadata = Metadata { index, pointer_bits, extents: PrimaryMap::new() };
+        let mut metadata = Metadata {
+            index,
+            pointer_bits,
+            extents: PrimaryMap::new(),
+            global_bits: PrimaryMap::new(),
+        };
         metadata.place_globals(program)?;
         metadata.declare_static_members(program)?;
         metadata.check_sites(program)?;
@@ -68,6 +74,7 @@ impl<'a> Metadata<'a> {
         let of_types = metadata.measure_types(program)?;
         let extent = |ty: Option<TypeId>| ty.map(|ty| of_types[ty.index()]).unwrap_or_default();
         metadata.extents = program.variables.values().map(|variable| extent(variable.ty)).collect();
+        metadata.global_bits = program.globals.values().map(|it| extent(it.ty).bits).collect();
         Ok(metadata)
     }
 
@@ -111,11 +118,10 @@ impl<'a> Metadata<'a> {
     }
 
     /// What a variable's `!dbg` attachment says that it holds.
-    pub fn global_part(&self, node: Reference, program: &Program) -> Result<Option<GlobalPart>> {
+    pub fn global_part(&self, node: Reference) -> Result<Option<GlobalPart>> {
         let (global, written) = self.global_expression(node)?;
-        let whole = program.globals[global].ty.and_then(|ty| program.size_in_bits(ty));
         let (fragment, pointer_bits) = (written.fragment, self.pointer_bits);
-        let size = fragment.map(|fragment| fragment.size.into()).or(whole);
+        let size = fragment.map(|fragment| fragment.size.into()).or(self.global_bits[global]);
         let setting = Setting { operand_bits: &[pointer_bits], pointer_bits, size };
         Ok(written
             .address(&setting)

@@ -197,8 +197,7 @@ impl<'a> Reader<'a> {
         while !text.is_at_end() {
             if text.eat(b',') && text.peek() == b'!' {
                 if let (b"dbg", node) = self.context.metadata.attachment(&mut text)? {
-                    let source = &self.module.source;
-                    data.holds.extend(self.context.metadata.global_part(node, source)?);
+                    data.holds.extend(self.context.metadata.global_part(node)?);
                 }
             } else if !linkage.parse_placement(&mut text)?
                 && !FunctionAttributes::default().parse_one(&mut text, &self.context.groups)?

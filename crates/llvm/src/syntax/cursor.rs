@@ -58,11 +58,8 @@ impl<'a> Cursor<'a> {
     /// Another place in the same text.
     #[inline]
     pub fn at(self, offset: usize) -> Self {
-        Cursor {
-            text: self.text,
-            at: offset as u32,
-            next: self.text.get(offset).copied().unwrap_or(0),
-        }
+        let [next] = bytes::window(self.text, offset);
+        Cursor { text: self.text, at: offset as u32, next }
     }
 
     #[inline(always)]
