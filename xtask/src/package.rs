@@ -10,9 +10,9 @@ use crate::{Command, Target, project};
 /// The unoptimised profile, in full, so that both installs share one build of the dependencies.
 const PROFILE: [&str; 4] = [
     "profile.dev.debug=false",
+    "profile.dev.opt-level=0",
     "profile.dev.package.'*'.debug=false",
     "profile.dev.package.'*'.debug-assertions=true",
-    "profile.dev.package.'*'.opt-level=0",
 ];
 
 const SOURCE: &str = "int twice(int n) { return 2 * n; }\n";
