@@ -54,6 +54,7 @@ pub fn run(options: &Options) -> Result<()> {
         // No code of ours is unsafe, and without a sanitiser stable Rust will do.
         let fuzz = cargo().args(["fuzz", "run", "--sanitizer", "none", "--features", "libfuzzer"]);
         let fuzz = fuzz.args(["--codegen-units", "16", "--target-dir"]).arg(&folder);
+        let fuzz = fuzz.env("CARGO_PROFILE_RELEASE_LTO", "false");
         let settings = [
             format!("-max_total_time={}", options.seconds),
             format!("-max_len={MAX_BYTES}"),

@@ -10,6 +10,10 @@ use clap::{Parser, Subcommand};
 
 use command::cc::Mode;
 
+/// The system's allocator takes a tenth of the time of a large compilation.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 const EXAMPLES: &str = "\
 Examples:
   varloc cc --target=wasm32-wasi -O2 -g x.c -o x.wasm

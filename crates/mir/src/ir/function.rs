@@ -1,13 +1,13 @@
 //! Functions, their blocks and the edges between them.
 
-use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap, entity_impl};
+use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
 use varloc_emit::ExceptionTable;
 use varloc_source::ScopeId;
 
 use super::{
-    Assembly, AssemblyId, Frame, Inst, Opcode, Operand, Origin, Provenance, Record, Signature,
-    SignatureId, Symbol, Value, Values, sized_map,
+    Assembly, AssemblyId, Frame, Inst, Opcode, Operand, Provenance, Record, Signature, SignatureId,
+    Symbol, Value, Values, sized_map,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -185,29 +185,6 @@ impl<Op> Function<Op> {
         let mut counts = self.value_map();
         self.for_each_use(|value| counts[value] += 1);
         counts
-    }
-
-    /// The values that the code or a record names, and those that their origins lead to. MIR text
-    /// has no others, so no other may have a say in the output.
-    pub fn reachable_values(&self) -> EntitySet<Value> {
-        let (mut reachable, mut pending) = (EntitySet::with_capacity(self.values.count()), vec![]);
-        let mut reach = |value| {
-            let mut next = Some(value);
-            while let Some(value) = next {
-                if reachable.insert(value) && self.values.origin(value) != Origin::Own {
-                    pending.extend(self.values.sources(value));
-                }
-                next = pending.pop();
-            }
-        };
-        self.frame.base.iter().filter_map(|base| base.name()).for_each(&mut reach);
-        for block in self.layout.iter().map(|&block| &self.blocks[block]) {
-            let operands = block.insts.iter().flat_map(Inst::operands).chain(&block.params);
-            operands.filter_map(|operand| operand.name()).for_each(&mut reach);
-            block.edges.iter().flat_map(|edge| &edge.args).copied().for_each(&mut reach);
-            block.records.iter().flat_map(Record::operands).copied().for_each(&mut reach);
-        }
-        reachable
     }
 
     /// Makes the code use the [replacement](Values::replace) of each value that has one.

@@ -5,7 +5,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 
-use crate::ir::{Block, Function, Origin, Value};
+use crate::ir::{Block, Function, Inst, Origin, Record, Value};
 
 pub(super) struct Numbering {
     /// None for an immediate that is written inline.
@@ -30,7 +30,7 @@ impl Numbering {
             explained: Vec::new(),
         };
         let is_inline = |value| values.is_immediate(value) && !defined.contains(value);
-        let reachable = function.reachable_values();
+        let reachable = reachable_values(function);
         let named = reachable.iter().filter(|&value| !is_inline(value));
         for (number, value) in (0..).zip(named) {
             numbering.values[value] = Some(number);
@@ -43,4 +43,27 @@ impl Numbering {
         (0..).zip(blocks).for_each(|(number, block)| numbering.blocks[block] = number);
         numbering
     }
+}
+
+/// The values that the code or a record names, and those that their origins lead to. The text
+/// has no others, so no other may have a say in the output.
+fn reachable_values<Op>(function: &Function<Op>) -> EntitySet<Value> {
+    let (mut reachable, mut pending) = (EntitySet::with_capacity(function.values.count()), vec![]);
+    let mut reach = |value| {
+        let mut next = Some(value);
+        while let Some(value) = next {
+            if reachable.insert(value) && function.values.origin(value) != Origin::Own {
+                pending.extend(function.values.sources(value));
+            }
+            next = pending.pop();
+        }
+    };
+    function.frame.base.iter().filter_map(|base| base.name()).for_each(&mut reach);
+    for block in function.layout.iter().map(|&block| &function.blocks[block]) {
+        let operands = block.insts.iter().flat_map(Inst::operands).chain(&block.params);
+        operands.filter_map(|operand| operand.name()).for_each(&mut reach);
+        block.edges.iter().flat_map(|edge| &edge.args).copied().for_each(&mut reach);
+        block.records.iter().flat_map(Record::operands).copied().for_each(&mut reach);
+    }
+    reachable
 }

@@ -33,7 +33,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     }
     let cfg = Cfg::new(function);
     forget_uncomputed(function, &cfg);
-    let mut names = Names::new(function, |ty| ty);
+    let mut names = Names::new(&function.values, |ty| ty);
     let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
     let budget = Budget::new(function);
     let Some(mut variables) =

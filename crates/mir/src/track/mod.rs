@@ -94,7 +94,7 @@ pub fn describe<Op: Opcode>(
         _ => FrameBase::Cfa,
     });
 
-    let mut names = names::Names::new(function, Type::widened);
+    let mut names = names::Names::new(&function.values, Type::widened);
     let mut assignments = cx.timed("track-records", || {
         assignments::read(&cx.module.source, function, &code.cfg, &mut names)
     });

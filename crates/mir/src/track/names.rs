@@ -2,10 +2,10 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::ir::{Derivation, Function, Immediate, Origin, Type, Value, Values};
+use crate::ir::{Derivation, Immediate, Origin, Type, Value, Values};
 
 /// A value that matters to some variable. Others have no name, and are not tracked.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,36 +27,66 @@ pub struct Names<'a> {
     pub values: &'a Values,
     holder: fn(Type) -> Type,
     pub entries: PrimaryMap<Name, NameData>,
-    /// The value at the end of each value's replacements and copies. Of equal immediates, the first.
+    /// The value at the end of each value's replacements and copies.
     representatives: Vec<Value>,
     by_representative: Vec<PackedOption<Name>>,
+    /// Equal immediates share a name.
+    immediates: FxHashMap<(Type, Immediate), Name>,
 }
 
 impl<'a> Names<'a> {
-    /// Names all the values that derivations mention. `holder` gives the type in which the code holds
-    /// a value of each type: a record's narrow constant is the same as the code's wide one.
-    pub fn new<Op>(function: &'a Function<Op>, holder: fn(Type) -> Type) -> Self {
-        let values = &function.values;
-        let (representatives, by_representative) =
-            (representatives(values, holder), vec![None.into(); values.count()]);
-        let mut names = Names {
+    /// `holder` gives the type in which the code holds a value of each type: a record's narrow
+    /// constant is the same as the code's wide one.
+    pub fn new(values: &'a Values, holder: fn(Type) -> Type) -> Self {
+        Names {
             values,
             holder,
             entries: PrimaryMap::with_capacity(values.count() / 4),
-            representatives,
-            by_representative,
-        };
-        for value in function.reachable_values().iter() {
-            let Origin::Derived(derivation) = values.origin(value) else { continue };
-            names.intern(value);
-            derivation.right.map(|right| names.intern(right));
-            let left = names.intern(derivation.left);
-            let consequences = &mut names.entries[left].consequences;
-            if derivation.is_reversible() && consequences.len() < MAX_CONSEQUENCES {
+            representatives: representatives(values),
+            by_representative: vec![None.into(); values.count()],
+            immediates: FxHashMap::default(),
+        }
+    }
+
+    /// Names all that the named values can be recomputed from: what they were derived from, and
+    /// those of the `defined` values that were derived from them.
+    pub fn add_derivations(&mut self, defined: &[Value]) {
+        let mut next = 0;
+        while let Some(entry) = self.entries.get(Name::new(next)) {
+            if let Some(derivation) = entry.value.and_then(|value| self.derivation(value)) {
+                self.intern(derivation.left);
+                derivation.right.map(|right| self.intern(right));
+            }
+            next += 1;
+        }
+        for &value in defined {
+            let value = self.representative(value);
+            if let Some(derivation) = self.derivation(value).filter(Derivation::is_reversible)
+                && let Some(left) = self.find(derivation.left).filter(|left| left.index() < next)
+                && let consequences = &mut self.entries[left].consequences
+                && consequences.len() < MAX_CONSEQUENCES
+                && !consequences.contains(&value)
+            {
                 consequences.push(value);
+                self.intern(value);
+                derivation.right.map(|right| self.intern(right));
             }
         }
-        names
+    }
+
+    /// Lets those of the `defined` values that are immediates be found by the names of their equals.
+    pub fn add_equal_immediates(&mut self, defined: &[Value]) {
+        for &value in defined {
+            let value = self.representative(value);
+            if let Some(key) = self.immediate_key(value) {
+                self.by_representative[value.index()] = self.immediates.get(&key).copied().into();
+            }
+        }
+    }
+
+    fn immediate_key(&self, value: Value) -> Option<(Type, Immediate)> {
+        let immediate = self.values.as_immediate(value)?;
+        Some(((self.holder)(self.values.ty(value)), immediate))
     }
 
     pub fn representative(&self, value: Value) -> Value {
@@ -66,9 +96,15 @@ impl<'a> Names<'a> {
     pub fn intern(&mut self, value: Value) -> Name {
         let value = self.representative(value);
         self.by_representative[value.index()].expand().unwrap_or_else(|| {
-            let ty = self.values.ty(value);
-            let ty = if self.values.is_immediate(value) { (self.holder)(ty) } else { ty };
-            let name = self.add(ty, Some(value));
+            let name = match self.immediate_key(value) {
+                Some(key) if let Some(&known) = self.immediates.get(&key) => known,
+                Some(key) => {
+                    let name = self.add(key.0, Some(value));
+                    self.immediates.insert(key, name);
+                    name
+                }
+                None => self.add(self.values.ty(value), Some(value)),
+            };
             self.by_representative[value.index()] = name.into();
             name
         })
@@ -98,13 +134,9 @@ impl<'a> Names<'a> {
     }
 }
 
-fn representatives(values: &Values, holder: fn(Type) -> Type) -> Vec<Value> {
-    let mut immediates = FxHashMap::with_capacity_and_hasher(values.count() / 8, FxBuildHasher);
+fn representatives(values: &Values) -> Vec<Value> {
     let next = |value| match values.origin(value) {
         Origin::Replaced(other) | Origin::Copy(other) => other,
-        Origin::Immediate(immediate) => {
-            *immediates.entry((holder(values.ty(value)), immediate)).or_insert(value)
-        }
         _ => value,
     };
     let mut links: Vec<Value> = values.iter().map(next).collect();

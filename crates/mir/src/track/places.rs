@@ -27,7 +27,10 @@ pub struct Places {
 }
 
 pub fn solve<Op>(code: &Code<'_, Op>, joins: &Joins, names: &mut Names<'_>) -> Option<Places> {
+    let defined: Vec<_> = code.trace.defined().collect();
+    names.add_derivations(&defined);
     name_arguments(code, names);
+    names.add_equal_immediates(&defined);
     let mut cursor = Cursor::new(code, names);
     let mut entering = code.function.block_map();
     entering[code.function.entry()] = Some(State::default());

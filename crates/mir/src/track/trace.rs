@@ -99,6 +99,14 @@ impl Trace {
             [self.boundaries[indices.start].1 as usize..self.boundaries[indices.end].1 as usize]
     }
 
+    /// The values that instructions put in places, in order.
+    pub(super) fn defined(&self) -> impl Iterator<Item = Value> {
+        self.effects.iter().filter_map(|effect| match *effect {
+            Effect::Define { value, .. } => Some(value),
+            _ => None,
+        })
+    }
+
     pub(super) fn counts(&self) -> Counts {
         self.counts
     }
