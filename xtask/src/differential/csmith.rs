@@ -1,6 +1,6 @@
 //! `cargo xtask csmith`: random programs that print a checksum of their state.
 
-use std::fmt;
+use std::{fmt, fs};
 
 use anyhow::Result;
 
@@ -70,7 +70,16 @@ pub fn run(options: &Options) -> Result<usize> {
 /// The program of a seed, unless llc's build of it never ends.
 pub(super) fn program_that_ends(seed: u32, target: Target) -> Result<Option<Program>> {
     let program = Case { seed, target }.program()?;
-    Ok(program.expected_within(&[], CPU_SECONDS_TO_END)?.map(|_| program))
+    Ok(expected(&program)?.map(|_| program))
+}
+
+/// What llc's build prints, unless the program never ends.
+fn expected(program: &Program) -> Result<Option<String>> {
+    program.expected_within(&[], CPU_SECONDS_TO_END).or_else(|error| {
+        // clang may take the way into an endless loop for one that is never taken.
+        let ir = fs::read_to_string(program.units[0].ir()?)?;
+        if ir.contains("\n  unreachable") { Ok(None) } else { Err(error) }
+    })
 }
 
 struct Case {
@@ -83,7 +92,7 @@ impl Case {
     fn check(&self, options: &Options) -> Result<bool> {
         let program = self.program()?;
         program.prepare()?;
-        let expected = program.expected_within(&[], CPU_SECONDS_TO_END)?;
+        let expected = expected(&program)?;
         for &level in options.matrix.levels.iter().filter(|_| !options.warm) {
             match &expected {
                 Some(expected) => program.check(level, expected)?,

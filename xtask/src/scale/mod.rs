@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use clap::ValueEnum;
 
-pub use self::shapes::Shape;
+pub use self::shapes::{Shape, interleaved_paths};
 use crate::bench::Meter;
 use crate::differential::Matrix;
 use crate::{Build, Command, Level, project};

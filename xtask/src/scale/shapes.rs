@@ -267,3 +267,25 @@ fn irreducible(text: &mut Text, size: usize) {
     }
     text.inst(format!("ret i32 %a{size}"));
 }
+
+/// IR whose location lists at `-O0` would grow with the square of its size, which no [`Shape`]'s do.
+/// The blocks of two paths take turns, and only on one of them have the variables a value.
+pub fn interleaved_paths(size: usize, target: Target) -> String {
+    let mut text = Text::new();
+    text.inst("%c = icmp eq i32 %x, 0");
+    text.inst("br i1 %c, label %known0, label %unknown0");
+    for step in 0..=size {
+        for path in ["known", "unknown"] {
+            text.block(format!("{path}{step}"));
+            if (path, step) == ("known", 0) {
+                text.variables(size).into_iter().for_each(|variable| text.assign(variable, "7"));
+            }
+            text.inst("store volatile i32 %x, ptr %p");
+            text.inst(match step < size {
+                true => format!("br label %{path}{}", step + 1),
+                false => "ret i32 0".to_owned(),
+            });
+        }
+    }
+    text.finish(target)
+}

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use clap::ValueEnum;
-use xtask::scale::Shape;
+use xtask::scale::{Shape, interleaved_paths};
 use xtask::{Build, Command, Target};
 
 /// Compiles a shape, has the object verified, and gives the warnings.
@@ -38,27 +38,32 @@ fn deep_nesting_overflows_no_stack() -> Result<()> {
     Ok(())
 }
 
+const WARNING: &str = "warning: variables of `f` are unavailable";
+
 #[test]
-fn a_warning_says_where_tracking_gives_up() -> Result<()> {
-    for (shape, percent) in [(Shape::DeepLoops, 100), (Shape::ManyFragments, 2)] {
-        let warnings = compile("untracked", shape, percent, Target::Aarch64)?;
-        assert!(warnings.starts_with("warning: variables of `f` are unavailable"), "{warnings}");
-    }
+fn compile_and_cc_warn_where_tracking_gives_up() -> Result<()> {
+    let warnings = compile("untracked", Shape::ManyFragments, 2, Target::Aarch64)?;
+    assert!(warnings.starts_with(WARNING), "{warnings}");
+
+    let build = Build::new("untracked-cc", Target::Aarch64)?;
+    let ir = build.write("f.ll", interleaved_paths(1500, Target::Aarch64))?;
+    let warnings = build.try_step(&build.driver("cc")?.arg("-c").arg(ir))?.messages()?;
+    assert!(warnings.contains(WARNING), "{warnings}");
     Ok(())
 }
 
 #[test]
-fn explain_and_cc_say_so_too() -> Result<()> {
-    for (shape, percent) in [(Shape::DeepLoops, 100), (Shape::ManyFragments, 2)] {
-        let build = Build::new(&format!("untracked-explained-{shape:?}"), Target::Aarch64)?;
-        let ir = build.write("f.ll", shape.ir(percent, Target::Aarch64))?;
+fn explain_says_so_too() -> Result<()> {
+    let target = Target::Aarch64;
+    let inputs = [
+        ("interleaved", interleaved_paths(1500, target)),
+        ("fragments", Shape::ManyFragments.ir(2, target)),
+    ];
+    for (name, ir) in inputs {
+        let build = Build::new(&format!("untracked-explained-{name}"), target)?;
         let explain = Command::varloc("explain")?.args(["-O0", "--function", "f"]);
-        let page = build.step(&explain.arg(&ir))?;
+        let page = build.step(&explain.arg(build.write("f.ll", ir)?))?;
         assert!(page.contains("take too long to track") && !page.contains("no value yet"));
-        if shape == Shape::ManyFragments {
-            let warnings = build.try_step(&build.driver("cc")?.arg("-c").arg(ir))?.stderr;
-            assert!(warnings.contains("warning: variables of `f` are unavailable"), "{warnings}");
-        }
     }
     Ok(())
 }
