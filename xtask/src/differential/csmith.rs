@@ -1,6 +1,6 @@
 //! `cargo xtask csmith`: random programs that print a checksum of their state.
 
-use std::{fmt, fs};
+use std::fmt;
 
 use anyhow::Result;
 
@@ -69,17 +69,9 @@ pub fn run(options: &Options) -> Result<usize> {
 
 /// The program of a seed, unless llc's build of it never ends.
 pub(super) fn program_that_ends(seed: u32, target: Target) -> Result<Option<Program>> {
-    let program = Case { seed, target }.program()?;
-    Ok(expected(&program)?.map(|_| program))
-}
-
-/// What llc's build prints, unless the program never ends.
-fn expected(program: &Program) -> Result<Option<String>> {
-    program.expected_within(&[], CPU_SECONDS_TO_END).or_else(|error| {
-        // clang may take the way into an endless loop for one that is never taken.
-        let ir = fs::read_to_string(program.units[0].ir()?)?;
-        if ir.contains("\n  unreachable") { Ok(None) } else { Err(error) }
-    })
+    let case = Case { seed, target };
+    let program = case.program(None)?;
+    Ok(case.expected(&program)?.map(|_| program))
 }
 
 struct Case {
@@ -90,9 +82,9 @@ struct Case {
 impl Case {
     /// Returns whether the program ends. One that doesn't is still compiled and verified.
     fn check(&self, options: &Options) -> Result<bool> {
-        let program = self.program()?;
+        let program = self.program(None)?;
         program.prepare()?;
-        let expected = expected(&program)?;
+        let expected = self.expected(&program)?;
         for &level in options.matrix.levels.iter().filter(|_| !options.warm) {
             match &expected {
                 Some(expected) => program.check(level, expected)?,
@@ -102,11 +94,22 @@ impl Case {
         Ok(expected.is_some())
     }
 
-    fn program(&self) -> Result<Program> {
+    /// What llc's build prints, unless the program never ends.
+    fn expected(&self, program: &Program) -> Result<Option<String>> {
+        let printed = |program: &Program| program.expected_within(&[], CPU_SECONDS_TO_END);
+        // clang may delete an endless loop, and what is left may crash.
+        printed(program).or_else(|crash| match printed(&self.program(Some("-O0"))?)? {
+            Some(_) => Err(crash),
+            None => Ok(None),
+        })
+    }
+
+    /// The seed picks clang's level, unless `level` gives it.
+    fn program(&self, level: Option<&'static str>) -> Result<Program> {
         let mut random = fastrand::Rng::with_seed(self.seed.into());
         let mut pick =
             |choices: &[&'static str]| choices[random.u32(..choices.len() as u32) as usize];
-        let flags = [pick(&CLANG_LEVELS), "-w", "-I/usr/include/csmith"];
+        let flags = [level.unwrap_or(pick(&CLANG_LEVELS)), "-w", "-I/usr/include/csmith"];
         let variations = VARIATIONS.iter().flat_map(|choices| pick(choices).split(' '));
         let csmith =
             Command::new("csmith").args(["--seed", &self.seed.to_string()]).args(variations);

@@ -3,7 +3,7 @@
 use cranelift_entity::{EntityRef, SecondaryMap};
 
 use super::Groups;
-use crate::ir::{Block, Function, sized_map};
+use crate::ir::{Block, BlockData, Function, sized_map};
 
 /// The part of a function's control-flow graph that its entry reaches.
 pub struct Cfg {
@@ -38,13 +38,15 @@ impl Due<'_> {
 
 impl Cfg {
     pub fn new<Op>(function: &Function<Op>) -> Self {
-        let order = reverse_postorder(function);
+        // The search jumps about, and this is far smaller than the blocks.
+        let successors = Groups::of(function.blocks.values().map(BlockData::successors));
+        let order = reverse_postorder(function, &successors);
         let mut ranks = SecondaryMap::with_default(UNREACHABLE);
         ranks.resize(function.blocks.len());
         let mut edges = Vec::with_capacity(2 * order.len());
         for (rank, &block) in (0..).zip(&order) {
             ranks[block] = rank;
-            edges.extend(function.blocks[block].successors().map(|target| (target, block)));
+            edges.extend(successors[block].iter().map(|&target| (target, block)));
         }
         Cfg { order, ranks, predecessors: Groups::new(function.blocks.len(), &edges) }
     }
@@ -100,17 +102,17 @@ impl Cfg {
     }
 }
 
-fn reverse_postorder<Op>(function: &Function<Op>) -> Vec<Block> {
+fn reverse_postorder<Op>(function: &Function<Op>, successors: &Groups<Block, Block>) -> Vec<Block> {
     let mut seen = vec![false; function.blocks.len()];
     let mut order = Vec::with_capacity(function.layout.len());
     let entry = function.entry();
     seen[entry.index()] = true;
     let mut path = Vec::with_capacity(function.layout.len());
-    path.push((entry, function.blocks[entry].successors()));
-    while let Some((block, successors)) = path.last_mut() {
-        if let Some(next) = successors.rfind(|next| !seen[next.index()]) {
+    path.push((entry, successors[entry].iter()));
+    while let Some((block, rest)) = path.last_mut() {
+        if let Some(&next) = rest.rfind(|next| !seen[next.index()]) {
             seen[next.index()] = true;
-            path.push((next, function.blocks[next].successors()));
+            path.push((next, successors[next].iter()));
         } else {
             order.push(*block);
             path.pop();

@@ -29,6 +29,18 @@ impl<E: EntityRef, T: Copy> Groups<E, T> {
         }
         Groups { starts, items, entity: PhantomData }
     }
+
+    /// From the list of each entity in turn.
+    pub fn of(lists: impl ExactSizeIterator<Item = impl Iterator<Item = T>>) -> Self {
+        let mut starts = Vec::with_capacity(lists.len() + 1);
+        let mut items = Vec::with_capacity(2 * lists.len());
+        starts.push(0);
+        for list in lists {
+            items.extend(list);
+            starts.push(items.len() as u32);
+        }
+        Groups { starts, items, entity: PhantomData }
+    }
 }
 
 impl<E: EntityRef, T> Index<E> for Groups<E, T> {

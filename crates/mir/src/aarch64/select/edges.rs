@@ -8,7 +8,7 @@
 //! ```
 
 use cranelift_entity::SecondaryMap;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use crate::generic::Function;
@@ -23,7 +23,7 @@ enum Argument {
 pub fn share(function: &mut Function) {
     // Lists of alike edges, each edge by its block and index, in order of first appearance.
     let mut groups = Vec::<SmallVec<[(Block, usize); 2]>>::new();
-    let mut known = FxHashMap::default();
+    let mut known = FxHashMap::with_capacity_and_hasher(function.layout.len(), FxBuildHasher);
     for &block in &function.layout {
         let data = &function.blocks[block];
         let edges = data.edges.iter().enumerate().filter(|_| data.unwind_edge().is_none());
@@ -34,7 +34,7 @@ pub fn share(function: &mut Function) {
                     .as_immediate(value)
                     .map_or(Argument::Value(value), Argument::Immediate)
             };
-            let args: SmallVec<[Argument; 2]> = edge.args.iter().map(argument).collect();
+            let args: SmallVec<[Argument; 1]> = edge.args.iter().map(argument).collect();
             let group = *known.entry((edge.target, args)).or_insert(groups.len());
             groups.resize_with(groups.len().max(group + 1), SmallVec::new);
             groups[group].push((block, index));
