@@ -48,6 +48,7 @@ enum Command {
 
 fn main() -> ExitCode {
     let result = run(std::env::args_os().collect());
+    command::interrupt::end_if_signalled();
     result.map_or_else(|error| command::announce(&error).0.into(), |()| ExitCode::SUCCESS)
 }
 

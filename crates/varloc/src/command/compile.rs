@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use varloc::{
@@ -13,7 +13,7 @@ use varloc::{
 };
 use varloc_emit::history::Rule;
 
-use super::{Misuse, files, say};
+use super::{Misuse, files, say, threads};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -146,10 +146,6 @@ const RULES: Choices<Rule> = &[
     ("block-end", Rule::BlockEnd),
 ];
 
-/// Room for deeply nested types and scopes. Only the pages that are used cost anything.
-const STACK_BYTES: usize = 64 << 20;
-const MOST_THREADS: usize = 256;
-
 pub(super) fn one_of<T: Copy + Send + Sync>(
     choices: Choices<T>,
 ) -> impl TypedValueParser<Value = T> {
@@ -162,13 +158,6 @@ fn target(triple: &str) -> Result<Target, &'static str> {
     varloc::target_of(triple).ok_or("varloc compiles for wasm32, and for aarch64 with ELF")
 }
 
-/// The threads to compile on: by default, one for each processor.
-pub(super) fn thread_pool(jobs: Option<NonZeroUsize>) -> Result<rayon::ThreadPool> {
-    let threads = jobs.map_or(0, |jobs| jobs.get().min(MOST_THREADS));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
-    pool.build().context("cannot start threads")
-}
-
 pub fn run(arguments: Arguments) -> Result<()> {
     let options = options(&arguments)?;
     let output = output_path(&arguments, &options.emit)?;
@@ -176,11 +165,9 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let log = |message: Message<'_>| {
         say(format_args!("{}{message}", if message.is_warning() { "warning: " } else { "" }));
     };
-    let bytes = thread_pool(arguments.jobs)?.install(|| {
-        let input = files::read_in_parallel(&arguments.input)?;
-        varloc::compile_with_log(&input, &options, log).map_err(|error| blame(&name, &error))
-    })?;
-    files::write(&output, &bytes)
+    let input = files::read(&arguments.input)?;
+    let compiled = threads::run(arguments.jobs, || varloc::compile_with_log(&input, &options, log));
+    files::write(&output, &compiled.map_err(|error| blame(&name, &error))?)
 }
 
 /// An error of the compiler's, in the input called `name`.

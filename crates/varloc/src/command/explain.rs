@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use varloc::explain::{self, Question};
 
-use super::compile::{Generation, blame, thread_pool};
-use super::files;
+use super::compile::{Generation, blame};
+use super::{files, threads};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -45,7 +45,7 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let read_source = &|directory: &Path, file: &Path| read_source(path, directory, file);
     let question = Question { function, variables: variable, read_source };
     let options = generation.options(path);
-    match thread_pool(None)?.install(|| explain::explain(&input, &options, &question)) {
+    match threads::run(None, || explain::explain(&input, &options, &question)) {
         Ok(page) => files::print(&page),
         Err(explain::Error::Compile(error)) => Err(blame(&name, &error)),
         Err(error) => Err(anyhow!("{name}: {error}")),

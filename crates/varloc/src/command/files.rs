@@ -1,14 +1,19 @@
 //! Reads the input and writes the output, either of which may be `-`.
 
-use std::fs;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::{env, fs, iter};
 
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 
+use super::interrupt;
+
 /// How the names of our temporary files and folders start.
 const PREFIX: &str = ".varloc";
+
+/// Linux takes a longer chain of links for a cycle.
+const MOST_LINKS: usize = 40;
 
 pub fn is_standard_stream(path: &Path) -> bool {
     path == Path::new("-")
@@ -26,32 +31,6 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
         false => fs::read(path),
     }
     .with_context(|| format!("cannot read {}", name(path)))
-}
-
-/// As [`read`], on the current pool. A large file's time goes on first touching the memory for it.
-pub fn read_in_parallel(path: &Path) -> Result<Vec<u8>> {
-    #[cfg(unix)]
-    if let Some(bytes) = read_chunks(path) {
-        return Ok(bytes);
-    }
-    read(path)
-}
-
-/// None for anything but a large file that can be read.
-#[cfg(unix)]
-fn read_chunks(path: &Path) -> Option<Vec<u8>> {
-    use std::os::unix::fs::FileExt;
-
-    use rayon::prelude::*;
-
-    const CHUNK: usize = 2 << 20;
-    let metadata =
-        fs::metadata(path).ok().filter(|it| it.is_file() && !is_standard_stream(path))?;
-    let size = u32::try_from(metadata.len()).ok().filter(|&size| size as usize > CHUNK)?;
-    let (file, mut bytes) = (fs::File::open(path).ok()?, vec![0; size as usize]);
-    let chunks = bytes.par_chunks_mut(CHUNK).enumerate();
-    chunks.try_for_each(|(index, chunk)| file.read_exact_at(chunk, (index * CHUNK) as u64).ok())?;
-    Some(bytes)
 }
 
 /// Whether both name one regular file that exists.
@@ -74,6 +53,7 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
         };
     }
     let Some(path) = replaceable(path) else { return fs::write(path, bytes) };
+    let _whole = interrupt::hold_off();
     let create = |name: &Path| fs::File::create_new(name);
     let folder = path.parent().unwrap_or(&path);
     let mut file = tempfile::Builder::new().prefix(PREFIX).make_in(folder, create)?;
@@ -93,22 +73,32 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 /// The place to which a finished file is moved so that `path` names it. A link must stay a link, and
-/// a device or a pipe has no such place.
+/// a device or a pipe has no such place. A relative path stays relative.
 pub fn replaceable(path: &Path) -> Option<PathBuf> {
     if is_standard_stream(path) || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
         return None;
     }
-    fs::canonicalize(path).or_else(|_| std::path::absolute(path)).ok()
+    let follow = |link: &PathBuf| Some(link.with_file_name(fs::read_link(link).ok()?));
+    let mut chain = iter::successors(Some(path.into()), follow).take(MOST_LINKS);
+    // `/dev/stdout` may lead to a file that no longer has a name.
+    chain.find(|place| !place.is_symlink()).filter(|place| place.exists() == path.exists())
 }
 
 /// A temporary folder from which a file can be moved to `place` in one step.
 pub fn folder_beside(place: &Path) -> io::Result<TempDir> {
-    tempfile::Builder::new().prefix(PREFIX).tempdir_in(place.parent().unwrap_or(place))
+    folder_in(place.parent().unwrap_or(place))
 }
 
 /// A folder for files that last as long as the command.
 pub fn scratch() -> Result<TempDir> {
-    tempfile::Builder::new().prefix(PREFIX).tempdir().context("cannot make a temporary folder")
+    folder_in(&env::temp_dir()).context("cannot make a temporary folder")
+}
+
+fn folder_in(parent: &Path) -> io::Result<TempDir> {
+    let mut leftovers = interrupt::hold_off();
+    let folder = tempfile::Builder::new().prefix(PREFIX).tempdir_in(parent)?;
+    leftovers.folders.push(folder.path().into());
+    Ok(folder)
 }
 
 pub fn cannot_write(path: &Path) -> String {

@@ -1,13 +1,16 @@
 //! The subcommands. These modules belong to the command, not to the library.
 
+mod archive;
 mod backend;
 pub mod cargo;
 pub mod cc;
 pub mod compile;
 pub mod explain;
 mod files;
+pub mod interrupt;
 mod process;
 pub mod report;
+mod threads;
 
 use std::fmt::Display;
 use std::io::{self, Write};
@@ -21,6 +24,8 @@ pub struct Misuse(pub String);
 
 /// Prints an error, unless that has been done, and gives its exit status.
 pub fn announce(error: &anyhow::Error) -> Reported {
+    // An error that a signal has caused is not worth a word.
+    interrupt::end_if_signalled();
     if let Some(&Reported(status)) = error.downcast_ref() {
         return Reported(status);
     }

@@ -1,10 +1,13 @@
 //! Runs other programs, never through a shell, and passes on how they ended.
 
-use std::env;
-use std::path::PathBuf;
-use std::process::{Command, ExitStatus};
+use std::io::{self, Read};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use shared_child::SharedChild;
+
+use super::interrupt;
 
 /// The exit status of a failure that has been reported already, by us or by another program.
 #[derive(Debug, thiserror::Error)]
@@ -13,12 +16,33 @@ pub struct Reported(pub u8);
 
 /// Runs a program that reports its own errors.
 pub fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| cannot_start(command))?;
+    let status = status(command).with_context(|| cannot_start(command))?;
     check(command, status)
+}
+
+/// As [`Command::status`]. A signal that ends varloc ends the program first.
+pub fn status(command: &mut Command) -> io::Result<ExitStatus> {
+    start(command)?.wait()
+}
+
+/// As [`status`], and gives what the program wrote on standard error.
+pub fn status_and_messages(command: &mut Command) -> io::Result<(ExitStatus, Vec<u8>)> {
+    let child = start(command.stdout(Stdio::null()).stderr(Stdio::piped()))?;
+    let mut messages = Vec::new();
+    child.take_stderr().expect("it is piped").read_to_end(&mut messages)?;
+    Ok((child.wait()?, messages))
+}
+
+fn start(command: &mut Command) -> io::Result<Arc<SharedChild>> {
+    let mut leftovers = interrupt::hold_off();
+    let child = Arc::new(SharedChild::spawn(command)?);
+    leftovers.child = Some(Arc::clone(&child));
+    Ok(child)
 }
 
 /// Leaves the rest to another program. On Unix it takes this one's place, and so gets its signals.
 pub fn hand_over(command: &mut Command) -> Result<()> {
+    interrupt::end_if_signalled();
     cfg_select! {
         unix => Err(std::os::unix::process::CommandExt::exec(command))
             .with_context(|| cannot_start(command)),
@@ -36,11 +60,4 @@ pub fn check(command: &Command, status: ExitStatus) -> Result<()> {
 
 pub fn cannot_start(command: &Command) -> String {
     format!("cannot start {}", command.get_program().display())
-}
-
-/// Where the path has a program of this name.
-pub fn on_path(name: &str) -> Option<PathBuf> {
-    let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-    let path = env::var_os("PATH")?;
-    env::split_paths(&path).map(|folder| folder.join(&file)).find(|path| path.is_file())
 }

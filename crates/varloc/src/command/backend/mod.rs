@@ -8,8 +8,8 @@ use anyhow::{Result, anyhow};
 use clap::Parser;
 use varloc::{Debugger, Level, Message, Options};
 
-use super::compile::{DEBUGGERS, LEVELS, one_of, thread_pool};
-use super::{Misuse, say};
+use super::compile::{DEBUGGERS, LEVELS, one_of};
+use super::{Misuse, say, threads};
 
 /// The help for [`Settings`], which clap cannot list since they are mixed with another program's.
 macro_rules! settings_help {
@@ -82,7 +82,7 @@ impl Settings {
             Message::NotFollowed(_) if are_flags_to_blame => {}
             _ => warnings.push(message.to_string()),
         };
-        let bytes = thread_pool(None)?.install(|| varloc::compile_with_log(ir, &options, log));
+        let bytes = threads::run(None, || varloc::compile_with_log(ir, &options, log));
         bytes.map(|bytes| Object { bytes, warnings }).map_err(|error| {
             let text = error.to_string();
             match error.place().zip(text.split_once(": ")) {

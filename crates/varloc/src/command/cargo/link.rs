@@ -59,7 +59,7 @@ fn link_to_varloc(alias: &Path) -> io::Result<()> {
 fn linker(invocation: &Invocation) -> &str {
     const CROSS: &str = "aarch64-linux-gnu-gcc";
     invocation.codegen("linker").unwrap_or_else(|| match invocation.triple() {
-        "aarch64-unknown-linux-gnu" if process::on_path(CROSS).is_some() => CROSS,
+        "aarch64-unknown-linux-gnu" if which::which(CROSS).is_ok() => CROSS,
         "wasm32-wasip2" => "wasm-component-ld",
         triple if triple.starts_with("wasm32") || triple.contains("-none") => "rust-lld",
         _ => "cc",

@@ -2,9 +2,8 @@
 //!
 //! varloc runs in three roles. As the command, it starts cargo with itself as the wrapper of
 //! [`rustc`]. As the wrapper, it has rustc write IR, and puts its own object in the place of LLVM's:
-//! in an [`archive`] afterwards, or in a program just before the link, by posing as the [`link`]er.
+//! in an archive afterwards, or in a program just before the link, by posing as the [`link`]er.
 
-mod archive;
 mod invocation;
 mod link;
 mod rustc;

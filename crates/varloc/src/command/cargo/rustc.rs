@@ -7,12 +7,12 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
+use super::SETTINGS;
 use super::invocation::Invocation;
 use super::link::Link;
-use super::{SETTINGS, archive};
 use crate::command::backend::Settings;
 use crate::command::backend::unmet::{DEBUG_INFO_STAYS, NO_LTO, OPTIMISER_ONLY, not_followed};
-use crate::command::{files, process, say};
+use crate::command::{archive, files, process, say};
 
 /// Makes rustc write all of a crate's code as one module, and as IR too.
 const ONE_MODULE: [&str; 5] = [

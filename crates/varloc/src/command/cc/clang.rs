@@ -1,13 +1,13 @@
 //! Finds clang, and asks its driver for a plan.
 
 use std::ffi::OsString;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::{env, fs};
 
+use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result, bail, ensure};
-use varloc::Target;
 
 use super::Mode;
 use super::job::Job;
@@ -53,9 +53,7 @@ impl Clang {
     /// The jobs for the user's `words`, which `overrides` follow. They keep temporaries in `scratch`.
     pub fn plan(&self, words: &[OsString], overrides: &[&str], scratch: &Path) -> Result<Plan> {
         // The driver sees a pipe, so it would not colour the diagnostics of its jobs.
-        let has_colour = io::stderr().is_terminal()
-            && env::var_os("TERM").is_some_and(|term| term != "dumb")
-            && env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+        let has_colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
         let (options, inputs) = words.split_at(end_of_options(words));
         let mut command = self.command();
         command
@@ -68,14 +66,15 @@ impl Clang {
             .envs([("TMPDIR", scratch), ("TMP", scratch)])
             .env(PLANNING, "1")
             .stdin(Stdio::null());
-        let output = command.output().with_context(|| process::cannot_start(&command))?;
-        let plan = Plan::parse(&output.stderr);
+        let ended = process::status_and_messages(&mut command);
+        let (status, messages) = ended.with_context(|| process::cannot_start(&command))?;
+        let plan = Plan::parse(&messages);
         let is_clang = plan.banner.first().is_none_or(|version| version.contains("clang"));
         ensure!(is_clang, "{} is not clang", self.program.display());
         // Before version 17, a driver that only plans ends well whatever it has found.
-        if !output.status.success() || plan.diagnostics.iter().any(|line| is_error(line)) {
+        if !status.success() || plan.diagnostics.iter().any(|line| is_error(line)) {
             plan.print_messages(false);
-            process::check(&command, output.status)?;
+            process::check(&command, status)?;
             bail!(Reported(1));
         }
         Ok(plan)
@@ -83,16 +82,13 @@ impl Clang {
 
     /// Writes the entry that `-MJ` asks for, which is the driver's own work and so not in a plan.
     pub fn write_database(&self, words: &[OsString]) -> Result<()> {
-        if !words.iter().any(|word| word.as_encoded_bytes().starts_with(b"-MJ")) {
-            return Ok(());
-        }
         process::run(self.command().args(["-fdriver-only", "-w"]).args(words))
     }
 }
 
 /// The first `clang`, or else the newest `clang-N`.
 fn search_path() -> Option<PathBuf> {
-    process::on_path("clang").or_else(|| {
+    which::which("clang").ok().or_else(|| {
         let path = env::var_os("PATH")?;
         let entries = env::split_paths(&path).filter_map(|folder| fs::read_dir(folder).ok());
         let versioned = entries.flatten().flatten().filter_map(|entry| {
@@ -112,7 +108,7 @@ fn is_error(diagnostic: &[u8]) -> bool {
 #[derive(Default)]
 pub struct Plan {
     pub jobs: Vec<Job>,
-    triple: Option<String>,
+    triple: String,
     banner: Vec<String>,
     diagnostics: Vec<Vec<u8>>,
 }
@@ -130,7 +126,7 @@ impl Plan {
             text = rest;
             let line = String::from_utf8_lossy(bytes);
             if let Some(triple) = line.strip_prefix("Target: ") {
-                plan.triple = Some(triple.trim_end().into());
+                plan.triple = triple.trim_end().into();
                 let version = plan.diagnostics.pop().unwrap_or_default();
                 plan.banner.push(String::from_utf8_lossy(&version).into());
             }
@@ -142,9 +138,8 @@ impl Plan {
         plan
     }
 
-    /// The target, if it is one of varloc's.
-    pub fn target(&self) -> Option<Target> {
-        varloc::target_of(self.triple.as_ref()?)
+    pub fn triple(&self) -> &str {
+        &self.triple
     }
 
     /// Prints what the driver would have, had it run the jobs.

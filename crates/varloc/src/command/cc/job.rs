@@ -1,13 +1,14 @@
 //! One command of the driver's plan.
 
 use std::ffi::{OsStr, OsString};
+use std::fmt;
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::{fmt, fs};
 
 use anyhow::{Context, Result};
 
+use super::response::{self, os_string, quoted};
 use crate::command::process;
 
 /// A program and its arguments.
@@ -122,13 +123,10 @@ impl Job {
     /// Runs the job. Arguments that are too long for the system go through a file in `scratch`.
     pub fn run(&self, stdin: Stdio, scratch: &Path) -> Result<()> {
         let mut command = Command::new(self.program());
-        let status = match command.args(self.arguments()).stdin(stdin).status() {
+        let status = match process::status(command.args(self.arguments()).stdin(stdin)) {
             Err(error) if error.kind() == ErrorKind::ArgumentListTooLong => {
-                let file = scratch.join("arguments");
-                fs::write(&file, quoted(self.arguments())).context("cannot write arguments")?;
-                let mut word = OsString::from("@");
-                word.push(file);
-                Command::new(self.program()).arg(word).status()
+                let word = response::write(&scratch.join("arguments"), self.arguments())?;
+                process::status(Command::new(self.program()).arg(word))
             }
             status => status,
         };
@@ -148,26 +146,5 @@ impl fmt::Display for Job {
                 false => f.write_str(&String::from_utf8_lossy(&quoted(std::slice::from_ref(word)))),
             }
         })
-    }
-}
-
-/// The form that [`Job::parse`] reads, which is also that of a response file.
-fn quoted(words: &[OsString]) -> Vec<u8> {
-    let mut text = Vec::new();
-    for word in words {
-        text.extend(b" \"");
-        for &byte in word.as_encoded_bytes() {
-            text.extend(b"\"\\$".contains(&byte).then_some(b'\\'));
-            text.push(byte);
-        }
-        text.push(b'"');
-    }
-    text
-}
-
-fn os_string(bytes: Vec<u8>) -> OsString {
-    cfg_select! {
-        unix => std::os::unix::ffi::OsStringExt::from_vec(bytes),
-        _ => String::from_utf8_lossy(&bytes).into_owned().into(),
     }
 }

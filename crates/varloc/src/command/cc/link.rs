@@ -1,42 +1,12 @@
-//! What we add to clang's link.
+//! Keeps an earlier output safe from a link that fails.
 
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context, Result};
-use varloc::{Options, Target};
 
 use super::job::Job;
 use crate::command::files;
-
-/// Debian builds compiler-rt for wasm with a stack protector, whose symbols its wasi-libc lacks.
-/// These are weak and come last, so a C library's own win, and the linker drops them if unused.
-const STACK_PROTECTOR: &str = r#"
-    target triple = "wasm32-unknown-unknown"
-
-    @__stack_chk_guard = weak hidden global i32 -16118528
-
-    define weak hidden void @__stack_chk_fail() {
-      unreachable
-    }
-"#;
-
-/// The job, with what its run-time library needs. varloc calls that library in places where LLVM
-/// doesn't, and a program that clang links must link here too.
-pub fn completed(job: &Job, target: Option<Target>, scratch: &Path) -> Result<Job> {
-    let mut job = job.clone();
-    let has_builtins = job.arguments().iter().any(|word| {
-        let name = Path::new(word).file_name().unwrap_or_default();
-        name.as_encoded_bytes().starts_with(b"libclang_rt.builtins")
-    });
-    if target == Some(Target::Wasm32) && has_builtins {
-        let path = scratch.join("stack-protector.o");
-        let object = varloc::compile(STACK_PROTECTOR.as_bytes(), &Options::default())?;
-        files::write(&path, &object)?;
-        job.push(path);
-    }
-    Ok(job)
-}
 
 /// Has `run` make the job's output in a new folder, and moves it into place once it is whole.
 /// Linkers delete an earlier output before they know that they can write a new one.
@@ -51,12 +21,20 @@ pub fn staged(job: &Job, run: impl FnOnce(&Job) -> Result<()>) -> Result<()> {
     };
     let cannot_write = || files::cannot_write(&output);
     let folder = files::folder_beside(&place).with_context(cannot_write)?;
+    // lld can't write in a folder with `%` in its path, so we name no more folders than the user did.
+    let spelt = place.with_file_name(folder.path().file_name().with_context(cannot_write)?);
     // The name stays, because a wasm module records it.
-    let staged = folder.path().join(output.file_name().with_context(cannot_write)?);
-    run(&job.with_output(&staged))?;
-    // Asked only for its version, a linker writes nothing.
-    if staged.exists() {
-        fs::rename(staged, place).with_context(cannot_write)?;
-    }
-    Ok(())
+    run(&job.with_output(&spelt.join(output.file_name().with_context(cannot_write)?)))?;
+    move_out(folder.path(), &output, &place).with_context(cannot_write)
+}
+
+/// A linker may name further files after its output, or write none, as when asked for its version.
+fn move_out(folder: &Path, output: &Path, place: &Path) -> io::Result<()> {
+    fs::read_dir(folder)?.try_for_each(|entry| {
+        let name = entry?.file_name();
+        match Some(&*name) == output.file_name() {
+            true => fs::rename(folder.join(name), place),
+            false => fs::rename(folder.join(&name), place.with_file_name(&name)),
+        }
+    })
 }

@@ -7,6 +7,8 @@ mod clang;
 mod flags;
 mod job;
 mod link;
+mod protector;
+mod response;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -17,12 +19,13 @@ use std::process::Stdio;
 use anyhow::{Context, Result, bail};
 
 use super::backend::unmet::not_followed;
-use super::backend::{Object, Settings, end_of_options, settings_help};
+use super::backend::{Object, Settings, settings_help};
 use super::process::Reported;
 use super::{Misuse, announce, files, process, say};
 use clang::{Clang, Plan};
 use flags::Request;
 use job::{Job, Kind};
+use response::CommandLine;
 
 const HELP: &str = concat!(
     settings_help!("clang"),
@@ -53,23 +56,25 @@ pub enum Mode {
     Cxx,
 }
 
-pub fn run(Arguments { mut words }: Arguments, mode: Mode) -> Result<()> {
-    let settings = Settings::of_words(Settings::extract(&mut words))?;
+pub fn run(Arguments { words }: Arguments, mode: Mode) -> Result<()> {
+    let line = CommandLine::read(words)?;
+    let settings = Settings::of_words(&line.ours)?;
     let clang = Clang::find(mode)?;
-    let has = |flag| words[..end_of_options(&words)].iter().any(|word| word == flag);
+    let has = |flag| line.options.iter().any(|word| word == flag);
+    let words = &line.words;
     if has("--version") {
         // Build systems know a compiler by the first line, and must take this one for clang.
-        process::run(clang.command().args(&words))?;
+        process::run(clang.command().args(words))?;
         let _ = writeln!(io::stdout(), "Back end: varloc {}", env!("CARGO_PKG_VERSION"));
         return Ok(());
     }
     let scratch = files::scratch()?;
-    let plan = clang.plan(&words, &[], scratch.path())?;
+    let plan = clang.plan(words, &[], scratch.path())?;
     let is_all_clangs = plan.jobs.iter().all(|job| job.kind() == Kind::Clangs);
     let is_dry_run = has("-###") || has("-fdriver-only");
     if is_dry_run || is_all_clangs && flags::countermands(&plan).is_empty() {
         drop(scratch);
-        return process::hand_over(clang.command().args(&words));
+        return line.hand_over(clang.command());
     }
 
     let is_verbose = has("-v") || has("--verbose");
@@ -89,9 +94,11 @@ pub fn run(Arguments { mut words }: Arguments, mode: Mode) -> Result<()> {
     if has("--wasm-opt") {
         session.warn(not_followed("--wasm-opt", "wasm-opt would spoil the locations"));
     }
-    let plan = if added.is_empty() { plan } else { clang.plan(&words, &added, scratch.path())? };
+    let plan = if added.is_empty() { plan } else { clang.plan(words, &added, scratch.path())? };
     plan.print_messages(is_verbose);
-    clang.write_database(&words)?;
+    if line.options.iter().any(|word| word.as_encoded_bytes().starts_with(b"-MJ")) {
+        clang.write_database(words)?;
+    }
     session.run(&plan)
 }
 
@@ -129,7 +136,7 @@ impl Session<'_> {
             Kind::Clangs => self.start(job),
             Kind::WasmOpt => Ok(()),
             Kind::Tool => {
-                let job = link::completed(job, plan.target(), self.scratch)?;
+                let job = protector::completed(job, plan.triple(), self.scratch)?;
                 link::staged(&job, |job| self.start(job)).inspect_err(|error| {
                     if let Some(status) = error.downcast_ref::<Reported>() {
                         say(format_args!(
@@ -184,18 +191,18 @@ impl Session<'_> {
             say(job);
         }
         let stdin = match job.kind() != Kind::Tool && files::is_standard_stream(job.input()) {
-            true => self.standard_input().context("cannot read standard input")?.into(),
+            true => self.standard_input()?.into(),
             false => Stdio::inherit(),
         };
         job.run(stdin, self.scratch)
     }
 
-    fn standard_input(&mut self) -> io::Result<File> {
+    fn standard_input(&mut self) -> Result<File> {
         let path = self.scratch.join("standard-input");
         if self.input.is_none() {
-            io::copy(&mut io::stdin(), &mut File::create(&path)?)?;
+            files::write(&path, &files::read(Path::new("-"))?)?;
         }
-        File::open(self.input.insert(path))
+        File::open(self.input.insert(path)).context("cannot read standard input")
     }
 
     fn warn(&mut self, warning: String) {

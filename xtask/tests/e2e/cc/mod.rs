@@ -1,5 +1,9 @@
 //! `varloc cc` and `varloc c++` do what clang does with the same arguments, or say what differs.
 
+mod protector;
+mod signals;
+mod system;
+
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 

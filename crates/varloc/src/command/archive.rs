@@ -1,6 +1,4 @@
-//! Replaces one member of an archive that rustc wrote, which is in GNU's format.
-//!
-//! The new member defines the symbols that the old one did, so the index needs only new offsets.
+//! Archives in GNU's format, which is the one that rustc writes for both targets.
 
 use std::ops::Range;
 
@@ -25,7 +23,21 @@ impl Member<'_> {
     }
 }
 
-/// The archive, with `data` in the member whose name ends in `suffix`.
+/// An archive of one object, which a linker takes only if it needs `symbol`.
+pub fn of_member(name: &str, data: &[u8], symbol: &str) -> Vec<u8> {
+    let member = |name: &str, data: &[u8]| {
+        let header = format!("{name:<16}{:<12}{:<6}{:<6}{:<8}{:<10}`\n", 0, 0, 0, 644, data.len());
+        [header.as_bytes(), data, &b"\n"[..data.len() % 2]].concat()
+    };
+    let index = |start: usize| {
+        let numbers = [1, start as u32].map(u32::to_be_bytes);
+        member("/", &[numbers.as_flattened(), symbol.as_bytes(), b"\0"].concat())
+    };
+    [MAGIC, &index(MAGIC.len() + index(0).len()), &member(&format!("{name}/"), data)].concat()
+}
+
+/// The archive, with `data` in the member whose name ends in `suffix`. That must define the symbols
+/// that the old member did, so the index needs only new offsets.
 pub fn with_member(archive: &[u8], suffix: &str, data: &[u8]) -> Result<Vec<u8>> {
     let members = members(archive).context("it is not an archive in GNU's format")?;
     let long_names = members.iter().find(|member| member.name == "//");

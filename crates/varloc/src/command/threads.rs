@@ -1,0 +1,50 @@
+//! The threads on which a command compiles: as many of those wanted as the system allows.
+
+use std::num::NonZeroUsize;
+use std::sync::mpsc;
+use std::{io, thread};
+
+use rayon::{ThreadBuilder, ThreadPoolBuilder};
+
+/// Room for deeply nested types and scopes. Only the pages that are used cost any memory.
+const STACK_BYTES: usize = 64 << 20;
+const MOST_THREADS: usize = 256;
+
+/// Does `work` in a pool of at most `jobs` threads: by default, one for each processor.
+pub fn run<R: Send>(jobs: Option<NonZeroUsize>, work: impl FnOnce() -> R + Send) -> R {
+    let wanted = jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
+    // A pool fails as a whole if one of its threads does, so they start first and join it later.
+    let start = |_| {
+        let (sender, receiver) = mpsc::channel();
+        let thread = thread::Builder::new().stack_size(STACK_BYTES);
+        Some((sender, thread.spawn(move || receiver.recv().map(ThreadBuilder::run)).ok()?))
+    };
+    let threads: Vec<_> = (0..wanted.min(most_threads())).map_while(start).collect();
+    if threads.is_empty() {
+        return run_alone(work);
+    }
+    let pool = ThreadPoolBuilder::new().num_threads(threads.len()).spawn_handler(|worker| {
+        threads[worker.index()].0.send(worker).map_err(|_| io::ErrorKind::BrokenPipe.into())
+    });
+    let result = pool.build().expect("each thread is waiting").install(work);
+    // They count against the same limit as the next process does.
+    threads.into_iter().for_each(|(_, thread)| drop(thread.join()));
+    result
+}
+
+fn run_alone<R>(work: impl FnOnce() -> R) -> R {
+    // This fails only if it has been done before.
+    let _ = ThreadPoolBuilder::new().num_threads(1).use_current_thread().build_global();
+    work()
+}
+
+/// Under a limit on address space, stacks get an eighth of it. The C library takes as much again for
+/// the threads' heaps, and the compilation needs the rest.
+fn most_threads() -> usize {
+    let limits = cfg_select! {
+        unix => [rlimit::Resource::AS, rlimit::Resource::DATA].map(|it| it.get_soft().ok()),
+        _ => [None::<u64>],
+    };
+    let threads = limits.into_iter().flatten().map(|bytes| bytes / 8 / STACK_BYTES as u64);
+    threads.fold(MOST_THREADS as u64, u64::min) as usize
+}
