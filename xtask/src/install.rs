@@ -26,6 +26,7 @@ const PACKAGES: &[&str] = &[
     "lldb-22",
     "llvm-14",
     "llvm-22",
+    "llvm-22-dev",
     "make",
     "python3-lldb-22",
     "python3-pip",

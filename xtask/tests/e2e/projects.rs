@@ -108,7 +108,7 @@ fn cargo_builds_a_project_with_dependencies() -> Result<()> {
     check_units(&module)?;
 
     let release = build_for(Target::Aarch64, &["--release"])?;
-    assert!(release.stderr.contains("`lto` is not followed"), "{}", release.stderr);
+    assert!(release.stderr.contains("-C lto is not followed"), "{}", release.stderr);
     release.success()?;
     let program = output(Target::Aarch64, "release/survey");
     assert_eq!(Build::new("project-cargo", Target::Aarch64)?.run(&program)?, "12\n");
@@ -137,6 +137,41 @@ fn cargo_builds_a_project_with_dependencies() -> Result<()> {
     assert!(fallback.stderr.contains("rustc compiles it instead"), "{}", fallback.stderr);
     fallback.success()?;
     assert!(fs::read(&program)? != earlier);
+    Ok(())
+}
+
+#[test]
+fn cargo_drops_none_of_rustcs_options_in_silence() -> Result<()> {
+    let project = Build::new("project-options", Target::Aarch64)?;
+    let manifest = "[workspace]\n[package]\nname = 'x'\nedition = '2024'\n\
+        [[bin]]\nname = 'x'\npath = 'x.rs'";
+    project.write("Cargo.toml", manifest)?;
+    project.write("x.rs", "fn main() {}")?;
+    let triple = Target::Aarch64.rust_triple();
+    let cargo = Rust::get()?.provide(tool(project::varloc()?, &project))?;
+    let cargo = cargo.env("CARGO_TARGET_DIR", "out").args(["cargo", "rustc", "--target", triple]);
+    let build = |args: &str| project.try_step(&cargo.clone().args(args.split(' ')));
+
+    for option in [
+        "--emit=asm",
+        "-C relocation-model=ropi",
+        "-C split-debuginfo=packed",
+        "-C llvm-args=-aarch64-mark-bti-property",
+    ] {
+        let output = build(&format!("-- {option}"))?;
+        let message = format!("error: crate `x`: {option} is unsupported");
+        assert!(!output.status.success() && output.stderr.contains(&message), "{}", output.stderr);
+    }
+
+    let harmless = build("-- -Cllvm-args=--inline-threshold=5 -Csplit-debuginfo=unpacked")?;
+    let warnings: Vec<_> = harmless.stderr.lines().filter(|it| it.contains("warning")).collect();
+    assert!(matches!(warnings[..], [only] if only.contains("unpacked is not")), "{warnings:?}");
+    harmless.success()?;
+
+    let packed = "--config=profile.dev.split-debuginfo='packed'";
+    let linker = "-Clinker=aarch64-linux-gnu-gcc";
+    build(&format!("--varloc-fallback {packed} -- {linker}"))?.success()?;
+    assert!(project.dir().join("out/varloc").join(triple).join("debug/x.dwp").exists());
     Ok(())
 }
 

@@ -1,5 +1,6 @@
 //! `varloc cc` and `varloc c++` do what clang does with the same arguments, or say what differs.
 
+mod flags;
 mod protector;
 mod signals;
 mod system;
@@ -152,46 +153,6 @@ fn all_but_code_comes_from_clang() -> Result<()> {
     let unlinked = folder.try_cc("main.o")?;
     assert!(unlinked.status.code() == Some(1) && unlinked.stderr.contains("`scale'"));
     assert_eq!(folder.try_cc("-c scale.c -o ./scale.c")?.status.code(), Some(2));
-    Ok(())
-}
-
-#[test]
-fn no_flag_is_dropped_in_silence() -> Result<()> {
-    use Target::{Aarch64, Wasm32};
-    for (target, flag, start, word) in [
-        (Aarch64, "-flto", "warning", "-flto"),
-        (Wasm32, "-flto=thin", "warning", "-flto"),
-        (Aarch64, "-gsplit-dwarf", "warning", "-gsplit-dwarf"),
-        (Aarch64, "-mbranch-protection=standard", "warning", "-mbranch-protection"),
-        (Aarch64, "-fzero-call-used-regs=all", "warning", "-fzero-call-used-regs"),
-        (Aarch64, "-mllvm -enable-misched", "warning", "-enable-misched"),
-        (Wasm32, "-msimd128", "warning", "-msimd128"),
-        (Wasm32, "-fPIC", "warning", "-fPIC"),
-        (Wasm32, "-mcpu=mvp", "warning", "-mcpu=mvp"),
-        (Wasm32, "-pthread", "error", "-pthread"),
-        (Aarch64, "-S", "error", "-S"),
-        (Aarch64, "-save-temps", "error", "-save-temps"),
-        (Aarch64, "-mgeneral-regs-only", "error", "-mgeneral-regs-only"),
-        (Aarch64, "-ffixed-x20", "error", "-ffixed-x"),
-        (Aarch64, "-femulated-tls", "error", "-femulated-tls"),
-        (Aarch64, "--target=x86_64-linux-gnu", "error", "--target=wasm32-wasi"),
-    ] {
-        let folder = Folder::new("flags", target)?;
-        let action = if flag == "-S" { "" } else { "-c" };
-        let Output { status, stderr, .. } =
-            folder.try_cc(&format!("-g {action} scale.c {flag}"))?;
-        assert!(stderr.starts_with(start) && stderr.contains(word), "{flag}: {stderr}");
-        if start == "warning" {
-            assert!(status.success() && stderr.lines().count() == 1, "{flag}: {stderr}");
-            assert_eq!(folder.units("scale.o")?, ["scale.c"], "{flag}");
-        } else {
-            assert!(status.code() == Some(1) && !folder.has("scale.o"), "{flag}");
-        }
-    }
-    let folder = Folder::new("flags", Aarch64)?;
-    folder.cc("-c scale.c -flto -fno-lto -mbranch-protection=none")?;
-    folder.cc("-c scale.c -flto -w")?;
-    assert_eq!(folder.try_cc("-c scale.c --varloc-unknown")?.status.code(), Some(2));
     Ok(())
 }
 

@@ -1,15 +1,17 @@
 //! varloc in the place of another compiler's back end: what `cc` and `cargo` share.
 
-pub mod unmet;
+pub mod llvm;
+pub mod request;
 
 use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 use clap::Parser;
-use varloc::{Debugger, Level, Message, Options};
+use varloc::{Debugger, Level, Message};
 
 use super::compile::{DEBUGGERS, LEVELS, one_of};
 use super::{Misuse, say, threads};
+use request::Request;
 
 /// The help for [`Settings`], which clap cannot list since they are mixed with another program's.
 macro_rules! settings_help {
@@ -65,23 +67,13 @@ impl Settings {
         })
     }
 
-    /// Compiles the IR that a front end wrote, for flags that have earned these `warnings`. An error
-    /// has its place last, since nobody has seen the IR.
-    pub fn compile(
-        &self,
-        ir: &[u8],
-        mut options: Options,
-        mut warnings: Vec<String>,
-    ) -> Result<Object> {
+    /// Compiles the IR that a front end wrote. An error has its place last, since nobody has seen the IR.
+    pub fn compile(&self, ir: &[u8], request: Request) -> Result<Object> {
+        let Request { mut options, mut warnings } = request;
         options.level = self.level.unwrap_or(options.level);
         options.debugger = self.debugger.unwrap_or_default();
         options.verify = self.verify;
-        // A request in the IR mostly comes from a flag, whose warning names it better.
-        let are_flags_to_blame = !warnings.is_empty();
-        let log = |message: Message<'_>| match message {
-            Message::NotFollowed(_) if are_flags_to_blame => {}
-            _ => warnings.push(message.to_string()),
-        };
+        let log = |message: Message<'_>| warnings.push(message.to_string());
         let bytes = threads::run(None, || varloc::compile_with_log(ir, &options, log));
         bytes.map(|bytes| Object { bytes, warnings }).map_err(|error| {
             let text = error.to_string();

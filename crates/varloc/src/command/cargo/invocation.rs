@@ -1,14 +1,12 @@
-//! What cargo asks of rustc for one crate, and the object that varloc makes for it.
+//! What cargo asks of rustc for one crate, and the IR that rustc writes for it.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
-use varloc::{DwarfVersion, Level, Options, Target};
-
-use crate::command::backend::{Object, Settings, unmet};
+use anyhow::{Context, Result};
+use varloc::Target;
 
 /// rustc's arguments.
 pub struct Invocation {
@@ -52,16 +50,42 @@ impl Invocation {
         self.values(name).last()
     }
 
-    /// Whether a list such as `--emit=dep-info,link` has this item.
-    pub fn lists(&self, name: &str, item: &str) -> bool {
-        self.values(name).flat_map(|list| list.split(',')).any(|it| it == item)
+    pub fn has(&self, flag: &str) -> bool {
+        self.words.iter().any(|word| word == flag)
     }
 
-    /// The last value of a `-C` option, which is empty if it has none.
-    pub fn codegen(&self, key: &str) -> Option<&str> {
-        let settings = self.values("--codegen").chain(self.values("-C"));
-        let pairs = settings.map(|setting| setting.split_once('=').unwrap_or((setting, "")));
-        pairs.filter(|(name, _)| name.replace('_', "-") == key).map(|(_, value)| value).last()
+    /// Whether a list such as `--emit=dep-info,obj=PATH` has this item.
+    pub fn lists(&self, name: &str, item: &str) -> bool {
+        let mut items = self.values(name).flat_map(|list| list.split(','));
+        items.any(|it| it.split('=').next() == Some(item))
+    }
+
+    /// Each `KEY=VALUE` of the options with these `names`. The value is empty if there is none.
+    fn settings<'a>(&'a self, names: &'a [&str]) -> impl Iterator<Item = (String, &'a str)> {
+        names.iter().flat_map(|name| self.values(name)).map(|setting| {
+            let (key, value) = setting.split_once('=').unwrap_or((setting, ""));
+            (key.replace('_', "-"), value)
+        })
+    }
+
+    /// The last setting of each key, as `KEY=VALUE` or `KEY`.
+    pub fn last_settings(&self, names: &[&str]) -> Vec<String> {
+        let last: BTreeMap<_, _> = self.settings(names).collect();
+        let join = |(key, value): (String, &str)| match value {
+            "" => key,
+            _ => format!("{key}={value}"),
+        };
+        last.into_iter().map(join).collect()
+    }
+
+    /// Each value of a `-C` option.
+    pub fn each_codegen<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        self.settings(&["--codegen", "-C"]).filter(move |it| it.0 == key).map(|(_, value)| value)
+    }
+
+    /// The last value of a `-C` option.
+    pub fn codegen<'a>(&'a self, key: &'a str) -> Option<&'a str> {
+        self.each_codegen(key).last()
     }
 
     /// Whether this makes code for the target, and is no query, check or crate for the host.
@@ -94,7 +118,7 @@ impl Invocation {
 
     /// Whether rustc will run a linker.
     pub fn links(&self) -> bool {
-        self.words.iter().any(|word| word == "--test")
+        self.has("--test")
             || self.value("--crate-type").is_none()
             || ["bin", "cdylib", "dylib"].iter().any(|crate_type| self.makes(crate_type))
     }
@@ -115,45 +139,19 @@ impl Invocation {
         let text = fs::read_to_string(&path);
         text.map(Ir).with_context(|| format!("cannot read {}", path.display()))
     }
-
-    pub fn compile(&self, ir: &Ir, settings: &Settings) -> Result<Object> {
-        let mut warnings = Vec::new();
-        for feature in ir.features() {
-            let Some(unmet) = unmet::of_feature(feature) else { continue };
-            let message = unmet.message(&format!("the target feature `{feature}`"));
-            if unmet.is_essential {
-                bail!(message);
-            }
-            warnings.push(message);
-        }
-        let mut options = Options::default();
-        options.target = Some(self.target()?);
-        let is_optimised = self.words.iter().any(|word| word == "-O")
-            || self.codegen("opt-level").is_some_and(|level| level != "0");
-        options.level = if is_optimised { Level::Optimised } else { Level::Fast };
-        if self.codegen("dwarf-version") == Some("5") {
-            options.dwarf_version = DwarfVersion::V5;
-        }
-        // rustc has the linker drop whatever is not used.
-        (options.function_sections, options.data_sections) = (true, true);
-        settings.compile(ir.0.as_bytes(), options, warnings)
-    }
 }
 
 /// A crate's IR.
 pub struct Ir(String);
 
 impl Ir {
+    pub fn as_bytes(&self) -> &[u8] {
+        self.0.as_bytes()
+    }
+
     /// How the name of LLVM's object for the same code ends.
     pub fn object_suffix(&self) -> Result<String> {
         let unit = self.0.lines().find_map(|line| line.strip_prefix("source_filename = "));
         Ok(format!(".{}.rcgu.o", unit.context("rustc's IR has no name")?.trim_matches('"')))
-    }
-
-    /// The features of the target, of the command line and of single functions.
-    fn features(&self) -> BTreeSet<&str> {
-        let groups = self.0.lines().filter(|line| line.starts_with("attributes #"));
-        let lists = groups.filter_map(|line| line.split_once("\"target-features\"=\""));
-        lists.filter_map(|(_, rest)| rest.split('"').next()).flat_map(|it| it.split(',')).collect()
     }
 }

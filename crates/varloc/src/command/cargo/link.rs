@@ -10,6 +10,7 @@ use std::{env, fs, io};
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
+use super::flags;
 use super::invocation::Invocation;
 use crate::command::backend::{Object, Settings};
 use crate::command::{files, process};
@@ -78,7 +79,7 @@ pub fn run(scratch: &Path, arguments: &[OsString], settings: &Settings) -> Resul
     let invocation = Invocation::new(&[file])?;
     let ir = invocation.ir()?;
     // The wrapper will meet the same error, and can show it without rustc's account of the link.
-    match invocation.compile(&ir, settings) {
+    match settings.compile(ir.as_bytes(), flags::request(&invocation)?) {
         Ok(object) => {
             replace_object(&invocation, &ir.object_suffix()?, &object.bytes)?;
             files::write(&scratch.join(OBJECT), &object.bytes)?;

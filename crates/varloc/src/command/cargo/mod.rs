@@ -4,6 +4,7 @@
 //! [`rustc`]. As the wrapper, it has rustc write IR, and puts its own object in the place of LLVM's:
 //! in an archive afterwards, or in a program just before the link, by posing as the [`link`]er.
 
+mod flags;
 mod invocation;
 mod link;
 mod rustc;

@@ -7,11 +7,11 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::SETTINGS;
 use super::invocation::Invocation;
 use super::link::Link;
+use super::{SETTINGS, flags};
 use crate::command::backend::Settings;
-use crate::command::backend::unmet::{DEBUG_INFO_STAYS, NO_LTO, OPTIMISER_ONLY, not_followed};
+use crate::command::backend::request::Request;
 use crate::command::{archive, files, process, say};
 
 /// Makes rustc write all of a crate's code as one module, and as IR too.
@@ -31,11 +31,18 @@ pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Resu
         return process::hand_over(&mut rustc);
     }
     let name = format!("crate `{}`", invocation.name());
-    if let Err(cause) = invocation.target() {
-        settings.fall_back(&name, &cause, "rustc")?;
-        process::run(&mut rustc)?;
-        return depend_on_settings(&invocation);
-    }
+    let request = match flags::request(&invocation) {
+        Ok(request) => request,
+        Err(cause) => {
+            settings.fall_back(&name, &cause, "rustc")?;
+            // On our targets, the crate's dependencies may be ours, which have no bitcode for LTO.
+            if invocation.target().is_ok() {
+                rustc.args(["-Clto=off", "-Clinker-plugin-lto=no"]);
+            }
+            process::run(&mut rustc)?;
+            return depend_on_settings(&invocation);
+        }
+    };
 
     // With this LTO, rustc's object is only bitcode, so LLVM generates no code for nothing. But all
     // else than an rlib also gets an object with the allocator's shims, for which rustc writes no IR.
@@ -44,7 +51,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Resu
     rustc.arg(if skips_llvm { "-Clinker-plugin-lto=yes" } else { "-Clinker-plugin-lto=no" });
     let link = invocation.links().then(|| Link::intercept(&invocation, &mut rustc)).transpose()?;
     let result = process::run(&mut rustc)
-        .and_then(|()| replace_code(&invocation, &name, link.as_ref(), settings));
+        .and_then(|()| replace_code(&invocation, &name, request, link.as_ref(), settings));
     if !invocation.lists("--emit", "llvm-ir") {
         let _ = fs::remove_file(invocation.output("", "ll"));
     }
@@ -55,6 +62,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Resu
 fn replace_code(
     invocation: &Invocation,
     name: &str,
+    request: Request,
     link: Option<&Link>,
     settings: &Settings,
 ) -> Result<()> {
@@ -64,13 +72,13 @@ fn replace_code(
         ir => ir?,
     };
     let linked = link.and_then(Link::object);
-    let object = match linked.map_or_else(|| invocation.compile(&ir, settings), Ok) {
+    let object = match linked.map_or_else(|| settings.compile(ir.as_bytes(), request), Ok) {
         Ok(object) => object,
         Err(cause) => return settings.fall_back(name, &cause, "rustc"),
     };
     // Every dependency would repeat these.
     if env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
-        for warning in overridden(invocation).chain(object.warnings) {
+        for warning in object.warnings {
             say(format_args!("warning: {name}: {warning}"));
         }
     }
@@ -85,16 +93,6 @@ fn archives(invocation: &Invocation) -> impl Iterator<Item = PathBuf> {
     let rlib = (invocation.makes("lib") || invocation.makes("rlib")).then_some("rlib");
     let staticlib = invocation.makes("staticlib").then_some("a");
     rlib.into_iter().chain(staticlib).map(|extension| invocation.output("lib", extension))
-}
-
-/// Warnings for the options that [`ONE_MODULE`] takes back, or that are for LLVM's back end.
-fn overridden(invocation: &Invocation) -> impl Iterator<Item = String> {
-    [("lto", NO_LTO), ("split-debuginfo", DEBUG_INFO_STAYS), ("llvm-args", OPTIMISER_ONLY)]
-        .into_iter()
-        .filter(|(key, _)| {
-            invocation.codegen(key).is_some_and(|it| !["off", "no", "n", "false"].contains(&it))
-        })
-        .map(|(key, instead)| not_followed(&format!("`{key}`"), instead))
 }
 
 /// Adds [`SETTINGS`] to the list of what the crate was made from.

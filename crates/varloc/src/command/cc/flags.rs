@@ -1,100 +1,103 @@
 //! What a job asks of the back end apart from its IR.
 //!
 //! The driver has reduced the user's flags to one spelling each, and left out those that later ones
-//! cancel. Each that bears on code generation becomes an option, a warning or an error here.
+//! cancel. Nearly all act on the front end or the optimiser, and so through the IR. The rest fill
+//! LLVM's `TargetOptions` and `MCTargetOptions`, and a test goes through the fields of those.
 
 use anyhow::{Context, Result, bail};
-use varloc::{DwarfVersion, Level, Options, Target, WasmAbi, WasmEh};
+use varloc::{DwarfVersion, Level, WasmAbi, WasmEh};
 
-use super::clang::Plan;
 use super::job::{Job, Kind};
-use crate::command::backend::unmet::{
-    self, DEBUG_INFO_STAYS, NO_LTO, NOT_HARDENED, OPTIMISER_ONLY, Unmet, WASM_BASELINE,
-    not_followed, refuse, warn,
+use super::severity::Severity;
+use crate::command::backend::llvm;
+use crate::command::backend::request::Verdict::{Met, Refuse, Warn};
+use crate::command::backend::request::{
+    DEBUG_INFO_STAYS, INIT_ARRAY, NATIVE_TLS, NO_BASE_REGISTER, NO_SIZES, OWN_LAYOUT, PLAIN_DWARF,
+    Request, Table, is_among, verdict,
 };
 
-/// Flags that change the driver's plan, each with the flag that takes it back.
-const COUNTERMANDED: &[(&str, &[Unmet])] = &[
-    ("-fno-lto", &[warn("-flto*", "-flto", NO_LTO)]),
-    ("-gno-split-dwarf", &[warn("-split-dwarf-file", "-gsplit-dwarf", DEBUG_INFO_STAYS)]),
+/// Flags whose value is the next word. [`flags`] joins the two with `=`.
+const PAIRED: [&str; 4] = ["-exception-model", "-mllvm", "-mrelocation-model", "-target-abi"];
+
+#[rustfmt::skip]
+const FLAGS: &Table = &[
+    // The ABI, or the program's behaviour.
+    (&["-target-abi=aapcs", "-target-abi=mvp"], Met),
+    (&["-target-abi"], Refuse("varloc follows the target's usual calling convention")),
+    (&["-exception-model=dwarf", "-exception-model=wasm", "-exception-model=none"], Met),
+    (&["-exception-model"], Refuse("varloc follows the target's usual way of unwinding")),
+    (&["-mrelocation-model=ropi*", "-mrelocation-model=rwpi"], Refuse(NO_BASE_REGISTER)),
+    (&["-femulated-tls"], Refuse(NATIVE_TLS)),
+    (&["-mtls-size=32", "-mtls-size=48"], Refuse("varloc's code reaches 16 MiB of thread locals")),
+    (&["-fno-use-init-array"], Refuse(INIT_ARRAY)),
+    (&["-fno-zero-initialized-in-bss"], Refuse("variables that start as zeros go in .bss")),
+    (&["-fseparate-named-sections"], Refuse("symbols that name one section share it")),
+    (&["-fjmc"], Refuse("varloc adds no calls for the debugger")),
+    // Files and sections that other tools read.
+    (&["-split-dwarf-output"], Refuse("varloc writes no .dwo file")),
+    (&["-stack-usage-file", "-fstack-size-section"], Refuse(NO_SIZES)),
+    (&["-fembed-bitcode=off"], Met),
+    (
+        &[
+            "-fbasic-block-address-map", "-fbasic-block-sections=labels", "-fembed-bitcode",
+            "-fexperimental-call-graph-section", "--gsframe",
+        ],
+        Refuse("varloc writes no such section"),
+    ),
+    // Newer drivers name the file. Older ones would put it beside the IR.
+    (&["-ftime-trace=*"], Met),
+    (&["-ftime-trace"], Refuse("this clang would not write it beside the object")),
+    // Layout.
+    (&["-fbasic-block-sections=none"], Met),
+    (
+        &[
+            "-falign-loops", "-fbasic-block-sections", "-fno-unique-section-names",
+            "-fpartition-static-data-sections", "-fsplit-machine-functions",
+        ],
+        Warn(OWN_LAYOUT),
+    ),
+    (&["--crel"], Warn("relocations have their usual form")),
+    // The form of the debug info.
+    (&["-split-dwarf-file"], Warn(DEBUG_INFO_STAYS)),
+    (&["--compress-debug-sections=z*"], Warn("only the linker compresses debug info")),
+    (&["-fforce-dwarf-frame"], Warn("the rules for unwinding are in .eh_frame")),
+    (&["-gstrict-dwarf"], Warn("varloc's DWARF 4 has GNU's entries for calls")),
+    (
+        &[
+            "-debug-info-macro", "-dwarf-version=2", "-dwarf-version=3", "-gcodeview", "-gdwarf64",
+            "-gembed-source", "-ggnu-pubnames", "-gpubnames",
+        ],
+        Warn(PLAIN_DWARF),
+    ),
 ];
 
-/// Flags whose value is the next word. The tables have the two with a space between.
-const PAIRED: [&str; 5] =
-    ["-mllvm", "-mrelocation-model", "-target-abi", "-target-cpu", "-target-feature"];
-
-const NO_CALLS: &str = "varloc adds no calls to a function";
-const NO_SIZES: &str = "varloc does not report the sizes of frames";
-const PLAIN_DWARF: &str = "varloc writes plain DWARF 4 or 5";
-const OWN_LAYOUT: &str = "varloc lays out code in its own way";
-const NO_JUMPS: &str = "varloc has no such lowering of exceptions or `setjmp`";
-
-const UNMET: &[Unmet] = &[
-    // The program would be wrong.
-    refuse("-femulated-tls", "-femulated-tls", "varloc uses the target's own thread locals"),
-    refuse("-mcmodel=large", "-mcmodel=large", "varloc's code reaches 4 GiB"),
-    refuse("-mtls-size=32", "-mtls-size=32", "varloc's code reaches 16 MiB of thread locals"),
-    refuse("-mtls-size=48", "-mtls-size=48", "varloc's code reaches 16 MiB of thread locals"),
-    refuse("-fno-use-init-array", "-fno-use-init-array", "constructors go in .init_array"),
-    refuse("-no-implicit-float", "-mno-implicit-float", "varloc may use any register"),
-    refuse("-target-abi aapcs-soft", "-mabi=aapcs-soft", "varloc follows AAPCS64"),
-    refuse("-target-abi darwinpcs", "-mabi=darwinpcs", "varloc follows AAPCS64"),
-    refuse("-mstack-alignment=*", "-mstack-alignment", "the stack is aligned to 16 bytes"),
-    refuse("-fptrauth-*", "-fptrauth-*", NOT_HARDENED),
-    refuse("-fsanitize=memtag*", "-fsanitize=memtag", NOT_HARDENED),
-    refuse("-mllvm -wasm-enable-sjlj*", "-wasm-enable-sjlj", NO_JUMPS),
-    refuse("-mllvm -enable-emscripten-*", "-enable-emscripten-*", NO_JUMPS),
-    // It would be less safe.
-    warn("-msign-return-address=*", "-mbranch-protection", NOT_HARDENED),
-    warn("-mbranch-target-enforce", "-mbranch-protection", NOT_HARDENED),
-    warn("-mguarded-control-stack", "-mbranch-protection", NOT_HARDENED),
-    warn("-fzero-call-used-regs=*", "-fzero-call-used-regs", NOT_HARDENED),
-    warn("-mspeculative-load-hardening", "-mspeculative-load-hardening", NOT_HARDENED),
-    // Its code would differ.
-    warn("-target-cpu mvp", "-mcpu=mvp", WASM_BASELINE),
-    warn("-pg", "-pg", NO_CALLS),
-    warn("-finstrument-functions-after-inlining", "-finstrument-functions-*", NO_CALLS),
-    warn("-finstrument-function-entry-bare", "-finstrument-function-entry-bare", NO_CALLS),
-    warn("-fxray-instrument", "-fxray-instrument", NO_CALLS),
-    warn("-ftrap-function=*", "-ftrap-function", "a trap is one instruction"),
-    warn("-fno-plt", "-fno-plt", "the linker may send calls through its table"),
-    warn("-fno-jump-tables", "-fno-jump-tables", OWN_LAYOUT),
-    warn("-falign-loops=*", "-falign-loops", OWN_LAYOUT),
-    warn("-fbasic-block-*", "-fbasic-block-*", OWN_LAYOUT),
-    warn("-fsplit-machine-functions", "-fsplit-machine-functions", OWN_LAYOUT),
-    warn("-mllvm -enable-machine-outliner", "-moutline", OWN_LAYOUT),
-    warn("-fno-zero-initialized-in-bss", "-fno-zero-initialized-in-bss", "zeros go in .bss"),
-    // Something would be missing beside the code.
-    warn("-stack-usage-file", "-fstack-usage", NO_SIZES),
-    warn("-fstack-size-section", "-fstack-size-section", NO_SIZES),
-    warn("-fwarn-stack-size=*", "-Wframe-larger-than", NO_SIZES),
-    warn("-record-command-line", "-frecord-command-line", "varloc records no command line"),
-    warn("-dwarf-version=2", "-gdwarf-2", PLAIN_DWARF),
-    warn("-dwarf-version=3", "-gdwarf-3", PLAIN_DWARF),
-    warn("-gstrict-dwarf", "-gstrict-dwarf", "varloc's DWARF 4 has GNU's entries for calls"),
-    warn("-gdwarf64", "-gdwarf64", PLAIN_DWARF),
-    warn("-gcodeview", "-gcodeview", PLAIN_DWARF),
-    warn("-gembed-source", "-gembed-source", PLAIN_DWARF),
-    warn("-gpubnames", "-gpubnames", PLAIN_DWARF),
-    warn("-ggnu-pubnames", "-ggnu-pubnames", PLAIN_DWARF),
-    warn("-debug-info-macro", "-fdebug-macro", PLAIN_DWARF),
-    warn("-mllvm -generate-arange-section", "-gdwarf-aranges", PLAIN_DWARF),
-    warn("-mllvm -generate-type-units", "-fdebug-types-section", PLAIN_DWARF),
-    warn("--compress-debug-sections=z*", "-gz", "only the linker compresses debug info"),
+/// The driver's flags for those of a job's that a user would not know.
+const SPELLINGS: &[(&str, &str)] = &[
+    ("--compress-debug-sections=", "-gz="),
+    ("-debug-info-macro", "-fdebug-macro"),
+    ("-dwarf-version=", "-gdwarf-"),
+    ("-exception-model=seh", "-fseh-exceptions"),
+    ("-exception-model=sjlj", "-fsjlj-exceptions"),
+    ("-split-dwarf-file", "-gsplit-dwarf"),
+    ("-split-dwarf-output", "-gsplit-dwarf"),
+    ("-stack-usage-file", "-fstack-usage"),
+    ("-target-abi=", "-mabi="),
 ];
 
-/// Options of LLVM's that the driver adds of its own accord, and that ask nothing more of us.
-const HARMLESS: [&str; 3] =
-    ["-enable-machine-outliner=never", "-treat-scalable-fixed-error-as-warning", "-wasm-enable-eh"];
+/// Flags that work only if the object is bitcode.
+const NEED_LTO: [&str; 2] = ["-fthin-link-bitcode", "-fwhole-program-vtables"];
 
-/// The flags with which to plan again, each with the request that it takes back.
-pub fn countermands(plan: &Plan) -> Vec<(&'static str, &'static Unmet)> {
-    let compilers = plan.jobs.iter().filter(|job| job.kind() != Kind::Tool);
-    let flags: Vec<_> = compilers.filter(|job| !job.has("-E")).flat_map(flags).collect();
-    let found = |&(countermand, table)| {
-        flags.iter().find_map(|flag| Unmet::find(table, flag)).map(|unmet| (countermand, unmet))
-    };
-    COUNTERMANDED.iter().filter_map(found).collect()
+/// Whether clang would leave this job's code to the linker.
+pub fn has_lto(job: &Job) -> bool {
+    job.kind() != Kind::Tool && !job.has("-E") && flags(job).any(|it| is_among(&["-flto"], &it))
+}
+
+/// A flag of the job's for which `-flto` is more than an optimisation.
+pub fn needing_lto(job: &Job) -> Option<String> {
+    flags(job).find_map(|flag| match flag.strip_prefix("-fsanitize=") {
+        Some(checks) => checks.contains("cfi-").then(|| "-fsanitize=cfi".into()),
+        None => is_among(&NEED_LTO, &flag).then_some(flag),
+    })
 }
 
 fn flags(job: &Job) -> impl Iterator<Item = String> {
@@ -102,85 +105,66 @@ fn flags(job: &Job) -> impl Iterator<Item = String> {
     std::iter::from_fn(move || {
         let word = words.next()?;
         Some(match PAIRED.contains(&&*word) {
-            // LLVM's own options start with one dash or two.
-            true => format!("{word} {}", words.next()?).replacen(" --", " -", 1),
+            true => format!("{word}={}", words.next()?),
             false => word.into(),
         })
     })
 }
 
-/// How to compile a job's IR, and what will differ from clang's result.
-pub struct Request {
-    pub options: Options,
-    pub warnings: Vec<String>,
+/// Fails if varloc cannot do the job, whatever its IR may be.
+pub fn request(job: &Job) -> Result<Request> {
+    let triple = job.value("-triple").unwrap_or_default().to_string_lossy();
+    let target = varloc::target_of(&triple).with_context(|| {
+        format!(
+            "varloc does not compile for {triple}: \
+             pass --target=wasm32-wasi or --target=aarch64-linux-gnu"
+        )
+    })?;
+    if job.kind() == Kind::Assembly {
+        bail!(
+            "varloc writes no assembly text, which -S, -save-temps and -fno-integrated-as need: \
+             use -c and `llvm-objdump -d`, or -S -emit-llvm"
+        );
+    }
+    let mut request = Request::default();
+    request.options.target = Some(target);
+    // clang's defaults, which are not ours. Objects of the two encodings can't share a program.
+    request.options.level = Level::Fast;
+    request.options.wasm_eh = WasmEh::Legacy;
+    flags(job).try_for_each(|flag| follow(&mut request, job, &flag))?;
+    Ok(request)
 }
 
-impl Request {
-    /// Fails if varloc cannot do the job, whatever its IR may be.
-    pub fn of(job: &Job) -> Result<Self> {
-        let triple = job.value("-triple").unwrap_or_default().to_string_lossy();
-        let target = varloc::target_of(&triple).with_context(|| {
-            format!(
-                "varloc does not compile for {triple}: \
-                 pass --target=wasm32-wasi or --target=aarch64-linux-gnu"
-            )
-        })?;
-        if job.kind() == Kind::Assembly {
-            bail!(
-                "varloc writes no assembly text, which -S, -save-temps and -fno-integrated-as need: \
-                 use -c and `llvm-objdump -d`, or -S -emit-llvm"
-            );
+fn follow(request: &mut Request, job: &Job, flag: &str) -> Result<()> {
+    let options = &mut request.options;
+    match flag {
+        "-O0" => options.level = Level::Fast,
+        "-Og" => options.level = Level::Debuggable,
+        "-O" | "-O1" | "-O2" | "-O3" | "-Os" | "-Oz" | "-Ofast" => options.level = Level::Optimised,
+        "-dwarf-version=5" => options.dwarf_version = DwarfVersion::V5,
+        "-ffunction-sections" => options.function_sections = true,
+        "-fdata-sections" => options.data_sections = true,
+        "-target-abi=experimental-mv" => options.wasm_abi = WasmAbi::Multivalue,
+        _ if let Some(word) = flag.strip_prefix("-mllvm=") => {
+            llvm::follow(request, "-mllvm ", word)?
         }
-        let mut request = Request { options: Options::default(), warnings: Vec::new() };
-        request.options.target = Some(target);
-        // clang's defaults, which are not ours. Objects of the two encodings can't share a program.
-        request.options.level = Level::Fast;
-        request.options.wasm_eh = WasmEh::Legacy;
-        flags(job).try_for_each(|flag| request.follow(&flag))?;
-        Ok(request)
+        // The IR has the size, and draws a warning. Only the flags say that it should stop a build.
+        _ if let Some(size) = flag.strip_prefix("-fwarn-stack-size=") => {
+            if Severity::of("frame-larger-than", job) == Severity::Error {
+                request
+                    .settle(&format!("-Wframe-larger-than={size} as an error"), Refuse(NO_SIZES))?;
+            }
+        }
+        _ if let Some(verdict) = verdict(FLAGS, flag) => {
+            request.settle(&spelling(flag), verdict)?
+        }
+        _ => {}
     }
+    Ok(())
+}
 
-    fn follow(&mut self, flag: &str) -> Result<()> {
-        let options = &mut self.options;
-        match flag {
-            "-O0" => options.level = Level::Fast,
-            "-Og" => options.level = Level::Debuggable,
-            "-O" | "-O1" | "-O2" | "-O3" | "-Os" | "-Oz" | "-Ofast" => {
-                options.level = Level::Optimised;
-            }
-            "-dwarf-version=5" => options.dwarf_version = DwarfVersion::V5,
-            "-ffunction-sections" => options.function_sections = true,
-            "-fdata-sections" => options.data_sections = true,
-            "-target-abi experimental-mv" => options.wasm_abi = WasmAbi::Multivalue,
-            "-mllvm -wasm-use-legacy-eh=false" | "-mllvm -wasm-use-legacy-eh=0" => {
-                options.wasm_eh = WasmEh::Exnref;
-            }
-            "-mllvm -wasm-use-legacy-eh=true"
-            | "-mllvm -wasm-use-legacy-eh=1"
-            | "-mllvm -wasm-use-legacy-eh" => options.wasm_eh = WasmEh::Legacy,
-            "-msign-return-address=none" | "-fzero-call-used-regs=skip" => {}
-            "-mrelocation-model pic" if options.target == Some(Target::Wasm32) => {
-                self.warnings
-                    .push(not_followed("-fPIC", "varloc's WebAssembly links only statically"));
-            }
-            _ => return self.object_to(flag),
-        }
-        Ok(())
-    }
-
-    fn object_to(&mut self, flag: &str) -> Result<()> {
-        let unmet = match flag.strip_prefix("-target-feature ") {
-            Some(feature) => unmet::of_feature(feature),
-            None => Unmet::find(UNMET, flag),
-        };
-        match (unmet, flag.strip_prefix("-mllvm ")) {
-            (Some(unmet), _) if unmet.is_essential => bail!(unmet.message(unmet.flag)),
-            (Some(unmet), _) => self.warnings.push(unmet.message(unmet.flag)),
-            (None, Some(option)) if !HARMLESS.contains(&option) => {
-                self.warnings.push(format!("{flag} does not reach varloc: {OPTIMISER_ONLY}"));
-            }
-            _ => {}
-        }
-        Ok(())
-    }
+fn spelling(flag: &str) -> String {
+    let respelt =
+        |&(start, known): &(&str, &str)| Some([known, flag.strip_prefix(start)?].concat());
+    SPELLINGS.iter().find_map(respelt).unwrap_or_else(|| flag.into())
 }

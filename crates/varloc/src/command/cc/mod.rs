@@ -9,6 +9,7 @@ mod job;
 mod link;
 mod protector;
 mod response;
+mod severity;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -16,14 +17,13 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 
-use super::backend::unmet::not_followed;
+use super::backend::request::{NO_LTO, not_followed};
 use super::backend::{Object, Settings, settings_help};
 use super::process::Reported;
 use super::{Misuse, announce, files, process, say};
 use clang::{Clang, Plan};
-use flags::Request;
 use job::{Job, Kind};
 use response::CommandLine;
 
@@ -72,7 +72,13 @@ pub fn run(Arguments { words }: Arguments, mode: Mode) -> Result<()> {
     let plan = clang.plan(words, &[], scratch.path())?;
     let is_all_clangs = plan.jobs.iter().all(|job| job.kind() == Kind::Clangs);
     let is_dry_run = has("-###") || has("-fdriver-only");
-    if is_dry_run || is_all_clangs && flags::countermands(&plan).is_empty() {
+    let with_lto = plan.jobs.iter().find(|job| flags::has_lto(job));
+    let needing_lto = with_lto.filter(|_| !is_dry_run).and_then(flags::needing_lto);
+    if let Some((job, flag)) = with_lto.zip(needing_lto.as_ref()) {
+        let cause = anyhow!("{flag} is unsupported: it needs -flto, and {NO_LTO}");
+        settings.fall_back(&files::name(job.input()), &cause, "clang")?;
+    }
+    if is_dry_run || needing_lto.is_some() || is_all_clangs && with_lto.is_none() {
         drop(scratch);
         return line.hand_over(clang.command());
     }
@@ -86,16 +92,18 @@ pub fn run(Arguments { words }: Arguments, mode: Mode) -> Result<()> {
         warnings: Vec::new(),
         input: None,
     };
-    let mut added = Vec::new();
-    for (flag, unmet) in flags::countermands(&plan) {
-        session.warn(unmet.message(unmet.flag));
-        added.push(flag);
-    }
+    plan.print_messages(is_verbose);
     if has("--wasm-opt") {
         session.warn(not_followed("--wasm-opt", "wasm-opt would spoil the locations"));
     }
-    let plan = if added.is_empty() { plan } else { clang.plan(words, &added, scratch.path())? };
-    plan.print_messages(is_verbose);
+    let plan = match with_lto {
+        None => plan,
+        Some(_) => {
+            session.warn(not_followed("-flto", NO_LTO));
+            // The flags that tune LTO are now unused, which -Werror must not hold against the user.
+            clang.plan(words, &["-fno-lto", "-Qunused-arguments"], scratch.path())?
+        }
+    };
     if line.options.iter().any(|word| word.as_encoded_bytes().starts_with(b"-MJ")) {
         clang.write_database(words)?;
     }
@@ -155,13 +163,12 @@ impl Session<'_> {
             bail!(Misuse(format!("{} is the input: name another output", output.display())));
         }
         let mut fallback = job.clone();
-        let object = match Request::of(job) {
-            Ok(Request { options, warnings }) => {
-                warnings.iter().for_each(|warning| self.warn(warning.clone()));
+        let object = match flags::request(job) {
+            Ok(request) => {
                 let ir = self.ir_of(job)?;
                 // The front end has now shown its warnings.
                 fallback.push("-w");
-                self.settings.compile(&ir, options, warnings)
+                self.settings.compile(&ir, request)
             }
             Err(cause) => Err(cause),
         };
