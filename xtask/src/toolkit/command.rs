@@ -168,6 +168,11 @@ pub struct Running<'a> {
 }
 
 impl Running<'_> {
+    /// Its process's number.
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Waits until `ready` holds or the program ends, and returns the exit status if it ended.
     pub fn wait_until(&mut self, ready: impl Fn() -> bool) -> Result<Option<ExitStatus>> {
         let start = Instant::now();

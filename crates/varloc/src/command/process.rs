@@ -22,7 +22,7 @@ pub fn run(command: &mut Command) -> Result<()> {
 
 /// As [`Command::status`]. A signal that ends varloc ends the program first.
 pub fn status(command: &mut Command) -> io::Result<ExitStatus> {
-    start(command)?.wait()
+    wait(&*start(command)?)
 }
 
 /// As [`status`], and gives what the program wrote on standard error.
@@ -30,7 +30,7 @@ pub fn status_and_messages(command: &mut Command) -> io::Result<(ExitStatus, Vec
     let child = start(command.stdout(Stdio::null()).stderr(Stdio::piped()))?;
     let mut messages = Vec::new();
     child.take_stderr().expect("it is piped").read_to_end(&mut messages)?;
-    Ok((child.wait()?, messages))
+    Ok((wait(&child)?, messages))
 }
 
 fn start(command: &mut Command) -> io::Result<Arc<SharedChild>> {
@@ -38,6 +38,13 @@ fn start(command: &mut Command) -> io::Result<Arc<SharedChild>> {
     let child = Arc::new(SharedChild::spawn(command)?);
     leftovers.child = Some(Arc::clone(&child));
     Ok(child)
+}
+
+fn wait(child: &SharedChild) -> io::Result<ExitStatus> {
+    let status = child.wait();
+    // Ctrl-C reaches the child too, and its failure is then not one to report.
+    interrupt::end_if_signalled();
+    status
 }
 
 /// Leaves the rest to another program. On Unix it takes this one's place, and so gets its signals.

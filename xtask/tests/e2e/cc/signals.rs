@@ -5,8 +5,9 @@ use std::io::Write;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
+use std::thread;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use xtask::{Build, Command, Rust, Target, project};
 
 const SIGNALS: [(&str, i32); 3] = [("HUP", 1), ("INT", 2), ("TERM", 15)];
@@ -32,8 +33,14 @@ impl Gate {
     ) -> Result<ExitStatus> {
         let command = command.clone().env("TMPDIR", self.0.dir());
         // A shell's background jobs, which we may be one of, ignore SIGINT.
-        let mut varloc = command.under(["env", "--default-signal"]).to_std().spawn()?;
-        let writer = File::options().write(true).open(pipe)?;
+        let command = command.under(["env", "--default-signal"]);
+        let mut varloc = command.spawn()?;
+        let pipe = pipe.to_owned();
+        let opening = thread::spawn(|| File::options().write(true).open(pipe));
+        if varloc.wait_until(|| opening.is_finished())?.is_some() {
+            bail!("it ended too soon: {:?}", varloc.wait()?);
+        }
+        let writer = opening.join().expect("opening does not panic")?;
         assert!(self.temporaries()? > 0);
         let id = varloc.id();
         let children = fs::read_to_string(format!("/proc/{id}/task/{id}/children"))?;
@@ -42,7 +49,7 @@ impl Gate {
 
         Command::new("sh").args(["-c", &format!("kill -s {signal} {id}")]).run()?;
         let _still_open = proceed(writer)?;
-        let status = varloc.wait()?;
+        let status = varloc.wait()?.status;
         assert!(!child.exists(), "{signal}: the child is still running");
         assert_eq!(self.temporaries()?, 0, "{signal}");
         Ok(status)
