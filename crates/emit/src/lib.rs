@@ -54,7 +54,7 @@ pub use input::debug::{Call, FrameBase, FunctionDebug, Row};
 pub use input::exceptions::{Clause, ExceptionTable, Landing};
 pub use input::function::{FrameRule, Function};
 pub use input::location::{Base, Location, Operand, Origin};
-pub use input::module::{Contents, Data, Initialiser, Module};
+pub use input::module::{Contents, Data, Initialiser, Module, Protections};
 pub use input::options::{Debugger, DwarfVersion, Options, Target};
 pub use input::relocation::{Aarch64Field, Address, Reference, Relocation, WasmField};
 pub use input::symbol::{Binding, Signature, Symbol, SymbolId, SymbolKind, ValueType, Visibility};

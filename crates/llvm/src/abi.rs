@@ -86,6 +86,7 @@ pub fn signature(prototype: &Prototype, types: &Types) -> Result<Signature> {
     Ok(signature)
 }
 
+/// Call this after the parameters have been added.
 pub fn set_result(
     signature: &mut Signature,
     types: &Types,
@@ -97,26 +98,29 @@ pub fn set_result(
         return Ok(());
     }
     types.check_value(ty, offset)?;
-    let results = &mut signature.results;
-    add_scalars(results, types, ty, attributes.extension);
-    if is_in_memory(results, types.target.architecture)
-        && types.members(ty).iter().any(|&(member, _)| is_spread_out(types, member))
-    {
-        if !attributes.is_fastcc {
-            let construct = format!("returning {} through memory", types.shown(ty));
-            return Err(Fault::unsupported(offset, construct));
-        }
-        // Both sides are ours, so any layout will do in which the scalars don't overlap.
-        let mut end = 0;
-        for result in results {
-            (result.offset, end) = (end, end + result.ty.bytes());
-        }
+    if is_demoted(types, ty) {
+        let pointer = types.target.architecture.pointer();
+        signature.params.insert(0, Parameter { passing: Passing::ResultAddress, ..pointer.into() });
+        signature.fixed = signature.fixed.map(|fixed| fixed + 1);
+    } else {
+        add_scalars(&mut signature.results, types, ty, attributes.extension);
     }
     Ok(())
 }
 
-/// Whether these results are more than the target returns directly.
-fn is_in_memory(results: &[Parameter], architecture: Architecture) -> bool {
+/// Whether a result of this type becomes a first parameter, which points to where it is stored.
+///
+/// A target does that by itself for most results that it cannot return directly. But it stores one
+/// scalar after another, and LLVM packs lanes that are not whole bytes, or that travel widened.
+#[inline]
+pub fn is_demoted(types: &Types, ty: Ty) -> bool {
+    if matches!(ty, Ty::Void | Ty::Scalar(_))
+        || !types.members(ty).iter().any(|&(member, _)| is_spread_out(types, member))
+    {
+        return false;
+    }
+    let mut results = Vec::new();
+    add_scalars(&mut results, types, ty, Extension::None);
     let (floats, words) =
         results.iter().fold((0, 0), |(floats, words): (u32, u32), result| match result.ty {
             Type::Int(bits @ 65..) => {
@@ -125,10 +129,28 @@ fn is_in_memory(results: &[Parameter], architecture: Architecture) -> bool {
             Type::Int(_) => (floats, words + 1),
             _ => (floats + 1, words),
         });
-    match architecture {
-        Architecture::Wasm32 => results.len() > 1,
+    match types.target.architecture {
+        Architecture::Wasm32 => results.len() > 1 && !types.target.has_multivalue,
         Architecture::Aarch64 => floats.max(words) > 8,
     }
+}
+
+/// Where a variable argument starts in wasm's buffer of them.
+pub fn variable_alignment(types: &Types, ty: Ty) -> Align {
+    match ty {
+        // C has always aligned these so, and LLVM corrects an old data layout that doesn't.
+        Ty::Scalar(scalar) if matches!(scalar.ty, Type::Int(65..)) => Align::STACK,
+        _ => types.layout(ty).map_or(Align::BYTE, |layout| layout.align).max(Align::of(Type::I32)),
+    }
+}
+
+/// Fails if `ty` would be passed as a `v128`, since the module has wasm's SIMD.
+pub fn check_without_simd(types: &Types, ty: Ty, offset: usize) -> Result<()> {
+    if ty == Ty::Void || !types.members(ty).iter().any(|(it, _)| matches!(it, Ty::Vector(..))) {
+        return Ok(());
+    }
+    let construct = format!("passing {} under `simd128` (clang's -msimd128)", types.shown(ty));
+    Err(Fault::unsupported(offset, construct))
 }
 
 /// Whether the scalars that pass a vector or a `half` take more room than it does in memory.

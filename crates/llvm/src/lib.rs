@@ -9,11 +9,13 @@
 //! code beside each defines what is accepted.
 //!
 //! ```
+//! use varloc_llvm::Options;
 //! use varloc_mir::ir::Architecture;
 //!
 //! let text = b"define i32 @twice(i32 %x) {\n %y = add i32 %x, %x\n ret i32 %y\n}";
-//! let (module, bodies) = varloc_llvm::read(text, Some(Architecture::Wasm32))?;
-//! let function = bodies.lower(0, &module)?;
+//! let options = Options { architecture: Some(Architecture::Wasm32), ..Options::default() };
+//! let (module, bodies) = varloc_llvm::read(text, options)?;
+//! let function = bodies.lower(0, &module)?.function;
 //! assert_eq!(module.symbols[function.symbol].name, "twice");
 //! assert_eq!(function.insts().count(), 2);
 //! # Ok::<(), varloc_llvm::Error>(())
@@ -30,21 +32,42 @@ mod limits;
 mod metadata;
 mod module;
 mod syntax;
+pub mod tables;
 mod target;
+mod triple;
+
+use std::collections::BTreeSet;
 
 use varloc_mir::generic::Function;
 use varloc_mir::ir::{Architecture, Module};
 
 pub use error::{Error, ErrorKind};
 
+/// What the reader needs to know besides the text.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Options {
+    /// It stands in for a missing triple, and must agree with one that is there.
+    pub architecture: Option<Architecture>,
+    /// Whether wasm functions return several values as such, and not through memory.
+    pub has_multivalue: bool,
+}
+
 /// Reads all of a module but the bodies of its functions.
-///
-/// `architecture` stands in for a missing triple, and must agree with one that is there.
-pub fn read(
-    text: &[u8],
-    architecture: Option<Architecture>,
-) -> Result<(Module, Bodies<'_>), Error> {
-    module::read(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), architecture)
+pub fn read(text: &[u8], options: Options) -> Result<(Module, Bodies<'_>), Error> {
+    module::read(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), options)
+}
+
+/// The architecture of a target triple, if varloc writes that system's objects.
+pub fn architecture_of(triple: &str) -> Option<Architecture> {
+    triple::Triple::parse(triple, 0).ok().map(|triple| triple.architecture)
+}
+
+/// A function that has been read.
+pub struct Lowered {
+    /// Its MIR.
+    pub function: Function,
+    /// One for each call of a function that has the `warning` attribute.
+    pub warnings: Vec<String>,
 }
 
 /// The functions that a module defines, in input order and still as text.
@@ -53,7 +76,7 @@ pub struct Bodies<'a> {
     types: syntax::types::Types<'a>,
     context: module::Context<'a>,
     bodies: Vec<module::Body<'a>>,
-    unmet: syntax::requests::Requests,
+    unheeded: BTreeSet<tables::Unmet<'a>>,
 }
 
 impl Bodies<'_> {
@@ -62,13 +85,13 @@ impl Bodies<'_> {
         self.bodies.len()
     }
 
-    /// Names each kind of hardening and instrumentation that they ask for and will not get.
-    pub fn unmet_requests(&self) -> impl Iterator<Item = String> {
-        self.unmet.dispensable().map(|request| request.to_string())
+    /// Names each request of the module's that gets a warning and no more.
+    pub fn unheeded_requests(&self) -> impl Iterator<Item = String> {
+        self.unheeded.iter().map(ToString::to_string)
     }
 
     /// Reads function number `index` of the `module` that came with these bodies.
-    pub fn lower(&self, index: usize, module: &Module) -> Result<Function, Error> {
+    pub fn lower(&self, index: usize, module: &Module) -> Result<Lowered, Error> {
         let body = &self.bodies[index];
         body::lower(body, module, &self.types, &self.context)
             .map_err(|fault| fault.locate(self.file, Some(&module.symbols[body.symbol].name)))

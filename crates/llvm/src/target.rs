@@ -2,11 +2,16 @@
 
 use varloc_mir::ir::{Align, Architecture, Type};
 
+use crate::Options;
 use crate::error::{Fault, Result, quoted};
+use crate::triple::Triple;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Target {
     pub architecture: Architecture,
+    pub triple: Triple,
+    /// Whether wasm functions return several values as such.
+    pub has_multivalue: bool,
     /// Of integers wider than 64 bits. On wasm it has changed between versions of LLVM.
     wide_align: Align,
     f128_align: Align,
@@ -16,43 +21,56 @@ pub struct Target {
 pub type Setting<'a> = Option<(usize, &'a [u8])>;
 
 impl Target {
-    pub fn new(triple: Setting, layout: Setting, requested: Option<Architecture>) -> Result<Self> {
-        let architecture = match triple.filter(|(_, triple)| !triple.is_empty()) {
-            Some((offset, triple)) => architecture_of(triple, requested, offset)?,
-            None => requested.ok_or_else(|| {
+    pub fn new(triple: Setting, layout: Setting, options: Options) -> Result<Self> {
+        let triple = match triple.filter(|(_, triple)| !triple.is_empty()) {
+            Some((offset, triple)) => read_triple(triple, options.architecture, offset)?,
+            None => options.architecture.map(Triple::of).ok_or_else(|| {
                 Fault::malformed(0, "the file has no `target triple`; name one with --target")
             })?,
         };
-        let mut target =
-            Target { architecture, wide_align: Align::STACK, f128_align: Align::STACK };
-        if let Some((offset, layout)) = layout.filter(|(_, layout)| !layout.is_empty()) {
-            target.adopt(&String::from_utf8_lossy(layout)).ok_or_else(|| {
-                let layout = quoted(layout);
-                Fault::unsupported(offset, format!("the data layout {layout} on this target"))
-            })?;
+        let mut target = Target {
+            architecture: triple.architecture,
+            triple,
+            has_multivalue: options.has_multivalue,
+            wide_align: Align::STACK,
+            f128_align: Align::STACK,
+        };
+        if let Some((offset, layout)) = layout.filter(|(_, layout)| !layout.is_empty())
+            && !target.adopt(&String::from_utf8_lossy(layout))
+        {
+            let layout = quoted(layout);
+            return Err(Fault::unsupported(
+                offset,
+                format!("the data layout {layout} on this target"),
+            ));
         }
         Ok(target)
     }
 
-    /// None if the layout contradicts the architecture.
-    fn adopt(&mut self, layout: &str) -> Option<()> {
+    /// Takes the alignments that vary from `layout`. False if the rest contradicts the architecture.
+    fn adopt(&mut self, layout: &str) -> bool {
         self.wide_align = Align::of(Type::I64);
-        let mut pointer_bits = 64;
-        for entry in layout.split('-') {
+        let mut pointer_bits = Some(64);
+        let is_possible = layout.split('-').all(|entry| {
             let mut fields = entry.split(':');
-            let (key, bits) = (fields.next()?, fields.next().and_then(|bits| bits.parse().ok()));
-            match key {
-                "E" => return None,
-                "p" | "p0" => pointer_bits = bits?,
-                "i128" => self.wide_align = Align::new(bits? / 8)?,
-                "f128" => self.f128_align = Align::new(bits? / 8)?,
-                "i8" | "i16" | "i32" | "i64" | "f32" | "f64" if key[1..].parse().ok() != bits => {
-                    return None;
+            let key = fields.next().unwrap_or_default();
+            let bits = fields.next().and_then(|bits| bits.parse::<u64>().ok());
+            match (key, bits.and_then(|bits| Align::new(bits / 8))) {
+                ("p" | "p0", _) => pointer_bits = bits,
+                ("i128", Some(align)) => self.wide_align = align,
+                ("f128", Some(align)) => self.f128_align = align,
+                ("i8" | "i16" | "i32" | "i64" | "f16" | "f32" | "f64" | "v64" | "v128", _) => {
+                    return key[1..].parse().ok() == bits;
                 }
-                _ => {}
+                ("e" | "S128" | "A0" | "G0" | "P0", _) => {}
+                ("i1" | "a", _) => return bits <= Some(8),
+                ("m", _) => return entry == "m:e",
+                // Other address spaces, native widths and the alignment of function pointers.
+                _ => return key.starts_with(['p', 'n', 'F']),
             }
-        }
-        (pointer_bits == self.architecture.pointer().bits().into()).then_some(())
+            true
+        });
+        is_possible && pointer_bits == Some(self.architecture.pointer().bits().into())
     }
 
     pub fn align_of(&self, ty: Type) -> Align {
@@ -64,20 +82,12 @@ impl Target {
     }
 }
 
-fn architecture_of(
-    triple: &[u8],
-    requested: Option<Architecture>,
-    offset: usize,
-) -> Result<Architecture> {
-    let shown = quoted(triple);
-    let architecture =
-        Architecture::of_triple(&String::from_utf8_lossy(triple)).ok_or_else(|| {
-            let advice = "make the IR with --target=wasm32-wasi or --target=aarch64-linux-gnu";
-            Fault::unsupported(offset, format!("the target {shown}; {advice}"))
-        })?;
-    if requested.is_some_and(|requested| requested != architecture) {
+fn read_triple(text: &[u8], requested: Option<Architecture>, offset: usize) -> Result<Triple> {
+    let triple = Triple::parse(&String::from_utf8_lossy(text), offset)?;
+    if requested.is_some_and(|requested| requested != triple.architecture) {
+        let shown = quoted(text);
         let message = format!("the IR was made for {shown}, which is not the target asked for");
         return Err(Fault::malformed(offset, message));
     }
-    Ok(architecture)
+    Ok(triple)
 }

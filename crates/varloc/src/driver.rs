@@ -3,11 +3,9 @@
 //! On the way to an object, a function goes from text to machine code in one go. So each thread
 //! holds the MIR of only one at a time.
 
-use std::borrow::Cow;
-
 use rayon::prelude::*;
 use varloc_emit::Emitter;
-use varloc_llvm::Bodies;
+use varloc_llvm::{Bodies, Lowered};
 use varloc_mir::aarch64::Aarch64;
 use varloc_mir::ir::{Architecture, Module};
 use varloc_mir::pass::{self, Context};
@@ -21,11 +19,13 @@ use varloc_mir::wasm::Wasm;
 use crate::plan::Plan;
 use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh, output};
 
+type Log<'a> = &'a mut dyn FnMut(Message<'_>);
+
 pub(crate) fn compile(
     input: &[u8],
     options: &Options,
     inquiry: Option<&Inquiry>,
-    log: &mut dyn FnMut(Message<'_>),
+    log: Log<'_>,
 ) -> Result<Vec<u8>, Error> {
     let statistics = options.statistics.then(Statistics::default);
     let level = match options.level {
@@ -47,23 +47,13 @@ pub(crate) fn compile(
         inquiry,
         input_size: input.len(),
     };
-    let input = with_line_feeds(input);
-    let input = driver.timed("read", || open(&input, options))?;
+    let input = driver.timed("read", || open(input, options))?;
     let output = match input.architecture() {
         Architecture::Wasm32 => driver.compile::<Wasm>(input, log),
         Architecture::Aarch64 => driver.compile::<Aarch64>(input, log),
     }?;
     statistics.inspect(|statistics| log(Message::Statistics(&statistics.to_string())));
     Ok(output)
-}
-
-/// Where lines end with a carriage return alone, the first comment would swallow the whole file.
-fn with_line_feeds(input: &[u8]) -> Cow<'_, [u8]> {
-    let first_end = input.iter().position(|byte| b"\r\n".contains(byte));
-    match first_end.map(|end| &input[end..]) {
-        None | Some([b'\n', ..] | [b'\r', b'\n', ..]) => Cow::Borrowed(input),
-        Some(_) => input.iter().map(|&byte| if byte == b'\r' { b'\n' } else { byte }).collect(),
-    }
 }
 
 /// An input that has been read far enough to know its target.
@@ -108,7 +98,9 @@ fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
     if options.language.map_or_else(|| Text::is_recognised(bytes), |it| it == Language::Mir) {
         Text::new(bytes, wanted).map(Input::Mir).map_err(Error::of_text)
     } else {
-        varloc_llvm::read(bytes, wanted).map(Box::new).map(Input::LlvmIr).map_err(Error::of_reader)
+        let has_multivalue = options.wasm_abi == WasmAbi::Multivalue;
+        let options = varloc_llvm::Options { architecture: wanted, has_multivalue };
+        varloc_llvm::read(bytes, options).map(Box::new).map(Input::LlvmIr).map_err(Error::of_reader)
     }
 }
 
@@ -141,29 +133,27 @@ impl Driver<'_> {
         }
     }
 
-    fn compile<T: Target>(
-        &self,
-        input: Input<'_>,
-        log: &mut dyn FnMut(Message<'_>),
-    ) -> Result<Vec<u8>, Error> {
+    fn compile<T: Target>(&self, input: Input<'_>, log: Log<'_>) -> Result<Vec<u8>, Error> {
         if self.options.emit == Emit::Module && input.architecture() != Architecture::Wasm32 {
             let message = "only WebAssembly has finished modules: write an object and link it";
             return Err(Error::new(ErrorKind::Options, message));
         }
         let mut progress = self.read::<T>(input)?;
-        for request in progress.unread.iter().flat_map(Bodies::unmet_requests) {
+        for request in progress.unread.iter().flat_map(Bodies::unheeded_requests) {
             log(Message::NotFollowed(&request));
         }
         let plan = Plan::new(self.options, progress.unit.stage)?;
         if plan.first != progress.unit.stage {
-            progress = self.skip(progress, plan.first)?;
+            progress = self.skip(progress, plan.first, log)?;
         }
         for stage in plan.printed {
-            progress = self.advance(progress, stage)?;
+            progress = self.advance(progress, stage, log)?;
             log(Message::Mir(&text::print(&progress.unit)));
         }
         match self.options.emit {
-            Emit::Mir(_) => Ok(text::print(&self.advance(progress, plan.last)?.unit).into_bytes()),
+            Emit::Mir(_) => {
+                Ok(text::print(&self.advance(progress, plan.last, log)?.unit).into_bytes())
+            }
             _ => self.emit(progress, log),
         }
     }
@@ -191,11 +181,12 @@ impl Driver<'_> {
         &self,
         mut progress: Progress<'a, T>,
         stage: Stage<T>,
+        log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
         self.prepare(&mut progress.unit)?;
         let Progress { unread, unit: Unit { module, bodies, .. } } = progress;
         let cx = self.context(&module);
-        let bodies = self.each_function(&module, unread, bodies, |body| {
+        let bodies = self.each_function(&module, unread, bodies, log, |body| {
             body.verify(&cx, stage).map(|()| body).map_err(|error| Error::of_pass(error, &module))
         })?;
         Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
@@ -206,13 +197,14 @@ impl Driver<'_> {
         &self,
         mut progress: Progress<'a, T>,
         stage: Stage<T>,
+        log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
         if stage != Stage::INPUT {
             self.prepare(&mut progress.unit)?;
         }
         let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
-        let bodies = self.each_function(&module, unread, bodies, |body| {
+        let bodies = self.each_function(&module, unread, bodies, log, |body| {
             body.run(&cx, from, stage).map_err(|error| Error::of_pass(error, &module))
         })?;
         Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
@@ -222,7 +214,7 @@ impl Driver<'_> {
     fn emit<T: Target>(
         &self,
         mut progress: Progress<'_, T>,
-        log: &mut dyn FnMut(Message<'_>),
+        log: Log<'_>,
     ) -> Result<Vec<u8>, Error> {
         self.prepare(&mut progress.unit)?;
         output::check_size(&progress.unit.module, self.input_size)?;
@@ -231,7 +223,7 @@ impl Driver<'_> {
         let cx = self.context(&module);
         let emitter = Emitter::new(&module.source, self.emitter_options(module.architecture));
         let emitter = emitter.map_err(Error::of_emitter)?;
-        let functions = self.each_function(&module, unread, bodies, |body| {
+        let functions = self.each_function(&module, unread, bodies, log, |body| {
             let symbol = body.symbol();
             let finished = body.finish(&cx, stage).map_err(|error| Error::of_pass(error, &module));
             let Finished { mut code, debug } = finished?;
@@ -281,6 +273,7 @@ impl Driver<'_> {
         module: &Module,
         unread: Option<Bodies<'_>>,
         bodies: Vec<Body<T>>,
+        log: Log<'_>,
         work: impl Fn(Body<T>) -> Result<R, Error> + Sync,
     ) -> Result<Vec<R>, Error> {
         let process = |body: Body<T>, is_unverified: bool| {
@@ -296,10 +289,17 @@ impl Driver<'_> {
         };
         let mut results = Vec::new();
         if let Some(unread) = unread {
-            results.par_extend((0..unread.count()).into_par_iter().with_max_len(1).map(|index| {
-                let function = self.timed("read bodies", || unread.lower(index, module));
-                process(Body::Generic(function.map_err(Error::of_reader)?), true)
-            }));
+            let read = (0..unread.count()).into_par_iter().with_max_len(1).map(|index| match self
+                .timed("read bodies", || unread.lower(index, module))
+            {
+                Ok(Lowered { function, warnings }) => {
+                    (process(Body::Generic(function), true), warnings)
+                }
+                Err(error) => (Err(Error::of_reader(error)), Vec::new()),
+            });
+            let warnings: Vec<_>;
+            (results, warnings) = read.unzip();
+            warnings.iter().flatten().for_each(|warning| log(Message::CallWarning(warning)));
         }
         results.par_extend(bodies.into_par_iter().map(|body| process(body, false)));
         results.into_iter().collect()

@@ -99,15 +99,9 @@ impl Error {
     }
 
     pub(crate) fn of_pass(error: varloc_mir::Error, module: &Module) -> Self {
-        let program = &module.source;
-        let site = error.site.map(|site| program.sites[site]).filter(|site| site.line != 0);
+        let source = error.site.and_then(|site| module.source_line(site));
         let mut error = Error::new(kind_of(error.kind), error.message);
-        error.0.source = site.map(|site| {
-            match site.scope.and_then(|scope| program.scopes[scope].declared.file) {
-                Some(file) => format!("{}:{}", program.files[file].name, site.line),
-                None => format!("source line {}", site.line),
-            }
-        });
+        error.0.source = source;
         error
     }
 

@@ -58,7 +58,7 @@ pub fn compile_with_log(
 
 /// The target of a triple such as `wasm32-wasi` or `aarch64-linux-gnu`, or of its first part alone.
 pub fn target_of(triple: &str) -> Option<Target> {
-    varloc_mir::ir::Architecture::of_triple(triple).map(driver::target)
+    varloc_llvm::architecture_of(triple).map(driver::target)
 }
 
 /// The stages of a target's pipeline, in order: `input`, then the name of each pass.

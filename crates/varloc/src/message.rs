@@ -13,16 +13,19 @@ pub enum Message<'a> {
     Mir(&'a str),
     /// The table for [`Options::statistics`](crate::Options::statistics).
     Statistics(&'a str),
-    /// A warning: the input asks for this hardening or instrumentation, and does not get it.
+    /// A warning: the input asks for this and does not get it, which makes no difference to the
+    /// program.
     NotFollowed(&'a str),
+    /// A warning that the source asks for: a function with the attribute `warning` is called.
+    CallWarning(&'a str),
     /// A warning: tracking gave up on some or all variables of the function with this symbol.
     Untracked(&'a str),
 }
 
 impl Message<'_> {
-    /// Whether it comes unasked, because the output falls short of the input.
+    /// Whether it is a warning, which comes whatever the options are.
     pub fn is_warning(self) -> bool {
-        matches!(self, Message::NotFollowed(_) | Message::Untracked(_))
+        matches!(self, Message::NotFollowed(_) | Message::CallWarning(_) | Message::Untracked(_))
     }
 }
 
@@ -33,6 +36,7 @@ impl fmt::Display for Message<'_> {
                 f.write_str(text.strip_suffix('\n').unwrap_or(text))
             }
             Message::NotFollowed(request) => write!(f, "{request} is not followed"),
+            Message::CallWarning(text) => f.write_str(&printable(text)),
             Message::Untracked(symbol) => write!(
                 f,
                 "variables of `{}` are unavailable: they would take too long to track",

@@ -3,8 +3,8 @@
 use varloc_emit as emit;
 use varloc_emit::source::ScopeKind;
 use varloc_mir::ir::{
-    Architecture, Binding, CUSTOM_SECTION, Data, Definition, Hook, Module, Symbol, SymbolData,
-    Visibility,
+    Architecture, Binding, CUSTOM_SECTION, Data, Definition, Directives, Hook, Module, Symbol,
+    SymbolData, Visibility,
 };
 
 use crate::{Error, ErrorKind};
@@ -32,8 +32,14 @@ pub(crate) fn module(
     output.source_name = module.name.clone();
     output.functions = functions;
     for function in &mut output.functions {
-        function.alignment = function.alignment.max(alignment(&module.symbols[function.symbol]));
+        let own = &module.symbols[function.symbol];
+        function.alignment = function.alignment.max(alignment(own));
+        if let Definition::Function(declared) = &own.definition {
+            function.prefix.clone_from(&declared.prefix);
+            function.is_execute_only = declared.is_execute_only;
+        }
     }
+    direct(&module.directives, &mut output);
     for (id, own) in module.symbols.iter() {
         output.symbols.push(symbol(own, module.symbols.definition(id)));
         let Definition::Data(Some(contents)) = &own.definition else { continue };
@@ -51,6 +57,16 @@ pub(crate) fn module(
     output.constructors = module.constructors.iter().map(initialiser).collect();
     output.destructors = module.destructors.iter().map(initialiser).collect();
     Ok(output)
+}
+
+fn direct(directives: &Directives, output: &mut emit::Module) {
+    output.is_position_dependent = directives.is_position_dependent;
+    output.protections.branch_targets = directives.has_branch_targets;
+    output.protections.signed_returns = directives.signs_returns;
+    output.protections.guarded_stack = directives.allows_guarded_stack;
+    output.libraries.clone_from(&directives.libraries);
+    output.command_lines.clone_from(&directives.command_lines);
+    output.plain_groups.clone_from(&directives.plain_groups);
 }
 
 fn custom_section(name: &str, own: &SymbolData, data: &Data) -> Result<(String, Vec<u8>), Error> {
@@ -88,6 +104,8 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
     };
     symbol.section = own.section.clone();
     symbol.comdat = own.comdat.clone();
+    symbol.linked_to = own.linked_to;
+    symbol.binds_locally = own.binds_locally;
     symbol.is_thread_local = own.thread_local.is_some();
     symbol.is_retained = own.is_retained;
     match &own.definition {
@@ -108,18 +126,13 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
     symbol
 }
 
-fn is_zero(data: &Data) -> bool {
-    // The readers leave out the zeros at the end, so the answer is found soonest from there.
-    data.relocations.is_empty() && data.bytes.iter().rev().all(|&byte| byte == 0)
-}
-
 /// Refuses too much data before any of it is spelt out.
 pub(crate) fn check_size(module: &Module, input_size: usize) -> Result<(), Error> {
     let mut total = 0_u64;
     for (_, symbol) in module.symbols.iter() {
         let Definition::Data(Some(data)) = &symbol.definition else { continue };
         let is_custom = symbol.section.as_ref().is_some_and(|it| it.starts_with(CUSTOM_SECTION));
-        total = total.saturating_add(if is_zero(data) && !is_custom { 0 } else { data.size });
+        total = total.saturating_add(if data.is_zero() && !is_custom { 0 } else { data.size });
         if total > input_size as u64 + EXPANDED_DATA_BYTES {
             let message = format!("`{}` takes the initialisers past 128 MiB of zeros", symbol.name);
             return Err(Error::new(ErrorKind::Limit, message));
@@ -129,7 +142,7 @@ pub(crate) fn check_size(module: &Module, input_size: usize) -> Result<(), Error
 }
 
 fn data(id: Symbol, own: &SymbolData, data: &Data) -> emit::Data {
-    let contents = if is_zero(data) {
+    let contents = if data.is_zero() {
         emit::Contents::Zeros(data.size)
     } else {
         let mut bytes = data.bytes.clone();
@@ -139,6 +152,7 @@ fn data(id: Symbol, own: &SymbolData, data: &Data) -> emit::Data {
     let mut output = emit::Data::new(id, contents, alignment(own));
     output.is_read_only = data.is_constant;
     output.is_mergeable = data.is_constant && data.is_mergeable;
+    output.is_in_bss = data.is_in_bss;
     output.globals = data.holds.clone();
     output.relocations.extend(data.relocations.iter().map(|relocation| {
         let address = emit::Address { symbol: relocation.symbol, addend: relocation.addend };

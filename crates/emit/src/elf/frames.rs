@@ -36,14 +36,18 @@ pub(super) fn table(module: &Module) -> Result<Buffer, Error> {
         if size != 0 {
             entry.lsda = function.handling.map(|handling| address(handling.table));
             let personality = function.handling.map(|handling| handling.personality);
-            let common = *commons
-                .entry(personality)
-                .or_insert_with(|| table.add_cie(common_entry(personality.map(address))));
+            let key = (personality, function.signs_with_key_b);
+            let common = *commons.entry(key).or_insert_with(|| {
+                let mut common = common_entry(personality.map(address));
+                common.signal_trampoline = function.signs_with_key_b;
+                table.add_cie(common)
+            });
             table.add_fde(common, entry);
         }
     }
     let mut section = EhFrame(Buffer::default());
     table.write_eh_frame(&mut section).map_err(|cause| Error::encoding("frame rules", cause))?;
+    name_key_b(&mut section.0.bytes);
     for hole in &mut section.0.holes {
         if let Anchor::Code(number) = hole.anchor
             && let Some(index) = (number as usize).checked_sub(count)
@@ -52,6 +56,20 @@ pub(super) fn table(module: &Module) -> Result<Buffer, Error> {
         }
     }
     Ok(section.0)
+}
+
+/// gimli cannot write the augmentation `B`. `S`, which likewise has no data, has stood in for it.
+fn name_key_b(mut entries: &mut [u8]) {
+    const AUGMENTATION: usize = 9;
+    while let Some(&length) = entries.first_chunk() {
+        let (entry, rest) = entries.split_at_mut(4 + u32::from_le_bytes(length) as usize);
+        let is_common = entry[4..].starts_with(&[0; 4]);
+        if is_common {
+            let letters = entry[AUGMENTATION..].iter_mut().take_while(|letter| **letter != 0);
+            letters.filter(|letter| **letter == b'S').for_each(|letter| *letter = b'B');
+        }
+        entries = rest;
+    }
 }
 
 /// What functions with one personality routine, or with none, have in common.
@@ -78,5 +96,6 @@ fn instruction(rule: FrameRule) -> CallFrameInstruction {
         FrameRule::Undefined(register) => CallFrameInstruction::Undefined(Register(register)),
         FrameRule::RememberState => CallFrameInstruction::RememberState,
         FrameRule::RestoreState => CallFrameInstruction::RestoreState,
+        FrameRule::ToggleSignature => CallFrameInstruction::NegateRaState,
     }
 }

@@ -1,6 +1,8 @@
 //! Relocatable ELF objects for AArch64, through the `object` crate.
 
 mod frames;
+mod headers;
+mod notes;
 mod relocations;
 mod sections;
 mod symbols;
@@ -9,7 +11,7 @@ use cranelift_entity::SecondaryMap;
 use object::write::{self, Object, SectionId};
 use object::{Architecture, BinaryFormat, Endianness, SectionKind, elf};
 
-use self::sections::{Class, Sections};
+use self::sections::{Class, Key, Sections};
 use crate::buffer::Buffer;
 use crate::definitions::{Definitions, Owner};
 use crate::{Binding, Contents, Error, Initialiser, Module, Options, SymbolId, dwarf};
@@ -24,6 +26,8 @@ struct File<'a> {
     /// A common object has no position.
     data: Vec<Option<Position>>,
     symbols: SecondaryMap<SymbolId, Option<write::SymbolId>>,
+    /// A local twin for each symbol that binds locally.
+    local_aliases: SecondaryMap<SymbolId, Option<write::SymbolId>>,
 }
 
 /// An offset in a section.
@@ -35,7 +39,8 @@ pub(crate) fn object(
     dwarf: dwarf::Sections,
     options: &Options,
 ) -> Result<Vec<u8>, Error> {
-    sections::check_filler(module)?;
+    let classes = Class::of_all_data(module);
+    sections::check_filler(module, &classes)?;
     let mut file = File {
         module,
         definitions,
@@ -44,12 +49,13 @@ pub(crate) fn object(
         functions: Vec::new(),
         data: Vec::new(),
         symbols: SecondaryMap::new(),
+        local_aliases: SecondaryMap::new(),
     };
     if !module.source_name.is_empty() {
         file.object.add_file_symbol(module.source_name.replace('\0', "").into_bytes());
     }
     file.place_functions(options.function_sections);
-    file.place_data(options.data_sections);
+    file.place_data(&classes, options.data_sections);
     file.add_symbols()?;
     file.relocate_definitions()?;
     file.add_initialisers(&module.constructors, ".init_array")?;
@@ -57,9 +63,10 @@ pub(crate) fn object(
     file.add_frames()?;
     file.add_dwarf(dwarf)?;
     file.add_groups();
-    // This section, with no flags, says that the stack need not be executable.
-    file.object.add_section(Vec::new(), b".note.GNU-stack".into(), SectionKind::Other);
-    file.object.write().map_err(|cause| Error::encoding("an ELF file", cause))
+    file.add_notes();
+    let mut bytes = file.object.write().map_err(|cause| Error::encoding("an ELF file", cause))?;
+    file.complete_headers(&mut bytes);
+    Ok(bytes)
 }
 
 impl File<'_> {
@@ -70,13 +77,23 @@ impl File<'_> {
         }
     }
 
+    /// The section that has the definition of `symbol`.
+    fn section_of(&self, symbol: SymbolId) -> Option<SectionId> {
+        Some(self.position(self.definitions.get(symbol)?.owner)?.0)
+    }
+
     fn place_functions(&mut self, is_apart: bool) {
         // The section that the last function left in the middle of instructions.
         let mut in_code = None;
         for function in &self.module.functions {
             let symbol = &self.module.symbols[function.symbol];
-            let section = self.sections.of_symbol(&mut self.object, symbol, Class::Code, is_apart);
+            let key = Key::of_symbol(symbol, Class::of_function(function), is_apart);
+            let section = self.sections.get(&mut self.object, key);
             let alignment = function.alignment.max(4);
+            if !function.prefix.is_empty() {
+                self.place_prefix(section, &function.prefix, alignment);
+                in_code = None;
+            }
             let start = self.object.append_section_data(section, &function.code, alignment.into());
             self.functions.push((section, start));
             if in_code.replace(section) != Some(section) {
@@ -89,15 +106,22 @@ impl File<'_> {
         }
     }
 
-    fn place_data(&mut self, is_apart: bool) {
-        for data in &self.module.data {
+    /// Pads before the prefix, so that aligned code can follow it at once.
+    fn place_prefix(&mut self, section: SectionId, prefix: &[u8], alignment: u32) {
+        let mut bytes = vec![0; prefix.len().next_multiple_of(alignment as usize) - prefix.len()];
+        bytes.extend(prefix);
+        let start = self.object.append_section_data(section, &bytes, alignment.into());
+        self.add_label("$d", (section, start));
+    }
+
+    fn place_data(&mut self, classes: &[Class], is_apart: bool) {
+        for (data, &class) in self.module.data.iter().zip(classes) {
             let symbol = &self.module.symbols[data.symbol];
             if symbol.binding == Binding::Common && !symbol.is_thread_local {
                 self.data.push(None);
                 continue;
             }
-            let class = Class::of_data(data, symbol);
-            let id = self.sections.of_symbol(&mut self.object, symbol, class, is_apart);
+            let id = self.sections.get(&mut self.object, Key::of_symbol(symbol, class, is_apart));
             let (size, alignment) = (data.contents.size(), data.alignment.into());
             let section = self.object.section_mut(id);
             let start = match &data.contents {
@@ -118,7 +142,7 @@ impl File<'_> {
             let module = self.module;
             let group = initialiser.associated.and_then(|id| module.symbols[id].comdat.as_deref());
             let section =
-                self.sections.named(&mut self.object, name, Class::Writable, group, false);
+                self.sections.get(&mut self.object, Key::new(name, Class::Writable, group));
             let offset = self.object.append_section_data(section, &[0; 8], 8);
             let function = self.symbol(initialiser.function);
             self.relocate((section, offset), elf::R_AARCH64_ABS64, function, 0)?;

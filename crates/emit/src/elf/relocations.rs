@@ -74,7 +74,13 @@ impl File<'_> {
                 Reference::Wasm(_) => unreachable!("the module has been checked"),
             };
             let position = (section, start + u64::from(*offset));
-            self.relocate(position, kind, self.symbol(address.symbol), address.addend)?;
+            let symbol = match kind {
+                elf::R_AARCH64_ABS64
+                | elf::R_AARCH64_ADR_GOT_PAGE
+                | elf::R_AARCH64_LD64_GOT_LO12_NC => self.symbol(address.symbol),
+                _ => self.nearest_symbol(address.symbol),
+            };
+            self.relocate(position, kind, symbol, address.addend)?;
         }
         Ok(())
     }

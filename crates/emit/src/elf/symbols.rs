@@ -14,6 +14,11 @@ impl File<'_> {
         self.symbols[id].expect("every symbol that is used has been added")
     }
 
+    /// The same, for a reference whose distance the linker fixes for good.
+    pub(super) fn nearest_symbol(&self, id: SymbolId) -> write::SymbolId {
+        self.local_aliases[id].unwrap_or_else(|| self.symbol(id))
+    }
+
     pub(super) fn add_symbols(&mut self) -> Result<(), Error> {
         for (id, symbol) in self.definitions.present(self.module) {
             let definition = self.definitions.get(id);
@@ -47,6 +52,10 @@ impl File<'_> {
                 section,
                 flags: flags(symbol, section),
             }));
+            if let Some(section) = section.id().filter(|_| symbol.binds_locally) {
+                let name = format!(".L{}$local", symbol.name);
+                self.local_aliases[id] = Some(self.add_label(&name, (section, value)));
+            }
         }
         Ok(())
     }
@@ -71,7 +80,7 @@ impl File<'_> {
             .filter(|(_, symbol)| symbol.comdat.as_ref() == Some(&symbol.name))
             .map(|(id, symbol)| (symbol.name.as_str(), id))
             .collect();
-        for (name, sections) in std::mem::take(&mut self.sections.groups) {
+        for (name, sections) in self.sections.groups.clone() {
             let symbol = match signatures.get(name) {
                 Some(&id) => self.symbol(id),
                 None => self.add_label(name, (sections[0], 0)),

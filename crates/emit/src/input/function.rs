@@ -16,11 +16,20 @@ pub struct Function {
     pub relocations: Vec<Relocation>,
     /// ELF: its alignment in bytes, a power of two.
     pub alignment: u32,
+    /// ELF: the bytes that lie just before it.
+    pub prefix: Vec<u8>,
+    /// ELF: whether it goes in a section that may be run but not read.
+    pub is_execute_only: bool,
     /// ELF: where the instructions stop, if `code` ends with jump tables or constants.
     pub data_offset: Option<u32>,
     /// ELF: how to unwind it. Each rule holds from its offset on, and offsets do not decrease.
     /// At the start, the canonical frame address is the stack pointer and nothing is saved.
     pub frame_rules: Vec<(u32, FrameRule)>,
+    /// ELF: whether it [signs](FrameRule::ToggleSignature) with key B, and not with key A.
+    pub signs_with_key_b: bool,
+    /// WebAssembly: whether it has plain accesses in place of atomic ones. A linker then refuses to
+    /// give it a shared memory.
+    pub needs_one_thread: bool,
     /// Its pads, for a personality routine.
     pub exceptions: Option<Box<ExceptionTable>>,
     /// ELF: what became of `exceptions`, once the file is being written.
@@ -37,8 +46,12 @@ impl Function {
             code,
             relocations: Vec::new(),
             alignment: 4,
+            prefix: Vec::new(),
+            is_execute_only: false,
             data_offset: None,
             frame_rules: Vec::new(),
+            signs_with_key_b: false,
+            needs_one_thread: false,
             exceptions: None,
             handling: None,
             description: None,
@@ -69,4 +82,6 @@ pub enum FrameRule {
     RememberState,
     /// Pops all the rules from that stack.
     RestoreState,
+    /// The return address is now signed if it was not, and the reverse.
+    ToggleSignature,
 }

@@ -25,9 +25,33 @@ pub struct Module {
     pub features: Vec<String>,
     /// WebAssembly: the name and the contents of each custom section. Those of one name are joined.
     pub custom_sections: Vec<(String, Vec<u8>)>,
+    /// The [groups](Symbol::comdat) of which a linker keeps every file's copy. On ELF it still keeps
+    /// or drops each as a whole.
+    pub plain_groups: Vec<String>,
+    /// ELF: the libraries that `ld.lld` adds to the link.
+    pub libraries: Vec<String>,
+    /// ELF: the commands that made the file, for `.GCC.command.line`.
+    pub command_lines: Vec<String>,
+    /// ELF: whether the file is only linked at a fixed address. A named section of constants is then
+    /// read-only even if they hold pointers.
+    pub is_position_dependent: bool,
+    /// ELF: what all of the code keeps to.
+    pub protections: Protections,
 }
 
-/// A constructor or a destructor: a function with no parameters and no results.
+/// AArch64's protections of control flow. A program has those that all of its objects have.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Protections {
+    /// Every target of an indirect branch has a landing pad: BTI.
+    pub branch_targets: bool,
+    /// Return addresses are signed: PAC.
+    pub signed_returns: bool,
+    /// Every return matches a call, as a guarded control stack requires: GCS.
+    pub guarded_stack: bool,
+}
+
+/// A constructor or a destructor: a function with no parameters. Its results are dropped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Initialiser {
@@ -67,6 +91,9 @@ pub struct Data {
     /// Whether it is read-only and its address is of no significance. A linker may then merge it
     /// with equal objects, which it does for C strings.
     pub is_mergeable: bool,
+    /// ELF: whether its [named section](Symbol::section) takes no room in the file if it is all
+    /// zeros, as one that is named like `.bss` does.
+    pub is_in_bss: bool,
     /// The source's variables that it holds.
     pub globals: Vec<GlobalPart>,
 }
@@ -81,16 +108,17 @@ impl Data {
             relocations: Vec::new(),
             is_read_only: false,
             is_mergeable: false,
+            is_in_bss: false,
             globals: Vec::new(),
         }
     }
 
-    /// Whether it needs no bytes in a finished program.
+    /// Whether all its bytes start as zeros.
     pub(crate) fn is_zero(&self) -> bool {
         match &self.contents {
             Contents::Bytes(bytes) => {
                 let is_blank = |chunk: &[u8]| *chunk == [0; 64][..chunk.len()];
-                !self.is_read_only && self.relocations.is_empty() && bytes.chunks(64).all(is_blank)
+                self.relocations.is_empty() && bytes.chunks(64).all(is_blank)
             }
             Contents::Zeros(_) => true,
         }

@@ -31,6 +31,11 @@ pub struct Symbol {
     pub section: Option<String>,
     /// The group of its definition. A linker keeps one file's copy of each group.
     pub comdat: Option<String>,
+    /// ELF: the linker keeps its definition just if it keeps this one's: `SHF_LINK_ORDER`.
+    pub linked_to: Option<SymbolId>,
+    /// ELF: whether this file's code reaches this file's definition, even where a shared library's
+    /// other users get another.
+    pub binds_locally: bool,
     /// Whether each thread has its own copy. WebAssembly has one thread.
     pub is_thread_local: bool,
     /// Whether a linker must keep the definition even if nothing refers to it.
@@ -56,6 +61,8 @@ impl Symbol {
             alias: None,
             section: None,
             comdat: None,
+            linked_to: None,
+            binds_locally: false,
             is_thread_local: false,
             is_retained: false,
             signature: None,

@@ -26,7 +26,7 @@ pub(crate) fn register_destructors(module: &mut Module) {
 
         // A handler takes a pointer, and an indirect call checks that.
         let mut handler = Body::new();
-        handler.call(destructor.function, Signature::default());
+        handler.run(module, destructor.function);
         let handler = handler.define(module, format!("{name}.at_exit"), words(1, 0));
 
         let mut registrar = Body::new();
@@ -49,7 +49,7 @@ pub(crate) fn call_constructors(module: &mut Module) -> Option<SymbolId> {
     constructors.sort_by_key(|constructor| constructor.priority);
     let mut body = Body::new();
     for constructor in constructors {
-        body.call(constructor.function, Signature::default());
+        body.run(module, constructor.function);
     }
     Some(body.define(module, "__wasm_call_ctors".into(), Signature::default()))
 }
@@ -87,6 +87,15 @@ impl Body {
 
     fn call(&mut self, callee: SymbolId, signature: Signature) {
         self.with_hole(CALL, WasmField::Callee(callee, signature));
+    }
+
+    /// Calls a constructor or a destructor, and drops what it returns.
+    fn run(&mut self, module: &Module, function: SymbolId) {
+        let own = module.symbols[function].signature.as_ref();
+        let results = own.map(|own| own.results.clone()).unwrap_or_default();
+        let drops = vec![Instruction::Drop; results.len()];
+        self.call(function, Signature { parameters: Vec::new(), results });
+        self.add(&drops);
     }
 
     fn define(mut self, module: &mut Module, name: String, signature: Signature) -> SymbolId {

@@ -6,7 +6,7 @@ use cranelift_entity::SecondaryMap;
 use wasm_encoder::Encode;
 
 use super::patch::Subject;
-use super::sections::Patched;
+use super::sections::{Patched, Segment};
 use super::spaces::Spaces;
 use crate::definitions::Owner;
 use crate::{Binding, Data, Symbol, SymbolId, SymbolKind, Visibility};
@@ -48,7 +48,12 @@ mod flag {
 /// An object's symbol table.
 pub(super) struct Linking<'a> {
     spaces: &'a Spaces<'a>,
+    segments: &'a [Segment<'a>],
+    /// The address of each data object.
+    addresses: &'a [u32],
     table: Vector,
+    /// The index of the segment of each data object's symbol.
+    segment_of: SecondaryMap<SymbolId, u32>,
     symbols: SecondaryMap<SymbolId, u32>,
     /// For each function, a symbol that names this file's code whatever the linker picks.
     code: Vec<u32>,
@@ -79,17 +84,28 @@ impl Vector {
 
 impl<'a> Linking<'a> {
     /// `debug_sections` gives the index of each in the file.
-    pub(super) fn new(spaces: &'a Spaces<'a>, debug_sections: &[(gimli::SectionId, u32)]) -> Self {
+    pub(super) fn new(
+        spaces: &'a Spaces<'a>,
+        segments: &'a [Segment<'a>],
+        addresses: &'a [u32],
+        debug_sections: &[(gimli::SectionId, u32)],
+    ) -> Self {
         let module = spaces.module;
         let mut this = Linking {
             spaces,
+            segments,
+            addresses,
             table: Vector::default(),
+            segment_of: SecondaryMap::new(),
             symbols: SecondaryMap::new(),
             code: Vec::new(),
             sections: Vec::new(),
             stack_pointer: 0,
             function_table: 0,
         };
+        for (index, segment) in (0..).zip(segments) {
+            segment.objects.iter().for_each(|data| this.segment_of[data.symbol] = index);
+        }
         for (id, symbol) in spaces.definitions.present(module) {
             this.symbols[id] = this.table.count;
             this.add_symbol(id, symbol);
@@ -196,24 +212,30 @@ impl<'a> Linking<'a> {
         flags.encode(out);
         symbol.name.encode(out);
         if let Some(definition) = definition
-            && let Owner::Data(segment) = definition.owner
+            && let Owner::Data(index) = definition.owner
         {
+            let segment = self.segment_of[self.spaces.module.data[index as usize].symbol];
+            let start = self.segments[segment as usize].addresses.start;
             segment.encode(out);
-            definition.offset.encode(out);
+            (u64::from(self.addresses[index as usize] - start) + definition.offset).encode(out);
             definition.size.encode(out);
         }
     }
 
     fn segments(&self) -> Vector {
         let mut segments = Vector::default();
-        for data in &self.spaces.module.data {
-            let symbol = &self.spaces.module.symbols[data.symbol];
+        let symbols = &self.spaces.module.symbols;
+        for segment in self.segments {
+            let (data, symbol) = (segment.objects[0], &symbols[segment.objects[0].symbol]);
             let out = segments.next();
             segment_name(data, symbol).encode(out);
-            data.alignment.ilog2().encode(out);
+            segment.alignment().ilog2().encode(out);
             let flags = flags([
                 (flag::SEGMENT_STRINGS, data.is_mergeable_string(symbol)),
-                (flag::SEGMENT_RETAIN, symbol.is_retained),
+                (
+                    flag::SEGMENT_RETAIN,
+                    segment.objects.iter().any(|it| symbols[it.symbol].is_retained),
+                ),
             ]);
             flags.encode(out);
         }
@@ -232,8 +254,8 @@ impl<'a> Linking<'a> {
 
     fn comdats(&self) -> Vector {
         let module = self.spaces.module;
-        let data =
-            (0..).zip(&module.data).map(|(index, data)| (data.symbol, kind::COMDAT_DATA, index));
+        let data = (0..).zip(self.segments);
+        let data = data.map(|(index, it)| (it.objects[0].symbol, kind::COMDAT_DATA, index));
         let functions = (self.spaces.defined_function(0)..).zip(&module.functions);
         let functions = functions.map(|(number, f)| (f.symbol, kind::COMDAT_FUNCTION, number));
         let mut groups = BTreeMap::<&str, Vector>::new();
@@ -244,6 +266,7 @@ impl<'a> Linking<'a> {
                 index.encode(out);
             }
         }
+        module.plain_groups.iter().for_each(|name| drop(groups.remove(name.as_str())));
         let mut comdats = Vector::default();
         for (name, members) in groups {
             const NO_FLAGS: u8 = 0;
@@ -276,9 +299,9 @@ fn flags<const N: usize>(choices: [(u32, bool); N]) -> u32 {
 }
 
 fn segment_name(data: &Data, symbol: &Symbol) -> String {
-    let prefix = match (data.is_zero(), data.is_read_only) {
-        (true, _) => ".bss",
-        (false, true) => ".rodata",
+    let prefix = match (data.is_read_only, data.is_zero()) {
+        (true, _) => ".rodata",
+        (false, true) => ".bss",
         (false, false) => ".data",
     };
     symbol.section.clone().unwrap_or_else(|| format!("{prefix}.{}", symbol.name))

@@ -1,5 +1,6 @@
-//! A relocatable object, in which each data object is a segment of its own.
+//! A relocatable object. Each data object is a segment of its own, unless it names a section.
 
+use rustc_hash::FxHashMap;
 use wasm_encoder::{EntityType, ImportSection};
 
 use super::linking::Linking;
@@ -16,7 +17,8 @@ pub(crate) fn object(
     dwarf: Sections,
 ) -> Result<Vec<u8>, Error> {
     let spaces = Spaces::new(module, definitions, Output::Object)?;
-    let (addresses, data_end) = lay_out(module)?;
+    let (segments, addresses) = lay_out(module)?;
+    let data_end = segments.last().map_or(0, |last| last.addresses.end.into());
     let mut file = File::new(&spaces, &addresses);
 
     let mut imports = ImportSection::new();
@@ -32,11 +34,7 @@ pub(crate) fn object(
     file.exports(None, |symbol| symbol.export_name.as_deref())?;
     file.elements();
 
-    let segments = module.data.iter().zip(addresses).map(|(data, start)| Segment {
-        addresses: start..start + data.contents.size() as u32,
-        objects: vec![data],
-    });
-    let mut patched = vec![file.code()?, file.data(&segments.collect::<Vec<_>>())?];
+    let mut patched = vec![file.code()?, file.data(&segments)?];
     let mut debug_sections = Vec::new();
     for (id, buffer) in dwarf {
         let section = file.debug_section(id, buffer);
@@ -44,23 +42,47 @@ pub(crate) fn object(
         patched.push(section);
     }
 
-    let linking = Linking::new(&spaces, &debug_sections);
+    let linking = Linking::new(&spaces, &segments, &addresses, &debug_sections);
     file.custom("linking", &linking.section());
     for section in patched.iter().filter(|section| !section.patches.is_empty()) {
         file.custom(&format!("reloc.{}", section.name), &linking.relocations(section));
     }
-    // Thread-local data has become ordinary data, so the linker must refuse threads.
-    let has_thread_locals = definitions.present(module).any(|(_, symbol)| symbol.is_thread_local);
-    Ok(file.finish(has_thread_locals.then_some("shared-mem")))
+    // Thread-local data and atomics have become ordinary ones, so the linker must refuse threads.
+    let needs_one_thread = definitions.present(module).any(|(_, symbol)| symbol.is_thread_local)
+        || module.functions.iter().any(|function| function.needs_one_thread);
+    Ok(file.finish(needs_one_thread.then_some("shared-mem")))
 }
 
-/// Gives each data object an address until it is linked, and finds the end of the last.
-fn lay_out(module: &Module) -> Result<(Vec<u32>, u64), Error> {
-    let mut end = 0_u64;
-    let addresses = module.data.iter().map(|data| {
-        let address = end.next_multiple_of(data.alignment.into());
-        end = address + data.contents.size();
-        check_data_size(&module.symbols[data.symbol], end).map(|()| address as u32)
-    });
-    Ok((addresses.collect::<Result<_, _>>()?, end))
+/// The segments, and the address that each data object has until it is linked.
+fn lay_out(module: &Module) -> Result<(Vec<Segment<'_>>, Vec<u32>), Error> {
+    let (mut segments, mut addresses, mut end) = (Vec::new(), vec![0; module.data.len()], 0_u64);
+    for members in members_of_segments(module) {
+        let objects: Vec<_> = members.iter().map(|&index| &module.data[index]).collect();
+        let mut segment = Segment { addresses: 0..0, objects };
+        end = end.next_multiple_of(segment.alignment().into());
+        let start = end;
+        for (index, data) in members.into_iter().zip(&segment.objects) {
+            end = end.next_multiple_of(data.alignment.into());
+            addresses[index] = end as u32;
+            end += data.contents.size();
+            check_data_size(&module.symbols[data.symbol], end)?;
+        }
+        segment.addresses = start as u32..end as u32;
+        segments.push(segment);
+    }
+    Ok((segments, addresses))
+}
+
+/// The indices of the data in each segment. A linker keeps or drops a segment as a whole, and
+/// programs count on that for what they put in one section.
+fn members_of_segments(module: &Module) -> Vec<Vec<usize>> {
+    let (mut segments, mut named) = (Vec::<Vec<usize>>::new(), FxHashMap::default());
+    for (index, data) in module.data.iter().enumerate() {
+        let (symbol, next) = (&module.symbols[data.symbol], segments.len());
+        let section = symbol.section.as_ref();
+        let own = section.map_or(next, |name| *named.entry((name, &symbol.comdat)).or_insert(next));
+        segments.resize_with(next.max(own + 1), Vec::new);
+        segments[own].push(index);
+    }
+    segments
 }

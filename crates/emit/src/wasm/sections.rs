@@ -261,6 +261,10 @@ impl<'a> File<'a> {
 }
 
 impl Segment<'_> {
+    pub(super) fn alignment(&self) -> u32 {
+        self.objects.iter().map(|data| data.alignment).max().unwrap_or(1)
+    }
+
     fn header(&self) -> Vec<u8> {
         const ACTIVE: u8 = 0;
         let mut header = vec![ACTIVE];

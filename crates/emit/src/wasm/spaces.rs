@@ -181,11 +181,16 @@ fn signatures<'a>(
         Reference::Wasm(WasmField::Callee(callee, signature)) => Some((*callee, signature)),
         _ => None,
     });
-    let constructors = module.constructors.iter().map(|entry| (entry.function, &NO_SIGNATURE));
-    for (callee, signature) in calls.chain(constructors) {
+    for (callee, signature) in calls {
         if *signatures[callee].get_or_insert(signature) != signature {
             let problem = "is called with a WebAssembly type other than its own";
             return Err(Error::invalid(&module.symbols[callee], problem));
+        }
+    }
+    for constructor in &module.constructors {
+        if signatures[constructor.function].is_some_and(|own| !own.parameters.is_empty()) {
+            let problem = "is a constructor with parameters, which WebAssembly does not pass";
+            return Err(Error::invalid(&module.symbols[constructor.function], problem));
         }
     }
     Ok(signatures)

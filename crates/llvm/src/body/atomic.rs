@@ -1,23 +1,49 @@
 //! Atomic instructions. Those that MIR has no operation for are loops around a compare-exchange.
 
 use smallvec::smallvec;
-use varloc_mir::generic::{AtomicOp, BinaryOp, Builder, Comparison, Op, Ordering};
-use varloc_mir::ir::{Align, Architecture, Edge, Extension, Type, Value};
+use varloc_mir::generic::{AtomicOp, BinaryOp, Builder, CallKind, Comparison, Op, Ordering};
+use varloc_mir::ir::{Align, Architecture, Attribute, Edge, Signature, Type, Value};
 
 use super::cast::bits_of;
 use super::intrinsic::Lanewise;
-use super::{Lowering, Typed};
+use super::memory::Transfer;
+use super::{Lowering, Scalars, Typed};
 use crate::error::Result;
 use crate::syntax::types::{Class, Ty};
 
 /// AArch64's compare-exchange of 128 bits, in libgcc and compiler-rt. All atomics that wide use it.
 pub const WIDE_EXCHANGE: &str = "__aarch64_cas16_acq_rel";
 
+/// `__ATOMIC_SEQ_CST`
+const SEQUENTIAL: u64 = 5;
+
+/// The memory that an atomic instruction works on.
+#[derive(Clone, Copy)]
+struct Cell {
+    address: Value,
+    /// An integer.
+    ty: Type,
+    access: Access,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    /// MIR's own operations.
+    Native,
+    /// Only through [`WIDE_EXCHANGE`].
+    Wide,
+    /// Through libatomic. AArch64's instructions fault on what is aligned to less than its size.
+    Library,
+}
+
 impl Lowering<'_, '_> {
     /// `syncscope("…") acquire`
     pub(super) fn ordering(&mut self) -> Result<Ordering> {
         if self.text.eat_word("syncscope") {
             self.text.skip()?;
+        }
+        if self.b.module.architecture == Architecture::Wasm32 {
+            self.b.function.add_attribute(Attribute::HasAtomics);
         }
         let start = self.text;
         match self.text.word() {
@@ -27,14 +53,52 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// The integer type that an atomic access to a `ty` works on.
-    pub(super) fn atomic_type(&self, ty: Ty) -> Result<Type> {
-        let widest = if self.b.module.architecture == Architecture::Aarch64 { 128 } else { 64 };
-        let is_possible = |bits: u32| bits.is_power_of_two() && (8..=widest).contains(&bits);
-        match ty {
-            Ty::Scalar(scalar) if is_possible(scalar.ty.bits()) => Ok(Type::int(scalar.ty.bits())),
-            _ => Err(self.unsupported(format!("atomic access to {}", self.types.shown(ty)))),
+    fn cell(&self, ty: Ty, address: Value, align: Align) -> Result<Cell> {
+        let is_wasm = self.b.module.architecture == Architecture::Wasm32;
+        let possible = 8..=if is_wasm { 64 } else { 128 };
+        let bits = if let Ty::Scalar(scalar) = ty { scalar.ty.bits() } else { 0 };
+        let access = match bits {
+            _ if !bits.is_power_of_two() || !possible.contains(&bits) => {
+                return Err(self.unsupported(format!("atomic access to {}", self.types.shown(ty))));
+            }
+            _ if !is_wasm && align.bytes() * 8 < bits.into() => Access::Library,
+            128 => Access::Wide,
+            _ => Access::Native,
+        };
+        Ok(Cell { address, ty: Type::int(bits), access })
+    }
+
+    pub(super) fn load_atomically(&mut self, ty: Ty, transfer: Transfer) -> Result<Typed> {
+        let cell = self.cell(ty, transfer.address, transfer.align)?;
+        let b = &mut self.b;
+        let bits = match cell.access {
+            Access::Native => transfer.load(b, cell.ty, 0),
+            // Exchanging zero for zero changes nothing, and reads all 128 bits at once.
+            Access::Wide => {
+                let zero = b.constant(cell.ty, 0);
+                cell.exchange(b, zero, zero).0
+            }
+            Access::Library => {
+                let buffer = b.new_slot(cell.ty.bytes(), Align::of(cell.ty));
+                cell.call(b, "__atomic_load", &[buffer], &[]);
+                b.load(cell.ty, buffer, Align::of(cell.ty))
+            }
+        };
+        Ok(Typed::scalar(ty, b.bitcast(bits, self.types.scalars(ty)[0])))
+    }
+
+    pub(super) fn store_atomically(&mut self, value: &Typed, transfer: Transfer) -> Result<()> {
+        let cell = self.cell(value.ty, transfer.address, transfer.align)?;
+        let bits = self.b.bitcast(value.scalars[0], cell.ty);
+        match cell.access {
+            Access::Native => transfer.store(&mut self.b, bits, 0),
+            Access::Wide => drop(self.update_in_loop(Lanewise::Second, cell, bits)),
+            Access::Library => {
+                let buffer = in_memory(&mut self.b, bits);
+                cell.call(&mut self.b, "__atomic_store", &[buffer], &[]);
+            }
         }
+        Ok(())
     }
 
     pub(super) fn fence(&mut self) -> Result<Typed> {
@@ -51,13 +115,12 @@ impl Lowering<'_, '_> {
         self.text.expect(b',')?;
         let new = self.typed_as(expected.ty)?;
         self.ordering().and_then(|_| self.ordering())?;
-        self.alignment_or(new.ty)?;
-        let memory = self.atomic_type(new.ty)?;
+        let align = self.alignment_or(new.ty)?;
+        let cell = self.cell(new.ty, address, align)?;
         if new.ty.class() == Some(Class::Float) {
             return Err(self.malformed("type error: `cmpxchg` takes integers or pointers"));
         }
-        let (old, is_done) =
-            exchange(&mut self.b, memory, address, expected.scalars[0], new.scalars[0]);
+        let (old, is_done) = cell.exchange(&mut self.b, expected.scalars[0], new.scalars[0]);
         let ty = self.types.pair(new.ty, Type::I1.into(), self.start)?;
         Ok(Typed { ty, scalars: smallvec![old, is_done] })
     }
@@ -74,38 +137,33 @@ impl Lowering<'_, '_> {
             _ => self.typed_of(update.class())?,
         };
         self.ordering()?;
-        self.alignment_or(ty)?;
-        let (memory, operand) = (self.atomic_type(ty)?, scalars[0]);
-        let old = match native.filter(|_| memory != Type::I128) {
+        let align = self.alignment_or(ty)?;
+        let (cell, operand) = (self.cell(ty, address, align)?, scalars[0]);
+        let old = match native.filter(|_| cell.access == Access::Native) {
             Some(op) => {
                 let bits = bits_of(&mut self.b, operand);
-                self.b.emit(Op::AtomicUpdate { op, memory }, memory, &[address, bits])
+                self.b.emit(Op::AtomicUpdate { op, memory: cell.ty }, cell.ty, &[address, bits])
             }
-            None => self.update_in_loop(update, memory, address, operand),
+            None => self.update_in_loop(update, cell, operand),
         };
         Ok(Typed::scalar(ty, self.b.bitcast(old, self.b.ty(operand))))
     }
 
     /// Tries to swap in the new value until no other thread comes between. Gives the old bits.
-    pub(super) fn update_in_loop(
-        &mut self,
-        op: Lanewise,
-        memory: Type,
-        address: Value,
-        operand: Value,
-    ) -> Value {
+    fn update_in_loop(&mut self, op: Lanewise, cell: Cell, operand: Value) -> Value {
         let (retry, done) = (self.b.function.new_block(), self.b.function.new_block());
-        let guess = self.b.function.values.fresh(memory);
+        let guess = self.b.function.values.fresh(cell.ty);
         self.b.function.blocks[retry].params.push(guess.into());
-        let (align, ordering) = (Align::of(memory), Ordering::Volatile);
-        let load = Op::Load { memory, extension: Extension::None, align, ordering };
-        let first = self.b.emit(load, memory, &[address]);
+        // The first guess may be torn, since the exchange checks it.
+        let plain =
+            Transfer { address: cell.address, align: Align::BYTE, ordering: Ordering::Volatile };
+        let first = plain.load(&mut self.b, cell.ty, 0);
         self.b.terminate(Op::Jump, &[], [Edge { target: retry, args: smallvec![first] }]);
         self.continue_in(retry);
         let current = self.b.bitcast(guess, self.b.ty(operand));
         let new = op.apply(&mut self.b, &[current, operand]);
         let new = bits_of(&mut self.b, new);
-        let (old, is_done) = exchange(&mut self.b, memory, address, guess, new);
+        let (old, is_done) = cell.exchange(&mut self.b, guess, new);
         let again = Edge { target: retry, args: smallvec![old] };
         self.b.terminate(Op::Branch, &[is_done], [done.into(), again]);
         self.continue_in(done);
@@ -127,23 +185,41 @@ fn update_named(name: &[u8]) -> Option<(Lanewise, Option<AtomicOp>)> {
     Some((Lanewise::combining(str::from_utf8(name).ok()?)?, native))
 }
 
-/// Gives the old value, and whether it was the expected one.
-fn exchange(
-    b: &mut Builder,
-    memory: Type,
-    address: Value,
-    expected: Value,
-    new: Value,
-) -> (Value, Value) {
-    let old = match memory {
-        Type::I128 => b.call_routine(WIDE_EXCHANGE, memory, &[expected, new, address]),
-        _ => b.emit(Op::CompareExchange { memory }, memory, &[address, expected, new]),
-    };
-    (old, b.compare(Comparison::Eq, old, expected))
+impl Cell {
+    /// Gives the old value, and whether it was the expected one.
+    fn exchange(self, b: &mut Builder, expected: Value, new: Value) -> (Value, Value) {
+        let Cell { address, ty, access } = self;
+        let old = match access {
+            Access::Native => {
+                b.emit(Op::CompareExchange { memory: ty }, ty, &[address, expected, new])
+            }
+            Access::Wide => b.call_routine(WIDE_EXCHANGE, ty, &[expected, new, address]),
+            Access::Library => {
+                // On failure the function puts what it found in the place of what was expected.
+                let buffers = [expected, new].map(|value| in_memory(b, value));
+                self.call(b, "__atomic_compare_exchange", &buffers, &[Type::I1]);
+                b.load(ty, buffers[0], Align::of(ty))
+            }
+        };
+        (old, b.compare(Comparison::Eq, old, expected))
+    }
+
+    /// libatomic's functions take a size, an address, their `buffers`, and an ordering for each.
+    fn call(self, b: &mut Builder, name: &str, buffers: &[Value], results: &[Type]) {
+        let mut args: Scalars =
+            smallvec![b.constant(b.pointer(), self.ty.bytes().into()), self.address];
+        args.extend_from_slice(buffers);
+        args.extend(buffers.iter().map(|_| b.constant(Type::I32, SEQUENTIAL)));
+        let (callee, params) = (b.routine(name), args.iter().map(|&arg| b.ty(arg)));
+        let signature = Signature::of(&params.collect::<Vec<_>>(), results);
+        b.call(callee, signature, CallKind::Plain, &args);
+    }
 }
 
-/// Exchanging zero for zero changes nothing, and reads all 128 bits at once.
-pub fn load_wide(b: &mut Builder, address: Value) -> Value {
-    let zero = b.constant(Type::I128, 0);
-    b.call_routine(WIDE_EXCHANGE, Type::I128, &[zero, zero, address])
+/// The address of a new copy of `value`.
+fn in_memory(b: &mut Builder, value: Value) -> Value {
+    let align = Align::of(b.ty(value));
+    let address = b.new_slot(b.ty(value).bytes(), align);
+    b.store(address, value, align);
+    address
 }

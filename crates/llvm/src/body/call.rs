@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use varloc_mir::generic::{CallKind, Op};
-use varloc_mir::ir::{Signature, Type, Value};
+use varloc_mir::ir::{Architecture, Parameter, Passing, Signature, Type, Value};
 
 use super::cast::{bits_of, regroup};
 use super::intrinsic::Intrinsic;
@@ -10,7 +10,8 @@ use super::{Lowering, Scalars, Typed};
 use crate::abi::{self, Packing};
 use crate::error::{Fault, Result, quoted};
 use crate::module::{Global, Meaning};
-use crate::syntax::attributes::{Access, FunctionAttributes, ValueAttributes};
+use crate::syntax::attributes::{Access, ValueAttributes};
+use crate::syntax::function_attributes::FunctionAttributes;
 use crate::syntax::types::Ty;
 
 pub struct Argument {
@@ -33,7 +34,7 @@ struct Heading {
 impl<'a> Lowering<'a, '_> {
     pub(super) fn call(&mut self, first_word: &[u8]) -> Result<Typed> {
         let kind = match first_word {
-            b"tail" => CallKind::Tail,
+            b"tail" if self.allows_tail_calls => CallKind::Tail,
             b"musttail" => CallKind::MustTail,
             b"invoke" => CallKind::Invoke,
             _ => CallKind::Plain,
@@ -63,6 +64,8 @@ impl<'a> Lowering<'a, '_> {
         let global = self.context.globals.parse(&mut self.text)?;
         match global.meaning {
             Meaning::Symbol(symbol) => {
+                global.unmet.map_or(Ok(()), |unmet| unmet.check(start))?;
+                self.note_complaints(symbol, global);
                 let callee = self.b.symbol_address(symbol);
                 self.call_function(callee, Some(global), &heading)
             }
@@ -95,6 +98,7 @@ impl<'a> Lowering<'a, '_> {
         if heading.fixed.is_some_and(|fixed| fixed > arguments.len()) {
             return Err(self.malformed("type error: this call has too few arguments"));
         }
+        let has_simd = self.context.has_simd && !global.is_some_and(|it| it.is_private);
         let (mut signature, mut args) = (Signature::default(), Scalars::new());
         signature.params.reserve_exact(arguments.len());
         signature.fixed = heading.fixed.map(|_| 0);
@@ -103,6 +107,15 @@ impl<'a> Lowering<'a, '_> {
             let formal = global.and_then(|global| global.formals.get(index));
             let formal = formal.filter(|formal| formal.ty == value.ty);
             let attributes = formal.map_or(*attributes, |formal| attributes.or(&formal.attributes));
+            let is_in_buffer = heading.fixed.is_some_and(|fixed| index >= fixed)
+                && self.b.module.architecture == Architecture::Wasm32;
+            if is_in_buffer && is_aligned_apart(value.ty) {
+                self.send_in_buffer(value, &mut signature, &mut args);
+                continue;
+            }
+            if has_simd {
+                abi::check_without_simd(&self.types, value.ty, *offset)?;
+            }
             abi::add_parameter(&mut signature, &self.types, value.ty, &attributes, *offset)?;
             self.send(value, &mut args);
             if heading.fixed.is_some_and(|fixed| index < fixed) {
@@ -116,6 +129,13 @@ impl<'a> Lowering<'a, '_> {
         }
         let Heading { kind, result, ref result_attributes, .. } = *heading;
         abi::set_result(&mut signature, &self.types, result, result_attributes, self.start)?;
+        if has_simd {
+            abi::check_without_simd(&self.types, result, self.start)?;
+        }
+        let result_address = self.room_for_result(result, kind)?;
+        args.insert_many(0, result_address);
+        let kind =
+            if kind == CallKind::Tail && result_address.is_some() { CallKind::Plain } else { kind };
         let returns_twice =
             of_call.returns_twice || global.is_some_and(|known| known.returns_twice);
         let never_unwinds = of_call.never_unwinds || global.is_some_and(|it| it.never_unwinds);
@@ -134,11 +154,44 @@ impl<'a> Lowering<'a, '_> {
         }
         let results = self.b.call(callee, signature, kind, &args);
         let destination = (kind == CallKind::Invoke).then(|| self.end_with_invoke()).transpose()?;
-        let value = self.receive(result, &mut results.into_iter());
+        let value = match result_address {
+            // A return follows, which has nothing left to do.
+            Some(_) if kind == CallKind::MustTail => self.uniform(result, 0),
+            Some(address) => self.load_plainly(result, address),
+            None => self.receive(result, &mut results.into_iter()),
+        };
         if let Some(destination) = destination {
             self.terminate(Op::Jump, &[], [destination])?;
         }
         Ok(value)
+    }
+
+    /// Where the callee is to store its result, if that is demoted.
+    #[inline]
+    fn room_for_result(&mut self, ty: Ty, kind: CallKind) -> Result<Option<Value>> {
+        if !abi::is_demoted(&self.types, ty) {
+            return Ok(None);
+        }
+        if kind == CallKind::MustTail {
+            let fault = || self.malformed("a `musttail` call must have its caller's result");
+            return self.result_address.map(Some).ok_or_else(fault);
+        }
+        let layout = self.types.sized(ty, self.start)?;
+        self.new_slot(layout.size, layout.align).map(Some)
+    }
+
+    /// Passes a variable argument on wasm as `va_arg` will read it: as it lies in memory.
+    fn send_in_buffer(&mut self, value: &Typed, signature: &mut Signature, passed: &mut Scalars) {
+        let mut words = value.scalars.clone();
+        if let (Ty::Vector(..), Some(layout)) = (value.ty, self.types.layout(value.ty)) {
+            words = regroup(&mut self.b, &words, Type::I32);
+            words.resize(layout.size.div_ceil(4) as usize, self.b.constant(Type::I32, 0));
+        }
+        let first = signature.params.len();
+        signature.params.extend(words.iter().map(|&word| Parameter::from(self.b.ty(word))));
+        let align = abi::variable_alignment(&self.types, value.ty);
+        signature.params[first].passing = Passing::Group { count: 1, align };
+        passed.extend(words);
     }
 
     /// Reads the list in brackets. An argument that is metadata has no scalars.
@@ -174,7 +227,7 @@ impl<'a> Lowering<'a, '_> {
             && self.text.peek_word() != b"to"
             && attributes.parse_one(&mut self.text, &self.context.groups)?
         {}
-        Ok(attributes)
+        attributes.check(self.start).map(|()| attributes)
     }
 
     /// Appends the scalars in which `value` is passed or returned.
@@ -222,4 +275,9 @@ impl<'a> Lowering<'a, '_> {
         }
         Typed { ty, scalars }
     }
+}
+
+/// Whether the data layout may align a `ty` otherwise than MIR aligns its scalars.
+fn is_aligned_apart(ty: Ty) -> bool {
+    matches!(ty, Ty::Vector(..)) || abi::as_plain(ty) == Some(Type::F128)
 }

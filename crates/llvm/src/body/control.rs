@@ -197,7 +197,11 @@ impl Lowering<'_, '_> {
             self.types.check_same(ty, Ty::Void, start)?;
         } else {
             let value = self.typed_as(self.result)?;
-            self.send(&value, &mut results);
+            match self.result_address {
+                Some(_) if self.flow.must_return.is_some() => {}
+                Some(address) => self.store_plainly(&value, address),
+                None => self.send(&value, &mut results),
+            }
         }
         self.terminate(Op::Return, &results, [])
     }

@@ -4,31 +4,33 @@ use smallvec::SmallVec;
 use varloc_mir::generic::{BinaryOp, Builder, Op, Ordering};
 use varloc_mir::ir::{Align, Architecture, Extension, Type, Value, low_bits, sign_extend};
 
-use super::atomic::load_wide;
 use super::cast::regroup;
-use super::intrinsic::Lanewise;
 use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Result};
-use crate::limits;
 use crate::syntax::attributes::{alignment, known_alignment};
 use crate::syntax::types::{Class, Step, Ty, Walk, default_address_space};
+use crate::{abi, limits};
 
 /// One load or store of the IR.
 #[derive(Clone, Copy)]
-struct Transfer {
-    address: Value,
-    align: Align,
-    ordering: Ordering,
+pub struct Transfer {
+    pub address: Value,
+    pub align: Align,
+    pub ordering: Ordering,
 }
 
 impl Transfer {
-    fn load(self, b: &mut Builder, memory: Type, offset: u64) -> Value {
+    fn plain(address: Value) -> Self {
+        Transfer { address, align: Align::BYTE, ordering: Ordering::Plain }
+    }
+
+    pub fn load(self, b: &mut Builder, memory: Type, offset: u64) -> Value {
         let (address, align) = self.at(b, offset);
         let op = Op::Load { memory, extension: Extension::None, align, ordering: self.ordering };
         b.emit(op, memory, &[address])
     }
 
-    fn store(self, b: &mut Builder, value: Value, offset: u64) {
+    pub fn store(self, b: &mut Builder, value: Value, offset: u64) {
         let (address, align) = self.at(b, offset);
         let op = Op::Store { memory: b.ty(value), align, ordering: self.ordering };
         b.perform(op, &[address, value]);
@@ -83,13 +85,21 @@ impl Lowering<'_, '_> {
             (self.text.eat_word("atomic"), self.text.eat_word("volatile"));
         let ty = self.types.parse_value(&mut self.text)?;
         let transfer = self.transfer(ty, is_atomic, is_volatile)?;
-        let atomic = is_atomic.then(|| self.atomic_type(ty)).transpose()?;
+        match is_atomic {
+            true => self.load_atomically(ty, transfer),
+            false => Ok(self.load_value(ty, transfer)),
+        }
+    }
+
+    /// Loads from an address of which nothing is known.
+    pub(super) fn load_plainly(&mut self, ty: Ty, address: Value) -> Typed {
+        self.load_value(ty, Transfer::plain(address))
+    }
+
+    #[inline]
+    fn load_value(&mut self, ty: Ty, transfer: Transfer) -> Typed {
         if let Ty::Scalar(scalar) = ty {
-            let value = match atomic {
-                Some(Type::I128) => load_wide(&mut self.b, transfer.address),
-                _ => transfer.load(&mut self.b, atomic.unwrap_or(scalar.ty), 0),
-            };
-            return Ok(Typed::scalar(ty, self.b.bitcast(value, scalar.ty)));
+            return Typed::scalar(ty, transfer.load(&mut self.b, scalar.ty, 0));
         }
         let mut scalars = Scalars::new();
         for (member, offset) in self.types.members(ty) {
@@ -102,25 +112,29 @@ impl Lowering<'_, '_> {
             }
             scalars.extend(regroup(&mut self.b, &loaded, lane).into_iter().take(member.lanes()));
         }
-        Ok(Typed { ty, scalars })
+        Typed { ty, scalars }
     }
 
     pub(super) fn store(&mut self) -> Result<Typed> {
         let (is_atomic, is_volatile) =
             (self.text.eat_word("atomic"), self.text.eat_word("volatile"));
-        let mut value = self.typed()?;
+        let value = self.typed()?;
         let transfer = self.transfer(value.ty, is_atomic, is_volatile)?;
-        if is_atomic {
-            let memory = self.atomic_type(value.ty)?;
-            value.scalars[0] = self.b.bitcast(value.scalars[0], memory);
-            if memory == Type::I128 {
-                self.update_in_loop(Lanewise::Second, memory, transfer.address, value.scalars[0]);
-                return Ok(Typed::void());
-            }
+        match is_atomic {
+            true => self.store_atomically(&value, transfer)?,
+            false => self.store_value(&value, transfer),
         }
+        Ok(Typed::void())
+    }
+
+    pub(super) fn store_plainly(&mut self, value: &Typed, address: Value) {
+        self.store_value(value, Transfer::plain(address));
+    }
+
+    #[inline]
+    fn store_value(&mut self, value: &Typed, transfer: Transfer) {
         if let Ty::Scalar(_) = value.ty {
-            transfer.store(&mut self.b, value.scalars[0], 0);
-            return Ok(Typed::void());
+            return transfer.store(&mut self.b, value.scalars[0], 0);
         }
         let mut rest = &value.scalars[..];
         for (member, offset) in self.types.members(value.ty) {
@@ -133,7 +147,6 @@ impl Lowering<'_, '_> {
                 transfer.store(&mut self.b, value, at);
             }
         }
-        Ok(Typed::void())
     }
 
     pub(super) fn allocate(&mut self) -> Result<Typed> {
@@ -142,7 +155,7 @@ impl Lowering<'_, '_> {
         }
         let (ty, layout) = self.types.parse_sized(&mut self.text)?;
         let pointer = self.b.pointer();
-        let (mut count, mut align) = (None, layout.align);
+        let (mut count, mut align) = (None, self.types.preferred_alignment(ty));
         while self.text.eat_operand_comma() {
             match self.text.peek_word() {
                 b"addrspace" => default_address_space(&mut self.text)?,
@@ -166,7 +179,7 @@ impl Lowering<'_, '_> {
     }
 
     /// An empty object still needs an address of its own.
-    fn new_slot(&mut self, size: u64, align: Align) -> Result<Value> {
+    pub(super) fn new_slot(&mut self, size: u64, align: Align) -> Result<Value> {
         self.frame_bytes = self.frame_bytes.saturating_add(size).saturating_add(align.bytes());
         if self.frame_bytes > limits::FRAME_BYTES {
             return Err(Fault::limit(self.start, "more than 1 GiB of local variables"));
@@ -233,11 +246,12 @@ impl Lowering<'_, '_> {
         let (Ty::Scalar(scalar), Architecture::Wasm32) = (ty, self.b.module.architecture) else {
             return Err(self.unsupported("`va_arg`, except for a scalar on wasm"));
         };
+        let align = abi::variable_alignment(&self.types, ty);
         let (b, word) = (&mut self.b, Align::of(Type::I32));
         let mut address = b.load(Type::I32, list, word);
-        if layout.align > word {
-            address = b.field(address, layout.align.bytes() - 1);
-            address = b.binary_with(BinaryOp::And, address, layout.align.bytes().wrapping_neg());
+        if align > word {
+            address = b.field(address, align.bytes() - 1);
+            address = b.binary_with(BinaryOp::And, address, align.bytes().wrapping_neg());
         }
         let next = b.field(address, word.round_up(layout.size));
         b.store(list, next, word);

@@ -10,9 +10,11 @@ mod atomic;
 mod by_value;
 mod call;
 mod cast;
+mod complaints;
 mod control;
 mod exceptions;
 mod freeze;
+mod instruments;
 mod intrinsic;
 mod locals;
 mod memory;
@@ -31,16 +33,18 @@ use varloc_mir::ir::{
 };
 use varloc_source::SiteId;
 
-use crate::abi;
 use crate::error::{Fault, Result, quoted};
 use crate::metadata::{Kind, Reference};
 use crate::module::{Body, Context};
-use crate::syntax::attributes::FramePointer;
+use crate::syntax::function_attributes::FramePointer;
 use crate::syntax::prototype::Prototype;
 use crate::syntax::types::{Ty, Types};
 use crate::syntax::{Cursor, Name, constant};
+use crate::tables::METADATA_KINDS;
+use crate::{Lowered, abi};
 pub use atomic::WIDE_EXCHANGE;
 pub use exceptions::declare_wasm_runtime;
+pub use instruments::{declare_instruments, routine_name};
 pub use intrinsic::{Intrinsic, declare_library};
 use locals::Locals;
 use protector::Protector;
@@ -81,6 +85,10 @@ struct Lowering<'a, 'f> {
     words: words::Words,
     name: &'a Name<'a>,
     result: Ty,
+    /// Where the result goes, if it is [demoted](abi::is_demoted).
+    result_address: Option<Value>,
+    allows_tail_calls: bool,
+    complaints: Vec<complaints::Complaint<'a>>,
     /// The first of the blocks that the present block of the IR has become.
     head: Block,
     /// The offset of the present instruction.
@@ -98,14 +106,12 @@ pub fn lower<'a>(
     module: &Module,
     types: &'a Types<'a>,
     context: &'a Context<'a>,
-) -> Result<Function> {
+) -> Result<Lowered> {
     let (mut text, mut types) = (body.text, Types::extending(types));
     let prototype = Prototype::parse(&mut text, &mut types, context)?;
-    if let Some(request) = prototype.attributes.unmet.essential() {
-        return Err(body.text.unsupported(request.to_string()));
-    }
     let mut function = Function::new(body.symbol, abi::signature(&prototype, &types)?);
     (function.line, function.subprogram) = (body.line, prototype.subprogram);
+    function.attributes.clone_from(&body.attributes);
     function.exceptions = prototype.personality.map(|routine| ExceptionTable::new(routine).into());
     let entry = function.new_block();
     let mut lowering = Lowering {
@@ -115,12 +121,15 @@ pub fn lower<'a>(
         b: Builder::new(module, &mut function, entry),
         locals: Locals::new(text.rest().len()),
         flow: control::Flow::default(),
-        handlers: exceptions::Handlers::new(prototype.attributes.has_wasm_exceptions),
+        handlers: exceptions::Handlers::new(body.has_wasm_exceptions),
         homes: assignments::Evidence::default(),
         owned: FxHashSet::default(),
         words: words::Words::default(),
         name: &body.name,
         result: prototype.result.ty,
+        result_address: None,
+        allows_tail_calls: !prototype.attributes.has_no_tail_calls,
+        complaints: Vec::new(),
         head: entry,
         start: text.offset(),
         position: Position::MIN,
@@ -130,7 +139,10 @@ pub fn lower<'a>(
     };
     lowering.parameters(&prototype)?;
     lowering.blocks()?;
-    lowering.finish()?;
+    let protector = lowering.protector;
+    let warnings = lowering.finish()?;
+    instruments::add(&mut function, module, &prototype.attributes);
+    protector.apply(&mut function, module);
     function.frame.keeps_pointer = match prototype.attributes.frame_pointer {
         FramePointer::Optional => false,
         FramePointer::UnlessLeaf => function.insts().any(|inst| matches!(inst.op, Op::Call { .. })),
@@ -141,7 +153,7 @@ pub fn lower<'a>(
         assembly::strip_naked(&mut function, module.architecture)
             .map_err(|construct| body.text.unsupported(construct))?;
     }
-    Ok(function)
+    Ok(Lowered { function, warnings })
 }
 
 impl<'a> Lowering<'a, '_> {
@@ -151,6 +163,13 @@ impl<'a> Lowering<'a, '_> {
         let passed: Scalars = signature.params.iter().map(|param| values.fresh(param.ty)).collect();
         blocks[self.head].params = passed.iter().map(|&value| value.into()).collect();
         let mut passed = passed.into_iter();
+        if abi::is_demoted(&self.types, self.result) {
+            self.result_address = passed.next();
+        }
+        if self.context.has_simd && !prototype.is_private() {
+            let mut formals = prototype.parameters.iter().chain([&prototype.result]);
+            formals.try_for_each(|it| abi::check_without_simd(&self.types, it.ty, it.offset))?;
+        }
         for formal in &prototype.parameters {
             self.start = formal.offset;
             let value = self.receive(formal.ty, &mut passed);
@@ -285,7 +304,7 @@ impl<'a> Lowering<'a, '_> {
             match self.context.metadata.attachment(&mut self.text)? {
                 (b"dbg", node) => site = Some(node.expect(Kind::Site, start)?),
                 (b"DIAssignID", id) => self.homes.tag(self.b.block, self.position, id),
-                _ => {}
+                (kind, _) => METADATA_KINDS.pass_over(kind, start)?,
             }
         }
         Ok(site)
@@ -300,9 +319,11 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    fn finish(mut self) -> Result<()> {
+    /// Gives the warnings.
+    fn finish(mut self) -> Result<Vec<String>> {
         self.locals.check_all_defined(self.text)?;
         self.connect_phis()?;
+        let warnings = self.complain()?;
         self.settle_pads()?;
         let function = self.b.function;
         let cfg = Cfg::new(function);
@@ -324,8 +345,7 @@ impl<'a> Lowering<'a, '_> {
         if function.exceptions.is_some() {
             exceptions::move_records_past_invokes(function);
         }
-        self.protector.apply(function, self.b.module);
-        Ok(())
+        Ok(warnings)
     }
 
     /// A fault with the present instruction as a whole.

@@ -15,7 +15,7 @@ use varloc_mir::ir::{
     Symbols, Type, Value,
 };
 
-use crate::syntax::attributes::{FunctionAttributes, Protection};
+use crate::syntax::function_attributes::{FunctionAttributes, Protection};
 use crate::syntax::types::{Shape, Ty, Types};
 
 const SECRET: &str = "__stack_chk_guard";
@@ -33,6 +33,7 @@ pub fn declare_protector(symbols: &mut Symbols) {
 }
 
 /// Decides from a function's `alloca`s whether it gets a guard, by LLVM's rules.
+#[derive(Clone, Copy)]
 pub struct Protector {
     level: Protection,
     buffer_bytes: u64,
@@ -122,7 +123,7 @@ fn protect(function: &mut Function, module: &Module) {
 }
 
 /// The index of the instruction with which `block` gives up the frame, if it does.
-fn exit_of(function: &Function, block: Block) -> Option<usize> {
+pub(super) fn exit_of(function: &Function, block: Block) -> Option<usize> {
     function.blocks[block]
         .insts
         .iter()

@@ -8,6 +8,7 @@ use memchr::{memchr, memmem};
 
 use crate::error::{Fault, Result};
 use crate::limits;
+use crate::syntax::line;
 
 /// Whether there seems to be one in these parts of the file. It may be in a string or a comment.
 pub fn is_suspected(file: &[u8], parts: &[Range<usize>]) -> bool {
@@ -25,7 +26,7 @@ pub fn find(file: &[u8]) -> Result<Vec<Range<usize>>> {
         let past = |end| memchr(end, &file[offset + 1..]).map_or(file.len(), |at| offset + 1 + at);
         match byte {
             b'"' => offset = past(b'"'),
-            b';' => offset = past(b'\n'),
+            b';' => offset += line(&file[offset..]).len(),
             b'!' if starts_node(file, offset) => open.push((offset, depth)),
             b'(' => depth += 1,
             b')' => {

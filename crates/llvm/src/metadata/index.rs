@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use memchr::memchr2;
+use memchr::memchr3;
 use rustc_hash::FxHashMap;
 
 use super::in_place;
@@ -129,12 +129,13 @@ impl<'a> Index<'a> {
     /// inner bracket, and so with no node in place.
     fn pass_fields(&mut self, text: &mut Cursor<'a>, start: usize, fields: usize) -> Result<()> {
         let rest = text.at(fields).rest();
-        let line = match memchr2(b'\n', b'(', rest) {
-            Some(length) if rest[length] == b'\n' => {
+        let line = match memchr3(b'\n', b'\r', b'(', rest) {
+            Some(length) if rest[length] != b'(' => {
                 if self.sifted < start {
                     self.doubtful.push(self.sifted..start);
                 }
-                self.sifted = fields + length + 1;
+                self.sifted =
+                    fields + length + 1 + usize::from(rest[length..].starts_with(b"\r\n"));
                 &rest[..length]
             }
             _ => text.at(fields).line(),

@@ -11,6 +11,7 @@ use crate::error::{Fault, Result};
 use crate::syntax::attributes::{Access, ValueAttributes};
 use crate::syntax::types::Ty;
 use crate::syntax::{Cursor, Name};
+use crate::tables::Unmet;
 
 pub struct Globals<'a> {
     /// In the order of their statements.
@@ -22,6 +23,13 @@ pub struct Global<'a> {
     pub meaning: Meaning,
     pub returns_twice: bool,
     pub never_unwinds: bool,
+    /// Whether it is a function that only this module can call.
+    pub is_private: bool,
+    /// What a call of it must report: the texts of its `error` and `warning` attributes, and an
+    /// attribute that varloc refuses.
+    pub call_error: Option<&'a [u8]>,
+    pub call_warning: Option<&'a [u8]>,
+    pub unmet: Option<Unmet<'a>>,
     /// One for each parameter of a function.
     pub formals: Vec<Declared>,
     definition: Option<Cursor<'a>>,
@@ -61,6 +69,10 @@ impl<'a> Globals<'a> {
                 meaning,
                 returns_twice: false,
                 never_unwinds: false,
+                is_private: false,
+                call_error: None,
+                call_warning: None,
+                unmet: None,
                 formals: Vec::new(),
                 definition: matches!(kind, StatementKind::Definition { .. }).then_some(*text),
                 labels: OnceLock::new(),

@@ -2,26 +2,33 @@
 
 mod data;
 mod directives;
+mod features;
+mod flags;
+mod functions;
 mod globals;
 mod outline;
+mod variables;
 
-use rustc_hash::FxHashSet;
-use varloc_mir::generic::declare_routines;
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+use varloc_mir::generic::{declare_routines, is_routine};
 use varloc_mir::ir::{
-    Architecture, Data, Definition, FunctionSymbol, Hook, Module, Symbol, SymbolData,
+    Architecture, Attribute, Binding, Definition, Module, Symbol, SymbolData, Visibility,
 };
 
 use crate::error::{Fault, Result};
-use crate::metadata::Metadata;
-use crate::syntax::attributes::{FunctionAttributes, Groups, Protection};
-use crate::syntax::constant::{self, Constant};
-use crate::syntax::prototype::{Linkage, Prototype};
-use crate::syntax::requests::Requests;
+use crate::metadata::{Metadata, Reference};
+use crate::syntax::constant;
+use crate::syntax::function_attributes::Groups;
+use crate::syntax::prototype::Linkage;
 use crate::syntax::types::Types;
-use crate::syntax::{Cursor, Name, unescape};
+use crate::syntax::{Cursor, Name};
+use crate::tables::Unmet;
 use crate::target::Target;
-use crate::{Bodies, Error, abi, body, graph, limits};
-use data::Initialiser;
+use crate::{Bodies, Error, Options, body, graph, limits};
+use features::Features;
+use flags::Flags;
 pub use globals::{Global, Globals, Meaning, symbol_name};
 use outline::{Outline, Statement, StatementKind};
 
@@ -30,6 +37,8 @@ pub struct Context<'a> {
     pub globals: Globals<'a>,
     pub groups: Groups<'a>,
     pub metadata: Metadata<'a>,
+    /// Whether any function has wasm's SIMD. LLVM then gives it to all.
+    pub has_simd: bool,
 }
 
 /// A function that is still text.
@@ -39,11 +48,13 @@ pub struct Body<'a> {
     pub line: u32,
     /// From after the word `define` to the closing brace.
     pub text: Cursor<'a>,
+    pub attributes: Vec<Attribute>,
+    pub has_wasm_exceptions: bool,
 }
 
-pub fn read(file: &[u8], requested: Option<Architecture>) -> Result<(Module, Bodies<'_>), Error> {
+pub fn read(file: &[u8], options: Options) -> Result<(Module, Bodies<'_>), Error> {
     let locate = |fault: Fault| fault.locate(file, None);
-    let (mut reader, statements) = Reader::new(file, requested).map_err(locate)?;
+    let (mut reader, statements) = Reader::new(file, options).map_err(locate)?;
     for (index, statement) in statements.iter().enumerate() {
         match statement.kind {
             StatementKind::Variable => reader.variable(index, statement).map_err(locate)?,
@@ -53,8 +64,8 @@ pub fn read(file: &[u8], requested: Option<Architecture>) -> Result<(Module, Bod
         }
     }
     reader.finish().map_err(locate)?;
-    let Reader { module, types, context, bodies, unmet, .. } = reader;
-    Ok((module, Bodies { file, types, context, bodies, unmet }))
+    let Reader { module, types, context, bodies, unheeded, .. } = reader;
+    Ok((module, Bodies { file, types, context, bodies, unheeded }))
 }
 
 struct Reader<'a> {
@@ -62,185 +73,40 @@ struct Reader<'a> {
     types: Types<'a>,
     context: Context<'a>,
     bodies: Vec<Body<'a>>,
-    kept_comdats: FxHashSet<String>,
+    flags: Flags<'a>,
+    /// By the addresses of a function's `target-cpu` and `target-features`, which most share.
+    features: FxHashMap<[*const u8; 2], Features>,
     /// With the offset of each.
     aliases: Vec<(Symbol, usize)>,
     /// How many more bytes initialisers may fill.
     data_allowance: u64,
-    unmet: Requests,
+    unheeded: BTreeSet<Unmet<'a>>,
 }
 
 impl<'a> Reader<'a> {
-    fn new(file: &'a [u8], requested: Option<Architecture>) -> Result<(Self, Vec<Statement<'a>>)> {
+    fn new(file: &'a [u8], options: Options) -> Result<(Self, Vec<Statement<'a>>)> {
         let outline = Outline::new(file)?;
-        let target = Target::new(outline.triple, outline.layout, requested)?;
+        let target = Target::new(outline.triple, outline.layout, options)?;
         let mut module = Module::new(target.architecture);
         module.name = outline.source_name;
         let types = Types::new(target, &outline.types)?;
         let globals = Globals::new(&outline.globals, &mut module)?;
         let metadata = Metadata::read(outline.metadata, target.architecture, &mut module.source)?;
-        let kept_comdats = outline.kept_comdats.iter().flat_map(|name| symbol_name(name, 0));
+        let plain_groups = outline.kept_comdats.iter().flat_map(|name| symbol_name(name, 0));
+        module.directives.plain_groups = plain_groups.collect();
+        let flags = Flags::read(&metadata.index, target.architecture)?;
         let reader = Reader {
             module,
             types,
-            context: Context { globals, groups: outline.groups, metadata },
+            context: Context { globals, groups: outline.groups, metadata, has_simd: false },
             bodies: Vec::new(),
-            kept_comdats: kept_comdats.collect(),
+            features: FxHashMap::default(),
             aliases: Vec::new(),
             data_allowance: file.len() as u64 + limits::EXPANDED_DATA_BYTES,
-            unmet: Requests::default(),
+            unheeded: flags.unheeded.iter().copied().collect(),
+            flags,
         };
         Ok((reader, outline.globals))
-    }
-
-    fn function(&mut self, index: usize, statement: &Statement<'a>) -> Result<()> {
-        let symbol = match (self.context.globals.at(index).meaning, statement.kind) {
-            (Meaning::Symbol(symbol), _) => symbol,
-            (_, StatementKind::Declaration) => return self.check_references(statement.text),
-            _ => return Err(Fault::malformed(statement.offset, "an intrinsic cannot have a body")),
-        };
-        let mut text = statement.text;
-        let prototype = Prototype::parse(&mut text, &mut self.types, &self.context)?;
-        let signature = abi::signature(&prototype, &self.types);
-        let Prototype { linkage, attributes, parameters, .. } = prototype;
-        let (signature, is_defined) = match statement.kind {
-            StatementKind::Definition { line } if !linkage.is_advisory => {
-                self.bodies.push(Body {
-                    name: statement.name.clone(),
-                    symbol,
-                    line,
-                    text: statement.text,
-                });
-                self.unmet |= attributes.unmet;
-                if attributes.protection != Protection::None {
-                    body::declare_protector(&mut self.module.symbols);
-                }
-                (Some(signature?), true)
-            }
-            kind => {
-                if kind == StatementKind::Declaration {
-                    text.expect_end()?;
-                }
-                // A type that we lack is an error only where the function is called.
-                (signature.ok().filter(|_| !attributes.has_no_prototype), false)
-            }
-        };
-        let global = self.context.globals.at(index);
-        global.never_unwinds = attributes.never_unwinds;
-        global.returns_twice = attributes.returns_twice;
-        let declared = parameters.iter().map(|formal| globals::Declared {
-            ty: formal.ty,
-            attributes: formal.attributes,
-            access: formal.attributes.access(&attributes),
-        });
-        global.formals = declared.collect();
-        let string = |raw: &[u8]| String::from_utf8_lossy(&unescape(raw)).into_owned();
-        let function = FunctionSymbol {
-            signature,
-            is_defined,
-            import_module: attributes.import_module.map(string),
-            import_name: attributes.import_name.map(string),
-            export_name: attributes.export_name.map(string),
-        };
-        self.define(symbol, linkage, Definition::Function(function), statement.offset)
-    }
-
-    /// An intrinsic's calls say all that we need, but its declaration may show a truncated file.
-    fn check_references(&self, mut text: Cursor<'a>) -> Result<()> {
-        while !text.is_at_end() {
-            if text.peek() == b'#' {
-                FunctionAttributes::default().parse_one(&mut text, &self.context.groups)?;
-            } else {
-                text.skip()?;
-            }
-        }
-        Ok(())
-    }
-
-    fn variable(&mut self, index: usize, statement: &Statement<'a>) -> Result<()> {
-        let mut text = statement.text;
-        let linkage = Linkage::parse(&mut text)?;
-        let keyword = text;
-        match (text.word(), self.context.globals.at(index).meaning) {
-            (b"global", Meaning::Symbol(symbol)) => self.data(symbol, linkage, text, false),
-            (b"constant", Meaning::Symbol(symbol)) => self.data(symbol, linkage, text, true),
-            (b"global" | b"constant", _) => self.reserved_list(&statement.name, text),
-            (b"alias", Meaning::Symbol(symbol)) => self.alias(symbol, linkage, text),
-            (b"ifunc", _) => Err(keyword.unsupported("`ifunc`")),
-            _ => Err(keyword.expected("`global`, `constant` or `alias`")),
-        }
-    }
-
-    fn data(
-        &mut self,
-        symbol: Symbol,
-        mut linkage: Linkage,
-        mut text: Cursor<'a>,
-        is_constant: bool,
-    ) -> Result<()> {
-        let start = text.offset();
-        let ty = self.types.parse(&mut text)?;
-        linkage.align = self.types.layout(ty).map(|layout| layout.align);
-        let mut data =
-            Data { is_constant, is_mergeable: linkage.has_no_identity, ..Data::default() };
-        if !linkage.is_external {
-            data.size = self.types.sized(ty, start)?.size;
-            if data.size > limits::DATA_BYTES {
-                return Err(Fault::limit(start, "a variable of 4 GiB or more"));
-            }
-            let (offset, allowance) = (text.offset(), self.data_allowance);
-            let value = constant::parse(&mut text, &mut self.types, &self.context.globals, ty)?;
-            Initialiser { data: &mut data, symbol, types: &self.types, allowance, offset }
-                .write(&value, ty, 0)?;
-            self.data_allowance -= data.bytes.len() as u64;
-        }
-        while !text.is_at_end() {
-            if text.eat(b',') && text.peek() == b'!' {
-                if let (b"dbg", node) = self.context.metadata.attachment(&mut text)? {
-                    data.holds.extend(self.context.metadata.global_part(node)?);
-                }
-            } else if !linkage.parse_placement(&mut text)?
-                && !FunctionAttributes::default().parse_one(&mut text, &self.context.groups)?
-            {
-                return Err(text.expected("a property of a variable"));
-            }
-        }
-        let is_defined = !linkage.is_external
-            && !linkage.is_advisory
-            && linkage.section.as_deref() != Some("llvm.metadata");
-        self.define(symbol, linkage, Definition::Data(is_defined.then_some(data)), start)
-    }
-
-    fn alias(&mut self, symbol: Symbol, linkage: Linkage, mut text: Cursor<'a>) -> Result<()> {
-        self.types.parse(&mut text)?;
-        text.expect(b',')?;
-        let start = text.offset();
-        match constant::parse_address(&mut text, &mut self.types, &self.context.globals)? {
-            Constant::Address { symbol: target, offset: offset @ 0.. } => {
-                self.aliases.push((symbol, start));
-                let definition = Definition::Alias { target, offset: offset as u64 };
-                text.expect_end().and_then(|()| self.define(symbol, linkage, definition, start))
-            }
-            _ => Err(Fault::unsupported(start, "an alias of anything but a place in a symbol")),
-        }
-    }
-
-    /// Reads a variable such as `llvm.used`, which instructs the back end.
-    fn reserved_list(&mut self, name: &Name, mut text: Cursor<'a>) -> Result<()> {
-        let start = text.offset();
-        let (_, list) = constant::parse_typed(&mut text, &mut self.types, &self.context.globals)?;
-        let (Name::Text(name), Constant::Parts(entries)) = (name, list) else { return Ok(()) };
-        for entry in &entries {
-            match (&**name, entry) {
-                (b"llvm.used", &Constant::Address { symbol, .. }) => {
-                    self.module.symbols[symbol].is_retained = true;
-                }
-                (b"llvm.global_ctors", _) => self.module.constructors.extend(hook(entry, start)?),
-                (b"llvm.global_dtors", _) => self.module.destructors.extend(hook(entry, start)?),
-                _ => {}
-            }
-        }
-        Ok(())
     }
 
     fn define(
@@ -250,6 +116,11 @@ impl<'a> Reader<'a> {
         definition: Definition,
         offset: usize,
     ) -> Result<()> {
+        if let Some(system) = linkage.thread_local.and(self.types.target.triple.emulates_tls) {
+            let construct =
+                format!("a thread-local variable on {system}, where those are emulated");
+            return Err(Fault::unsupported(offset, construct));
+        }
         let entry = &mut self.module.symbols[symbol];
         // Two names in the IR are one symbol if they differ only by LLVM's mark against mangling.
         match (is_defined(&entry.definition), is_defined(&definition)) {
@@ -259,26 +130,43 @@ impl<'a> Reader<'a> {
         }
         let comdat = linkage.comdat.filter(|_| is_defined(&definition));
         let comdat = comdat.map(|name| if name.is_empty() { entry.name.clone() } else { name });
+        // In a shared library, a linker takes any visible symbol to be one that others may replace.
+        let is_in_library = self.flags.is_pic && !self.flags.is_pie;
+        let is_visible =
+            linkage.binding == Binding::Global && linkage.visibility == Visibility::Default;
+        let is_unique =
+            is_defined(&definition) && comdat.is_none() && linkage.thread_local.is_none();
         *entry = SymbolData {
             definition,
+            binds_locally: is_in_library && is_visible && is_unique && linkage.is_near,
             binding: linkage.binding,
             visibility: linkage.visibility,
             is_near: linkage.is_near,
             thread_local: linkage.thread_local,
             align: linkage.align.unwrap_or_default(),
             section: linkage.section,
-            comdat: comdat.filter(|name| !self.kept_comdats.contains(name)),
+            comdat,
             ..std::mem::take(entry)
         };
         Ok(())
     }
 
+    /// Ties `symbol` to the one that the node of its `!associated` names.
+    fn associate(&mut self, symbol: Symbol, node: Reference) -> Result<()> {
+        let mut text = directives::inside(&self.context.metadata.index, node)?;
+        if !text.eat_word("null") {
+            let (_, other) =
+                constant::parse_typed(&mut text, &mut self.types, &self.context.globals)?;
+            self.module.symbols[symbol].linked_to = other.as_symbol();
+        }
+        Ok(())
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.resolve_aliases()?;
-        self.unmet |= directives::check_flags(&self.context.metadata.index)?;
-        if self.module.architecture == Architecture::Wasm32 {
-            directives::add_custom_sections(&self.context.metadata.index, &mut self.module)?;
-            directives::run_initialiser_arrays(&mut self.module);
+        directives::follow(&self.context.metadata.index, &self.flags, &mut self.module)?;
+        for name in self.context.groups.values().filter_map(|group| group.trap_function) {
+            self.module.symbols.intern(&body::routine_name(name));
         }
         let intrinsics = self.context.globals.iter().filter_map(|global| match global.meaning {
             Meaning::Intrinsic(intrinsic) => Some(intrinsic),
@@ -291,7 +179,21 @@ impl<'a> Reader<'a> {
             self.module.symbols.intern(body::WIDE_EXCHANGE);
         }
         declare_routines(&mut self.module.symbols);
+        if self.flags.binds_routines_eagerly {
+            self.bind_routines_eagerly();
+        }
         Ok(())
+    }
+
+    /// A function that varloc has declared itself has no signature.
+    fn bind_routines_eagerly(&mut self) {
+        let symbols: Vec<_> = self.module.symbols.iter().map(|(symbol, _)| symbol).collect();
+        for symbol in symbols {
+            let SymbolData { name, definition, .. } = &mut self.module.symbols[symbol];
+            if let Definition::Function(function) = definition {
+                function.is_bound_eagerly |= function.signature.is_none() || is_routine(name);
+            }
+        }
     }
 
     /// Makes each alias name a definition directly.
@@ -327,22 +229,5 @@ fn is_defined(definition: &Definition) -> bool {
         Definition::Data(data) => data.is_some(),
         Definition::Alias { .. } => true,
         Definition::Tag => false,
-    }
-}
-
-/// An entry `{ priority, function, data }` of the constructors or destructors.
-fn hook(entry: &Constant, offset: usize) -> Result<Option<Hook>> {
-    let fields = if let Constant::Parts(fields) = entry { &fields[..] } else { &[] };
-    match fields {
-        [] | [_, Constant::Zero, ..] => Ok(None),
-        [priority, Constant::Address { symbol, offset: 0 }, data @ ..] => {
-            let associated = match data {
-                [Constant::Address { symbol, .. }] => Some(*symbol),
-                _ => None,
-            };
-            let priority = priority.as_bits().and_then(|bits| bits.try_into().ok());
-            Ok(Some(Hook { function: *symbol, priority: priority.unwrap_or(u16::MAX), associated }))
-        }
-        _ => Err(Fault::malformed(offset, "a constructor or destructor must be a function")),
     }
 }

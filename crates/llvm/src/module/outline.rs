@@ -5,8 +5,8 @@ use memchr::memchr_iter;
 use crate::error::{Fault, Result};
 use crate::limits;
 use crate::metadata::Index;
-use crate::syntax::attributes::{FunctionAttributes, Groups};
-use crate::syntax::{Cursor, Name, unescape};
+use crate::syntax::function_attributes::{FunctionAttributes, Groups};
+use crate::syntax::{Cursor, Name, unescape, unescaped_text};
 use crate::target::Setting;
 
 pub struct Outline<'a> {
@@ -15,7 +15,7 @@ pub struct Outline<'a> {
     pub layout: Setting<'a>,
     pub types: Vec<(Name<'a>, Cursor<'a>)>,
     pub globals: Vec<Statement<'a>>,
-    /// The comdats that a linker must not deduplicate, which are as good as none.
+    /// The comdats that a linker must not deduplicate.
     pub kept_comdats: Vec<Name<'a>>,
     pub groups: Groups<'a>,
     pub metadata: Index<'a>,
@@ -127,7 +127,7 @@ impl<'a> Outline<'a> {
             b"attributes" => self.group(text)?,
             b"source_filename" => {
                 text.expect(b'=')?;
-                self.source_name = String::from_utf8_lossy(&unescape(text.string()?)).into();
+                self.source_name = unescaped_text(text.string()?);
             }
             b"target" => {
                 let setting = match text.eat_word("triple") {

@@ -1,16 +1,13 @@
-//! The attributes of parameters, results and functions.
-//!
-//! Most only inform the optimiser, and each version of LLVM adds more, so unknown ones are skipped.
-//! Those that must not be are in [`super::requests`].
+//! The attributes of parameters and results.
 
-use rustc_hash::FxHashMap;
 use varloc_mir::ir::{Align, Extension};
 
-use super::requests::Requests;
+use super::function_attributes::FunctionAttributes;
 use super::types::{Types, default_address_space};
 use super::{Cursor, constant};
 use crate::error::{Fault, Result, quoted};
 use crate::limits;
+use crate::tables::KEYWORD_ATTRIBUTES;
 
 /// An alignment that varloc must bring about.
 pub fn alignment(text: &mut Cursor) -> Result<Align> {
@@ -60,7 +57,7 @@ impl Access {
 pub struct ValueAttributes {
     pub extension: Extension,
     pub is_result_address: bool,
-    /// For a result, whether its convention is the one that LLVM keeps within a module.
+    /// For a result, whether its convention is the one that LLVM gives to what only the module calls.
     pub is_fastcc: bool,
     /// The size and natural alignment of a `byval` object.
     pub copied: Option<(u32, Align)>,
@@ -94,6 +91,10 @@ impl ValueAttributes {
             match text.peek_word() {
                 // These may differ from C's, but need not, as long as both sides agree.
                 b"ccc" | b"fastcc" | b"coldcc" => attributes.is_fastcc = text.word() == b"fastcc",
+                b"fast" | b"nnan" | b"ninf" | b"nsz" | b"arcp" | b"contract" | b"afn"
+                | b"reassoc" => {
+                    text.word();
+                }
                 word @ ([b'c', b'c', ..] | [.., b'c', b'c'] | [.., b'p', b'c', b's']) => {
                     return Err(text.unsupported(format!("calling convention {}", quoted(word))));
                 }
@@ -123,11 +124,7 @@ impl ValueAttributes {
                 }
                 self.copied = Some((layout.size as u32, layout.align));
             }
-            word @ (b"inalloca" | b"preallocated" | b"inreg" | b"nest" | b"swiftself"
-            | b"swiftasync" | b"swifterror") => {
-                return Err(Fault::unsupported(start, format!("the attribute {}", quoted(word))));
-            }
-            _ => {}
+            word => KEYWORD_ATTRIBUTES.pass_over(word, start)?,
         }
         if text.peek() == b'(' { text.skip() } else { Ok(()) }
     }
@@ -157,142 +154,6 @@ fn first_range(mut text: Cursor) -> Option<(u32, u32)> {
 }
 
 /// `"key"` or `"key"="value"`.
-fn string_attribute<'a>(text: &mut Cursor<'a>) -> Result<(&'a [u8], &'a [u8])> {
+pub fn string_attribute<'a>(text: &mut Cursor<'a>) -> Result<(&'a [u8], &'a [u8])> {
     Ok((text.string()?, if text.eat(b'=') { text.string()? } else { b"" }))
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum FramePointer {
-    #[default]
-    Optional,
-    UnlessLeaf,
-    Always,
-}
-
-/// Which functions get a stack protector.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Protection {
-    #[default]
-    None,
-    /// `ssp`: those with an array of characters or an object of variable size.
-    Buffers,
-    /// `sspstrong`: those with any array, or that take the address of an object.
-    Strong,
-    /// `sspreq`
-    Always,
-}
-
-/// The attributes of a function or a call. Strings still have their escapes.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct FunctionAttributes<'a> {
-    pub frame_pointer: FramePointer,
-    pub returns_twice: bool,
-    pub never_unwinds: bool,
-    /// Whether its target has wasm's exception handling.
-    pub has_wasm_exceptions: bool,
-    pub has_no_prototype: bool,
-    pub never_reads_arguments: bool,
-    pub import_module: Option<&'a [u8]>,
-    pub import_name: Option<&'a [u8]>,
-    pub export_name: Option<&'a [u8]>,
-    pub is_naked: bool,
-    pub protection: Protection,
-    /// The least size of an array that counts as a buffer.
-    pub buffer_bytes: Option<u64>,
-    pub probes_stack: bool,
-    /// What it asks for that varloc cannot give.
-    pub unmet: Requests,
-}
-
-/// The groups `attributes #N = { … }`.
-pub type Groups<'a> = FxHashMap<u32, FunctionAttributes<'a>>;
-
-impl<'a> FunctionAttributes<'a> {
-    /// Reads an attribute or the number of a group, if one is next.
-    pub fn parse_one(&mut self, text: &mut Cursor<'a>, groups: &Groups<'a>) -> Result<bool> {
-        let start = text.offset();
-        match text.peek() {
-            b'#' => {
-                text.advance(1);
-                let number = text.number()?;
-                self.include(groups.get(&number).ok_or_else(|| {
-                    let message = format!("`#{number}` is not defined; is the file truncated?");
-                    Fault::malformed(start, message)
-                })?);
-            }
-            b'"' => self.add_string(string_attribute(text)?),
-            b'a'..=b'z' => {
-                let word = text.word();
-                let arguments = text.offset();
-                if text.eat(b'=') || text.peek() == b'(' {
-                    text.skip()?;
-                }
-                self.add_keyword(word, text.since(arguments));
-            }
-            _ => return Ok(false),
-        }
-        Ok(true)
-    }
-
-    fn add_keyword(&mut self, word: &'a [u8], arguments: &[u8]) {
-        match word {
-            b"nounwind" => self.never_unwinds = true,
-            b"returns_twice" => self.returns_twice = true,
-            b"readnone" | b"writeonly" | b"inaccessiblememonly" => {
-                self.never_reads_arguments = true
-            }
-            b"memory" => self.never_reads_arguments = !reads_arguments(arguments),
-            b"naked" => self.is_naked = true,
-            b"ssp" => self.protection = self.protection.max(Protection::Buffers),
-            b"sspstrong" => self.protection = self.protection.max(Protection::Strong),
-            b"sspreq" => self.protection = Protection::Always,
-            _ => self.unmet |= Requests::of(word, b""),
-        }
-    }
-
-    fn add_string(&mut self, (key, value): (&'a [u8], &'a [u8])) {
-        self.unmet |= Requests::of(key, value);
-        match (key, value) {
-            (b"frame-pointer", b"all") => self.frame_pointer = FramePointer::Always,
-            (b"frame-pointer", _) if value.starts_with(b"non-leaf") => {
-                self.frame_pointer = FramePointer::UnlessLeaf;
-            }
-            (b"target-features", _) => {
-                self.has_wasm_exceptions =
-                    memchr::memmem::find(value, b"+exception-handling").is_some();
-            }
-            (b"no-prototype", _) => self.has_no_prototype = true,
-            (b"wasm-import-module", _) => self.import_module = Some(value),
-            (b"wasm-import-name", _) => self.import_name = Some(value),
-            (b"wasm-export-name", _) => self.export_name = Some(value),
-            (b"stack-protector-buffer-size", _) => {
-                self.buffer_bytes = Cursor::new(value).eat_number();
-            }
-            (b"probe-stack", b"inline-asm") => self.probes_stack = true,
-            _ => {}
-        }
-    }
-
-    fn include(&mut self, group: &Self) {
-        self.frame_pointer = self.frame_pointer.max(group.frame_pointer);
-        self.has_wasm_exceptions |= group.has_wasm_exceptions;
-        self.never_unwinds |= group.never_unwinds;
-        self.returns_twice |= group.returns_twice;
-        self.has_no_prototype |= group.has_no_prototype;
-        self.never_reads_arguments |= group.never_reads_arguments;
-        self.import_module = self.import_module.or(group.import_module);
-        self.import_name = self.import_name.or(group.import_name);
-        self.export_name = self.export_name.or(group.export_name);
-        self.is_naked |= group.is_naked;
-        self.protection = self.protection.max(group.protection);
-        self.buffer_bytes = self.buffer_bytes.or(group.buffer_bytes);
-        self.probes_stack |= group.probes_stack;
-        self.unmet |= group.unmet;
-    }
-}
-
-/// Given the `(…)` of a `memory` attribute, whose unlabelled first entry is the default.
-fn reads_arguments(effects: &[u8]) -> bool {
-    let own = memchr::memmem::find(effects, b"argmem: ").map(|at| &effects[at + 8..]);
-    own.or(effects.get(1..)).is_some_and(|effect| effect.starts_with(b"read"))
 }

@@ -1,7 +1,7 @@
 //! What a cursor needs to know of raw bytes. Numbers and runs of spaces, which are half of the text,
 //! are taken eight bytes at a time.
 
-use memchr::memchr;
+use memchr::memchr2;
 
 /// Whether a byte may be part of a keyword, a number or a bare name.
 #[inline(always)]
@@ -86,5 +86,5 @@ fn leading_spaces(bytes: u64) -> usize {
 
 /// The first line, without its end.
 pub fn line(text: &[u8]) -> &[u8] {
-    &text[..memchr(b'\n', text).unwrap_or(text.len())]
+    &text[..memchr2(b'\n', b'\r', text).unwrap_or(text.len())]
 }

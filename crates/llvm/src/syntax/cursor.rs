@@ -5,7 +5,7 @@
 
 use std::borrow::Cow;
 
-use memchr::{memchr, memchr3, memrchr2};
+use memchr::{memchr, memchr3, memrchr3};
 
 use super::bytes::{self, is_word};
 use crate::error::{Fault, Result, quoted};
@@ -85,7 +85,7 @@ impl<'a> Cursor<'a> {
     pub fn starts_line(&self) -> bool {
         let previous =
             self.text[..self.offset()].iter().rfind(|byte| !matches!(byte, b' ' | b'\t'));
-        self.is_at_end() || matches!(previous, None | Some(b'\n'))
+        self.is_at_end() || matches!(previous, None | Some(b'\n' | b'\r'))
     }
 
     /// The next byte, or 0 at the end.
@@ -347,7 +347,7 @@ impl<'a> Cursor<'a> {
         while let Some(distance) = memchr3(b'{', b'}', b'"', self.rest()) {
             let passed = &self.rest()[..distance];
             *self = self.at(self.offset() + distance);
-            if memrchr2(b';', b'\n', passed).is_some_and(|last| passed[last] == b';') {
+            if memrchr3(b';', b'\n', b'\r', passed).is_some_and(|last| passed[last] == b';') {
                 self.advance(self.line().len());
             } else if self.eat(b'{') {
                 depth += 1;
@@ -418,4 +418,9 @@ pub fn unescape(mut raw: &[u8]) -> Cow<'_, [u8]> {
         raw = &raw[length..];
     }
     bytes.into()
+}
+
+/// The same as text, for a message or for a name that the output needn't match byte for byte.
+pub fn unescaped_text(raw: &[u8]) -> String {
+    String::from_utf8_lossy(&unescape(raw)).into_owned()
 }

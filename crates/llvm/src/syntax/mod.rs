@@ -4,10 +4,11 @@ pub mod attributes;
 mod bytes;
 pub mod constant;
 mod cursor;
+pub mod function_attributes;
 pub mod lanes;
 pub mod literal;
 pub mod prototype;
-pub mod requests;
 pub mod types;
 
-pub use cursor::{Cursor, Name, unescape};
+pub use bytes::line;
+pub use cursor::{Cursor, Name, unescape, unescaped_text};

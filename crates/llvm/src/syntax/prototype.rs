@@ -3,12 +3,14 @@
 use varloc_mir::ir::{Align, Binding, Symbol, ThreadLocal, Visibility};
 use varloc_source::ScopeId;
 
-use super::attributes::{FunctionAttributes, ValueAttributes, alignment};
+use super::attributes::{ValueAttributes, alignment};
+use super::function_attributes::FunctionAttributes;
 use super::types::{Ty, Types, default_address_space};
 use super::{Cursor, Name, constant};
 use crate::error::{Result, quoted};
-use crate::metadata::Kind;
+use crate::metadata::{Kind, Reference};
 use crate::module::Context;
+use crate::tables::METADATA_KINDS;
 
 /// How a symbol is linked and where it is put.
 #[derive(Clone, Debug, Default)]
@@ -118,6 +120,9 @@ pub struct Prototype<'a> {
     pub attributes: FunctionAttributes<'a>,
     pub subprogram: Option<ScopeId>,
     pub personality: Option<Symbol>,
+    /// The nodes of `!associated` and `!func_sanitize`.
+    pub associated: Option<Reference>,
+    pub type_check: Option<Reference>,
 }
 
 impl<'a> Prototype<'a> {
@@ -128,7 +133,12 @@ impl<'a> Prototype<'a> {
         context: &Context<'a>,
     ) -> Result<Self> {
         while text.peek() == b'!' {
-            context.metadata.attachment(text)?;
+            let start = text.offset();
+            match context.metadata.attachment(text)? {
+                // These act only on a definition.
+                (b"dbg" | b"associated" | b"func_sanitize", _) => {}
+                (kind, _) => METADATA_KINDS.pass_over(kind, start)?,
+            }
         }
         let linkage = Linkage::parse(text)?;
         let attributes = ValueAttributes::parse_result(text, types)?;
@@ -141,6 +151,8 @@ impl<'a> Prototype<'a> {
             attributes: FunctionAttributes::default(),
             subprogram: None,
             personality: None,
+            associated: None,
+            type_check: None,
         };
         text.name(b'@')?;
         prototype.parse_parameters(text, types)?;
@@ -174,13 +186,18 @@ impl<'a> Prototype<'a> {
             default_address_space(text)?;
             if let word @ (b"gc" | b"prefix" | b"prologue" | b"partition") = text.peek_word() {
                 return Err(text.unsupported(format!("a function with {}", quoted(word))));
+            } else if text.eat_word("unnamed_addr") || text.eat_word("local_unnamed_addr") {
+                // No two functions share an address anyway.
             } else if text.eat_word("personality") {
                 let (_, routine) = constant::parse_typed(text, types, &context.globals)?;
                 self.personality = routine.as_symbol();
             } else if text.peek() == b'!' {
                 let start = text.offset();
-                if let (b"dbg", node) = context.metadata.attachment(text)? {
-                    self.subprogram = Some(node.expect(Kind::Subprogram, start)?);
+                match context.metadata.attachment(text)? {
+                    (b"dbg", node) => self.subprogram = Some(node.expect(Kind::Subprogram, start)?),
+                    (b"associated", node) => self.associated = Some(node),
+                    (b"func_sanitize", node) => self.type_check = Some(node),
+                    (kind, _) => METADATA_KINDS.pass_over(kind, start)?,
                 }
             } else if !self.linkage.parse_placement(text)?
                 && !self.attributes.parse_one(text, &context.groups)?

@@ -112,14 +112,19 @@ fn vectors_are_registers_on_aarch64_and_lanes_on_wasm() {
 }
 
 #[test]
-fn results_in_memory_lie_as_llvm_has_them_or_at_least_apart() {
+fn results_that_llvm_packs_in_memory_become_a_parameter() {
     let offsets = |result: &str, target| {
         let results = signature(&format!("{result} @f()"), target).results;
         results.iter().map(|result| result.offset).collect::<Vec<_>>()
     };
     assert_eq!(offsets("{ <2 x i8>, i32 }", Wasm32), [0, 1, 4]);
-    assert_eq!(offsets("fastcc { <2 x i1>, i8 }", Wasm32), [0, 1, 2]);
-    assert_eq!(offsets("fastcc [9 x <4 x i8>]", Aarch64)[..3], [0, 8, 16]);
+    for (result, target) in [("{ <2 x i1>, i8 }", Wasm32), ("[9 x <4 x i8>]", Aarch64)] {
+        let signature = signature(&format!("{result} @f()"), target);
+        assert_eq!(
+            (signature.params[0].passing, signature.results.len()),
+            (Passing::ResultAddress, 0)
+        );
+    }
     assert_eq!(offsets("[8 x <4 x i8>]", Aarch64).len(), 8);
 }
 

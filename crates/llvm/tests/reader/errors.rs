@@ -113,7 +113,6 @@ fn unsupported_constructs() {
     check_body("%x = load i8, ptr ^addrspace(1) null", Unsupported, "address spaces");
     check("declare ^swiftcc void @f()", Unsupported, "`swiftcc`");
     check("declare void @f(ptr ^inalloca(i32))", Unsupported, "`inalloca`");
-    check("define ^<4 x i1> @f() { unreachable }", Unsupported, "`<4 x i1>` through memory");
     let call = "declare void @llvm.x.y()\ndefine void @f() {\ncall void ^@llvm.x.y()\nret void\n}";
     check(call, Unsupported, "the intrinsic `llvm.x.y`");
 }

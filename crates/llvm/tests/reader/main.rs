@@ -8,6 +8,7 @@ mod intrinsics;
 mod module;
 mod records;
 mod robustness;
+mod tables;
 
 use varloc_llvm::Error;
 use varloc_mir::generic::Function;
@@ -20,8 +21,12 @@ const SAMPLE: &str = include_str!("sample.ll");
 
 /// Reads and lowers a whole file. Whatever the reader accepts must pass MIR's verifier.
 fn try_read(text: &[u8], target: Option<Architecture>) -> Result<(Module, Vec<Function>), Error> {
-    let (module, bodies) = varloc_llvm::read(text, target)?;
-    let functions = (0..bodies.count()).map(|index| bodies.lower(index, &module));
+    let (module, bodies) = varloc_llvm::read(
+        text,
+        varloc_llvm::Options { architecture: target, ..Default::default() },
+    )?;
+    let functions =
+        (0..bodies.count()).map(|index| bodies.lower(index, &module).map(|it| it.function));
     let functions: Vec<_> = functions.collect::<Result<_, _>>()?;
     let text = String::from_utf8_lossy(text);
     varloc_mir::verify::module(&module).unwrap_or_else(|fault| panic!("{fault:?} in\n{text}"));

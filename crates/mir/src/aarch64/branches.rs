@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::isa::{Function, Inst, Op};
-use crate::ir::{Block, BlockData};
+use crate::ir::{Attribute, Block, BlockData};
 use crate::pass::{Context, Level};
 use crate::{Error, Result};
 
@@ -54,11 +54,13 @@ pub fn relax(context: &Context<'_>, function: &mut Function) -> Result<()> {
         Op::Assembly { assembly } => function.assemblies[assembly].template.lines().count(),
         _ => 1,
     };
+    // Each entry of a table may have a landing pad.
+    let words_per_edge = 1 + usize::from(function.has(Attribute::BranchTargets));
     let mut total = 0;
     for &block in &function.layout {
         starts[block] = total;
         ends[block] = total + function.blocks[block].insts.iter().map(most_words).sum::<usize>();
-        total = ends[block] + function.blocks[block].edges.len() + 1;
+        total = ends[block] + words_per_edge * function.blocks[block].edges.len() + 1;
     }
     if total >= 1 << (JUMP_BITS - 1) {
         return Err(Error::limit("a function of more than 128 MiB"));

@@ -10,19 +10,21 @@
 
 use super::assembly;
 use super::isa::{
-    Access, AluOp, Condition, Extend, Function, Inst, Op, OrderedOp, Reach, Register, Registers,
-    Size,
+    Access, AluOp, Condition, Extend, Function, HintOp, Inst, Op, OrderedOp, Reach, Register,
+    Registers, Size,
 };
 use super::writer::{Writer, nameless, rewrite};
 use crate::Result;
 use crate::generic::AtomicOp;
-use crate::ir::{Operand, Symbol};
+use crate::ir::{Attribute, Operand, Symbol};
 use crate::pass::Context;
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     if !function.assemblies.is_empty() {
         announce_assembly(function);
     }
+    // An entry of a table is a jump, perhaps after a landing pad.
+    let entry_log2_bytes = if function.has(Attribute::BranchTargets) { 3 } else { 2 };
     rewrite(
         function,
         |inst| inst.op.needs_expanding(),
@@ -32,6 +34,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
                 locate(writer, inst.results()[0], symbol, offset, reach)
             }
             Op::SelectQuad { condition } => select_quad(writer, &inst, condition),
+            Op::StripSignature => strip_signature(writer, &inst),
             Op::AtomicUpdate { op, access } => atomic_update(writer, &inst, op, access),
             Op::CompareExchange { access } => compare_exchange(writer, &inst, access),
             Op::Invoke { symbol, action } => {
@@ -42,7 +45,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
                 writer.perform(Op::CallIndirect { returns_twice: false }, inst.args());
                 writer.perform(Op::JumpOrUnwind { action }, &[]);
             }
-            _ => table(writer, inst.args()[0]),
+            _ => table(writer, inst.args()[0], entry_log2_bytes),
         },
     );
     Ok(())
@@ -90,6 +93,15 @@ fn select_quad(writer: &mut Writer, inst: &Inst, condition: Condition) {
     writer.emit(Op::Copy { access: Access::Q }, inst.results(), &inst.args()[1..]);
 }
 
+/// Only the instruction for `lr` runs on every processor. The prologue has saved that register.
+fn strip_signature(writer: &mut Writer, inst: &Inst) {
+    let copy = Op::Copy { access: Access::X };
+    writer.define(Register::LR, copy, inst.args());
+    writer.emit(Op::Undefined, &[Register::LR.into()], &[]);
+    writer.perform(Op::Hint { op: HintOp::Strip }, &[]);
+    writer.emit(copy, inst.results(), &[Register::LR.into()]);
+}
+
 fn atomic_update(writer: &mut Writer, inst: &Inst, op: AtomicOp, access: Access) {
     let (old, operand) = (load_exclusive(writer, inst, access), inst.args()[1]);
     let op = match op {
@@ -135,11 +147,11 @@ fn store_exclusive(writer: &mut Writer, inst: &Inst, access: Access, new: Operan
 }
 
 /// A table is a row of jumps, so that code holds no data and needs no relocation.
-fn table(writer: &mut Writer, index: Operand) {
+fn table(writer: &mut Writer, index: Operand, amount: u8) {
     let entry = Register::SCRATCH.into();
     // These two, then the test of the flags, the indirect jump and the jump along edge 0.
     writer.define(entry, Op::Here { distance: 5 }, &[]);
-    let add = Op::Extended { op: AluOp::Add, size: Size::X, extend: Extend::Uxtw, amount: 2 };
+    let add = Op::Extended { op: AluOp::Add, size: Size::X, extend: Extend::Uxtw, amount };
     writer.define(entry, add, &[entry, index]);
     writer.perform(Op::Dispatch, &[entry]);
 }

@@ -10,6 +10,7 @@ mod convention;
 mod encode;
 mod expand;
 mod frame;
+mod harden;
 mod isa;
 mod pair;
 mod results;
@@ -50,6 +51,7 @@ impl Target for Aarch64 {
         EXPAND,
         LOWER_FRAME,
         Pass { name: "pair-accesses", run: pair::run },
+        Pass { name: "harden", run: harden::run },
         Pass { name: "bypass-jumps", run: branches::bypass },
         Pass { name: "relax-branches", run: branches::relax },
     ];

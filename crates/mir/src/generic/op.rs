@@ -63,10 +63,11 @@ instruction_set! {
         CompareExchange { memory: Type } = "cmpxchg",
         /// No result.
         Fence = "fence",
-        /// `to, from, length`, with a length as wide as a pointer. No result.
-        MemoryCopy { align: Align, overlapping: bool } = "memcopy",
-        /// `to, byte, length`, with a length as wide as a pointer. No result.
-        MemoryFill { align: Align } = "memfill",
+        /// `to, from, length`, with a length as wide as a pointer. No result. If it is `inline`,
+        /// it must not become a call.
+        MemoryCopy { align: Align, overlapping: bool, inline: bool } = "memcopy",
+        /// `to, byte, length`, with the same rules.
+        MemoryFill { align: Align, inline: bool } = "memfill",
         /// The number of pages in wasm's memory.
         MemorySize = "memsize",
         /// `pages`: adds them to wasm's memory, and gives its old size, or -1.
@@ -90,8 +91,9 @@ instruction_set! {
         Assembly { assembly: AssemblyId } = "asm",
         /// `values…`: makes no code, but uses them: LLVM's `llvm.fake.use`. No result.
         Keep = "keep",
-        /// Stops the program, or gives control to a debugger if it is `resumable`. No result.
-        Trap { resumable: bool } = "trap",
+        /// Stops the program, or gives control to a debugger if it is `resumable`. A
+        /// sanitizer's trap has the number of its `check`. No result.
+        Trap { resumable: bool, check: Option<u8> } = "trap",
 
         /// Starts a pad that a personality routine enters, for this action of the function's table.
         /// Two results: the exception's address, and the `i32` of the clause that applies.
@@ -154,6 +156,12 @@ keywords! {
         Trunc = "ftrunc",
         /// To the nearest integer, with ties to even.
         Nearest = "fnearest",
+        /// To the nearest integer, with ties away from zero.
+        Round = "fround",
+        /// To an integer by the current rounding mode. A change raises the inexact exception.
+        RoundExactly = "frint",
+        /// The same, without that exception.
+        RoundQuietly = "fnearbyint",
     }
 }
 
@@ -228,6 +236,11 @@ impl Op {
 
     pub fn store(memory: Type, align: Align) -> Op {
         Op::Store { memory, align, ordering: Ordering::Plain }
+    }
+
+    /// A copy between objects that don't overlap.
+    pub fn copy(align: Align) -> Op {
+        Op::MemoryCopy { align, overlapping: false, inline: false }
     }
 }
 

@@ -17,7 +17,9 @@ const ROUTINES: &str = "\
     __fixtfsi __fixtfdi __fixunstfsi __fixunstfdi __floatsitf __floatditf __floatunsitf __floatunditf \
     __fixsfti __fixdfti __fixtfti __fixunssfti __fixunsdfti __fixunstfti \
     __floattisf __floattidf __floattitf __floatuntisf __floatuntidf __floatuntitf \
-    fmodf fmod fmodl sqrtl ceill floorl truncl nearbyintl fminimuml fmaximuml";
+    fmodf fmod fmodl sqrtl ceill floorl truncl nearbyintl fminimuml fmaximuml \
+    roundf round roundl roundevenl rintl \
+    __atomic_load __atomic_store __atomic_compare_exchange";
 
 /// Whether passes may call the function of this name. On wasm, none of those throws.
 pub fn is_routine(name: &str) -> bool {

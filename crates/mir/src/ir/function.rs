@@ -6,8 +6,8 @@ use varloc_emit::ExceptionTable;
 use varloc_source::ScopeId;
 
 use super::{
-    Assembly, AssemblyId, Frame, Inst, Opcode, Operand, Provenance, Record, Signature, SignatureId,
-    Symbol, Value, Values, sized_map,
+    Assembly, AssemblyId, Attribute, Frame, Inst, Opcode, Operand, Provenance, Record, Signature,
+    SignatureId, Symbol, Value, Values, sized_map,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -102,6 +102,7 @@ pub struct Function<Op> {
     pub line: u32,
     pub signature: Signature,
     pub subprogram: Option<ScopeId>,
+    pub attributes: Vec<Attribute>,
     /// Whether following some variable took too long, for which a warning is due.
     pub has_untracked_variables: bool,
     /// The blocks that exist, in the order of their code. No edge leads to the first, the entry.
@@ -123,6 +124,7 @@ impl<Op> Function<Op> {
             line: 0,
             signature,
             subprogram: None,
+            attributes: Vec::new(),
             has_untracked_variables: false,
             layout: Vec::new(),
             blocks: PrimaryMap::new(),
@@ -131,6 +133,16 @@ impl<Op> Function<Op> {
             signatures: PrimaryMap::new(),
             assemblies: PrimaryMap::new(),
             exceptions: None,
+        }
+    }
+
+    pub fn has(&self, attribute: Attribute) -> bool {
+        self.attributes.contains(&attribute)
+    }
+
+    pub fn add_attribute(&mut self, attribute: Attribute) {
+        if !self.has(attribute) {
+            self.attributes.push(attribute);
         }
     }
 
@@ -231,6 +243,7 @@ impl<Op> Function<Op> {
             line: self.line,
             signature: self.signature,
             subprogram: self.subprogram,
+            attributes: self.attributes,
             has_untracked_variables: self.has_untracked_variables,
             layout: self.layout,
             blocks,

@@ -6,6 +6,7 @@
 //! which debug [`Record`]s find their variables.
 
 mod assembly;
+mod attributes;
 mod frame;
 mod function;
 mod inst;
@@ -16,6 +17,7 @@ mod types;
 mod value;
 
 pub use assembly::{Assembly, AssemblyId, Constraint};
+pub use attributes::{Attribute, Directives};
 use cranelift_entity::{EntityRef, SecondaryMap};
 pub use frame::{Frame, Packing, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};

@@ -4,9 +4,9 @@ use std::ops::{Index, IndexMut};
 
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
-use varloc_source::{GlobalPart, Program};
+use varloc_source::{GlobalPart, Program, SiteId};
 
-use super::{Align, Signature, Type};
+use super::{Align, Directives, Signature, Type};
 
 keywords! {
     pub enum Architecture {
@@ -16,21 +16,6 @@ keywords! {
 }
 
 impl Architecture {
-    /// The architecture of a target triple, if varloc writes that system's objects.
-    pub fn of_triple(triple: &str) -> Option<Self> {
-        const NOT_ELF: [&str; 7] =
-            ["apple", "darwin", "ios", "macos", "windows", "uefi", "gnu_ilp32"];
-        let mut parts = triple.split('-');
-        match parts.next()? {
-            "wasm32" => Some(Architecture::Wasm32),
-            "aarch64" | "arm64" => {
-                let is_elf = !parts.any(|part| NOT_ELF.iter().any(|name| part.starts_with(name)));
-                is_elf.then_some(Architecture::Aarch64)
-            }
-            _ => None,
-        }
-    }
-
     pub fn pointer(self) -> Type {
         match self {
             Architecture::Wasm32 => Type::I32,
@@ -47,6 +32,7 @@ pub struct Module {
     pub symbols: Symbols,
     pub constructors: Vec<Hook>,
     pub destructors: Vec<Hook>,
+    pub directives: Directives,
     pub source: Program,
 }
 
@@ -58,8 +44,18 @@ impl Module {
             symbols: Symbols::default(),
             constructors: Vec::new(),
             destructors: Vec::new(),
+            directives: Directives::default(),
             source: Program::default(),
         }
+    }
+
+    /// The programmer's file and line at `site`, as a message shows them.
+    pub fn source_line(&self, site: SiteId) -> Option<String> {
+        let site = Some(self.source.sites[site]).filter(|site| site.line != 0)?;
+        Some(match site.scope.and_then(|scope| self.source.scopes[scope].declared.file) {
+            Some(file) => format!("{}:{}", self.source.files[file].name, site.line),
+            None => format!("source line {}", site.line),
+        })
     }
 }
 
@@ -136,12 +132,17 @@ pub struct SymbolData {
     pub visibility: Visibility,
     /// Whether it is known to end up in the same executable or library: LLVM's `dso_local`.
     pub is_near: bool,
+    /// Whether this module's code reaches this very definition, even in a shared library whose
+    /// other users get another.
+    pub binds_locally: bool,
     /// Whether the linker must keep it although nothing refers to it.
     pub is_retained: bool,
     pub thread_local: Option<ThreadLocal>,
     pub align: Align,
     pub section: Option<String>,
     pub comdat: Option<String>,
+    /// The linker keeps the definition only if it keeps this other one: LLVM's `!associated`.
+    pub linked_to: Option<Symbol>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -172,6 +173,12 @@ pub struct FunctionSymbol {
     pub import_module: Option<String>,
     pub import_name: Option<String>,
     pub export_name: Option<String>,
+    /// Whether calls take its address from the global offset table, and so skip lazy binding.
+    pub is_bound_eagerly: bool,
+    /// Whether its code goes where nothing may be read.
+    pub is_execute_only: bool,
+    /// The bytes that lie just before its code.
+    pub prefix: Vec<u8>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -184,8 +191,17 @@ pub struct Data {
     pub is_constant: bool,
     /// Whether its address is of no account, so that equal constants may be merged.
     pub is_mergeable: bool,
+    /// Whether its named section takes no room in the file, as `.bss` does. It is all zeros.
+    pub is_in_bss: bool,
     /// The source variables that it holds.
     pub holds: Vec<GlobalPart>,
+}
+
+impl Data {
+    pub fn is_zero(&self) -> bool {
+        // The readers leave out the zeros at the end, so the answer is found soonest from there.
+        self.relocations.is_empty() && self.bytes.iter().rev().all(|&byte| byte == 0)
+    }
 }
 
 /// An address within [`Data`].

@@ -1,16 +1,16 @@
 //! `expand-memory`: copies and fills a few bytes with loads and stores. Larger ones become calls on
-//! AArch64, and stay for wasm, which has instructions for them.
+//! AArch64, or loops if they are `inline`. They stay for wasm, which has instructions for them.
 //!
 //! ```text
 //! memcopy %to, %from, 12    =>    store i64 %to, (load i64 %from)
 //!                                 store i32 %to + 8, (load i32 %from + 8)
 //! ```
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::Result;
-use crate::generic::{BinaryOp, Builder, Function, Inst, Op, rewrite};
-use crate::ir::{Align, Architecture, Type, Value, Values};
+use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op, rewrite};
+use crate::ir::{Align, Architecture, Edge, Type, Value, Values};
 use crate::pass::Context;
 
 /// The most bytes that are worth doing in line.
@@ -25,10 +25,25 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     rewrite(cx.module, function, Type::I1, is_chosen, |b, inst| {
         let (to, source) = (inst.arg(0), inst.arg(1));
         match (inst.op, inline_length(&b.function.values, inst)) {
-            (Op::MemoryCopy { align, overlapping }, Some(length)) => {
+            (Op::MemoryCopy { align, overlapping, .. }, Some(length)) => {
                 copy(b, to, source, length, align, overlapping);
             }
-            (Op::MemoryFill { align }, Some(length)) => fill(b, to, source, length, align),
+            (Op::MemoryFill { align, .. }, Some(length)) => fill(b, to, source, length, align),
+            (Op::MemoryCopy { inline: true, overlapping: false, .. }, None) => {
+                for_each_unit(b, inst.arg(2), |b, offset, ty| {
+                    let [to, from] = [to, source].map(|base| b.binary(BinaryOp::Add, base, offset));
+                    let value = b.load(ty, from, Align::BYTE);
+                    b.store(to, value, Align::BYTE);
+                });
+            }
+            (Op::MemoryFill { inline: true, .. }, None) => {
+                let pattern = repeated(b, source);
+                for_each_unit(b, inst.arg(2), |b, offset, ty| {
+                    let (to, value) =
+                        (b.binary(BinaryOp::Add, to, offset), b.resize(pattern, ty, false));
+                    b.store(to, value, Align::BYTE);
+                });
+            }
             _ => call(b, inst),
         }
         Ok(None)
@@ -66,14 +81,49 @@ fn copy(b: &mut Builder<'_>, to: Value, from: Value, length: u64, align: Align, 
     }
 }
 
-fn fill(b: &mut Builder<'_>, to: Value, byte: Value, length: u64, align: Align) {
+/// An `i64` with `byte` in each of its bytes.
+fn repeated(b: &mut Builder<'_>, byte: Value) -> Value {
     let byte = b.resize(byte, Type::I8, false);
     let byte = b.resize(byte, Type::I64, false);
-    let pattern = b.binary_with(BinaryOp::Mul, byte, 0x0101_0101_0101_0101);
+    b.binary_with(BinaryOp::Mul, byte, 0x0101_0101_0101_0101)
+}
+
+fn fill(b: &mut Builder<'_>, to: Value, byte: Value, length: u64, align: Align) {
+    let pattern = repeated(b, byte);
     for (offset, ty) in accesses(length) {
         let (address, value) = (b.field(to, offset), b.resize(pattern, ty, false));
         b.store(address, value, align.at_offset(offset));
     }
+}
+
+/// Loops over the whole words of `length` bytes, and then over the bytes that are left. `access`
+/// gets the offset and the type of each.
+fn for_each_unit(
+    b: &mut Builder<'_>,
+    length: Value,
+    mut access: impl FnMut(&mut Builder<'_>, Value, Type),
+) {
+    let rest = b.split_off();
+    let mut start = b.constant(b.pointer(), 0);
+    for ty in [Type::I64, Type::I8] {
+        let step = u64::from(ty.bytes());
+        let end = b.binary_with(BinaryOp::And, length, step.wrapping_neg());
+        let (body, done) = (b.append_block(&[b.pointer()]), b.append_block(&[]));
+        let repeat_from = |b: &mut Builder<'_>, offset| {
+            let has_more = b.compare(Comparison::Ult, offset, end);
+            let again = Edge { target: body, args: smallvec![offset] };
+            b.terminate(Op::Branch, &[has_more], [again, done.into()]);
+        };
+        repeat_from(b, start);
+        b.block = body;
+        let offset = b.function.blocks[body].params[0].value;
+        access(b, offset, ty);
+        let next = b.binary_with(BinaryOp::Add, offset, step);
+        repeat_from(b, next);
+        (b.block, start) = (done, end);
+    }
+    b.terminate(Op::Jump, &[], [rest.into()]);
+    b.block = rest;
 }
 
 fn call(b: &mut Builder<'_>, inst: &Inst) {

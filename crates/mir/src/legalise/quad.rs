@@ -4,7 +4,7 @@ use super::operations::mode;
 use crate::generic::{
     BinaryOp, Builder, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp, Inst, Op,
 };
-use crate::ir::{Type, Value};
+use crate::ir::{Architecture, Type, Value};
 
 pub(super) fn expand(b: &mut Builder<'_>, inst: &Inst) -> Value {
     let a = inst.arg(0);
@@ -39,7 +39,12 @@ fn unary(b: &mut Builder<'_>, op: FloatUnaryOp, x: Value) -> Value {
         FloatUnaryOp::Ceil => "ceill",
         FloatUnaryOp::Floor => "floorl",
         FloatUnaryOp::Trunc => "truncl",
-        FloatUnaryOp::Nearest => "nearbyintl",
+        FloatUnaryOp::Round => "roundl",
+        FloatUnaryOp::RoundExactly => "rintl",
+        FloatUnaryOp::RoundQuietly => "nearbyintl",
+        // wasm has only that rounding mode, and its C library has no `roundevenl`.
+        FloatUnaryOp::Nearest if b.module.architecture == Architecture::Wasm32 => "nearbyintl",
+        FloatUnaryOp::Nearest => "roundevenl",
         FloatUnaryOp::Neg | FloatUnaryOp::Abs => unreachable!("a change of sign needs no call"),
     };
     b.call_routine(routine, Type::F128, &[x])

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op};
-use crate::ir::{Block, Edge, Type, Value};
+use crate::ir::{Attribute, Block, Edge, Type, Value};
 use crate::pass::Context;
 
 /// The fewest runs that are worth a table.
@@ -111,7 +111,8 @@ fn search(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Block) {
             (is_within(b, selector, run.low, run.high), run.target)
         });
     }
-    if runs[runs.len() - 1].high.abs_diff(runs[0].low) < ENTRIES_PER_RUN * runs.len() as u64 {
+    let span = runs[runs.len() - 1].high.abs_diff(runs[0].low);
+    if span < ENTRIES_PER_RUN * runs.len() as u64 && !b.function.has(Attribute::NoJumpTables) {
         return table(b, selector, runs, default);
     }
     // Parting at a wide gap keeps dense neighbours together.

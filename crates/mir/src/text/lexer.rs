@@ -1,5 +1,7 @@
 //! Cuts text into tokens. It never fails: what fits no token is left for the parser to refuse.
 
+const LINE_ENDS: [char; 2] = ['\n', '\r'];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
     /// A keyword, a number, or the name of a block or slot.
@@ -43,7 +45,7 @@ impl<'a> Lexer<'a> {
         let rest = &self.text[self.offset..];
         let (kind, length) = match rest.as_bytes() {
             [] => (Kind::End, 0),
-            [b'\n', ..] => (Kind::LineEnd, gap_length(rest, true)),
+            [b'\n' | b'\r', ..] => (Kind::LineEnd, gap_length(rest, true)),
             [b'"', ..] => (Kind::String, string_length(rest)),
             [b'@', b'"', ..] => (Kind::At, 1 + string_length(&rest[1..])),
             [b'-', b'>', ..] => (Kind::Mark, 2),
@@ -98,10 +100,12 @@ fn string_length(text: &str) -> usize {
 fn gap_length(text: &str, across_lines: bool) -> usize {
     let mut rest = text;
     loop {
-        rest = rest.trim_start_matches(|c: char| c.is_whitespace() && (across_lines || c != '\n'));
+        rest = rest.trim_start_matches(|c: char| {
+            c.is_whitespace() && (across_lines || !LINE_ENDS.contains(&c))
+        });
         if !rest.starts_with(';') {
             return text.len() - rest.len();
         }
-        rest = &rest[rest.find('\n').unwrap_or(rest.len())..];
+        rest = &rest[rest.find(LINE_ENDS).unwrap_or(rest.len())..];
     }
 }

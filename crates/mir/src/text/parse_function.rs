@@ -54,12 +54,15 @@ impl<'a> Parser<'a> {
     ) -> Parsed<Offsets> {
         self.locals = Locals::default();
         let (mut subprogram, mut keeps_pointer, mut is_probed) = (None, None, None);
+        let mut attributes = None;
         while self.field("subprogram", &mut subprogram)?
             || self.field("frame-pointer", &mut keeps_pointer)?
             || self.exception_table(&mut function.exceptions)?
             || self.field("probe-stack", &mut is_probed)?
+            || self.field("attributes", &mut attributes)?
         {}
         function.subprogram = subprogram;
+        function.attributes = attributes.unwrap_or_default();
         function.frame.keeps_pointer = keeps_pointer.unwrap_or(false);
         function.frame.is_probed = is_probed.unwrap_or(false);
         self.end_line()?;

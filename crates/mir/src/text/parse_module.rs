@@ -53,7 +53,7 @@ pub struct Text<'a> {
 impl<'a> Text<'a> {
     /// Whether `bytes` start as MIR text does.
     pub fn is_recognised(bytes: &[u8]) -> bool {
-        let lines = without_byte_order_mark(bytes).split(|&byte| byte == b'\n');
+        let lines = without_byte_order_mark(bytes).split(|byte| b"\r\n".contains(byte));
         let mut code =
             lines.map(<[u8]>::trim_ascii).filter(|line| !matches!(line, [] | [b';', ..]));
         code.next().is_some_and(|line| matches!(line, [b'm', b'i', b'r', b' ' | b'\t', ..]))
@@ -183,6 +183,10 @@ impl<T: Target> Reader<'_, T> {
         }
         if input.eat("name") {
             input.module.name = input.string()?;
+            input.end_line()?;
+        }
+        if input.token.text == "object" {
+            input.module.directives = input.declaration("")?;
             input.end_line()?;
         }
         input.survey_module()?;

@@ -19,7 +19,8 @@ impl<'a> Printer<'a> {
         self.variant(" {")
             .field("subprogram", &function.subprogram)
             .field("frame-pointer", &function.frame.keeps_pointer)
-            .field("probe-stack", &function.frame.is_probed);
+            .field("probe-stack", &function.frame.is_probed)
+            .field("attributes", &function.attributes);
         function.exceptions.iter().for_each(|table| self.exception_table(table));
         self.write("\n");
         self.frame(function);

@@ -11,7 +11,8 @@ use super::printer::Locals;
 use super::{DEFAULT_PRIORITY, Field, Printer, VERSION};
 use crate::generic::declare_routines;
 use crate::ir::{
-    Definition, Function, FunctionSymbol, Module, RecordKind, Symbol, SymbolData, Symbols,
+    Definition, Directives, Function, FunctionSymbol, Module, RecordKind, Symbol, SymbolData,
+    Symbols,
 };
 use crate::pipeline::{Body, Target, Unit, with_function};
 use crate::verify::Spot;
@@ -27,6 +28,10 @@ pub fn print<T: Target>(unit: &Unit<T>) -> String {
     if !module.name.is_empty() {
         out.write("name ");
         out.string(&module.name);
+        out.write("\n");
+    }
+    if module.directives != Directives::default() {
+        out.declaration(&module.directives, "");
         out.write("\n");
     }
     out.blank_line();

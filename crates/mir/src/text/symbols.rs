@@ -6,7 +6,7 @@ use varloc_source::{Expression, GlobalId, GlobalPart, Operation, Yield};
 use super::declaration::{Declaration, Visitor};
 use super::lexer::Kind;
 use super::{Field, Parsed, Parser, Printer};
-use crate::ir::{Data, DataRelocation, Definition, Symbol, SymbolData};
+use crate::ir::{Data, DataRelocation, Definition, Directives, Symbol, SymbolData};
 
 nested_declarations!(DataRelocation, GlobalPart);
 
@@ -40,20 +40,26 @@ impl Declaration for SymbolData {
         visitor.field("binding", &mut self.binding);
         visitor.field("visibility", &mut self.visibility);
         visitor.field("near", &mut self.is_near);
+        visitor.field("binds-locally", &mut self.binds_locally);
         visitor.field("retained", &mut self.is_retained);
         visitor.field("tls", &mut self.thread_local);
         visitor.field("align", &mut self.align);
         visitor.field("section", &mut self.section);
         visitor.field("comdat", &mut self.comdat);
+        visitor.field("linked-to", &mut self.linked_to);
         match &mut self.definition {
             Definition::Function(function) => {
                 visitor.field("import-module", &mut function.import_module);
                 visitor.field("import-name", &mut function.import_name);
                 visitor.field("export-name", &mut function.export_name);
+                visitor.field("eager", &mut function.is_bound_eagerly);
+                visitor.field("execute-only", &mut function.is_execute_only);
+                visitor.converted("prefix", &mut function.prefix, Bytes, |bytes| bytes.0);
             }
             Definition::Data(Some(data)) => {
                 visitor.field("constant", &mut data.is_constant);
                 visitor.field("mergeable", &mut data.is_mergeable);
+                visitor.field("bss", &mut data.is_in_bss);
                 visitor.field("size", &mut data.size);
                 visitor.converted("bytes", &mut data.bytes, Bytes, |bytes| bytes.0);
                 visitor.field("relocations", &mut data.relocations);
@@ -65,6 +71,26 @@ impl Declaration for SymbolData {
                 visitor.field("offset", offset);
             }
         }
+    }
+}
+
+impl Declaration for Directives {
+    fn blanks() -> Vec<Self> {
+        vec![Directives::default()]
+    }
+
+    fn keyword(&self) -> &'static str {
+        "object"
+    }
+
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        visitor.field("position-dependent", &mut self.is_position_dependent);
+        visitor.field("bti", &mut self.has_branch_targets);
+        visitor.field("pac", &mut self.signs_returns);
+        visitor.field("gcs", &mut self.allows_guarded_stack);
+        visitor.field("libraries", &mut self.libraries);
+        visitor.field("command-lines", &mut self.command_lines);
+        visitor.field("nodeduplicate", &mut self.plain_groups);
     }
 }
 

@@ -72,6 +72,7 @@ pub(super) fn signature(module: &Module, signature: &Signature) -> Result<()> {
 
 fn data(module: &Module, data: &Data) -> Result<()> {
     require!(data.bytes.len() as u64 <= data.size, "this data has more bytes than its size");
+    require!(!data.is_in_bss || data.is_zero(), "only zeros can be `bss`");
     let pointer = module.architecture.pointer();
     let mut end = 0;
     for relocation in &data.relocations {

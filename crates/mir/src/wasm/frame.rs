@@ -20,8 +20,8 @@ use super::{Function, Inst, Op};
 use crate::Result;
 use crate::generic::BinaryOp;
 use crate::ir::{
-    Align, Frame, Immediate, Opcode, Operand, Origin, Packing, Provenance, Slot, Type, Value,
-    Values,
+    Align, Attribute, Frame, Immediate, Opcode, Operand, Origin, Packing, Provenance, Slot, Type,
+    Value, Values,
 };
 use crate::pass::Context;
 
@@ -42,7 +42,8 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     }
     let (size, align) = lay_out(&mut function.frame, slots)?;
     let is_realigned = align > Align::STACK;
-    let moves_pointer = calls && size > 0 || is_dynamic || is_realigned || size > RED_ZONE;
+    let red_zone = if calls || function.has(Attribute::NoRedZone) { 0 } else { RED_ZONE };
+    let moves_pointer = is_dynamic || is_realigned || size > red_zone;
 
     let mut code = Code {
         values: &mut function.values,

@@ -16,7 +16,7 @@ mod verify;
 
 pub use op::Op;
 
-use crate::ir::Definition;
+use crate::ir::{Attribute, Definition};
 use crate::pass::{Context, Pass};
 use crate::pipeline::{Finished, Stage, Target};
 use crate::{Result, generic, legalise, track};
@@ -80,6 +80,7 @@ impl Target for Wasm {
     fn finish(cx: &Context<'_>, function: &Function) -> Result<Finished> {
         let (mut code, trace) = cx.timed("encode", || encode::run(cx, function))?;
         code.exceptions.clone_from(&function.exceptions);
+        code.needs_one_thread = function.has(Attribute::HasAtomics);
         Ok(Finished { code, debug: track::describe(cx, function, &trace, u16::from) })
     }
 

@@ -1,5 +1,5 @@
-//! Each thing that the manual lists as unsupported gets an error that names it, and each request
-//! that is not followed gets a warning.
+//! Each thing that the manual lists as unsupported gets an error that names it, and a warning
+//! is only for what makes no difference to the program.
 
 use varloc::{ErrorKind, Target};
 
@@ -43,28 +43,16 @@ fn warnings(attributes: &str, flag: &str) -> Vec<String> {
 }
 
 #[test]
-fn hardening_that_is_left_out_is_named_once() {
-    let harmless = r#"!"sign-return-address", i32 0"#;
+fn a_request_that_changes_nothing_is_named_once() {
+    let harmless = r#"!"kcfi", i32 0"#;
     for (attributes, flag, name) in [
-        (r#""branch-target-enforcement""#, harmless, "branch-target-enforcement"),
-        (r#""sign-return-address"="non-leaf""#, harmless, "sign-return-address"),
-        (r#""guarded-control-stack""#, harmless, "guarded-control-stack"),
-        (r#""zero-call-used-regs"="all""#, harmless, "zero-call-used-regs"),
-        ("speculative_load_hardening", harmless, "speculative_load_hardening"),
-        (r#""target-features"="+neon,+harden-sls-blr""#, harmless, "+harden-sls-*"),
-        (r#""probe-stack"="__probestack""#, harmless, "probe-stack"),
-        (r#""stack-probe-size"="1024""#, harmless, "stack-probe-size"),
-        (r#""instrument-function-entry-inlined"="mcount""#, harmless, "instrument-function-*"),
-        (r#""function-instrument"="xray-always""#, harmless, "function-instrument"),
-        ("", r#"!"branch-target-enforcement", i32 1"#, "branch-target-enforcement"),
+        (r#""warn-stack-size"="100""#, harmless, "`warn-stack-size` (clang's -Wframe-larger-than)"),
+        ("", r#"!"DWARF64", i32 1"#, "`DWARF64`"),
     ] {
         let log = warnings(attributes, flag);
-        assert!(
-            matches!(&log[..], [one] if one.starts_with(&format!("`{name}`"))),
-            "{name}: {log:?}"
-        );
+        assert!(matches!(&log[..], [one] if one.contains(name)), "{name}: {log:?}");
     }
-    let followed = r#"sspreq "probe-stack"="inline-asm" "sign-return-address"="none"
+    let followed = r#"sspreq "probe-stack"="inline-asm" "sign-return-address"="all"
                       "stack-probe-size"="65536" "target-features"="+reserve-x18""#;
     assert_eq!(warnings(followed, harmless), [""; 0]);
 }

@@ -130,6 +130,8 @@ impl Lowering<'_, '_> {
                     format!("{name}{offset:+}")
                 }))
             }
+            // A truth value is 0 or 1.
+            Immediate::Bits(1) if self.b.ty(value) == Type::I1 => Some(Mention::Number(1)),
             _ => values.as_signed_constant(value).map(Mention::Number),
         }
     }

@@ -8,8 +8,6 @@ use super::{Intrinsic, Lanewise};
 /// The functions whose types are not all the same float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Routine {
-    /// To a `long long`, by the function of this name.
-    Rounding(&'static str),
     /// `x` to the power of an integer.
     Power,
     /// `x` times two to the power of an integer.
@@ -19,9 +17,9 @@ pub enum Routine {
     SineCosine,
 }
 
-const UNARY: [&str; 16] = [
+const UNARY: [&str; 15] = [
     "sin", "cos", "tan", "asin", "acos", "atan", "sinh", "cosh", "tanh", "exp", "exp2", "exp10",
-    "log", "log2", "log10", "round",
+    "log", "log2", "log10",
 ];
 
 /// The intrinsic of this name, if it is the libm function of the same name.
@@ -41,7 +39,6 @@ fn version(name: &str, ty: Type) -> String {
 impl Routine {
     fn names(&self) -> &[&'static str] {
         match self {
-            Routine::Rounding(name) => std::slice::from_ref(name),
             Routine::Power => &["__powi"],
             Routine::Scale => &["ldexp"],
             Routine::Frexp => &["frexp"],
@@ -95,11 +92,6 @@ pub fn apply(b: &mut Builder, name: &str, args: &[Value]) -> Value {
 
 pub fn remainder(b: &mut Builder, x: Value, y: Value) -> Value {
     apply(b, "fmod", &[x, y])
-}
-
-pub fn round_to_integer(b: &mut Builder, name: &str, ty: Type, x: Value) -> Value {
-    let rounded = call(b, name, Type::I64, &[x]);
-    b.resize(rounded, ty, true)
 }
 
 /// The functions take an `int`, so a wider exponent is clamped to one.

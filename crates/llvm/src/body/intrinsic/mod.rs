@@ -8,13 +8,13 @@ mod names;
 mod neon;
 
 use smallvec::{SmallVec, smallvec};
-use varloc_mir::generic::{BinaryOp, Builder, Op};
-use varloc_mir::ir::{Align, Architecture, Assembly, Type, Value};
+use varloc_mir::generic::{BinaryOp, Builder, CallKind, FloatUnaryOp, Op};
+use varloc_mir::ir::{Align, Architecture, Assembly, Signature, Type, Value};
 
 use super::call::{Argument, Arguments};
 use super::exceptions::Exceptional;
 use super::record::Form;
-use super::{Lowering, Scalars, Typed};
+use super::{Lowering, Scalars, Typed, routine_name};
 use crate::error::{Fault, Result};
 use crate::syntax::types::{Class, Shape, Ty};
 pub use lanewise::Lanewise;
@@ -58,13 +58,22 @@ pub enum Intrinsic {
     /// A wasm operation on memory 0, with this many more arguments.
     OnMemory(Op, usize),
     IsClass,
+    /// `lround` or `lrint`: this rounding, and a conversion.
+    RoundToInt(FloatUnaryOp),
     Library(Routine),
     PointerMask,
     LoadRelative,
     MemoryCopy {
         overlapping: bool,
+        inline: bool,
     },
-    MemoryFill,
+    MemoryFill {
+        inline: bool,
+    },
+    /// Any argument is the number of a sanitizer's check.
+    Trap {
+        resumable: bool,
+    },
     VaCopy,
     /// An operation with no result, and this many pointers as arguments.
     Perform(Op, usize),
@@ -84,12 +93,34 @@ impl Lowering<'_, '_> {
     pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, result: Ty) -> Result<Typed> {
         let mut call = Call { result, arguments: Arguments::new() };
         self.arguments(&mut call.arguments)?;
-        self.call_attributes()?;
-        if self.text.peek() == b'[' {
-            self.text.skip()?;
+        let trap_function = self.call_attributes()?.trap_function;
+        match intrinsic {
+            // The bundles of `llvm.assume` are what it assumes.
+            Intrinsic::Ignored if self.text.peek() == b'[' => self.text.skip()?,
+            _ => drop(self.funclet()?),
         }
-        let value = self.expand(intrinsic, &call)?;
+        let value = match (intrinsic, trap_function) {
+            (Intrinsic::Trap { .. }, Some(name)) => self.call_for_trap(name, &call)?,
+            _ => self.expand(intrinsic, &call)?,
+        };
         self.types.check_same(result, value.ty, self.start).map(|()| value)
+    }
+
+    /// `-ftrap-function`. A sanitizer's trap passes the number of its check.
+    fn call_for_trap(&mut self, name: &[u8], call: &Call) -> Result<Typed> {
+        let symbol = self.b.module.symbols.find(&routine_name(name)).ok_or_else(|| {
+            self.unsupported("a `trap-func-name` that is not declared, outside an attribute group")
+        })?;
+        let check = self.check_number(call)?.map(|check| self.b.constant(Type::I32, check.into()));
+        let signature = Signature::of(check.map(|_| Type::I32).as_slice(), &[]);
+        let callee = self.b.symbol_address(symbol);
+        self.b.call(callee, signature, CallKind::Plain, check.as_slice());
+        Ok(Typed::void())
+    }
+
+    fn check_number(&self, call: &Call) -> Result<Option<u8>> {
+        let number = || self.constant_argument(call, 0).map(|number| number as u8);
+        (!call.arguments.is_empty()).then(number).transpose()
     }
 
     fn argument<'c>(&self, call: &'c Call, index: usize) -> Result<&'c Argument> {
@@ -185,6 +216,14 @@ impl Lowering<'_, '_> {
                 let lane = |b: &mut Builder, x| float::is_class(b, x, classes);
                 Ok(self.map(value.ty.with_lane(Type::I1), value, lane))
             }
+            Intrinsic::RoundToInt(op) => {
+                let (value, ty) =
+                    (self.argument_of(call, 0, Class::Float)?, self.integer_result(call)?);
+                Ok(self.map(value.ty.with_lane(ty), value, |b, x| {
+                    let whole = b.emit(Op::FloatUnary { op }, b.ty(x), &[x]);
+                    b.emit(Op::FloatToInt { signed: true }, ty, &[whole])
+                }))
+            }
             Intrinsic::Library(routine) => self.library_call(routine, call),
             Intrinsic::PointerMask => {
                 let address = self.argument_of(call, 0, Class::Pointer)?;
@@ -192,15 +231,19 @@ impl Lowering<'_, '_> {
                 Ok(self.zip(address.ty, address, mask, |b, x, y| b.binary(BinaryOp::And, x, y)))
             }
             Intrinsic::LoadRelative => self.load_relative(call),
-            Intrinsic::MemoryCopy { overlapping } => {
+            Intrinsic::MemoryCopy { overlapping, inline } => {
                 let args = [self.pointer_argument(call, 0)?, self.pointer_argument(call, 1)?];
                 let align = alignment(call, 0).min(alignment(call, 1));
-                self.on_memory(Op::MemoryCopy { align, overlapping }, args, call)
+                self.on_memory(Op::MemoryCopy { align, overlapping, inline }, args, call)
             }
-            Intrinsic::MemoryFill => {
+            Intrinsic::MemoryFill { inline } => {
                 let byte = self.argument_as(call, 1, Type::I8.into())?.scalars[0];
                 let args = [self.pointer_argument(call, 0)?, byte];
-                self.on_memory(Op::MemoryFill { align: alignment(call, 0) }, args, call)
+                self.on_memory(Op::MemoryFill { align: alignment(call, 0), inline }, args, call)
+            }
+            Intrinsic::Trap { resumable } => {
+                self.b.perform(Op::Trap { resumable, check: self.check_number(call)? }, &[]);
+                Ok(Typed::void())
             }
             Intrinsic::VaCopy => self.copy_list(call),
             Intrinsic::Perform(Op::VaStart, _) if self.b.function.signature.fixed.is_none() => {
@@ -227,7 +270,7 @@ impl Lowering<'_, '_> {
     }
 
     /// A value of type `ty` with `bits` in each scalar.
-    fn uniform(&mut self, ty: Ty, bits: u64) -> Typed {
+    pub(super) fn uniform(&mut self, ty: Ty, bits: u64) -> Typed {
         let scalars = self.types.scalars(ty).iter().map(|&ty| self.b.constant(ty, bits)).collect();
         Typed { ty, scalars }
     }
@@ -280,11 +323,6 @@ impl Lowering<'_, '_> {
     fn library_call(&mut self, routine: Routine, call: &Call) -> Result<Typed> {
         let value = self.argument_of(call, 0, Class::Float)?;
         match routine {
-            Routine::Rounding(name) => {
-                let ty = self.integer_result(call)?;
-                let lane = |b: &mut Builder, x| library::round_to_integer(b, name, ty, x);
-                Ok(self.map(value.ty.with_lane(ty), value, lane))
-            }
             Routine::Power | Routine::Scale => {
                 let exponents = &self.argument_of(call, 1, Class::Integer)?.scalars;
                 let mut exponents = exponents.iter().copied().cycle();
@@ -341,7 +379,7 @@ impl Lowering<'_, '_> {
         };
         let (length, align) =
             (self.b.constant(self.b.pointer(), size), Align::of(self.b.pointer()));
-        self.b.perform(Op::MemoryCopy { align, overlapping: false }, &[to, from, length]);
+        self.b.perform(Op::copy(align), &[to, from, length]);
         Ok(Typed::void())
     }
 }

@@ -60,7 +60,6 @@ impl Intrinsic {
             | "sideeffect"
             | "var.annotation"
             | "codeview.annotation"
-            | "pseudoprobe"
             | "va_end" => Intrinsic::Ignored,
             "expect"
             | "expect.with.probability"
@@ -86,8 +85,8 @@ impl Intrinsic {
             "fptoui.sat" => Intrinsic::SaturatingToInt { signed: false },
             "experimental.cttz.elts" => Intrinsic::LeadingZeroLanes,
             "is.fpclass" => Intrinsic::IsClass,
-            "lround" | "llround" => Intrinsic::Library(Routine::Rounding("llround")),
-            "lrint" | "llrint" => Intrinsic::Library(Routine::Rounding("llrint")),
+            "lround" | "llround" => Intrinsic::RoundToInt(FloatUnaryOp::Round),
+            "lrint" | "llrint" => Intrinsic::RoundToInt(FloatUnaryOp::RoundExactly),
             "powi" => Intrinsic::Library(Routine::Power),
             "ldexp" => Intrinsic::Library(Routine::Scale),
             "frexp" => Intrinsic::Library(Routine::Frexp),
@@ -95,14 +94,16 @@ impl Intrinsic {
             "sincos" => Intrinsic::Library(Routine::SineCosine),
             "ptrmask" => Intrinsic::PointerMask,
             "load.relative" => Intrinsic::LoadRelative,
-            "memcpy" | "memcpy.inline" => Intrinsic::MemoryCopy { overlapping: false },
-            "memmove" => Intrinsic::MemoryCopy { overlapping: true },
-            "memset" | "memset.inline" => Intrinsic::MemoryFill,
+            "memcpy" => Intrinsic::MemoryCopy { overlapping: false, inline: false },
+            "memcpy.inline" => Intrinsic::MemoryCopy { overlapping: false, inline: true },
+            "memmove" => Intrinsic::MemoryCopy { overlapping: true, inline: false },
+            "memset" => Intrinsic::MemoryFill { inline: false },
+            "memset.inline" => Intrinsic::MemoryFill { inline: true },
             "va_copy" => Intrinsic::VaCopy,
             "va_start" => Intrinsic::Perform(Op::VaStart, 1),
             "stackrestore" => Intrinsic::Perform(Op::StackRestore, 1),
-            "trap" | "ubsantrap" => Intrinsic::Perform(Op::Trap { resumable: false }, 0),
-            "debugtrap" => Intrinsic::Perform(Op::Trap { resumable: true }, 0),
+            "trap" | "ubsantrap" => Intrinsic::Trap { resumable: false },
+            "debugtrap" => Intrinsic::Trap { resumable: true },
             "stacksave" => Intrinsic::Frame(Op::StackSave),
             "frameaddress" => Intrinsic::Frame(Op::FrameAddress),
             "returnaddress" => Intrinsic::Frame(Op::ReturnAddress),
@@ -142,7 +143,10 @@ fn lanewise(name: &str) -> Option<Lanewise> {
         "ceil" => Lanewise::FloatUnary(FloatUnaryOp::Ceil),
         "floor" => Lanewise::FloatUnary(FloatUnaryOp::Floor),
         "trunc" => Lanewise::FloatUnary(FloatUnaryOp::Trunc),
-        "rint" | "nearbyint" | "roundeven" => Lanewise::FloatUnary(FloatUnaryOp::Nearest),
+        "round" => Lanewise::FloatUnary(FloatUnaryOp::Round),
+        "rint" => Lanewise::FloatUnary(FloatUnaryOp::RoundExactly),
+        "nearbyint" => Lanewise::FloatUnary(FloatUnaryOp::RoundQuietly),
+        "roundeven" => Lanewise::FloatUnary(FloatUnaryOp::Nearest),
         "copysign" => Lanewise::FloatBinary(FloatBinaryOp::CopySign),
         "minimum" => Lanewise::FloatBinary(FloatBinaryOp::Minimum),
         "maximum" => Lanewise::FloatBinary(FloatBinaryOp::Maximum),

@@ -5,7 +5,7 @@ mod walk;
 
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use varloc_mir::ir::{Align, Type};
+use varloc_mir::ir::{Align, Architecture, Type};
 
 use super::Name;
 use crate::error::{Fault, Result};
@@ -258,6 +258,23 @@ impl<'a> Types<'a> {
     #[inline]
     pub fn sized(&self, ty: Ty, offset: usize) -> Result<Layout> {
         self.layout(ty).ok_or_else(|| self.lacks(ty, "size", offset))
+    }
+
+    /// The alignment of an object that states none. LLVM's optimiser counts on it.
+    pub fn preferred_alignment(&self, mut ty: Ty) -> Align {
+        let least = self.layout(ty).map_or(Align::BYTE, |layout| layout.align);
+        while let Some(&Shape::Array { element, .. }) = self.shape(ty) {
+            ty = element;
+        }
+        least.max(match ty {
+            Ty::Scalar(Scalar { ty: Type::Int(2..), .. })
+                if self.target.architecture == Architecture::Aarch64 =>
+            {
+                Align::of(Type::I32)
+            }
+            _ if self.shape(ty).is_some() => Align::of(Type::I64),
+            _ => Align::BYTE,
+        })
     }
 
     #[cold]

@@ -18,8 +18,8 @@ use self::effects::Effects;
 use self::fields::Fields;
 use self::landings::Landings;
 use super::branches::{Flow, JUMP_BITS, conditional_bits, is_bypassed};
-use super::isa::{Condition, Function, Inst, Op, Reach, Register, immediate};
-use crate::ir::{Block, Opcode, Operand, Symbol, Symbols};
+use super::isa::{Condition, Function, HintOp, Inst, Op, Reach, Register, immediate};
+use crate::ir::{Attribute, Block, Opcode, Operand, Symbol, Symbols};
 use crate::track::Trace;
 use crate::{Error, Result};
 
@@ -121,6 +121,7 @@ impl Encoder<'_> {
                 self.is_in_epilogue = true;
                 self.add_rule(FrameRule::RememberState);
             }
+            Op::Hint { op } => self.hint(op),
             op if op.is_terminator() && !self.function.blocks[block].edges.is_empty() => {
                 self.branch(block, inst).ok_or_else(|| unencodable(inst))?;
             }
@@ -140,6 +141,16 @@ impl Encoder<'_> {
         Ok(())
     }
 
+    /// An unwinder must know where the return address is signed, and with which key.
+    fn hint(&mut self, op: HintOp) {
+        use HintOp::{AuthenticateWithA, AuthenticateWithB, SignWithA, SignWithB};
+        self.push(word::hint(op));
+        self.output.signs_with_key_b |= op == SignWithB;
+        if matches!(op, SignWithA | SignWithB | AuthenticateWithA | AuthenticateWithB) {
+            self.add_rule(FrameRule::ToggleSignature);
+        }
+    }
+
     fn branch(&mut self, block: Block, inst: &Inst) -> Option<()> {
         let mut targets = self.function.blocks[block].successors();
         match inst.op {
@@ -153,7 +164,13 @@ impl Encoder<'_> {
             Op::Dispatch => {
                 self.push(word::conditional_branch(Condition::Hs) | 2 << 5);
                 self.push(word::INDIRECT_JUMP | Fields::of(inst).general(0)? << 5);
-                targets.for_each(|target| self.branch_to(JUMP, JUMP_BITS, target));
+                self.branch_to(JUMP, JUMP_BITS, targets.next()?);
+                for target in targets {
+                    if self.function.has(Attribute::BranchTargets) {
+                        self.hint(HintOp::JumpTarget);
+                    }
+                    self.branch_to(JUMP, JUMP_BITS, target);
+                }
             }
             op => {
                 let (first, second) = (targets.next()?, targets.next()?);

@@ -222,7 +222,8 @@ fn floating_point() {
         for (op, name) in every!(FloatBinaryOp: Mul Div Add Sub Max Min) {
             cases.add(Op::FloatBinary { op, precision }, &format!("{name} {three}"));
         }
-        for (op, name) in every!(FloatUnaryOp: Abs Neg Sqrt Convert Nearest Ceil Floor Trunc) {
+        for (op, name) in every!(FloatUnaryOp: Abs Neg Sqrt Convert Nearest Ceil Floor Trunc Round RoundExactly RoundQuietly)
+        {
             let to = if op == FloatUnaryOp::Convert { ["d", "s"][precision as usize] } else { f };
             cases.add(Op::FloatUnary { op, precision }, &format!("{name} {to}3, {f}20"));
         }

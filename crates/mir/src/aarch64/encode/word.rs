@@ -3,7 +3,7 @@
 use super::fields::{Fields, below};
 use super::memory;
 use crate::aarch64::isa::{
-    Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, FloatUnaryOp, Inst, MoveOp,
+    Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, FloatUnaryOp, HintOp, Inst, MoveOp,
     MultiplyOp, Op, Precision, Register, SelectOp, Shift, Size, UnaryOp, VectorOp, immediate,
 };
 
@@ -23,6 +23,7 @@ pub fn encode(inst: &Inst) -> Option<u32> {
         Op::ThreadPointer => 0xd53b_d040 | fields.general(0)?,
         Op::Here { distance } => 0x1000_0000 | near(distance)? | fields.general(0)?,
         Op::Barrier => 0xd503_3bbf,
+        Op::Hint { op } => hint(op),
         Op::Break { code } => 0xd420_0000 | u32::from(code) << 5,
         Op::Unreachable => 0xd420_0020,
         Op::SkipIf { condition, distance } => conditional_branch(condition) | near(distance)?,
@@ -53,6 +54,20 @@ pub fn test(inst: &Inst, is_inverted: bool) -> Option<u32> {
         }
         _ => None,
     }
+}
+
+pub fn hint(op: HintOp) -> u32 {
+    let number = match op {
+        HintOp::Nothing => 0,
+        HintOp::Strip => 7,
+        HintOp::SignWithA => 25,
+        HintOp::SignWithB => 27,
+        HintOp::AuthenticateWithA => 29,
+        HintOp::AuthenticateWithB => 31,
+        HintOp::CallTarget => 34,
+        HintOp::JumpTarget => 36,
+    };
+    0xd503_201f | number << 5
 }
 
 pub fn conditional_branch(condition: Condition) -> u32 {
@@ -227,6 +242,9 @@ fn float(op: Op, fields: Fields<'_>) -> Option<u32> {
                 FloatUnaryOp::Ceil => 9,
                 FloatUnaryOp::Floor => 10,
                 FloatUnaryOp::Trunc => 11,
+                FloatUnaryOp::Round => 12,
+                FloatUnaryOp::RoundExactly => 14,
+                FloatUnaryOp::RoundQuietly => 15,
             };
             (precision, 0x1e20_4000 | opcode << 15 | registers()?)
         }

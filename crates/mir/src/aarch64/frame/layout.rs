@@ -4,8 +4,8 @@ use cranelift_entity::SecondaryMap;
 
 use crate::Result;
 use crate::aarch64::assembly;
-use crate::aarch64::isa::{Function, Op, Register, Registers};
-use crate::ir::{Align, Frame, Packing, Slot, SlotKind};
+use crate::aarch64::isa::{Function, HintOp, Op, Register, Registers};
+use crate::ir::{Align, Attribute, Frame, Packing, Slot, SlotKind};
 
 pub struct Layout {
     /// The registers to save, one or two to an instruction, from the lowest address up.
@@ -18,6 +18,8 @@ pub struct Layout {
     pub outgoing_size: i64,
     pub has_pointer: bool,
     pub is_probed: bool,
+    /// The instructions that sign the return address and that check it, if it is signed.
+    pub signing: Option<[HintOp; 2]>,
     /// Whether `sp` moves after the prologue.
     pub is_dynamic: bool,
     /// The alignment that the stack lacks and a slot needs.
@@ -39,6 +41,15 @@ pub fn needs_base_register(function: &Function) -> bool {
 
 fn realignment(frame: &Frame) -> Option<Align> {
     frame.slots.values().map(|slot| slot.align).max().filter(|&align| align > Align::STACK)
+}
+
+fn signing(function: &Function, saves_return: bool) -> Option<[HintOp; 2]> {
+    let signs = function.has(Attribute::SignsEveryReturn)
+        || saves_return && function.has(Attribute::SignsSavedReturn);
+    signs.then(|| match function.has(Attribute::KeyB) {
+        true => [HintOp::SignWithB, HintOp::AuthenticateWithB],
+        false => [HintOp::SignWithA, HintOp::AuthenticateWithA],
+    })
 }
 
 fn moves_stack(op: Op) -> bool {
@@ -77,6 +88,7 @@ impl Layout {
         let end =
             saves.last().map_or(0, |last| last.offset + if last.second.is_some() { 16 } else { 8 });
         let mut layout = Layout {
+            signing: signing(function, has_pointer || written.contains(Register::LR)),
             saves,
             saves_size: Align::STACK.round_up(end as u64) as i32,
             locals_size: 0,

@@ -40,6 +40,9 @@ impl Save {
 
 pub fn build(layout: &Layout, writer: &mut Writer) {
     let (stack, size) = (Register::SP.into(), layout.saves_size);
+    if let Some([sign, _]) = layout.signing {
+        writer.perform(Op::Hint { op: sign }, &[]);
+    }
     if let [lowest, others @ ..] = &layout.saves[..] {
         lowest.store(writer, -size, Indexing::Pre);
         writer.perform(Op::Cfa { offset: size }, &[stack]);
@@ -73,14 +76,24 @@ pub fn build(layout: &Layout, writer: &mut Writer) {
     writer.perform(Op::FrameBuilt, &[]);
 }
 
+pub fn release(layout: &Layout, writer: &mut Writer) {
+    let has_frame = !layout.saves.is_empty() || layout.locals_size != 0;
+    if has_frame || layout.signing.is_some() {
+        writer.perform(Op::Epilogue, &[]);
+    }
+    if has_frame {
+        release_frame(layout, writer);
+    }
+    // The signature depends on `sp`, which is now as it was on entry.
+    if let Some([_, authenticate]) = layout.signing {
+        writer.perform(Op::Hint { op: authenticate }, &[]);
+    }
+}
+
 /// The slots last until the first instruction that moves `sp` has run, so that a debugger which
 /// stops at the start of the epilogue still sees them.
-pub fn release(layout: &Layout, writer: &mut Writer) {
-    if layout.saves.is_empty() && layout.locals_size == 0 {
-        return;
-    }
+fn release_frame(layout: &Layout, writer: &mut Writer) {
     let stack = Register::SP.into();
-    writer.perform(Op::Epilogue, &[]);
     let size = layout.locals_size + i64::from(layout.saves_size);
     let is_static = !layout.is_dynamic && layout.realignment.is_none();
     if is_static && layout.locals_size > 0 && immediate::pair_offset(Access::X, size).is_some() {

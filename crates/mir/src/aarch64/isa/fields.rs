@@ -341,6 +341,28 @@ keywords! {
         Ceil = "frintp",
         Floor = "frintm",
         Trunc = "frintz",
+        Round = "frinta",
+        RoundExactly = "frintx",
+        RoundQuietly = "frinti",
+    }
+}
+
+keywords! {
+    /// The instructions that do nothing on a processor which lacks their feature.
+    pub enum HintOp {
+        Nothing = "nop",
+        /// A landing pad for indirect calls, and for jumps through `x16` and `x17`.
+        CallTarget = "bti-c",
+        /// A landing pad for indirect jumps.
+        JumpTarget = "bti-j",
+        /// Signs `lr`. Like the next, it is also a landing pad for calls.
+        SignWithA = "paciasp",
+        SignWithB = "pacibsp",
+        /// Checks the signature of `lr`, and removes it.
+        AuthenticateWithA = "autiasp",
+        AuthenticateWithB = "autibsp",
+        /// Removes the signature of `lr` unchecked.
+        Strip = "xpaclri",
     }
 }
 

@@ -7,8 +7,8 @@ mod register;
 
 pub use fields::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
-    Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, SelectOp, Shift, Size, UnaryOp,
-    VectorOp,
+    HintOp, Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, SelectOp, Shift, Size,
+    UnaryOp, VectorOp,
 };
 pub use op::Op;
 pub use register::{Register, Registers};

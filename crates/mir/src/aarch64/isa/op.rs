@@ -5,8 +5,8 @@
 
 use super::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
-    Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, Register, Registers, SelectOp,
-    Shift, Size, UnaryOp, VectorOp,
+    HintOp, Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, Register, Registers,
+    SelectOp, Shift, Size, UnaryOp, VectorOp,
 };
 use crate::generic::AtomicOp;
 use crate::ir::{Align, AssemblyId, CallSite, Opcode, SideEffect, Slot, Symbol};
@@ -78,6 +78,8 @@ instruction_set! {
         Ordered { op: OrderedOp, access: Access } = "",
         /// No result.
         Barrier = "dmb",
+        /// No result.
+        Hint { op: HintOp } = "",
 
         /// The 4 KiB page of a symbol, or of its entry in a table.
         Page { symbol: Symbol, offset: i32, reach: Reach } = "adrp",
@@ -116,6 +118,8 @@ instruction_set! {
         Locate { symbol: Symbol, offset: i32, reach: Reach } = "locate",
         /// `a, b`: `csel` for `Q` registers.
         SelectQuad { condition: Condition } = "qsel",
+        /// `address`: a return address, without its signature.
+        StripSignature = "xpac",
         /// `address, operand`
         AtomicUpdate { op: AtomicOp, access: Access } = "atomic",
         /// `address, expected, new`
@@ -213,6 +217,7 @@ impl Op {
             Op::Constant { .. }
                 | Op::Locate { .. }
                 | Op::SelectQuad { .. }
+                | Op::StripSignature
                 | Op::AtomicUpdate { .. }
                 | Op::CompareExchange { .. }
                 | Op::Invoke { .. }
@@ -359,6 +364,7 @@ impl Op {
             Op::Ordered { op: OrderedOp::StoreRelease, .. } => (0, 2),
             Op::Ordered { op, .. } => (1, 1 + usize::from(op == OrderedOp::StoreExclusive)),
             Op::Barrier
+            | Op::Hint { .. }
             | Op::Break { .. }
             | Op::SkipIf { .. }
             | Op::FrameBuilt
@@ -394,6 +400,7 @@ impl Op {
             | Op::LoadSlot { .. } => (1, 0),
             Op::Copy { .. }
             | Op::Rename
+            | Op::StripSignature
             | Op::Immediate { .. }
             | Op::Unary { .. }
             | Op::Bitfield { .. }

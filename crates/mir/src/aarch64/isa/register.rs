@@ -19,6 +19,8 @@ impl Register {
     pub const SCRATCH: Register = Register(16);
     /// Never allocated: for frame addresses that are out of reach, and within pseudo-instructions.
     pub const SECOND_SCRATCH: Register = Register(17);
+    /// Never allocated, since some platforms keep it for themselves.
+    pub const PLATFORM: Register = Register(18);
     /// The frame base, where the stack is both realigned and of variable size.
     pub const BASE: Register = Register(19);
     pub const FP: Register = Register(29);
@@ -116,6 +118,11 @@ impl Registers {
     pub const FIRST_ARGUMENTS: Registers = Registers(
         Registers::range(Register(0), Register(3)).0
             | Registers::range(Register::float(0), Register::float(3)).0,
+    );
+    /// Those that may pass an argument, or the address of a result.
+    pub const ARGUMENTS: Registers = Registers(
+        Registers::range(Register(0), Register::RESULT_ADDRESS).0
+            | Registers::range(Register::float(0), Register::float(7)).0,
     );
     /// What a call destroys.
     pub const CALLER_SAVED: Registers = Registers(!Registers::CALLEE_SAVED.0 & !(1 << 31));

@@ -8,7 +8,8 @@ use crate::aarch64::convention::{Home, Homes};
 use crate::aarch64::isa::{Access, Op, Register};
 use crate::generic::{self, CallKind, Inst};
 use crate::ir::{
-    Align, Immediate, Operand, Passing, SignatureId, Slot, SlotData, SlotKind, Symbol, Type, Value,
+    Align, Definition, Immediate, Operand, Passing, SignatureId, Slot, SlotData, SlotKind, Symbol,
+    SymbolData, Type, Value,
 };
 use crate::pass::Level;
 use crate::{Error, Result};
@@ -131,9 +132,16 @@ impl Selector<'_> {
 
     fn as_callee(&self, callee: Value) -> Option<Symbol> {
         match self.function.values.as_immediate(callee)? {
-            Immediate::Symbol { symbol, offset: 0 } => Some(symbol),
+            Immediate::Symbol { symbol, offset: 0 } if !self.avoids_linkage_table(symbol) => {
+                Some(symbol)
+            }
             _ => None,
         }
+    }
+
+    fn avoids_linkage_table(&self, symbol: Symbol) -> bool {
+        let SymbolData { definition, is_near, .. } = &self.module.symbols[symbol];
+        !is_near && matches!(definition, Definition::Function(it) if it.is_bound_eagerly)
     }
 
     fn outgoing_area(&mut self, size: u32) -> Slot {

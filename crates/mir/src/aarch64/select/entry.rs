@@ -6,7 +6,8 @@ use crate::aarch64::convention::{ARGUMENT_REGISTERS, Home, Homes};
 use crate::aarch64::isa::{Access, Op, Register, Size};
 use crate::generic::{self, CallKind};
 use crate::ir::{
-    Align, Immediate, Operand, Origin, Passing, Place, Slot, SlotData, SlotKind, Type, Value,
+    Align, Attribute, Immediate, Operand, Origin, Passing, Place, Slot, SlotData, SlotKind, Type,
+    Value,
 };
 use crate::{Error, Result};
 
@@ -113,6 +114,12 @@ impl Selector<'_> {
     /// Reads the frame record, which naming `fp` brings into being.
     pub(super) fn return_address(&mut self, result: Value) {
         let saved = Address::Offset { base: Register::FP.into(), offset: 8 };
-        self.load_from(result, saved, Access::X, false);
+        let signs = [Attribute::SignsSavedReturn, Attribute::SignsEveryReturn];
+        if !signs.into_iter().any(|attribute| self.function.has(attribute)) {
+            return self.load_from(result, saved, Access::X, false);
+        }
+        let signed = self.function.values.fresh(Type::I64);
+        self.load_from(signed, saved, Access::X, false);
+        self.define(result, Op::StripSignature, &[signed.into()]);
     }
 }

@@ -44,6 +44,9 @@ impl Selector<'_> {
             generic::FloatUnaryOp::Floor => FloatUnaryOp::Floor,
             generic::FloatUnaryOp::Trunc => FloatUnaryOp::Trunc,
             generic::FloatUnaryOp::Nearest => FloatUnaryOp::Nearest,
+            generic::FloatUnaryOp::Round => FloatUnaryOp::Round,
+            generic::FloatUnaryOp::RoundExactly => FloatUnaryOp::RoundExactly,
+            generic::FloatUnaryOp::RoundQuietly => FloatUnaryOp::RoundQuietly,
         };
         self.direct(Op::FloatUnary { op, precision: self.precision(inst.result()) }, inst);
     }

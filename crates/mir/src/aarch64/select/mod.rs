@@ -165,8 +165,11 @@ impl Selector<'_> {
             Generic::LandingPad { .. } => self.landing_pad(inst),
             Generic::Assembly { assembly } => self.assembly(inst, assembly)?,
             Generic::Keep => self.keep(inst),
-            Generic::Trap { resumable } => {
-                self.perform(Op::Break { code: if resumable { 0xf000 } else { 1 } }, &[]);
+            Generic::Trap { resumable, check } => {
+                // These are LLVM's codes, which kernels and debuggers tell apart.
+                let plain = if resumable { 0xf000 } else { 1 };
+                let code = check.map_or(plain, |check| 0x5500 | u16::from(check));
+                self.perform(Op::Break { code }, &[]);
             }
             Generic::Jump => self.perform(Op::Jump, &[]),
             Generic::Branch => self.branch(inst.arg(0)),

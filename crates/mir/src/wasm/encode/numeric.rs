@@ -96,7 +96,11 @@ fn float<'a>(op: Op) -> Option<[Plain<'a>; 2]> {
             FloatUnaryOp::Ceil => [Sink::f32_ceil, Sink::f64_ceil],
             FloatUnaryOp::Floor => [Sink::f32_floor, Sink::f64_floor],
             FloatUnaryOp::Trunc => [Sink::f32_trunc, Sink::f64_trunc],
-            FloatUnaryOp::Nearest => [Sink::f32_nearest, Sink::f64_nearest],
+            // wasm has one rounding mode, and no exceptions.
+            FloatUnaryOp::Nearest | FloatUnaryOp::RoundExactly | FloatUnaryOp::RoundQuietly => {
+                [Sink::f32_nearest, Sink::f64_nearest]
+            }
+            FloatUnaryOp::Round => return None,
         },
         Op::FloatCompare { relation } => match relation {
             FloatComparison::Oeq => [Sink::f32_eq, Sink::f64_eq],

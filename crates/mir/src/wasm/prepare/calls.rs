@@ -101,7 +101,7 @@ fn call(
         if let Passing::Copied { size, align } = param.passing {
             let copy = scratch.take(b, size.into(), align)?;
             let length = b.constant(Type::I32, size.into());
-            b.perform(Op::MemoryCopy { align, overlapping: false }, &[copy, *arg, length]);
+            b.perform(Op::copy(align), &[copy, *arg, length]);
             *arg = copy;
         }
     }
@@ -157,7 +157,8 @@ fn tail_call(
     Ok(())
 }
 
-/// Stores each argument at its own alignment, as an `int` at least, and gives the first's address.
+/// Stores each argument at its own alignment or its group's, as an `int` at least. Gives the first's
+/// address.
 fn store_varargs(
     b: &mut Builder<'_>,
     args: &[Value],
@@ -167,7 +168,11 @@ fn store_varargs(
     if args.is_empty() {
         return Ok(b.constant(Type::I32, 0));
     }
-    let buffer = scratch.take(b, 0, Align::STACK)?;
+    let widest = params.iter().fold(Align::STACK, |widest, param| match param.passing {
+        Passing::Group { align, .. } => widest.max(align),
+        _ => widest,
+    });
+    let buffer = scratch.take(b, 0, widest)?;
     for (&arg, param) in args.iter().zip(params) {
         let arg = match param.ty {
             Type::Int(bits) => {
@@ -176,7 +181,10 @@ fn store_varargs(
             }
             _ => arg,
         };
-        let align = Align::of(b.ty(arg));
+        let align = match param.passing {
+            Passing::Group { align, .. } => align,
+            _ => Align::of(b.ty(arg)),
+        };
         let address = scratch.take(b, b.ty(arg).bytes().into(), align)?;
         b.store(address, arg, align);
     }

@@ -6,8 +6,8 @@
 
 use crate::Result;
 use crate::generic::{
-    BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatComparison, Function, Inst, Op,
-    rewrite,
+    BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp, Function,
+    Inst, Op, rewrite,
 };
 use crate::ir::{Immediate, Type, Value, Values};
 use crate::pass::Context;
@@ -26,6 +26,7 @@ fn is_missing(values: &Values, inst: &Inst) -> bool {
     match inst.op {
         Op::Bits { op } => matches!(op, BitsOp::SwapBytes | BitsOp::Reverse),
         Op::FloatCompare { relation } => !is_native(relation),
+        Op::FloatUnary { op } => op == FloatUnaryOp::Round,
         Op::MultiplyHigh { .. } | Op::MultiplyAdd => true,
         Op::MemoryCopy { .. } | Op::MemoryFill { .. } => {
             matches!(values.as_constant(inst.arg(2)), None | Some(0))
@@ -40,6 +41,9 @@ fn expand(b: &mut Builder<'_>, inst: &Inst) -> Option<Value> {
         Op::Bits { op: BitsOp::SwapBytes } => reverse(b, x, 8),
         Op::Bits { .. } => reverse(b, x, 1),
         Op::FloatCompare { relation } => compare(b, relation, x, inst.arg(1)),
+        Op::FloatUnary { .. } => {
+            b.call_routine(if b.ty(x) == Type::F32 { "roundf" } else { "round" }, b.ty(x), &[x])
+        }
         Op::MultiplyHigh { signed } => multiply_high(b, x, inst.arg(1), signed),
         Op::MultiplyAdd => {
             let product =

@@ -10,10 +10,13 @@ use crate::Result;
 use crate::generic::{
     AtomicOp, BinaryOp, Builder, Comparison, Function, Inst, Op, Ordering, rewrite,
 };
-use crate::ir::{Align, Extension, Type, Value, Values};
+use crate::ir::{Align, Attribute, Extension, Type, Value, Values};
 use crate::pass::Context;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    if function.insts().any(|inst| assumes_threads(&function.values, inst)) {
+        function.add_attribute(Attribute::HasAtomics);
+    }
     rewrite(cx.module, function, Type::I1, assumes_threads, |b, inst| Ok(lower(b, inst)))
 }
 

@@ -1,0 +1,51 @@
+//! What a function asks of its code, and what a module asks of its object.
+
+keywords! {
+    /// A request that holds for one function. A target passes over those that mean nothing to it.
+    pub enum Attribute {
+        /// Each place that an indirect branch may reach starts with a landing pad.
+        BranchTargets = "bti",
+        /// The return address is signed while it is in memory.
+        SignsSavedReturn = "sign-non-leaf",
+        /// The return address is signed even if it stays in its register.
+        SignsEveryReturn = "sign-all",
+        /// Signing uses key B in place of key A.
+        KeyB = "b-key",
+        /// Leaving the function clears the general registers that a call may destroy.
+        ZeroesGeneral = "zero-general",
+        /// The same for floating-point registers.
+        ZeroesFloat = "zero-float",
+        /// Of those, only the registers that the function uses.
+        ZeroesOnlyUsed = "zero-only-used",
+        /// Of those, only the registers that pass arguments.
+        ZeroesOnlyArguments = "zero-only-arguments",
+        /// `x18` is the platform's, and is not even cleared.
+        ReservesX18 = "reserve-x18",
+        /// The code avoids erratum 835769 of the Cortex-A53.
+        AvoidsErratum835769 = "fix-835769",
+        NoJumpTables = "no-jump-tables",
+        /// Nothing is stored below the stack pointer.
+        NoRedZone = "no-red-zone",
+        /// It has or had atomic operations. On wasm they are plain ones, which threads must not share.
+        HasAtomics = "atomics",
+    }
+}
+
+/// What a module's object tells the linker, apart from its symbols.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Directives {
+    /// Whether it is only linked at a fixed address, so that pointers in constants need no loader.
+    pub is_position_dependent: bool,
+    /// Whether its code may run with branch targets enforced.
+    pub has_branch_targets: bool,
+    /// Whether its code signs return addresses.
+    pub signs_returns: bool,
+    /// Whether its code may run with a guarded control stack.
+    pub allows_guarded_stack: bool,
+    /// The libraries that the linker must add.
+    pub libraries: Vec<String>,
+    /// The commands that made it, which the object records.
+    pub command_lines: Vec<String>,
+    /// The comdats that every object keeps its own copy of: LLVM's `nodeduplicate`.
+    pub plain_groups: Vec<String>,
+}
