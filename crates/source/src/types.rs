@@ -22,6 +22,8 @@ pub struct Type {
     pub declared: Declared,
     /// Its size, unless it is incomplete or takes the size of its base.
     pub size_in_bits: Option<u64>,
+    /// How many of an integer's low bits hold its value, if the others are padding.
+    pub value_bits: Option<u32>,
     /// Its alignment in bytes, where the source asks for one.
     pub alignment: Option<u32>,
     /// Its visibility in the class that declares it, where the source gives one.
@@ -30,6 +32,9 @@ pub struct Type {
     pub is_declaration: bool,
     /// Whether this is the type of a parameter that the compiler added, such as `this`.
     pub is_artificial: bool,
+    /// Whether a function of this type departs from the target's calling convention, as when an
+    /// optimiser has removed its result. Debuggers then don't show what it returns.
+    pub is_nocall: bool,
     #[doc(hidden)]
     pub _non_exhaustive: NonExhaustive,
 }

@@ -3,6 +3,10 @@
 //! Each entry becomes one line, which names it by its ancestors and lists its attributes, with those
 //! of its specification or origin. That leaves out order, forms and all that depends on the code.
 
+mod calls;
+mod layouts;
+mod thread_locals;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -197,12 +201,14 @@ const ONLY_LLC: [&str; 3] = [
     // varloc names the namespace itself.
     "DW_AT_import </imported_declaration geo>",
 ];
-const ONLY_VARLOC: [&str; 6] = [
+const ONLY_VARLOC: [&str; 8] = [
     "DW_AT_import </namespace geometry>",
     // True, and left out by llc.
     "DW_AT_prototyped",
     "DW_AT_deleted",
     "enumeration_type Opaque: DW_AT_decl_",
+    "/variable per_thread: DW_AT_location",
+    "/variable per_thread_point: DW_AT_location",
     // What expressions and call sites refer to.
     "/base_type __uint64",
     "/subprogram _Z",

@@ -16,6 +16,7 @@ mod sections;
 
 use gimli::SectionId;
 
+pub(crate) use self::location::ELF_HEADER;
 use crate::buffer::Buffer;
 
 /// Why no other variant of its enums can occur. The two crates are always of one version.

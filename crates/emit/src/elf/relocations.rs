@@ -1,11 +1,12 @@
 //! AArch64's relocations.
 
 use object::write::{self, SectionId};
-use object::{RelocationFlags, elf};
+use object::{RelocationFlags, SymbolFlags, SymbolKind, SymbolScope, elf};
 
 use super::{File, Position};
 use crate::buffer::{Anchor, Hole};
-use crate::{Aarch64Field, Error, Reference, Relocation};
+use crate::dwarf::ELF_HEADER;
+use crate::{Aarch64Field, Error, Reference, Relocation, SymbolId};
 
 impl File<'_> {
     pub(super) fn relocate_definitions(&mut self) -> Result<(), Error> {
@@ -29,7 +30,8 @@ impl File<'_> {
         debug_sections: &[(gimli::SectionId, SectionId)],
     ) -> Result<(), Error> {
         let (symbol, start) = match hole.anchor {
-            Anchor::Symbol(id) => (self.symbol(id), 0),
+            Anchor::Symbol(id) if id.as_u32() == ELF_HEADER => (self.elf_header(), 0),
+            Anchor::Symbol(id) => self.initial_value(id).unwrap_or_else(|| (self.symbol(id), 0)),
             // A function's own symbol might come to name another file's code.
             Anchor::Code(index) => {
                 let (text, start) = self.functions[index as usize];
@@ -45,6 +47,34 @@ impl File<'_> {
             }
         };
         self.relocate((section, hole.offset.into()), kind, symbol, start + hole.addend)
+    }
+
+    /// Where a thread-local variable is in its section. Linkers disagree on its own symbol's value.
+    fn initial_value(&mut self, id: SymbolId) -> Option<(write::SymbolId, i64)> {
+        let is_thread_local = self.module.symbols[id].is_thread_local;
+        let definition = self.definitions.get(id).filter(|_| is_thread_local)?;
+        let (section, start) = self.position(definition.owner)?;
+        Some((self.object.section_symbol(section), (start + definition.offset) as i64))
+    }
+
+    /// The linker's symbol for the file's header. It is weak, so that no link can fail for it.
+    fn elf_header(&mut self) -> write::SymbolId {
+        const NAME: &[u8] = b"__ehdr_start";
+        self.object.symbol_id(NAME).unwrap_or_else(|| {
+            self.object.add_symbol(write::Symbol {
+                name: NAME.into(),
+                value: 0,
+                size: 0,
+                kind: SymbolKind::Data,
+                scope: SymbolScope::Linkage,
+                weak: true,
+                section: write::SymbolSection::Undefined,
+                flags: SymbolFlags::Elf {
+                    st_info: elf::STB_WEAK | elf::STT_NOTYPE,
+                    st_other: elf::STV_HIDDEN.into(),
+                },
+            })
+        })
     }
 
     pub(super) fn relocate(

@@ -4,6 +4,7 @@ mod declarations;
 pub mod expression;
 mod in_place;
 mod index;
+mod layout;
 mod node;
 mod types;
 

@@ -6,11 +6,12 @@ use varloc_source::{
 };
 
 use super::index::Kind;
-use super::node::Node;
+use super::layout::{has_plain_layout, has_plain_place, has_plain_steps};
+use super::node::{Field, Node};
 use crate::error::Result;
 
 pub fn read(node: &Node, pointer_bits: u32) -> Result<Type> {
-    let kind = kind(node)?;
+    let kind = if has_plain_layout(node) { kind(node)? } else { opaque() };
     let is_declaration = node.has("DIFlagFwdDecl");
     // LLVM leaves out a size of zero, and front ends leave out that of a pointer.
     let implied_size = match kind {
@@ -27,21 +28,42 @@ pub fn read(node: &Node, pointer_bits: u32) -> Result<Type> {
         parent: node.parent(),
         declared: node.declared()?,
         size_in_bits: node.number("size").filter(|&size| size > 0).or(implied_size),
+        value_bits: node.number("dataSize").filter(|&bits| bits > 0),
         alignment: node.alignment(),
         access: node.access(),
         is_declaration,
         is_artificial: node.has("DIFlagArtificial"),
+        is_nocall: !has_standard_convention(node),
         ..Type::default()
     })
+}
+
+/// Whether arguments and results are where a debugger looks for them. gdb ignores the codes of
+/// other conventions, so each of those becomes `DW_CC_nocall`.
+fn has_standard_convention(node: &Node) -> bool {
+    match node.get("cc") {
+        Field::Nothing => true,
+        Field::Number(code) => code <= gimli::DW_CC_program.0.into(),
+        _ => matches!(
+            node.words("cc"),
+            b"DW_CC_normal"
+                | b"DW_CC_program"
+                // These differ only in the registers that a call preserves.
+                | b"DW_CC_LLVM_AAPCS"
+                | b"DW_CC_LLVM_PreserveMost"
+                | b"DW_CC_LLVM_PreserveAll"
+        ),
+    }
 }
 
 fn kind(node: &Node) -> Result<TypeKind> {
     let base = node.ty("baseType")?;
     let derived = |modifier| TypeKind::Derived { modifier, base };
     Ok(match node.words("tag").strip_prefix(b"DW_TAG_").unwrap_or(node.class) {
+        b"unspecified_type" => TypeKind::Unspecified,
         b"DIBasicType" | b"base_type" => {
             let encoding = node.code("encoding", |code| gimli::DwAte(code).static_string());
-            encoding.map_or(TypeKind::Unspecified, |encoding| TypeKind::Base { encoding })
+            encoding.map_or_else(opaque, |encoding| TypeKind::Base { encoding })
         }
         b"DISubroutineType" => function(node)?,
         b"pointer_type" => derived(Modifier::Pointer),
@@ -64,13 +86,18 @@ fn kind(node: &Node) -> Result<TypeKind> {
             enumerators: each(node, "elements", enumerator)?,
             is_scoped: node.has("DIFlagEnumClass"),
         },
-        b"array_type" => TypeKind::Array {
+        b"array_type" if has_plain_steps(node)? => TypeKind::Array {
             element: base,
             dimensions: each(node, "elements", dimension)?,
             is_vector: node.has("DIFlagVector"),
         },
-        _ => TypeKind::Unspecified,
+        _ => opaque(),
     })
+}
+
+/// A structure with no members. gdb would show an object of an unspecified type as an `int`.
+fn opaque() -> TypeKind {
+    TypeKind::Record(Box::default())
 }
 
 /// Reads every node of the list in the field `key`.
@@ -125,7 +152,11 @@ fn record(node: &Node, keyword: Keyword) -> Result<TypeKind> {
         if element.kind == Kind::Other {
             let element = node.index.node(element)?;
             match element.words("tag") {
-                b"DW_TAG_variant_part" => record.variant_part = Some(variant_part(&element)?),
+                _ if !has_plain_place(&element) => return Ok(opaque()),
+                b"DW_TAG_variant_part" => match variant_part(&element)? {
+                    Some(part) => record.variant_part = Some(part),
+                    None => return Ok(opaque()),
+                },
                 b"DW_TAG_member" | b"DW_TAG_variable" | b"DW_TAG_inheritance" => {
                     record.members.push(member(&element)?);
                 }
@@ -137,7 +168,7 @@ fn record(node: &Node, keyword: Keyword) -> Result<TypeKind> {
 }
 
 pub fn member(node: &Node) -> Result<Member> {
-    let offset = node.number("offset").unwrap_or(0);
+    let (offset, bits) = (node.number("offset").unwrap_or(0), node.number("size").unwrap_or(0));
     let (kind, offset_in_bits) = match node.words("tag") {
         b"DW_TAG_inheritance" if node.has("DIFlagVirtual") => {
             (MemberKind::VirtualBase { vtable_offset: offset }, 0)
@@ -146,8 +177,9 @@ pub fn member(node: &Node) -> Result<Member> {
         tag if tag == b"DW_TAG_variable" || node.has("DIFlagStaticMember") => {
             (MemberKind::Static { value: node.integer("extraData") }, 0)
         }
-        _ if node.has("DIFlagBitField") => {
-            (MemberKind::BitField { bits: node.number("size").unwrap_or(0) }, offset)
+        // Not every front end sets the flag.
+        _ if node.has("DIFlagBitField") || offset % 8 != 0 || bits % 8 != 0 => {
+            (MemberKind::BitField { bits }, offset)
         }
         _ => (MemberKind::Field, offset),
     };
@@ -164,7 +196,12 @@ pub fn member(node: &Node) -> Result<Member> {
     })
 }
 
-fn variant_part(node: &Node) -> Result<VariantPart> {
+/// None if a list of values selects a variant, or if a variant's place is computed.
+fn variant_part(node: &Node) -> Result<Option<VariantPart>> {
+    let is_plain = |node: &Node| Ok(has_plain_place(node) && node.reference("extraData").is_none());
+    if each(node, "elements", is_plain)?.contains(&false) {
+        return Ok(None);
+    }
     let variant = |node: &Node| {
         Ok(Variant {
             discriminant: node.unsigned("extraData"),
@@ -172,11 +209,11 @@ fn variant_part(node: &Node) -> Result<VariantPart> {
             ..Variant::default()
         })
     };
-    Ok(VariantPart {
+    Ok(Some(VariantPart {
         discriminant: node.child("discriminator")?.as_ref().map(member).transpose()?,
         variants: each(node, "elements", variant)?,
         ..VariantPart::default()
-    })
+    }))
 }
 
 pub fn template_parameters(node: &Node) -> Result<Vec<TemplateParameter>> {

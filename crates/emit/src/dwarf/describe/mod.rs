@@ -2,6 +2,7 @@
 
 mod lines;
 mod scopes;
+mod tail_calls;
 
 use std::ops::Range;
 
@@ -11,6 +12,7 @@ use varloc_source::{LabelId, ScopeId, TypeId, VariableId};
 use self::lines::{effective_rows, lines};
 use self::scopes::Regions;
 pub(crate) use self::scopes::{ROOT, Region};
+use self::tail_calls::TailCalls;
 use super::index::Index;
 use super::layout::Layout;
 use super::location::{self, Lowering};
@@ -89,11 +91,12 @@ impl Description {
             this.lowering(options).frame_base(base);
             this.frame_base = Some(Mark::default()..this.expressions.mark());
         }
+        let tail_calls = TailCalls::new(debug);
         for (number, instance) in (0..).zip(&debug.variables) {
             let variable = &program.variables[instance.id];
             if let Some(region) = regions.find(variable.scope, instance.inlined_at) {
                 let scope = &regions.regions[region as usize].ranges;
-                let spans = debug.histories.variable(number);
+                let spans = debug.histories.variable(number).flat_map(|span| tail_calls.cut(span));
                 let placement = this.place(index, options, variable.ty, scope, spans);
                 this.variables.push(((region, instance.id), placement));
             }

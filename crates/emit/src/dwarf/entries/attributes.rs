@@ -57,6 +57,16 @@ impl<'a> Entries<'a> {
         self.tree.flag(DW_AT_rvalue_reference, qualifier == Some(RefQualifier::Rvalue));
     }
 
+    pub(super) fn is_nocall(&self, function: Option<TypeId>) -> bool {
+        self.index.underlying(function).is_some_and(|ty| ty.is_nocall)
+    }
+
+    pub(super) fn calling_convention(&mut self, function: Option<TypeId>) {
+        if self.is_nocall(function) {
+            self.tree.unsigned(DW_AT_calling_convention, DW_CC_nocall.0);
+        }
+    }
+
     /// A number, in the shortest form that holds it.
     pub(super) fn integer(&mut self, name: DwAt, value: i128) {
         match (u64::try_from(value), i64::try_from(value)) {

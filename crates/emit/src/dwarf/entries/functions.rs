@@ -17,7 +17,7 @@ use super::{Copies, Entries};
 use crate::buffer::Buffer;
 use crate::dwarf::describe::{Description, Placement, ROOT};
 use crate::dwarf::sections::tree::EntryId;
-use crate::{Error, Target};
+use crate::{Debugger, Error, Target};
 
 /// One function of the module.
 pub(super) struct Code<'a> {
@@ -88,6 +88,19 @@ impl<'a> Entries<'a> {
         Ok(())
     }
 
+    /// The entry that has a function's addresses.
+    pub(super) fn code_entry(
+        &mut self,
+        number: u32,
+        description: &Description,
+    ) -> Result<EntryId, Error> {
+        let home = self.entry(Item::Scope(description.subprogram()), 0)?;
+        match self.copies[description.subprogram()] {
+            Copies::Several => self.entry(Item::OutOfLine(number), self.tree.unit_of(home)),
+            Copies::None | Copies::Sole(_) => Ok(home),
+        }
+    }
+
     /// Writes the entries for a function whose `home` is abstract.
     pub(super) fn out_of_line_copy(
         &mut self,
@@ -96,7 +109,8 @@ impl<'a> Entries<'a> {
         description: &Description,
     ) -> Result<(), Error> {
         let root = self.units[self.tree.unit_of(home) as usize].root;
-        let entry = self.tree.add(root, DW_TAG_subprogram);
+        let entry = self.code_entry(number, description)?;
+        self.tree.open(entry, Some(root), DW_TAG_subprogram);
         self.tree.reference(DW_AT_abstract_origin, home);
         self.code(entry, false, number, description)
     }
@@ -135,7 +149,8 @@ impl<'a> Entries<'a> {
     ) -> Result<(), Error> {
         self.declared(self.program.scopes[scope].declared);
         self.linkage_name(&source.linkage_name);
-        self.typed(result)?;
+        self.result(result, source.ty)?;
+        self.calling_convention(source.ty);
         let is_declaration =
             |&other: &ScopeId| self.index.subprogram(other).is_some() && !self.is_definition(other);
         let declaration = source.declaration.filter(is_declaration);
@@ -170,6 +185,16 @@ impl<'a> Entries<'a> {
         Ok(())
     }
 
+    /// lldb ignores `DW_CC_nocall`, and after `finish` shows a register as the result of any function
+    /// whose result's type it knows. It reads no results on wasm.
+    fn result(&mut self, result: Option<TypeId>, function: Option<TypeId>) -> Result<(), Error> {
+        let is_misread = self.options.debugger == Debugger::Lldb
+            && self.options.target == Target::Aarch64
+            && self.is_nocall(function);
+        let item = |ty| if is_misread { Item::UnknownType } else { Item::Type(ty) };
+        self.refer(DW_AT_type, result.map(item))
+    }
+
     /// Finishes the open entry `root` with a function's code, and writes all that is inside it.
     fn code(
         &mut self,
@@ -184,7 +209,7 @@ impl<'a> Entries<'a> {
         if let Some(base) = description.frame_base.clone() {
             self.tree.expression(DW_AT_frame_base, description.expressions.slice(base));
         }
-        self.tree.flag(self.call_names().all_calls, description.calls.is_some());
+        self.claim_calls(&code);
         let mut entries = Vec::with_capacity(description.regions.len());
         for (region_number, region) in (0..).zip(&description.regions) {
             let is_home = is_sole && region.inlined_at.is_none();

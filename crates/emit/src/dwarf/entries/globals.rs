@@ -11,33 +11,49 @@ use super::items::Item;
 use crate::buffer::Buffer;
 use crate::dwarf::location::Lowering;
 use crate::dwarf::sections::tree::EntryId;
-use crate::{Error, Location, Module, Operand, Options, Origin, Target};
+use crate::{
+    Binding, Error, Location, Module, Operand, Options, Origin, Symbol, Target, Visibility,
+};
 
-/// The pieces of one global, sorted by offset.
-pub(super) type Parts = Vec<Piece<Location>>;
+/// The data objects that hold one global.
+#[derive(Clone, Default)]
+pub(super) struct Parts {
+    /// Sorted by offset.
+    pieces: Vec<Piece<Location>>,
+    pub(super) is_thread_local: bool,
+}
 
 pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<GlobalId, Parts> {
     let mut parts = SecondaryMap::<GlobalId, Parts>::new();
     let bits = 8 * u32::from(options.target.address_size());
     for data in &module.data {
-        // AArch64 has no relocation for an offset in thread-local storage that linkers agree on.
-        if module.symbols[data.symbol].is_thread_local && options.target == Target::Aarch64 {
+        let symbol = &module.symbols[data.symbol];
+        let is_thread_local = symbol.is_thread_local && options.target == Target::Aarch64;
+        // Given no location, gdb looks up the symbol, and so finds the definition that is in use.
+        if is_thread_local && may_lie_unused(symbol) {
             continue;
         }
         let address = Operand { origin: Origin::Symbol(data.symbol.into()), bits };
         for part in &data.globals {
             let fragment = part.fragment.map(|f| Fragment { offset: f.offset, size: f.size });
             let location = Location::new(part.expression.clone(), [address]);
-            parts[part.global].push(Piece { fragment, location });
+            parts[part.global].pieces.push(Piece { fragment, location });
+            parts[part.global].is_thread_local |= is_thread_local;
         }
     }
-    for pieces in parts.values_mut() {
+    for Parts { pieces, .. } in parts.values_mut() {
         pieces.sort_by_key(|piece| piece.fragment);
         if pieces.first().is_some_and(|piece| piece.fragment.is_none()) {
             pieces.truncate(1);
         }
     }
     parts
+}
+
+/// Whether a definition may be linked in, while another of its name takes its place.
+fn may_lie_unused(symbol: &Symbol) -> bool {
+    let is_one_of_a_kind = symbol.comdat.is_some() && symbol.visibility != Visibility::Default;
+    matches!(symbol.binding, Binding::Weak | Binding::Common) && !is_one_of_a_kind
 }
 
 /// The position of each static member, by its class and its name.
@@ -79,7 +95,8 @@ impl Entries<'_> {
 
         let mut expression = Buffer::default();
         let mut lowering = Lowering::new(self.options, false, &mut expression);
-        if lowering.variable(self.layout(), global.ty, &self.parts[id]).is_some() {
+        lowering.is_thread_local = self.parts[id].is_thread_local;
+        if lowering.variable(self.layout(), global.ty, &self.parts[id].pieces).is_some() {
             self.tree.expression(DW_AT_location, expression.all());
         } else if let Some(bits) = global.constant {
             self.constant_value(global.ty, bits.into());

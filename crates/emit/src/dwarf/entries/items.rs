@@ -23,11 +23,14 @@ use crate::{Error, SymbolId};
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Item {
     Type(TypeId),
+    UnknownType,
     /// A namespace or a visible scope.
     Scope(ScopeId),
     Global(GlobalId),
     /// A function that is called, declared by the name of its symbol.
     Callee(SymbolId),
+    /// The code of the function with this number, where its subprogram's entry is abstract.
+    OutOfLine(u32),
     /// This and the rest are written by their parents, in order among their siblings.
     Variable(VariableId),
     Label(LabelId),
@@ -72,7 +75,10 @@ impl<'a> Entries<'a> {
             }
             let entry = self.tree.reserve(unit);
             *self.slot(item, unit) = entry.into();
-            if let Item::Type(_) | Item::Scope(_) | Item::Global(_) | Item::Callee(_) = item {
+            if !matches!(
+                item,
+                Item::OutOfLine(_) | Item::Variable(_) | Item::Label(_) | Item::Member(..)
+            ) {
                 self.items.pending.push_back((item, entry, parent));
             }
             parent = entry;
@@ -108,6 +114,7 @@ impl<'a> Entries<'a> {
                 // A function writes the blocks that have code, and a class its methods.
                 _ if self.tree.was_opened(entry) => {}
                 Item::Type(ty) => self.ty(ty, entry, parent)?,
+                Item::UnknownType => self.tree.open(entry, Some(parent), DW_TAG_unspecified_type),
                 Item::Callee(symbol) => self.callee(symbol, entry, parent),
                 Item::Global(global) => self.global(global, entry, parent)?,
                 Item::Scope(scope) => match &self.program.scopes[scope].kind {
@@ -121,7 +128,7 @@ impl<'a> Entries<'a> {
                     }
                     _ => self.block_without_code(scope, entry, parent)?,
                 },
-                Item::Variable(_) | Item::Label(_) | Item::Member(..) => {}
+                Item::OutOfLine(_) | Item::Variable(_) | Item::Label(_) | Item::Member(..) => {}
             }
         }
         Ok(())
@@ -178,7 +185,7 @@ impl<'a> Entries<'a> {
             Item::Variable(variable) => self.program.variables[variable].scope?.into(),
             Item::Label(label) => self.program.labels[label].scope?.into(),
             Item::Member(ty, _) => ty.into(),
-            Item::Callee(_) => return None,
+            Item::UnknownType | Item::Callee(_) | Item::OutOfLine(_) => return None,
             // A static member's definition stands outside its class.
             Item::Global(global) => self.program.globals[global].parent?.scope()?.into(),
             Item::Scope(scope) => {

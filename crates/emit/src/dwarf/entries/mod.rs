@@ -100,12 +100,15 @@ pub(crate) fn write(
     entries.finish()
 }
 
-/// Where each wasm unit has its 64-bit base type: straight after its own entry, whose attributes
-/// all have fixed sizes. So an expression can name the type before any unit is laid out.
+/// Where a unit has its 64-bit base type: straight after its own entry, whose attributes all have
+/// fixed sizes. So an expression can name the type before any unit is laid out.
 pub(super) fn wide_type_offset(options: &Options) -> u32 {
     const CODE_AND_LANGUAGE: u32 = 1 + 2;
-    let words = if options.dwarf_version == DwarfVersion::V5 { 7 } else { 6 };
-    header_size(options) + CODE_AND_LANGUAGE + 4 * words
+    let offsets = if options.dwarf_version == DwarfVersion::V5 { 6 } else { 5 };
+    header_size(options)
+        + CODE_AND_LANGUAGE
+        + 4 * offsets
+        + u32::from(options.target.address_size())
 }
 
 fn described(module: &Module) -> impl Iterator<Item = (u32, &Description)> {
@@ -147,18 +150,21 @@ impl<'a> Entries<'a> {
         if self.units.is_empty() {
             self.add_unit(None, self.program.files.keys().next());
         }
+        let has_thread_locals = self.parts.values().any(|parts| parts.is_thread_local);
+        if self.options.target == Target::Wasm32 || has_thread_locals {
+            for unit in &self.units {
+                self.tree.add(unit.root, DW_TAG_base_type);
+                self.tree.string(DW_AT_name, "__uint64");
+                self.tree.unsigned(DW_AT_encoding, DW_ATE_unsigned.0);
+                self.tree.unsigned(DW_AT_byte_size, 8_u8);
+            }
+        }
     }
 
     fn add_unit(&mut self, source: Option<&'a Unit>, file: Option<FileId>) {
         let root = self.tree.reserve(self.units.len() as u32);
         let lines = LineTable::new(self.program, self.options, file);
         self.units.push(OpenUnit { source, root, lines, functions: Vec::new() });
-        if self.options.target == Target::Wasm32 {
-            self.tree.add(root, DW_TAG_base_type);
-            self.tree.string(DW_AT_name, "__uint64");
-            self.tree.unsigned(DW_AT_encoding, DW_ATE_unsigned.0);
-            self.tree.unsigned(DW_AT_byte_size, 8_u8);
-        }
     }
 
     fn add_roots(&mut self) -> Result<(), Error> {

@@ -39,7 +39,12 @@ impl<'a> Entries<'a> {
 
         match &ty.kind {
             TypeKind::Unspecified => {}
-            TypeKind::Base { encoding } => self.tree.unsigned(DW_AT_encoding, *encoding),
+            TypeKind::Base { encoding } => {
+                self.tree.unsigned(DW_AT_encoding, *encoding);
+                if let Some(bits) = ty.value_bits {
+                    self.tree.unsigned(DW_AT_bit_size, bits);
+                }
+            }
             TypeKind::Derived { base, .. } => self.typed(*base)?,
             TypeKind::MemberPointer { class, base } => {
                 self.typed(*base)?;
@@ -66,6 +71,7 @@ impl<'a> Entries<'a> {
                 // C's `int f()` takes anything, and has no prototype.
                 self.tree.flag(DW_AT_prototyped, !(*is_variadic && parameters.is_empty()));
                 self.ref_qualifier(*ref_qualifier);
+                self.calling_convention(Some(id));
                 self.typed(*result)?;
                 self.parameter_types(parameters, entry)?;
                 if *is_variadic {

@@ -350,6 +350,9 @@ impl Lowering<'_> {
     }
 
     fn symbol(&mut self, op: DwOp, Address { symbol, addend }: Address) {
+        if self.is_thread_local {
+            return self.thread_local(Address { symbol, addend });
+        }
         self.op(op);
         self.out.hole(Anchor::Symbol(symbol), addend, self.options.target.address_size());
     }
@@ -366,7 +369,7 @@ impl Lowering<'_> {
         self.out.uleb(type_offset.into());
     }
 
-    fn ops(&mut self, ops: &[DwOp]) {
+    pub(super) fn ops(&mut self, ops: &[DwOp]) {
         self.out.bytes.extend(ops.iter().map(|op| op.0));
     }
 }

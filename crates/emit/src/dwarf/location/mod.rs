@@ -6,6 +6,7 @@
 
 mod arithmetic;
 mod term;
+mod thread_local;
 
 use std::ops::Range;
 
@@ -14,6 +15,7 @@ use varloc_history::{Fragment, Piece};
 use varloc_source::{TypeId, Yield};
 
 use self::term::{Kind, Term};
+pub(crate) use self::thread_local::ELF_HEADER;
 use super::layout::Layout;
 use crate::buffer::{Anchor, Buffer, Mark};
 use crate::{Debugger, FrameBase, Location, Options, Origin, Target, ValueType};
@@ -38,6 +40,8 @@ pub(crate) struct Lowering<'a> {
     /// Whether the value being computed needs more than 32 bits anywhere.
     is_wide: bool,
     has_pieces: bool,
+    /// Whether the expression's symbols are in ELF's thread-local storage.
+    pub(crate) is_thread_local: bool,
 }
 
 /// The bits of a variable whose only piece is a constant.
@@ -48,7 +52,14 @@ pub(crate) fn constant(pieces: &[Piece<Location>]) -> Option<u128> {
 
 impl<'a> Lowering<'a> {
     pub(crate) fn new(options: &'a Options, has_frame_base: bool, out: &'a mut Buffer) -> Self {
-        Lowering { options, has_frame_base, out, is_wide: false, has_pieces: false }
+        Lowering {
+            options,
+            has_frame_base,
+            out,
+            is_wide: false,
+            has_pieces: false,
+            is_thread_local: false,
+        }
     }
 
     /// Describes a variable of type `ty` by its known pieces. On failure, nothing is appended.

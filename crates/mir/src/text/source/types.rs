@@ -88,10 +88,12 @@ impl Declaration for Type {
     fn visit(&mut self, visitor: &mut impl Visitor) {
         visitor.name(&mut self.name);
         visitor.field("bits", &mut self.size_in_bits);
+        visitor.field("value-bits", &mut self.value_bits);
         visitor.field("align", &mut self.alignment);
         visitor.field("access", &mut self.access);
         visitor.field("declaration", &mut self.is_declaration);
         visitor.field("artificial", &mut self.is_artificial);
+        visitor.field("nocall", &mut self.is_nocall);
         visitor.field("in", &mut self.parent);
         visit_declared(&mut self.declared, visitor);
         match &mut self.kind {
