@@ -28,7 +28,6 @@ const PACKAGES: &[&str] = &[
     "llvm-14",
     "llvm-22",
     "llvm-22-dev",
-    "llvm-22-dev",
     "make",
     "python3-lldb-22",
     "python3-pip",

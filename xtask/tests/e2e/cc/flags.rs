@@ -163,6 +163,56 @@ fn no_other_flag_is_dropped_in_silence() -> Result<()> {
     Folder::new("flags", Wasm32)?.expect("-mllvm -wasm-enable-sjlj", Refused)
 }
 
+/// For input that is IR already, only the flags have these.
+#[test]
+fn the_reader_judges_the_machine_whatever_the_input() -> Result<()> {
+    for (target, flag) in [
+        (Aarch64, "-mstrict-align"),
+        (Aarch64, "-mcmodel=large -fno-pic"),
+        (Wasm32, "-pthread"),
+        (Wasm32, "-fPIC"),
+        (Wasm32, "-mcpu=mvp"),
+    ] {
+        let folder = Folder::new("machine", target)?;
+        folder.0.write("bare.ll", "define void @f() {\n  ret void\n}\n")?;
+        folder.cc("-c bare.ll -w")?;
+        let Output { status, stderr, .. } = folder.try_cc(&format!("-c scale.c bare.ll {flag}"))?;
+        let refuses = |file| stderr.contains(&format!("error: {file}: unsupported: "));
+        assert!(!status.success() && refuses("scale.c") && refuses("bare.ll"), "{flag}: {stderr}");
+    }
+    Ok(())
+}
+
+#[test]
+fn marked_calls_warn_or_stop_the_build_as_with_clang() -> Result<()> {
+    let folder = Folder::new("marked", Aarch64)?;
+    let source = |kind| {
+        format!("__attribute__(({kind}(\"beware\"))) void g(void); void f(void) {{ g(); }}\n")
+    };
+    folder.0.write("warning.c", source("warning"))?;
+    folder.0.write("error.c", source("error"))?;
+    folder.0.write("hooked.c", source("warning") + super::PATCHABLE)?;
+    for args in [
+        "warning.c -falign-loops=32",
+        "warning.c -w -Werror",
+        "warning.c -Werror",
+        "warning.c -Werror -Wno-attribute-warning",
+        "warning.c -Wno-error=attribute-warning -Werror",
+        "warning.c -Wno-everything -Werror=attribute-warning",
+        "hooked.c",
+        "hooked.c -Werror",
+        "error.c -w",
+    ] {
+        let outcome = |it: Output| (it.status.code(), it.stderr.contains("beware"));
+        let expected = outcome(folder.clang(&format!("-c {args}"))?);
+        let fallback = if args.starts_with("warning") { "" } else { "--varloc-fallback" };
+        assert_eq!(outcome(folder.try_cc(&format!("-c {args} {fallback}"))?), expected, "{args}");
+    }
+    let stderr = folder.try_cc("-c error.c")?.stderr;
+    assert!(stderr.starts_with("error: error.c: ") && !stderr.contains("fallback"), "{stderr}");
+    Ok(())
+}
+
 #[test]
 fn the_files_that_a_build_expects_are_written() -> Result<()> {
     let folder = Folder::new("side-files", Aarch64)?;
@@ -184,7 +234,7 @@ fn the_files_that_a_build_expects_are_written() -> Result<()> {
 #[test]
 fn distributions_flags_build_a_program() -> Result<()> {
     const ALL: &str = "-g -O2 -Wformat -Werror=format-security -D_FORTIFY_SOURCE=2 \
-        -fstack-protector-strong -fstack-clash-protection \
+        -fstack-protector-strong -fstack-clash-protection -mbranch-protection=standard \
         -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -Wl,-z,relro,-z,now";
     let folder = Folder::new("distributions", Aarch64)?;
     for (name, flags) in [

@@ -5,9 +5,9 @@ pub mod request;
 
 use std::ffi::OsString;
 
-use anyhow::{Result, anyhow};
+use anyhow::{Result, anyhow, bail};
 use clap::Parser;
-use varloc::{Debugger, Level, Message};
+use varloc::{Debugger, ErrorKind, Level, Message};
 
 use super::compile::{DEBUGGERS, LEVELS, one_of};
 use super::{Misuse, say, threads};
@@ -49,7 +49,14 @@ pub struct Settings {
 pub struct Object {
     pub bytes: Vec<u8>,
     pub warnings: Vec<String>,
+    /// One for each call of a function with the attribute `warning`.
+    pub call_warnings: Vec<String>,
 }
+
+/// A fault in the program, such as a call of a function with the attribute `error`.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Invalid(pub String);
 
 impl Settings {
     /// Takes our words out of another program's arguments. Those after `--` are never ours.
@@ -73,22 +80,31 @@ impl Settings {
         options.level = self.level.unwrap_or(options.level);
         options.debugger = self.debugger.unwrap_or_default();
         options.verify = self.verify;
-        let log = |message: Message<'_>| warnings.push(message.to_string());
+        let mut call_warnings = Vec::new();
+        let log = |message: Message<'_>| match message {
+            Message::CallWarning(_) => call_warnings.push(message.to_string()),
+            _ => warnings.push(message.to_string()),
+        };
         let bytes = threads::run(None, || varloc::compile_with_log(ir, &options, log));
-        bytes.map(|bytes| Object { bytes, warnings }).map_err(|error| {
+        bytes.map(|bytes| Object { bytes, warnings, call_warnings }).map_err(|error| {
             let text = error.to_string();
-            match error.place().zip(text.split_once(": ")) {
-                Some((place, (_, cause))) => anyhow!("{cause} [line {} of the IR]", place.line),
-                None => anyhow!(text),
+            let text = match error.place().zip(text.split_once(": ")) {
+                Some((place, (_, cause))) => format!("{cause} [line {} of the IR]", place.line),
+                None => text,
+            };
+            match error.kind() {
+                ErrorKind::Invalid => anyhow!(Invalid(text)),
+                _ => anyhow!(text),
             }
         })
     }
 
     /// Decides about `input`, which varloc cannot compile: success means that `compiler` is to.
+    /// It has the last word on an [`Invalid`] program, which it will nearly always refuse too.
     pub fn fall_back(&self, input: &str, cause: &anyhow::Error, compiler: &str) -> Result<()> {
         if !self.falls_back {
-            let advice = format!("note: with --varloc-fallback, {compiler} would compile it");
-            return Err(anyhow!("{input}: {cause:#}\n{advice}"));
+            let advice = format!("\nnote: with --varloc-fallback, {compiler} would compile it");
+            bail!("{input}: {cause:#}{}", if cause.is::<Invalid>() { "" } else { &advice });
         }
         say(format_args!("warning: {input}: {cause:#}; {compiler} compiles it instead"));
         Ok(())

@@ -45,7 +45,9 @@ impl Link {
     pub fn object(&self) -> Option<Object> {
         let warnings = fs::read_to_string(self.scratch.path().join(WARNINGS)).ok()?;
         let bytes = fs::read(self.scratch.path().join(OBJECT)).ok()?;
-        Some(Object { bytes, warnings: warnings.lines().map(String::from).collect() })
+        let warnings = warnings.lines().map(String::from).collect();
+        // Rust has no such attribute.
+        Some(Object { bytes, warnings, call_warnings: Vec::new() })
     }
 }
 

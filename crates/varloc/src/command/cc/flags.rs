@@ -8,6 +8,7 @@ use anyhow::{Context, Result, bail};
 use varloc::{DwarfVersion, Level, WasmAbi, WasmEh};
 
 use super::job::{Job, Kind};
+use super::machine;
 use super::severity::Severity;
 use crate::command::backend::llvm;
 use crate::command::backend::request::Verdict::{Met, Refuse, Warn};
@@ -64,8 +65,8 @@ const FLAGS: &Table = &[
     (&["-gstrict-dwarf"], Warn("varloc's DWARF 4 has GNU's entries for calls")),
     (
         &[
-            "-debug-info-macro", "-dwarf-version=2", "-dwarf-version=3", "-gcodeview", "-gdwarf64",
-            "-gembed-source", "-ggnu-pubnames", "-gpubnames",
+            "-debug-info-macro", "-dwarf-version=2", "-dwarf-version=3", "-gembed-source",
+            "-ggnu-pubnames", "-gpubnames",
         ],
         Warn(PLAIN_DWARF),
     ),
@@ -132,6 +133,9 @@ pub fn request(job: &Job) -> Result<Request> {
     request.options.level = Level::Fast;
     request.options.wasm_eh = WasmEh::Legacy;
     flags(job).try_for_each(|flag| follow(&mut request, job, &flag))?;
+    if job.value("-x").is_some_and(|language| language == "ir") {
+        machine::check(job, &request.options)?;
+    }
     Ok(request)
 }
 

@@ -7,6 +7,7 @@ mod clang;
 mod flags;
 mod job;
 mod link;
+mod machine;
 mod protector;
 mod response;
 mod severity;
@@ -20,12 +21,13 @@ use std::process::Stdio;
 use anyhow::{Context, Result, anyhow, bail};
 
 use super::backend::request::{NO_LTO, not_followed};
-use super::backend::{Object, Settings, settings_help};
+use super::backend::{Invalid, Object, Settings, settings_help};
 use super::process::Reported;
 use super::{Misuse, announce, files, process, say};
 use clang::{Clang, Plan};
 use job::{Job, Kind};
 use response::CommandLine;
+use severity::Severity;
 
 const HELP: &str = concat!(
     settings_help!("clang"),
@@ -166,14 +168,14 @@ impl Session<'_> {
         let object = match flags::request(job) {
             Ok(request) => {
                 let ir = self.ir_of(job)?;
-                // The front end has now shown its warnings.
-                fallback.push("-w");
-                self.settings.compile(&ir, request)
+                severity::silence_front_end(&mut fallback);
+                let object = self.settings.compile(&ir, request);
+                object.and_then(|it| report_calls(job, &it.call_warnings).map(|()| it))
             }
             Err(cause) => Err(cause),
         };
         match object {
-            Ok(Object { bytes, warnings }) => {
+            Ok(Object { bytes, warnings, .. }) => {
                 warnings.into_iter().for_each(|warning| self.warn(warning));
                 files::write(&output, &bytes)
             }
@@ -218,6 +220,20 @@ impl Session<'_> {
             self.warnings.push(warning);
         }
     }
+}
+
+/// Shows the warnings for calls that the source has marked, or fails, as the job's `-W` flags say.
+fn report_calls(job: &Job, warnings: &[String]) -> Result<()> {
+    for warning in warnings {
+        match Severity::of("attribute-warning", job) {
+            Severity::Ignored => {}
+            Severity::Warning => {
+                say(format_args!("warning: {}: {warning}", files::name(job.input())))
+            }
+            Severity::Error => bail!(Invalid(format!("{warning} [-Werror,-Wattribute-warning]"))),
+        }
+    }
+    Ok(())
 }
 
 /// The arguments to put before the others, if a command line leaves out `cc` or `c++` and means it.

@@ -57,7 +57,8 @@ pub fn completed(job: &Job, triple: &str, scratch: &Path) -> Result<Job> {
     let guard = object(&[GUARD, if is_wasi { RANDOMISER } else { "" }].concat())?;
     // From an archive, the constructor and its import reach only a program that uses the guard.
     let guard = archive::of_member("guard.o", &guard, "__stack_chk_guard");
-    for (name, bytes) in [("stack-guard.a", guard), ("stack-failure.o", object(FAILURE)?)] {
+    // CMake would take a name with `.a` for one of the system's libraries, and look for it later.
+    for (name, bytes) in [("stack-guard", guard), ("stack-failure.o", object(FAILURE)?)] {
         let path = scratch.join(name);
         files::write(&path, &bytes)?;
         job.push(path);

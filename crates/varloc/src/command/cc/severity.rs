@@ -31,3 +31,18 @@ impl Severity {
         }
     }
 }
+
+/// Leaves on only the back end's warnings, for a job whose front end has shown its own already.
+pub fn silence_front_end(job: &mut Job) {
+    let groups = ["attribute-warning", "frame-larger-than", "inline-asm"];
+    let severities = groups.map(|group| (group, Severity::of(group, job)));
+    job.push("-Wno-everything");
+    job.push("-Wno-error");
+    for (group, severity) in severities {
+        match severity {
+            Severity::Ignored => {}
+            Severity::Warning => job.push(format!("-W{group}")),
+            Severity::Error => job.push(format!("-Werror={group}")),
+        }
+    }
+}
