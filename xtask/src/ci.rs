@@ -18,6 +18,9 @@ pub struct Options {
     /// Trust that the tools are there
     #[arg(long)]
     pub no_install: bool,
+    /// Also run the tests that take minutes
+    #[arg(long)]
+    pub long: bool,
 }
 
 /// Installs missing tools, then lints and tests the workspace. The tests include `golden --check`.
@@ -37,7 +40,7 @@ pub fn run(options: &Options) -> Result<()> {
         })?;
     }
     lint_fixtures()?;
-    test()
+    test(options)
 }
 
 fn lint_and_build() -> Result<()> {
@@ -69,7 +72,7 @@ fn lint_fixtures() -> Result<()> {
     stage("zig fmt", zig::command()?.args(["fmt", "--check"]).arg(fixture("")))
 }
 
-fn test() -> Result<()> {
+fn test(options: &Options) -> Result<()> {
     // Many tests wait for a debugger or an emulator, so one more than the cores keeps those busy.
     let threads = thread::available_parallelism()?.get() + 1;
     let threads = env::var("RUST_TEST_THREADS").unwrap_or_else(|_| threads.to_string());
@@ -77,7 +80,7 @@ fn test() -> Result<()> {
         .env("RUST_TEST_THREADS", threads)
         .env("VARLOC", project::varloc()?)
         .env("VARLOC_DEBUG", project::varloc_debug()?);
-    stage("tests", tests)
+    stage("tests", tests.arg("--").args(options.long.then_some("--include-ignored")))
 }
 
 fn stage(name: &str, command: Command) -> Result<()> {

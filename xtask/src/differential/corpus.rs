@@ -118,6 +118,19 @@ impl Library {
         Ok(package_dir(package)?.join(dir))
     }
 
+    /// Its C files.
+    pub fn files(self) -> Result<Vec<PathBuf>> {
+        let (dir, sources) = (self.dir()?, self.sources().context("no crate has it")?);
+        Ok(sources.files.split_whitespace().map(|file| dir.join(format!("{file}.c"))).collect())
+    }
+
+    /// What clang needs for those, and for a file that uses them.
+    pub fn clang_args(self) -> Result<Vec<String>> {
+        let defines =
+            self.sources().context("no crate has it")?.defines.iter().map(|&it| it.into());
+        Ok(defines.chain([format!("-isystem{}", self.dir()?.display())]).collect())
+    }
+
     pub(crate) fn runs_on(self, target: Target) -> bool {
         self != Self::Lua || target == Target::Aarch64
     }
@@ -139,8 +152,8 @@ impl Library {
         let library =
             [&flags[..], if target == Target::Aarch64 { &["-w", "-fPIC"][..] } else { &["-w"] }]
                 .concat();
-        let mut units = (sources.files.split_whitespace())
-            .map(|file| Unit::new(&dir.join(format!("{file}.c")), target, Llvm::V22, &library))
+        let mut units = (self.files()?.iter())
+            .map(|file| Unit::new(file, target, Llvm::V22, &library))
             .collect::<Result<Vec<_>>>()?;
         let driver = fixture(format!("corpus/{self}-driver.c"));
         let headers = dir.to_string_lossy();

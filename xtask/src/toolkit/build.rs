@@ -22,6 +22,7 @@ const RUN_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 pub struct Build {
     target: Target,
     wasm_eh: WasmEh,
+    pub(super) is_on_newest_processor: bool,
     dir: PathBuf,
 }
 
@@ -33,12 +34,17 @@ impl Build {
             fs::remove_dir_all(&dir).with_context(|| format!("cannot empty {}", dir.display()))?;
         }
         fs::create_dir_all(&dir).with_context(|| format!("cannot create {}", dir.display()))?;
-        Ok(Self { target, wasm_eh: WasmEh::default(), dir })
+        Ok(Self { target, wasm_eh: WasmEh::default(), is_on_newest_processor: false, dir })
     }
 
     /// Makes the steps write, link and run this encoding of wasm exceptions.
     pub fn with_wasm_eh(self, wasm_eh: WasmEh) -> Self {
         Self { wasm_eh, ..self }
+    }
+
+    /// Makes qemu emulate every feature that it has, so that it enforces branch protection.
+    pub fn on_newest_processor(self) -> Self {
+        Self { is_on_newest_processor: true, ..self }
     }
 
     /// The target that the steps build for.
@@ -132,7 +138,7 @@ impl Build {
     pub fn runner(&self, program: &Path, args: &[&str]) -> Result<Command> {
         let command = match self.target {
             Target::Wasm32 => self.wasm_eh.engine(program)?,
-            Target::Aarch64 => qemu().arg(program),
+            Target::Aarch64 => self.qemu().arg(program),
         };
         Ok(command.args(args).timeout(RUN_TIMEOUT))
     }
@@ -177,6 +183,12 @@ impl Build {
         result.with_context(|| format!("to reproduce, see {}", self.dir.join(LOG).display()))
     }
 
+    pub(super) fn qemu(&self) -> Command {
+        // lldb can't read the floating-point registers of the newest.
+        let processor = if self.is_on_newest_processor { "max" } else { "cortex-a57" };
+        Command::new("qemu-aarch64").args(["-cpu", processor, "-L", "/usr/aarch64-linux-gnu"])
+    }
+
     pub(crate) fn log(&self, line: impl std::fmt::Display) -> Result<()> {
         let mut log = File::options().create(true).append(true).open(self.dir.join(LOG))?;
         Ok(log.write_all(format!("{line}\n").as_bytes())?)
@@ -188,9 +200,4 @@ fn wasm_stack_protector() -> Result<PathBuf> {
     let source = project::root().join("crates/debug/src/check/stack-protector.c");
     let clang = Llvm::V22.clang(Target::Wasm32).args(STRICT).arg("-c").arg(&source);
     Entry::new("stack-protector", fs::read(source)?)?.output_of("stack-protector.o", || Ok(clang))
-}
-
-pub(super) fn qemu() -> Command {
-    // lldb can't read the floating-point registers of qemu's default processor.
-    Command::new("qemu-aarch64").args(["-cpu", "cortex-a57", "-L", "/usr/aarch64-linux-gnu"])
 }

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::build::qemu;
-use super::{Build, Command, Target, project};
+use super::{Build, Command, Target, project, signatures};
 
 const LLDB: &str = "lldb-22";
 const SESSION_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -65,20 +64,28 @@ impl Build {
         // build's folder may not be.
         let dir = tempfile::tempdir()?;
         let socket = dir.path().join("qemu.sock");
-        let stub = qemu().arg("-g").arg(&socket).arg(program).timeout(SESSION_TIMEOUT);
+        // The registers of SVE are not those that gdb is told of.
+        let without_sve = self.is_on_newest_processor.then_some(["-cpu", "max,sve=off"]);
+        let stub = self
+            .qemu()
+            .args(without_sve.into_iter().flatten())
+            .arg("-g")
+            .arg(&socket)
+            .arg(program)
+            .timeout(SESSION_TIMEOUT);
         self.log(format_args!("mkdir -p {}; {stub} & sleep 1", dir.path().display()))?;
         let mut running = stub.spawn()?;
         if running.wait_until(|| socket.exists())?.is_some() {
             bail!("`{stub}` ended before a debugger came\n{}", running.wait()?.stderr);
         }
-        let socket = socket.display();
         let session = match debugger {
             Debugger::Lldb => {
-                lldb(&[&format!("process connect unix-connect://{socket}")], commands)
+                lldb(&[&format!("process connect unix-connect://{}", socket.display())], commands)
             }
             Debugger::Gdb => {
                 // gdb stops at an error in a script, but carries on after one in an `-ex`.
-                let script = format!("target remote {socket}\n{}\n", commands.join("\n"));
+                let connect = self.connect_gdb(&socket)?;
+                let script = format!("{connect}\n{}\n", commands.join("\n"));
                 let script = self.write("session.gdb", script)?;
                 Command::new("gdb-multiarch")
                     .args(["-nx", "-batch", "-x"])
@@ -87,6 +94,21 @@ impl Build {
             }
         };
         self.step(&session.arg(program))
+    }
+
+    /// The commands that connect gdb to qemu's `stub`.
+    fn connect_gdb(&self, stub: &Path) -> Result<String> {
+        if !self.is_on_newest_processor {
+            return Ok(format!("target remote {}", stub.display()));
+        }
+        let socket = stub.with_file_name("relay.sock");
+        signatures::relay(&socket, stub)?;
+        let description = self.write("target.xml", signatures::target_description())?;
+        Ok(format!(
+            "set tdesc filename {}\ntarget remote {}",
+            description.display(),
+            socket.display()
+        ))
     }
 }
 

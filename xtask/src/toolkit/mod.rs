@@ -10,6 +10,7 @@ mod inspect;
 mod llvm;
 pub mod project;
 mod rust;
+mod signatures;
 mod target;
 pub mod zig;
 

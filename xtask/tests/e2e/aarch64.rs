@@ -136,6 +136,14 @@ fn check_unwinding(program: &Program, debugger: Debugger, function: &str) -> Res
 }
 
 #[test]
+fn gdb_unwinds_through_signed_frames_from_every_instruction() -> Result<()> {
+    let flags = ["-O2", "-mbranch-protection=standard"];
+    let program = Program::new("signed", "debuggers/large-frames.c", &flags, &["-O2"])?;
+    let program = Program { build: program.build.on_newest_processor(), ..program };
+    check_unwinding(&program, Debugger::Gdb, "large")
+}
+
+#[test]
 fn a_backtrace_is_right_from_every_instruction() -> Result<()> {
     for pointer in ["-fomit-frame-pointer", "-fno-omit-frame-pointer"] {
         let test = format!("unwinding{pointer}");

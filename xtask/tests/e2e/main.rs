@@ -17,6 +17,7 @@ mod operations;
 mod outputs;
 mod projects;
 mod report;
+mod requests;
 mod resume;
 mod rules;
 mod run;

@@ -267,7 +267,7 @@ impl<'a> Types<'a> {
             ty = element;
         }
         least.max(match ty {
-            Ty::Scalar(Scalar { ty: Type::Int(2..), .. })
+            Ty::Scalar(Scalar { ty: Type::Int(_), .. })
                 if self.target.architecture == Architecture::Aarch64 =>
             {
                 Align::of(Type::I32)
