@@ -58,7 +58,7 @@ mod unix {
         let ignored = ignored_signals()?;
         let mut signals = Signals::new::<_, c_int>([])?;
         let handle = signals.handle();
-        thread::Builder::new().spawn(move || signals.forever().for_each(|signal| end(signal)))?;
+        thread::Builder::new().spawn(move || signals.forever().next().map(|signal| end(signal)))?;
         for signal in [SIGHUP, SIGINT, SIGTERM] {
             if ignored & (1 << (signal - 1)) == 0 {
                 handle.add_signal(signal)?;

@@ -153,11 +153,11 @@ fn follow(request: &mut Request, job: &Job, flag: &str) -> Result<()> {
             llvm::follow(request, "-mllvm ", word)?
         }
         // The IR has the size, and draws a warning. Only the flags say that it should stop a build.
-        _ if let Some(size) = flag.strip_prefix("-fwarn-stack-size=") => {
-            if Severity::of("frame-larger-than", job) == Severity::Error {
-                request
-                    .settle(&format!("-Wframe-larger-than={size} as an error"), Refuse(NO_SIZES))?;
-            }
+        _ if let Some(size) = flag.strip_prefix("-fwarn-stack-size=")
+            && Severity::of("frame-larger-than", job) == Severity::Error =>
+        {
+            let name = format!("-Wframe-larger-than={size} as an error");
+            request.settle(&name, Refuse(NO_SIZES))?;
         }
         _ if let Some(verdict) = verdict(FLAGS, flag) => {
             request.settle(&spelling(flag), verdict)?
