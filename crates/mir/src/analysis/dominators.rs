@@ -45,6 +45,13 @@ impl Dominators {
         Dominators { subtrees }
     }
 
+    /// The reachable blocks, each just before the others that it dominates.
+    pub fn preorder(&self, cfg: &Cfg) -> Vec<Block> {
+        let mut blocks = cfg.order().to_vec();
+        cfg.order().iter().for_each(|&block| blocks[self.subtrees[block].0 as usize] = block);
+        blocks
+    }
+
     /// Whether every path to the reachable block `b` passes `a`. A block dominates itself.
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let (first, size) = self.subtrees[a];

@@ -4,21 +4,26 @@
 //! point is the last of the block before it.
 //!
 //! Each value is followed back from its uses to its definition. That can take as long as values
-//! times blocks, so once a budget is spent the remaining values count as live everywhere.
+//! times blocks, so there are three searches, each for when the one before has spent its budget:
+//!
+//! 1. The exact search goes through every block.
+//! 2. The coarse search crosses whole [regions](super::regions), side exits included. It crosses
+//!    none that defines a value which this one might share a place with. So two such values still
+//!    overlap only if they are truly live together, and no edge gains a copy.
+//! 3. The last gives one range, from the definition to the end of the last region on the way.
 
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-use super::Cfg;
-use crate::ir::{Block, Function, Operand, Value};
+use super::regions::{Region, Regions};
+use super::{Cfg, Groups, Partition, classes};
+use crate::ir::{Block, Function, Inst, Opcode, Operand, Value};
 
-/// How many blocks may be walked through for each point of the function.
-const STEPS_PER_POINT: usize = 64;
-
-const EVERYWHERE: Range<u32> = 0..u32::MAX;
+/// How many edges the exact and the coarse search may follow, for each point and edge argument.
+const STEPS: [usize; 2] = [64, 16];
 
 /// Disjoint ranges of points. A value that is read where another is written may share its place.
 ///
@@ -26,15 +31,16 @@ const EVERYWHERE: Range<u32> = 0..u32::MAX;
 #[derive(Clone, Default)]
 pub struct Lifetime(SmallVec<[Range<u32>; 2]>);
 
+impl From<Range<u32>> for Lifetime {
+    fn from(points: Range<u32>) -> Self {
+        Lifetime(std::iter::once(points).collect())
+    }
+}
+
 impl Lifetime {
     /// From the first point to the last. None for a value that nothing uses.
     pub fn hull(&self) -> Option<Range<u32>> {
         Some(self.0.last()?.start..self.0.first()?.end)
-    }
-
-    /// Whether the budget ran out before it was worked out.
-    pub fn is_unknown(&self) -> bool {
-        self.0.first() == Some(&EVERYWHERE)
     }
 
     /// The end of the range that has `point`, if one does.
@@ -76,18 +82,35 @@ pub struct Lifetimes {
     pub blocks: SecondaryMap<Block, Range<u32>>,
 }
 
-/// Needs SSA form. Only the arguments that `count` keep their values alive.
-pub fn lifetimes<Op>(
+/// Needs SSA form, and each block to come after some block that leads to it. Only the arguments that
+/// `count` keep their values alive. `departure` finds the instruction from which a block unwinds.
+pub fn lifetimes<Op: Opcode>(
     function: &Function<Op>,
     cfg: &Cfg,
     count: impl Fn(Operand) -> bool,
+    departure: fn(&[Inst<Op>]) -> usize,
+) -> Lifetimes {
+    within_budget(function, cfg, count, departure, STEPS)
+}
+
+/// The departure in an instruction set whose calls that unwind are terminators.
+pub fn last_inst<Op>(insts: &[Inst<Op>]) -> usize {
+    insts.len() - 1
+}
+
+fn within_budget<Op: Opcode>(
+    function: &Function<Op>,
+    cfg: &Cfg,
+    count: impl Fn(Operand) -> bool,
+    departure: fn(&[Inst<Op>]) -> usize,
+    steps: [usize; 2],
 ) -> Lifetimes {
     let mut scan = Scan {
         values: function.value_map(),
         uses: Vec::with_capacity(function.values.count() / 2),
     };
     let mut extents = function.block_map::<Range<u32>>();
-    let mut point = 0;
+    let (mut point, mut passed) = (0, 0);
     for &id in &function.layout {
         let (block, start) = (&function.blocks[id], point);
         block.params.iter().for_each(|&param| scan.define(param, id, point));
@@ -98,7 +121,13 @@ pub fn lifetimes<Op>(
             }
             inst.results().iter().for_each(|&result| scan.define(result, id, point));
         }
-        for edge in &block.edges {
+        for (index, edge) in block.edges.iter().enumerate().filter(|(_, it)| !it.args.is_empty()) {
+            // A call that throws writes no result, so the result may share a place with these.
+            let point = match block.unwind_edge() == Some(index) {
+                true => start + 1 + departure(&block.insts) as u32,
+                false => point,
+            };
+            passed += edge.args.len();
             for &arg in edge.args.iter().filter(|&&arg| !function.values.is_immediate(arg)) {
                 scan.read(arg, id, point);
             }
@@ -106,10 +135,12 @@ pub fn lifetimes<Op>(
         extents[id] = start..point;
     }
 
+    let [exact, coarse] = steps.map(|steps| steps * (point as usize + passed));
+    let mut shortcuts = None;
     let mut search = Search {
         cfg,
         extents: &extents,
-        budget: STEPS_PER_POINT * point as usize,
+        steps: 0,
         live_out: function.block_map(),
         live_in: Vec::new(),
         ranges: Vec::new(),
@@ -118,7 +149,19 @@ pub fn lifetimes<Op>(
     for (value, summary) in scan.values.iter() {
         let Some(home) = summary.home.expand() else { continue };
         if summary.last_distant != 0 {
-            values[value] = search.lifetime(value, home, summary, scan.distant_uses(summary));
+            let uses = scan.distant_uses(summary);
+            values[value] = if search.steps < exact {
+                search.lifetime(value, home, summary, uses, |_| None)
+            } else {
+                let shortcuts =
+                    shortcuts.get_or_insert_with(|| Shortcuts::new(function, cfg, &extents, &scan));
+                if search.steps < exact + coarse {
+                    let class = shortcuts.classes.leader(value);
+                    search.lifetime(value, home, summary, uses, |at| shortcuts.cross(at, class))
+                } else {
+                    shortcuts.hull(home, summary, uses)
+                }
+            };
         } else if summary.is_used_at_home() {
             values[value].0.push(summary.defined..summary.last_at_home);
         }
@@ -169,11 +212,11 @@ impl Scan {
     fn read(&mut self, value: Value, block: Block, point: u32) {
         let summary = &mut self.values[value];
         if summary.home == block.into() {
-            return summary.last_at_home = point;
+            return summary.last_at_home = summary.last_at_home.max(point);
         }
         let previous = summary.last_distant;
         match previous.checked_sub(1).map(|index| &mut self.uses[index as usize]) {
-            Some(last) if last.block == block => last.point = point,
+            Some(last) if last.block == block => last.point = last.point.max(point),
             _ => {
                 self.uses.push(DistantUse { block, point, previous });
                 summary.last_distant = self.uses.len() as u32;
@@ -191,7 +234,8 @@ impl Scan {
 struct Search<'a> {
     cfg: &'a Cfg,
     extents: &'a SecondaryMap<Block, Range<u32>>,
-    budget: usize,
+    /// How many edges have been followed.
+    steps: usize,
     /// The last value that was found to be live at the end of each block.
     live_out: SecondaryMap<Block, PackedOption<Value>>,
     live_in: Vec<Block>,
@@ -199,16 +243,15 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
+    /// `cross` may give, for a block, an earlier one to go on from and the points between the two.
     fn lifetime(
         &mut self,
         value: Value,
         home: Block,
         summary: &Summary,
         uses: impl Iterator<Item = DistantUse>,
+        cross: impl Fn(Block) -> Option<(Block, Range<u32>)>,
     ) -> Lifetime {
-        if self.budget == 0 {
-            return Lifetime(smallvec![EVERYWHERE]);
-        }
         let Search { ranges, live_in, extents, .. } = self;
         ranges.extend(summary.is_used_at_home().then_some(summary.defined..summary.last_at_home));
         for DistantUse { block, point, .. } in uses {
@@ -216,8 +259,15 @@ impl Search<'_> {
             live_in.push(block);
         }
         while let Some(block) = live_in.pop() {
-            let sources = self.cfg.predecessors(block);
-            self.budget = self.budget.saturating_sub(sources.len());
+            let crossing = cross(block);
+            let sources = match &crossing {
+                Some((head, points)) => {
+                    ranges.extend((!points.is_empty()).then(|| points.clone()));
+                    std::slice::from_ref(head)
+                }
+                None => self.cfg.predecessors(block),
+            };
+            self.steps += sources.len();
             for &source in sources {
                 if std::mem::replace(&mut self.live_out[source], value.into()) == value.into() {
                     continue;
@@ -243,5 +293,137 @@ impl Search<'_> {
         let mut lifetime = Lifetime(SmallVec::with_capacity(ranges.len()));
         ranges.drain(..).rev().for_each(|range| lifetime.0.push(range));
         lifetime
+    }
+}
+
+/// What the searches that are not exact need.
+struct Shortcuts<'a> {
+    layout: &'a [Block],
+    extents: &'a SecondaryMap<Block, Range<u32>>,
+    indices: SecondaryMap<Block, u32>,
+    regions: Regions,
+    classes: Partition<Value>,
+    /// By leader, the indices of the blocks that define each class, in order.
+    definitions: Groups<Value, u32>,
+}
+
+impl<'a> Shortcuts<'a> {
+    fn new<Op>(
+        function: &'a Function<Op>,
+        cfg: &Cfg,
+        extents: &'a SecondaryMap<Block, Range<u32>>,
+        scan: &Scan,
+    ) -> Self {
+        let (indices, mut classes) = (function.layout_indices(), classes(function));
+        let definition = |(value, summary): (Value, &Summary)| {
+            Some((classes.leader(value), indices[summary.home.expand()?]))
+        };
+        let mut definitions: Vec<_> = scan.values.iter().filter_map(definition).collect();
+        definitions.sort_unstable();
+        Shortcuts {
+            layout: &function.layout,
+            extents,
+            indices,
+            regions: Regions::new(function, cfg),
+            classes,
+            definitions: Groups::new(function.values.count(), &definitions),
+        }
+    }
+
+    /// The head and the points of the widest region before `block` that defines nothing of `class`.
+    fn cross(&self, block: Block, class: Value) -> Option<(Block, Range<u32>)> {
+        let (index, definitions) = (self.indices[block], &self.definitions[class]);
+        let (before, after) = definitions.split_at(definitions.partition_point(|&it| it < index));
+        let bounds =
+            Region { head: *before.last()?, last: after.first().map_or(u32::MAX, |next| next - 1) };
+        let Region { head, last } = self.regions.widest(index, bounds)?;
+        Some((self.layout[head as usize], self.end(head)..self.end(last)))
+    }
+
+    fn hull(
+        &self,
+        home: Block,
+        summary: &Summary,
+        uses: impl Iterator<Item = DistantUse>,
+    ) -> Lifetime {
+        let bounds = Region { head: self.indices[home], last: u32::MAX };
+        let reach = |DistantUse { block, point, .. }| {
+            let index = self.indices[block];
+            let mut region =
+                self.regions.widest(index, bounds).unwrap_or(Region { head: index, last: 0 });
+            // The next region has the definition inside it.
+            if region.head > bounds.head {
+                region.last = region.last.max(self.regions.of(region.head).last);
+            }
+            point.max(self.end(region.last))
+        };
+        let end = uses.map(reach).fold(summary.last_at_home, u32::max);
+        (summary.defined..end).into()
+    }
+
+    fn end(&self, index: u32) -> u32 {
+        self.extents[self.layout[index as usize]].end
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use cranelift_entity::EntityRef;
+    use fastrand::Rng;
+
+    use super::{Block, Cfg, Value, classes, last_inst, within_budget};
+    use crate::analysis::Dominators;
+    use crate::generic::{Function, Inst, Op};
+    use crate::ir::{Edge, Provenance, Signature, Symbol, Type};
+
+    /// Edges mostly lead a little way on, so that there are regions to cross.
+    fn random_function(random: &mut Rng) -> Function {
+        let mut function = Function::new(Symbol::new(0), Signature::default());
+        let count = random.usize(2..40);
+        function.layout = (0..count).map(|_| function.new_block()).collect();
+        for (id, block) in function.blocks.iter_mut() {
+            let target = |_| (id.index() + random.usize(2..8)).saturating_sub(3);
+            let targets: Vec<_> = (0..id.index() % 3 + 1).map(target).collect();
+            let targets = targets.into_iter().filter(|target| (1..count).contains(target));
+            block.edges = targets.map(|target| Block::new(target).into()).collect();
+            block.params.push(function.values.fresh(Type::I32).into());
+        }
+        let cfg = Cfg::new(&function);
+        function.layout = cfg.order().into();
+        let (dominators, zero) = (Dominators::new(&cfg), function.values.constant(Type::I32, 0));
+        for &block in cfg.order() {
+            let above = cfg.order().iter().filter(|&&other| dominators.dominates(other, block));
+            let values: Vec<_> = above.map(|&it| function.blocks[it].params[0].value).collect();
+            let mut pick = || match random.usize(..3) {
+                0 => values[random.usize(..values.len())],
+                _ => zero,
+            };
+            let block = &mut function.blocks[block];
+            block.insts = vec![Inst::consuming(Op::Keep, &[pick()], Provenance::default()); 2];
+            block.edges.iter_mut().for_each(|Edge { args, .. }| args.push(pick()));
+        }
+        function
+    }
+
+    #[test]
+    fn each_search_covers_the_exact_one_and_the_coarse_one_coalesces_as_well() {
+        let (mut random, mut coarser) = (Rng::with_seed(1), 0);
+        for _ in 0..300 {
+            let function = random_function(&mut random);
+            let (cfg, mut classes) = (Cfg::new(&function), classes(&function));
+            let [exact, coarse, hulls] = [[1000, 0], [0, 1000], [0, 0]]
+                .map(|steps| within_budget(&function, &cfg, |_| true, last_inst, steps).values);
+            let values: Vec<Value> = function.values.iter().collect();
+            for &a in &values {
+                for point in exact[a].0.iter().cloned().flatten() {
+                    assert!(coarse[a].end_after(point).and(hulls[a].end_after(point)).is_some());
+                }
+                coarser += usize::from(exact[a].0 != coarse[a].0);
+                for &b in values.iter().filter(|&&b| classes.leader(a) == classes.leader(b)) {
+                    assert_eq!(coarse[a].overlaps(&coarse[b]), exact[a].overlaps(&exact[b]));
+                }
+            }
+        }
+        assert!(coarser > 50, "{coarser}");
     }
 }

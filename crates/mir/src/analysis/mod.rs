@@ -7,13 +7,14 @@ mod groups;
 mod lifetimes;
 mod loops;
 mod partition;
+mod regions;
 mod sharing;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
 pub use frequencies::frequencies;
 pub use groups::Groups;
-pub use lifetimes::{Lifetime, Lifetimes, lifetimes};
+pub use lifetimes::{Lifetime, Lifetimes, last_inst, lifetimes};
 pub use loops::Loops;
 pub use partition::Partition;
-pub use sharing::{Pool, Webs};
+pub use sharing::{Pool, REPEATED, Webs, classes, is_crowded, passed};

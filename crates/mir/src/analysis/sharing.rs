@@ -7,7 +7,37 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::{Lifetime, Lifetimes, Partition};
-use crate::ir::Value;
+use crate::ir::{Function, Value};
+
+/// No function with fewer edge arguments than this is crowded.
+const FEW_ARGUMENTS: usize = 256;
+
+/// An argument that is passed this many times is worth more care than the others.
+pub const REPEATED: u32 = 4;
+
+/// Whether edges pass more arguments than there are instructions. The copies for them could then
+/// outweigh all the other code.
+pub fn is_crowded<Op>(function: &Function<Op>) -> bool {
+    let edges = function.layout.iter().flat_map(|&block| &function.blocks[block].edges);
+    let count: usize = edges.map(|edge| edge.args.len()).sum();
+    count >= FEW_ARGUMENTS && count > function.inst_count()
+}
+
+/// The values that edges pass to one another. Only those of one class can be in one web.
+pub fn classes<Op>(function: &Function<Op>) -> Partition<Value> {
+    let mut classes = Partition::default();
+    passed(function).for_each(|(param, arg)| classes.join(param, arg));
+    classes
+}
+
+/// Each parameter with each of its arguments that is no immediate, later edges first.
+pub fn passed<Op>(function: &Function<Op>) -> impl Iterator<Item = (Value, Value)> {
+    let edges = function.layout.iter().rev().flat_map(|&block| &function.blocks[block].edges);
+    let pairs = edges.flat_map(|edge| {
+        function.blocks[edge.target].param_values().zip(edge.args.iter().copied())
+    });
+    pairs.filter(|&(_, arg)| !function.values.is_immediate(arg))
+}
 
 /// Sets of values that are never live at the same time, each under one of them, its leader.
 pub struct Webs<'a> {
@@ -43,6 +73,41 @@ impl<'a> Webs<'a> {
             self.joined.insert(a, whole);
             self.sets.join(a, b);
         }
+    }
+
+    /// Coalesces along every edge, but not the values that must `stay_alone`. Later edges go first,
+    /// so that a loop's back edge has the first claim on its header's parameters.
+    pub fn coalesce_all<Op>(
+        &mut self,
+        function: &Function<Op>,
+        stay_alone: impl Fn(Value) -> bool,
+    ) {
+        self.coalesce_repeated(function, &stay_alone);
+        let pairs = passed(function).filter(|&(param, arg)| !stay_alone(param) && !stay_alone(arg));
+        pairs.for_each(|(param, arg)| self.coalesce(param, arg));
+    }
+
+    /// In a [crowded](is_crowded) function, gives the first claim to the arguments that are passed
+    /// most often. One that lost its web to another would be copied on each of its edges.
+    pub fn coalesce_repeated<Op>(
+        &mut self,
+        function: &Function<Op>,
+        stay_alone: impl Fn(Value) -> bool,
+    ) {
+        if !is_crowded(function) {
+            return;
+        }
+        let (mut counts, mut pairs) = (function.value_map::<u32>(), Vec::new());
+        let mut latest = function.value_map::<Option<Value>>();
+        for (param, arg) in passed(function) {
+            counts[arg] += 1;
+            pairs.extend((latest[param].replace(arg) != Some(arg)).then_some((param, arg)));
+        }
+        pairs.retain(|&(param, arg)| {
+            counts[arg] >= REPEATED && !stay_alone(param) && !stay_alone(arg)
+        });
+        pairs.sort_by_key(|&(_, arg)| Reverse(counts[arg]));
+        pairs.into_iter().for_each(|(param, arg)| self.coalesce(param, arg));
     }
 }
 

@@ -47,7 +47,7 @@ pub struct Assignments {
     pub last_ranks: Vec<u32>,
     /// The parts of each variable.
     pub siblings: Vec<SmallVec<[Part; 4]>>,
-    /// Whether some variable has too many fragments, so that it is left unassigned.
+    /// Whether some variable has too many fragments or joins, so that it is left unassigned.
     pub is_partial: bool,
     bindings: Vec<Binding>,
     /// Each action, with the index in its block of the instruction that it comes before.

@@ -42,6 +42,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         function.has_untracked_variables = true;
         return Ok(());
     };
+    function.has_untracked_variables |= assignments.is_partial;
     let mut entries = names.entries;
 
     // Each join becomes a parameter, in the same order as its arguments are added to every edge.

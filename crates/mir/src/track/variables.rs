@@ -70,7 +70,7 @@ pub fn solve<Op>(
     let mut entering = function.block_map();
     let mut leaving = function.block_map::<Option<SharedMap>>();
     let (joined, bindings) = (function.block_map(), FxHashMap::default());
-    let mut joiner = Joiner { budget, assignments, names, joined, bindings };
+    let mut joiner = Joiner { cfg, budget, assignments, names, joined, bindings };
     cfg.iterate(|block, due| {
         if budget.is_spent() {
             return;
@@ -116,6 +116,7 @@ pub fn solve<Op>(
 }
 
 struct Joiner<'a, 'b> {
+    cfg: &'a Cfg,
     budget: &'a Budget,
     assignments: &'a mut Assignments,
     names: &'a mut Names<'b>,
@@ -178,12 +179,18 @@ impl Joiner<'_, '_> {
         {
             return None;
         }
-        let expression = ours.expression.clone();
-        Some(*self.bindings.entry((block, part)).or_insert_with(|| {
-            let operands = smallvec![(self.names.add(ty, None), bits)];
-            let binding = self.assignments.add_binding(Binding { expression, operands });
-            self.joined[block].push((part, binding));
-            binding
-        }))
+        if let Some(&known) = self.bindings.get(&(block, part)) {
+            return Some(known);
+        }
+        if !self.budget.admit_join(self.cfg.predecessors(block).len()) {
+            self.assignments.is_partial = true;
+            return None;
+        }
+        let (expression, operands) =
+            (ours.expression.clone(), smallvec![(self.names.add(ty, None), bits)]);
+        let binding = self.assignments.add_binding(Binding { expression, operands });
+        self.joined[block].push((part, binding));
+        self.bindings.insert((block, part), binding);
+        Some(binding)
     }
 }

@@ -7,7 +7,7 @@ use super::constraints::clobbers;
 use super::is_allocated;
 use crate::aarch64::frame;
 use crate::aarch64::isa::{Function, Inst, Op, Reach, Register, Registers};
-use crate::analysis::{Lifetimes, Webs};
+use crate::analysis::{Lifetime, Lifetimes, Webs};
 use crate::ir::{Block, Operand, Type, Value};
 use crate::{Error, Result};
 
@@ -63,12 +63,7 @@ impl<'a> Facts<'a> {
         frequencies: SecondaryMap<Block, f32>,
         webs: &mut Webs,
     ) -> Result<Self> {
-        let returns_twice = function.insts().any(|inst| {
-            matches!(
-                inst.op,
-                Op::Call { returns_twice: true, .. } | Op::CallIndirect { returns_twice: true }
-            )
-        });
+        let second_returns = second_returns(function, lifetimes);
         let points = function.inst_count();
         let mut facts = Facts {
             values: function.value_map(),
@@ -77,15 +72,13 @@ impl<'a> Facts<'a> {
             leaders: Vec::with_capacity(points),
             clobbers: Vec::new(),
             available: Registers::ALLOCATABLE,
-            returns_twice,
+            returns_twice: second_returns.hull().is_some(),
             recipes: Vec::new(),
             uses: Vec::with_capacity(3 * points),
             dictated: Registers::NONE,
             has_quads: false,
         };
-        if !returns_twice {
-            facts.coalesce(function, webs);
-        }
+        facts.coalesce(function, webs, &second_returns);
         for &block in &function.layout {
             facts.read_block(function, block)?;
         }
@@ -119,8 +112,12 @@ impl<'a> Facts<'a> {
         self.lifetimes.values[value].end_after(point).is_some()
     }
 
-    /// The edges that run most often have the first claim.
-    fn coalesce(&mut self, function: &Function, webs: &mut Webs) {
+    /// The edges that run most often have the first claim. A value that is live at one of the
+    /// `second_returns` keeps its slot to itself, so that it is still there after a `longjmp`.
+    fn coalesce(&mut self, function: &Function, webs: &mut Webs, second_returns: &Lifetime) {
+        let lifetimes = &self.lifetimes.values;
+        let stay_alone = |value: Value| lifetimes[value].overlaps(second_returns);
+        webs.coalesce_repeated(function, stay_alone);
         let mut edges = Vec::new();
         for &block in function.layout.iter().rev() {
             for edge in function.blocks[block].edges.iter().filter(|edge| !edge.args.is_empty()) {
@@ -133,7 +130,8 @@ impl<'a> Facts<'a> {
                 function.blocks[edge.target].param_values().zip(edge.args.iter().copied())
             })
         };
-        pairs().for_each(|(param, arg)| webs.coalesce(param, arg));
+        let free = pairs().filter(|&(param, arg)| !stay_alone(param) && !stay_alone(arg));
+        free.for_each(|(param, arg)| webs.coalesce(param, arg));
         for member in pairs().flat_map(|(param, arg)| [param, arg]) {
             let leader = webs.leader(member);
             if member != leader && self.values[member].leader.is_none() {
@@ -248,6 +246,22 @@ impl<'a> Facts<'a> {
             Err(Error::unsupported(format!("an operand in the reserved register `{name}`")))
         })
     }
+}
+
+/// The point just before each call that may return twice.
+fn second_returns(function: &Function, lifetimes: &Lifetimes) -> Lifetime {
+    let mut points = Lifetime::default();
+    for &block in function.layout.iter().rev() {
+        let numbered = function.blocks[block].insts.iter().zip(lifetimes.blocks[block].clone());
+        for (inst, before) in numbered.rev() {
+            if let Op::Call { returns_twice: true, .. } | Op::CallIndirect { returns_twice: true } =
+                inst.op
+            {
+                points.absorb((before..before + 1).into());
+            }
+        }
+    }
+    points
 }
 
 /// Whether an operation gives the same result anywhere, and changes nothing else.

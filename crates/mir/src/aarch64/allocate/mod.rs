@@ -36,7 +36,7 @@ use self::plan::Plan;
 use self::walk::Walker;
 use super::isa::{Function, Op};
 use crate::Result;
-use crate::analysis::{Cfg, Loops, Webs, frequencies, lifetimes};
+use crate::analysis::{Cfg, Loops, Webs, frequencies, last_inst, lifetimes};
 use crate::ir::{BlockData, Operand, Place};
 use crate::pass::Context;
 
@@ -44,7 +44,7 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
     let cfg = Cfg::new(function);
     let loops = Loops::new(&cfg);
     let frequencies = frequencies(function, &cfg, &loops, appeal);
-    let lifetimes = lifetimes(function, &cfg, is_allocated);
+    let lifetimes = lifetimes(function, &cfg, is_allocated, last_inst);
     let mut webs = Webs::new(&lifetimes);
     let mut facts = Facts::gather(function, &lifetimes, frequencies, &mut webs)?;
     let plan = Plan::new(function, &loops, &webs, &mut facts);

@@ -136,7 +136,7 @@ impl Planner<'_, '_> {
         let (mut clobbers, mut starts) = (&self.facts.clobbers[..], &self.starts[..]);
         for &leader in &self.facts.leaders {
             let lifetime = self.webs.lifetime(leader);
-            let Some(hull) = lifetime.hull().filter(|_| !lifetime.is_unknown()) else { continue };
+            let Some(hull) = lifetime.hull() else { continue };
             let fact = self.facts.values[leader];
             let is_local =
                 fact.param_of.is_none() && self.facts.members(leader).nth(1).is_none() && {

@@ -13,6 +13,7 @@ use crate::analysis::{Cfg, Lifetimes, Pool, Webs, lifetimes};
 use crate::ir::{Operand, Place, Type, Value};
 use crate::pass::Context;
 use crate::wasm::Function;
+use crate::wasm::op::departure;
 use crate::{Error, Result};
 
 /// How many locals cost nothing. Their indices take one byte, with room to spare for those that a
@@ -26,9 +27,10 @@ pub const MAX_LOCALS: usize = 50_000;
 const TYPES: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Exception];
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
-    let lifetimes = lifetimes(function, &Cfg::new(function), |arg| !is_on_stack(&arg));
+    let lifetimes = lifetimes(function, &Cfg::new(function), |arg| !is_on_stack(&arg), departure);
     let mut webs = Webs::new(&lifetimes);
-    coalesce(function, &mut webs);
+    let base = function.frame.base.map(|base| base.value);
+    webs.coalesce_all(function, |value| Some(value) == base);
     let locals = assign(function, &lifetimes, &mut webs)?;
     let mut place = |operand: &mut Operand| {
         if !is_on_stack(operand) {
@@ -42,18 +44,6 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
         block.insts.iter_mut().for_each(|inst| inst.operands_mut().iter_mut().for_each(&mut place));
     }
     Ok(())
-}
-
-/// Later edges go first, so that a loop's back edge has the first claim on its header's parameters.
-fn coalesce(function: &Function, webs: &mut Webs) {
-    let base = function.frame.base.map(|base| base.value);
-    for edge in function.layout.iter().rev().flat_map(|&block| &function.blocks[block].edges) {
-        for (param, &arg) in function.blocks[edge.target].param_values().zip(&edge.args) {
-            if !function.values.is_immediate(arg) && Some(arg) != base {
-                webs.coalesce(param, arg);
-            }
-        }
-    }
 }
 
 /// The local of each leader, by a linear scan.

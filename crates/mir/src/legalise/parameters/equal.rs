@@ -1,4 +1,4 @@
-//! `merge-parameters`: removes each block parameter that always equals another value. Only `-Og`
+//! Removes each block parameter that always equals another value. Only `-Og`
 //! has such parameters, since `keep-variables` adds one for each variable that paths join.
 //!
 //! It numbers values optimistically, in reverse postorder until nothing changes, so that it also
@@ -14,20 +14,16 @@ use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::Result;
 use crate::analysis::Cfg;
 use crate::generic::Function;
 use crate::ir::{Block, Value};
-use crate::pass::{Context, Level};
 
-/// It takes about one round for each level of loops. After this many, nothing is merged.
+/// It takes about one round for each level of loops. After this many, it takes one pessimistic
+/// round instead, which merges only what is equal without going round a loop.
 const MAX_ROUNDS: usize = 16;
 
-pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    if cx.options.level != Level::Debuggable {
-        return Ok(());
-    }
-    let Some(leaders) = leaders(function) else { return Ok(()) };
+pub fn merge(function: &mut Function) {
+    let leaders = leaders(function);
     let params = function.layout[1..].iter().flat_map(|&block| &function.blocks[block].params);
     for param in params.map(|param| param.value) {
         if let Some(leader) = leaders[param].filter(|&leader| leader != param) {
@@ -36,11 +32,10 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     }
     function.retain_params(|param| leaders[param].is_none_or(|leader| leader == param));
     function.apply_replacements();
-    Ok(())
 }
 
 /// The value that each parameter equals, which is itself if it is needed.
-fn leaders(function: &Function) -> Option<SecondaryMap<Value, Option<Value>>> {
+fn leaders(function: &Function) -> SecondaryMap<Value, Option<Value>> {
     let cfg = Cfg::new(function);
     let mut leaders = SecondaryMap::<Value, Option<Value>>::new();
     let mut immediates = FxHashMap::default();
@@ -54,9 +49,7 @@ fn leaders(function: &Function) -> Option<SecondaryMap<Value, Option<Value>>> {
     }
     let joins = &cfg.order()[1..];
     let params = |block: Block| function.blocks[block].param_values();
-    joins.iter().flat_map(|&block| params(block)).for_each(|param| leaders[param] = None);
-
-    for _ in 0..MAX_ROUNDS {
+    let round = |leaders: &mut SecondaryMap<Value, Option<Value>>| {
         let mut has_changed = false;
         for &block in joins {
             let mut known = FxHashMap::default();
@@ -74,9 +67,14 @@ fn leaders(function: &Function) -> Option<SecondaryMap<Value, Option<Value>>> {
                 has_changed |= std::mem::replace(&mut leaders[param], leader) != leader;
             }
         }
-        if !has_changed {
-            return Some(leaders);
-        }
+        has_changed
+    };
+
+    let all_params = || joins.iter().flat_map(|&block| params(block));
+    all_params().for_each(|param| leaders[param] = None);
+    if (0..MAX_ROUNDS).all(|_| round(&mut leaders)) {
+        all_params().for_each(|param| leaders[param] = Some(param));
+        round(&mut leaders);
     }
-    None
+    leaders
 }
