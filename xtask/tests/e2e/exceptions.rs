@@ -173,6 +173,30 @@ fn a_javascript_exception_runs_destructors_and_comes_out_again() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn a_javascript_exception_stays_itself_through_a_pad_that_enters_a_cycle() -> Result<()> {
+    // In a plan, `r` is a call that returns, `c` one that throws C++'s exception and `j` JavaScript's.
+    const SCRIPT: &str = "const error = new Error(); let plan, notes;
+        const call = () => ({ r() { return 0 }, c: exports.raise, j() { throw error } })[plan.shift()]();
+        const own = { first: call, later: call, note: it => notes.push(it), __cxa_begin_catch() {}, __cxa_end_catch() {} };
+        const env = new Proxy(own, { get: (own, name) => own[name] ?? process.abort });
+        const { exports } = new WebAssembly.Instance(code, { env });
+        for (const name of ['handler', 'cleanup']) for (const each of ['j', 'rj', 'cj', 'crcj']) {
+            [plan, notes] = [[...each], []];
+            try { exports[name]() } catch (caught) { console.log(...notes, caught === error) }
+        }";
+    const HANDLER: &str = "2 true\n2 true\n-1 2 true\n-1 -1 2 true\n";
+    const CLEANUP: &str = "1 2 true\n1 1 2 true\n1 -1 1 2 true\n1 -1 1 1 -1 1 2 true\n";
+    let build = Build::new("foreign-in-cycle", Target::Wasm32)?.with_wasm_eh(WasmEh::Legacy);
+    let ir = build.clang(&fixture("exceptions/foreign-in-cycle.cpp"), &["-O2"])?;
+    check_counts(&build, &ir, WasmEh::Legacy, "3 pads that enter cycles")?;
+    for level in ["-O0", "-O2", "-Og"] {
+        let module = build.varloc(&ir, &[level, "--verify", "--emit", "module"])?;
+        assert_eq!(node(&build, &module, SCRIPT)?, [HANDLER, CLEANUP].concat(), "{level}");
+    }
+    Ok(())
+}
+
 /// The values of `name` that a transcript shows, in order.
 fn shown<'a>(transcript: &'a str, name: &str) -> Vec<&'a str> {
     let assigned = |line: &'a str| line.split_once(&format!("{name} = ")).map(|(_, value)| value);

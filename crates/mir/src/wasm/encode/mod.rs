@@ -1,6 +1,7 @@
 //! Encodes a finished function, and notes for value tracking what each instruction does.
 
 mod control;
+mod limits;
 mod locals;
 mod numeric;
 mod scopes;
@@ -64,6 +65,7 @@ pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Functi
     }
     let mut code = varloc_emit::Function::new(function.symbol, encoder.bytes);
     code.relocations = encoder.relocations;
+    limits::check(function, &code)?;
     Ok((code, trace))
 }
 

@@ -11,11 +11,14 @@
 //!
 //! No branch can lead to a pad, so none may be the entry of a cycle, even the only one. Such a pad
 //! becomes a plain block, to which two new pads pass the exception: one inside, and one outside.
+//! The legacy encoding cannot pass an exception on, so there a pad that uses its own is [peeled](super::peel).
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
 use super::cycles::{CycleFinder, Predecessors};
-use crate::analysis::{Cfg, Loops, Partition};
+use super::peel::Peeler;
+use crate::analysis::{Cfg, Loops, Partition, classes};
 use crate::ir::{Block, Edge, Operand, Provenance, Type, Value};
 use crate::pass::Context;
 use crate::wasm::{Function, Inst, Op};
@@ -25,7 +28,8 @@ use crate::{Error, Result};
 /// which is slower to run but leaves no entry in an inner cycle.
 const MAX_NESTING: u32 = 6;
 
-/// How many parameters a dispatch may have before unrelated ones share, at the cost of copies.
+/// How many parameters a dispatch may have before unrelated ones share, at the cost of copies. It
+/// may also have twice as many as any one entry.
 const MAX_UNSHARED: usize = 128;
 
 /// A block is searched once for each cycle around it. These bound the total, which is enough for
@@ -38,55 +42,28 @@ struct Fixer<'a> {
     predecessors: Predecessors,
     /// The values that edges pass to one another, which had best stay in one local.
     webs: Partition<Value>,
+    /// In the legacy encoding, how often each value is used.
+    legacy_uses: Option<SecondaryMap<Value, u32>>,
+}
+
+/// A pad that enters a cycle and cannot be split, with its sources outside that cycle.
+struct Unsplit {
+    pad: Block,
+    outside: Vec<Block>,
 }
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    let cfg = Cfg::new(function);
-    if is_structurable(function, &cfg) {
-        return Ok(());
-    }
-    let mut fixer = Fixer::new(function, &cfg);
-    let mut whole = cfg.order().to_vec();
-    for &block in cfg.order() {
-        if fixer.function.blocks[block].pad() == Some(block) {
-            whole.push(fixer.split_pad(block, |source| source == block));
-        }
-    }
-    let mut finder = CycleFinder::default();
-    let mut budget = STEPS_PER_BLOCK * whole.len() + SPARE_STEPS;
-    // Each region is the inside of a cycle, without the block that all its rounds pass through.
-    // Its blocks are in reverse postorder, and then come the new ones.
-    let mut regions = vec![(whole, 0)];
-    // The number of the last cycle that each block was found in.
-    let (mut homes, mut number) = (cfg.block_map::<u32>(), 0);
-    while let Some((region, nesting)) = regions.pop() {
-        budget = budget.checked_sub(region.len()).ok_or_else(|| {
-            Error::limit("loops are nested too deeply in a function with irreducible control flow")
-        })?;
-        for mut cycle in finder.cycles(&fixer.predecessors, &region) {
-            number += 1;
-            cycle.iter().for_each(|&block| homes[block] = number);
-            let is_entry = |&block: &Block| {
-                fixer.predecessors[block].iter().any(|&source| homes[source] != number)
-            };
-            let entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect();
-            for &entry in &entries {
-                if fixer.function.blocks[entry].is_pad() {
-                    cx.count("pads that enter cycles", 1);
-                    let inner = fixer.split_pad(entry, |source| homes[source] == number);
-                    homes[inner] = number;
-                    cycle.push(inner);
-                }
-            }
-            if entries.len() > 1 {
-                cx.count("irreducible cycles", 1);
-                fixer.add_dispatch(&entries, |source, entry| {
-                    homes[source] != number || entry == entries[0] || nesting == MAX_NESTING
-                });
-            }
-            cycle.retain(|&block| block != entries[0]);
-            regions.push((cycle, MAX_NESTING.min(nesting + u32::from(entries.len() > 1))));
-        }
+    let mut cfg = Cfg::new(function);
+    let mut budget = STEPS_PER_BLOCK * cfg.order().len() + SPARE_STEPS;
+    let mut peeler = None;
+    while !is_structurable(function, &cfg) {
+        let Some(Unsplit { pad, outside }) =
+            Fixer::new(cx, function, &cfg).fix(cx, &cfg, &mut budget)?
+        else {
+            break;
+        };
+        peeler.get_or_insert_with(|| Peeler::new(function)).peel(function, pad, &outside)?;
+        cfg = Cfg::new(function);
     }
     Ok(())
 }
@@ -99,27 +76,87 @@ pub fn is_structurable(function: &Function, cfg: &Cfg) -> bool {
 }
 
 impl<'a> Fixer<'a> {
-    fn new(function: &'a mut Function, cfg: &Cfg) -> Self {
-        let (mut predecessors, mut webs) = (cfg.block_map(), Partition::default());
-        for &block in cfg.order() {
-            predecessors[block] = cfg.predecessors(block).into();
-            for edge in &function.blocks[block].edges {
-                let passed = function.blocks[edge.target].param_values().zip(&edge.args);
-                for (param, &arg) in passed.filter(|&(_, &arg)| !function.values.is_immediate(arg))
-                {
-                    webs.join(param, arg);
-                }
-            }
-        }
-        Fixer { function, predecessors, webs }
+    fn new(cx: &Context<'_>, function: &'a mut Function, cfg: &Cfg) -> Self {
+        let mut predecessors = cfg.block_map();
+        cfg.order().iter().for_each(|&block| predecessors[block] = cfg.predecessors(block).into());
+        let legacy_uses = cx.options.legacy_exceptions.then(|| function.use_counts());
+        Fixer { predecessors, webs: classes(function), legacy_uses, function }
     }
 
-    /// Makes the exception a parameter of `pad`. Gives the new pad for the sources that are inside.
+    /// Fixes every cycle, or stops at a pad that must be peeled first.
+    fn fix(mut self, cx: &Context<'_>, cfg: &Cfg, budget: &mut usize) -> Result<Option<Unsplit>> {
+        let mut whole = cfg.order().to_vec();
+        for &block in cfg.order() {
+            if self.function.blocks[block].pad() == Some(block) {
+                if !self.can_split(block) {
+                    return Ok(Some(self.unsplit(block, |source| source == block)));
+                }
+                whole.push(self.split_pad(block, |source| source == block));
+            }
+        }
+        let mut finder = CycleFinder::default();
+        // Each region is the inside of a cycle, without the block that all its rounds pass through.
+        // Its blocks are in reverse postorder, and then come the new ones.
+        let mut regions = vec![(whole, 0)];
+        // The number of the last cycle that each block was found in.
+        let (mut homes, mut number) = (cfg.block_map::<u32>(), 0);
+        while let Some((region, nesting)) = regions.pop() {
+            *budget = budget.checked_sub(region.len()).ok_or_else(|| {
+                Error::limit(
+                    "loops are nested too deeply in a function with irreducible control flow",
+                )
+            })?;
+            for mut cycle in finder.cycles(&self.predecessors, &region) {
+                number += 1;
+                cycle.iter().for_each(|&block| homes[block] = number);
+                let is_entry = |&block: &Block| {
+                    self.predecessors[block].iter().any(|&source| homes[source] != number)
+                };
+                let entries: Vec<Block> = cycle.iter().copied().filter(is_entry).collect();
+                let mut pads = entries.clone();
+                pads.retain(|&entry| self.function.blocks[entry].is_pad());
+                if let Some(&pad) = pads.iter().find(|&&pad| !self.can_split(pad)) {
+                    cx.count("pads that enter cycles", 1);
+                    return Ok(Some(self.unsplit(pad, |source| homes[source] == number)));
+                }
+                for pad in pads {
+                    cx.count("pads that enter cycles", 1);
+                    let inner = self.split_pad(pad, |source| homes[source] == number);
+                    homes[inner] = number;
+                    cycle.push(inner);
+                }
+                if entries.len() > 1 {
+                    cx.count("irreducible cycles", 1);
+                    self.add_dispatch(&entries, |source, entry| {
+                        homes[source] != number || entry == entries[0] || nesting == MAX_NESTING
+                    });
+                }
+                cycle.retain(|&block| block != entries[0]);
+                regions.push((cycle, MAX_NESTING.min(nesting + u32::from(entries.len() > 1))));
+            }
+        }
+        Ok(None)
+    }
+
+    fn can_split(&self, pad: Block) -> bool {
+        let mut exception = self.function.blocks[pad].insts[0].result_values();
+        self.legacy_uses.as_ref().is_none_or(|uses| exception.all(|it| uses[it] == 0))
+    }
+
+    fn unsplit(&self, pad: Block, is_inside: impl Fn(Block) -> bool) -> Unsplit {
+        let sources = self.predecessors[pad].iter().copied();
+        Unsplit { pad, outside: sources.filter(|&source| !is_inside(source)).collect() }
+    }
+
+    /// Makes the exception a parameter of `pad`, unless the encoding is the legacy one. Gives the new
+    /// pad for the sources that are inside.
     fn split_pad(&mut self, pad: Block, is_inside: impl Fn(Block) -> bool) -> Block {
         let catch = self.function.blocks[pad].insts.remove(0);
         let (inside, outside) = self.predecessors[pad].iter().partition(|&&it| is_inside(it));
         let new = [outside, inside].map(|sources| self.add_pad(pad, sources));
-        self.function.blocks[pad].params.extend(catch.results());
+        if self.legacy_uses.is_none() {
+            self.function.blocks[pad].params.extend(catch.results());
+        }
         self.predecessors[pad] = new[..].into();
         new[1]
     }
@@ -135,7 +172,7 @@ impl<'a> Fixer<'a> {
         }
         let params = edge.args.iter().copied().map(Operand::from).collect();
         let exception = values.fresh(Type::Exception);
-        edge.args.push(exception);
+        edge.args.extend(self.legacy_uses.is_none().then_some(exception));
         let pad = self.function.forwarding_block(edge);
         let Function { layout, blocks, .. } = &mut *self.function;
         layout.push(pad);
@@ -207,6 +244,8 @@ impl<'a> Fixer<'a> {
         entries: &[Block],
     ) -> FxHashMap<Block, (u64, Vec<usize>)> {
         let Function { blocks, values, .. } = &mut *self.function;
+        let widest = entries.iter().map(|&entry| blocks[entry].params.len()).max().unwrap_or(0);
+        let most = MAX_UNSHARED + 2 * widest;
         let mut params = vec![values.fresh(Type::I32)];
         // The index of the first, second and so on of each web's parameters, or of each type's.
         let mut shared = FxHashMap::default();
@@ -215,8 +254,7 @@ impl<'a> Fixer<'a> {
             let mut counts = FxHashMap::<_, u32>::default();
             let share = |param| {
                 let (ty, leader) = (values.ty(param), self.webs.leader(param));
-                let is_apart =
-                    params.len() < MAX_UNSHARED || shared.contains_key(&((ty, Some(leader)), 0));
+                let is_apart = params.len() < most || shared.contains_key(&((ty, Some(leader)), 0));
                 let kind = (ty, is_apart.then_some(leader));
                 let nth = *counts.entry(kind).and_modify(|count| *count += 1).or_default();
                 *shared.entry((kind, nth)).or_insert_with(|| {

@@ -4,6 +4,8 @@ mod cycles;
 pub mod irreducible;
 pub mod mismatches;
 pub mod order;
+mod peel;
 pub mod rethrows;
 mod scopes;
 pub mod stackify;
+mod tables;

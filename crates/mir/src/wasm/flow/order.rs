@@ -3,9 +3,12 @@
 //!
 //! This is reverse postorder, with all of a loop drawn up to its header. A legacy `catch` must
 //! hold all the code that uses its exception, so it is kept together as if each use led back to it.
+//!
+//! First it splits the [`tables`] that are too long for an engine.
 
 use cranelift_entity::SecondaryMap;
 
+use super::tables;
 use crate::Result;
 use crate::analysis::{Cfg, Loops};
 use crate::ir::Block;
@@ -13,6 +16,7 @@ use crate::pass::Context;
 use crate::wasm::Function;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    tables::split(function);
     let mut back_edges = Vec::new();
     for &block in function.layout.iter().filter(|_| cx.options.legacy_exceptions) {
         let pads = function.blocks[block].insts.iter().filter_map(|inst| inst.op.caught());
