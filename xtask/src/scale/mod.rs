@@ -1,5 +1,6 @@
-//! `cargo xtask scale`: how varloc's time and memory grow with functions of awkward shapes.
+//! `cargo xtask scale`: how varloc's time, memory and code grow with functions of awkward shapes.
 
+mod joins;
 mod shapes;
 mod text;
 
@@ -11,7 +12,7 @@ use clap::ValueEnum;
 pub use self::shapes::{Shape, interleaved_paths};
 use crate::bench::Meter;
 use crate::differential::Matrix;
-use crate::{Build, Command, Level, project};
+use crate::{Build, Command, Level, code_bytes, project};
 
 /// How much more ten times the size may cost.
 const MOST_GROWTH: f64 = 15.0;
@@ -31,43 +32,55 @@ pub struct Options {
 /// Prints each shape's cost at its full size, and how many times that at a tenth of it this is.
 pub fn run(options: &Options) -> Result<()> {
     project::use_release_varloc()?;
-    println!("| Shape | Target | Level | CPU s | Peak MB | Output kB |\n|---|---|---|--:|--:|--:|");
+    println!(
+        "| Shape | Target | Level | CPU s | Peak MB | Output kB | Code kB |\n|---|---|---|--:|--:|--:|--:|"
+    );
     let shapes = if options.shapes.is_empty() { Shape::value_variants() } else { &options.shapes };
-    let mut too_steep = 0;
+    let mut faults = 0;
     for &shape in shapes {
         for &target in &options.matrix.targets {
             let build = Build::new(&format!("scale-{shape:?}"), target)?;
             let input = |size| build.write(&format!("{size}.ll"), shape.ir(size, target));
             let inputs = [input(10)?, input(100)?];
+            let input_growth =
+                inputs[1].metadata()?.len() as f64 / inputs[0].metadata()?.len() as f64;
+            let most_code = shape.most_code(100, target) as f64 / 1e3;
             for &level in &options.matrix.levels {
                 let [small, full] = measure(&inputs, level)?;
-                let [time, memory, output] = [0, 1, 2].map(|column| full[column] / small[column]);
-                let is_steep = time.max(memory) > MOST_GROWTH * (output / 10.0).max(1.0);
-                too_steep += usize::from(is_steep);
+                let [time, memory, output, code] =
+                    [0, 1, 2, 3].map(|column| full[column] / small[column]);
+                let fault = if code > MOST_GROWTH || full[3] > most_code {
+                    " too much code"
+                } else if time.max(memory)
+                    > MOST_GROWTH * (output.max(input_growth) / 10.0).max(1.0)
+                {
+                    " too steep"
+                } else {
+                    ""
+                };
+                faults += usize::from(!fault.is_empty());
                 println!(
-                    "| {shape:?} | {target} | {level} | {:.2} ({time:.1}×) | {:.0} ({memory:.1}×) | {:.0} ({output:.1}×) |{}",
-                    full[0],
-                    full[1],
-                    full[2],
-                    if is_steep { " too steep" } else { "" }
+                    "| {shape:?} | {target} | {level} | {:.2} ({time:.1}×) | {:.0} ({memory:.1}×) | {:.0} ({output:.1}×) | {:.0} ({code:.1}×) |{fault}",
+                    full[0], full[1], full[2], full[3],
                 );
             }
         }
     }
-    ensure!(too_steep == 0, "{too_steep} grow by more than {MOST_GROWTH} times");
+    ensure!(faults == 0, "{faults} are out of proportion to their size");
     Ok(())
 }
 
-/// The CPU seconds, peak megabytes and output kilobytes of compiling each input.
-fn measure(inputs: &[PathBuf; 2], level: Level) -> Result<[[f64; 3]; 2]> {
+/// The CPU seconds, peak megabytes, and kilobytes of output and of code, of compiling each input.
+fn measure(inputs: &[PathBuf; 2], level: Level) -> Result<[[f64; 4]; 2]> {
     let compile = Command::varloc("compile")?.args(["-j1", level.flag()]);
     let mut meters = inputs.each_ref().map(|input| {
         Meter::new(&[compile.clone().arg(input).arg("-o").arg(input.with_extension("o"))])
     });
     Meter::take_turns(&mut meters.each_mut(), SAMPLE_SECONDS)?;
     let figures = |index: usize| {
-        let (cost, output) = (meters[index].cost(), inputs[index].with_extension("o").metadata()?);
-        anyhow::Ok([cost.cpu_seconds, cost.peak_bytes / 1e6, output.len() as f64 / 1e3])
+        let (cost, object) = (meters[index].cost(), inputs[index].with_extension("o"));
+        let [output, code] = [object.metadata()?.len() as f64, code_bytes(&object)?.len() as f64];
+        anyhow::Ok([cost.cpu_seconds, cost.peak_bytes / 1e6, output / 1e3, code / 1e3])
     };
     Ok([figures(0)?, figures(1)?])
 }

@@ -2,8 +2,12 @@
 
 use clap::ValueEnum;
 
+use super::joins;
 use super::text::{FUNCTION, INT, Text};
 use crate::Target;
+
+/// The most code for one instruction of a shape, with its share of the copies and spills.
+const BYTES_PER_INSTRUCTION: usize = 32;
 
 /// A family of functions, each of which can be made in any size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -28,11 +32,38 @@ pub enum Shape {
     DeepTypes,
     /// 5,000 blocks that each lead to eight others at random.
     Irreducible,
+    /// A loop round a switch of 1,200 cases, with 600 variables.
+    Interpreter,
+    /// One of 1,000 cases, after `live-variables` has spent the budget for exact lifetimes.
+    LateInterpreter,
+    /// The same as `interpreter`, with a computed `goto`.
+    ComputedGoto,
+    /// The same as `interpreter`, after a call of `setjmp`.
+    Setjmp,
+    /// 1,000 states that lead to each other at random, with 500 variables.
+    StateMachine,
+    /// 2,000 checks that jump to one exit, which uses none of 800 variables.
+    Checks,
+    /// 1,000 checks that jump to one clean-up, which uses a variable for each.
+    CleanUp,
+    /// 1,000 checks that each jump to their own rung of a clean-up.
+    Ladder,
+    /// 1,000 calls that unwind to one pad, which uses 500 variables.
+    Invokes,
 }
 
 impl Shape {
     /// IR for the shape, at this many hundredths of its full size.
     pub fn ir(self, percent: usize, target: Target) -> String {
+        self.text(percent, target).finish()
+    }
+
+    /// The most bytes of code that are in proportion to that IR's instructions.
+    pub fn most_code(self, percent: usize, target: Target) -> usize {
+        BYTES_PER_INSTRUCTION * self.text(percent, target).instructions
+    }
+
+    fn text(self, percent: usize, target: Target) -> Text {
         let (write, size): (fn(&mut Text, usize), usize) = match self {
             Self::LongBlock => (long_block, 200_000),
             Self::ManyBlocks => (many_blocks, 50_000),
@@ -44,10 +75,19 @@ impl Shape {
             Self::DeepLoops => (deep_loops, 2_000),
             Self::DeepTypes => (deep_types, 2_000),
             Self::Irreducible => (irreducible, 5_000),
+            Self::Interpreter => (joins::interpreter, 1_200),
+            Self::LateInterpreter => (late_interpreter, 8_000),
+            Self::ComputedGoto => (joins::computed_goto, 1_200),
+            Self::Setjmp => (joins::setjmp, 1_200),
+            Self::StateMachine => (joins::state_machine, 1_000),
+            Self::Checks => (joins::checks, 2_000),
+            Self::CleanUp => (joins::clean_up, 1_000),
+            Self::Ladder => (joins::ladder, 1_000),
+            Self::Invokes => (joins::invokes, 1_000),
         };
-        let mut text = Text::new();
+        let mut text = Text::new(target);
         write(&mut text, size * percent / 100);
-        text.finish(target)
+        text
     }
 }
 
@@ -96,20 +136,29 @@ fn many_blocks(text: &mut Text, size: usize) {
 }
 
 fn live_variables(text: &mut Text, size: usize) {
+    live_across_branches(text, size, size / 8);
+    text.inst("ret i32 0");
+}
+
+fn late_interpreter(text: &mut Text, size: usize) {
+    live_across_branches(text, size, size / 2);
+    joins::interpreter(text, size / 8);
+}
+
+fn live_across_branches(text: &mut Text, size: usize, branches: usize) {
     for (index, variable) in text.variables(size).into_iter().enumerate() {
         text.inst(format!("%v{index} = call i32 @input()"));
         text.assign(variable, format!("%v{index}"));
     }
-    for step in 0..size / 8 {
-        text.inst(format!("%c{step} = icmp ult i32 %x, %v{step}"));
-        text.inst(format!("br i1 %c{step}, label %then{step}, label %join{step}"));
+    for step in 0..branches {
+        text.inst(format!("%less{step} = icmp ult i32 %x, %v{step}"));
+        text.inst(format!("br i1 %less{step}, label %then{step}, label %join{step}"));
         text.block(format!("then{step}"));
         text.inst(format!("call void @output(i32 %v{})", 2 * step));
         text.inst(format!("br label %join{step}"));
         text.block(format!("join{step}"));
     }
     (0..size).for_each(|index| text.inst(format!("call void @output(i32 %v{index})")));
-    text.inst("ret i32 0");
 }
 
 /// Half of the records are of one variable, and the others each of their own.
@@ -215,7 +264,7 @@ fn deep_loops(text: &mut Text, size: usize) {
 fn deep_types(text: &mut Text, size: usize) {
     let (mut inner, mut described) = ("i32".to_owned(), INT);
     for level in 0..size {
-        text.types += &format!("%t{level} = type {{ {inner} }}\n");
+        text.globals += &format!("%t{level} = type {{ {inner} }}\n");
         inner = format!("%t{level}");
         let member = text.node(format!(
             r#"!DIDerivedType(tag: DW_TAG_member, name: "m", baseType: {described}, size: 32)"#
@@ -271,7 +320,7 @@ fn irreducible(text: &mut Text, size: usize) {
 /// IR whose location lists at `-O0` would grow with the square of its size, which no [`Shape`]'s do.
 /// The blocks of two paths take turns, and only on one of them have the variables a value.
 pub fn interleaved_paths(size: usize, target: Target) -> String {
-    let mut text = Text::new();
+    let mut text = Text::new(target);
     text.inst("%c = icmp eq i32 %x, 0");
     text.inst("br i1 %c, label %known0, label %unknown0");
     for step in 0..=size {
@@ -287,5 +336,5 @@ pub fn interleaved_paths(size: usize, target: Target) -> String {
             });
         }
     }
-    text.finish(target)
+    text.finish()
 }

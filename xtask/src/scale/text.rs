@@ -12,6 +12,9 @@ const PRELUDE: &str = r#"
 declare i32 @input()
 declare void @output(i32)
 declare void @escape(ptr)
+declare i32 @work(i32, i32)
+declare i32 @choose(i32)
+declare i32 @risk(i32)
 
 !llvm.dbg.cu = !{!0}
 !llvm.module.flags = !{!5}
@@ -34,7 +37,12 @@ impl Display for Node {
 
 /// The function `i32 @f(i32 %x, ptr %p)`, from its block `entry` on.
 pub(super) struct Text {
-    pub(super) types: String,
+    pub(super) target: Target,
+    /// What comes before the function, and what follows its parameters.
+    pub(super) globals: String,
+    pub(super) attributes: String,
+    /// How many instructions it has, without those from [`Text::phi`].
+    pub(super) instructions: usize,
     body: String,
     metadata: String,
     nodes: u32,
@@ -43,9 +51,18 @@ pub(super) struct Text {
 }
 
 impl Text {
-    pub(super) fn new() -> Self {
-        let (types, body, metadata) = Default::default();
-        let mut text = Text { types, body, metadata, nodes: 6, site: FUNCTION };
+    pub(super) fn new(target: Target) -> Self {
+        let (globals, attributes, instructions, body, metadata) = Default::default();
+        let mut text = Text {
+            target,
+            globals,
+            attributes,
+            instructions,
+            body,
+            metadata,
+            nodes: 6,
+            site: FUNCTION,
+        };
         text.next_line();
         text
     }
@@ -79,7 +96,18 @@ impl Text {
     }
 
     pub(super) fn inst(&mut self, text: impl Display) {
+        self.instructions += 1;
         _ = writeln!(self.body, "  {text}, !dbg {}", self.site);
+    }
+
+    /// From pairs of a value and a block.
+    pub(super) fn phi(
+        &mut self,
+        name: &str,
+        inputs: impl Iterator<Item = (impl Display, impl Display)>,
+    ) {
+        let inputs: Vec<_> = inputs.map(|(value, block)| format!("[{value}, %{block}]")).collect();
+        _ = writeln!(self.body, "  {name} = phi i32 {}", inputs.join(", "));
     }
 
     pub(super) fn record(
@@ -100,13 +128,13 @@ impl Text {
         self.record("value", format!("i32 {value}"), variable, "");
     }
 
-    pub(super) fn finish(self, target: Target) -> String {
-        let Text { types, body, metadata, .. } = self;
+    pub(super) fn finish(self) -> String {
+        let Text { target, globals, attributes, body, metadata, .. } = self;
         let triple =
             if target == Target::Wasm32 { "wasm32-unknown-wasi" } else { "aarch64-linux-gnu" };
         format!(
-            "target triple = \"{triple}\"\n{types}\n\
-             define i32 @f(i32 %x, ptr %p) !dbg {FUNCTION} {{\nentry:\n{body}}}\n{PRELUDE}{metadata}"
+            "target triple = \"{triple}\"\n{globals}\n\
+             define i32 @f(i32 %x, ptr %p) {attributes} !dbg {FUNCTION} {{\nentry:\n{body}}}\n{PRELUDE}{metadata}"
         )
     }
 }

@@ -1,5 +1,8 @@
 //! Functions of awkward shapes compile. `cargo xtask scale` measures what they cost.
 
+mod limits;
+mod size;
+
 use anyhow::Result;
 use clap::ValueEnum;
 use xtask::scale::{Shape, interleaved_paths};
