@@ -35,6 +35,9 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn call(&mut self, first_word: &[u8]) -> Result<Typed> {
         let kind = match first_word {
             b"tail" if self.allows_tail_calls => CallKind::Tail,
+            b"musttail" if !self.has_tail_call_instruction => {
+                return Err(self.unsupported("a `musttail` call without the feature `tail-call`"));
+            }
             b"musttail" => CallKind::MustTail,
             b"invoke" => CallKind::Invoke,
             _ => CallKind::Plain,

@@ -164,9 +164,14 @@ impl Lowering<'_, '_> {
             }
         }
         let fixed = count.map_or(Some(1), |count| self.b.as_constant(count));
-        self.protector.allocate(&self.types, ty, fixed);
+        let kind = self.protector.allocate(&self.types, ty, fixed);
         let address = match fixed.filter(|_| self.head == self.b.function.entry()) {
-            Some(count) => self.new_slot(layout.size.saturating_mul(count), align)?,
+            Some(count) => {
+                let slot = self.b.function.frame.slots.next_key();
+                let address = self.new_slot(layout.size.saturating_mul(count), align)?;
+                self.b.function.frame.slots[slot].kind = kind;
+                address
+            }
             None => {
                 let count = count.unwrap_or_else(|| self.b.constant(pointer, 1));
                 let count = self.b.resize(count, pointer, false);

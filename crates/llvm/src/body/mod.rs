@@ -87,7 +87,9 @@ struct Lowering<'a, 'f> {
     result: Ty,
     /// Where the result goes, if it is [demoted](abi::is_demoted).
     result_address: Option<Value>,
+    /// Whether a `tail` call may become a jump, and whether a `musttail` call may.
     allows_tail_calls: bool,
+    has_tail_call_instruction: bool,
     complaints: Vec<complaints::Complaint<'a>>,
     /// The first of the blocks that the present block of the IR has become.
     head: Block,
@@ -121,7 +123,7 @@ pub fn lower<'a>(
         b: Builder::new(module, &mut function, entry),
         locals: Locals::new(text.rest().len()),
         flow: control::Flow::default(),
-        handlers: exceptions::Handlers::new(body.has_wasm_exceptions),
+        handlers: exceptions::Handlers::new(body.features.has_wasm_exceptions),
         homes: assignments::Evidence::default(),
         owned: FxHashSet::default(),
         words: words::Words::default(),
@@ -129,6 +131,7 @@ pub fn lower<'a>(
         result: prototype.result.ty,
         result_address: None,
         allows_tail_calls: !prototype.attributes.has_no_tail_calls,
+        has_tail_call_instruction: !body.features.forbids_tail_calls,
         complaints: Vec::new(),
         head: entry,
         start: text.offset(),

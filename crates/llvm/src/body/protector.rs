@@ -46,24 +46,27 @@ impl Protector {
         Protector { level: attributes.protection, buffer_bytes, has_buffer: false }
     }
 
-    /// Notes an `alloca` of `count` objects, or of a number that is not constant.
-    pub fn allocate(&mut self, types: &Types, ty: Ty, count: Option<u64>) {
-        if self.level == Protection::None || self.has_buffer {
-            return;
+    /// Notes an `alloca` of `count` objects, or of a number that is not constant. Gives the kind of
+    /// slot for it.
+    pub fn allocate(&mut self, types: &Types, ty: Ty, count: Option<u64>) -> SlotKind {
+        if self.level == Protection::None {
+            return SlotKind::Object;
         }
-        let is_strong = self.level == Protection::Strong;
-        self.has_buffer = count.is_none_or(|n| n != 1 && (is_strong || n >= self.buffer_bytes));
+        let is_strong = self.level >= Protection::Strong;
+        let mut is_buffer = count.is_none_or(|n| n != 1 && (is_strong || n >= self.buffer_bytes));
         let (mut pending, mut seen) = (vec![ty], FxHashSet::default());
-        while let Some(ty) = pending.pop() {
+        while let Some(ty) = pending.pop().filter(|_| !is_buffer) {
             match types.shape(ty) {
                 Some(&Shape::Array { element, count }) => {
-                    let is_text = element == Type::I8.into() && count >= self.buffer_bytes;
-                    self.has_buffer |= is_strong || is_text;
+                    is_buffer =
+                        is_strong || element == Type::I8.into() && count >= self.buffer_bytes;
                 }
                 Some(Shape::Struct { fields, .. }) if seen.insert(ty) => pending.extend(fields),
                 _ => {}
             }
         }
+        self.has_buffer |= is_buffer;
+        if is_buffer { SlotKind::Array } else { SlotKind::Object }
     }
 
     pub fn apply(&self, function: &mut Function, module: &Module) {

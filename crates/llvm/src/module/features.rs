@@ -14,6 +14,7 @@ const BEYOND_MVP: [&str; 4] = ["bulk-memory", "mutable-globals", "nontrapping-fp
 pub struct Features {
     pub has_wasm_exceptions: bool,
     pub has_simd: bool,
+    pub forbids_tail_calls: bool,
     pub is_execute_only: bool,
     pub avoids_erratum_835769: bool,
     pub reserves_x18: bool,
@@ -53,6 +54,7 @@ impl Features {
         Ok(Features {
             has_wasm_exceptions: has("exception-handling"),
             has_simd: has("simd128") || has("relaxed-simd"),
+            forbids_tail_calls: last.contains_key(&b"tail-call"[..]) && !has("tail-call"),
             is_execute_only: has("execute-only"),
             avoids_erratum_835769: has("fix-cortex-a53-835769"),
             reserves_x18: has("reserve-x18"),

@@ -8,6 +8,7 @@ use crate::metadata::Index;
 use crate::syntax::Cursor;
 use crate::syntax::function_attributes::Signing;
 use crate::tables::{MODULE_FLAGS, Unmet};
+use crate::target::Target;
 
 /// What the flags ask for.
 #[derive(Default)]
@@ -46,7 +47,7 @@ enum Value<'a> {
 
 impl<'a> Flags<'a> {
     /// A flag may be repeated.
-    pub fn read(index: &Index<'a>, architecture: Architecture) -> Result<Self> {
+    pub fn read(index: &Index<'a>, target: Target) -> Result<Self> {
         let mut flags = Flags::default();
         for mut text in entries(index, "llvm.module.flags")? {
             let start = text.offset();
@@ -56,8 +57,11 @@ impl<'a> Flags<'a> {
             text.expect(b'!')?;
             let name = text.string()?;
             text.expect(b',')?;
-            flags.add(name, Value::parse(text)?, start)?;
-            if flags.is_pic && architecture == Architecture::Wasm32 {
+            match (name, Value::parse(text)?) {
+                (b"target-abi", Value::Text(b"experimental-mv")) if target.has_multivalue => {}
+                (_, value) => flags.add(name, value, start)?,
+            }
+            if flags.is_pic && target.architecture == Architecture::Wasm32 {
                 let construct = "position-independent code on wasm (clang's -fPIC)";
                 return Err(Fault::unsupported(start, construct));
             }
@@ -86,7 +90,7 @@ impl<'a> Flags<'a> {
             }
             (b"override-stack-alignment", Number(bytes)) if bytes <= Align::STACK.bytes() => {}
             (b"stack-protector-guard", Text(b"global" | b""))
-            | (b"target-abi", Text(b"aapcs" | b"mvp" | b"experimental-mv" | b""))
+            | (b"target-abi", Text(b"aapcs" | b"mvp" | b""))
             | (b"exception-model", Text(b"none" | b"dwarf" | b"wasm")) => {}
             _ => {
                 let unmet = MODULE_FLAGS.unmet(name);

@@ -95,7 +95,7 @@ impl<'a> Reader<'a> {
             line,
             text: statement.text,
             attributes: self.code_attributes(attributes, features, offset)?,
-            has_wasm_exceptions: features.has_wasm_exceptions,
+            features,
         });
         Ok(features)
     }

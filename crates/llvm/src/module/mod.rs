@@ -27,7 +27,7 @@ use crate::syntax::{Cursor, Name};
 use crate::tables::Unmet;
 use crate::target::Target;
 use crate::{Bodies, Error, Options, body, graph, limits};
-use features::Features;
+pub use features::Features;
 use flags::Flags;
 pub use globals::{Global, Globals, Meaning, symbol_name};
 use outline::{Outline, Statement, StatementKind};
@@ -49,7 +49,7 @@ pub struct Body<'a> {
     /// From after the word `define` to the closing brace.
     pub text: Cursor<'a>,
     pub attributes: Vec<Attribute>,
-    pub has_wasm_exceptions: bool,
+    pub features: Features,
 }
 
 pub fn read(file: &[u8], options: Options) -> Result<(Module, Bodies<'_>), Error> {
@@ -78,6 +78,7 @@ struct Reader<'a> {
     features: FxHashMap<[*const u8; 2], Features>,
     /// With the offset of each.
     aliases: Vec<(Symbol, usize)>,
+    annotated: Vec<(Symbol, usize)>,
     /// How many more bytes initialisers may fill.
     data_allowance: u64,
     unheeded: BTreeSet<Unmet<'a>>,
@@ -94,7 +95,8 @@ impl<'a> Reader<'a> {
         let metadata = Metadata::read(outline.metadata, target.architecture, &mut module.source)?;
         let plain_groups = outline.kept_comdats.iter().flat_map(|name| symbol_name(name, 0));
         module.directives.plain_groups = plain_groups.collect();
-        let flags = Flags::read(&metadata.index, target.architecture)?;
+        module.directives.plain_groups.sort_unstable();
+        let flags = Flags::read(&metadata.index, target)?;
         let reader = Reader {
             module,
             types,
@@ -102,6 +104,7 @@ impl<'a> Reader<'a> {
             bodies: Vec::new(),
             features: FxHashMap::default(),
             aliases: Vec::new(),
+            annotated: Vec::new(),
             data_allowance: file.len() as u64 + limits::EXPANDED_DATA_BYTES,
             unheeded: flags.unheeded.iter().copied().collect(),
             flags,
@@ -134,8 +137,10 @@ impl<'a> Reader<'a> {
         let is_in_library = self.flags.is_pic && !self.flags.is_pie;
         let is_visible =
             linkage.binding == Binding::Global && linkage.visibility == Visibility::Default;
-        let is_unique =
-            is_defined(&definition) && comdat.is_none() && linkage.thread_local.is_none();
+        let groups = &self.module.directives.plain_groups;
+        let is_unique = is_defined(&definition)
+            && linkage.thread_local.is_none()
+            && comdat.as_ref().is_none_or(|name| groups.binary_search(name).is_ok());
         *entry = SymbolData {
             definition,
             binds_locally: is_in_library && is_visible && is_unique && linkage.is_near,
@@ -164,6 +169,7 @@ impl<'a> Reader<'a> {
 
     fn finish(&mut self) -> Result<()> {
         self.resolve_aliases()?;
+        self.check_annotations()?;
         directives::follow(&self.context.metadata.index, &self.flags, &mut self.module)?;
         for name in self.context.groups.values().filter_map(|group| group.trap_function) {
             self.module.symbols.intern(&body::routine_name(name));
@@ -183,6 +189,18 @@ impl<'a> Reader<'a> {
             self.bind_routines_eagerly();
         }
         Ok(())
+    }
+
+    /// On wasm, LLVM lists annotated functions in custom sections, for tools to read.
+    fn check_annotations(&self) -> Result<()> {
+        let is_listed = |&&(symbol, _): &&(Symbol, usize)| {
+            self.module.architecture == Architecture::Wasm32
+                && matches!(self.module.symbols.definition(symbol), Definition::Function(_))
+        };
+        match self.annotated.iter().find(is_listed) {
+            Some(&(_, offset)) => Err(Fault::unsupported(offset, "`annotate` on a wasm function")),
+            None => Ok(()),
+        }
     }
 
     /// A function that varloc has declared itself has no signature.

@@ -40,7 +40,7 @@ impl<'a> Reader<'a> {
     ) -> Result<()> {
         let start = text.offset();
         let ty = self.types.parse(&mut text)?;
-        linkage.align = Some(self.types.preferred_alignment(ty));
+        linkage.align = self.types.layout(ty).map(|layout| layout.align);
         let mut data =
             Data { is_constant, is_mergeable: linkage.has_no_identity, ..Data::default() };
         if !linkage.is_external {
@@ -48,9 +48,8 @@ impl<'a> Reader<'a> {
             if data.size > limits::DATA_BYTES {
                 return Err(Fault::limit(start, "a variable of 4 GiB or more"));
             }
-            if data.size > LARGE.bytes() {
-                linkage.align = linkage.align.max(Some(LARGE));
-            }
+            let least = if data.size > LARGE.bytes() { LARGE } else { Align::BYTE };
+            linkage.align = Some(self.types.preferred_alignment(ty).max(least));
             let (offset, allowance) = (text.offset(), self.data_allowance);
             let value = constant::parse(&mut text, &mut self.types, &self.context.globals, ty)?;
             Initialiser { data: &mut data, symbol, types: &self.types, allowance, offset }
@@ -123,6 +122,10 @@ impl<'a> Reader<'a> {
             match (&**name, entry) {
                 (b"llvm.used", &Constant::Address { symbol, .. }) => {
                     self.module.symbols[symbol].is_retained = true;
+                }
+                (b"llvm.global.annotations", Constant::Parts(fields)) => {
+                    self.annotated
+                        .extend(fields.first().and_then(Constant::as_symbol).zip(Some(start)));
                 }
                 (b"llvm.global_ctors", _) => self.module.constructors.extend(hook(entry, start)?),
                 (b"llvm.global_dtors", _) => self.module.destructors.extend(hook(entry, start)?),

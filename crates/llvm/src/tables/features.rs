@@ -92,7 +92,7 @@ pub static AARCH64_FEATURES: Table = Table::new(
 pub static WASM_FEATURES: Table = Table::new(
     "target feature",
     &[
-        (Followed, "+exception-handling +relaxed-simd +simd128"),
+        (Followed, "+exception-handling +relaxed-simd +simd128 -tail-call"),
         (Refused("-pthread or -matomics"), "+atomics"),
         (Refused("-mno-bulk-memory"), "-bulk-memory -bulk-memory-opt"),
         (Refused("-mno-call-indirect-overlong"), "-call-indirect-overlong"),
@@ -101,7 +101,7 @@ pub static WASM_FEATURES: Table = Table::new(
         (Refused("-mno-sign-ext"), "-sign-ext"),
         (
             Hint,
-            "extended-const fp16 gc half-precision multimemory multivalue reference-types tail-call \
+            "extended-const fp16 gc half-precision multimemory multivalue reference-types \
              wide-arithmetic",
         ),
     ],

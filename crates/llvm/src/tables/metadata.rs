@@ -81,7 +81,9 @@ pub static MODULE_FLAGS: Table = Table::new(
             Hint,
             "CFI~Canonical~Jump~Tables CG~Profile CSProfileSummary Cross-DSO~CFI EnableSplitLTOUnit \
              EnableValueProfiling LTOPostLink MaxTLSAlign MemProfProfileFilename ProfileSummary \
-             ThinLTO UnifiedLTO Virtual~Function~Elim alloc-token-extended alloc-token-fast-abi \
+             StrictVTablePointers StrictVTablePointersRequirement ThinLTO UnifiedLTO \
+             Unique~Source~File~Identifier Virtual~Function~Elim \
+             alloc-token-extended alloc-token-fast-abi \
              alloc-token-max alloc-token-mode cfi-normalize-integers min_enum_size \
              nosanitize_address nosanitize_dataflow nosanitize_hwaddress nosanitize_memory \
              nosanitize_thread openmp wchar_size",

@@ -29,6 +29,8 @@ keywords! {
         /// Memory that the program may reach through any pointer.
         #[default]
         Object = "object",
+        /// An object with an array, which lies above the others so that an overflow hits the guard.
+        Array = "array",
         /// A [place](super::Place::Slot) for values. Its address is never taken.
         Spill = "spill",
         /// Where calls find their stack arguments.
@@ -61,11 +63,11 @@ impl Frame {
         self.slots.push(SlotData { size, align, offset: None, kind: SlotKind::Object })
     }
 
-    /// Puts first the slots that gain most from a small offset, and a guard last.
+    /// Puts first the slots that gain most from a small offset, and a guard last, after the arrays.
     pub fn sort(&self, slots: &mut [Slot]) {
         slots.sort_by_key(|&slot| {
             let SlotData { kind, size, .. } = self.slots[slot];
-            (kind == SlotKind::Guard, kind != SlotKind::Spill, size)
+            (kind == SlotKind::Guard, kind == SlotKind::Array, kind != SlotKind::Spill, size)
         });
     }
 

@@ -82,6 +82,27 @@ fn the_chosen_registers_are_cleared() -> Result<()> {
 }
 
 #[test]
+fn a_small_array_lies_between_the_guard_and_larger_objects() -> Result<()> {
+    let source = r#"#include <stdio.h>
+    #include <stdlib.h>
+    struct large { long long a, b, c, d, e, f; };
+    unsigned long __stack_chk_guard = 0x5a5a5a5a;
+    void __stack_chk_fail(void) { puts("caught"); exit(0); }
+    __attribute__((noinline)) void fill(char *to, struct large *other) { for (int i = 0; i < 12; i++) to[i] = other->a; }
+    int main(void) {
+      char small[8] __attribute__((aligned(8)));
+      struct large other = {1};
+      fill(small, &other);
+      printf("%lld %lld %lld ", other.a, other.b, other.c);
+    }"#;
+    for target in Target::ALL {
+        let folder = Folder::new("guard", target, &[("x.c", source)])?;
+        assert_eq!(folder.output_of("-O0 -fstack-protector-strong x.c")?, "1 0 0 caught");
+    }
+    Ok(())
+}
+
+#[test]
 fn requests_about_instructions_are_followed() -> Result<()> {
     let source = "int g(int);
     long fused(long *p, long a, long b) { return *p + a * b; }

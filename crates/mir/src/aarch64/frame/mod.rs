@@ -8,7 +8,7 @@
 //! fp   ->  fp and lr
 //!          padding, if the stack is realigned
 //!          the guard of a stack protector
-//!          objects, the largest highest
+//!          objects: arrays highest under a guard, and then the largest
 //!          spill slots
 //!          objects of variable size
 //! sp   ->  stack arguments of calls
