@@ -16,6 +16,7 @@ pub mod ir;
 pub mod legalise;
 pub mod pass;
 pub mod pipeline;
+pub mod prepare;
 pub mod statistics;
 pub mod track;
 pub mod verify;

@@ -1,7 +1,9 @@
 //! Atomic instructions. Those that MIR has no operation for are loops around a compare-exchange.
 
 use smallvec::smallvec;
-use varloc_mir::generic::{AtomicOp, BinaryOp, Builder, CallKind, Comparison, Op, Ordering};
+use varloc_mir::generic::{
+    AtomicOp, AtomicOrdering, BinaryOp, Builder, CallKind, Comparison, Op, Ordering,
+};
 use varloc_mir::ir::{Align, Architecture, Attribute, Edge, Signature, Type, Value};
 
 use super::cast::bits_of;
@@ -48,7 +50,7 @@ impl Lowering<'_, '_> {
         let start = self.text;
         match self.text.word() {
             b"unordered" | b"monotonic" => Ok(Ordering::Volatile),
-            b"acquire" | b"release" | b"acq_rel" | b"seq_cst" => Ok(Ordering::Atomic),
+            b"acquire" | b"release" | b"acq_rel" | b"seq_cst" => Ok(Ordering::SeqCst),
             _ => Err(start.expected("an atomic ordering")),
         }
     }
@@ -103,7 +105,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn fence(&mut self) -> Result<Typed> {
         self.ordering()?;
-        self.b.perform(Op::Fence, &[]);
+        self.b.perform(Op::Fence { ordering: AtomicOrdering::SeqCst, singlethread: false }, &[]);
         Ok(Typed::void())
     }
 
@@ -142,7 +144,11 @@ impl Lowering<'_, '_> {
         let old = match native.filter(|_| cell.access == Access::Native) {
             Some(op) => {
                 let bits = bits_of(&mut self.b, operand);
-                self.b.emit(Op::AtomicUpdate { op, memory: cell.ty }, cell.ty, &[address, bits])
+                self.b.emit(
+                    Op::AtomicUpdate { op, memory: cell.ty, ordering: AtomicOrdering::SeqCst },
+                    cell.ty,
+                    &[address, bits],
+                )
             }
             None => self.update_in_loop(update, cell, operand),
         };
@@ -190,9 +196,15 @@ impl Cell {
     fn exchange(self, b: &mut Builder, expected: Value, new: Value) -> (Value, Value) {
         let Cell { address, ty, access } = self;
         let old = match access {
-            Access::Native => {
-                b.emit(Op::CompareExchange { memory: ty }, ty, &[address, expected, new])
-            }
+            Access::Native => b.emit(
+                Op::CompareExchange {
+                    memory: ty,
+                    ordering: AtomicOrdering::SeqCst,
+                    failure: AtomicOrdering::SeqCst,
+                },
+                ty,
+                &[address, expected, new],
+            ),
             Access::Wide => b.call_routine(WIDE_EXCHANGE, ty, &[expected, new, address]),
             Access::Library => {
                 // On failure the function puts what it found in the place of what was expected.

@@ -184,7 +184,7 @@ impl Object {
             }
             let records = &mut function.blocks[block].records;
             for &(after, live) in changes.iter().rev() {
-                let assign = |assignment| Record { after, kind: RecordKind::Assign(assignment) };
+                let assign = |assignment| Record::new(after, RecordKind::Assign(assignment));
                 records.extend(self.assignments(live, bits).map(assign));
             }
             if !changes.is_empty() {

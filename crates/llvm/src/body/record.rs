@@ -219,7 +219,7 @@ impl Lowering<'_, '_> {
 
     #[inline]
     fn add_record(&mut self, kind: RecordKind) {
-        let record = Record { after: self.position.get(), kind };
+        let record = Record::new(self.position.get(), kind);
         self.b.function.blocks[self.b.block].records.push(record);
     }
 

@@ -85,7 +85,7 @@ fn signature(header: &str, target: varloc_mir::ir::Architecture) -> Signature {
 fn parameters_keep_what_a_calling_convention_asks_about() {
     let header = "{ i8, double } @f(ptr sret(i8), i8 signext, ptr byval([3 x i16]) align 8, \
                   [2 x float] alignstack(8), i128, ...)";
-    let Signature { params, results, fixed } = signature(header, Aarch64);
+    let Signature { params, results, fixed, .. } = signature(header, Aarch64);
     let eight = Align::new(8).unwrap();
     let passing: Vec<_> = params.iter().map(|param| param.passing).collect();
     let (copied, group) =

@@ -32,6 +32,7 @@ impl Target for Aarch64 {
     type Op = Op;
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
+        crate::prepare::DROP_LIFETIMES,
         legalise::SIMPLIFY_FLOW,
         track::KEEP_VARIABLES,
         legalise::MERGE_PARAMETERS,

@@ -7,8 +7,8 @@ mod routines;
 
 pub use builder::Builder;
 pub use op::{
-    AtomicOp, BinaryOp, BitsOp, CallKind, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp,
-    Op, Ordering,
+    AtomicOp, AtomicOrdering, BinaryOp, BitsOp, Boundary, CallKind, Comparison, FloatBinaryOp,
+    FloatComparison, FloatUnaryOp, Op, Ordering,
 };
 pub use rewrite::rewrite;
 pub use routines::{CXX_TAG, declare_routines, is_routine};

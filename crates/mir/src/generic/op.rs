@@ -6,7 +6,7 @@
 pub use varloc_source::{BinaryOp, Comparison};
 
 use crate::ir::{
-    Align, AssemblyId, Extension, LiteralType, Opcode, SideEffect, SignatureId, Symbol, Type,
+    Align, AssemblyId, Extension, Flags, LiteralType, Opcode, SideEffect, SignatureId, Symbol, Type,
 };
 
 instruction_set! {
@@ -57,12 +57,13 @@ instruction_set! {
         Load { memory: Type, extension: Extension, align: Align, ordering: Ordering } = "load",
         /// `address, value`: stores its low bits. No result.
         Store { memory: Type, align: Align, ordering: Ordering } = "store",
-        /// `address, operand`: gives the old value, zero-extended. Sequentially consistent.
-        AtomicUpdate { op: AtomicOp, memory: Type } = "atomic",
-        /// `address, expected, new`: gives the old value, zero-extended. Sequentially consistent.
-        CompareExchange { memory: Type } = "cmpxchg",
-        /// No result.
-        Fence = "fence",
+        /// `address, operand`: gives the old value, zero-extended.
+        AtomicUpdate { op: AtomicOp, memory: Type, ordering: AtomicOrdering } = "atomic",
+        /// `address, expected, new`: gives the old value, zero-extended. It has the ordering
+        /// `failure` if that was not the expected one.
+        CompareExchange { memory: Type, ordering: AtomicOrdering, failure: AtomicOrdering } = "cmpxchg",
+        /// No result. If it is `singlethread`, it need only order against signal handlers.
+        Fence { ordering: AtomicOrdering, singlethread: bool } = "fence",
         /// `to, from, length`, with a length as wide as a pointer. No result. If it is `inline`,
         /// it must not become a call.
         MemoryCopy { align: Align, overlapping: bool, inline: bool } = "memcopy",
@@ -75,6 +76,9 @@ instruction_set! {
 
         /// `size`: the address of that many new bytes on the stack.
         StackAllocate { align: Align } = "alloca",
+        /// `address`: the object there holds no value before the start of its lifetime, or after
+        /// the end. No result.
+        Lifetime { boundary: Boundary } = "",
         StackSave = "stacksave",
         /// `saved`. No result.
         StackRestore = "stackrestore",
@@ -192,8 +196,43 @@ keywords! {
         Plain = "plain",
         /// Done once and in order. This also serves for a relaxed atomic access.
         Volatile = "volatile",
-        /// A sequentially consistent atomic access.
-        Atomic = "seqcst",
+        // The others are LLVM's orderings of atomic accesses. Each of them is volatile as well.
+        Unordered = "unordered",
+        Monotonic = "monotonic",
+        Acquire = "acquire",
+        Release = "release",
+        SeqCst = "seqcst",
+    }
+}
+
+impl Ordering {
+    pub fn is_atomic(self) -> bool {
+        !matches!(self, Ordering::Plain | Ordering::Volatile)
+    }
+
+    /// Whether it orders other accesses too, as other threads see them.
+    pub fn synchronises(self) -> bool {
+        matches!(self, Ordering::Acquire | Ordering::Release | Ordering::SeqCst)
+    }
+}
+
+keywords! {
+    /// The ordering of an operation that is always atomic. Both targets make each of them `seqcst`.
+    #[derive(Default)]
+    pub enum AtomicOrdering {
+        Monotonic = "monotonic",
+        Acquire = "acquire",
+        Release = "release",
+        AcquireRelease = "acqrel",
+        #[default]
+        SeqCst = "seqcst",
+    }
+}
+
+keywords! {
+    pub enum Boundary {
+        Start = "lifetime-start",
+        End = "lifetime-end",
     }
 }
 
@@ -241,6 +280,39 @@ impl Op {
     /// A copy between objects that don't overlap.
     pub fn copy(align: Align) -> Op {
         Op::MemoryCopy { align, overlapping: false, inline: false }
+    }
+
+    /// Whether it may read or write the program's objects.
+    pub fn accesses_memory(self) -> bool {
+        matches!(
+            self,
+            Op::Load { .. }
+                | Op::Store { .. }
+                | Op::AtomicUpdate { .. }
+                | Op::CompareExchange { .. }
+                | Op::MemoryCopy { .. }
+                | Op::MemoryFill { .. }
+                | Op::VaStart
+                | Op::Call { .. }
+                | Op::Assembly { .. }
+        )
+    }
+
+    /// The flags that mean something for the operation, whatever its types.
+    pub fn possible_flags(self) -> Flags {
+        use BinaryOp::{AShr, Add, LShr, Mul, Or, SDiv, Shl, Sub, UDiv};
+        let wraps = Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP;
+        match self {
+            Op::Binary { op: Add } | Op::Advance => wraps | Flags::IN_BOUNDS,
+            Op::Binary { op: Sub | Mul | Shl } | Op::Truncate => wraps,
+            Op::Binary { op: SDiv | UDiv | LShr | AShr } => Flags::EXACT,
+            Op::Binary { op: Or } => Flags::DISJOINT,
+            Op::ZeroExtend | Op::IntToFloat { signed: false } => Flags::NOT_NEGATIVE,
+            Op::Compare { .. } => Flags::SAME_SIGN,
+            Op::FloatCompare { .. } => Flags::FAST_MATH,
+            Op::Load { .. } => Flags::INVARIANT,
+            _ => Flags::empty(),
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! What a function asks of its code, and what a module asks of its object.
 
+use super::Symbol;
+
 keywords! {
     /// A request that holds for one function. A target passes over those that mean nothing to it.
     pub enum Attribute {
@@ -28,6 +30,35 @@ keywords! {
         NoRedZone = "no-red-zone",
         /// It has or had atomic operations. On wasm they are plain ones, which threads must not share.
         HasAtomics = "atomics",
+
+        // Each of these is removed by the pass of `prepare` that acts on it.
+        /// It wants a stack protector if it has a buffer, or an object of variable size.
+        ProtectsBuffers = "ssp",
+        /// It wants one if it has any array, or takes the address of an object.
+        ProtectsStrongly = "sspstrong",
+        ProtectsAlways = "sspreq",
+        /// It wants a frame pointer if it calls anything.
+        FramePointerUnlessLeaf = "frame-pointer-non-leaf",
+        /// An optimiser may have deleted or moved its stores, and its records don't allow for that yet.
+        MayLackStores = "stale-memory",
+    }
+}
+
+/// A call that `-pg` or `-finstrument-functions` asks for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Instrument {
+    pub point: InstrumentPoint,
+    pub routine: Symbol,
+}
+
+keywords! {
+    pub enum InstrumentPoint {
+        /// On entry, even where the function is inlined.
+        Entry = "entry",
+        Exit = "exit",
+        /// On entry to what is left as a function after inlining.
+        EntryAfterInlining = "entry-inlined",
+        ExitAfterInlining = "exit-inlined",
     }
 }
 

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use super::{Align, Operand};
+use super::{Align, AssignmentId, Content, Operand};
 use crate::{Error, Result};
 
 /// With the largest alignment and the most arguments, every offset still fits in an `i32`.
@@ -21,6 +21,16 @@ pub struct SlotData {
     /// Until then only a stack argument has one: its distance from the caller's stack pointer.
     pub offset: Option<i32>,
     pub kind: SlotKind,
+    pub content: Content,
+    /// The assignment that its allocation counts as, by which its variable starts with no value.
+    pub assignment: Option<AssignmentId>,
+}
+
+impl SlotData {
+    /// A slot that has no offset yet, and whose content is unknown.
+    pub fn new(size: u32, align: Align, kind: SlotKind) -> Self {
+        SlotData { size, align, offset: None, kind, content: Content::Other, assignment: None }
+    }
 }
 
 keywords! {
@@ -60,7 +70,7 @@ pub struct Packing {
 
 impl Frame {
     pub fn add_slot(&mut self, size: u32, align: Align) -> Slot {
-        self.slots.push(SlotData { size, align, offset: None, kind: SlotKind::Object })
+        self.slots.push(SlotData::new(size, align, SlotKind::Object))
     }
 
     /// Puts first the slots that gain most from a small offset, and a guard last, after the arrays.

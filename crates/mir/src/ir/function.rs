@@ -6,8 +6,8 @@ use varloc_emit::ExceptionTable;
 use varloc_source::ScopeId;
 
 use super::{
-    Assembly, AssemblyId, Attribute, Frame, Inst, Opcode, Operand, Provenance, Record, Signature,
-    SignatureId, Symbol, Value, Values, sized_map,
+    Assembly, AssemblyId, Attribute, FactTable, Frame, Inst, Instrument, Opcode, Operand,
+    Provenance, Record, Signature, SignatureId, Symbol, Value, Values, sized_map,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -103,12 +103,15 @@ pub struct Function<Op> {
     pub signature: Signature,
     pub subprogram: Option<ScopeId>,
     pub attributes: Vec<Attribute>,
+    /// The calls that `instrument` has yet to add.
+    pub instruments: Vec<Instrument>,
     /// Whether following some variable took too long, for which a warning is due.
     pub has_untracked_variables: bool,
     /// The blocks that exist, in the order of their code. No edge leads to the first, the entry.
     pub layout: Vec<Block>,
     pub blocks: PrimaryMap<Block, BlockData<Op>>,
     pub values: Values,
+    pub facts: FactTable<Op>,
     pub frame: Frame,
     pub signatures: PrimaryMap<SignatureId, Signature>,
     pub assemblies: PrimaryMap<AssemblyId, Assembly>,
@@ -125,10 +128,12 @@ impl<Op> Function<Op> {
             signature,
             subprogram: None,
             attributes: Vec::new(),
+            instruments: Vec::new(),
             has_untracked_variables: false,
             layout: Vec::new(),
             blocks: PrimaryMap::new(),
             values: Values::default(),
+            facts: FactTable::default(),
             frame: Frame::default(),
             signatures: PrimaryMap::new(),
             assemblies: PrimaryMap::new(),
@@ -203,7 +208,7 @@ impl<Op> Function<Op> {
     pub fn apply_replacements(&mut self) {
         for &block in &self.layout {
             let block = &mut self.blocks[block];
-            let args = block.insts.iter_mut().flat_map(Inst::args_mut);
+            let args = block.insts.iter_mut().flat_map(Inst::equal_args_mut);
             let args = args.filter(|arg| arg.name().is_some()).map(|arg| &mut arg.value);
             let passed = block.edges.iter_mut().flat_map(|edge| &mut edge.args);
             args.chain(passed).for_each(|value| *value = self.values.resolve(*value));
@@ -244,10 +249,12 @@ impl<Op> Function<Op> {
             signature: self.signature,
             subprogram: self.subprogram,
             attributes: self.attributes,
+            instruments: self.instruments,
             has_untracked_variables: self.has_untracked_variables,
             layout: self.layout,
             blocks,
             values: self.values,
+            facts: FactTable::default(),
             frame: self.frame,
             signatures: self.signatures,
             assemblies: self.assemblies,

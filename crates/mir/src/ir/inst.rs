@@ -7,6 +7,7 @@ use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 use smallvec::SmallVec;
 use varloc_source::SiteId;
 
+use super::facts::FactsId;
 use super::{SignatureId, Slot, Symbol, Type, Value};
 
 /// What the passes that serve every instruction set need to know about an operation.
@@ -147,6 +148,8 @@ pub struct Inst<Op> {
     pub op: Op,
     pub from: Provenance,
     result_count: u32,
+    /// See [`FactTable`](super::FactTable).
+    pub(super) facts: PackedOption<FactsId>,
     /// The results, then the arguments.
     operands: SmallVec<[Operand; INLINE]>,
 }
@@ -181,7 +184,7 @@ impl<Op> Inst<Op> {
             ..=INLINE => SmallVec::from_buf_and_len([operand(0), operand(1), operand(2)], count),
             _ => SmallVec::from_vec((0..count).map(operand).collect()),
         };
-        Inst { op, from, result_count: results.len() as u32, operands }
+        Inst { op, from, result_count: results.len() as u32, facts: None.into(), operands }
     }
 
     /// An instruction with no results.
@@ -194,9 +197,10 @@ impl<Op> Inst<Op> {
         Inst::consuming(op, &[] as &[Value], from)
     }
 
-    /// The same operands under another operation, perhaps of another instruction set.
+    /// The same operands under another operation, perhaps of another instruction set. It has no facts.
     pub fn with_op<New>(self, op: New) -> Inst<New> {
-        Inst { op, from: self.from, result_count: self.result_count, operands: self.operands }
+        let Inst { from, result_count, operands, .. } = self;
+        Inst { op, from, result_count, facts: None.into(), operands }
     }
 
     pub fn results(&self) -> &[Operand] {
@@ -204,7 +208,8 @@ impl<Op> Inst<Op> {
     }
 
     pub fn results_mut(&mut self) -> &mut [Operand] {
-        &mut self.operands[..self.result_count as usize]
+        let count = self.result_count as usize;
+        &mut self.operands_mut()[..count]
     }
 
     pub fn args(&self) -> &[Operand] {
@@ -212,6 +217,12 @@ impl<Op> Inst<Op> {
     }
 
     pub fn args_mut(&mut self) -> &mut [Operand] {
+        self.facts = None.into();
+        self.equal_args_mut()
+    }
+
+    /// The arguments, for putting equal values in their place. The facts stay.
+    pub(super) fn equal_args_mut(&mut self) -> &mut [Operand] {
         &mut self.operands[self.result_count as usize..]
     }
 
@@ -220,7 +231,9 @@ impl<Op> Inst<Op> {
         &self.operands
     }
 
+    /// Like the other ways to change operands, this forgets the instruction's facts.
     pub fn operands_mut(&mut self) -> &mut [Operand] {
+        self.facts = None.into();
         &mut self.operands
     }
 

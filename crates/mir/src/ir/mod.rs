@@ -5,8 +5,11 @@
 //! what the code does, and values, block parameters and edge arguments remain only as the names by
 //! which debug [`Record`]s find their variables.
 
+mod aliasing;
 mod assembly;
 mod attributes;
+mod behaviour;
+mod facts;
 mod frame;
 mod function;
 mod inst;
@@ -16,9 +19,12 @@ mod signature;
 mod types;
 mod value;
 
+pub use aliasing::{AccessTag, AliasScope, AliasType, AliasTypeData, ScopeList};
 pub use assembly::{Assembly, AssemblyId, Constraint};
-pub use attributes::{Attribute, Directives};
+pub use attributes::{Attribute, Directives, Instrument, InstrumentPoint};
+pub use behaviour::{MemoryEffects, ModRef, PointerFacts, PointerFlags, Traits};
 use cranelift_entity::{EntityRef, SecondaryMap};
+pub use facts::{AssignmentId, Content, FactTable, Facts, Flags};
 pub use frame::{Frame, Packing, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};
 pub use inst::{
@@ -26,9 +32,9 @@ pub use inst::{
 };
 pub use module::{
     Architecture, Binding, CUSTOM_SECTION, Data, DataRelocation, Definition, FunctionSymbol, Hook,
-    Module, Symbol, SymbolData, Symbols, ThreadLocal, Visibility,
+    Module, Substitute, Symbol, SymbolData, Symbols, ThreadLocal, Visibility,
 };
-pub use record::{Assignment, Description, Record, RecordKind};
+pub use record::{Assignment, Description, Home, Link, Record, RecordKind};
 pub use signature::{Extension, Parameter, Passing, Signature, SignatureId};
 pub use types::{Align, Type, low_bits, sign_extend};
 pub use value::{Derivation, Immediate, Origin, Value, Values};

@@ -6,7 +6,7 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 use varloc_source::{GlobalPart, Program, SiteId};
 
-use super::{Align, Directives, Signature, Type};
+use super::{AliasType, AliasTypeData, Align, Directives, Signature, Type};
 
 keywords! {
     pub enum Architecture {
@@ -33,6 +33,7 @@ pub struct Module {
     pub constructors: Vec<Hook>,
     pub destructors: Vec<Hook>,
     pub directives: Directives,
+    pub alias_types: PrimaryMap<AliasType, AliasTypeData>,
     pub source: Program,
 }
 
@@ -45,6 +46,7 @@ impl Module {
             constructors: Vec::new(),
             destructors: Vec::new(),
             directives: Directives::default(),
+            alias_types: PrimaryMap::new(),
             source: Program::default(),
         }
     }
@@ -130,6 +132,9 @@ pub struct SymbolData {
     pub definition: Definition,
     pub binding: Binding,
     pub visibility: Visibility,
+    pub substitute: Substitute,
+    /// Whether every module that uses it defines it, so that an unused definition may go.
+    pub is_discardable: bool,
     /// Whether it is known to end up in the same executable or library: LLVM's `dso_local`.
     pub is_near: bool,
     /// Whether this module's code reaches this very definition, even in a shared library whose
@@ -234,6 +239,20 @@ keywords! {
         Default = "default",
         Hidden = "hidden",
         Protected = "protected",
+    }
+}
+
+keywords! {
+    /// Which other definition the linker or the loader may put in the place of this module's.
+    #[derive(Default)]
+    pub enum Substitute {
+        /// Any, if the symbol is weak or common, and otherwise none.
+        #[default]
+        ByBinding = "by-binding",
+        /// Only one from the same source, as C++'s one-definition rule promises.
+        Equivalent = "odr",
+        /// Any, whatever the binding: `-fsemantic-interposition`.
+        Any = "interposable",
     }
 }
 

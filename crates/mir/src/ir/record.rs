@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 use varloc_source::{Expression, Fragment, Instance, LabelId, VariableId};
 
-use super::Value;
+use super::{AssignmentId, Slot, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
@@ -14,6 +14,26 @@ pub struct Record {
     /// [position](super::Position) is at most this, or at the block's start if there is none.
     pub after: u32,
     pub kind: RecordKind,
+    /// Present on an assignment that `track-assignments` has yet to resolve: LLVM's `#dbg_assign`.
+    pub link: Option<Box<Link>>,
+}
+
+/// Ties an assignment of the source to the stores that carry it out, wherever those now are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Link {
+    pub assignment: AssignmentId,
+    pub home: Home,
+}
+
+/// Where a whole variable starts in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Home {
+    /// The offset is negative if the slot holds only a later part of the variable.
+    Slot { slot: Slot, offset: i64 },
+    /// At an address that is not a slot's.
+    Elsewhere,
+    /// The optimiser has lost the address.
+    Unknown,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +63,10 @@ pub struct Description {
 }
 
 impl Record {
+    pub fn new(after: u32, kind: RecordKind) -> Self {
+        Record { after, kind, link: None }
+    }
+
     pub fn assignment(&self) -> Option<&Assignment> {
         match &self.kind {
             RecordKind::Assign(assignment) | RecordKind::Declare(assignment) => Some(assignment),

@@ -2,7 +2,7 @@
 
 use cranelift_entity::entity_impl;
 
-use super::{Align, Type};
+use super::{Align, MemoryEffects, PointerFacts, Traits, Type};
 
 /// The signature of one of a function's calls.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,13 +16,15 @@ pub struct Signature {
     pub results: Vec<Parameter>,
     /// For a variadic function, how many of `params` are fixed.
     pub fixed: Option<u32>,
+    pub traits: Traits,
+    pub effects: MemoryEffects,
 }
 
 impl Signature {
     /// The signature of a function that takes and returns plain scalars.
     pub fn of(params: &[Type], results: &[Type]) -> Self {
         let plain = |types: &[Type]| types.iter().copied().map(Parameter::from).collect();
-        Signature { params: plain(params), results: plain(results), fixed: None }
+        Signature { params: plain(params), results: plain(results), ..Signature::default() }
     }
 }
 
@@ -35,11 +37,13 @@ pub struct Parameter {
     pub passing: Passing,
     /// For a result, where it lies in the returned aggregate, should that go through memory.
     pub offset: u32,
+    pub facts: PointerFacts,
 }
 
 impl From<Type> for Parameter {
     fn from(ty: Type) -> Self {
-        Parameter { ty, extension: Extension::None, passing: Passing::Direct, offset: 0 }
+        let facts = PointerFacts::default();
+        Parameter { ty, extension: Extension::None, passing: Passing::Direct, offset: 0, facts }
     }
 }
 

@@ -9,7 +9,7 @@
 use varloc_source::Operation;
 
 use crate::Result;
-use crate::generic::{BinaryOp, Function, Inst, Op, Ordering};
+use crate::generic::{BinaryOp, Function, Inst, Op};
 use crate::ir::{Derivation, Extension, Origin, Type, Values, low_bits};
 use crate::pass::{Context, Level};
 
@@ -48,19 +48,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 
 /// Makes `load` define the result of `extend`, if it can.
 fn fold_extension(values: &mut Values, load: &mut Inst, extend: &Inst) -> bool {
-    let Op::Load {
-        memory,
-        extension,
-        align,
-        ordering: ordering @ (Ordering::Plain | Ordering::Volatile),
-    } = load.op
-    else {
-        return false;
-    };
+    let Op::Load { memory, extension, align, ordering } = load.op else { return false };
     let (old, new) = (load.result(), extend.result());
     let is_whole = memory == values.ty(old);
     let extension = match (extend.op, extension) {
-        _ if old != extend.arg(0) => return false,
+        _ if old != extend.arg(0) || ordering.synchronises() => return false,
         (Op::SignExtendLow { bits }, Extension::Zero) if memory == Type::Int(bits.into()) => {
             Extension::Sign
         }

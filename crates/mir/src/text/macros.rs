@@ -50,6 +50,54 @@ macro_rules! spell_keywords {
     };
 }
 
+/// A set of flags, each with the number of its bit and its word. As a field it is written as the
+/// words of the flags that are set.
+macro_rules! flags {
+    (
+        $(#[$meta:meta])*
+        $vis:vis struct $name:ident: $bits:ty {
+            $($(#[$($flag_meta:tt)*])* $flag:ident = $bit:literal $word:literal,)*
+        }
+    ) => {
+        bitflags::bitflags! {
+            $(#[$meta])*
+            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+            $vis struct $name: $bits {
+                $($(#[$($flag_meta)*])* const $flag = 1 << $bit;)*
+            }
+        }
+
+        impl $crate::text::Field for $name {
+            const WORDS: &'static [&'static str] = &[$($word),*];
+
+            fn print(&self, out: &mut $crate::text::Printer<'_>) {
+                let all = [$((Self::$flag, $word)),*].into_iter();
+                let words: Vec<_> = all.filter(|it| self.contains(it.0)).map(|it| it.1).collect();
+                out.write(&words.join(" "));
+            }
+
+            fn parse(input: &mut $crate::text::Parser<'_>) -> $crate::text::Parsed<Self> {
+                let mut set = [$(Self::$flag),*][input.one_of(Self::WORDS)?];
+                while let Some(flag) = input.eat_keyword() {
+                    set |= flag;
+                }
+                Ok(set)
+            }
+
+            fn named(word: &str) -> Option<Self> {
+                match word {
+                    $($word => Some(Self::$flag),)*
+                    _ => None,
+                }
+            }
+
+            fn omitted() -> Option<Self> {
+                Some(Self::empty())
+            }
+        }
+    };
+}
+
 /// The operations of an instruction set. Each is written as its mnemonic, then its
 /// [fields](crate::text::Field).
 ///

@@ -9,6 +9,7 @@ mod macros;
 mod declaration;
 
 mod exceptions;
+mod facts;
 mod field;
 mod labels;
 mod lexer;

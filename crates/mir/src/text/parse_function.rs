@@ -22,7 +22,7 @@ use crate::verify::Spot;
 
 impl Declaration for SlotData {
     fn blanks() -> Vec<Self> {
-        vec![SlotData { size: 0, align: Align::BYTE, offset: None, kind: SlotKind::Object }]
+        vec![SlotData::new(0, Align::BYTE, SlotKind::Object)]
     }
 
     fn keyword(&self) -> &'static str {
@@ -34,6 +34,8 @@ impl Declaration for SlotData {
         visitor.field("align", &mut self.align);
         visitor.field("offset", &mut self.offset);
         visitor.field("kind", &mut self.kind);
+        visitor.field("content", &mut self.content);
+        visitor.field("assignment", &mut self.assignment);
     }
 }
 
@@ -54,15 +56,17 @@ impl<'a> Parser<'a> {
     ) -> Parsed<Offsets> {
         self.locals = Locals::default();
         let (mut subprogram, mut keeps_pointer, mut is_probed) = (None, None, None);
-        let mut attributes = None;
+        let (mut attributes, mut instruments) = (None, None);
         while self.field("subprogram", &mut subprogram)?
             || self.field("frame-pointer", &mut keeps_pointer)?
             || self.exception_table(&mut function.exceptions)?
             || self.field("probe-stack", &mut is_probed)?
             || self.field("attributes", &mut attributes)?
+            || self.field("instruments", &mut instruments)?
         {}
         function.subprogram = subprogram;
         function.attributes = attributes.unwrap_or_default();
+        function.instruments = instruments.unwrap_or_default();
         function.frame.keeps_pointer = keeps_pointer.unwrap_or(false);
         function.frame.is_probed = is_probed.unwrap_or(false);
         self.end_line()?;
@@ -92,6 +96,7 @@ impl<'a> Parser<'a> {
         function.values = std::mem::take(&mut self.locals.defined);
         function.signatures = std::mem::take(&mut self.locals.signatures);
         function.assemblies = std::mem::take(&mut self.locals.assemblies);
+        function.facts.scope_lists = std::mem::take(&mut self.locals.scope_lists);
         Ok(offsets)
     }
 
@@ -205,7 +210,8 @@ impl<'a> Parser<'a> {
             if self.eat("#") {
                 written_at.push((data.insts.len(), start));
                 offsets.push((Spot::Record(block, data.records.len()), start.offset));
-                data.records.push(Record { after: position, kind: self.record()? });
+                let (kind, link) = (self.record()?, self.link()?);
+                data.records.push(Record { after: position, kind, link });
             } else {
                 let is_moved = self.eat("~");
                 let continues = !is_moved && self.eat("+");
@@ -242,7 +248,7 @@ impl<'a> Parser<'a> {
             }
             self.expect("=")?;
         }
-        let op = Op::parse(self)?;
+        let (op, facts) = (Op::parse(self)?, self.facts()?);
         let written = self.operands()?;
         let values = &self.locals.defined;
         let typing = Typing {
@@ -266,7 +272,8 @@ impl<'a> Parser<'a> {
             function.blocks[block].edges.push(edge);
         }
         let site = self.eat("at").then(|| self.site(function)).transpose()?.into();
-        let inst = Inst::new(op, &results, &args, Provenance { site, position });
+        let mut inst = Inst::new(op, &results, &args, Provenance { site, position });
+        function.facts.state(&mut inst, facts);
         function.blocks[block].insts.push(inst);
         Ok(())
     }

@@ -189,6 +189,10 @@ impl<T: Target> Reader<'_, T> {
             input.module.directives = input.declaration("")?;
             input.end_line()?;
         }
+        while input.eat("tbaa") {
+            input.alias_type()?;
+            input.end_line()?;
+        }
         input.survey_module()?;
         while self.input.token.kind != Kind::End {
             self.item()?;

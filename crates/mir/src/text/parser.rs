@@ -10,7 +10,10 @@ use varloc_source::{Site, SiteId};
 use super::labels::Table;
 use super::lexer::{Kind, Lexer, Token};
 use super::{Field, Spelling};
-use crate::ir::{Assembly, AssemblyId, Block, Module, Signature, SignatureId, Slot, Value, Values};
+use crate::ir::{
+    AliasScope, Assembly, AssemblyId, Block, Module, ScopeList, Signature, SignatureId, Slot,
+    Value, Values,
+};
 
 const DEEPEST_LIST: u32 = 32;
 
@@ -49,6 +52,7 @@ pub(super) struct Locals<'a> {
     pub slots: FxHashMap<&'a str, Slot>,
     pub signatures: PrimaryMap<SignatureId, Signature>,
     pub assemblies: PrimaryMap<AssemblyId, Assembly>,
+    pub scope_lists: PrimaryMap<ScopeList, Vec<AliasScope>>,
 }
 
 impl<'a> Parser<'a> {
@@ -79,6 +83,11 @@ impl<'a> Parser<'a> {
             self.advance();
         }
         found
+    }
+
+    /// Moves past the current token if it is a keyword of `T`.
+    pub fn eat_keyword<T: Field>(&mut self) -> Option<T> {
+        T::named(self.token.text).inspect(|_| _ = self.advance())
     }
 
     pub fn expect(&mut self, text: &str) -> Parsed<()> {

@@ -20,7 +20,8 @@ impl<'a> Printer<'a> {
             .field("subprogram", &function.subprogram)
             .field("frame-pointer", &function.frame.keeps_pointer)
             .field("probe-stack", &function.frame.is_probed)
-            .field("attributes", &function.attributes);
+            .field("attributes", &function.attributes)
+            .field("instruments", &function.instruments);
         function.exceptions.iter().for_each(|table| self.exception_table(table));
         self.write("\n");
         self.frame(function);
@@ -61,6 +62,7 @@ impl<'a> Printer<'a> {
             blocks,
             signatures: function.signatures.as_values_slice(),
             assemblies: function.assemblies.as_values_slice(),
+            scope_lists: function.facts.scope_lists.as_values_slice(),
         };
         explained
     }
@@ -115,6 +117,7 @@ impl<'a> Printer<'a> {
         self.list(inst.results(), |out, &result| out.definition(values, result));
         self.write(if inst.results().is_empty() { "" } else { " = " });
         inst.op.print(self);
+        self.facts(&function.facts.of(inst));
         let mut args = inst.args().iter().filter_map(|arg| arg.name());
         let typing = Typing {
             pointer: self.module.architecture.pointer(),
@@ -160,6 +163,7 @@ impl<'a> Printer<'a> {
             RecordKind::Declare(assignment) => self.assignment("declare", values, assignment),
             RecordKind::Label(label) => self.instance("label", label),
         }
+        record.link.iter().for_each(|link| self.link(link));
         self.write("\n");
     }
 

@@ -34,6 +34,7 @@ pub fn print<T: Target>(unit: &Unit<T>) -> String {
         out.declaration(&module.directives, "");
         out.write("\n");
     }
+    module.alias_types.iter().for_each(|(id, data)| out.alias_type(id, data));
     out.blank_line();
 
     // A body goes with its symbol if that keeps both in order.

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::Field;
 use super::labels::Labels;
 use super::lexer::Lexer;
-use crate::ir::{Assembly, Block, Module, Signature, Value};
+use crate::ir::{AliasScope, Assembly, Block, Module, Signature, Value};
 
 /// Where a [`Field`] is written.
 pub struct Printer<'a> {
@@ -27,6 +27,7 @@ pub(super) struct Locals<'a> {
     pub blocks: SecondaryMap<Block, u32>,
     pub signatures: &'a [Signature],
     pub assemblies: &'a [Assembly],
+    pub scope_lists: &'a [Vec<AliasScope>],
 }
 
 impl<'a> Printer<'a> {

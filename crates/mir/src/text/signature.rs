@@ -5,7 +5,8 @@ use cranelift_entity::EntityRef;
 use super::lexer::Kind;
 use super::{Field, Parsed, Parser, Printer};
 use crate::ir::{
-    Assembly, AssemblyId, Constraint, Parameter, Passing, Signature, SignatureId, Type,
+    Assembly, AssemblyId, Constraint, Parameter, Passing, PointerFacts, Signature, SignatureId,
+    Type,
 };
 
 /// `(i32, i8 sign, ..., f64) -> i32`, where `...` ends the fixed parameters.
@@ -30,6 +31,7 @@ impl Field for Signature {
                 out.write(")");
             }
         }
+        out.fields().field("traits", &self.traits).field("effects", &self.effects);
     }
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
@@ -48,6 +50,10 @@ impl Field for Signature {
                 _ => vec![Type::parse(input)?.into()],
             };
         }
+        let (mut traits, mut effects) = (None, None);
+        while input.field("traits", &mut traits)? || input.field("effects", &mut effects)? {}
+        signature.traits = traits.unwrap_or_default();
+        signature.effects = effects.unwrap_or_default();
         Ok(signature)
     }
 
@@ -78,21 +84,25 @@ impl Field for Parameter {
         out.fields()
             .field("extension", &self.extension)
             .field("passing", &self.passing)
-            .field("offset", &self.offset);
+            .field("offset", &self.offset)
+            .pointer_facts(&self.facts);
     }
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         let ty = Type::parse(input)?;
         let (mut extension, mut passing, mut offset) = (None, None, None);
+        let mut facts = PointerFacts::default();
         while input.field("extension", &mut extension)?
             || input.field("passing", &mut passing)?
             || input.field("offset", &mut offset)?
+            || input.pointer_fact(&mut facts)?
         {}
         Ok(Parameter {
             ty,
             extension: extension.unwrap_or_default(),
             passing: passing.unwrap_or(Passing::Direct),
             offset: offset.unwrap_or(0),
+            facts,
         })
     }
 }

@@ -39,6 +39,8 @@ impl Declaration for SymbolData {
         }
         visitor.field("binding", &mut self.binding);
         visitor.field("visibility", &mut self.visibility);
+        visitor.field("substitute", &mut self.substitute);
+        visitor.field("discardable", &mut self.is_discardable);
         visitor.field("near", &mut self.is_near);
         visitor.field("binds-locally", &mut self.binds_locally);
         visitor.field("retained", &mut self.is_retained);

@@ -88,6 +88,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             Some(Record {
                 after: 0,
                 kind: RecordKind::Assign(Assignment { variable, fragment, description }),
+                link: None,
             })
         });
         function.blocks[block].records.splice(..0, records);

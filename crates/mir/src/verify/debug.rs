@@ -33,6 +33,8 @@ pub fn records<Op>(module: &Module, function: &Function<Op>) -> Result<(), Fault
 }
 
 fn record(values: &Values, record: &Record) -> Result<()> {
+    let can_be_linked = matches!(record.kind, RecordKind::Assign(_));
+    require!(can_be_linked || record.link.is_none(), "only an `#assign` has an `assignment`");
     let Some(assignment) = record.assignment() else { return Ok(()) };
     if let Some(fragment) = assignment.fragment {
         require!(fragment.size > 0, "a fragment needs at least one bit");

@@ -13,6 +13,7 @@ macro_rules! require {
 }
 
 mod debug;
+mod facts;
 mod module;
 mod ssa;
 mod structure;

@@ -4,7 +4,7 @@ use cranelift_entity::{EntityRef, entity_impl};
 use varloc_source::{Parent, Program, ScopeId, ScopeKind, TypeId};
 
 use super::{Fault, Spot, find_cycle};
-use crate::ir::{Data, Definition, Module, Passing, Signature, SymbolData};
+use crate::ir::{Data, Definition, Module, Passing, PointerFacts, Signature, SymbolData};
 use crate::{Error, Result};
 
 /// Checks all of a module but the bodies of its functions.
@@ -54,6 +54,12 @@ pub(super) fn signature(module: &Module, signature: &Signature) -> Result<()> {
     require!(fixed <= signature.params.len(), "a signature lacks some of its fixed parameters");
     for list in [&signature.params, &signature.results] {
         for (index, param) in list.iter().enumerate() {
+            let can_point = param.ty == module.architecture.pointer();
+            require!(
+                can_point || param.facts == PointerFacts::default(),
+                "an {} is no pointer",
+                param.ty
+            );
             match param.passing {
                 Passing::Direct => {}
                 Passing::Group { count, .. } => {

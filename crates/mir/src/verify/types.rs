@@ -13,6 +13,7 @@ use crate::ir::{
 use crate::legalise::{
     EXPAND_OPERATIONS, LEGALISE_INTEGERS, LOWER_SWITCHES, SIMPLIFY_FLOW, needs_expanding,
 };
+use crate::prepare::DROP_LIFETIMES;
 use crate::{Error, Result};
 
 type Types = SmallVec<[Type; 4]>;
@@ -26,6 +27,7 @@ struct Checker<'a> {
     is_legalised: bool,
     is_expanded: bool,
     has_switches: bool,
+    has_lifetimes: bool,
 }
 
 pub fn verify(
@@ -42,6 +44,7 @@ pub fn verify(
         is_legalised,
         is_expanded: has_run(EXPAND_OPERATIONS.name),
         has_switches: !has_run(LOWER_SWITCHES.name),
+        has_lifetimes: !has_run(DROP_LIFETIMES.name),
     };
     let cfg = has_run(SIMPLIFY_FLOW.name).then(|| Cfg::new(function));
     for &id in &function.layout {
@@ -152,6 +155,7 @@ impl Checker<'_> {
             None => self.inferred_types(inst.op, &args, &results)?,
         }
         self.exceptional(inst.op)?;
+        super::facts::verify(self.function, inst)?;
         let is_left = self.is_expanded && needs_expanding(&self.function.values, inst);
         require!(!is_left, "`{}` leaves no such operation", EXPAND_OPERATIONS.name);
         match inst.op {
@@ -163,6 +167,9 @@ impl Checker<'_> {
             Op::ThreadLocalAddress { symbol } => {
                 let is_thread_local = self.module.symbols[symbol].thread_local.is_some();
                 require!(is_thread_local, "this symbol is not thread-local");
+            }
+            Op::Lifetime { .. } => {
+                require!(self.has_lifetimes, "`{}` leaves no such operation", DROP_LIFETIMES.name);
             }
             Op::VaStart => {
                 require!(self.function.signature.fixed.is_some(), "this function is not variadic");
@@ -187,7 +194,9 @@ impl Checker<'_> {
             Op::MultiplyHigh { .. } => (&[Type::I64; 2], &[Type::I64]),
             Op::MemoryCopy { .. } => (&[pointer; 3], &[]),
             Op::StackAllocate { .. } | Op::MemoryGrow => (&[pointer], &[pointer]),
-            Op::StackRestore | Op::VaStart | Op::Throw { .. } => (&[pointer], &[]),
+            Op::Lifetime { .. } | Op::StackRestore | Op::VaStart | Op::Throw { .. } => {
+                (&[pointer], &[])
+            }
             Op::LandingPad { .. } => (&[], &[pointer, Type::I32]),
             Op::Catch => (&[], &[Type::Exception]),
             Op::Payload { .. } => (&[Type::Exception], &[pointer]),
@@ -200,7 +209,7 @@ impl Checker<'_> {
             | Op::ReturnAddress => (&[], &[pointer]),
             Op::Branch => (&[self.truth], &[]),
             Op::Table => (&[Type::I32], &[]),
-            Op::Fence | Op::Trap { .. } | Op::Jump | Op::Unreachable => (&[], &[]),
+            Op::Fence { .. } | Op::Trap { .. } | Op::Jump | Op::Unreachable => (&[], &[]),
             _ => return None,
         };
         Some((args.into(), results.into()))
@@ -228,7 +237,7 @@ impl Checker<'_> {
         let atomic = |memory: Type, count| {
             matches!((args, results), (&[address, ref rest @ ..], &[ty @ Int(_)])
                 if address == pointer && rest.len() == count && rest.iter().all(|&arg| arg == ty)
-                    && self.accesses(memory, Ordering::Atomic, ty))
+                    && self.accesses(memory, Ordering::SeqCst, ty))
         };
         let (holds, rule) = match op {
             Op::Binary { .. } | Op::RotateLeft => {
@@ -290,7 +299,7 @@ impl Checker<'_> {
             Op::AtomicUpdate { memory, .. } => {
                 (atomic(memory, 1), "an address and an integer of its own type")
             }
-            Op::CompareExchange { memory } => {
+            Op::CompareExchange { memory, .. } => {
                 (atomic(memory, 2), "an address and two integers of its own type")
             }
             Op::MemoryFill { .. } => (
@@ -320,7 +329,7 @@ impl Checker<'_> {
     /// Whether a value of type `ty` can be loaded from or stored to a `memory`.
     fn accesses(&self, memory: Type, ordering: Ordering, ty: Type) -> bool {
         let is_whole = memory.bits() >= 8 && memory.bits().is_power_of_two();
-        let needs_whole = self.is_legalised || (ordering == Ordering::Atomic && memory != Type::I1);
+        let needs_whole = self.is_legalised || (ordering.is_atomic() && memory != Type::I1);
         let holds = memory == ty || matches!((memory, ty), (Type::Int(a), Type::Int(b)) if a < b);
         holds && (is_whole || !needs_whole)
     }

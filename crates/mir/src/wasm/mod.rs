@@ -40,6 +40,7 @@ impl Target for Wasm {
     type Op = Op;
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
+        crate::prepare::DROP_LIFETIMES,
         legalise::SIMPLIFY_FLOW,
         track::KEEP_VARIABLES,
         legalise::MERGE_PARAMETERS,

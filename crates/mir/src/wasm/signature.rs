@@ -1,6 +1,6 @@
 //! The wasm type of a function, under the C ABI of WebAssembly/tool-conventions.
 
-use crate::ir::{Architecture, Parameter, Passing, Signature, Type};
+use crate::ir::{Architecture, Parameter, Signature, Type};
 use crate::legalise::registers;
 use crate::pass::Context;
 
@@ -19,7 +19,7 @@ pub fn returns_in_memory(cx: &Context<'_>, signature: &Signature) -> bool {
 /// The signature of only plain scalars that `lower-calls` gives a function or a call.
 pub fn lowered(cx: &Context<'_>, signature: &Signature) -> Signature {
     let (params, results) = (parameters(cx, signature).collect(), results(cx, signature).into());
-    Signature { params, results, fixed: None }
+    Signature { params, results, ..Signature::default() }
 }
 
 /// The types of the parameters that a function declared with `signature` ends up with.
@@ -63,7 +63,7 @@ fn parameters<'a>(
     let fixed = signature.fixed.map_or(signature.params.len(), |fixed| fixed as usize);
     let own = signature.params[..fixed].iter();
     pointer(returns_in_memory(cx, signature))
-        .chain(own.map(|&param| Parameter { passing: Passing::Direct, ..param }))
+        .chain(own.map(|&param| Parameter { extension: param.extension, ..param.ty.into() }))
         .chain(pointer(signature.fixed.is_some()))
 }
 

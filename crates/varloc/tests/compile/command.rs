@@ -205,7 +205,7 @@ fn bad_usage_has_status_2() {
         ("x.ll --dwarf-version 3", "possible values: 4, 5"),
         ("x.ll --target x86_64-linux-gnu", "wasm32"),
         ("x.ll --target aarch64-apple-darwin", "ELF"),
-        ("x.ll --stop-after nothing", "its stages are input, simplify-flow,"),
+        ("x.ll --stop-after nothing", "its stages are input, "),
         ("x.ll --stop-after select --emit obj", "only emit mir"),
         ("x.ll --run-pass reg-stackify", "stage `select` or later"),
         ("x.ll --stop-after input --print-after select", "will not run"),

@@ -42,7 +42,7 @@ fn headers() {
     assert_refused("; comment\n^target wasm32", "expected `mir 1`");
     assert_refused("mir ^2\ntarget wasm32", "up to version 1");
     assert_refused("mir 1\ntarget ^x86", "one of `wasm32`, `aarch64`");
-    assert_refused("mir 1\ntarget wasm32\nstage ^late", "one of `input`, `simplify-flow`");
+    assert_refused("mir 1\ntarget wasm32\nstage ^late", "one of `input`, `");
 }
 
 #[test]
@@ -201,4 +201,28 @@ fn what_passes_leave_true() {
             ("^%x: i32 = load i24 %a | return", "holds what it loads"),
         ],
     );
+}
+
+#[test]
+fn facts() {
+    assert_code_refused(
+        "input",
+        &[
+            ("^%b: i32 = xor nsw %a, 1 | return", "cannot have these flags"),
+            ("^%b: i32 = add nnan %a, 1 | return", "cannot have these flags"),
+            ("^%b: i32 = add noalias=[(0, 0)] %a, 1 | return", "accesses no memory"),
+            ("^%b: i32 = add assignment=0 %a, 1 | return", "cannot be part of an assignment"),
+            ("^%b: i32 = load i32 has-array %a | return", "only an `alloca`"),
+            ("^%b: i32 = load i32 release %a | return", "cannot have this ordering"),
+            ("^fence monotonic | return", "cannot have this ordering"),
+            ("%b: i32 = load i32 tbaa=^0 %a | return", "an earlier `tbaa` line"),
+            ("^#declare !v at %a assignment=0 | return", "only an `#assign`"),
+        ],
+    );
+    assert_code_refused("drop-lifetimes", &[("^lifetime-end %a | return", "leaves no such")]);
+    assert_items_refused(&[
+        ("tbaa 0 \"int\" members=[(0, ^0)]", "an earlier `tbaa` line"),
+        ("tbaa ^1 \"int\"", "expected `0`"),
+        ("function ^@f (f32 noalias)", "an f32 is no pointer"),
+    ]);
 }

@@ -140,7 +140,7 @@ pub fn lower(
             let assignment =
                 subject.assignment(&run, module.architecture.pointer(), &mut function.values);
             let kind = if is_declared { RecordKind::Declare } else { RecordKind::Assign };
-            function.blocks[block].records.push(Record { after, kind: kind(assignment) });
+            function.blocks[block].records.push(Record::new(after, kind(assignment)));
             changed.insert(block);
         }
     }

@@ -220,7 +220,7 @@ pub fn move_records_past_invokes(function: &mut Function) {
             .iter()
             .filter_map(Record::assignment)
             .map(|assignment| RecordKind::Assign(Assignment { description: None, ..*assignment }));
-        let at_start = |kind| Record { after: 0, kind };
+        let at_start = |kind| Record::new(0, kind);
         function.blocks[pad].records.splice(..0, lost.map(at_start));
         if returned != pad {
             let moved = later.into_iter().map(|record| at_start(record.kind));

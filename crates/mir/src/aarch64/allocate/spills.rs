@@ -156,7 +156,7 @@ impl Spills {
             let number = pool.take(&span, pool.count() >= FREE_SLOTS && !facts.returns_twice);
             if number as usize == made.len() {
                 let (size, align, kind) = (ty.bytes(), Align::of(ty), SlotKind::Spill);
-                made.push(function.frame.slots.push(SlotData { size, align, offset: None, kind }));
+                made.push(function.frame.slots.push(SlotData::new(size, align, kind)));
             }
             slots[index] = made[number as usize];
         }

@@ -36,7 +36,7 @@ impl Selector<'_> {
             (Extension::Sign, Access::W, Size::X) => Access::SignedWToX,
             _ => unsigned,
         };
-        let is_atomic = ordering == Ordering::Atomic;
+        let is_atomic = ordering.synchronises();
         if is_atomic && access == unsigned && !access.is_float() {
             let address = self.register(address);
             return self.define(
@@ -59,7 +59,7 @@ impl Selector<'_> {
         ordering: Ordering,
     ) {
         let (source, access) = self.stored(value, access);
-        let is_atomic = ordering == Ordering::Atomic;
+        let is_atomic = ordering.synchronises();
         if is_atomic && !access.is_float() {
             let args = [source, self.register(address)];
             return self.perform(Op::Ordered { op: OrderedOp::StoreRelease, access }, &args);

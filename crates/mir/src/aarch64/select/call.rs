@@ -146,8 +146,7 @@ impl Selector<'_> {
 
     fn outgoing_area(&mut self, size: u32) -> Slot {
         let slots = &mut self.function.frame.slots;
-        let empty =
-            SlotData { size: 0, align: Align::STACK, offset: None, kind: SlotKind::Outgoing };
+        let empty = SlotData::new(0, Align::STACK, SlotKind::Outgoing);
         let area = *self.outgoing.get_or_insert_with(|| slots.push(empty));
         slots[area].size = slots[area].size.max(size);
         area

@@ -54,7 +54,10 @@ impl Selector<'_> {
     /// A slot in the caller's frame, `offset` bytes above the stack pointer at the call.
     pub(super) fn incoming_slot(&mut self, offset: i32, size: u32, kind: SlotKind) -> Slot {
         let align = Align::STACK.at_offset(offset as u64);
-        self.function.frame.slots.push(SlotData { size, align, offset: Some(offset), kind })
+        self.function
+            .frame
+            .slots
+            .push(SlotData { offset: Some(offset), ..SlotData::new(size, align, kind) })
     }
 
     /// Defines `value` as a copy of a parameter on the stack, and gives that parameter.

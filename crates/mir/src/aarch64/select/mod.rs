@@ -147,13 +147,13 @@ impl Selector<'_> {
             Generic::Store { memory, ordering, .. } => {
                 self.store(inst.arg(0), inst.arg(1), single_access(memory)?, ordering);
             }
-            Generic::AtomicUpdate { op, memory } => {
+            Generic::AtomicUpdate { op, memory, .. } => {
                 self.direct(Op::AtomicUpdate { op, access: single_access(memory)? }, inst);
             }
-            Generic::CompareExchange { memory } => {
+            Generic::CompareExchange { memory, .. } => {
                 self.direct(Op::CompareExchange { access: single_access(memory)? }, inst);
             }
-            Generic::Fence => self.perform(Op::Barrier, &[]),
+            Generic::Fence { .. } => self.perform(Op::Barrier, &[]),
             Generic::StackAllocate { align } => self.direct(Op::StackAllocate { align }, inst),
             Generic::StackSave => self.read_register(inst.result(), Register::SP),
             Generic::StackRestore => self.direct(Op::StackRestore, inst),
@@ -183,7 +183,10 @@ impl Selector<'_> {
             | Generic::Rethrow
             | Generic::MemorySize
             | Generic::MemoryGrow => return Err(Error::invalid("an operation that only wasm has")),
-            Generic::MemoryCopy { .. } | Generic::MemoryFill { .. } | Generic::Switch => {
+            Generic::MemoryCopy { .. }
+            | Generic::MemoryFill { .. }
+            | Generic::Lifetime { .. }
+            | Generic::Switch => {
                 return Err(Error::invalid("an operation that legalising should have replaced"));
             }
         }

@@ -35,10 +35,9 @@ pub fn legal_signature(signature: Signature, architecture: Architecture) -> Sign
                 other => other,
             };
             legal.extend((0..count).map(|limb| Parameter {
-                ty,
-                extension: Extension::None,
                 passing: if limb == 0 { first } else { Passing::Direct },
                 offset: param.offset + 8 * limb,
+                ..ty.into()
             }));
         }
         legal
@@ -47,6 +46,7 @@ pub fn legal_signature(signature: Signature, architecture: Architecture) -> Sign
         fixed: signature.fixed.map(|fixed| limbs(&signature.params[..fixed as usize])),
         params: legalise(signature.params),
         results: legalise(signature.results),
+        ..signature
     }
 }
 

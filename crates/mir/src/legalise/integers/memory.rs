@@ -21,7 +21,7 @@ fn is_single(memory: Type) -> bool {
 }
 
 fn check_indivisible(memory: Type, ordering: Ordering) -> Result<()> {
-    if ordering == Ordering::Atomic && !(memory.bytes() <= 8 && memory.bytes().is_power_of_two()) {
+    if ordering.is_atomic() && !(memory.bytes() <= 8 && memory.bytes().is_power_of_two()) {
         return Err(Error::unsupported(format!("an atomic access of {} bytes", memory.bytes())));
     }
     Ok(())
@@ -90,7 +90,7 @@ impl Legaliser<'_> {
     }
 
     pub(super) fn atomic(&mut self, inst: &Inst) -> Result<()> {
-        check_indivisible(self.b.ty(inst.result()), Ordering::Atomic)?;
+        check_indivisible(self.b.ty(inst.result()), Ordering::SeqCst)?;
         let args: Vec<Value> =
             inst.arg_values().map(|arg| self.extend_narrow(arg, Extension::Zero)).collect();
         let results = self.allocate(inst.result(), Extension::Zero);

@@ -21,15 +21,14 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 }
 
 fn assumes_threads(_: &Values, inst: &Inst) -> bool {
-    matches!(
-        inst.op,
-        Op::Load { ordering: Ordering::Atomic, .. }
-            | Op::Store { ordering: Ordering::Atomic, .. }
-            | Op::AtomicUpdate { .. }
-            | Op::CompareExchange { .. }
-            | Op::Fence
-            | Op::ThreadLocalAddress { .. }
-    )
+    match inst.op {
+        Op::Load { ordering, .. } | Op::Store { ordering, .. } => ordering.is_atomic(),
+        Op::AtomicUpdate { .. }
+        | Op::CompareExchange { .. }
+        | Op::Fence { .. }
+        | Op::ThreadLocalAddress { .. } => true,
+        _ => false,
+    }
 }
 
 fn lower(b: &mut Builder<'_>, inst: &Inst) -> Option<Value> {
@@ -40,7 +39,7 @@ fn lower(b: &mut Builder<'_>, inst: &Inst) -> Option<Value> {
             b.push(inst.clone().with_op(op));
             None
         }
-        &mut Op::AtomicUpdate { op, memory } => Some(update(b, inst, memory, |b, old| {
+        &mut Op::AtomicUpdate { op, memory, .. } => Some(update(b, inst, memory, |b, old| {
             let op = match op {
                 AtomicOp::Exchange => return inst.arg(1),
                 AtomicOp::Add => BinaryOp::Add,
@@ -51,7 +50,7 @@ fn lower(b: &mut Builder<'_>, inst: &Inst) -> Option<Value> {
             };
             b.binary(op, old, inst.arg(1))
         })),
-        &mut Op::CompareExchange { memory } => Some(update(b, inst, memory, |b, old| {
+        &mut Op::CompareExchange { memory, .. } => Some(update(b, inst, memory, |b, old| {
             let is_expected = b.compare(Comparison::Eq, old, inst.arg(1));
             b.select(is_expected, inst.arg(2), old)
         })),

@@ -1,0 +1,37 @@
+//! Which facts and which atomic orderings each generic operation can have.
+
+use crate::Result;
+use crate::generic::{AtomicOrdering, Function, Inst, Op, Ordering};
+use crate::ir::{Content, Flags};
+
+pub fn verify(function: &Function, inst: &Inst) -> Result<()> {
+    let facts = function.facts.of(inst);
+    let is_float = inst.result_values().any(|result| function.values.ty(result).is_float());
+    let allowed =
+        inst.op.possible_flags() | if is_float { Flags::FAST_MATH } else { Flags::empty() };
+    require!(allowed.contains(facts.flags), "this operation cannot have these flags");
+
+    let is_alloca = matches!(inst.op, Op::StackAllocate { .. });
+    require!(is_alloca || facts.content == Content::Other, "only an `alloca` has a content");
+    let has_aliasing =
+        facts.tag.is_some() || facts.scopes.is_some() || facts.disjoint_scopes.is_some();
+    require!(!has_aliasing || inst.op.accesses_memory(), "this operation accesses no memory");
+    require!(
+        facts.assignment.is_none() || is_alloca || inst.op.accesses_memory(),
+        "this operation cannot be part of an assignment"
+    );
+    require!(has_possible_ordering(inst.op), "this operation cannot have this ordering");
+    Ok(())
+}
+
+fn has_possible_ordering(op: Op) -> bool {
+    match op {
+        Op::Load { ordering, .. } => ordering != Ordering::Release,
+        Op::Store { ordering, .. } => ordering != Ordering::Acquire,
+        Op::CompareExchange { failure, .. } => {
+            !matches!(failure, AtomicOrdering::Release | AtomicOrdering::AcquireRelease)
+        }
+        Op::Fence { ordering, .. } => ordering != AtomicOrdering::Monotonic,
+        _ => true,
+    }
+}
