@@ -6,6 +6,9 @@
 use super::text::{Node, Text};
 use crate::Target;
 
+/// The most variables that join with no phi. Tracking takes a step for each of them on each edge.
+const MOST_UNUSED: usize = 100;
+
 /// Variables, each with the value that it has now.
 #[derive(Clone)]
 struct Locals {
@@ -162,7 +165,7 @@ pub(super) fn state_machine(text: &mut Text, size: usize) {
 
 /// Only `-Og` joins the variables. Each value outlives its variable in a second one.
 pub(super) fn checks(text: &mut Text, size: usize) {
-    let [mut locals, mut previous] = [(); 2].map(|()| Locals::new(text, size / 5));
+    let [mut locals, mut previous] = [(); 2].map(|()| Locals::new(text, MOST_UNUSED.min(size / 5)));
     start_steps(text);
     for step in 0..size {
         previous.set(text, step, locals.get(step).into());
@@ -193,7 +196,7 @@ pub(super) fn clean_up(text: &mut Text, size: usize) {
 
 /// Only `-Og` joins the variables, at each rung.
 pub(super) fn ladder(text: &mut Text, size: usize) {
-    let mut locals = Locals::new(text, size);
+    let mut locals = Locals::new(text, MOST_UNUSED.min(size));
     start_steps(text);
     for step in 0..size {
         locals.step(text, step);

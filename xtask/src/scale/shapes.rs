@@ -42,11 +42,11 @@ pub enum Shape {
     Setjmp,
     /// 1,000 states that lead to each other at random, with 500 variables.
     StateMachine,
-    /// 2,000 checks that jump to one exit, which uses none of 800 variables.
+    /// 5,000 checks that jump to one exit, which uses none of 200 variables.
     Checks,
     /// 1,000 checks that jump to one clean-up, which uses a variable for each.
     CleanUp,
-    /// 1,000 checks that each jump to their own rung of a clean-up.
+    /// 5,000 checks that each jump to their own rung of a clean-up, with 100 variables.
     Ladder,
     /// 1,000 calls that unwind to one pad, which uses 500 variables.
     Invokes,
@@ -80,9 +80,9 @@ impl Shape {
             Self::ComputedGoto => (joins::computed_goto, 1_200),
             Self::Setjmp => (joins::setjmp, 1_200),
             Self::StateMachine => (joins::state_machine, 1_000),
-            Self::Checks => (joins::checks, 2_000),
+            Self::Checks => (joins::checks, 5_000),
             Self::CleanUp => (joins::clean_up, 1_000),
-            Self::Ladder => (joins::ladder, 1_000),
+            Self::Ladder => (joins::ladder, 5_000),
             Self::Invokes => (joins::invokes, 1_000),
         };
         let mut text = Text::new(target);
@@ -313,6 +313,8 @@ fn irreducible(text: &mut Text, size: usize) {
             block + 1,
             cases.collect::<String>()
         ));
+        // Each case is a branch.
+        text.instructions += targets.len() - 1;
     }
     text.inst(format!("ret i32 %a{size}"));
 }

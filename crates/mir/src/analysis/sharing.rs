@@ -82,14 +82,15 @@ impl<'a> Webs<'a> {
         function: &Function<Op>,
         stay_alone: impl Fn(Value) -> bool,
     ) {
-        self.coalesce_repeated(function, &stay_alone);
+        self.coalesce_crowded(function, &stay_alone);
         let pairs = passed(function).filter(|&(param, arg)| !stay_alone(param) && !stay_alone(arg));
         pairs.for_each(|(param, arg)| self.coalesce(param, arg));
     }
 
-    /// In a [crowded](is_crowded) function, gives the first claim to the arguments that are passed
-    /// most often. One that lost its web to another would be copied on each of its edges.
-    pub fn coalesce_repeated<Op>(
+    /// In a [crowded](is_crowded) function, gives the first claims to the pairs whose loss would cost
+    /// a copy on many edges. Parameters that are passed to each other come first, since two webs of
+    /// those that grew apart would meet on many edges. Then come the pairs that are repeated most.
+    pub fn coalesce_crowded<Op>(
         &mut self,
         function: &Function<Op>,
         stay_alone: impl Fn(Value) -> bool,
@@ -97,17 +98,21 @@ impl<'a> Webs<'a> {
         if !is_crowded(function) {
             return;
         }
-        let (mut counts, mut pairs) = (function.value_map::<u32>(), Vec::new());
-        let mut latest = function.value_map::<Option<Value>>();
-        for (param, arg) in passed(function) {
-            counts[arg] += 1;
-            pairs.extend((latest[param].replace(arg) != Some(arg)).then_some((param, arg)));
+        let mut is_param = function.value_map::<bool>();
+        let params = function.layout[1..].iter().flat_map(|&block| &function.blocks[block].params);
+        params.for_each(|param| is_param[param.value] = true);
+        // Each pair is counted where it first appears.
+        let (mut pairs, mut indices) = (Vec::new(), FxHashMap::default());
+        for pair in passed(function) {
+            let index = *indices.entry(pair).or_insert(pairs.len());
+            pairs.resize(pairs.len().max(index + 1), (pair, 0));
+            pairs[index].1 += 1;
         }
-        pairs.retain(|&(param, arg)| {
-            counts[arg] >= REPEATED && !stay_alone(param) && !stay_alone(arg)
+        pairs.retain(|&((param, arg), count)| {
+            (is_param[arg] || count >= REPEATED) && !stay_alone(param) && !stay_alone(arg)
         });
-        pairs.sort_by_key(|&(_, arg)| Reverse(counts[arg]));
-        pairs.into_iter().for_each(|(param, arg)| self.coalesce(param, arg));
+        pairs.sort_by_key(|&((_, arg), count)| Reverse((is_param[arg], count)));
+        pairs.into_iter().for_each(|((param, arg), _)| self.coalesce(param, arg));
     }
 }
 

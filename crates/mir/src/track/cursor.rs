@@ -23,6 +23,9 @@ type Cell = u32;
 
 const FIRST_SLOT: Cell = u64::BITS;
 
+/// The most places that a name takes from another on an edge. Hundreds of locals may hold a zero.
+const MAX_TAKEN: usize = 32;
+
 #[derive(Clone, Copy)]
 struct Cells {
     first_local: Cell,
@@ -210,7 +213,8 @@ impl Cursor {
                 let set = sets.filter(after.get(forest, cell), |other| other != name);
                 after.set(forest, cell, set);
             }
-            for &cell in argument.map_or(&[][..], |argument| &holders[argument.index()]) {
+            let taken = argument.map_or(&[][..], |argument| &holders[argument.index()]);
+            for &cell in taken.iter().take(MAX_TAKEN) {
                 let set = sets.with(after.get(forest, cell), name);
                 after.set(forest, cell, set);
             }

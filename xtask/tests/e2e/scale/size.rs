@@ -13,9 +13,9 @@ const SHAPES: [(Shape, usize); 9] = [
     (Shape::ComputedGoto, 2),
     (Shape::Setjmp, 5),
     (Shape::StateMachine, 4),
-    (Shape::Checks, 10),
+    (Shape::Checks, 4),
     (Shape::CleanUp, 7),
-    (Shape::Ladder, 10),
+    (Shape::Ladder, 2),
     (Shape::Invokes, 6),
 ];
 

@@ -117,7 +117,7 @@ impl<'a> Facts<'a> {
     fn coalesce(&mut self, function: &Function, webs: &mut Webs, second_returns: &Lifetime) {
         let lifetimes = &self.lifetimes.values;
         let stay_alone = |value: Value| lifetimes[value].overlaps(second_returns);
-        webs.coalesce_repeated(function, stay_alone);
+        webs.coalesce_crowded(function, stay_alone);
         let mut edges = Vec::new();
         for &block in function.layout.iter().rev() {
             for edge in function.blocks[block].edges.iter().filter(|edge| !edge.args.is_empty()) {
