@@ -3,8 +3,8 @@
 //! The tests use its mutator too. This crate is internal: it offers outsiders no API.
 
 use fastrand::Rng;
-use varloc::report::Report;
 use varloc::{Debugger, DwarfVersion, Language, Level, Options, Target, WasmEh};
+use varloc_inspect::report::Report;
 
 /// The numbers at which sizes and counts go wrong.
 const NUMBERS: [&str; 14] = [

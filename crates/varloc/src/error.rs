@@ -2,10 +2,9 @@
 
 use std::fmt;
 
+use varloc_inspect::printable;
 use varloc_mir::ir::{Module, Symbol};
 use varloc_mir::text::TextError;
-
-use crate::terminal::printable;
 
 /// A failure, with its place where that is known.
 ///

@@ -22,20 +22,12 @@
 //! Functions are compiled in parallel, on the current [rayon] pool. The output, and the choice of
 //! error when there are several, do not depend on the number of threads.
 
-mod binary;
 mod driver;
 mod error;
 mod message;
 mod options;
 mod output;
 mod plan;
-mod terminal;
-
-// These serve the command and the fuzzers. They are no part of the API, and may change in any release.
-#[doc(hidden)]
-pub mod explain;
-#[doc(hidden)]
-pub mod report;
 
 pub use error::{Error, ErrorKind, Place};
 pub use message::Message;
@@ -54,6 +46,18 @@ pub fn compile_with_log(
     mut log: impl FnMut(Message<'_>),
 ) -> Result<Vec<u8>, Error> {
     driver::compile(input, options, None, &mut log)
+}
+
+/// As [`compile_with_log`], and has tracking answer `inquiry`. This serves `varloc explain`. It is no
+/// part of the API, and may change in any release.
+#[doc(hidden)]
+pub fn compile_with_inquiry(
+    input: &[u8],
+    options: &Options,
+    inquiry: &varloc_mir::track::Inquiry,
+    mut log: impl FnMut(Message<'_>),
+) -> Result<Vec<u8>, Error> {
+    driver::compile(input, options, Some(inquiry), &mut log)
 }
 
 /// The target of a triple such as `wasm32-wasi` or `aarch64-linux-gnu`, or of its first part alone.

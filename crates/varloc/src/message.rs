@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::terminal::printable;
+use varloc_inspect::printable;
 
 /// What [`compile_with_log`](crate::compile_with_log) hands over. It prints as text for people, with
 /// no line feed at its end.

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
-use varloc::explain::{self, Question};
+use varloc::{Level, Message, Options};
+use varloc_inspect::explain::{self, Compilation, Question};
+use varloc_mir::track::Inquiry;
 
 use super::compile::{Generation, blame};
 use super::{files, threads};
@@ -45,11 +47,27 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let read_source = &|directory: &Path, file: &Path| read_source(path, directory, file);
     let question = Question { function, variables: variable, read_source };
     let options = generation.options(path);
-    match threads::run(None, || explain::explain(&input, &options, &question)) {
-        Ok(page) => files::print(&page),
-        Err(explain::Error::Compile(error)) => Err(blame(&name, &error)),
-        Err(error) => Err(anyhow!("{name}: {error}")),
-    }
+    let compilation = threads::run(None, || compile(&input, &options, function));
+    let compilation = compilation.map_err(|error| blame(&name, &error))?;
+    let page = explain::explain(compilation, &question);
+    files::print(&page.map_err(|error| anyhow!("{name}: {error}"))?)
+}
+
+/// Compiles the whole module as usual, and asks tracking about `function` on the way.
+fn compile(input: &[u8], options: &Options, function: &str) -> Result<Compilation, varloc::Error> {
+    let inquiry = Inquiry::new(function);
+    let mut untracked = Vec::new();
+    let object = varloc::compile_with_inquiry(input, options, &inquiry, |message| {
+        if let Message::Untracked(symbol) = message {
+            untracked.push(symbol.to_owned());
+        }
+    })?;
+    let level = match options.level {
+        Level::Fast => "-O0",
+        Level::Debuggable => "-Og",
+        _ => "-O2",
+    };
+    Ok(Compilation { object, level, accounts: inquiry.accounts(), untracked })
 }
 
 /// Looks where the front end found a file, then in the current folder, and then beside the input.

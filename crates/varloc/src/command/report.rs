@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
-use varloc::report::Report;
+use varloc_inspect::report::Report;
 
 use super::{Misuse, files};
 
