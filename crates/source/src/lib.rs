@@ -17,7 +17,10 @@
 //! Later versions will add fields and variants. Start each struct from its `new`, or else end it
 //! with `..Default::default()`.
 
+mod declared;
 mod expression;
+mod ids;
+mod non_exhaustive;
 mod operators;
 mod scope;
 mod types;
@@ -27,24 +30,17 @@ use cranelift_entity::PrimaryMap;
 
 /// The crate of [`PrimaryMap`], and of the trait that turns an id into a number.
 pub use cranelift_entity as entity;
+pub use declared::{Declared, Parent};
 pub use expression::{Expression, Fragment, Operation, Yield};
+pub use ids::{FileId, GlobalId, LabelId, ScopeId, SiteId, TypeId, VariableId};
+pub use non_exhaustive::NonExhaustive;
 pub use operators::{BinaryOp, Comparison};
-pub use scope::{
-    Declared, File, FileId, Import, Imported, Parent, Scope, ScopeId, ScopeKind, Site, SiteId,
-    Subprogram, Unit,
-};
+pub use scope::{File, Import, Imported, Scope, ScopeKind, Site, Subprogram, Unit};
 pub use types::{
     Access, Bound, Dimension, Enumerator, Keyword, Member, MemberKind, Modifier, Record,
-    RefQualifier, TemplateArgument, TemplateParameter, Type, TypeId, TypeKind, Variant,
-    VariantPart,
+    RefQualifier, TemplateArgument, TemplateParameter, Type, TypeKind, Variant, VariantPart,
 };
-pub use variable::{Global, GlobalId, GlobalPart, Instance, Label, LabelId, Variable, VariableId};
-
-/// The type of a field that stands for those to come. Unlike `#[non_exhaustive]`, it leaves a struct
-/// literal possible, as long as that ends with `..Default::default()`.
-#[doc(hidden)]
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct NonExhaustive(());
+pub use variable::{Global, GlobalPart, Instance, Label, Variable};
 
 /// The source-level description of one module.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -1,13 +1,8 @@
 //! Files, and the nested scopes that hold declarations and code.
 
-use cranelift_entity::entity_impl;
-
-use crate::{Access, GlobalId, NonExhaustive, TemplateParameter, TypeId};
-
-/// A [`File`] of a program.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct FileId(u32);
-entity_impl!(FileId, "file");
+use crate::{
+    Access, Declared, GlobalId, NonExhaustive, Parent, ScopeId, SiteId, TemplateParameter, TypeId,
+};
 
 /// A source file.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,59 +16,6 @@ pub struct File {
     #[doc(hidden)]
     pub _non_exhaustive: NonExhaustive,
 }
-
-/// Where something is declared.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Declared {
-    /// The file, if known.
-    pub file: Option<FileId>,
-    /// The line from 1, or 0 if unknown.
-    pub line: u32,
-}
-
-impl Declared {
-    /// A line of a file.
-    pub fn new(file: Option<FileId>, line: u32) -> Self {
-        Declared { file, line }
-    }
-}
-
-/// What a declaration is nested in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Parent {
-    /// A unit, namespace, function or block.
-    Scope(ScopeId),
-    /// A structure, class, union or enumeration.
-    Type(TypeId),
-}
-
-impl Parent {
-    /// The parent, if it is a scope.
-    pub fn scope(self) -> Option<ScopeId> {
-        match self {
-            Parent::Scope(scope) => Some(scope),
-            Parent::Type(_) => None,
-        }
-    }
-}
-
-impl From<ScopeId> for Parent {
-    fn from(scope: ScopeId) -> Self {
-        Parent::Scope(scope)
-    }
-}
-
-impl From<TypeId> for Parent {
-    fn from(ty: TypeId) -> Self {
-        Parent::Type(ty)
-    }
-}
-
-/// A [`Scope`] of a program.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ScopeId(u32);
-entity_impl!(ScopeId, "scope");
 
 /// A region of the source that declarations belong to. No scope may be its own ancestor.
 #[derive(Clone, Debug, PartialEq)]
@@ -172,11 +114,6 @@ pub struct Subprogram {
     #[doc(hidden)]
     pub _non_exhaustive: NonExhaustive,
 }
-
-/// A [`Site`] of a program.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct SiteId(u32);
-entity_impl!(SiteId, "site");
 
 /// The source of an instruction: a line and column, in a scope, in one inlined copy of a function.
 ///

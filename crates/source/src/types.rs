@@ -1,13 +1,6 @@
 //! The types of the source language.
 
-use cranelift_entity::entity_impl;
-
-use crate::{Declared, NonExhaustive, Parent, ScopeId, VariableId};
-
-/// A [`Type`] of a program. Where one is optional, none means `void`.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TypeId(u32);
-entity_impl!(TypeId, "type");
+use crate::{Declared, NonExhaustive, Parent, ScopeId, TypeId, VariableId};
 
 /// A type.
 #[derive(Clone, Debug, Default, PartialEq)]

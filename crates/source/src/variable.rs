@@ -1,16 +1,9 @@
 //! Variables and labels.
 
-use cranelift_entity::entity_impl;
-
 use crate::{
-    Declared, Expression, Fragment, NonExhaustive, Parent, ScopeId, SiteId, TemplateParameter,
-    TypeId,
+    Declared, Expression, Fragment, GlobalId, NonExhaustive, Parent, ScopeId, SiteId,
+    TemplateParameter, TypeId,
 };
-
-/// A [`Variable`] of a program.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct VariableId(u32);
-entity_impl!(VariableId, "var");
 
 /// A parameter or a local variable. Within a scope, variables are listed in the order of their ids.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -34,11 +27,6 @@ pub struct Variable {
     #[doc(hidden)]
     pub _non_exhaustive: NonExhaustive,
 }
-
-/// A [`Label`] of a program.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct LabelId(u32);
-entity_impl!(LabelId, "label");
 
 /// A named statement.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -67,11 +55,6 @@ impl<Id> From<Id> for Instance<Id> {
         Instance { id, inlined_at: None }
     }
 }
-
-/// A [`Global`] of a program.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct GlobalId(u32);
-entity_impl!(GlobalId, "global");
 
 /// A variable with static storage.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
