@@ -32,5 +32,6 @@ mod toolkit;
 pub use jobs::report;
 pub use toolkit::{
     Build, Command, Debugger, Level, Output, Running, Rust, STRICT, Target, WasmEh, code_bytes,
-    debug_sections, files_ending_in, fixture, project, require_in_order, target_lines, zig,
+    debug_sections, files_ending_in, files_under, fixture, project, require_in_order, target_lines,
+    zig,
 };

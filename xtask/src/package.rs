@@ -46,7 +46,7 @@ fn unpack(folder: &Path) -> Result<Vec<String>> {
         fs::remove_dir_all(&made)?;
     }
     cargo("package")
-        .args(["--workspace", "--exclude=xtask", "--exclude=varloc-fuzz"])
+        .args(["--workspace", "--exclude=xtask", "--exclude=varloc-fuzz", "--exclude=varloc-tests"])
         .args(["--allow-dirty", "--no-verify", "--exclude-lockfile"])
         .run_aloud()?;
     fs::create_dir_all(folder)?;

@@ -20,7 +20,7 @@ pub fn files_ending_in(dir: &Path, extension: &str) -> Result<Vec<PathBuf>> {
 }
 
 /// The files in a folder and in all below it.
-pub(crate) fn files_under(dir: &Path) -> Result<Vec<PathBuf>> {
+pub fn files_under(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in entries(dir)? {
         if path.is_dir() { files.extend(files_under(&path)?) } else { files.push(path) }
