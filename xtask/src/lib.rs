@@ -28,6 +28,7 @@ mod jobs;
 pub mod package;
 pub mod scale;
 mod toolkit;
+pub mod walk;
 
 pub use jobs::report;
 pub use toolkit::{

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use xtask::differential::{corpus, csmith, exceptions, locations, programs};
-use xtask::{abi, bench, ci, fuzz, golden, install, package, project, scale};
+use xtask::{abi, bench, ci, fuzz, golden, install, package, project, scale, walk};
 
 /// The project's chores
 #[derive(Parser)]
@@ -36,6 +36,8 @@ enum Chore {
     Exceptions(exceptions::Options),
     /// Compare the variables of running programs with the truth
     Check(locations::Options),
+    /// Step through the cases in lldb, from `main` to its end
+    Walk(walk::Options),
     /// Make calls with random signatures between varloc's objects and clang's and GCC's
     Abi(abi::Options),
     /// Feed the readers and the pipeline damaged input, with cargo-fuzz
@@ -61,6 +63,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Csmith(options) => csmith::run(&options).map(drop),
         Chore::Exceptions(options) => exceptions::run(&options),
         Chore::Check(options) => locations::run(&options).map(drop),
+        Chore::Walk(options) => walk::run(&options),
         Chore::Abi(options) => abi::run(&options),
         Chore::Fuzz(options) => fuzz::run(&options),
         Chore::Package => package::run(),

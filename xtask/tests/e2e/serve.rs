@@ -1,5 +1,8 @@
 //! Real lldb debugs modules through `varloc-debug serve`, and other clients can't make it panic.
 
+mod expressions;
+mod stepping;
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
@@ -7,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use xtask::{Build, Command, Debugger, Output, Target, fixture, require_in_order};
+use xtask::{Build, Command, Output, Target, fixture, require_in_order};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -21,8 +24,18 @@ fn module(test: &str, file: &str, args: &[&str]) -> Result<(Build, PathBuf)> {
 
 /// Runs each command, and requires that its output has these texts, in order.
 fn converse(build: &Build, module: &Path, script: &[(&str, &[&str])]) -> Result<String> {
+    converse_with(build, module, &[], script)
+}
+
+/// The same, with more arguments for `serve`.
+fn converse_with(
+    build: &Build,
+    module: &Path,
+    args: &[&str],
+    script: &[(&str, &[&str])],
+) -> Result<String> {
     let commands: Vec<&str> = script.iter().map(|&(command, _)| command).collect();
-    let transcript = build.debug(Debugger::Lldb, module, &commands)?;
+    let transcript = build.step(&build.serve(module, &commands)?.args(args))?;
     // The first prompt is that of `process connect`.
     let replies: Vec<&str> = transcript.split("(lldb) ").skip(2).collect();
     ensure!(replies.len() == script.len(), "lldb ended early\n{transcript}");

@@ -20,12 +20,12 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, ensure};
-use gimli::write::{EndianVec, Writer};
-use gimli::{AttributeValue, DwOp, EndianSlice, LittleEndian, LocationListsOffset, SectionId};
+use anyhow::Result;
+use gimli::write::Writer;
+use gimli::{AttributeValue, DwOp, LittleEndian, LocationListsOffset, SectionId};
 
 use super::recursion::{self, MAX_MODULE_BYTES};
-use crate::image::Image;
+use super::sections::{Bytes, Reader, Sections, Unit};
 use crate::machine::wasm::code::Calls;
 
 /// The pc that every caller is said to have, beyond the last copy of the module.
@@ -45,65 +45,35 @@ pub const MISSING_REGISTER: usize = 1;
 /// That register's name.
 pub const MISSING_REGISTER_NAME: &str = "for this variable";
 
-type Reader<'a> = EndianSlice<'a, LittleEndian>;
-type Bytes = EndianVec<LittleEndian>;
-
 /// A range of code, and the expression that holds in it.
 type Entry<'a> = (Range<u64>, &'a [u8]);
 
-/// The module's file with the added entries. Nothing that was in it has moved.
-pub fn adapt(image: &Image, calls: &Calls) -> Result<Vec<u8>> {
-    let section = |id: SectionId| image.section(id.name()).1;
-    let dwarf = gimli::Dwarf::load(|id| anyhow::Ok(Reader::new(section(id), LittleEndian)))?;
-    let mut info = copy(section(SectionId::DebugInfo))?;
-    let mut old_lists = copy(section(SectionId::DebugLoc))?;
-    let mut new_lists = copy(section(SectionId::DebugLocLists))?;
+/// Adds the entries to a unit's lists.
+pub fn adapt(sections: &mut Sections<'_>, unit: Unit<'_, '_>, calls: &Calls) -> Result<()> {
+    let version = unit.encoding().version;
+    for (position, value) in list_attributes(unit)? {
+        let Some(offset) = unit.attr_locations_offset(value)? else { continue };
+        let mut entries = read_list(unit, offset)?;
+        let at_calls = entries.iter().filter(|(range, _)| calls.any_end_in(range));
+        let Some(switch) = switch(at_calls)? else { continue };
+        entries.push((BEYOND_CODE, switch.slice()));
 
-    let mut headers = dwarf.units();
-    while let Some(header) = headers.next()? {
-        let unit = dwarf.unit(header)?;
-        let unit = unit.unit_ref(&dwarf);
-        let encoding = unit.encoding();
-        ensure!(
-            encoding.address_size == 4 && encoding.format == gimli::Format::Dwarf32,
-            "the DWARF is not 32-bit"
-        );
-        let lists = if encoding.version < 5 { &mut old_lists } else { &mut new_lists };
-        for (position, value) in list_attributes(unit)? {
-            let Some(offset) = unit.attr_locations_offset(value)? else { continue };
-            let mut entries = read_list(unit, offset)?;
-            let at_calls = entries.iter().filter(|(range, _)| calls.any_end_in(range));
-            let Some(switch) = switch(at_calls)? else { continue };
-            entries.push((BEYOND_CODE, switch.slice()));
-
-            let offset = lists.len() as u64;
-            write_list(lists, &entries, encoding.version)?;
-            if let AttributeValue::DebugLocListsIndex(index) = value {
-                let table = unit.loclists_base.0;
-                lists.write_udata_at(table + 4 * index.0, offset - table as u64, 4)?;
-            } else {
-                info.write_udata_at(position, offset, 4)?;
-            }
+        let section = if version < 5 { SectionId::DebugLoc } else { SectionId::DebugLocLists };
+        let lists = sections.edit(section)?;
+        let offset = lists.len() as u64;
+        write_list(lists, &entries, version)?;
+        if let AttributeValue::DebugLocListsIndex(index) = value {
+            let table = unit.loclists_base.0;
+            lists.write_udata_at(table + 4 * index.0, offset - table as u64, 4)?;
+        } else {
+            sections.edit(SectionId::DebugInfo)?.write_udata_at(position, offset, 4)?;
         }
     }
-
-    let mut module = image.bytes.clone();
-    replace_section(&mut module, image, SectionId::DebugInfo, info.slice())?;
-    replace_section(&mut module, image, SectionId::DebugLoc, old_lists.slice())?;
-    replace_section(&mut module, image, SectionId::DebugLocLists, new_lists.slice())?;
-    Ok(module)
-}
-
-fn copy(section: &[u8]) -> Result<Bytes> {
-    let mut bytes = Bytes::new(LittleEndian);
-    bytes.write(section)?;
-    Ok(bytes)
+    Ok(())
 }
 
 /// The attributes that refer to location lists, each with its position in `.debug_info`.
-fn list_attributes<'a>(
-    unit: gimli::UnitRef<'_, Reader<'a>>,
-) -> Result<Vec<(usize, AttributeValue<Reader<'a>>)>> {
+fn list_attributes<'a>(unit: Unit<'_, 'a>) -> Result<Vec<(usize, AttributeValue<Reader<'a>>)>> {
     let mut found = Vec::new();
     let mut entries = unit.entries_raw(None)?;
     while !entries.is_empty() {
@@ -121,10 +91,7 @@ fn list_attributes<'a>(
     Ok(found)
 }
 
-fn read_list<'a>(
-    unit: gimli::UnitRef<'_, Reader<'a>>,
-    offset: LocationListsOffset,
-) -> Result<Vec<Entry<'a>>> {
+fn read_list<'a>(unit: Unit<'_, 'a>, offset: LocationListsOffset) -> Result<Vec<Entry<'a>>> {
     let mut entries = Vec::new();
     let mut list = unit.locations(offset)?;
     while let Some(gimli::LocationListEntry { range, data }) = list.next()? {
@@ -200,26 +167,4 @@ fn write_branch(out: &mut Bytes, operation: DwOp) -> Result<usize> {
 fn land(out: &mut Bytes, branches: &[usize]) -> Result<()> {
     let here = out.len();
     Ok(branches.iter().try_for_each(|&end| out.write_u16_at(end - 2, (here - end) as u16))?)
-}
-
-/// Overwrites a section, or if it has grown, spoils its name and adds another at the module's end.
-fn replace_section(
-    module: &mut Vec<u8>,
-    image: &Image,
-    id: SectionId,
-    content: &[u8],
-) -> Result<()> {
-    let Some(old) = image.section_in_file(id.name()) else { return Ok(()) };
-    if old.len() == content.len() {
-        module[old].copy_from_slice(content);
-        return Ok(());
-    }
-    module[old.start - id.name().len()] = b'_';
-    let size = u32::try_from(1 + id.name().len() + content.len());
-    let mut header = Bytes::new(LittleEndian);
-    header.write_u8(0)?;
-    header.write_uleb128(size.context("the location lists are too large")?.into())?;
-    header.write_uleb128(id.name().len() as u64)?;
-    module.extend([header.slice(), id.name().as_bytes(), content].concat());
-    Ok(())
 }

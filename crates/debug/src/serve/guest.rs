@@ -28,6 +28,8 @@ pub enum Cause {
     Step,
     Breakpoint,
     Interrupt,
+    /// An exception is about to look for its handler.
+    Throw,
     /// It dies when it goes on. If the stack overflowed, even the innermost frame is a caller.
     Trap(Trap),
 }
@@ -45,6 +47,7 @@ pub struct Until {
     pub addresses: BTreeSet<u64>,
     /// Stop before any instruction. Each change of this patches the whole module.
     pub anywhere: bool,
+    pub on_throw: bool,
 }
 
 /// Looks at the stopped program, whose frames are given innermost first.
@@ -193,9 +196,10 @@ impl Control {
     /// Fails once nobody serves the program.
     fn handle(&mut self, store: &mut StoreContextMut<'_, Data>, event: &DebugEvent) -> Result<()> {
         let interrupted = self.interrupted.load(Ordering::SeqCst);
-        let trap = match event {
+        let cause = match event {
             DebugEvent::Breakpoint => None,
             DebugEvent::Trap(trap) => Some(Cause::Trap(*trap)),
+            DebugEvent::Exception(_) if self.until.on_throw => Some(Cause::Throw),
             // An epoch ends between two instructions' stops, where no location is promised.
             DebugEvent::EpochYield if interrupted => {
                 return self.arm(store, Until { anywhere: true, ..Until::default() });
@@ -211,8 +215,8 @@ impl Control {
             std::iter::successors(innermost, |frame| frame.parent(&mut *store).ok()?).collect();
         let stack: Vec<u64> =
             frames.iter().map_while(|frame| frame::pc(&mut *store, &self.image, frame)).collect();
-        let cause = match (trap, stack.first()) {
-            (Some(trap), Some(_)) => trap,
+        let cause = match (cause, stack.first()) {
+            (Some(cause), Some(_)) => cause,
             (None, Some(_)) if interrupted => Cause::Interrupt,
             (None, Some(_)) if self.until.anywhere => Cause::Step,
             (None, Some(pc)) if self.until.addresses.contains(pc) => Cause::Breakpoint,

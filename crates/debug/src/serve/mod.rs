@@ -7,13 +7,19 @@
 //! | [`session`] | takes the [`Event`]s of those two threads through `gdbstub` |
 //! | [`stub`] | answers lldb's questions |
 //! | [`process`] | the program as lldb sees it: its stack, breakpoints and steps |
-//! | [`callers`], [`recursion`], [`inlining`], [`stepping`] | each works round a fault of lldb's |
+//! | [`callers`], [`recursion`], [`inlining`], [`stepping`], [`disassembly`], [`languages`], [`enums`] | each works round a fault of lldb's |
+//! | [`sections`], [`new_unit`] | change the DWARF that lldb reads |
 
 mod callers;
+mod disassembly;
+mod enums;
 mod guest;
 mod inlining;
+mod languages;
+mod new_unit;
 mod process;
 mod recursion;
+mod sections;
 mod session;
 mod socket;
 mod stepping;

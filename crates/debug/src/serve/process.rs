@@ -10,8 +10,9 @@ use wasmtime::Trap;
 
 use super::guest::{Cause, Guest, Stop, Until};
 use super::recursion::{self, MAX_MODULE_BYTES, Position};
+use super::sections::Sections;
 use super::stepping::Respelt;
-use super::{Event, callers};
+use super::{Event, callers, disassembly, languages};
 use crate::dwarf::DebugInfo;
 use crate::image::Image;
 use crate::machine::wasm::code::{self, Calls};
@@ -26,8 +27,18 @@ pub enum Motion {
 /// What to tell the debugger.
 pub enum Report {
     Stop(Cause),
+    /// An exception has taken the program past a breakpoint that lldb was waiting for.
+    Caught,
     /// There are more copies of the module to load. lldb then goes on by itself.
     MoreCopies,
+}
+
+pub struct Breakpoint {
+    /// The stack's depth when it was set.
+    depth: usize,
+    /// The depth of the frame that was then sure to reach it, and hasn't yet. `next`, `step` and
+    /// `finish` set such breakpoints, and would wait for ever if an exception passed one by.
+    awaited_depth: Option<usize>,
 }
 
 pub struct Process {
@@ -40,14 +51,15 @@ pub struct Process {
     pub guest: Guest,
     /// The next instruction, then each caller's return address. Empty while the program runs.
     pub stack: Vec<Position>,
-    /// Each with the stack's depth when it was set.
-    pub breakpoints: BTreeMap<Position, usize>,
+    pub breakpoints: BTreeMap<Position, Breakpoint>,
     /// The last request to go on, until the session has acted on it.
     pub requested: Option<Motion>,
     /// The last that it acted on.
     motion: Option<Motion>,
     /// The cause of a stop that waits for lldb to load more copies.
     postponed: Option<Cause>,
+    /// Whether the next stop is at an exception's handler.
+    is_unwinding: bool,
     calls: Calls,
     respelt: Respelt,
 }
@@ -56,12 +68,11 @@ impl Process {
     /// Waits until the program has stopped at its first instruction.
     pub fn new(image: Arc<Image>, guest: Guest, events: &Receiver<Event>) -> Result<Process> {
         let calls = Calls::find(&image)?;
-        let adapted =
-            DebugInfo::load(&image).and_then(|info| Ok((info, callers::adapt(&image, &calls)?)));
-        let (info, mut module) = adapted.unwrap_or_else(|error| {
-            eprintln!("warning: callers' variables may be unavailable: {error:#}");
+        let (info, mut module) = adapt_dwarf(&image, &calls).unwrap_or_else(|error| {
+            eprintln!("warning: callers' variables and expressions may be unavailable: {error:#}");
             (DebugInfo::default(), image.bytes.clone())
         });
+        disassembly::adapt(&mut module, &image)?;
         let respelt = Respelt::new(&mut module, &image, &calls)?;
         ensure!(
             module.len() as u64 <= MAX_MODULE_BYTES,
@@ -84,6 +95,7 @@ impl Process {
             requested: None,
             motion: None,
             postponed: None,
+            is_unwinding: false,
             calls,
             respelt,
         })
@@ -92,6 +104,20 @@ impl Process {
     /// Whether any debugger has let the program move.
     pub fn has_moved(&self) -> bool {
         self.motion.is_some()
+    }
+
+    pub fn add_breakpoint(&mut self, at: Position) {
+        let is_awaited_by = |(frame, from): (usize, &Position)| match frame {
+            0 => {
+                let code = self.instruction(from.pc)..self.instruction(at.pc);
+                from.copy == at.copy && code::is_straight(&self.image, code)
+            }
+            _ => *from == at,
+        };
+        let depth = self.stack.len();
+        let frame = self.stack.iter().enumerate().position(is_awaited_by);
+        let awaited_depth = frame.map(|frame| depth - frame);
+        self.breakpoints.insert(at, Breakpoint { depth, awaited_depth });
     }
 
     /// Lets the program go on, unless there is something to report first.
@@ -120,7 +146,8 @@ impl Process {
 
     fn run(&mut self) {
         let addresses = self.breakpoints.keys().map(|at| self.instruction(at.pc)).collect();
-        let mut until = Until { addresses, anywhere: false };
+        let on_throw = self.breakpoints.values().any(|it| it.awaited_depth.is_some());
+        let mut until = Until { addresses, anywhere: false, on_throw };
         if self.motion == Some(Motion::Step) {
             let next = code::successor(&self.image, self.instruction(self.stack[0].pc));
             until.addresses.extend(next);
@@ -132,6 +159,11 @@ impl Process {
 
     /// Takes note of a stop. If there is nothing to report, the program has gone on.
     pub fn stopped(&mut self, Stop { cause, mut stack }: Stop) -> Option<Report> {
+        if let Cause::Throw = cause {
+            self.is_unwinding = true;
+            self.guest.resume(Until { anywhere: true, ..Until::default() });
+            return None;
+        }
         for pc in &mut stack[1..] {
             *pc = self.calls.return_address(*pc);
         }
@@ -141,10 +173,27 @@ impl Process {
                 self.calls.iter().find(|call| call.end == back).map_or(back, |call| call.start);
         }
         self.stack = recursion::place(&self.image, &stack);
+        let is_caught = std::mem::take(&mut self.is_unwinding);
+        let has_passed = self.stop_awaiting(|at| is_caught || at == stack[0]);
         self.review(match (cause, self.motion) {
             (Cause::Breakpoint, Some(Motion::Step)) => Cause::Step,
+            (Cause::Step, Some(Motion::Continue)) if has_passed => return Some(Report::Caught),
+            // There may be one on the handler.
+            (Cause::Step, Some(Motion::Continue)) => Cause::Breakpoint,
             _ => cause,
         })
+    }
+
+    /// Ends the wait for those breakpoints of this frame, or of frames that are gone, whose
+    /// instructions `is_over` accepts. Returns whether there were any.
+    fn stop_awaiting(&mut self, is_over: impl Fn(u64) -> bool) -> bool {
+        let mut has_ended = false;
+        for (at, Breakpoint { awaited_depth, .. }) in &mut self.breakpoints {
+            let pc = self.respelt.instruction(&self.image, at.pc);
+            let ended = awaited_depth.take_if(|depth| self.stack.len() <= *depth && is_over(pc));
+            has_ended |= ended.is_some();
+        }
+        has_ended
     }
 
     fn review(&mut self, cause: Cause) -> Option<Report> {
@@ -173,13 +222,22 @@ impl Process {
     fn breakpoint_among(&self, mut addresses: RangeInclusive<u64>) -> Option<u64> {
         let copy = self.stack[0].copy;
         addresses.find(|&pc| {
-            let depth_when_set = |copy| self.breakpoints.get(&Position { pc, copy });
-            (0..self.copies).all(|copy| depth_when_set(copy).is_some())
-                || depth_when_set(copy).is_some_and(|&depth| self.stack.len() <= depth)
+            let breakpoint = |copy| self.breakpoints.get(&Position { pc, copy });
+            (0..self.copies).all(|copy| breakpoint(copy).is_some())
+                || breakpoint(copy).is_some_and(|it| self.stack.len() <= it.depth)
         })
     }
 
     fn instruction(&self, address: u64) -> u64 {
         self.respelt.instruction(&self.image, address)
     }
+}
+
+/// The module's debug information, and its file with the DWARF that lldb is to read.
+fn adapt_dwarf(image: &Image, calls: &Calls) -> Result<(DebugInfo, Vec<u8>)> {
+    let info = DebugInfo::load(image)?;
+    let mut sections = Sections::new(image);
+    sections.for_each_unit(|sections, unit| callers::adapt(sections, unit, calls))?;
+    languages::adapt(&mut sections, image, &info)?;
+    Ok((info, sections.into_module()?))
 }

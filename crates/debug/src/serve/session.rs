@@ -17,6 +17,9 @@ use super::socket::Client;
 /// lldb reads the whole module through packets, so they should be large.
 const PACKET_BYTES: usize = 128 << 10;
 
+/// What lldb shows as the reason for a [`Report::Caught`].
+const CAUGHT: &str = "an exception landed here";
+
 type Protocol = GdbStubStateMachine<'static, Process, Client>;
 type StopReason = SingleThreadStopReason<u64>;
 
@@ -137,27 +140,35 @@ impl Session<'_> {
         }
     }
 
-    fn report(&mut self, mut protocol: Protocol, report: Option<Report>) -> Result<Protocol> {
+    fn report(&mut self, protocol: Protocol, report: Option<Report>) -> Result<Protocol> {
         let signal = |signal| StopReason::SignalWithThread { tid: (), signal };
         let reason = match report {
             None => return Ok(protocol),
             Some(Report::Stop(Cause::Breakpoint)) => StopReason::SwBreak(()),
-            Some(Report::Stop(Cause::Step)) => signal(Signal::SIGTRAP),
+            Some(Report::Stop(Cause::Step | Cause::Throw)) => signal(Signal::SIGTRAP),
             Some(Report::Stop(Cause::Interrupt)) => signal(Signal::SIGINT),
             Some(Report::Stop(Cause::Trap(trap))) => {
                 eprintln!("{trap}");
                 signal(*self.fault.insert(signal_for(trap)))
             }
-            Some(Report::MoreCopies) => {
-                // gdbstub would add a signal, which lldb would stop for.
-                if let (Protocol::Running(running), Some(pc)) = (&mut protocol, self.pc()) {
-                    let packet = format!("T00thread:1;library:;00:{:016x};", pc.swap_bytes());
-                    running.borrow_conn().send_packet(&packet)?;
-                }
-                return Ok(protocol);
+            // gdbstub would add a signal, which lldb would stop for.
+            Some(Report::MoreCopies) => return self.report_directly(protocol, "00", "library:"),
+            // SIGINT ends any step, and lldb doesn't take it for a crash.
+            Some(Report::Caught) => {
+                let text: String = CAUGHT.bytes().map(|byte| format!("{byte:02x}")).collect();
+                return self.report_directly(protocol, "02", &format!("description:{text}"));
             }
         };
         self.report_stop(protocol, reason)
+    }
+
+    /// Reports a stop that gdbstub has no words for.
+    fn report_directly(&self, mut protocol: Protocol, signal: &str, why: &str) -> Result<Protocol> {
+        if let (Protocol::Running(running), Some(pc)) = (&mut protocol, self.pc()) {
+            let packet = format!("T{signal}thread:1;{why};00:{:016x};", pc.swap_bytes());
+            running.borrow_conn().send_packet(&packet)?;
+        }
+        Ok(protocol)
     }
 
     fn report_stop(&mut self, protocol: Protocol, reason: StopReason) -> Result<Protocol> {

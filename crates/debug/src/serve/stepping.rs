@@ -20,10 +20,9 @@ use std::ops::RangeInclusive;
 use anyhow::Result;
 use gimli::leb128;
 
+use super::disassembly::NOP;
 use crate::image::Image;
 use crate::machine::wasm::code::Calls;
-
-const NOP: u8 = 0x01;
 
 /// The calls that lldb sees with a `nop` before them, in order of address.
 pub struct Respelt(Vec<u64>);

@@ -197,9 +197,7 @@ impl Breakpoints for Process {
 
 impl SwBreakpoint for Process {
     fn add_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
-        let position = Position::at(&self.image, address);
-        self.breakpoints.extend(position.map(|position| (position, self.stack.len())));
-        Ok(position.is_some())
+        Ok(Position::at(&self.image, address).map(|at| self.add_breakpoint(at)).is_some())
     }
 
     fn remove_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {

@@ -8,7 +8,8 @@ use wasmparser::{BinaryReader, Operator, OperatorsReader};
 use crate::image::Image;
 use crate::machine::{Flow, IMPORTED, Instruction};
 
-fn operators(image: &Image, code: Range<u64>) -> OperatorsReader<'_> {
+/// Reads the instructions in a range of code.
+pub fn operators(image: &Image, code: Range<u64>) -> OperatorsReader<'_> {
     let file = (code.start + image.code_offset) as usize..(code.end + image.code_offset) as usize;
     OperatorsReader::new(BinaryReader::new(&image.bytes[file], code.start))
 }
@@ -65,25 +66,39 @@ pub fn successor(image: &Image, pc: u64) -> Option<u64> {
         Operator::Call { function_index } => {
             Some(image.function_with_index(function_index).map_or(next, |callee| callee.entry))
         }
-        Operator::If { .. }
-        | Operator::Else
-        | Operator::Br { .. }
-        | Operator::BrIf { .. }
-        | Operator::BrTable { .. }
-        | Operator::BrOnNull { .. }
-        | Operator::BrOnNonNull { .. }
-        | Operator::BrOnCast { .. }
-        | Operator::BrOnCastFail { .. }
-        | Operator::Return
-        | Operator::CallIndirect { .. }
+        Operator::CallIndirect { .. }
         | Operator::CallRef { .. }
-        | Operator::ReturnCall { .. }
-        | Operator::ReturnCallIndirect { .. }
-        | Operator::ReturnCallRef { .. }
         | Operator::Throw { .. }
         | Operator::ThrowRef => None,
-        _ => (next < end).then_some(next),
+        _ => (next < end && !is_branch(&operator)).then_some(next),
     }
+}
+
+/// Whether only an exception or the program's end can keep a function from running through some code.
+pub fn is_straight(image: &Image, code: Range<u64>) -> bool {
+    let is_ahead = image.function_at(code.start).is_some_and(|it| code.end < it.range.end);
+    is_ahead
+        && !code.is_empty()
+        && operators(image, code).into_iter().all(|it| it.is_ok_and(|it| !is_branch(&it)))
+}
+
+fn is_branch(operator: &Operator<'_>) -> bool {
+    matches!(
+        operator,
+        Operator::If { .. }
+            | Operator::Else
+            | Operator::Br { .. }
+            | Operator::BrIf { .. }
+            | Operator::BrTable { .. }
+            | Operator::BrOnNull { .. }
+            | Operator::BrOnNonNull { .. }
+            | Operator::BrOnCast { .. }
+            | Operator::BrOnCastFail { .. }
+            | Operator::Return
+            | Operator::ReturnCall { .. }
+            | Operator::ReturnCallIndirect { .. }
+            | Operator::ReturnCallRef { .. }
+    )
 }
 
 struct Call {

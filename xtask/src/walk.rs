@@ -1,0 +1,148 @@
+//! `cargo xtask walk`: has lldb step through each case under `varloc-debug serve`, from `main` to its end.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+
+use crate::jobs::run_all;
+use crate::toolkit::files_under;
+use crate::{Build, Command, Level, Target, fixture};
+
+/// More commands than any case needs.
+const MAX_STEPS: usize = 20_000;
+
+/// What `cargo xtask walk` is asked to do.
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// Only the cases with one of these in their names
+    #[arg(value_name = "NAME")]
+    pub filters: Vec<String>,
+    /// The levels of clang and varloc
+    #[arg(long = "level", value_name = "LEVEL", value_delimiter = ',', default_values_t = Level::ALL)]
+    pub levels: Vec<Level>,
+}
+
+/// A way through a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Gait {
+    /// `step`, which must enter every call of `stop`.
+    Step,
+    /// `next`, which must enter no call.
+    Next,
+    /// `next`, with a breakpoint that takes it into each of the case's functions.
+    NextEverywhere,
+}
+
+struct Job {
+    source: PathBuf,
+    level: Level,
+}
+
+/// Where one command left the program.
+struct Stop<'a> {
+    /// The functions that have frames of their own, innermost first.
+    stack: Vec<&'a str>,
+    is_at_breakpoint: bool,
+}
+
+/// Walks the cases, and prints how many commands that took.
+pub fn run(options: &Options) -> Result<()> {
+    let mut jobs = Vec::new();
+    for source in files_under(&fixture("cases"))? {
+        let has = |filter: &String| name(&source).contains(filter.as_str());
+        if options.filters.is_empty() || options.filters.iter().any(has) {
+            jobs.extend(options.levels.iter().map(|&level| Job { source: source.clone(), level }));
+        }
+    }
+    let steps: usize = run_all(&jobs, Job::run)?.into_iter().sum();
+    println!("{} builds walked to their ends in {steps} steps", jobs.len());
+    Ok(())
+}
+
+fn name(source: &Path) -> String {
+    source.file_name().unwrap_or_default().display().to_string()
+}
+
+impl Job {
+    fn run(&self) -> Result<usize> {
+        let (file, flag) = (name(&self.source), self.level.flag());
+        let build = Build::new(&format!("walk-{file}.{}", self.level), Target::Wasm32)?;
+        let object = build.varloc(&build.clang(&self.source, &[flag])?, &[flag])?;
+        let module = build.link(&[object], &[])?;
+        let watch = Command::varloc_debug("watch")?.arg(&module).args(["--all", "--break", "stop"]);
+        let calls = build.step(&watch)?.lines().filter(|line| line.starts_with("stop ")).count();
+
+        let mut steps = 0;
+        for gait in [Gait::Step, Gait::Next, Gait::NextEverywhere] {
+            let script = build.write(&format!("{gait:?}.lldb"), gait.script(&file))?;
+            let source = format!("command source {:?}", script.display().to_string());
+            // The first command after the program's end fails, and ends the script.
+            let transcript = build.try_step(&build.serve(&module, &[&source])?)?.stdout;
+            let path = build.write(&format!("{gait:?}.txt"), &transcript)?;
+            steps += gait.judge(&transcript, calls).with_context(|| path.display().to_string())?;
+        }
+        Ok(steps)
+    }
+}
+
+impl Gait {
+    fn command(self) -> &'static str {
+        if self == Gait::Step { "step" } else { "next" }
+    }
+
+    fn script(self, file: &str) -> String {
+        let breakpoint = match self {
+            Gait::Step | Gait::Next => "--name main".to_owned(),
+            Gait::NextEverywhere => format!("--func-regex . --file {file}"),
+        };
+        let start = [
+            "settings set stop-line-count-before 0",
+            "settings set stop-line-count-after 0",
+            "settings set stop-disassembly-display never",
+            &format!("breakpoint set {breakpoint}"),
+            "continue\nbt\n",
+        ];
+        start.join("\n") + &format!("{}\nbt\n", self.command()).repeat(MAX_STEPS)
+    }
+
+    /// Requires that each command stops in time, and returns how many it took to leave `main`.
+    fn judge(self, transcript: &str, calls_of_stop: usize) -> Result<usize> {
+        let stops: Vec<_> = transcript.split("(lldb) bt").skip(1).map(Stop::parse).collect();
+        let depth = stops.first().context("lldb did not stop")?.stack.len();
+        let mut entered = 0;
+        for (step, (before, after)) in (1..).zip(stops.iter().zip(&stops[1..])) {
+            let (from, to) = (&before.stack, &after.stack);
+            let is_deeper = to.len() > from.len();
+            let is_in_time = match self {
+                Gait::Step => to.len().abs_diff(from.len()) <= 1,
+                _ => to.len() + 1 >= from.len() && (!is_deeper || after.is_at_breakpoint),
+            };
+            ensure!(is_in_time, "`{}` number {step} went from {from:?} to {to:?}", self.command());
+            entered += usize::from(is_deeper && to[0] == "stop");
+            if to.len() < depth {
+                let expected = if self == Gait::Next { 0 } else { calls_of_stop };
+                ensure!(entered == expected, "`stop` was entered {entered} times, not {expected}");
+                return Ok(step);
+            }
+        }
+        bail!("`main` did not return")
+    }
+}
+
+impl Stop<'_> {
+    /// Reads the output of `bt`, which is empty once the program has ended.
+    fn parse(text: &str) -> Stop<'_> {
+        let backtrace = text.split("(lldb)").next().unwrap_or_default();
+        let frames = backtrace.lines().filter(|line| !line.contains("[inlined]"));
+        let functions =
+            frames.filter_map(|frame| frame.split_once('`')?.1.split(['(', ' ']).next());
+        Stop { stack: functions.collect(), is_at_breakpoint: backtrace.contains("= breakpoint") }
+    }
+}
+
+impl fmt::Display for Job {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "walk {} --level {}", name(&self.source), self.level)
+    }
+}
