@@ -29,11 +29,13 @@ mod body;
 mod error;
 mod graph;
 mod limits;
-mod metadata;
+mod lower;
+mod model;
 mod module;
 mod syntax;
 pub mod tables;
 mod target;
+mod text;
 mod triple;
 
 use std::collections::BTreeSet;
@@ -77,6 +79,7 @@ pub struct Bodies<'a> {
     context: module::Context<'a>,
     bodies: Vec<module::Body<'a>>,
     unheeded: BTreeSet<tables::Unmet<'a>>,
+    unheeded_flags: BTreeSet<String>,
 }
 
 impl Bodies<'_> {
@@ -87,7 +90,7 @@ impl Bodies<'_> {
 
     /// Names each request of the module's that gets a warning and no more.
     pub fn unheeded_requests(&self) -> impl Iterator<Item = String> {
-        self.unheeded.iter().map(ToString::to_string)
+        self.unheeded.iter().map(ToString::to_string).chain(self.unheeded_flags.iter().cloned())
     }
 
     /// Reads function number `index` of the `module` that came with these bodies.

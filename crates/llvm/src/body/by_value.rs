@@ -23,7 +23,7 @@ use varloc_source::{
     TypeKind, VariableId, Yield,
 };
 
-use crate::metadata::Metadata;
+use crate::lower::debug::DebugInfo;
 
 /// A bit for each piece of the object.
 type Pieces = u64;
@@ -36,7 +36,7 @@ pub fn lower(
     function: &mut Function,
     cfg: &Cfg,
     owned: &FxHashSet<Value>,
-    metadata: &Metadata,
+    debug: &DebugInfo,
     source: &Program,
 ) {
     if owned.is_empty() || !may_lack_stores(function, source) {
@@ -50,7 +50,7 @@ pub fn lower(
             return None;
         };
         let address = *known.operands.first().filter(|address| owned.contains(address))?;
-        let bits: u32 = metadata.extent(variable.id).bits?.try_into().ok()?;
+        let bits: u32 = debug.extent(variable.id).bits?.try_into().ok()?;
         let is_home = known.expression == Expression::ADDRESS && is_assignable(source, *variable);
         is_home.then_some((*variable, address, bits))
     };

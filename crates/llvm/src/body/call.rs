@@ -211,7 +211,7 @@ impl<'a> Lowering<'a, '_> {
                 return self.text.expect(b')');
             }
             if self.text.eat_word("metadata") {
-                self.context.metadata.index.reference(&mut self.text)?;
+                self.context.metadata.reference(&mut self.text)?;
                 let value = Typed { ty: Ty::Metadata, ..Typed::void() };
                 arguments.push(Argument { value, attributes: ValueAttributes::default(), offset });
                 continue;

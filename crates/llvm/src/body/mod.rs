@@ -34,7 +34,7 @@ use varloc_mir::ir::{
 use varloc_source::SiteId;
 
 use crate::error::{Fault, Result, quoted};
-use crate::metadata::{Kind, Reference};
+use crate::model::metadata::{Kind, Reference};
 use crate::module::{Body, Context};
 use crate::syntax::function_attributes::FramePointer;
 use crate::syntax::prototype::Prototype;
@@ -295,7 +295,7 @@ impl<'a> Lowering<'a, '_> {
     /// Reads the metadata that ends an instruction, and gives its site. Few have any but these two.
     #[inline(always)]
     fn attachments(&mut self) -> Result<Option<SiteId>> {
-        let index = &self.context.metadata.index;
+        let index = &self.context.metadata;
         let site = index.eat_usual(&mut self.text, ", !dbg !", Kind::Site).map(Reference::id);
         index.eat_usual(&mut self.text, ", !tbaa !", Kind::Tuple);
         if self.text.peek() == b',' { self.other_attachments(site) } else { Ok(site) }
@@ -342,9 +342,9 @@ impl<'a> Lowering<'a, '_> {
             resolve_records(function);
         }
         freeze::settle_sources(function, &self.frozen);
-        let metadata = &self.context.metadata;
-        assignments::lower(function, &cfg, &self.homes, metadata, self.b.module);
-        by_value::lower(function, &cfg, &self.owned, metadata, &self.b.module.source);
+        let debug = &self.context.debug;
+        assignments::lower(function, &cfg, &self.homes, debug, self.b.module);
+        by_value::lower(function, &cfg, &self.owned, debug, &self.b.module.source);
         if function.exceptions.is_some() {
             exceptions::move_records_past_invokes(function);
         }

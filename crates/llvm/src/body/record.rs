@@ -10,8 +10,9 @@ use super::assignments::Store;
 use super::locals::{LocalId, User};
 use super::{Lowering, Typed};
 use crate::error::Result;
-use crate::metadata::expression::{Setting, Written};
-use crate::metadata::{Extent, Kind};
+use crate::lower::debug::Extent;
+use crate::lower::debug::expression::{Setting, Written};
+use crate::model::metadata::Kind;
 use crate::syntax::constant::Constant;
 use crate::syntax::lanes::leaves;
 use crate::syntax::types::Ty;
@@ -68,11 +69,12 @@ impl Lowering<'_, '_> {
         let (mut text, metadata) = (self.text, &self.context.metadata);
         let scalar = text.eat_exactly("#dbg_value(").then(|| self.types.eat_usual(&mut text))??;
         let (value, local) = self.eat_usual(&mut text, scalar)?;
-        let id = metadata.index.eat_usual(&mut text, ", !", Kind::Variable)?.id();
-        let site = metadata.index.eat_usual(&mut text, ", !DIExpression(), !", Kind::Site)?;
+        let node = metadata.eat_usual(&mut text, ", !", Kind::Variable)?;
+        let id = self.context.debug.variable(node, text.offset()).ok()?;
+        let site = metadata.eat_usual(&mut text, ", !DIExpression(), !", Kind::Site)?;
         self.text = text.eat(b')').then_some(text)?;
         let inlined_at = self.b.module.source.sites[site.id::<SiteId>()].inlined_at;
-        let description = self.plain_description(Some(value), None, metadata.extent(id));
+        let description = self.plain_description(Some(value), None, self.context.debug.extent(id));
         let (variable, index) = (Instance { id, inlined_at }, self.record_count());
         self.add_record(RecordKind::Assign(Assignment { variable, fragment: None, description }));
         if let Some(local) = local {
@@ -124,9 +126,10 @@ impl Lowering<'_, '_> {
         let metadata = &self.context.metadata;
         let location = self.location()?;
         self.separator(b',')?;
-        let variable = metadata.entry(&mut self.text, Kind::Variable)?;
+        let start = self.text.offset();
+        let variable = self.context.debug.variable(metadata.reference(&mut self.text)?, start)?;
         self.separator(b',')?;
-        let written = metadata.expression(&mut self.text)?;
+        let written = Written::read(metadata, metadata.expression_reference(&mut self.text)?)?;
         let store =
             (form == Form::Assign).then(|| self.linked_store(written.fragment)).transpose()?;
         Ok(Statement { location, variable, written, store })
@@ -136,15 +139,16 @@ impl Lowering<'_, '_> {
     fn linked_store(&mut self, fragment: Option<Fragment>) -> Result<Store> {
         let metadata = &self.context.metadata;
         self.separator(b',')?;
-        let id = metadata.index.reference(&mut self.text)?;
+        let id = metadata.reference(&mut self.text)?;
         self.separator(b',')?;
         let address = self.location()?.values.first().copied().flatten();
         self.separator(b',')?;
-        let displacement = metadata.expression(&mut self.text)?.displacement();
+        let displacement =
+            Written::read(metadata, metadata.expression_reference(&mut self.text)?)?.displacement();
         let skipped = fragment.map_or(0, |fragment| fragment.offset);
         let to_start = displacement.filter(|_| skipped.is_multiple_of(8));
         let to_start = to_start.and_then(|distance| distance.checked_sub((skipped / 8).into()));
-        Ok(Store { id: id.offset, variable_start: address.zip(to_start) })
+        Ok(Store { id: id.at, variable_start: address.zip(to_start) })
     }
 
     fn location(&mut self) -> Result<Location> {
@@ -160,7 +164,7 @@ impl Lowering<'_, '_> {
                 location.values = smallvec![None];
             }
         } else {
-            self.context.metadata.index.reference(&mut self.text)?;
+            self.context.metadata.reference(&mut self.text)?;
             location.values.push(None);
         }
         Ok(location)
@@ -225,7 +229,7 @@ impl Lowering<'_, '_> {
 
     fn describe(&mut self, form: Form, statement: &Statement, variable: Instance<VariableId>) {
         let Statement { location, written, store, .. } = statement;
-        let (block, extent) = (self.b.block, self.context.metadata.extent(variable.id));
+        let (block, extent) = (self.b.block, self.context.debug.extent(variable.id));
         let first = self.record_count();
         let add = |this: &mut Self, fragment: Option<Fragment>, description| {
             let is_whole =

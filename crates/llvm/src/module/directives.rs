@@ -3,30 +3,29 @@
 use varloc_mir::ir::{Architecture, Binding, CUSTOM_SECTION, Data, Definition, Hook, Module};
 
 use super::flags::{Flags, Level};
-use crate::error::Result;
-use crate::metadata::{Index, Kind, Reference};
-use crate::syntax::{Cursor, unescape, unescaped_text};
+use crate::error::{Fault, Result};
+use crate::model::metadata::{Field, Metadata, Named};
 use crate::tables::NAMED_METADATA;
 
 /// Does what the named metadata and the `flags` ask of the object.
-pub fn follow(index: &Index, flags: &Flags, module: &mut Module) -> Result<()> {
+pub fn follow(metadata: &dyn Metadata, flags: &Flags, module: &mut Module) -> Result<()> {
     let is_wasm = module.architecture == Architecture::Wasm32;
-    for &(name, offset) in &index.named {
-        match name {
+    for Named { name, tuple } in metadata.named() {
+        match &**name {
             b"llvm.module.flags" | b"llvm.commandline" | b"wasm.custom_sections" => {}
             b"llvm.dependent-libraries" if !is_wasm => {}
-            _ if index.elements(tuple_at(offset)).is_ok_and(|all| all.is_empty()) => {}
-            _ => NAMED_METADATA.pass_over(name, offset)?,
+            _ if metadata.elements(*tuple).is_ok_and(|all| all.is_empty()) => {}
+            _ => NAMED_METADATA.pass_over(name, tuple.at as usize)?,
         }
     }
     if is_wasm {
-        add_custom_sections(index, module)?;
+        add_custom_sections(metadata, module)?;
         run_initialiser_arrays(module);
         return Ok(());
     }
     let directives = &mut module.directives;
-    directives.libraries = strings(index, "llvm.dependent-libraries")?;
-    directives.command_lines = strings(index, "llvm.commandline")?;
+    directives.libraries = strings(metadata, "llvm.dependent-libraries")?;
+    directives.command_lines = strings(metadata, "llvm.commandline")?;
     directives.has_branch_targets = flags.branch_targets != Level::Off;
     directives.signs_returns = flags.signed_returns != Level::Off;
     directives.allows_guarded_stack = flags.has_guarded_stack;
@@ -36,45 +35,36 @@ pub fn follow(index: &Index, flags: &Flags, module: &mut Module) -> Result<()> {
     Ok(())
 }
 
-fn tuple_at(offset: usize) -> Reference {
-    Reference { offset: offset as u32, id: 0, kind: Kind::Tuple }
-}
-
-/// A cursor inside the opening brace of a tuple.
-pub fn inside<'a>(index: &Index<'a>, tuple: Reference) -> Result<Cursor<'a>> {
-    let mut text = index.file.at(tuple.offset as usize);
-    text.expect(b'!')?;
-    text.expect(b'{').map(|()| text)
-}
-
-/// The same for each tuple that the metadata called `name` lists.
-pub fn entries<'a>(index: &Index<'a>, name: &str) -> Result<Vec<Cursor<'a>>> {
+/// The elements of each tuple that the metadata called `name` lists, after the offset for errors.
+pub fn entries<'m>(metadata: &'m dyn Metadata, name: &str) -> Result<Vec<(usize, Vec<Field<'m>>)>> {
     let mut entries = Vec::new();
-    for &(_, offset) in index.named.iter().filter(|(own, _)| *own == name.as_bytes()) {
-        for entry in index.elements(tuple_at(offset))?.into_iter().flatten() {
-            entries.push(inside(index, entry)?);
+    for named in metadata.named().iter().filter(|named| named.name == name.as_bytes()) {
+        for entry in metadata.elements(named.tuple)?.iter().filter_map(Field::node) {
+            entries.push((entry.at as usize, metadata.elements(entry)?));
         }
     }
     Ok(entries)
 }
 
-/// The string that each of those tuples holds.
-fn strings(index: &Index, name: &str) -> Result<Vec<String>> {
-    let string = |mut text: Cursor| {
-        text.expect(b'!')?;
-        text.string().map(unescaped_text)
+/// The string that each of those tuples starts with.
+fn strings(metadata: &dyn Metadata, name: &str) -> Result<Vec<String>> {
+    let string = |(offset, entry): (usize, Vec<Field>)| match entry.first() {
+        Some(Field::Text(text)) => Ok(String::from_utf8_lossy(text).into_owned()),
+        _ => Err(Fault::malformed(offset, format!("an entry of `!{name}` must be a string"))),
     };
-    entries(index, name)?.into_iter().map(string).collect()
+    entries(metadata, name)?.into_iter().map(string).collect()
 }
 
 /// Reads the pairs of a name and contents in which rustc writes wasm's `#[link_section]`.
-fn add_custom_sections(index: &Index, module: &mut Module) -> Result<()> {
-    for (number, mut text) in entries(index, "wasm.custom_sections")?.into_iter().enumerate() {
-        text.expect(b'!')?;
-        let section = format!("{CUSTOM_SECTION}{}", text.utf8_string()?);
-        text.expect(b',')?;
-        text.expect(b'!')?;
-        let bytes = unescape(text.string()?).into_owned();
+fn add_custom_sections(metadata: &dyn Metadata, module: &mut Module) -> Result<()> {
+    let entries = entries(metadata, "wasm.custom_sections")?;
+    for (number, (offset, entry)) in entries.into_iter().enumerate() {
+        let [Field::Text(name), Field::Text(bytes), ..] = &entry[..] else {
+            return Err(Fault::malformed(offset, "a custom section must be two strings"));
+        };
+        let name = str::from_utf8(name)
+            .map_err(|_| Fault::unsupported(offset, "a name that is not UTF-8"))?;
+        let (section, bytes) = (format!("{CUSTOM_SECTION}{name}"), bytes.to_vec());
         let data = Data { size: bytes.len() as u64, bytes, is_constant: true, ..Data::default() };
         // No symbol of the IR has a name that starts like this.
         let symbol = module.symbols.intern(&format!("llvm.custom_section.{number}"));

@@ -1,18 +1,19 @@
 //! The module's flags.
 
+use std::collections::BTreeSet;
+
 use varloc_mir::ir::{Align, Architecture};
 
 use super::directives::entries;
 use crate::error::{Fault, Result};
-use crate::metadata::Index;
-use crate::syntax::Cursor;
+use crate::model::metadata::{Field, Metadata};
 use crate::syntax::function_attributes::Signing;
-use crate::tables::{MODULE_FLAGS, Unmet};
+use crate::tables::MODULE_FLAGS;
 use crate::target::Target;
 
 /// What the flags ask for.
 #[derive(Default)]
-pub struct Flags<'a> {
+pub struct Flags {
     pub is_pic: bool,
     pub is_pie: bool,
     /// Whether the run-time library is called without lazy binding.
@@ -22,8 +23,8 @@ pub struct Flags<'a> {
     pub has_guarded_stack: bool,
     signs_leaves: bool,
     pub uses_key_b: bool,
-    /// Those that get a warning.
-    pub unheeded: Vec<Unmet<'a>>,
+    /// Names each flag that gets a warning.
+    pub unheeded: BTreeSet<String>,
 }
 
 /// How far a flag of branch protection reaches.
@@ -45,19 +46,16 @@ enum Value<'a> {
     Other,
 }
 
-impl<'a> Flags<'a> {
+impl Flags {
     /// A flag may be repeated.
-    pub fn read(index: &Index<'a>, target: Target) -> Result<Self> {
+    pub fn read(metadata: &dyn Metadata, target: Target) -> Result<Self> {
         let mut flags = Flags::default();
-        for mut text in entries(index, "llvm.module.flags")? {
-            let start = text.offset();
-            text.expect_word("i32")?;
-            text.number::<u32>()?;
-            text.expect(b',')?;
-            text.expect(b'!')?;
-            let name = text.string()?;
-            text.expect(b',')?;
-            match (name, Value::parse(text)?) {
+        for (start, entry) in entries(metadata, "llvm.module.flags")? {
+            let [Field::Integer { .. }, Field::Text(name), value] = &entry[..] else {
+                let problem = "a module flag must be a behaviour, a name and a value";
+                return Err(Fault::malformed(start, problem));
+            };
+            match (&**name, Value::of(value)) {
                 (b"target-abi", Value::Text(b"experimental-mv")) if target.has_multivalue => {}
                 (_, value) => flags.add(name, value, start)?,
             }
@@ -69,7 +67,7 @@ impl<'a> Flags<'a> {
         Ok(flags)
     }
 
-    fn add(&mut self, name: &'a [u8], value: Value<'a>, offset: usize) -> Result<()> {
+    fn add(&mut self, name: &[u8], value: Value, offset: usize) -> Result<()> {
         use Value::{Number, Text};
         let level = |number| if number == 1 { Level::Default } else { Level::Mark };
         match (name, value) {
@@ -95,7 +93,7 @@ impl<'a> Flags<'a> {
             _ => {
                 let unmet = MODULE_FLAGS.unmet(name);
                 unmet.map(|unmet| unmet.check(offset)).transpose()?;
-                self.unheeded.extend(unmet);
+                self.unheeded.extend(unmet.map(|unmet| unmet.to_string()));
             }
         }
         Ok(())
@@ -112,19 +110,8 @@ impl<'a> Flags<'a> {
 }
 
 impl<'a> Value<'a> {
-    fn parse(mut text: Cursor<'a>) -> Result<Self> {
-        if text.eat(b'!') {
-            return Ok(if text.peek() == b'"' {
-                Value::Text(text.string()?)
-            } else {
-                Value::Other
-            });
-        }
-        text.word();
-        Ok(match text.peek_word() {
-            b"true" => Value::Number(1),
-            b"false" => Value::Number(0),
-            _ => text.eat_number().map_or(Value::Other, Value::Number),
-        })
+    fn of(field: &'a Field) -> Self {
+        let number = field.integer().and_then(|number| number.try_into().ok());
+        number.map(Value::Number).or(field.text().map(Value::Text)).unwrap_or(Value::Other)
     }
 }

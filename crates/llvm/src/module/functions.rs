@@ -6,12 +6,12 @@ use super::features::Features;
 use super::flags::Level;
 use super::globals::Declared;
 use super::outline::{Statement, StatementKind};
-use super::{Body, Meaning, Reader, directives};
+use super::{Body, Meaning, Reader};
 use crate::error::{Fault, Result, quoted};
-use crate::metadata::Reference;
+use crate::model::metadata::{Field, Metadata, Reference};
 use crate::syntax::function_attributes::{FunctionAttributes, Protection, Signing};
 use crate::syntax::prototype::Prototype;
-use crate::syntax::{Cursor, constant, unescaped_text};
+use crate::syntax::{Cursor, unescaped_text};
 use crate::{abi, body};
 
 impl<'a> Reader<'a> {
@@ -154,22 +154,14 @@ impl<'a> Reader<'a> {
     }
 
     /// The words that `-fsanitize=function` compares before it calls: a signature and a type's hash.
-    fn type_check(&mut self, node: Reference) -> Result<Vec<u8>> {
-        let mut text = directives::inside(&self.context.metadata.index, node)?;
-        let (start, mut bytes) = (text, Vec::new());
-        while text.next_item(b'}', bytes.is_empty())? {
-            let (_, word) =
-                constant::parse_typed(&mut text, &mut self.types, &self.context.globals)?;
-            match word.as_bits().and_then(|bits| u32::try_from(bits).ok()) {
-                Some(word) if self.module.architecture == Architecture::Aarch64 => {
-                    bytes.extend(word.to_le_bytes());
-                }
-                _ => {
-                    return Err(start.unsupported("`!func_sanitize`, except of numbers on AArch64"));
-                }
-            }
-        }
-        Ok(bytes)
+    fn type_check(&self, node: Reference) -> Result<Vec<u8>> {
+        let is_aarch64 = self.module.architecture == Architecture::Aarch64;
+        let word = |field: &Field| u32::try_from(field.unsigned()?).ok().filter(|_| is_aarch64);
+        let words: Option<Vec<_>> =
+            self.context.metadata.elements(node)?.iter().map(word).collect();
+        let construct = "`!func_sanitize`, except of numbers on AArch64";
+        let words = words.ok_or_else(|| Fault::unsupported(node.at as usize, construct))?;
+        Ok(words.into_iter().flat_map(u32::to_le_bytes).collect())
     }
 
     /// An intrinsic's calls say all that we need, but its declaration may show a truncated file.

@@ -18,7 +18,8 @@ use varloc_mir::ir::{
 };
 
 use crate::error::{Fault, Result};
-use crate::metadata::{Metadata, Reference};
+use crate::lower::debug::DebugInfo;
+use crate::model::metadata::Reference;
 use crate::syntax::constant;
 use crate::syntax::function_attributes::Groups;
 use crate::syntax::prototype::Linkage;
@@ -26,6 +27,7 @@ use crate::syntax::types::Types;
 use crate::syntax::{Cursor, Name};
 use crate::tables::Unmet;
 use crate::target::Target;
+use crate::text::metadata::Index;
 use crate::{Bodies, Error, Options, body, graph, limits};
 pub use features::Features;
 use flags::Flags;
@@ -36,7 +38,8 @@ use outline::{Outline, Statement, StatementKind};
 pub struct Context<'a> {
     pub globals: Globals<'a>,
     pub groups: Groups<'a>,
-    pub metadata: Metadata<'a>,
+    pub metadata: Index<'a>,
+    pub debug: DebugInfo,
     /// Whether any function has wasm's SIMD. LLVM then gives it to all.
     pub has_simd: bool,
 }
@@ -64,8 +67,8 @@ pub fn read(file: &[u8], options: Options) -> Result<(Module, Bodies<'_>), Error
         }
     }
     reader.finish().map_err(locate)?;
-    let Reader { module, types, context, bodies, unheeded, .. } = reader;
-    Ok((module, Bodies { file, types, context, bodies, unheeded }))
+    let Reader { module, types, context, bodies, unheeded, flags, .. } = reader;
+    Ok((module, Bodies { file, types, context, bodies, unheeded, unheeded_flags: flags.unheeded }))
 }
 
 struct Reader<'a> {
@@ -73,7 +76,7 @@ struct Reader<'a> {
     types: Types<'a>,
     context: Context<'a>,
     bodies: Vec<Body<'a>>,
-    flags: Flags<'a>,
+    flags: Flags,
     /// By the addresses of a function's `target-cpu` and `target-features`, which most share.
     features: FxHashMap<[*const u8; 2], Features>,
     /// With the offset of each.
@@ -92,21 +95,22 @@ impl<'a> Reader<'a> {
         module.name = outline.source_name;
         let types = Types::new(target, &outline.types)?;
         let globals = Globals::new(&outline.globals, &mut module)?;
-        let metadata = Metadata::read(outline.metadata, target.architecture, &mut module.source)?;
+        let (metadata, pointer_bits) = (outline.metadata, target.architecture.pointer().bits());
+        let debug = DebugInfo::lower(&metadata, pointer_bits, &mut module.source)?;
         let plain_groups = outline.kept_comdats.iter().flat_map(|name| symbol_name(name, 0));
         module.directives.plain_groups = plain_groups.collect();
         module.directives.plain_groups.sort_unstable();
-        let flags = Flags::read(&metadata.index, target)?;
+        let flags = Flags::read(&metadata, target)?;
         let reader = Reader {
             module,
             types,
-            context: Context { globals, groups: outline.groups, metadata, has_simd: false },
+            context: Context { globals, groups: outline.groups, metadata, debug, has_simd: false },
             bodies: Vec::new(),
             features: FxHashMap::default(),
             aliases: Vec::new(),
             annotated: Vec::new(),
             data_allowance: file.len() as u64 + limits::EXPANDED_DATA_BYTES,
-            unheeded: flags.unheeded.iter().copied().collect(),
+            unheeded: BTreeSet::new(),
             flags,
         };
         Ok((reader, outline.globals))
@@ -158,7 +162,7 @@ impl<'a> Reader<'a> {
 
     /// Ties `symbol` to the one that the node of its `!associated` names.
     fn associate(&mut self, symbol: Symbol, node: Reference) -> Result<()> {
-        let mut text = directives::inside(&self.context.metadata.index, node)?;
+        let mut text = self.context.metadata.inside(node)?;
         if !text.eat_word("null") {
             let (_, other) =
                 constant::parse_typed(&mut text, &mut self.types, &self.context.globals)?;
@@ -170,7 +174,7 @@ impl<'a> Reader<'a> {
     fn finish(&mut self) -> Result<()> {
         self.resolve_aliases()?;
         self.check_annotations()?;
-        directives::follow(&self.context.metadata.index, &self.flags, &mut self.module)?;
+        directives::follow(&self.context.metadata, &self.flags, &mut self.module)?;
         for name in self.context.groups.values().filter_map(|group| group.trap_function) {
             self.module.symbols.intern(&body::routine_name(name));
         }

@@ -4,10 +4,10 @@ use memchr::memchr_iter;
 
 use crate::error::{Fault, Result};
 use crate::limits;
-use crate::metadata::Index;
 use crate::syntax::function_attributes::{FunctionAttributes, Groups};
 use crate::syntax::{Cursor, Name, unescape, unescaped_text};
 use crate::target::Setting;
+use crate::text::metadata::Index;
 
 pub struct Outline<'a> {
     pub source_name: String,
@@ -65,7 +65,7 @@ impl<'a> Outline<'a> {
                 _ => outline.keyword(&mut text, start == first)?,
             }
         }
-        outline.metadata.add_those_in_place(file)?;
+        outline.metadata.finish(file)?;
         Ok(outline)
     }
 

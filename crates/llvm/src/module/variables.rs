@@ -61,7 +61,9 @@ impl<'a> Reader<'a> {
             if text.eat(b',') && text.peek() == b'!' {
                 let start = text.offset();
                 match self.context.metadata.attachment(&mut text)? {
-                    (b"dbg", node) => data.holds.extend(self.context.metadata.global_part(node)?),
+                    (b"dbg", node) => data
+                        .holds
+                        .extend(self.context.debug.global_part(&self.context.metadata, node)?),
                     (b"associated", node) => associated = Some(node),
                     (kind, _) => METADATA_KINDS.pass_over(kind, start)?,
                 }

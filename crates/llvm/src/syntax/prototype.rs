@@ -8,7 +8,7 @@ use super::function_attributes::FunctionAttributes;
 use super::types::{Ty, Types, default_address_space};
 use super::{Cursor, Name, constant};
 use crate::error::{Result, quoted};
-use crate::metadata::{Kind, Reference};
+use crate::model::metadata::{Kind, Reference};
 use crate::module::Context;
 use crate::tables::METADATA_KINDS;
 

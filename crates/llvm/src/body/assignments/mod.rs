@@ -28,7 +28,8 @@ use varloc_mir::ir::{
 };
 use varloc_source::{Instance, VariableId};
 
-use crate::metadata::{Metadata, Reference};
+use crate::lower::debug::DebugInfo;
+use crate::model::metadata::Reference;
 use crate::syntax::attributes::Access;
 use flow::{Change, Follower};
 use state::{Effect, Event, Home, Mark, Phase, Subject, Time};
@@ -63,7 +64,7 @@ pub struct Evidence {
 impl Evidence {
     pub fn tag(&mut self, block: Block, position: Position, id: Reference) {
         let is_allocation = self.allocated_at == Some(position);
-        self.tags.push(Tag { block, position, id: id.offset, is_allocation });
+        self.tags.push(Tag { block, position, id: id.at, is_allocation });
     }
 
     /// Notes that these records of `block` come from a `#dbg_assign`.
@@ -104,7 +105,7 @@ pub fn lower(
     function: &mut Function,
     cfg: &Cfg,
     evidence: &Evidence,
-    metadata: &Metadata,
+    debug: &DebugInfo,
     module: &Module,
 ) {
     let subjects = take_marks(function, cfg, evidence);
@@ -118,7 +119,7 @@ pub fn lower(
         for mark in marks.iter_mut().filter(|mark| memory.contradicts(mark, &function.values)) {
             mark.description = None;
         }
-        let size = metadata.extent(variable.id).bits.and_then(|bits| bits.try_into().ok());
+        let size = debug.extent(variable.id).bits.and_then(|bits| bits.try_into().ok());
         let Some(size @ 1..) = size else { continue };
         let is_parameter = module.source.variables[variable.id].argument.is_some();
         let subject = Subject::new(variable, size, is_parameter, marks, &function.frame);

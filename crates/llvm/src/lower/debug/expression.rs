@@ -9,7 +9,7 @@ use varloc_mir::ir::{low_bits, sign_extend};
 use varloc_source::{BinaryOp, Comparison, Expression, Fragment, Operation, Yield};
 
 use crate::error::Result;
-use crate::syntax::Cursor;
+use crate::model::metadata::{Metadata, Reference, operator};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Step {
@@ -54,73 +54,79 @@ pub struct Setting<'s> {
 }
 
 impl Written {
-    /// Reads from the `!`.
-    pub fn parse(text: &mut Cursor) -> Result<Self> {
-        let mut written = Written::default();
-        if !text.eat_exactly("!DIExpression(") {
-            return Err(text.expected("a `!DIExpression`"));
-        }
-        let mut has_more = !text.eat(b')');
-        while has_more {
-            let (operator, mut arguments) = (text.word(), SmallVec::<[u64; 2]>::new());
-            has_more = text.next_item(b')', false)?;
-            while has_more && !text.is_before("DW_OP_") {
-                arguments.push(argument(text)?);
-                has_more = text.next_item(b')', false)?;
-            }
-            written.add(operator.strip_prefix(b"DW_OP_").unwrap_or_default(), &arguments);
+    pub fn read(metadata: &dyn Metadata, expression: Reference) -> Result<Self> {
+        let (mut written, elements) = (Written::default(), metadata.expression(expression)?);
+        let mut rest = &elements[..];
+        while let Some((&operator, following)) = rest.split_first() {
+            let arguments;
+            (arguments, rest) = following.split_at(operator::arity(operator).min(following.len()));
+            written.add(operator, arguments);
         }
         Ok(written)
     }
 
-    fn add(&mut self, operator: &[u8], arguments: &[u64]) {
+    fn add(&mut self, operator: u64, arguments: &[u64]) {
+        let step = match (operator, arguments) {
+            (operator::FRAGMENT, &[offset, size]) => match (offset.try_into(), size.try_into()) {
+                (Ok(offset), Ok(size)) => return self.fragment = Some(Fragment { offset, size }),
+                _ => Step::Unknown,
+            },
+            (operator::ARGUMENT, &[index]) => Step::Operand(index),
+            (operator::CONVERT, &[bits, encoding]) => {
+                let encoding = encoding.try_into().map(gimli::DwAte);
+                let signed =
+                    matches!(encoding, Ok(gimli::DW_ATE_signed | gimli::DW_ATE_signed_char));
+                Step::Convert { bits, signed }
+            }
+            (operator::EXTRACT_SIGNED | operator::EXTRACT_UNSIGNED, &[offset, bits]) => {
+                Step::Extract { offset, bits, signed: operator == operator::EXTRACT_SIGNED }
+            }
+            _ => match operator.try_into() {
+                Ok(standard) => self.standard_step(gimli::DwOp(standard), arguments),
+                Err(_) => Step::Unknown,
+            },
+        };
+        self.steps.push(step);
+    }
+
+    /// The last step of one of DWARF's own operators. It adds any step before that.
+    fn standard_step(&mut self, operator: gimli::DwOp, arguments: &[u64]) -> Step {
         use Comparison::{Eq, Ne, Sge, Sgt, Sle, Slt, Uge, Ugt, Ule, Ult};
         let mut with = |value, op| {
             self.steps.push(Step::Literal { value, signed: false });
             Step::Binary(op)
         };
-        let step = match (operator, arguments) {
-            (b"LLVM_fragment", &[offset, size]) => match (offset.try_into(), size.try_into()) {
-                (Ok(offset), Ok(size)) => return self.fragment = Some(Fragment { offset, size }),
-                _ => Step::Unknown,
-            },
-            (b"LLVM_arg", &[index]) => Step::Operand(index),
-            (b"LLVM_convert", &[bits, signed]) => Step::Convert { bits, signed: signed == SIGNED },
-            (b"LLVM_extract_bits_zext" | b"LLVM_extract_bits_sext", &[offset, bits]) => {
-                Step::Extract { offset, bits, signed: operator.ends_with(b"sext") }
+        match (operator, arguments) {
+            (gimli::DW_OP_stack_value, []) => Step::StackValue,
+            (gimli::DW_OP_deref, []) => Step::Load { bytes: None },
+            (gimli::DW_OP_deref_size, &[bytes]) => Step::Load { bytes: Some(bytes) },
+            (gimli::DW_OP_constu, &[value]) => Step::Literal { value, signed: false },
+            (gimli::DW_OP_consts, &[value]) => Step::Literal { value, signed: true },
+            (literal, []) if (gimli::DW_OP_lit0..=gimli::DW_OP_lit31).contains(&literal) => {
+                Step::Literal { value: (literal.0 - gimli::DW_OP_lit0.0).into(), signed: false }
             }
-            (b"stack_value", []) => Step::StackValue,
-            (b"deref", []) => Step::Load { bytes: None },
-            (b"deref_size", &[bytes]) => Step::Load { bytes: Some(bytes) },
-            (b"constu", &[value]) => Step::Literal { value, signed: false },
-            (b"consts", &[value]) => Step::Literal { value, signed: true },
-            ([b'l', b'i', b't', digits @ ..], []) => match Cursor::new(digits).eat_number() {
-                Some(value) => Step::Literal { value, signed: false },
-                None => Step::Unknown,
-            },
-            (b"plus_uconst", &[value]) => with(value, BinaryOp::Add),
-            (b"not", []) => with(u64::MAX, BinaryOp::Xor),
-            (b"neg", []) => with(u64::MAX, BinaryOp::Mul),
-            (b"plus", []) => Step::Binary(BinaryOp::Add),
-            (b"minus", []) => Step::Binary(BinaryOp::Sub),
-            (b"mul", []) => Step::Binary(BinaryOp::Mul),
-            (b"div", []) => Step::Binary(BinaryOp::SDiv),
-            (b"mod", []) => Step::Binary(BinaryOp::SRem),
-            (b"and", []) => Step::Binary(BinaryOp::And),
-            (b"or", []) => Step::Binary(BinaryOp::Or),
-            (b"xor", []) => Step::Binary(BinaryOp::Xor),
-            (b"shl", []) => Step::Binary(BinaryOp::Shl),
-            (b"shr", []) => Step::Binary(BinaryOp::LShr),
-            (b"shra", []) => Step::Binary(BinaryOp::AShr),
-            (b"eq", []) => Step::Compare(Eq, Eq),
-            (b"ne", []) => Step::Compare(Ne, Ne),
-            (b"lt", []) => Step::Compare(Slt, Ult),
-            (b"le", []) => Step::Compare(Sle, Ule),
-            (b"gt", []) => Step::Compare(Sgt, Ugt),
-            (b"ge", []) => Step::Compare(Sge, Uge),
+            (gimli::DW_OP_plus_uconst, &[value]) => with(value, BinaryOp::Add),
+            (gimli::DW_OP_not, []) => with(u64::MAX, BinaryOp::Xor),
+            (gimli::DW_OP_neg, []) => with(u64::MAX, BinaryOp::Mul),
+            (gimli::DW_OP_plus, []) => Step::Binary(BinaryOp::Add),
+            (gimli::DW_OP_minus, []) => Step::Binary(BinaryOp::Sub),
+            (gimli::DW_OP_mul, []) => Step::Binary(BinaryOp::Mul),
+            (gimli::DW_OP_div, []) => Step::Binary(BinaryOp::SDiv),
+            (gimli::DW_OP_mod, []) => Step::Binary(BinaryOp::SRem),
+            (gimli::DW_OP_and, []) => Step::Binary(BinaryOp::And),
+            (gimli::DW_OP_or, []) => Step::Binary(BinaryOp::Or),
+            (gimli::DW_OP_xor, []) => Step::Binary(BinaryOp::Xor),
+            (gimli::DW_OP_shl, []) => Step::Binary(BinaryOp::Shl),
+            (gimli::DW_OP_shr, []) => Step::Binary(BinaryOp::LShr),
+            (gimli::DW_OP_shra, []) => Step::Binary(BinaryOp::AShr),
+            (gimli::DW_OP_eq, []) => Step::Compare(Eq, Eq),
+            (gimli::DW_OP_ne, []) => Step::Compare(Ne, Ne),
+            (gimli::DW_OP_lt, []) => Step::Compare(Slt, Ult),
+            (gimli::DW_OP_le, []) => Step::Compare(Sle, Ule),
+            (gimli::DW_OP_gt, []) => Step::Compare(Sgt, Ugt),
+            (gimli::DW_OP_ge, []) => Step::Compare(Sge, Uge),
             _ => Step::Unknown,
-        };
-        self.steps.push(step);
+        }
     }
 
     /// Whether the result is operand 0 itself.
@@ -180,23 +186,6 @@ impl Written {
             }
             _ => None,
         })
-    }
-}
-
-const SIGNED: u64 = gimli::DW_ATE_signed.0 as u64;
-
-fn argument(text: &mut Cursor) -> Result<u64> {
-    if let Some(number) = text.eat_number() {
-        return Ok(number);
-    }
-    let start = *text;
-    match text.word() {
-        b"DW_ATE_signed" | b"DW_ATE_signed_char" => Ok(SIGNED),
-        [b'D', b'W', ..] => Ok(gimli::DW_ATE_unsigned.0.into()),
-        digits => {
-            let number = str::from_utf8(digits).ok().and_then(|digits| digits.parse::<i128>().ok());
-            number.map(|number| number as u64).ok_or_else(|| start.expected("a number"))
-        }
     }
 }
 

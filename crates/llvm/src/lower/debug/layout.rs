@@ -3,39 +3,39 @@
 //! With such a field dropped, a debugger would read the wrong bytes, or read them in the wrong way.
 //! So the type keeps only its name and size, and its objects show no value.
 
-use super::node::{Field, Node};
 use crate::error::Result;
+use crate::model::metadata::{Class, Field, Flag, Key, Node};
 
 /// Whether an object of a type is its bytes, in the target's order and with no scale or bias.
 pub fn has_plain_layout(ty: &Node) -> bool {
-    const DESCRIPTOR: [&str; 4] = ["dataLocation", "associated", "allocated", "rank"];
-    ty.class != b"DIFixedPointType"
-        && !ty.has("DIFlagBigEndian")
-        && !is_computed(ty, "size")
-        && !DESCRIPTOR.into_iter().chain(["bias"]).any(|key| is_given(ty, key))
+    const DESCRIPTOR: [Key; 4] = [Key::DataLocation, Key::Associated, Key::Allocated, Key::Rank];
+    ty.class != Class::FixedPointType
+        && !ty.has(Flag::BigEndian)
+        && !is_computed(ty, Key::Size)
+        && !DESCRIPTOR.into_iter().chain([Key::Bias]).any(|key| is_given(ty, key))
 }
 
 /// Whether a member has a constant offset and size.
 pub fn has_plain_place(member: &Node) -> bool {
-    !is_computed(member, "offset") && !is_computed(member, "size")
+    !is_computed(member, Key::Offset) && !is_computed(member, Key::Size)
 }
 
 /// Whether an array's elements are side by side, from a constant first index.
 pub fn has_plain_steps(array: &Node) -> Result<bool> {
-    for dimension in array.nodes("elements")? {
-        let dimension = array.index.node(dimension)?;
-        if is_given(&dimension, "stride") || is_computed(&dimension, "lowerBound") {
+    for dimension in array.nodes(Key::Elements)? {
+        let dimension = array.metadata.node(dimension)?;
+        if is_given(&dimension, Key::Stride) || is_computed(&dimension, Key::LowerBound) {
             return Ok(false);
         }
     }
-    Ok(!is_given(array, "bitStride"))
+    Ok(!is_given(array, Key::BitStride))
 }
 
-fn is_given(node: &Node, key: &str) -> bool {
+fn is_given(node: &Node, key: Key) -> bool {
     !matches!(node.get(key), Field::Nothing)
 }
 
 /// Whether a field is a variable or an expression.
-fn is_computed(node: &Node, key: &str) -> bool {
+fn is_computed(node: &Node, key: Key) -> bool {
     node.reference(key).is_some()
 }

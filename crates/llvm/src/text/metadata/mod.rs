@@ -1,60 +1,26 @@
-//! Where each numbered node is, and which entry of the source program it will be.
+//! Finds where each node of metadata is, and gives it an id in the order of the file.
 //!
-//! Entries get their ids before any node is read. So nodes can be read in parallel and in any order,
+//! Nodes get their ids before any is decoded. So they can be decoded in parallel and in any order,
 //! and a reference, even a cyclic one, is one look-up.
+
+mod fields;
+mod in_place;
+mod keywords;
 
 use std::ops::Range;
 
+use cranelift_entity::EntityRef;
 use memchr::memchr3;
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
-use super::in_place;
 use crate::error::{Fault, Result, quoted};
 use crate::limits;
+use crate::model::metadata::{Class, Kind, Metadata, Named, Reference};
 use crate::syntax::Cursor;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
-    Site,
-    File,
-    Type,
-    Variable,
-    Global,
-    Label,
-    Import,
-    Unit,
-    Namespace,
-    Subprogram,
-    Block,
-    Tuple,
-    /// Anything that has no entry of its own.
-    Other,
-    #[default]
-    Undefined,
-}
-
-impl Kind {
-    /// The list of the index that nodes of this kind are in. All scopes share one.
-    fn list(self) -> usize {
-        match self {
-            Kind::Namespace | Kind::Subprogram | Kind::Block => Kind::Unit as usize,
-            Kind::Tuple => Kind::Other as usize,
-            _ => self as usize,
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Reference {
-    /// The offset of the node's `!`, which also identifies it.
-    pub offset: u32,
-    /// Its place among the nodes of its kind.
-    pub id: u32,
-    pub kind: Kind,
-}
-
 pub struct Index<'a> {
-    pub file: Cursor<'a>,
+    file: Cursor<'a>,
     number_limit: usize,
     by_number: Vec<Reference>,
     /// The numbers from this one up are made up, for the nodes that are written in place.
@@ -65,9 +31,8 @@ pub struct Index<'a> {
     doubtful: Vec<Range<usize>>,
     sifted: usize,
     /// The numbers of the nodes of each kind, in order of id.
-    lists: [Vec<u32>; Kind::Undefined as usize],
-    /// The tuples that have a name and no number, with their offsets.
-    pub named: Vec<(&'a [u8], usize)>,
+    series: [Vec<u32>; Kind::SERIES],
+    named: Vec<Named<'a>>,
 }
 
 impl<'a> Index<'a> {
@@ -80,7 +45,7 @@ impl<'a> Index<'a> {
             in_place: FxHashMap::default(),
             doubtful: Vec::new(),
             sifted: 0,
-            lists: Default::default(),
+            series: Default::default(),
             named: Vec::new(),
         }
     }
@@ -94,7 +59,8 @@ impl<'a> Index<'a> {
             while !text.eat(b'=') {
                 text.skip()?;
             }
-            self.named.push((name, text.offset()));
+            let tuple = Reference { at: text.offset() as u32, id: 0, kind: Kind::Tuple };
+            self.named.push(Named { name: name.into(), tuple });
             return text.skip_statement();
         };
         text.expect(b'=')?;
@@ -120,9 +86,9 @@ impl<'a> Index<'a> {
     /// Gives a node the next id of its kind.
     #[inline]
     fn enlist(&mut self, number: usize, kind: Kind, offset: usize) -> Reference {
-        let list = &mut self.lists[kind.list()];
+        let list = &mut self.series[kind.series()];
         list.push(number as u32);
-        Reference { offset: offset as u32, id: list.len() as u32 - 1, kind }
+        Reference { at: offset as u32, id: list.len() as u32 - 1, kind }
     }
 
     /// Passes the rest of the definition that begins at `start`. Nearly all are one line with no
@@ -147,8 +113,18 @@ impl<'a> Index<'a> {
         Ok(())
     }
 
-    /// Numbers the nodes that are written in place, once all the others have been added.
-    pub fn add_those_in_place(&mut self, file: &[u8]) -> Result<()> {
+    /// Completes the index, once all definitions have been added.
+    pub fn finish(&mut self, file: &[u8]) -> Result<()> {
+        self.add_those_in_place(file)?;
+        // Lowering decodes few of these, but a missing node shows that the file is truncated.
+        let check = |node: Reference| self.skip_node(&mut self.file.at(node.at as usize)).err();
+        let others = (0..self.count(Kind::Other)).into_par_iter().with_min_len(512);
+        let fault = others.find_map_first(|id| check(self.nth(Kind::Other, id)));
+        fault.or_else(|| self.named.iter().find_map(|named| check(named.tuple))).map_or(Ok(()), Err)
+    }
+
+    /// Numbers the nodes that are written in place.
+    fn add_those_in_place(&mut self, file: &[u8]) -> Result<()> {
         self.first_made_up = self.by_number.len();
         self.doubtful.push(self.sifted..file.len());
         if !in_place::is_suspected(file, &self.doubtful) {
@@ -166,27 +142,6 @@ impl<'a> Index<'a> {
             self.in_place.insert(offset, number);
         }
         Ok(())
-    }
-
-    /// The numbers of all nodes that share their ids with those of `kind`.
-    pub fn numbers(&self, kind: Kind) -> &[u32] {
-        &self.lists[kind.list()]
-    }
-
-    pub fn get(&self, number: u32) -> Reference {
-        self.by_number[number as usize]
-    }
-
-    /// Gives new ids to the variables: first to those of `leading`, then to the rest in order.
-    pub fn reorder_variables(&mut self, leading: impl Iterator<Item = Reference>) {
-        let mut old: Vec<_> = self.numbers(Kind::Variable).iter().copied().map(Some).collect();
-        let mut new: Vec<_> =
-            leading.filter_map(|variable| old[variable.id as usize].take()).collect();
-        new.extend(old.into_iter().flatten());
-        for (id, &number) in (0..).zip(&new) {
-            self.by_number[number as usize].id = id;
-        }
-        self.lists[Kind::Variable.list()] = new;
     }
 
     /// The node that the file defines with this number.
@@ -214,13 +169,34 @@ impl<'a> Index<'a> {
         }
     }
 
+    /// Reads a reference to a node of this kind.
+    #[inline]
+    pub fn entry<Id: EntityRef>(&self, text: &mut Cursor<'a>, kind: Kind) -> Result<Id> {
+        let start = text.offset();
+        self.reference(text)?.expect(kind, start)
+    }
+
+    /// Reads a reference where a `!DIExpression` is expected. Most are in place, and empty.
+    #[inline]
+    pub fn expression_reference(&self, text: &mut Cursor<'a>) -> Result<Reference> {
+        let empty = Reference { at: text.offset() as u32, id: 0, kind: Kind::Other };
+        if text.eat_exactly("!DIExpression()") { Ok(empty) } else { self.reference(text) }
+    }
+
+    /// Reads `!name !12`.
+    #[inline]
+    pub fn attachment(&self, text: &mut Cursor<'a>) -> Result<(&'a [u8], Reference)> {
+        text.expect(b'!')?;
+        Ok((text.word(), self.reference(text)?))
+    }
+
     #[cold]
     fn reference_in_place(&self, text: &mut Cursor<'a>) -> Result<Reference> {
         let start = text.offset();
         let kind = if text.is_before("!{") { Kind::Tuple } else { Kind::Other };
-        let unlisted = Reference { offset: start as u32, id: 0, kind };
+        let unlisted = Reference { at: start as u32, id: 0, kind };
         self.skip_node(text)?;
-        Ok(self.in_place.get(&start).map_or(unlisted, |&number| self.get(number)))
+        Ok(self.in_place.get(&start).map_or(unlisted, |&number| self.by_number[number as usize]))
     }
 
     /// Passes a node or a string, checking only that the nodes which it names exist.
@@ -283,33 +259,15 @@ fn classify_any(mut text: Cursor) -> Result<(Kind, usize)> {
     text.expect(b'!')?;
     let kind = match text.word() {
         b"" if text.peek() == b'{' => Kind::Tuple,
-        b"DILocation" => Kind::Site,
-        b"DIFile" => Kind::File,
-        b"DILocalVariable" => Kind::Variable,
-        b"DIGlobalVariable" => Kind::Global,
-        b"DILabel" => Kind::Label,
-        b"DIImportedEntity" => Kind::Import,
-        b"DICompileUnit" => Kind::Unit,
-        b"DINamespace" | b"DIModule" | b"DICommonBlock" => Kind::Namespace,
-        b"DISubprogram" => Kind::Subprogram,
-        b"DILexicalBlock" | b"DILexicalBlockFile" => Kind::Block,
-        b"DIBasicType" | b"DISubroutineType" | b"DIStringType" | b"DIFixedPointType"
-        | b"DISubrangeType" => Kind::Type,
-        b"DIDerivedType" | b"DICompositeType" => match tag(text)? {
-            b"DW_TAG_member"
-            | b"DW_TAG_variable"
-            | b"DW_TAG_inheritance"
-            | b"DW_TAG_friend"
-            | b"DW_TAG_variant_part" => Kind::Other,
-            _ => Kind::Type,
-        },
-        [b'D', b'I', ..] | b"GenericDINode" => Kind::Other,
+        word @ ([b'D', b'I', ..] | b"GenericDINode") => {
+            Kind::of(Class::from_name(word).unwrap_or(Class::Other), || tag(text))?
+        }
         word => return Err(start.error(format!("unknown kind of metadata {}", quoted(word)))),
     };
     Ok((kind, text.offset() + usize::from(text.peek() == b'(')))
 }
 
-fn tag<'a>(mut text: Cursor<'a>) -> Result<&'a [u8]> {
+fn tag(mut text: Cursor) -> Result<u64> {
     text.expect(b'(')?;
     while !text.eat_word("tag") {
         if text.peek() == b')' {
@@ -317,5 +275,6 @@ fn tag<'a>(mut text: Cursor<'a>) -> Result<&'a [u8]> {
         }
         text.skip()?;
     }
-    text.expect(b':').map(|()| text.word())
+    text.expect(b':')?;
+    Ok(text.eat_number().or_else(|| keywords::number(text.word())).unwrap_or(0))
 }

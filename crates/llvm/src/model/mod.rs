@@ -1,0 +1,3 @@
+//! An LLVM module, whatever its encoding.
+
+pub mod metadata;

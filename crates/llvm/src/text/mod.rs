@@ -1,0 +1,3 @@
+//! Decodes LLVM IR text.
+
+pub mod metadata;
