@@ -1,12 +1,13 @@
 //! The steps from a module to a file.
 
 use varloc_source::Program;
+use varloc_target::Format;
 
-use crate::definitions::Definitions;
+use crate::dwarf::Sections;
 use crate::dwarf::describe::Description;
 use crate::dwarf::index::Index;
-use crate::dwarf::{self, Sections};
-use crate::{Error, Function, FunctionDebug, Module, Options, Target, elf, exceptions, wasm};
+use crate::module::definitions::Definitions;
+use crate::{Error, Function, FunctionDebug, Module, Options, elf, entries, exceptions, wasm};
 
 /// Writes files for one source program. Threads may share it.
 #[derive(Debug)]
@@ -35,7 +36,9 @@ impl<'a> Emitter<'a> {
         let mut offsets = debug.rows.iter().map(|row| row.offset).chain([size]);
         if !debug.rows.is_sorted_by_key(|row| row.offset) {
             return invalid("has line rows that are out of order");
-        } else if !offsets.all(|at| at.is_multiple_of(target.instruction_alignment().into())) {
+        } else if !offsets
+            .all(|at| at.is_multiple_of(target.description().instruction_alignment.into()))
+        {
             return invalid("has a line row or an end inside an instruction");
         } else if !debug.suits(target) {
             return invalid("names a place that only another target has");
@@ -47,13 +50,13 @@ impl<'a> Emitter<'a> {
 
     /// A relocatable object, for `wasm-ld`, `ld.lld` or GNU `ld`.
     pub fn object(&self, mut module: Module) -> Result<Vec<u8>, Error> {
-        match self.options.target {
-            Target::Wasm32 => {
+        match self.options.format() {
+            Format::Wasm => {
                 wasm::register_destructors(&mut module);
                 let (definitions, dwarf) = self.resolve(&mut module)?;
                 wasm::object(&module, &definitions, dwarf)
             }
-            Target::Aarch64 => {
+            Format::Elf => {
                 let (definitions, dwarf) = self.resolve(&mut module)?;
                 elf::object(&module, &definitions, dwarf, &self.options)
             }
@@ -67,7 +70,7 @@ impl<'a> Emitter<'a> {
     /// export name. Its constructors run when it is instantiated. Of undefined data it supplies
     /// `__heap_base`, `__data_end` and `__dso_handle`.
     pub fn wasm_module(&self, mut module: Module) -> Result<Vec<u8>, Error> {
-        if self.options.target != Target::Wasm32 {
+        if self.options.format() != Format::Wasm {
             return Err(Error::Unrepresentable("a finished module except for wasm32".into()));
         }
         wasm::register_destructors(&mut module);
@@ -84,7 +87,7 @@ impl<'a> Emitter<'a> {
             relocations.sort_by_key(|relocation| relocation.offset);
         }
         let definitions = Definitions::new(module, self.options.target)?;
-        let dwarf = dwarf::entries::write(&self.index, &self.options, module, &definitions)?;
+        let dwarf = entries::write(&self.index, &self.options, module, &definitions)?;
         Ok((definitions, dwarf))
     }
 }

@@ -13,11 +13,13 @@
 
 use gimli::{DW_EH_PE_absptr, DW_EH_PE_omit, DW_EH_PE_uleb128, DwEhPe};
 use rustc_hash::FxHashMap;
+use varloc_target::Format;
 
 use crate::buffer::{Anchor, Buffer};
+use crate::module::function::Handling;
 use crate::{
     Binding, Clause, Contents, Data, Error, ExceptionTable, Function, Module, Options, Reference,
-    Relocation, Symbol, SymbolId, SymbolKind, Target, Visibility, WasmField,
+    Relocation, Symbol, SymbolId, SymbolKind, Visibility, WasmField,
 };
 
 /// Four bytes that give the distance to a pointer.
@@ -26,20 +28,12 @@ pub(crate) const INDIRECT: DwEhPe =
 
 const TYPE_BYTES: u8 = 4;
 
-/// What a function's entry in `.eh_frame` points to.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Handling {
-    /// A pointer to the personality routine.
-    pub(crate) personality: SymbolId,
-    pub(crate) table: SymbolId,
-}
-
 pub(crate) fn add_tables(module: &mut Module, options: &Options) -> Result<(), Error> {
     let mut functions = std::mem::take(&mut module.functions);
     let mut writer = Writer { module, options, pointers: FxHashMap::default() };
-    functions.iter_mut().try_for_each(|function| match options.target {
-        Target::Wasm32 => writer.attach_to_code(function),
-        Target::Aarch64 => writer.attach_to_frame(function),
+    functions.iter_mut().try_for_each(|function| match options.format() {
+        Format::Wasm => writer.attach_to_code(function),
+        Format::Elf => writer.attach_to_frame(function),
     })?;
     module.functions = functions;
     Ok(())
@@ -123,9 +117,9 @@ impl Writer<'_> {
         });
         let relocations = table.holes.iter().map(|hole| {
             let Anchor::Symbol(ty) = hole.anchor else { unreachable!("only types are holes") };
-            let reference = match self.options.target {
-                Target::Wasm32 => Reference::Pointer(ty.into()),
-                Target::Aarch64 => Reference::Relative32(ty.into()),
+            let reference = match self.options.format() {
+                Format::Wasm => Reference::Pointer(ty.into()),
+                Format::Elf => Reference::Relative32(ty.into()),
             };
             Relocation { offset: hole.offset, reference }
         });

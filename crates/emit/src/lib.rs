@@ -39,23 +39,25 @@
 //! [`Program`](source::Program) or [`Module`] that it is used with, which may panic like any index.
 
 mod buffer;
-mod definitions;
 mod dwarf;
 mod elf;
 mod emitter;
+mod entries;
 mod error;
 mod exceptions;
 mod input;
+mod module;
 mod wasm;
 
 pub use emitter::Emitter;
 pub use error::Error;
 pub use input::debug::{Call, FrameBase, FunctionDebug, Row};
 pub use input::exceptions::{Clause, ExceptionTable, Landing};
-pub use input::function::{FrameRule, Function};
 pub use input::location::{Base, Location, Operand, Origin};
-pub use input::module::{Contents, Data, Initialiser, Module, Protections};
-pub use input::options::{Debugger, DwarfVersion, Options, Target};
+pub use input::options::{Debugger, DwarfVersion, Options};
 pub use input::relocation::{Aarch64Field, Address, Reference, Relocation, WasmField};
 pub use input::symbol::{Binding, Signature, Symbol, SymbolId, SymbolKind, ValueType, Visibility};
+pub use module::contents::{Contents, Data, Initialiser, Module, Protections};
+pub use module::function::{FrameRule, Function};
+pub use varloc_target::Target;
 pub use {varloc_history as history, varloc_source as source};

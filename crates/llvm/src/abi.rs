@@ -99,7 +99,7 @@ pub fn set_result(
     }
     types.check_value(ty, offset)?;
     if is_demoted(types, ty) {
-        let pointer = types.target.architecture.pointer();
+        let pointer = Type::pointer(types.target.architecture);
         signature.params.insert(0, Parameter { passing: Passing::ResultAddress, ..pointer.into() });
         signature.fixed = signature.fixed.map(|fixed| fixed + 1);
     } else {
@@ -129,9 +129,9 @@ pub fn is_demoted(types: &Types, ty: Ty) -> bool {
             Type::Int(_) => (floats, words + 1),
             _ => (floats + 1, words),
         });
-    match types.target.architecture {
-        Architecture::Wasm32 => results.len() > 1 && !types.target.has_multivalue,
-        Architecture::Aarch64 => floats.max(words) > 8,
+    match types.target.architecture.description().has_registers {
+        false => results.len() > 1 && !types.target.has_multivalue,
+        true => floats.max(words) > 8,
     }
 }
 

@@ -70,7 +70,7 @@ impl Target {
             }
             true
         });
-        is_possible && pointer_bits == Some(self.architecture.pointer().bits().into())
+        is_possible && pointer_bits == Some(Type::pointer(self.architecture).bits().into())
     }
 
     pub fn align_of(&self, ty: Type) -> Align {

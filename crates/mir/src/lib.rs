@@ -5,21 +5,26 @@
 
 #![allow(missing_docs, reason = "an internal crate documents what its names leave unsaid")]
 
+// The core. These two have macros for the rest.
+#[macro_use]
+pub mod ir;
 #[macro_use]
 pub mod text;
-
-pub mod aarch64;
 pub mod analysis;
 mod error;
 pub mod generic;
-pub mod ir;
-pub mod legalise;
-pub mod pass;
-pub mod pipeline;
-pub mod prepare;
-pub mod statistics;
-pub mod track;
 pub mod verify;
+
+// What passes share, and the passes that every target runs.
+pub mod legalise;
+pub mod output;
+pub mod pass;
+pub mod prepare;
+pub mod track;
+
+pub mod pipeline;
+
+pub mod aarch64;
 pub mod wasm;
 
 pub use error::{Error, ErrorKind, Result};

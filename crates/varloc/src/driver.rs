@@ -7,17 +7,15 @@ use rayon::prelude::*;
 use varloc_emit::Emitter;
 use varloc_llvm::{Bodies, Lowered};
 use varloc_mir::aarch64::Aarch64;
-use varloc_mir::ir::{Architecture, Module};
-use varloc_mir::pass::{self, Context};
-use varloc_mir::pipeline::{Body, Finished, Stage, Target, Unit};
-use varloc_mir::statistics::Statistics;
-use varloc_mir::text::{self, Text};
+use varloc_mir::ir::{Architecture, Format, Module};
+use varloc_mir::output;
+use varloc_mir::pass::{self, Context, Inquiry, Statistics};
+use varloc_mir::pipeline::{self, Body, Finished, Stage, Target, Text, Unit};
 use varloc_mir::track::Described;
-use varloc_mir::track::Inquiry;
 use varloc_mir::wasm::Wasm;
 
 use crate::plan::Plan;
-use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh, output};
+use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh};
 
 type Log<'a> = &'a mut dyn FnMut(Message<'_>);
 
@@ -51,6 +49,7 @@ pub(crate) fn compile(
     let output = match input.architecture() {
         Architecture::Wasm32 => driver.compile::<Wasm>(input, log),
         Architecture::Aarch64 => driver.compile::<Aarch64>(input, log),
+        newer => unreachable!("{newer:?} has no pipeline"),
     }?;
     statistics.inspect(|statistics| log(Message::Statistics(&statistics.to_string())));
     Ok(output)
@@ -71,30 +70,16 @@ impl Input<'_> {
     }
 }
 
-pub(crate) fn target(architecture: Architecture) -> crate::Target {
-    match architecture {
-        Architecture::Wasm32 => crate::Target::Wasm32,
-        Architecture::Aarch64 => crate::Target::Aarch64,
-    }
-}
-
-fn architecture(target: crate::Target) -> Architecture {
-    match target {
-        crate::Target::Wasm32 => Architecture::Wasm32,
-        crate::Target::Aarch64 => Architecture::Aarch64,
-        newer => unreachable!("{newer:?} has an emitter but no pipeline"),
-    }
-}
-
 pub(crate) fn stages(target: crate::Target) -> Vec<&'static str> {
-    match architecture(target) {
+    match target {
         Architecture::Wasm32 => Stage::<Wasm>::names(),
         Architecture::Aarch64 => Stage::<Aarch64>::names(),
+        newer => unreachable!("{newer:?} has no pipeline"),
     }
 }
 
 fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
-    let wanted = options.target.map(architecture);
+    let wanted = options.target;
     if options.language.map_or_else(|| Text::is_recognised(bytes), |it| it == Language::Mir) {
         Text::new(bytes, wanted).map(Input::Mir).map_err(Error::of_text)
     } else {
@@ -134,7 +119,9 @@ impl Driver<'_> {
     }
 
     fn compile<T: Target>(&self, input: Input<'_>, log: Log<'_>) -> Result<Vec<u8>, Error> {
-        if self.options.emit == Emit::Module && input.architecture() != Architecture::Wasm32 {
+        if self.options.emit == Emit::Module
+            && input.architecture().description().format != Format::Wasm
+        {
             let message = "only WebAssembly has finished modules: write an object and link it";
             return Err(Error::new(ErrorKind::Options, message));
         }
@@ -148,11 +135,11 @@ impl Driver<'_> {
         }
         for stage in plan.printed {
             progress = self.advance(progress, stage, log)?;
-            log(Message::Mir(&text::print(&progress.unit)));
+            log(Message::Mir(&pipeline::print(&progress.unit)));
         }
         match self.options.emit {
             Emit::Mir(_) => {
-                Ok(text::print(&self.advance(progress, plan.last, log)?.unit).into_bytes())
+                Ok(pipeline::print(&self.advance(progress, plan.last, log)?.unit).into_bytes())
             }
             _ => self.emit(progress, log),
         }
@@ -217,7 +204,8 @@ impl Driver<'_> {
         log: Log<'_>,
     ) -> Result<Vec<u8>, Error> {
         self.prepare(&mut progress.unit)?;
-        output::check_size(&progress.unit.module, self.input_size)?;
+        let size = output::check_size(&progress.unit.module, self.input_size);
+        size.map_err(|error| Error::of_pass(error, &progress.unit.module))?;
         output::sign(&mut progress.unit.module);
         let Progress { unread, unit: Unit { module, stage, bodies } } = progress;
         let cx = self.context(&module);
@@ -239,7 +227,8 @@ impl Driver<'_> {
         }
         cx.count("functions", functions.len());
         cx.count("bytes of code", functions.iter().map(|function| function.code.len()).sum());
-        let mut output = output::module(&module, functions)?;
+        let output = output::module(&module, functions);
+        let mut output = output.map_err(|error| Error::of_pass(error, &module))?;
         T::complete(&cx, &mut output);
         let file = self.timed("write", || match self.options.emit {
             Emit::Module => emitter.wasm_module(output),
@@ -249,7 +238,7 @@ impl Driver<'_> {
     }
 
     fn emitter_options(&self, architecture: Architecture) -> varloc_emit::Options {
-        let mut options = varloc_emit::Options::new(target(architecture));
+        let mut options = varloc_emit::Options::new(architecture);
         options.dwarf_version = self.options.dwarf_version;
         options.debugger = self.options.debugger;
         options.function_sections = self.options.function_sections;

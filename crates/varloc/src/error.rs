@@ -4,7 +4,7 @@ use std::fmt;
 
 use varloc_inspect::printable;
 use varloc_mir::ir::{Module, Symbol};
-use varloc_mir::text::TextError;
+use varloc_mir::pipeline::TextError;
 
 /// A failure, with its place where that is known.
 ///

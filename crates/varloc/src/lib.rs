@@ -26,7 +26,6 @@ mod driver;
 mod error;
 mod message;
 mod options;
-mod output;
 mod plan;
 
 pub use error::{Error, ErrorKind, Place};
@@ -54,7 +53,7 @@ pub fn compile_with_log(
 pub fn compile_with_inquiry(
     input: &[u8],
     options: &Options,
-    inquiry: &varloc_mir::track::Inquiry,
+    inquiry: &varloc_mir::pass::Inquiry,
     mut log: impl FnMut(Message<'_>),
 ) -> Result<Vec<u8>, Error> {
     driver::compile(input, options, Some(inquiry), &mut log)
@@ -62,7 +61,7 @@ pub fn compile_with_inquiry(
 
 /// The target of a triple such as `wasm32-wasi` or `aarch64-linux-gnu`, or of its first part alone.
 pub fn target_of(triple: &str) -> Option<Target> {
-    varloc_llvm::architecture_of(triple).map(driver::target)
+    varloc_llvm::architecture_of(triple)
 }
 
 /// The stages of a target's pipeline, in order: `input`, then the name of each pass.

@@ -13,7 +13,7 @@ use object::{Architecture, BinaryFormat, Endianness, SectionKind, elf};
 
 use self::sections::{Class, Key, Sections};
 use crate::buffer::Buffer;
-use crate::definitions::{Definitions, Owner};
+use crate::module::definitions::{Definitions, Owner};
 use crate::{Binding, Contents, Error, Initialiser, Module, Options, SymbolId, dwarf};
 
 /// An object in the making.

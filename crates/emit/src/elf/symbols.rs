@@ -5,7 +5,7 @@ use object::{ComdatKind, SymbolFlags, SymbolScope, elf};
 use rustc_hash::FxHashMap;
 
 use super::{File, Position};
-use crate::definitions::Owner;
+use crate::module::definitions::Owner;
 use crate::{Binding, Error, Symbol, SymbolId, SymbolKind, Visibility};
 
 impl File<'_> {

@@ -44,15 +44,15 @@ impl FunctionDebug {
 
     /// Whether every place that it names is one that `target` has.
     pub(crate) fn suits(&self, target: Target) -> bool {
-        let has_registers = target == Target::Aarch64;
+        let has_registers = target.description().has_registers;
         let has = |location: &Location| {
-            let mut owners = location.operands.iter().filter_map(|it| it.origin.target());
-            owners.all(|owner| owner == target)
+            let mut needs = location.operands.iter().filter_map(|it| it.origin.needs_registers());
+            needs.all(|needs_registers| needs_registers == has_registers)
         };
         let spans = (0..self.variables.len() as u32).flat_map(|it| self.histories.variable(it));
         let mut arguments = self.calls.iter().flatten().flat_map(|call| &call.arguments);
         let has_base = self.frame_base.is_none_or(|base| match base {
-            FrameBase::Local(_) | FrameBase::StackPointer => target == Target::Wasm32,
+            FrameBase::Local(_) | FrameBase::StackPointer => !has_registers,
             FrameBase::Register(_) | FrameBase::Cfa => has_registers,
         });
         has_base

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 use varloc_source::Expression;
 
-use crate::{Address, Target, ValueType};
+use crate::{Address, ValueType};
 
 /// An expression, and the machine's values that it computes a variable from.
 ///
@@ -63,14 +63,14 @@ pub enum Origin {
 }
 
 impl Origin {
-    /// The one target that has such a place, unless all do.
-    pub(crate) fn target(self) -> Option<Target> {
+    /// Whether it is a place of a machine with registers, or of one without. None if both have it.
+    pub(crate) fn needs_registers(self) -> Option<bool> {
         match self {
-            Origin::Local(..) | Origin::Stack(..) | Origin::StackPointer => Some(Target::Wasm32),
+            Origin::Local(..) | Origin::Stack(..) | Origin::StackPointer => Some(false),
             Origin::Register(_)
             | Origin::EntryValue(_)
             | Origin::Memory(Base::Register(_), _)
-            | Origin::Address(Base::Register(_), _) => Some(Target::Aarch64),
+            | Origin::Address(Base::Register(_), _) => Some(true),
             Origin::Memory(Base::Frame, _)
             | Origin::Address(Base::Frame, _)
             | Origin::Constant(_)

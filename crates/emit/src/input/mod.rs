@@ -2,9 +2,7 @@
 
 pub(crate) mod debug;
 pub(crate) mod exceptions;
-pub(crate) mod function;
 pub(crate) mod location;
-pub(crate) mod module;
 pub(crate) mod options;
 pub(crate) mod relocation;
 pub(crate) mod symbol;

@@ -1,5 +1,7 @@
 //! The choices that hold for a whole file.
 
+use varloc_target::{Format, Target};
+
 /// How to write a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -30,33 +32,9 @@ impl Options {
             stack_size: 1 << 20,
         }
     }
-}
 
-/// A machine and its object format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Target {
-    /// WebAssembly with one 32-bit memory.
-    Wasm32,
-    /// Little-endian AArch64, in ELF.
-    Aarch64,
-}
-
-impl Target {
-    /// The size of a pointer in bytes.
-    pub fn address_size(self) -> u8 {
-        match self {
-            Target::Wasm32 => 4,
-            Target::Aarch64 => 8,
-        }
-    }
-
-    /// What the offset of every instruction is a multiple of.
-    pub(crate) fn instruction_alignment(self) -> u8 {
-        match self {
-            Target::Wasm32 => 1,
-            Target::Aarch64 => 4,
-        }
+    pub(crate) fn format(&self) -> Format {
+        self.target.description().format
     }
 }
 

@@ -11,8 +11,8 @@ use wasm_encoder::{
 use super::sections::{File, STACK_POINTER_TYPE, Segment, memory_type, tag_type};
 use super::spaces::{Output, Spaces};
 use super::{STACK_POINTER, check_data_size};
-use crate::definitions::Definitions;
 use crate::dwarf::Sections;
+use crate::module::definitions::Definitions;
 use crate::{Binding, Error, Module, Symbol, SymbolId, SymbolKind, Visibility};
 
 /// The alignment of the stack and of the heap.

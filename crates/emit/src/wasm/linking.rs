@@ -8,7 +8,7 @@ use wasm_encoder::Encode;
 use super::patch::Subject;
 use super::sections::{Patched, Segment};
 use super::spaces::Spaces;
-use crate::definitions::Owner;
+use crate::module::definitions::Owner;
 use crate::{Binding, Data, Symbol, SymbolId, SymbolKind, Visibility};
 
 const VERSION: u32 = 2;

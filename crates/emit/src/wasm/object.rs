@@ -7,8 +7,8 @@ use super::linking::Linking;
 use super::sections::{File, STACK_POINTER_TYPE, Segment, import, memory_type, tag_type};
 use super::spaces::{Output, Spaces};
 use super::{ENVIRONMENT, STACK_POINTER, check_data_size};
-use crate::definitions::Definitions;
 use crate::dwarf::Sections;
+use crate::module::definitions::Definitions;
 use crate::{Error, Module};
 
 pub(crate) fn object(

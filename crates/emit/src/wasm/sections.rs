@@ -15,7 +15,7 @@ use super::ENVIRONMENT;
 use super::patch::{Kind, Patch, Subject};
 use super::spaces::Spaces;
 use crate::buffer::Buffer;
-use crate::definitions::Owner;
+use crate::module::definitions::Owner;
 use crate::{Contents, Data, Error, Symbol, SymbolId, ValueType};
 
 /// `unreachable`, and then `nop`s to the length of a call.

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use crate::definitions::{Definitions, Owner};
+use crate::module::definitions::{Definitions, Owner};
 use crate::{
     Address, Binding, Error, Module, Reference, Signature, Symbol, SymbolId, SymbolKind, WasmField,
 };

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
 
-use varloc_mir::track::{Account, Cause, Gap, Identity};
+use varloc_mir::pass::{Account, Cause, Gap, Identity};
 
 use crate::terminal::label;
 use crate::variables::{Function, Location, Variable};

@@ -14,7 +14,7 @@ mod sources;
 use std::path::Path;
 
 use varloc_binary::Binary;
-use varloc_mir::track::Account;
+use varloc_mir::pass::Account;
 
 use self::lanes::Lanes;
 use self::page::Page;

@@ -10,7 +10,7 @@
 
 use anstyle::{AnsiColor, Style};
 use varloc_binary::SourceFile;
-use varloc_mir::track::{Cause, Gap};
+use varloc_mir::pass::{Cause, Gap};
 
 use super::lanes::{Lane, Lanes, State};
 use super::listing::{self, Instruction};

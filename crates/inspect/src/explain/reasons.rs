@@ -1,6 +1,6 @@
 //! The reason for a gap, in words.
 
-use varloc_mir::track::{Cause, Gap};
+use varloc_mir::pass::{Cause, Gap};
 
 /// What heads the page of a function that is beyond tracking's budget.
 pub(super) const UNTRACKED: &str = "Variables that would take too long to track are missing \

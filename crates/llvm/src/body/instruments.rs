@@ -9,7 +9,7 @@
 
 use smallvec::{SmallVec, smallvec};
 use varloc_mir::generic::{Builder, CallKind, Function, Op};
-use varloc_mir::ir::{Architecture, Block, Module, Provenance, Signature, Symbols, Value};
+use varloc_mir::ir::{Block, Module, Provenance, Signature, Symbols, Value};
 
 use super::protector::exit_of;
 use crate::error::{Fault, Result, quoted};
@@ -78,13 +78,13 @@ fn insert(b: &mut Builder, block: Block, index: usize, names: &[String]) {
     b.block = block;
     for name in names {
         let caller = |b: &mut Builder| b.emit(Op::ReturnAddress, b.pointer(), &[]);
-        let args: SmallVec<[Value; 2]> = match b.module.architecture {
+        let args: SmallVec<[Value; 2]> = match b.module.target().has_registers {
             _ if TRACERS.contains(&&**name) => {
                 smallvec![b.symbol_address(b.function.symbol), caller(b)]
             }
-            // Its `_mcount` can't rely on a frame record to find that.
-            Architecture::Aarch64 => smallvec![caller(b)],
-            Architecture::Wasm32 => smallvec![],
+            // There `_mcount` can't rely on a frame record to find that.
+            true => smallvec![caller(b)],
+            false => smallvec![],
         };
         let (callee, types) = (b.routine(name), [b.pointer(); 2]);
         b.call(callee, Signature::of(&types[..args.len()], &[]), CallKind::Plain, &args);

@@ -1,7 +1,7 @@
 //! What a function's `target-cpu` and `target-features` mean for its code.
 
 use rustc_hash::FxHashMap;
-use varloc_mir::ir::Architecture;
+use varloc_mir::ir::{Architecture, Format};
 
 use crate::error::Result;
 use crate::tables::{AARCH64_FEATURES, Decision, WASM_FEATURES, WASM_PROCESSORS};
@@ -32,9 +32,9 @@ impl Features {
         // Of two that name one feature, the later counts.
         let last: FxHashMap<_, _> = entries.clone().map(|entry| (&entry[1..], entry)).collect();
         let has = |name: &str| last.get(name.as_bytes()).is_some_and(|entry| entry[0] == b'+');
-        let table = match architecture {
-            Architecture::Aarch64 => &AARCH64_FEATURES,
-            Architecture::Wasm32 => &WASM_FEATURES,
+        let table = match architecture.description().format {
+            Format::Elf => &AARCH64_FEATURES,
+            Format::Wasm => &WASM_FEATURES,
         };
         let is_complete = cpu == b"mvp" && BEYOND_MVP.into_iter().all(has);
         if architecture == Architecture::Wasm32 && !cpu.is_empty() && !is_complete {

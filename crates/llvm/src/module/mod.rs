@@ -95,7 +95,8 @@ impl<'a> Reader<'a> {
         module.name = outline.source_name;
         let types = Types::new(target, &outline.types)?;
         let globals = Globals::new(&outline.globals, &mut module)?;
-        let (metadata, pointer_bits) = (outline.metadata, target.architecture.pointer().bits());
+        let (metadata, pointer_bits) =
+            (outline.metadata, 8 * u32::from(target.architecture.address_size()));
         let debug = DebugInfo::lower(&metadata, pointer_bits, &mut module.source)?;
         let plain_groups = outline.kept_comdats.iter().flat_map(|name| symbol_name(name, 0));
         module.directives.plain_groups = plain_groups.collect();

@@ -381,7 +381,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn element_address(&mut self) -> Result<Constant<'a>> {
-        let width = self.types.target.architecture.pointer();
+        let width = Type::pointer(self.types.target.architecture);
         let (source, _) = self.types.parse_sized(self.text)?;
         self.text.expect(b',')?;
         let mut address = self.typed_as(self.types.pointer())?;

@@ -47,7 +47,7 @@ fn read(text: &str, target: Architecture) -> (Module, Vec<Function>) {
 /// The whole file as MIR text.
 fn print(module: Module, functions: Vec<Function>) -> String {
     let bodies = functions.into_iter().map(Body::<Wasm>::Generic).collect();
-    varloc_mir::text::print(&varloc_mir::pipeline::Unit { module, stage: Stage::INPUT, bodies })
+    varloc_mir::pipeline::print(&varloc_mir::pipeline::Unit { module, stage: Stage::INPUT, bodies })
 }
 
 /// The lines inside the first function, as MIR text.

@@ -28,7 +28,7 @@ impl<'a> Builder<'a> {
     }
 
     pub fn pointer(&self) -> Type {
-        self.module.architecture.pointer()
+        self.module.pointer()
     }
 
     pub fn as_constant(&self, value: Value) -> Option<u64> {

@@ -11,7 +11,7 @@ pub use op::{
     FloatComparison, FloatUnaryOp, Op, Ordering,
 };
 pub use rewrite::rewrite;
-pub use routines::{CXX_TAG, declare_routines, is_routine};
+pub use routines::{CXX_TAG, declare_routines, is_routine, needs_expanding};
 
 pub type Function = crate::ir::Function<Op>;
 pub type Inst = crate::ir::Inst<Op>;

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::Symbols;
+use super::{BinaryOp, Inst, Op};
+use crate::ir::{Symbols, Type, Values};
 
 /// The wasm tag of C++'s exceptions, which Rust's panics have too.
 pub const CXX_TAG: &str = "__cpp_exception";
@@ -33,5 +34,24 @@ pub fn is_routine(name: &str) -> bool {
 pub fn declare_routines(symbols: &mut Symbols) {
     for name in ROUTINES.split_whitespace() {
         symbols.intern(name);
+    }
+}
+
+/// Whether no target has an instruction for `inst`, because of its types.
+pub fn needs_expanding(values: &Values, inst: &Inst) -> bool {
+    match inst.op {
+        Op::RotateLeft => !matches!(values.ty(inst.result()), Type::I32 | Type::I64),
+        Op::Binary { op: BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem }
+        | Op::FloatBinary { .. }
+        | Op::FloatUnary { .. }
+        | Op::MultiplyAdd
+        | Op::FloatCompare { .. }
+        | Op::FloatConvert
+        | Op::FloatToInt { .. }
+        | Op::IntToFloat { .. } => {
+            let mut types = inst.operands().iter().map(|x| values.ty(x.value));
+            types.any(|ty| ty.bits() > 64 || ty == Type::F16)
+        }
+        _ => false,
     }
 }

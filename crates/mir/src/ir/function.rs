@@ -2,12 +2,11 @@
 
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use smallvec::{SmallVec, smallvec};
-use varloc_emit::ExceptionTable;
 use varloc_source::ScopeId;
 
 use super::{
-    Assembly, AssemblyId, Attribute, FactTable, Frame, Inst, Instrument, Opcode, Operand,
-    Provenance, Record, Signature, SignatureId, Symbol, Value, Values, sized_map,
+    Assembly, AssemblyId, Attribute, ExceptionTable, FactTable, Frame, Inst, Instrument, Opcode,
+    Operand, Provenance, Record, Signature, SignatureId, Symbol, Value, Values, sized_map,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -115,7 +114,7 @@ pub struct Function<Op> {
     pub frame: Frame,
     pub signatures: PrimaryMap<SignatureId, Signature>,
     pub assemblies: PrimaryMap<AssemblyId, Assembly>,
-    /// Present if it has a personality routine. Only the encoder adds landings.
+    /// Present if it has a personality routine.
     pub exceptions: Option<Box<ExceptionTable>>,
 }
 

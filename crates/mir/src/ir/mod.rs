@@ -5,10 +5,14 @@
 //! what the code does, and values, block parameters and edge arguments remain only as the names by
 //! which debug [`Record`]s find their variables.
 
+#[macro_use]
+mod keywords;
+
 mod aliasing;
 mod assembly;
 mod attributes;
 mod behaviour;
+mod exceptions;
 mod facts;
 mod frame;
 mod function;
@@ -16,6 +20,7 @@ mod inst;
 mod module;
 mod record;
 mod signature;
+mod spot;
 mod types;
 mod value;
 
@@ -24,21 +29,24 @@ pub use assembly::{Assembly, AssemblyId, Constraint};
 pub use attributes::{Attribute, Directives, Instrument, InstrumentPoint};
 pub use behaviour::{MemoryEffects, ModRef, PointerFacts, PointerFlags, Traits};
 use cranelift_entity::{EntityRef, SecondaryMap};
+pub use exceptions::{Clause, ExceptionTable};
 pub use facts::{AssignmentId, Content, FactTable, Facts, Flags};
 pub use frame::{Frame, Packing, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};
 pub use inst::{
     CallSite, Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect,
 };
+pub use keywords::Keyword;
 pub use module::{
-    Architecture, Binding, CUSTOM_SECTION, Data, DataRelocation, Definition, FunctionSymbol, Hook,
-    Module, Substitute, Symbol, SymbolData, Symbols, ThreadLocal, Visibility,
+    Binding, CUSTOM_SECTION, Data, DataRelocation, Definition, FunctionSymbol, Hook, Module,
+    Substitute, Symbol, SymbolData, Symbols, ThreadLocal, Visibility,
 };
 pub use record::{Assignment, Description, Home, Link, Record, RecordKind};
 pub use signature::{Extension, Parameter, Passing, Signature, SignatureId};
+pub use spot::Spot;
 pub use types::{Align, Type, low_bits, sign_extend};
 pub use value::{Derivation, Immediate, Origin, Value, Values};
-pub use varloc_emit::{Clause, ExceptionTable};
+pub use varloc_target::{Exceptions, Format, Target as Architecture};
 
 /// A map with room for the first `count` entities. One that grows as it is filled is much slower.
 pub(crate) fn sized_map<E: EntityRef, T: Clone + Default>(count: usize) -> SecondaryMap<E, T> {

@@ -2,27 +2,12 @@
 
 use std::ops::{Index, IndexMut};
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
 use varloc_source::{GlobalPart, Program, SiteId};
+use varloc_target::Description;
 
-use super::{AliasType, AliasTypeData, Align, Directives, Signature, Type};
-
-keywords! {
-    pub enum Architecture {
-        Wasm32 = "wasm32",
-        Aarch64 = "aarch64",
-    }
-}
-
-impl Architecture {
-    pub fn pointer(self) -> Type {
-        match self {
-            Architecture::Wasm32 => Type::I32,
-            Architecture::Aarch64 => Type::I64,
-        }
-    }
-}
+use super::{AliasType, AliasTypeData, Align, Architecture, Directives, Signature, Type};
 
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -51,6 +36,14 @@ impl Module {
         }
     }
 
+    pub fn target(&self) -> &'static Description {
+        self.architecture.description()
+    }
+
+    pub fn pointer(&self) -> Type {
+        Type::pointer(self.architecture)
+    }
+
     /// The programmer's file and line at `site`, as a message shows them.
     pub fn source_line(&self, site: SiteId) -> Option<String> {
         let site = Some(self.source.sites[site]).filter(|site| site.line != 0)?;
@@ -70,12 +63,19 @@ pub struct Hook {
     pub associated: Option<Symbol>,
 }
 
+impl Hook {
+    /// The priority of one that asks for none.
+    pub const DEFAULT_PRIORITY: u16 = u16::MAX;
+}
+
 /// On wasm, data whose section has this prefix is not in memory, but in the custom section that the
 /// rest names.
 pub const CUSTOM_SECTION: &str = ".custom_section.";
 
 /// A symbol keeps its number in the output.
-pub type Symbol = varloc_emit::SymbolId;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Symbol(u32);
+entity_impl!(Symbol, "symbol");
 
 /// A module's symbols, each with a different name.
 #[derive(Clone, Debug, Default)]

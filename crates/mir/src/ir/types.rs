@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::Architecture;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Type {
     /// An integer of 1 to [`Type::MAX_BITS`] bits. Legalising leaves only 32 and 64.
@@ -25,6 +27,10 @@ impl Type {
 
     /// The widest integer. Multiplication takes code that grows with the square of the width.
     pub const MAX_BITS: u32 = 8192;
+
+    pub fn pointer(architecture: Architecture) -> Type {
+        Type::int(8 * u32::from(architecture.address_size()))
+    }
 
     /// The integer type of a width that is known to be within the limit.
     pub fn int(bits: u32) -> Type {
@@ -76,19 +82,6 @@ impl fmt::Display for Type {
         match self {
             Type::Exception => f.write_str("exnref"),
             _ => write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits()),
-        }
-    }
-}
-
-impl From<Type> for varloc_emit::ValueType {
-    /// The wasm type of a legal type.
-    fn from(ty: Type) -> Self {
-        match ty {
-            Type::Int(..=32) | Type::F16 => Self::I32,
-            Type::Int(_) | Type::F128 => Self::I64,
-            Type::Exception => Self::ExnRef,
-            Type::F32 => Self::F32,
-            Type::F64 => Self::F64,
         }
     }
 }

@@ -10,14 +10,14 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::Result;
 use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op, rewrite};
-use crate::ir::{Align, Architecture, Edge, Type, Value, Values};
+use crate::ir::{Align, Edge, Type, Value, Values};
 use crate::pass::Context;
 
 /// The most bytes that are worth doing in line.
 const INLINE_BYTES: u64 = 64;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    let has_instructions = cx.module.architecture == Architecture::Wasm32;
+    let has_instructions = cx.module.target().has_bulk_memory;
     let is_chosen = |values: &Values, inst: &Inst| {
         matches!(inst.op, Op::MemoryCopy { .. } | Op::MemoryFill { .. })
             && (!has_instructions || inline_length(values, inst).is_some())

@@ -17,7 +17,6 @@ mod quad;
 mod switches;
 
 pub(crate) use integers::{legal_signature, registers};
-pub(crate) use operations::needs_expanding;
 
 use crate::generic::Op;
 use crate::ir::Opcode;

@@ -8,8 +8,8 @@
 
 use super::{floats, half, huge, quad};
 use crate::Result;
-use crate::generic::{BinaryOp, Builder, Function, Inst, Op, rewrite};
-use crate::ir::{Type, Value, Values};
+use crate::generic::{BinaryOp, Builder, Function, Inst, Op, needs_expanding, rewrite};
+use crate::ir::{Type, Value};
 use crate::pass::Context;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
@@ -23,24 +23,6 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         Ok(Some(if is_half { half::expand(b, inst) } else { expand(b, inst) }))
     })?;
     if has_halves { run(cx, function) } else { Ok(()) }
-}
-
-pub fn needs_expanding(values: &Values, inst: &Inst) -> bool {
-    match inst.op {
-        Op::RotateLeft => !matches!(values.ty(inst.result()), Type::I32 | Type::I64),
-        Op::Binary { op: BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem }
-        | Op::FloatBinary { .. }
-        | Op::FloatUnary { .. }
-        | Op::MultiplyAdd
-        | Op::FloatCompare { .. }
-        | Op::FloatConvert
-        | Op::FloatToInt { .. }
-        | Op::IntToFloat { .. } => {
-            let mut types = inst.operands().iter().map(|x| values.ty(x.value));
-            types.any(|ty| ty.bits() > 64 || ty == Type::F16)
-        }
-        _ => false,
-    }
 }
 
 fn expand(b: &mut Builder<'_>, inst: &Inst) -> Value {

@@ -4,7 +4,7 @@ use super::operations::mode;
 use crate::generic::{
     BinaryOp, Builder, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp, Inst, Op,
 };
-use crate::ir::{Architecture, Type, Value};
+use crate::ir::{Type, Value};
 
 pub(super) fn expand(b: &mut Builder<'_>, inst: &Inst) -> Value {
     let a = inst.arg(0);
@@ -42,8 +42,8 @@ fn unary(b: &mut Builder<'_>, op: FloatUnaryOp, x: Value) -> Value {
         FloatUnaryOp::Round => "roundl",
         FloatUnaryOp::RoundExactly => "rintl",
         FloatUnaryOp::RoundQuietly => "nearbyintl",
-        // wasm has only that rounding mode, and its C library has no `roundevenl`.
-        FloatUnaryOp::Nearest if b.module.architecture == Architecture::Wasm32 => "nearbyintl",
+        // Not every C library has `roundevenl`.
+        FloatUnaryOp::Nearest if !b.module.target().has_rounding_modes => "nearbyintl",
         FloatUnaryOp::Nearest => "roundevenl",
         FloatUnaryOp::Neg | FloatUnaryOp::Abs => unreachable!("a change of sign needs no call"),
     };

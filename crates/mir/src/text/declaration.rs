@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::lexer::Kind;
 use super::{Field, Fields, Parsed, Parser, Printer};
 
-pub(super) trait Declaration: Clone {
+pub(crate) trait Declaration: Clone {
     /// One of each sort, with nothing filled in.
     fn blanks() -> Vec<Self>;
 
@@ -17,7 +17,7 @@ pub(super) trait Declaration: Clone {
     fn visit(&mut self, visitor: &mut impl Visitor);
 }
 
-pub(super) trait Visitor {
+pub(crate) trait Visitor {
     /// The name in the source, which is left out where the declaration's label implies it.
     fn name(&mut self, name: &mut String);
 
@@ -55,12 +55,12 @@ macro_rules! nested_declarations {
 }
 
 impl Printer<'_> {
-    pub(super) fn declaration(&mut self, declaration: &impl Declaration, implied_name: &str) {
+    pub(crate) fn declaration(&mut self, declaration: &impl Declaration, implied_name: &str) {
         self.write(declaration.keyword());
         self.fields_of(declaration, implied_name);
     }
 
-    pub(super) fn fields_of(&mut self, declaration: &impl Declaration, implied_name: &str) {
+    pub(crate) fn fields_of(&mut self, declaration: &impl Declaration, implied_name: &str) {
         declaration.clone().visit(&mut Writer { fields: self.fields(), implied_name });
     }
 }
@@ -84,20 +84,20 @@ impl Visitor for Writer<'_, '_> {
 }
 
 impl Parser<'_> {
-    pub(super) fn declaration<D: Declaration>(&mut self, implied_name: &str) -> Parsed<D> {
+    pub(crate) fn declaration<D: Declaration>(&mut self, implied_name: &str) -> Parsed<D> {
         let mut declaration = self.blank()?;
         self.fields_of(&mut declaration, implied_name)?;
         Ok(declaration)
     }
 
     /// Reads a declaration's keyword.
-    pub(super) fn blank<D: Declaration>(&mut self) -> Parsed<D> {
+    pub(crate) fn blank<D: Declaration>(&mut self) -> Parsed<D> {
         let mut blanks = D::blanks();
         let keywords: SmallVec<[_; 16]> = blanks.iter().map(D::keyword).collect();
         Ok(blanks.swap_remove(self.one_of(&keywords)?))
     }
 
-    pub(super) fn fields_of(
+    pub(crate) fn fields_of(
         &mut self,
         declaration: &mut impl Declaration,
         implied_name: &str,

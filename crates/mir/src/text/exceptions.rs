@@ -1,9 +1,7 @@
 //! A function's exception table, which is fields of its first line.
 
-use varloc_emit::{Clause, ExceptionTable};
-
 use super::{Field, Parsed, Parser, Printer};
-use crate::ir::Symbol;
+use crate::ir::{Clause, ExceptionTable, Symbol};
 
 /// The descriptor of a type, or `_` for any type.
 #[derive(PartialEq)]
@@ -28,7 +26,7 @@ impl Field for Clause {
                 out.write("filter ");
                 numbers.print(out);
             }
-            _ => out.write("cleanup"),
+            Clause::Cleanup => out.write("cleanup"),
         }
     }
 
@@ -42,7 +40,7 @@ impl Field for Clause {
 }
 
 impl Printer<'_> {
-    pub(super) fn exception_table(&mut self, table: &ExceptionTable) {
+    pub(crate) fn exception_table(&mut self, table: &ExceptionTable) {
         let types: Vec<_> = table.types.iter().copied().map(Caught).collect();
         self.fields()
             .field("personality", &table.personality)
@@ -53,7 +51,7 @@ impl Printer<'_> {
 
 impl Parser<'_> {
     /// Reads a table, if one is next and `table` is still empty.
-    pub(super) fn exception_table(
+    pub(crate) fn exception_table(
         &mut self,
         table: &mut Option<Box<ExceptionTable>>,
     ) -> Parsed<bool> {

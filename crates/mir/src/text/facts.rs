@@ -4,9 +4,11 @@ use cranelift_entity::EntityRef;
 
 use super::{Field, Fields, Parsed, Parser, Printer};
 use crate::ir::{
-    AccessTag, AliasScope, AliasType, AliasTypeData, AssignmentId, Facts, Home, Instrument, Link,
-    MemoryEffects, ModRef, PointerFacts, ScopeList, Slot,
+    AccessTag, AliasScope, AliasType, AliasTypeData, AssignmentId, Facts, Flags, Home, Instrument,
+    Link, MemoryEffects, ModRef, PointerFacts, PointerFlags, ScopeList, Slot, Traits,
 };
+
+spell_flags!(Flags, PointerFlags, Traits);
 
 impl Printer<'_> {
     /// Writes the facts that follow an operation's own fields.
@@ -21,7 +23,7 @@ impl Printer<'_> {
     }
 
     /// `tbaa 3 "pair" members=[(0, 2), (4, 2)]`
-    pub(super) fn alias_type(&mut self, id: AliasType, data: &AliasTypeData) {
+    pub(crate) fn alias_type(&mut self, id: AliasType, data: &AliasTypeData) {
         write!(self, "tbaa {id} ");
         self.string(&data.name);
         self.fields().field("members", &data.members);
@@ -55,7 +57,7 @@ impl Parser<'_> {
     }
 
     /// Reads what follows the word `tbaa` at the start of a line, and adds it to the module.
-    pub(super) fn alias_type(&mut self) -> Parsed<()> {
+    pub(crate) fn alias_type(&mut self) -> Parsed<()> {
         self.expect(&self.module.alias_types.len().to_string())?;
         let (name, mut members) = (self.string()?, None);
         self.field("members", &mut members)?;

@@ -4,7 +4,7 @@ use varloc_source::{BinaryOp, Comparison};
 
 use super::lexer::{self, Kind};
 use super::{Parsed, Parser, Printer};
-use crate::ir::{Align, Block, Slot, Symbol, Type};
+use crate::ir::{Align, Block, Keyword, Slot, Symbol, Type};
 
 /// Something with a spelling in MIR text.
 ///
@@ -39,6 +39,26 @@ pub trait Field: Sized + PartialEq {
     /// Whether `token` starts a value of this type, and cannot be taken for an operand.
     fn begins(token: &str) -> bool {
         token.starts_with(char::is_alphabetic) && Self::WORDS.contains(&token)
+    }
+}
+
+impl<T: Keyword> Field for T {
+    const WORDS: &'static [&'static str] = T::SPELLED;
+
+    fn print(&self, out: &mut Printer<'_>) {
+        out.write(self.word());
+    }
+
+    fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
+        Ok(T::ALL[input.one_of(T::SPELLED)?])
+    }
+
+    fn named(word: &str) -> Option<Self> {
+        T::SPELLED.iter().position(|&each| each == word).map(|index| T::ALL[index])
+    }
+
+    fn omitted() -> Option<Self> {
+        T::usual()
     }
 }
 

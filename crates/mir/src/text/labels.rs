@@ -18,7 +18,7 @@ use super::{Field, Parsed, Parser, Printer};
 
 /// The tables of a [`Program`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Table {
+pub(crate) enum Table {
     Files,
     Types,
     Scopes,
@@ -48,14 +48,14 @@ impl Table {
 }
 
 /// The source name of a declaration that gives none.
-pub(super) fn implied_name(label: &str) -> &str {
+pub(crate) fn implied_name(label: &str) -> &str {
     let stem = label.trim_start_matches('!').split('.').next().unwrap_or_default();
     if stem.starts_with(|c: char| c.is_ascii_digit()) { "" } else { stem }
 }
 
 /// The label of each entry that is printed.
 #[derive(Default)]
-pub(super) struct Labels {
+pub(crate) struct Labels {
     labels: FxHashMap<(Table, usize), String>,
     /// How many labels have each stem.
     stems: FxHashMap<String, u32>,
@@ -110,13 +110,13 @@ impl Labels {
 }
 
 /// An index into one of the tables.
-pub(super) trait Entry: EntityRef {
+pub(crate) trait Entry: EntityRef {
     const TABLE: Table;
 }
 
 impl<'a> Parser<'a> {
     /// Reads a label, and gives its table and index.
-    pub(super) fn entry(&mut self, expected: &str) -> Parsed<(Token<'a>, Table, usize)> {
+    pub(crate) fn entry(&mut self, expected: &str) -> Parsed<(Token<'a>, Table, usize)> {
         let token = self.take(Kind::Entity, expected)?;
         match self.entries.get(token.text) {
             Some(&(table, index)) => Ok((token, table, index)),

@@ -3,7 +3,7 @@
 const LINE_ENDS: [char; 2] = ['\n', '\r'];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     /// A keyword, a number, or the name of a block or slot.
     Word,
     /// `%name`
@@ -22,7 +22,7 @@ pub(super) enum Kind {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Token<'a> {
+pub(crate) struct Token<'a> {
     pub kind: Kind,
     /// With its sigil and quotes.
     pub text: &'a str,
@@ -30,7 +30,7 @@ pub(super) struct Token<'a> {
 }
 
 #[derive(Clone)]
-pub(super) struct Lexer<'a> {
+pub(crate) struct Lexer<'a> {
     text: &'a str,
     offset: usize,
 }
@@ -68,7 +68,7 @@ impl<'a> Lexer<'a> {
 }
 
 /// Whether `name` can be written after a sigil without quotes.
-pub(super) fn is_word(name: &str) -> bool {
+pub(crate) fn is_word(name: &str) -> bool {
     name.starts_with(|c: char| !c.is_ascii_digit()) && name.bytes().all(is_word_byte)
 }
 

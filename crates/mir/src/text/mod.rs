@@ -16,24 +16,20 @@ mod lexer;
 mod numbering;
 mod operand;
 mod parse_function;
-mod parse_module;
 mod parser;
 mod print_function;
-mod print_module;
 mod printer;
 mod signature;
 mod source;
 mod symbols;
 
+pub(crate) use declaration::Declaration;
 pub use field::{Field, Spelling};
-pub use parse_module::{Text, TextError};
+pub(crate) use labels::{Labels, Table};
+pub(crate) use lexer::{Kind, Token};
+pub(crate) use parse_function::Offsets;
 pub use parser::{Parsed, Parser, SyntaxError};
-pub use print_module::print;
-pub(crate) use print_module::quote;
 pub use printer::{Fields, Printer};
 
 /// The version of the format that is written, and the latest that is read.
 pub const VERSION: u32 = 1;
-
-/// That of a constructor or destructor which gives none.
-const DEFAULT_PRIORITY: u16 = varloc_emit::Initialiser::DEFAULT_PRIORITY;

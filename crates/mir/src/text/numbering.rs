@@ -7,7 +7,7 @@ use cranelift_entity::{EntitySet, SecondaryMap};
 
 use crate::ir::{Block, Function, Inst, Origin, Record, Value};
 
-pub(super) struct Numbering {
+pub(crate) struct Numbering {
     /// None for an immediate that is written inline.
     pub values: SecondaryMap<Value, Option<u32>>,
     pub blocks: SecondaryMap<Block, u32>,

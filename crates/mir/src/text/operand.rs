@@ -13,7 +13,7 @@ use crate::ir::{
 };
 
 /// What the types of an instruction's literals follow from.
-pub(super) struct Typing<'a> {
+pub(crate) struct Typing<'a> {
     pub pointer: Type,
     pub own_signature: &'a Signature,
     pub signatures: &'a [Signature],
@@ -24,7 +24,7 @@ pub(super) struct Typing<'a> {
 }
 
 /// The type of a number or `undef` that is argument `index` of `op`.
-pub(super) fn implied_type(op: impl Opcode, index: usize, typing: &Typing<'_>) -> Type {
+pub(crate) fn implied_type(op: impl Opcode, index: usize, typing: &Typing<'_>) -> Type {
     let implied = match op.literal_type(index) {
         LiteralType::Peer => typing.peer.or(typing.result),
         LiteralType::Result => typing.result,
@@ -40,12 +40,12 @@ pub(super) fn implied_type(op: impl Opcode, index: usize, typing: &Typing<'_>) -
 
 impl Printer<'_> {
     /// Writes an operand that is being defined, with its type.
-    pub(super) fn definition(&mut self, values: &Values, operand: Operand) {
+    pub(crate) fn definition(&mut self, values: &Values, operand: Operand) {
         self.operand(values, operand, Type::I32);
         operand.name().inspect(|&value| write!(self, ": {}", values.ty(value)));
     }
 
-    pub(super) fn operand(&mut self, values: &Values, operand: Operand, implied: Type) {
+    pub(crate) fn operand(&mut self, values: &Values, operand: Operand, implied: Type) {
         let mut unusual_type = None;
         match operand.name().map(|value| (value, self.locals.values[value])) {
             None => self.write("_"),
@@ -69,7 +69,7 @@ impl Printer<'_> {
     }
 
     /// Writes an immediate, and gives the type that a reader would assume.
-    pub(super) fn immediate(&mut self, values: &Values, value: Value, implied: Type) -> Type {
+    pub(crate) fn immediate(&mut self, values: &Values, value: Value, implied: Type) -> Type {
         let ty = values.ty(value);
         let offset = match values.as_immediate(value).expect("other values have numbers") {
             Immediate::Symbol { symbol, offset } => {
@@ -96,7 +96,7 @@ impl Printer<'_> {
         if offset != 0 {
             write!(self, "{offset:+}");
         }
-        self.module.architecture.pointer()
+        self.module.pointer()
     }
 
     fn number(&mut self, ty: Type, limbs: &[u64]) {
@@ -116,7 +116,7 @@ impl Printer<'_> {
 }
 
 /// An operand as it is written, before an immediate's type is known.
-pub(super) struct Written<'a> {
+pub(crate) struct Written<'a> {
     token: Token<'a>,
     content: Content,
     place: Option<Place>,
@@ -139,14 +139,14 @@ impl Written<'_> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn is_at_operand(&self) -> bool {
+    pub(crate) fn is_at_operand(&self) -> bool {
         matches!(self.token.kind, Kind::Value | Kind::At)
             || matches!(self.token.text, "_" | "&")
             || is_literal(self.token)
     }
 
     /// Operands with commas between them, or none.
-    pub(super) fn operands(&mut self) -> Parsed<SmallVec<[Written<'a>; 4]>> {
+    pub(crate) fn operands(&mut self) -> Parsed<SmallVec<[Written<'a>; 4]>> {
         let mut operands = SmallVec::new();
         while if operands.is_empty() { self.is_at_operand() } else { self.eat(",") } {
             operands.push(self.operand()?);
@@ -154,7 +154,7 @@ impl<'a> Parser<'a> {
         Ok(operands)
     }
 
-    pub(super) fn operand(&mut self) -> Parsed<Written<'a>> {
+    pub(crate) fn operand(&mut self) -> Parsed<Written<'a>> {
         let token = self.token;
         let content = if token.kind == Kind::Value {
             self.advance();
@@ -190,7 +190,7 @@ impl<'a> Parser<'a> {
     }
 
     /// The place of this name in every function.
-    pub(super) fn fixed_place(&self, name: &str) -> Option<Place> {
+    pub(crate) fn fixed_place(&self, name: &str) -> Option<Place> {
         let numbered = |prefix| name.strip_prefix(prefix)?.parse().ok();
         let register = self.registers.iter().position(|&register| register == name);
         (register.map(|register| Place::Register(register as u8)))
@@ -199,7 +199,7 @@ impl<'a> Parser<'a> {
     }
 
     /// Gives an immediate its type and its value.
-    pub(super) fn resolve(&mut self, written: &Written<'_>, implied: Type) -> Parsed<Operand> {
+    pub(crate) fn resolve(&mut self, written: &Written<'_>, implied: Type) -> Parsed<Operand> {
         let Written { token, place, ty, .. } = *written;
         let values = &mut self.locals.defined;
         let value = match written.content {
@@ -209,7 +209,7 @@ impl<'a> Parser<'a> {
             }
             Content::Value(value) => value,
             Content::Address(address) => {
-                values.immediate(ty.unwrap_or(self.module.architecture.pointer()), address)
+                values.immediate(ty.unwrap_or(self.module.pointer()), address)
             }
             Content::Literal if token.text == "undef" => values.undefined(ty.unwrap_or(implied)),
             Content::Literal => {
@@ -222,7 +222,7 @@ impl<'a> Parser<'a> {
     }
 
     /// An operand of a record, an origin or an edge, which has no place.
-    pub(super) fn placeless(&mut self, written: &Written<'_>, implied: Type) -> Parsed<Value> {
+    pub(crate) fn placeless(&mut self, written: &Written<'_>, implied: Type) -> Parsed<Value> {
         if written.place.is_some() {
             return Err(written.token.error("only a value can be named here, not a place"));
         }
@@ -230,7 +230,7 @@ impl<'a> Parser<'a> {
     }
 
     /// A result or a parameter.
-    pub(super) fn definition(&mut self) -> Parsed<Operand> {
+    pub(crate) fn definition(&mut self) -> Parsed<Operand> {
         if self.token.kind != Kind::Value && self.token.text != "_" {
             return Err(self.expected("a `%value`"));
         }

@@ -14,11 +14,11 @@ use super::operand::{Typing, Written, implied_type};
 use super::parser::Locals;
 use super::print_function::parameter_type;
 use super::{Field, Parsed, Parser};
+use crate::ir::Spot;
 use crate::ir::{
     Align, Assignment, Block, BlockData, Derivation, Description, Edge, Function, Inst, Opcode,
     Operand, Origin, Position, Provenance, Record, RecordKind, SlotData, SlotKind, Type, Value,
 };
-use crate::verify::Spot;
 
 impl Declaration for SlotData {
     fn blanks() -> Vec<Self> {
@@ -40,7 +40,7 @@ impl Declaration for SlotData {
 }
 
 /// Where each part of a function is in the text, for the verifier's errors.
-pub(super) type Offsets = Vec<(Spot, usize)>;
+pub(crate) type Offsets = Vec<(Spot, usize)>;
 
 /// Names with a number after `prefix` come first, in its order. Others keep the order they have.
 fn sort_by_number<T>(names: &mut [(&str, T)], prefix: &str) {
@@ -50,7 +50,7 @@ fn sort_by_number<T>(names: &mut [(&str, T)], prefix: &str) {
 
 impl<'a> Parser<'a> {
     /// Reads from just after `{` to `}`.
-    pub(super) fn body<Op: Opcode + Field>(
+    pub(crate) fn body<Op: Opcode + Field>(
         &mut self,
         function: &mut Function<Op>,
     ) -> Parsed<Offsets> {
@@ -252,7 +252,7 @@ impl<'a> Parser<'a> {
         let written = self.operands()?;
         let values = &self.locals.defined;
         let typing = Typing {
-            pointer: self.module.architecture.pointer(),
+            pointer: self.module.pointer(),
             own_signature: &function.signature,
             signatures: self.locals.signatures.as_values_slice(),
             result: results.first().and_then(|def| def.name()).map(|def| values.ty(def)),

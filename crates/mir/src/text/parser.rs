@@ -23,29 +23,29 @@ pub type Parsed<T> = Result<T, SyntaxError>;
 #[derive(Debug, thiserror::Error)]
 #[error("byte {offset}: {message}")]
 pub struct SyntaxError {
-    pub(super) offset: usize,
-    pub(super) message: String,
+    pub(crate) offset: usize,
+    pub(crate) message: String,
 }
 
 /// Where a [`Field`] is read from.
 pub struct Parser<'a> {
     /// Just past `token`.
-    pub(super) lexer: Lexer<'a>,
-    pub(super) token: Token<'a>,
-    pub(super) module: Module,
-    pub(super) registers: &'a [&'a str],
+    pub(crate) lexer: Lexer<'a>,
+    pub(crate) token: Token<'a>,
+    pub(crate) module: Module,
+    pub(crate) registers: &'a [&'a str],
     /// The table and index of each `!label`.
-    pub(super) entries: FxHashMap<&'a str, (Table, usize)>,
+    pub(crate) entries: FxHashMap<&'a str, (Table, usize)>,
     /// The sites that instructions have.
-    pub(super) sites: FxHashMap<Site, SiteId>,
-    pub(super) locals: Locals<'a>,
+    pub(crate) sites: FxHashMap<Site, SiteId>,
+    pub(crate) locals: Locals<'a>,
     /// How many lists are open.
     depth: u32,
 }
 
 /// What the fields of the current function's operations refer to.
 #[derive(Default)]
-pub(super) struct Locals<'a> {
+pub(crate) struct Locals<'a> {
     pub values: FxHashMap<&'a str, Value>,
     pub defined: Values,
     pub blocks: FxHashMap<&'a str, Block>,
@@ -56,7 +56,7 @@ pub(super) struct Locals<'a> {
 }
 
 impl<'a> Parser<'a> {
-    pub(super) fn new(text: &'a str, module: Module, registers: &'a [&'a str]) -> Self {
+    pub(crate) fn new(text: &'a str, module: Module, registers: &'a [&'a str]) -> Self {
         let mut lexer = Lexer::new(text);
         let mut token = lexer.next_token();
         if token.kind == Kind::LineEnd {
@@ -67,12 +67,12 @@ impl<'a> Parser<'a> {
     }
 
     /// Moves on, and gives the token that was current.
-    pub(super) fn advance(&mut self) -> Token<'a> {
+    pub(crate) fn advance(&mut self) -> Token<'a> {
         std::mem::replace(&mut self.token, self.lexer.next_token())
     }
 
     /// The token after the current one.
-    pub(super) fn peek(&self) -> Token<'a> {
+    pub(crate) fn peek(&self) -> Token<'a> {
         self.lexer.clone().next_token()
     }
 
@@ -94,7 +94,7 @@ impl<'a> Parser<'a> {
         self.accept((self.token.text == text).then_some(()), format_args!("`{text}`"))
     }
 
-    pub(super) fn take(&mut self, kind: Kind, expected: &str) -> Parsed<Token<'a>> {
+    pub(crate) fn take(&mut self, kind: Kind, expected: &str) -> Parsed<Token<'a>> {
         self.accept((self.token.kind == kind).then_some(self.token), expected)
     }
 
@@ -158,16 +158,16 @@ impl<'a> Parser<'a> {
     }
 
     /// Reads `_` as none.
-    pub(super) fn or_blank<T: Field>(&mut self) -> Parsed<Option<T>> {
+    pub(crate) fn or_blank<T: Field>(&mut self) -> Parsed<Option<T>> {
         (!self.eat("_")).then(|| T::parse(self)).transpose()
     }
 
-    pub(super) fn end_line(&mut self) -> Parsed<()> {
+    pub(crate) fn end_line(&mut self) -> Parsed<()> {
         let has_ended = matches!(self.token.kind, Kind::LineEnd | Kind::End);
         self.accept(has_ended.then_some(()), "the end of the line")
     }
 
-    pub(super) fn string(&mut self) -> Parsed<String> {
+    pub(crate) fn string(&mut self) -> Parsed<String> {
         self.take(Kind::String, "a string in quotes")?.string()
     }
 

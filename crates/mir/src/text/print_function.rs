@@ -6,15 +6,15 @@ use super::numbering::Numbering;
 use super::operand::{Typing, implied_type};
 use super::printer::Locals;
 use super::{Field, Printer};
+use crate::ir::Spot;
 use crate::ir::{
     Assignment, Block, Edge, Function, Inst, Opcode, Operand, Origin, Position, Record, RecordKind,
     Type, Value, Values,
 };
-use crate::verify::Spot;
 
 impl<'a> Printer<'a> {
     /// Writes from `{` to `}`.
-    pub(super) fn body<Op: Opcode + Field>(&mut self, function: &'a Function<Op>) {
+    pub(crate) fn body<Op: Opcode + Field>(&mut self, function: &'a Function<Op>) {
         let explained = self.enter(function);
         self.variant(" {")
             .field("subprogram", &function.subprogram)
@@ -34,7 +34,7 @@ impl<'a> Printer<'a> {
     }
 
     /// Writes just the part of a function at `spot`.
-    pub(super) fn spot<Op: Opcode + Field>(&mut self, function: &'a Function<Op>, spot: Spot) {
+    pub(crate) fn spot<Op: Opcode + Field>(&mut self, function: &'a Function<Op>, spot: Spot) {
         self.enter(function);
         let blocks = &function.blocks;
         match spot {
@@ -120,7 +120,7 @@ impl<'a> Printer<'a> {
         self.facts(&function.facts.of(inst));
         let mut args = inst.args().iter().filter_map(|arg| arg.name());
         let typing = Typing {
-            pointer: self.module.architecture.pointer(),
+            pointer: self.module.pointer(),
             own_signature: &function.signature,
             signatures: self.locals.signatures,
             result: inst.results().first().and_then(|def| def.name()).map(|def| values.ty(def)),
@@ -217,6 +217,6 @@ impl<'a> Printer<'a> {
 }
 
 /// The type of a literal that an edge passes to parameter `index`.
-pub(super) fn parameter_type(params: &[Operand], index: usize, values: &Values) -> Type {
+pub(crate) fn parameter_type(params: &[Operand], index: usize, values: &Values) -> Type {
     params.get(index).and_then(|param| param.name()).map_or(Type::I32, |param| values.ty(param))
 }

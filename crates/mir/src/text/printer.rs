@@ -12,16 +12,16 @@ use crate::ir::{AliasScope, Assembly, Block, Module, Signature, Value};
 
 /// Where a [`Field`] is written.
 pub struct Printer<'a> {
-    pub(super) text: String,
-    pub(super) module: &'a Module,
-    pub(super) labels: &'a Labels,
-    pub(super) registers: &'a [&'a str],
-    pub(super) locals: Locals<'a>,
+    pub(crate) text: String,
+    pub(crate) module: &'a Module,
+    pub(crate) labels: &'a Labels,
+    pub(crate) registers: &'a [&'a str],
+    pub(crate) locals: Locals<'a>,
 }
 
 /// What the fields of the current function's operations refer to.
 #[derive(Default)]
-pub(super) struct Locals<'a> {
+pub(crate) struct Locals<'a> {
     /// None for an immediate that is written inline.
     pub values: SecondaryMap<Value, Option<u32>>,
     pub blocks: SecondaryMap<Block, u32>,
@@ -31,6 +31,10 @@ pub(super) struct Locals<'a> {
 }
 
 impl<'a> Printer<'a> {
+    pub(crate) fn new(module: &'a Module, labels: &'a Labels, registers: &'a [&'a str]) -> Self {
+        Printer { text: String::new(), module, labels, registers, locals: Locals::default() }
+    }
+
     pub fn write(&mut self, text: &str) {
         self.text.push_str(text);
     }
@@ -53,19 +57,19 @@ impl<'a> Printer<'a> {
     }
 
     /// Writes `_` for none.
-    pub(super) fn or_blank(&mut self, value: Option<impl Field>) {
+    pub(crate) fn or_blank(&mut self, value: Option<impl Field>) {
         match value {
             Some(value) => value.print(self),
             None => self.write("_"),
         }
     }
 
-    pub(super) fn string(&mut self, text: &str) {
+    pub(crate) fn string(&mut self, text: &str) {
         self.bytes(text.as_bytes());
     }
 
     /// Writes a string in which all but printable UTF-8 is escaped, as `\` and two hex digits.
-    pub(super) fn bytes(&mut self, bytes: &[u8]) {
+    pub(crate) fn bytes(&mut self, bytes: &[u8]) {
         let escape = |out: &mut Self, bytes: &[u8]| {
             bytes.iter().for_each(|byte| write!(out, "\\{byte:02x}"));
         };
@@ -89,14 +93,14 @@ impl<'a> Printer<'a> {
     }
 
     /// Writes fields after something else.
-    pub(super) fn fields<'p>(&'p mut self) -> Fields<'p, 'a> {
+    pub(crate) fn fields<'p>(&'p mut self) -> Fields<'p, 'a> {
         Fields { out: self, is_first_word: false, omitted: SmallVec::new() }
     }
 }
 
 /// Writes the fields of one operation or declaration.
 pub struct Fields<'p, 'a> {
-    pub(super) out: &'p mut Printer<'a>,
+    pub(crate) out: &'p mut Printer<'a>,
     is_first_word: bool,
     /// What each field that was left out would take for its own, were it written without a name.
     omitted: SmallVec<[Begins; 8]>,

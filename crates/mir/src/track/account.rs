@@ -2,7 +2,6 @@
 //! with its DWARF. Where the variables *are* is for the DWARF to say.
 
 use std::iter::successors;
-use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_emit::FunctionDebug;
@@ -10,59 +9,12 @@ use varloc_source::{Instance, Parent, Program, ScopeId, ScopeKind, VariableId};
 
 use super::Code;
 use super::assignments::{Assignments, Part};
-use super::gaps::{self, Cause, Gap, Verdict};
+use super::gaps::{self, Verdict};
 use super::journal::Change;
 use super::scopes::{enclosing, scope_of};
-use crate::ir::{Function, Module, Opcode};
-use crate::statistics::Availability;
-
-/// Asks tracking for an account of each function that a name might mean.
-pub struct Inquiry {
-    name: String,
-    accounts: Mutex<Vec<Account>>,
-}
-
-/// The reasons for the gaps of one function's variables.
-pub struct Account {
-    pub symbol: String,
-    /// In the order of their entries. With each comes the reason, from each offset on, that it has
-    /// no location if it has none.
-    pub variables: Vec<(Identity, Vec<(u32, Gap)>)>,
-}
-
-/// What tells a variable's entry from nearly every other in its function.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Identity {
-    pub name: String,
-    pub line: u64,
-    /// How many inlined calls it is inside.
-    pub inline_depth: usize,
-    /// The offset at which its scope starts.
-    pub scope_start: u64,
-}
-
-impl Inquiry {
-    /// `name` is a symbol, or holds a function's name in the source.
-    pub fn new(name: &str) -> Self {
-        Inquiry { name: name.into(), accounts: Mutex::default() }
-    }
-
-    /// The accounts, in no particular order.
-    pub fn accounts(self) -> Vec<Account> {
-        self.accounts.into_inner().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn concerns<Op>(&self, module: &Module, function: &Function<Op>) -> bool {
-        let kind = function.subprogram.map(|scope| &module.source.scopes[scope].kind);
-        let Some(ScopeKind::Subprogram(source)) = kind else { return false };
-        module.symbols[function.symbol].name == self.name
-            || self.name.contains(source.name.split('<').next().unwrap_or_default())
-    }
-
-    pub(super) fn add(&self, account: Account) {
-        self.accounts.lock().unwrap_or_else(PoisonError::into_inner).push(account);
-    }
-}
+use crate::ir::Opcode;
+use crate::pass::Availability;
+use crate::pass::{Account, Cause, Gap, Identity};
 
 pub(super) fn new<Op: Opcode>(
     code: &Code<'_, Op>,

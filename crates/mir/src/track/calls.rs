@@ -59,7 +59,7 @@ pub fn describe<Op>(
     site: CallSite,
     end: u32,
 ) -> varloc_emit::Call {
-    let mut call = varloc_emit::Call::new(end, site.callee);
+    let mut call = varloc_emit::Call::new(end, site.callee.map(Into::into));
     call.is_tail = site.is_tail;
     let names = locator.names;
     let args = &inst.args()[usize::from(site.callee.is_none())..];

@@ -9,7 +9,7 @@ use varloc_source::{Instance, Program, ScopeId};
 use super::assignments::{Assignments, Part};
 use super::journal::Change;
 use super::scopes::{enclosing, scope_of};
-use crate::statistics::{Availability, Statistics};
+use crate::pass::{Availability, Statistics};
 
 pub fn measure(
     statistics: &Statistics,

@@ -19,7 +19,7 @@ use super::variables::Variables;
 use super::watchers::Watchers;
 use super::{Code, Effect, calls};
 use crate::ir::{Block, Opcode};
-use crate::statistics::Availability;
+use crate::pass::Availability;
 
 struct Walker<'a, Op> {
     code: &'a Code<'a, Op>,

@@ -12,61 +12,7 @@ use super::journal::{Change, Moment};
 use super::locate::history_place;
 use super::{Code, Effect};
 use crate::ir::{Block, Opcode};
-use crate::statistics::Availability;
-
-/// Why a variable has no location. Those up to `MissingPieces` are in the IR already.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Cause {
-    /// No record gives it a value, anywhere in the function.
-    NeverAssigned,
-    NotYetAssigned,
-    /// Its last record has no value.
-    Dropped,
-    /// The paths that meet at a block describe it in ways that cannot be joined.
-    PathsDisagree,
-    MissingPieces,
-    /// Tracking forgot it, after the last block with code of its scope.
-    ScopeOver,
-    /// Tracking found it, but not as anything that DWARF can safely say.
-    Inexpressible,
-    NotComputed,
-    /// Its value was nowhere by the time of its record.
-    GoneBeforehand,
-    NoFrame,
-    /// The paths that meet at a block leave it in different places.
-    Scattered,
-    Popped,
-    Overwritten,
-    DestroyedByCall,
-}
-
-impl Cause {
-    /// Whether no back end could have done better.
-    pub fn is_in_ir(self) -> bool {
-        self <= Cause::MissingPieces
-    }
-
-    /// Whether the variable has no value to look for.
-    fn is_unbound(self) -> bool {
-        self <= Cause::ScopeOver
-    }
-}
-
-/// A cause, and where it lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Gap {
-    pub cause: Cause,
-    /// The offset of the instruction to blame, or of the block at which paths meet.
-    pub at: Option<u32>,
-    /// Whether other paths to here are free of that cause.
-    pub on_some_paths: bool,
-}
-
-impl From<Cause> for Gap {
-    fn from(cause: Cause) -> Self {
-        Gap { cause, at: None, on_some_paths: false }
-    }
-}
+use crate::pass::{Availability, Cause, Gap};
 
 /// Whether a part is located, and then the first place that it reads.
 pub type Verdict = Result<Option<Place>, Gap>;

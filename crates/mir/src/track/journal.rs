@@ -10,7 +10,7 @@ use super::cursor::Cursor;
 use super::locate::Findings;
 use super::names::{Name, Names};
 use crate::ir::{Block, Opcode};
-use crate::statistics::Availability;
+use crate::pass::Availability;
 
 /// What the walk is passing.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -22,8 +22,7 @@ use crate::Result;
 use crate::analysis::{Cfg, Dominators};
 use crate::generic::{CallKind, Function, Inst, Op};
 use crate::ir::{
-    Architecture, Assignment, Block, BlockData, Description, Opcode, Provenance, Record,
-    RecordKind, Value,
+    Assignment, Block, BlockData, Description, Opcode, Provenance, Record, RecordKind, Value,
 };
 use crate::pass::{Context, Level};
 
@@ -114,9 +113,8 @@ fn last_uses(
         let Action::Assign(part, binding) = action else { continue };
         // The old value may be overwritten by the instruction that makes the new one, unless that
         // is a call that destroys registers: a debugger can look at this frame while it runs.
-        let destroys = |inst: &Inst| {
-            matches!(inst.op, Op::Call { .. }) && cx.module.architecture != Architecture::Wasm32
-        };
+        let destroys =
+            |inst: &Inst| matches!(inst.op, Op::Call { .. }) && cx.module.target().has_registers;
         let is_after_call =
             index.checked_sub(1).is_none_or(|before| destroys(&block.insts[before]));
         for ended in assignments.overlapping(part).chain([part]) {

@@ -214,7 +214,10 @@ impl<Op> Locator<'_, Op> {
                 place
             }
             Some(Immediate::Symbol { symbol, offset }) => {
-                return Some(Origin::Symbol(Address { symbol, addend: offset.into() }));
+                return Some(Origin::Symbol(Address {
+                    symbol: symbol.into(),
+                    addend: offset.into(),
+                }));
             }
             Some(Immediate::Slot { slot, offset }) => {
                 return Some(Origin::Address(

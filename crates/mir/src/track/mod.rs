@@ -38,16 +38,14 @@ mod trace;
 mod variables;
 mod watchers;
 
-pub use account::{Account, Identity, Inquiry};
 use cranelift_entity::SecondaryMap;
-pub use gaps::{Cause, Gap};
 pub use trace::{Effect, Trace};
 use varloc_emit::{FrameBase, FunctionDebug};
 
 use self::budget::Budget;
 use crate::analysis::Cfg;
 use crate::generic;
-use crate::ir::{Architecture, Block, Function, Opcode, Place, Type};
+use crate::ir::{Block, Function, Opcode, Place, Type};
 use crate::pass::{Context, Pass};
 
 /// What `-Og` adds. It comes while switches are whole and integers have their own widths.
@@ -90,8 +88,8 @@ pub fn describe<Op: Opcode>(
     debug.frame_base = Some(match function.frame.base.and_then(|base| base.place) {
         Some(Place::Local(local)) => FrameBase::Local(local),
         Some(Place::Register(register)) => FrameBase::Register(dwarf_register(register)),
-        _ if cx.module.architecture == Architecture::Wasm32 => FrameBase::StackPointer,
-        _ => FrameBase::Cfa,
+        _ if cx.module.target().has_registers => FrameBase::Cfa,
+        _ => FrameBase::StackPointer,
     });
 
     let mut names = names::Names::new(&function.values, Type::widened);
@@ -119,7 +117,7 @@ pub fn describe<Op: Opcode>(
         inquiry.add(account::new(&code, &debug, &assignments, &walked.changes));
     }
     debug.histories = walked.histories;
-    debug.calls = (cx.module.architecture == Architecture::Aarch64).then_some(walked.calls);
+    debug.calls = cx.module.target().has_registers.then_some(walked.calls);
     debug.variables = assignments.variables;
     debug.labels = assignments.labels;
     Some(Described { debug, is_partial })

@@ -21,14 +21,24 @@ mod types;
 mod unwinding;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use varloc_source::{ScopeId, SiteId, TypeId};
 
 pub use module::verify as module;
+pub use ssa::verify as ssa;
 
-use crate::ir::{Architecture, Block, Function, Module, Opcode, Symbol, Value};
-use crate::pass::Context;
-use crate::pipeline::{Body, Stage, Target, with_function};
-use crate::{Error, Result};
+use crate::ir::{Exceptions, Function, Module, Opcode, Spot};
+use crate::{Error, Result, generic};
+
+/// What passes have made true of a generic function so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Legality {
+    pub has_no_lifetimes: bool,
+    pub has_no_unreachable_blocks: bool,
+    /// Whether no operation [needs expanding](generic::needs_expanding).
+    pub is_expanded: bool,
+    pub has_no_switches: bool,
+    /// Whether each value has a type that one register holds.
+    pub has_legal_types: bool,
+}
 
 /// A broken rule.
 #[derive(Debug)]
@@ -37,58 +47,36 @@ pub struct Fault {
     pub error: Error,
 }
 
-/// The part of a module, or of the function being verified, that breaks a rule.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Spot {
-    Symbol(Symbol),
-    Hook(Symbol),
-    Scope(ScopeId),
-    Type(TypeId),
-    Site(SiteId),
-    Function,
-    Block(Block),
-    Inst(Block, usize),
-    Record(Block, usize),
-    /// The origin of this value.
-    Value(Value),
-}
-
 impl Spot {
-    fn check(self, rules: impl FnOnce() -> Result<()>) -> Result<(), Fault> {
+    pub(crate) fn check(self, rules: impl FnOnce() -> Result<()>) -> Result<(), Fault> {
         rules().map_err(|error| Fault { spot: self, error })
     }
 }
 
-/// Checks a function at `stage`, in a module that has been [verified](module()).
-pub fn body<T: Target>(cx: &Context<'_>, body: &Body<T>, stage: Stage<T>) -> Result<(), Fault> {
-    let is_ssa = !stage.has_run(T::LEAVES_SSA);
-    let result = with_function!(body, function => common(cx.module, function, is_ssa));
-    let result = result.and_then(|()| match body {
-        Body::Generic(function) => {
-            types::verify(cx.module, function, &|pass| stage.has_run(pass))?;
-            unwinding::pads(function).and_then(|()| unwinding::returns(function))
-        }
-        Body::Selected(function) => {
-            Spot::Function.check(|| T::verify(cx, function, stage))?;
-            // Where a table finds a pad by its address, any block can be one.
-            let has_pad_ops = cx.module.architecture == Architecture::Wasm32;
-            if has_pad_ops { unwinding::pads(function) } else { Ok(()) }
-        }
-    });
-    result.map_err(|Fault { spot, error }| {
-        let Spot::Inst(block, index) = spot else { return Fault { spot, error } };
-        let from = with_function!(body, function => function.blocks[block].insts[index].from);
-        Fault { spot, error: error.at(from.site.expand()) }
-    })
-}
-
-/// The rules of every instruction set.
-fn common<Op: Opcode>(module: &Module, function: &Function<Op>, is_ssa: bool) -> Result<(), Fault> {
+/// The rules of every instruction set, in a module that has been [verified](module()).
+pub fn function<Op: Opcode>(module: &Module, function: &Function<Op>) -> Result<(), Fault> {
     debug::origins(&function.values)?;
     structure::verify(module, function)?;
     unwinding::table(function)?;
-    debug::records(module, function)?;
-    if is_ssa { ssa::verify(function) } else { Ok(()) }
+    debug::records(module, function)
+}
+
+/// The rules of the generic operations.
+pub fn generic(
+    module: &Module,
+    function: &generic::Function,
+    legality: Legality,
+) -> Result<(), Fault> {
+    types::verify(module, function, legality)?;
+    unwinding::pads(function).and_then(|()| unwinding::returns(function))
+}
+
+/// The rules for a target's own pads, if an operation starts them.
+pub fn pads<Op: Opcode>(module: &Module, function: &Function<Op>) -> Result<(), Fault> {
+    match module.target().exceptions {
+        Exceptions::Instructions => unwinding::pads(function),
+        Exceptions::Tables => Ok(()),
+    }
 }
 
 /// A node that is on a cycle, if any is.

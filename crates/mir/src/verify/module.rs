@@ -54,7 +54,7 @@ pub(super) fn signature(module: &Module, signature: &Signature) -> Result<()> {
     require!(fixed <= signature.params.len(), "a signature lacks some of its fixed parameters");
     for list in [&signature.params, &signature.results] {
         for (index, param) in list.iter().enumerate() {
-            let can_point = param.ty == module.architecture.pointer();
+            let can_point = param.ty == module.pointer();
             require!(
                 can_point || param.facts == PointerFacts::default(),
                 "an {} is no pointer",
@@ -67,7 +67,7 @@ pub(super) fn signature(module: &Module, signature: &Signature) -> Result<()> {
                     require!(fits, "a group of {count} does not fit its signature");
                 }
                 Passing::ResultAddress | Passing::Copied { .. } => {
-                    let pointer = module.architecture.pointer();
+                    let pointer = module.pointer();
                     require!(param.ty == pointer, "`sret` and `byval` need an {pointer}");
                 }
             }
@@ -79,7 +79,7 @@ pub(super) fn signature(module: &Module, signature: &Signature) -> Result<()> {
 fn data(module: &Module, data: &Data) -> Result<()> {
     require!(data.bytes.len() as u64 <= data.size, "this data has more bytes than its size");
     require!(!data.is_in_bss || data.is_zero(), "only zeros can be `bss`");
-    let pointer = module.architecture.pointer();
+    let pointer = module.pointer();
     let mut end = 0;
     for relocation in &data.relocations {
         require!(relocation.offset >= end, "relocations must be in order, and not overlap");

@@ -3,17 +3,13 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Fault, Spot};
+use super::{Fault, Legality, Spot};
 use crate::analysis::Cfg;
-use crate::generic::{BitsOp, CallKind, Function, Inst, Op, Ordering};
+use crate::generic::{BitsOp, CallKind, Function, Inst, Op, Ordering, needs_expanding};
 use crate::ir::{
-    Architecture, BlockData, Definition, Edge, Immediate, Module, Opcode, Operand, Parameter, Type,
+    BlockData, Definition, Edge, Exceptions, Immediate, Module, Opcode, Operand, Parameter, Type,
     Value,
 };
-use crate::legalise::{
-    EXPAND_OPERATIONS, LEGALISE_INTEGERS, LOWER_SWITCHES, SIMPLIFY_FLOW, needs_expanding,
-};
-use crate::prepare::DROP_LIFETIMES;
 use crate::{Error, Result};
 
 type Types = SmallVec<[Type; 4]>;
@@ -30,28 +26,24 @@ struct Checker<'a> {
     has_lifetimes: bool,
 }
 
-pub fn verify(
-    module: &Module,
-    function: &Function,
-    has_run: &dyn Fn(&str) -> bool,
-) -> Result<(), Fault> {
-    let is_legalised = has_run(LEGALISE_INTEGERS.name);
+pub fn verify(module: &Module, function: &Function, legality: Legality) -> Result<(), Fault> {
+    let is_legalised = legality.has_legal_types;
     let checker = Checker {
         module,
         function,
-        pointer: module.architecture.pointer(),
+        pointer: module.pointer(),
         truth: if is_legalised { Type::I32 } else { Type::I1 },
         is_legalised,
-        is_expanded: has_run(EXPAND_OPERATIONS.name),
-        has_switches: !has_run(LOWER_SWITCHES.name),
-        has_lifetimes: !has_run(DROP_LIFETIMES.name),
+        is_expanded: legality.is_expanded,
+        has_switches: !legality.has_no_switches,
+        has_lifetimes: !legality.has_no_lifetimes,
     };
-    let cfg = has_run(SIMPLIFY_FLOW.name).then(|| Cfg::new(function));
+    let cfg = legality.has_no_unreachable_blocks.then(|| Cfg::new(function));
     for &id in &function.layout {
         let block = &function.blocks[id];
         Spot::Block(id).check(|| {
             let is_live = cfg.as_ref().is_none_or(|cfg| cfg.is_reachable(id));
-            require!(is_live, "`{}` leaves no unreachable block", SIMPLIFY_FLOW.name);
+            require!(is_live, "`simplify-flow` leaves no unreachable block");
             let params = checker.definitions(&block.params)?;
             match id == function.entry() {
                 true => same("parameters", &params, &types_of(&function.signature.params)),
@@ -87,18 +79,18 @@ impl Checker<'_> {
     fn legal(&self, ty: Type) -> Result<()> {
         let has_register = match ty {
             Type::Int(bits) => bits == 32 || bits == 64,
-            Type::F128 => self.module.architecture == Architecture::Aarch64,
+            Type::F128 => self.module.target().has_quad_registers,
             Type::F16 => false,
             Type::F32 | Type::F64 => true,
-            Type::Exception => return self.only_on(Architecture::Wasm32),
+            Type::Exception => return self.only_on(Exceptions::Instructions),
         };
-        require!(has_register || !self.is_legalised, "`{}` leaves no {ty}", LEGALISE_INTEGERS.name);
+        require!(has_register || !self.is_legalised, "`legalise-integers` leaves no {ty}");
         Ok(())
     }
 
-    fn only_on(&self, architecture: Architecture) -> Result<()> {
+    fn only_on(&self, scheme: Exceptions) -> Result<()> {
         require!(
-            self.module.architecture == architecture,
+            self.module.target().exceptions == scheme,
             "exceptions work otherwise on this target"
         );
         Ok(())
@@ -111,7 +103,7 @@ impl Checker<'_> {
             Op::LandingPad { action } => {
                 let exists = table.is_some_and(|table| (action as usize) < table.actions.len());
                 require!(exists, "this is not one of the function's `actions`");
-                return self.only_on(Architecture::Aarch64);
+                return self.only_on(Exceptions::Tables);
             }
             Op::Payload { tag } | Op::Throw { tag } => {
                 require!(self.module.symbols[tag].definition == Definition::Tag, "this is no tag");
@@ -119,7 +111,7 @@ impl Checker<'_> {
             Op::ExceptionTable => require!(table.is_some(), "this function has no `personality`"),
             _ => return Ok(()),
         }
-        self.only_on(Architecture::Wasm32)
+        self.only_on(Exceptions::Instructions)
     }
 
     fn value(&self, value: Value) -> Result<Type> {
@@ -157,7 +149,7 @@ impl Checker<'_> {
         self.exceptional(inst.op)?;
         super::facts::verify(self.function, inst)?;
         let is_left = self.is_expanded && needs_expanding(&self.function.values, inst);
-        require!(!is_left, "`{}` leaves no such operation", EXPAND_OPERATIONS.name);
+        require!(!is_left, "`expand-operations` leaves no such operation");
         match inst.op {
             Op::Call { kind: CallKind::MustTail, .. } => {
                 let next = &block.insts[index + 1];
@@ -169,7 +161,7 @@ impl Checker<'_> {
                 require!(is_thread_local, "this symbol is not thread-local");
             }
             Op::Lifetime { .. } => {
-                require!(self.has_lifetimes, "`{}` leaves no such operation", DROP_LIFETIMES.name);
+                require!(self.has_lifetimes, "`drop-lifetimes` leaves no such operation");
             }
             Op::VaStart => {
                 require!(self.function.signature.fixed.is_some(), "this function is not variadic");
@@ -361,7 +353,7 @@ impl Checker<'_> {
     }
 
     fn cases(&self, switch: &Inst) -> Result<()> {
-        require!(self.has_switches, "`{}` leaves no switch", LOWER_SWITCHES.name);
+        require!(self.has_switches, "`lower-switches` leaves no switch");
         let (values, mut seen) = (&self.function.values, FxHashSet::default());
         for case in switch.arg_values().skip(1) {
             let constant = (values.as_constant(case), values.limbs(case));

@@ -19,7 +19,7 @@ pub use op::Op;
 use crate::ir::{Attribute, Definition};
 use crate::pass::{Context, Pass};
 use crate::pipeline::{Finished, Stage, Target};
-use crate::{Result, generic, legalise, track};
+use crate::{Result, generic, legalise, output, track};
 
 type Function = crate::ir::Function<Op>;
 type Inst = crate::ir::Inst<Op>;
@@ -80,7 +80,7 @@ impl Target for Wasm {
 
     fn finish(cx: &Context<'_>, function: &Function) -> Result<Finished> {
         let (mut code, trace) = cx.timed("encode", || encode::run(cx, function))?;
-        code.exceptions.clone_from(&function.exceptions);
+        code.exceptions = function.exceptions.as_deref().map(output::exception_table);
         code.needs_one_thread = function.has(Attribute::HasAtomics);
         Ok(Finished { code, debug: track::describe(cx, function, &trace, u16::from) })
     }
@@ -88,7 +88,7 @@ impl Target for Wasm {
     fn complete(cx: &Context<'_>, output: &mut varloc_emit::Module) {
         for (symbol, _) in cx.module.symbols.iter() {
             if let Definition::Function(function) = cx.module.symbols.definition(symbol) {
-                output.symbols[symbol].signature =
+                output.symbols[symbol.into()].signature =
                     function.signature.as_ref().map(|declared| signature::wasm_type(cx, declared));
             }
         }

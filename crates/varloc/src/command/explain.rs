@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use varloc::{Level, Message, Options};
 use varloc_inspect::explain::{self, Compilation, Question};
-use varloc_mir::track::Inquiry;
+use varloc_mir::pass::Inquiry;
 
 use super::compile::{Generation, blame};
 use super::{files, threads};

@@ -19,7 +19,7 @@ use varloc_source::{BinaryOp, Comparison};
 use super::term::{Kind, Term};
 use super::{GENERAL_REGISTERS, Lowering, WASM_LOCAL, WASM_STACK};
 use crate::buffer::Anchor;
-use crate::dwarf::entries::wide_type_offset;
+use crate::dwarf::wide_type_offset;
 use crate::{Address, Base, Debugger, DwarfVersion, Origin, ValueType};
 
 /// The operand of `DW_OP_convert` that means the type of an untyped entry.

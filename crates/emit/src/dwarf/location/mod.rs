@@ -13,12 +13,13 @@ use std::ops::Range;
 use gimli::constants::*;
 use varloc_history::{Fragment, Piece};
 use varloc_source::{TypeId, Yield};
+use varloc_target::Format;
 
 use self::term::{Kind, Term};
 pub(crate) use self::thread_local::ELF_HEADER;
 use super::layout::Layout;
 use crate::buffer::{Anchor, Buffer, Mark};
-use crate::{Debugger, FrameBase, Location, Options, Origin, Target, ValueType};
+use crate::{Debugger, FrameBase, Location, Options, Origin, ValueType};
 
 /// The most bytes in a value that is not in memory.
 const MAX_VALUE_SIZE: u64 = 16;
@@ -228,7 +229,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn is_wasm(&self) -> bool {
-        self.options.target == Target::Wasm32
+        self.options.format() == Format::Wasm
     }
 
     fn op(&mut self, op: DwOp) {

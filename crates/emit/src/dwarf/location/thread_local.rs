@@ -24,7 +24,7 @@ use object::{LittleEndian, elf};
 
 use super::Lowering;
 use crate::buffer::Anchor;
-use crate::dwarf::entries::wide_type_offset;
+use crate::dwarf::wide_type_offset;
 use crate::{Address, Debugger, SymbolId};
 
 type FileHeader = elf::FileHeader64<LittleEndian>;

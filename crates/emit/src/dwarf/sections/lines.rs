@@ -40,7 +40,8 @@ pub(crate) struct Sequence {
 impl Sequence {
     /// The offsets of `lines` increase, and are less than `size`.
     pub(crate) fn new(target: Target, lines: &[Line], size: u32) -> Self {
-        let steps = |bytes: u32| i64::from(bytes / u32::from(target.instruction_alignment()));
+        let steps =
+            |bytes: u32| i64::from(bytes / u32::from(target.description().instruction_alignment));
         let (mut out, mut files) = (Buffer::default(), Vec::new());
         out.bytes.reserve(4 * lines.len());
         let mut last = Line { line: 1, is_statement: true, ..Line::default() };
@@ -109,7 +110,7 @@ impl<'a> LineTable<'a> {
             address_size: options.target.address_size(),
         };
         let steps = LineEncoding {
-            minimum_instruction_length: options.target.instruction_alignment(),
+            minimum_instruction_length: options.target.description().instruction_alignment,
             line_base: LINE_BASE as i8,
             line_range: LINE_RANGE as u8,
             ..LineEncoding::default()

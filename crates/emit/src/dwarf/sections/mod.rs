@@ -1,8 +1,8 @@
 //! The encodings of DWARF's sections. Nothing here knows the source language.
 
-pub(super) mod lines;
-pub(super) mod lists;
-pub(super) mod tree;
+pub(crate) mod lines;
+pub(crate) mod lists;
+pub(crate) mod tree;
 
 use crate::{DwarfVersion, Options};
 

@@ -138,8 +138,7 @@ pub fn lower(
         let changes = settled.or_else(|| follower.changes(function, &mut allowance));
         function.has_untracked_variables |= changes.is_none();
         for Change { block, after, run } in changes.unwrap_or_default() {
-            let assignment =
-                subject.assignment(&run, module.architecture.pointer(), &mut function.values);
+            let assignment = subject.assignment(&run, module.pointer(), &mut function.values);
             let kind = if is_declared { RecordKind::Declare } else { RecordKind::Assign };
             function.blocks[block].records.push(Record::new(after, kind(assignment)));
             changed.insert(block);

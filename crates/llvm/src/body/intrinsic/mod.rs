@@ -9,7 +9,7 @@ mod neon;
 
 use smallvec::{SmallVec, smallvec};
 use varloc_mir::generic::{BinaryOp, Builder, CallKind, FloatUnaryOp, Op};
-use varloc_mir::ir::{Align, Architecture, Assembly, Signature, Type, Value};
+use varloc_mir::ir::{Align, Assembly, Signature, Type, Value};
 
 use super::call::{Argument, Arguments};
 use super::exceptions::Exceptional;
@@ -373,10 +373,7 @@ impl Lowering<'_, '_> {
 
     fn copy_list(&mut self, call: &Call) -> Result<Typed> {
         let (to, from) = (self.pointer_argument(call, 0)?, self.pointer_argument(call, 1)?);
-        let size = match self.b.module.architecture {
-            Architecture::Wasm32 => 4,
-            Architecture::Aarch64 => 32,
-        };
+        let size = self.b.module.target().va_list_size.into();
         let (length, align) =
             (self.b.constant(self.b.pointer(), size), Align::of(self.b.pointer()));
         self.b.perform(Op::copy(align), &[to, from, length]);

@@ -149,7 +149,10 @@ impl<'a> Types<'a> {
     fn empty(target: Target) -> Self {
         Types {
             target,
-            pointer: Ty::Scalar(Scalar { ty: target.architecture.pointer(), is_pointer: true }),
+            pointer: Ty::Scalar(Scalar {
+                ty: Type::pointer(target.architecture),
+                is_pointer: true,
+            }),
             module: None,
             first: 0,
             aggregates: Vec::new(),

@@ -138,7 +138,7 @@ impl<'a> Types<'a> {
     #[inline(always)]
     pub fn eat_usual(&self, text: &mut Cursor<'a>) -> Option<Scalar> {
         let (bits, is_pointer, length) = match &text.ahead() {
-            b"ptr " | b"ptr," => (self.target.architecture.pointer().bits(), true, 3),
+            b"ptr " | b"ptr," => (Type::pointer(self.target.architecture).bits(), true, 3),
             b"i32 " | b"i32," => (32, false, 3),
             b"i64 " | b"i64," => (64, false, 3),
             b"i16 " | b"i16," => (16, false, 3),

@@ -12,7 +12,7 @@ mod tests;
 mod word;
 
 use cranelift_entity::SecondaryMap;
-use varloc_emit::{Aarch64Field, Address, FrameRule, Reference, Relocation};
+use varloc_emit::{Aarch64Field, FrameRule, Reference, Relocation};
 
 use self::effects::Effects;
 use self::fields::Fields;
@@ -21,7 +21,7 @@ use super::branches::{Flow, JUMP_BITS, conditional_bits, is_bypassed};
 use super::isa::{Condition, Function, HintOp, Inst, Op, Reach, Register, immediate};
 use crate::ir::{Attribute, Block, Opcode, Operand, Symbol, Symbols};
 use crate::track::Trace;
-use crate::{Error, Result};
+use crate::{Error, Result, output};
 
 const JUMP: u32 = 0x1400_0000;
 
@@ -31,7 +31,7 @@ pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Funct
         function,
         symbols,
         flow: Flow::new(function),
-        output: varloc_emit::Function::new(function.symbol, code),
+        output: varloc_emit::Function::new(function.symbol.into(), code),
         starts: function.block_map(),
         branches: Vec::with_capacity(function.layout.len()),
         landings: Landings::default(),
@@ -47,7 +47,7 @@ pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Funct
         effects.end_block(block)?;
     }
     encoder.resolve_branches()?;
-    encoder.output.exceptions = function.exceptions.clone();
+    encoder.output.exceptions = function.exceptions.as_deref().map(output::exception_table);
     if let Some(table) = &mut encoder.output.exceptions {
         table.landings = encoder.landings.resolve(&encoder.starts);
     }
@@ -127,7 +127,7 @@ impl Encoder<'_> {
             }
             op => {
                 if let Some((field, symbol, addend)) = relocation(op) {
-                    let address = Address { symbol, addend: addend.into() };
+                    let address = output::address(symbol, addend);
                     let reference =
                         Reference::Aarch64(field.ok_or_else(|| unencodable(inst))?, address);
                     self.output.relocations.push(Relocation { offset: self.offset(), reference });

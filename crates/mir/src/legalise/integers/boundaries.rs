@@ -69,11 +69,12 @@ impl Legaliser<'_> {
         for (index, param) in
             std::mem::take(&mut self.b.function.blocks[block].params).iter().enumerate()
         {
-            let extension = match (block == entry, self.b.module.architecture) {
-                // Whatever the signature says, a caller writes only its own bytes to the stack.
-                (true, Architecture::Aarch64) => Extension::None,
-                (true, _) => self.b.function.signature.params[index].extension,
-                (false, _) => Extension::Zero,
+            let extension = match block == entry {
+                true if self.b.module.target().extends_arguments => {
+                    self.b.function.signature.params[index].extension
+                }
+                true => Extension::None,
+                false => Extension::Zero,
             };
             legal.extend(self.allocate(param.value, extension).into_iter().map(Operand::from));
         }

@@ -82,7 +82,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 pub fn registers(ty: Type, architecture: Architecture) -> (Type, u32) {
     match ty {
         Type::Int(bits @ 65..) => (Type::I64, u32::from(bits).div_ceil(64)),
-        Type::F128 if architecture == Architecture::Wasm32 => (Type::I64, 2),
+        Type::F128 if !architecture.description().has_quad_registers => (Type::I64, 2),
         _ => (ty.widened(), 1),
     }
 }

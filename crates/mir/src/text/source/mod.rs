@@ -45,7 +45,7 @@ use super::{Parsed, Parser, Printer};
 
 impl Printer<'_> {
     /// Writes every table, in order.
-    pub(super) fn program(&mut self, calls: &BTreeSet<SiteId>) {
+    pub(crate) fn program(&mut self, calls: &BTreeSet<SiteId>) {
         let program = &self.module.source;
         self.table(&program.files);
         self.table(&program.types);
@@ -75,7 +75,7 @@ impl Printer<'_> {
 
 impl Parser<'_> {
     /// Reads what follows `label =` into the place that was kept for it.
-    pub(super) fn source_entry(
+    pub(crate) fn source_entry(
         &mut self,
         label: Token<'_>,
         table: Table,

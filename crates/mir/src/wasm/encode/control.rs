@@ -68,14 +68,17 @@ impl Encoder<'_> {
             (Some(pad), _) => {
                 let depth = self.scopes.depth(pad)?;
                 self.sink().try_(pointer).rethrow(depth + 1).catch(HOLE);
-                self.relocate(0, WasmField::Tag(tag));
+                self.relocate(0, WasmField::Tag(tag.into()));
                 self.sink().catch_all();
             }
             (None, Some(Place::Local(exception))) => {
                 let handlers = [Catch::One { tag: HOLE, label: 1 }, Catch::All { label: 0 }];
                 self.sink().block(pointer).block(empty).try_table(empty, handlers);
                 let after_tag = 3;
-                self.relocate_at(self.bytes.len() - after_tag - HOLE_BYTES, WasmField::Tag(tag));
+                self.relocate_at(
+                    self.bytes.len() - after_tag - HOLE_BYTES,
+                    WasmField::Tag(tag.into()),
+                );
                 self.sink().local_get(exception).throw_ref().end().end();
             }
             _ => return Err(Error::invalid("a `payload` has no exception")),
@@ -109,7 +112,7 @@ impl Encoder<'_> {
             }
             (Op::Throw { tag }, []) => {
                 self.sink().throw(HOLE);
-                self.relocate(0, WasmField::Tag(tag));
+                self.relocate(0, WasmField::Tag(tag.into()));
             }
             (Op::Rethrow { caught: None }, []) => _ = self.sink().throw_ref(),
             (Op::Rethrow { caught: Some(pad) }, []) => {

@@ -63,7 +63,7 @@ pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Functi
     if encoder.scopes.has_callers_landing() {
         encoder.end_function()?;
     }
-    let mut code = varloc_emit::Function::new(function.symbol, encoder.bytes);
+    let mut code = varloc_emit::Function::new(function.symbol.into(), encoder.bytes);
     code.relocations = encoder.relocations;
     limits::check(function, &code)?;
     Ok((code, trace))
@@ -125,7 +125,10 @@ impl Encoder<'_> {
             Op::Keep => {}
             Op::Address { symbol, offset } => {
                 sink.i32_const(HOLE as i32);
-                self.relocate(0, WasmField::Constant(Address { symbol, addend: offset.into() }));
+                self.relocate(
+                    0,
+                    WasmField::Constant(Address { symbol: symbol.into(), addend: offset.into() }),
+                );
             }
             Op::Load { memory, extension, align, symbol, offset, .. } => {
                 let access = memory_argument(align, symbol, offset);
@@ -183,7 +186,10 @@ impl Encoder<'_> {
 
     fn relocate_offset(&mut self, symbol: Option<Symbol>, offset: u32) {
         if let Some(symbol) = symbol {
-            self.relocate(0, WasmField::Offset(Address { symbol, addend: offset.into() }));
+            self.relocate(
+                0,
+                WasmField::Offset(Address { symbol: symbol.into(), addend: offset.into() }),
+            );
         }
     }
 
@@ -200,7 +206,7 @@ impl Encoder<'_> {
         };
         let signature = Signature { parameters, results };
         match callee {
-            Some(callee) => self.relocate(0, WasmField::Callee(callee, signature)),
+            Some(callee) => self.relocate(0, WasmField::Callee(callee.into(), signature)),
             None => {
                 self.relocate(1, WasmField::Type(signature));
                 self.relocate(0, WasmField::Table);

@@ -142,7 +142,7 @@ impl<'a> Assembler<'a> {
 
     /// Has the linker fill a field of the present instruction with the address of `name`.
     fn refer(&mut self, field: Aarch64Field, name: &str) -> Option<()> {
-        let address = Address { symbol: self.symbols.find(name)?, addend: 0 };
+        let address = Address { symbol: self.symbols.find(name)?.into(), addend: 0 };
         let (offset, reference) = (self.offset(), Reference::Aarch64(field, address));
         self.output.relocations.push(Relocation { offset, reference });
         Some(())

@@ -45,7 +45,7 @@ fn statements(pattern: &str) -> Vec<String> {
 }
 
 fn assemble(text: &str) -> Result<Vec<u8>, String> {
-    let mut output = varloc_emit::Function::new(Symbol::new(0), Vec::new());
+    let mut output = varloc_emit::Function::new(Symbol::new(0).into(), Vec::new());
     super::assemble(text, &[], &Symbols::default(), &mut output).map_err(|error| error.message)?;
     Ok(output.code)
 }

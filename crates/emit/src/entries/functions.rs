@@ -10,6 +10,7 @@ use gimli::constants::*;
 use varloc_source::{
     Declared, LabelId, Parent, ScopeId, SiteId, Subprogram, TypeId, TypeKind, VariableId,
 };
+use varloc_target::Format;
 
 use super::items::Item;
 use super::linked::LinkedSymbols;
@@ -17,7 +18,7 @@ use super::{Copies, Entries};
 use crate::buffer::Buffer;
 use crate::dwarf::describe::{Description, Placement, ROOT};
 use crate::dwarf::sections::tree::EntryId;
-use crate::{Debugger, Error, Target};
+use crate::{Debugger, Error};
 
 /// One function of the module.
 pub(super) struct Code<'a> {
@@ -189,7 +190,7 @@ impl<'a> Entries<'a> {
     /// whose result's type it knows. It reads no results on wasm.
     fn result(&mut self, result: Option<TypeId>, function: Option<TypeId>) -> Result<(), Error> {
         let is_misread = self.options.debugger == Debugger::Lldb
-            && self.options.target == Target::Aarch64
+            && self.options.target.description().has_registers
             && self.is_nocall(function);
         let item = |ty| if is_misread { Item::UnknownType } else { Item::Type(ty) };
         self.refer(DW_AT_type, result.map(item))
@@ -262,7 +263,7 @@ impl<'a> Entries<'a> {
     fn addresses(&mut self, function: u32, ranges: &[Range<u32>]) {
         // An ELF linker puts each function that it drops at address 0, where lengths and offsets
         // would make them overlap. If both ends are relocated, the ranges become empty instead.
-        let may_be_zeroed = self.options.target == Target::Aarch64;
+        let may_be_zeroed = self.options.format() == Format::Elf;
         if let [] | [_] = ranges {
             let Range { start, end } = ranges.first().cloned().unwrap_or_default();
             self.tree.address(DW_AT_low_pc, Some(function), start);

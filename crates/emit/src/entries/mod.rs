@@ -16,18 +16,19 @@ use gimli::SectionId;
 use gimli::constants::*;
 use gimli::write::DebugLine;
 use varloc_source::{FileId, GlobalId, Program, ScopeId, ScopeKind, Unit};
+use varloc_target::Format;
 
 use self::items::{Item, Items};
-use super::Sections;
-use super::describe::Description;
-use super::index::Index;
-use super::layout::Layout;
-use super::sections::lines::LineTable;
-use super::sections::lists::{ADDRESS_TABLE_BASE, Lists};
-use super::sections::tree::{EntryId, Tree, header_size};
 use crate::buffer::Buffer;
-use crate::definitions::Definitions;
-use crate::{DwarfVersion, Error, Module, Options, Target};
+use crate::dwarf::Sections;
+use crate::dwarf::describe::Description;
+use crate::dwarf::index::Index;
+use crate::dwarf::layout::Layout;
+use crate::dwarf::sections::lines::LineTable;
+use crate::dwarf::sections::lists::{ADDRESS_TABLE_BASE, Lists};
+use crate::dwarf::sections::tree::{EntryId, Tree};
+use crate::module::definitions::Definitions;
+use crate::{DwarfVersion, Error, Module, Options};
 
 /// The state of the walk.
 struct Entries<'a> {
@@ -100,17 +101,6 @@ pub(crate) fn write(
     entries.finish()
 }
 
-/// Where a unit has its 64-bit base type: straight after its own entry, whose attributes all have
-/// fixed sizes. So an expression can name the type before any unit is laid out.
-pub(super) fn wide_type_offset(options: &Options) -> u32 {
-    const CODE_AND_LANGUAGE: u32 = 1 + 2;
-    let offsets = if options.dwarf_version == DwarfVersion::V5 { 6 } else { 5 };
-    header_size(options)
-        + CODE_AND_LANGUAGE
-        + 4 * offsets
-        + u32::from(options.target.address_size())
-}
-
 fn described(module: &Module) -> impl Iterator<Item = (u32, &Description)> {
     let functions = (0..).zip(&module.functions);
     functions.filter_map(|(number, function)| Some((number, function.description.as_deref()?)))
@@ -151,7 +141,7 @@ impl<'a> Entries<'a> {
             self.add_unit(None, self.program.files.keys().next());
         }
         let has_thread_locals = self.parts.values().any(|parts| parts.is_thread_local);
-        if self.options.target == Target::Wasm32 || has_thread_locals {
+        if self.options.format() == Format::Wasm || has_thread_locals {
             for unit in &self.units {
                 self.tree.add(unit.root, DW_TAG_base_type);
                 self.tree.string(DW_AT_name, "__uint64");

@@ -11,9 +11,7 @@ use super::items::Item;
 use crate::buffer::Buffer;
 use crate::dwarf::location::Lowering;
 use crate::dwarf::sections::tree::EntryId;
-use crate::{
-    Binding, Error, Location, Module, Operand, Options, Origin, Symbol, Target, Visibility,
-};
+use crate::{Binding, Error, Location, Module, Operand, Options, Origin, Symbol, Visibility};
 
 /// The data objects that hold one global.
 #[derive(Clone, Default)]
@@ -28,7 +26,7 @@ pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<
     let bits = 8 * u32::from(options.target.address_size());
     for data in &module.data {
         let symbol = &module.symbols[data.symbol];
-        let is_thread_local = symbol.is_thread_local && options.target == Target::Aarch64;
+        let is_thread_local = symbol.is_thread_local && options.target.description().has_threads;
         // Given no location, gdb looks up the symbol, and so finds the definition that is in use.
         if is_thread_local && may_lie_unused(symbol) {
             continue;

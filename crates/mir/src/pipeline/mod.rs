@@ -3,13 +3,20 @@
 //! A pipeline is the target's generic passes, then `select`, then the passes on its own
 //! instructions. A function's [`Stage`] is named after the last of them that has run.
 
+mod parse;
+mod print;
+
 use std::fmt;
 use std::marker::PhantomData;
 
-use crate::ir::{Function, Module, Opcode, Symbol};
+pub use parse::{Text, TextError};
+pub use print::print;
+
+use crate::ir::{Function, Module, Opcode, Spot, Symbol};
 use crate::pass::{Context, Options, Pass};
-use crate::text::{self, Field};
-use crate::{Error, Result, generic, verify};
+use crate::text::Field;
+use crate::verify::{self, Fault, Legality};
+use crate::{Error, Result, generic, legalise, prepare};
 
 /// A machine that varloc compiles for. Every pass runs at every level, and looks at
 /// [`Options::level`] itself.
@@ -109,6 +116,16 @@ impl<T: Target> Stage<T> {
     pub fn has_run(self, pass: &str) -> bool {
         Self::named(pass).is_some_and(|stage| stage <= self)
     }
+
+    fn legality(self) -> Legality {
+        Legality {
+            has_no_lifetimes: self.has_run(prepare::DROP_LIFETIMES.name),
+            has_no_unreachable_blocks: self.has_run(legalise::SIMPLIFY_FLOW.name),
+            is_expanded: self.has_run(legalise::EXPAND_OPERATIONS.name),
+            has_no_switches: self.has_run(legalise::LOWER_SWITCHES.name),
+            has_legal_types: self.has_run(legalise::LEGALISE_INTEGERS.name),
+        }
+    }
 }
 
 // A derive would ask the same of `T`.
@@ -154,7 +171,7 @@ macro_rules! with_function {
         }
     };
 }
-pub(crate) use with_function;
+use with_function;
 
 /// A function before or after selection.
 pub enum Body<T: Target> {
@@ -193,10 +210,32 @@ impl<T: Target> Body<T> {
 
     /// Checks the rules of `stage`. An error quotes the line of MIR text that breaks one.
     pub fn verify(&self, context: &Context<'_>, stage: Stage<T>) -> Result<()> {
-        context.timed("verify", || verify::body(context, self, stage)).map_err(|fault| {
-            let quote = text::quote(context.module, self, fault.spot);
+        context.timed("verify", || self.check(context, stage)).map_err(|fault| {
+            let quote = print::quote(context.module, self, fault.spot);
             let message = format!("{}{quote}, at stage `{stage}`", fault.error.message);
             Error { message, ..fault.error }
+        })
+    }
+
+    fn check(&self, context: &Context<'_>, stage: Stage<T>) -> Result<(), Fault> {
+        let module = context.module;
+        let check = || {
+            with_function!(self, function => verify::function(module, function))?;
+            if !stage.has_run(T::LEAVES_SSA) {
+                with_function!(self, function => verify::ssa(function))?;
+            }
+            match self {
+                Body::Generic(function) => verify::generic(module, function, stage.legality()),
+                Body::Selected(function) => {
+                    Spot::Function.check(|| T::verify(context, function, stage))?;
+                    verify::pads(module, function)
+                }
+            }
+        };
+        check().map_err(|Fault { spot, error }| {
+            let Spot::Inst(block, index) = spot else { return Fault { spot, error } };
+            let from = with_function!(self, function => function.blocks[block].insts[index].from);
+            Fault { spot, error: error.at(from.site.expand()) }
         })
     }
 

@@ -1,20 +1,22 @@
 //! Describes a module's symbols and data to the emitter.
 
+use cranelift_entity::EntityRef;
 use varloc_emit as emit;
-use varloc_emit::source::ScopeKind;
-use varloc_mir::ir::{
-    Architecture, Binding, CUSTOM_SECTION, Data, Definition, Directives, Hook, Module, Symbol,
+use varloc_source::ScopeKind;
+
+use super::address;
+use crate::ir::{
+    Binding, CUSTOM_SECTION, Data, Definition, Directives, Format, Hook, Module, Symbol,
     SymbolData, Visibility,
 };
-
-use crate::{Error, ErrorKind};
+use crate::{Error, Result};
 
 /// How many more bytes than the input the objects that are not all zeros may have. All of them are
 /// held in memory.
 const EXPANDED_DATA_BYTES: u64 = 128 << 20;
 
 /// Adds varloc to each unit's producer, so that a linked program tells who generated its code.
-pub(crate) fn sign(module: &mut Module) {
+pub fn sign(module: &mut Module) {
     for scope in module.source.scopes.values_mut() {
         if let ScopeKind::Unit(unit) = &mut scope.kind {
             let separator = if unit.producer.is_empty() { "" } else { "; " };
@@ -24,15 +26,12 @@ pub(crate) fn sign(module: &mut Module) {
 }
 
 /// The emitter's module, with each symbol under the same number.
-pub(crate) fn module(
-    module: &Module,
-    functions: Vec<emit::Function>,
-) -> Result<emit::Module, Error> {
+pub fn module(module: &Module, functions: Vec<emit::Function>) -> Result<emit::Module> {
     let mut output = emit::Module::default();
     output.source_name = module.name.clone();
     output.functions = functions;
     for function in &mut output.functions {
-        let own = &module.symbols[function.symbol];
+        let own = &module.symbols[Symbol::new(function.symbol.index())];
         function.alignment = function.alignment.max(alignment(own));
         if let Definition::Function(declared) = &own.definition {
             function.prefix.clone_from(&declared.prefix);
@@ -44,14 +43,14 @@ pub(crate) fn module(
         output.symbols.push(symbol(own, module.symbols.definition(id)));
         let Definition::Data(Some(contents)) = &own.definition else { continue };
         let custom = own.section.as_ref().and_then(|name| name.strip_prefix(CUSTOM_SECTION));
-        match custom.filter(|_| module.architecture == Architecture::Wasm32) {
+        match custom.filter(|_| module.target().format == Format::Wasm) {
             Some(name) => output.custom_sections.push(custom_section(name, own, contents)?),
             None => output.data.push(data(id, own, contents)),
         }
     }
     let initialiser = |hook: &Hook| {
-        let mut initialiser = emit::Initialiser::new(hook.function, hook.priority);
-        initialiser.associated = hook.associated;
+        let mut initialiser = emit::Initialiser::new(hook.function.into(), hook.priority);
+        initialiser.associated = hook.associated.map(Into::into);
         initialiser
     };
     output.constructors = module.constructors.iter().map(initialiser).collect();
@@ -69,10 +68,10 @@ fn direct(directives: &Directives, output: &mut emit::Module) {
     output.plain_groups.clone_from(&directives.plain_groups);
 }
 
-fn custom_section(name: &str, own: &SymbolData, data: &Data) -> Result<(String, Vec<u8>), Error> {
+fn custom_section(name: &str, own: &SymbolData, data: &Data) -> Result<(String, Vec<u8>)> {
     if !data.relocations.is_empty() {
         let message = format!("`{}` has addresses in a custom section", own.name);
-        return Err(Error::new(ErrorKind::Unsupported, message));
+        return Err(Error::unsupported(message));
     }
     let mut bytes = data.bytes.clone();
     bytes.resize(data.size as usize, 0);
@@ -104,7 +103,7 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
     };
     symbol.section = own.section.clone();
     symbol.comdat = own.comdat.clone();
-    symbol.linked_to = own.linked_to;
+    symbol.linked_to = own.linked_to.map(Into::into);
     symbol.binds_locally = own.binds_locally;
     symbol.is_thread_local = own.thread_local.is_some();
     symbol.is_retained = own.is_retained;
@@ -115,7 +114,7 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
             symbol.export_name = function.export_name.clone();
         }
         &Definition::Alias { target, offset } => {
-            symbol.alias = Some(emit::Address { symbol: target, addend: offset as i64 });
+            symbol.alias = Some(address(target, offset as i64));
         }
         Definition::Tag => {
             let parameters = vec![emit::ValueType::I32];
@@ -127,7 +126,7 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
 }
 
 /// Refuses too much data before any of it is spelt out.
-pub(crate) fn check_size(module: &Module, input_size: usize) -> Result<(), Error> {
+pub fn check_size(module: &Module, input_size: usize) -> Result<()> {
     let mut total = 0_u64;
     for (_, symbol) in module.symbols.iter() {
         let Definition::Data(Some(data)) = &symbol.definition else { continue };
@@ -135,7 +134,7 @@ pub(crate) fn check_size(module: &Module, input_size: usize) -> Result<(), Error
         total = total.saturating_add(if data.is_zero() && !is_custom { 0 } else { data.size });
         if total > input_size as u64 + EXPANDED_DATA_BYTES {
             let message = format!("`{}` takes the initialisers past 128 MiB of zeros", symbol.name);
-            return Err(Error::new(ErrorKind::Limit, message));
+            return Err(Error::limit(message));
         }
     }
     Ok(())
@@ -149,13 +148,13 @@ fn data(id: Symbol, own: &SymbolData, data: &Data) -> emit::Data {
         bytes.resize(data.size as usize, 0);
         emit::Contents::Bytes(bytes)
     };
-    let mut output = emit::Data::new(id, contents, alignment(own));
+    let mut output = emit::Data::new(id.into(), contents, alignment(own));
     output.is_read_only = data.is_constant;
     output.is_mergeable = data.is_constant && data.is_mergeable;
     output.is_in_bss = data.is_in_bss;
     output.globals = data.holds.clone();
     output.relocations.extend(data.relocations.iter().map(|relocation| {
-        let address = emit::Address { symbol: relocation.symbol, addend: relocation.addend };
+        let address = address(relocation.symbol, relocation.addend);
         let reference = match relocation.is_relative {
             true => emit::Reference::Relative32(address),
             false => emit::Reference::Pointer(address),

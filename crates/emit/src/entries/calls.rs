@@ -6,9 +6,9 @@ use gimli::constants::*;
 use super::Entries;
 use super::functions::Code;
 use super::items::Item;
-use crate::definitions::{Definition, Owner};
 use crate::dwarf::describe::Description;
 use crate::dwarf::sections::tree::EntryId;
+use crate::module::definitions::{Definition, Owner};
 use crate::{Binding, Debugger, DwarfVersion, Error, SymbolId, Visibility};
 
 /// What one version of DWARF calls the parts of a call site.

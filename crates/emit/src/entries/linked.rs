@@ -6,9 +6,10 @@
 use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
+use varloc_target::Format;
 
 use crate::buffer::{Anchor, Slice};
-use crate::definitions::Definitions;
+use crate::module::definitions::Definitions;
 use crate::{Module, Reference, SymbolId, SymbolKind, Target, WasmField};
 
 /// The symbols that have their true addresses whenever one function is linked.
@@ -42,9 +43,9 @@ impl<'a> LinkedSymbols<'a> {
     fn contains(&self, id: SymbolId, addend: i64) -> bool {
         let symbol = &self.module.symbols[id];
         let is_defined = self.definitions.get(id).is_some();
-        let is_fixed = match self.target {
-            Target::Wasm32 => symbol.kind == SymbolKind::Data || addend == 0,
-            Target::Aarch64 => is_defined && !symbol.is_thread_local,
+        let is_fixed = match self.target.description().format {
+            Format::Wasm => symbol.kind == SymbolKind::Data || addend == 0,
+            Format::Elf => is_defined && !symbol.is_thread_local,
         };
         let is_retained = is_defined && symbol.is_retained && symbol.kind == SymbolKind::Data;
         is_fixed && (is_retained || self.used.get_or_init(|| self.find_used()).contains(&id))

@@ -1,9 +1,13 @@
 //! What a pass is, and what it may know besides its function.
 
+mod inquiry;
+mod statistics;
+
+pub use inquiry::{Account, Cause, Gap, Identity, Inquiry};
+pub use statistics::{Availability, Statistics};
+
 use crate::Result;
 use crate::ir::{Function, Module};
-use crate::statistics::Statistics;
-use crate::track::Inquiry;
 
 /// A named step of a pipeline. Its name is also that of the stage it leaves a function in.
 pub struct Pass<Op> {

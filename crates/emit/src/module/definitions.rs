@@ -2,6 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
+use varloc_target::Format;
 
 use crate::{
     Binding, Contents, Error, Module, Reference, Relocation, Symbol, SymbolId, SymbolKind, Target,
@@ -132,9 +133,9 @@ impl Definitions {
     ) -> Result<(), Error> {
         let mut end = 0;
         for Relocation { offset, reference } in relocations {
-            let width = match (reference, target, from.kind) {
-                (Reference::Wasm(_), Target::Wasm32, SymbolKind::Function) => 5,
-                (Reference::Aarch64(..), Target::Aarch64, _) => 4,
+            let width = match (reference, target.description().format, from.kind) {
+                (Reference::Wasm(_), Format::Wasm, SymbolKind::Function) => 5,
+                (Reference::Aarch64(..), Format::Elf, _) => 4,
                 (Reference::Pointer(_), ..) => target.address_size(),
                 (Reference::Relative32(_), ..) => 4,
                 _ => return Err(Error::invalid(from, "has a relocation for other instructions")),

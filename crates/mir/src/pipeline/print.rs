@@ -5,17 +5,13 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 use varloc_source::SiteId;
 
-use super::declaration::Declaration;
-use super::labels::Labels;
-use super::printer::Locals;
-use super::{DEFAULT_PRIORITY, Field, Printer, VERSION};
+use super::{Body, Target, Unit, with_function};
 use crate::generic::declare_routines;
 use crate::ir::{
-    Definition, Directives, Function, FunctionSymbol, Module, RecordKind, Symbol, SymbolData,
-    Symbols,
+    Definition, Directives, Function, FunctionSymbol, Hook, Module, RecordKind, Spot, Symbol,
+    SymbolData, Symbols,
 };
-use crate::pipeline::{Body, Target, Unit, with_function};
-use crate::verify::Spot;
+use crate::text::{Declaration, Field, Labels, Printer, VERSION};
 
 pub fn print<T: Target>(unit: &Unit<T>) -> String {
     let module = &unit.module;
@@ -53,7 +49,8 @@ pub fn print<T: Target>(unit: &Unit<T>) -> String {
     {
         write!(out, "{keyword} ");
         hook.function.print(&mut out);
-        out.fields().field("priority", &Some(hook.priority).filter(|&p| p != DEFAULT_PRIORITY));
+        out.fields()
+            .field("priority", &Some(hook.priority).filter(|&p| p != Hook::DEFAULT_PRIORITY));
         out.fields().field("with", &hook.associated);
         out.write("\n");
     }
@@ -64,7 +61,7 @@ pub fn print<T: Target>(unit: &Unit<T>) -> String {
 }
 
 /// For an error message: the line of text at `spot`, if there is one.
-pub(crate) fn quote<T: Target>(module: &Module, body: &Body<T>, spot: Spot) -> String {
+pub(super) fn quote<T: Target>(module: &Module, body: &Body<T>, spot: Spot) -> String {
     let labels = Labels::new(&module.source, &inlined_calls(module, std::slice::from_ref(body)));
     let mut out = Printer::new(module, &labels, T::REGISTERS);
     with_function!(body, function => out.spot(function, spot));
@@ -109,10 +106,6 @@ fn count_to_declare(symbols: &Symbols) -> usize {
 }
 
 impl<'a> Printer<'a> {
-    fn new(module: &'a Module, labels: &'a Labels, registers: &'a [&'a str]) -> Self {
-        Printer { text: String::new(), module, labels, registers, locals: Locals::default() }
-    }
-
     fn blank_line(&mut self) {
         self.write(if self.text.ends_with("\n\n") { "" } else { "\n" });
     }

@@ -1,4 +1,4 @@
-//! Reads a module, and verifies it.
+//! Reads a file of MIR text, and verifies it at the stage that it names.
 
 use std::collections::hash_map::Entry;
 
@@ -6,19 +6,18 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use varloc_source::{ScopeId, Site, SiteId, TypeId};
 
-use super::declaration::Declaration;
-use super::labels::Table;
-use super::lexer::{Kind, Token};
-use super::parse_function::Offsets;
-use super::{DEFAULT_PRIORITY, Field, Parsed, Parser, SyntaxError, VERSION};
+use super::{Body, Stage, Target, Unit, with_function};
 use crate::ErrorKind;
 use crate::generic::declare_routines;
 use crate::ir::{
-    Architecture, Definition, Function, FunctionSymbol, Hook, Module, Signature, Symbol, SymbolData,
+    Architecture, Definition, Function, FunctionSymbol, Hook, Module, Signature, Spot, Symbol,
+    SymbolData,
 };
 use crate::pass::{Context, Options};
-use crate::pipeline::{Body, Stage, Target, Unit, with_function};
-use crate::verify::{self, Fault, Spot};
+use crate::text::{
+    Declaration, Field, Kind, Offsets, Parsed, Parser, SyntaxError, Table, Token, VERSION,
+};
+use crate::verify::{self, Fault};
 
 /// What is wrong with a text, and where.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -153,7 +152,7 @@ impl Parser<'_> {
     fn hook(&mut self) -> Parsed<Hook> {
         let (function, mut priority, mut associated) = (Symbol::parse(self)?, None, None);
         while self.field("priority", &mut priority)? || self.field("with", &mut associated)? {}
-        Ok(Hook { function, priority: priority.unwrap_or(DEFAULT_PRIORITY), associated })
+        Ok(Hook { function, priority: priority.unwrap_or(Hook::DEFAULT_PRIORITY), associated })
     }
 }
 
@@ -305,7 +304,7 @@ impl<T: Target> Reader<'_, T> {
         verify::module(context.module).map_err(|fault| locate(fault, &self.offsets))?;
         for (body, offsets) in &self.bodies {
             self.function = Some(body.symbol());
-            verify::body(&context, body, self.stage).map_err(|fault| locate(fault, offsets))?;
+            body.check(&context, self.stage).map_err(|fault| locate(fault, offsets))?;
         }
         Ok(())
     }

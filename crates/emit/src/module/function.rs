@@ -1,7 +1,6 @@
 //! Finished machine code.
 
 use crate::dwarf::describe::Description;
-use crate::exceptions::Handling;
 use crate::{ExceptionTable, Relocation, SymbolId};
 
 /// The definition of a function symbol. Every offset counts from the start of `code`.
@@ -36,6 +35,14 @@ pub struct Function {
     pub(crate) handling: Option<Handling>,
     /// Set by [`Emitter::describe`](crate::Emitter::describe).
     pub(crate) description: Option<Box<Description>>,
+}
+
+/// What a function's entry in `.eh_frame` points to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Handling {
+    /// A pointer to the personality routine.
+    pub(crate) personality: SymbolId,
+    pub(crate) table: SymbolId,
 }
 
 impl Function {

@@ -1,0 +1,109 @@
+//! The question of `varloc explain`, and the answer that tracking gives to it.
+
+use std::sync::{Mutex, PoisonError};
+
+use varloc_source::ScopeKind;
+
+use crate::ir::{Function, Module};
+
+/// Asks tracking for an account of each function that a name might mean.
+pub struct Inquiry {
+    name: String,
+    accounts: Mutex<Vec<Account>>,
+}
+
+/// The reasons for the gaps of one function's variables.
+pub struct Account {
+    pub symbol: String,
+    /// In the order of their entries. With each comes the reason, from each offset on, that it has
+    /// no location if it has none.
+    pub variables: Vec<(Identity, Vec<(u32, Gap)>)>,
+}
+
+/// What tells a variable's entry from nearly every other in its function.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Identity {
+    pub name: String,
+    pub line: u64,
+    /// How many inlined calls it is inside.
+    pub inline_depth: usize,
+    /// The offset at which its scope starts.
+    pub scope_start: u64,
+}
+
+impl Inquiry {
+    /// `name` is a symbol, or holds a function's name in the source.
+    pub fn new(name: &str) -> Self {
+        Inquiry { name: name.into(), accounts: Mutex::default() }
+    }
+
+    /// The accounts, in no particular order.
+    pub fn accounts(self) -> Vec<Account> {
+        self.accounts.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn concerns<Op>(&self, module: &Module, function: &Function<Op>) -> bool {
+        let kind = function.subprogram.map(|scope| &module.source.scopes[scope].kind);
+        let Some(ScopeKind::Subprogram(source)) = kind else { return false };
+        module.symbols[function.symbol].name == self.name
+            || self.name.contains(source.name.split('<').next().unwrap_or_default())
+    }
+
+    pub(crate) fn add(&self, account: Account) {
+        self.accounts.lock().unwrap_or_else(PoisonError::into_inner).push(account);
+    }
+}
+
+/// Why a variable has no location. Those up to `MissingPieces` are in the IR already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Cause {
+    /// No record gives it a value, anywhere in the function.
+    NeverAssigned,
+    NotYetAssigned,
+    /// Its last record has no value.
+    Dropped,
+    /// The paths that meet at a block describe it in ways that cannot be joined.
+    PathsDisagree,
+    MissingPieces,
+    /// Tracking forgot it, after the last block with code of its scope.
+    ScopeOver,
+    /// Tracking found it, but not as anything that DWARF can safely say.
+    Inexpressible,
+    NotComputed,
+    /// Its value was nowhere by the time of its record.
+    GoneBeforehand,
+    NoFrame,
+    /// The paths that meet at a block leave it in different places.
+    Scattered,
+    Popped,
+    Overwritten,
+    DestroyedByCall,
+}
+
+impl Cause {
+    /// Whether no back end could have done better.
+    pub fn is_in_ir(self) -> bool {
+        self <= Cause::MissingPieces
+    }
+
+    /// Whether the variable has no value to look for.
+    pub(crate) fn is_unbound(self) -> bool {
+        self <= Cause::ScopeOver
+    }
+}
+
+/// A cause, and where it lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Gap {
+    pub cause: Cause,
+    /// The offset of the instruction to blame, or of the block at which paths meet.
+    pub at: Option<u32>,
+    /// Whether other paths to here are free of that cause.
+    pub on_some_paths: bool,
+}
+
+impl From<Cause> for Gap {
+    fn from(cause: Cause) -> Self {
+        Gap { cause, at: None, on_some_paths: false }
+    }
+}
