@@ -32,6 +32,13 @@ pub struct Row {
     pub ends_prologue: bool,
 }
 
+impl Row {
+    /// The path of its file, or nothing if that is unknown.
+    pub fn path(&self) -> &str {
+        self.file.as_ref().map_or("", |file| &file.path)
+    }
+}
+
 impl SourceFile {
     /// Its name, without any folder.
     pub fn name(&self) -> &str {

@@ -151,7 +151,7 @@ impl Watcher {
             frames[0].variables.extend(&scope.variables);
         }
         if let Some(row) = self.info.lines.at(pc) {
-            frames[0].position = format!(" at {}:{}", row.file, row.line);
+            frames[0].position = format!(" at {}:{}", row.path(), row.line);
         }
         frames
     }

@@ -449,7 +449,7 @@ impl Reading<'_> {
 
 fn position(info: &DebugInfo, pc: u64) -> String {
     match info.lines.at(pc) {
-        Some(row) => format!("pc {pc:#x}, {}:{}", row.file, row.line),
+        Some(row) => format!("pc {pc:#x}, {}:{}", row.path(), row.line),
         None => format!("pc {pc:#x}"),
     }
 }

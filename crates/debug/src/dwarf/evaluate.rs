@@ -261,7 +261,7 @@ impl<'a> Evaluator<'a> {
     fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), Failure> {
         self.live = true;
         let read = self.program.memory(address, buffer);
-        read.map_or_else(|| unreadable(format!("there is no memory at {address:#x}")), Ok)
+        read.or_else(|_| unreadable(format!("there is no memory at {address:#x}")))
     }
 
     fn frame_base(&mut self) -> Result<u128, Failure> {

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use gimli::{DwOp, Operation, UnitOffset};
+use varloc_binary::{Slice, Unit};
 
 use super::arithmetic::Type;
-use super::load::{Reader, Unit};
 use crate::machine::Place;
 
 /// A real one names a register. This bounds how deeply they nest.
@@ -51,14 +51,15 @@ pub(super) enum Op {
 }
 
 impl Expression {
-    pub(super) fn decode(unit: Unit<'_>, source: gimli::Expression<Reader<'_>>) -> Result<Self> {
+    pub(super) fn decode(unit: &Unit<'_>, bytes: Slice<'_>) -> Result<Self> {
+        let source = gimli::Expression(bytes);
         let mut ops = Vec::new();
         let mut starts = Vec::new();
-        let mut operations = source.operations(unit.encoding());
+        let mut operations = source.operations(unit.raw().encoding());
         let mut start = 0;
         while let Some(operation) = operations.next()? {
             let end = operations.offset_from(&source);
-            ops.push(decode_operation(unit, operation, DwOp(source.0[start]), end)?);
+            ops.push(decode_operation(unit, operation, DwOp(bytes[start]), end)?);
             starts.push(std::mem::replace(&mut start, end));
         }
         starts.push(start);
@@ -78,8 +79,8 @@ impl Expression {
 
 /// A jump's target is left as a byte offset.
 fn decode_operation(
-    unit: Unit<'_>,
-    operation: Operation<Reader<'_>>,
+    unit: &Unit<'_>,
+    operation: Operation<Slice<'_>>,
     code: DwOp,
     end: usize,
 ) -> Result<Op> {
@@ -90,7 +91,7 @@ fn decode_operation(
     Ok(match operation {
         O::UnsignedConstant { value } | O::Address { address: value } => Op::Constant(value.into()),
         O::SignedConstant { value } => Op::Constant(value.into()),
-        O::AddressIndex { index } => Op::Constant(unit.address(index)?.into()),
+        O::AddressIndex { index } => Op::Constant(unit.raw().address(index)?.into()),
         O::WasmLocal { index } => Op::Content(Place::Local(index)),
         O::WasmGlobal { index } => Op::Content(Place::Global(index)),
         O::WasmStack { index } => Op::Content(Place::Operand(index)),
@@ -100,7 +101,7 @@ fn decode_operation(
         O::FrameOffset { offset } => Op::FrameOffset(offset),
         O::CallFrameCFA => Op::CallFrameAddress,
         O::EntryValue { expression } if expression.len() <= MAX_ENTRY_VALUE_BYTES => {
-            Op::EntryValue(Expression::decode(unit, gimli::Expression(expression))?)
+            Op::EntryValue(Expression::decode(unit, expression)?)
         }
         O::Deref { base_type: GENERIC, size, space: false } => Op::Deref(size),
         O::Pick { index } => Op::Pick(index),
@@ -114,7 +115,7 @@ fn decode_operation(
             Op::Binary(code)
         }
         O::Convert { base_type: GENERIC } => {
-            Op::Convert(Type::generic(u32::from(unit.encoding().address_size) * 8))
+            Op::Convert(Type::generic(u32::from(unit.raw().encoding().address_size) * 8))
         }
         O::Convert { base_type } => {
             integer_type(unit, base_type)?.map_or(Op::Unsupported(code), Op::Convert)
@@ -131,9 +132,9 @@ fn decode_operation(
     })
 }
 
-fn integer_type(unit: Unit<'_>, offset: UnitOffset) -> Result<Option<Type>> {
-    let entry = unit.entry(offset)?;
-    let number = |name| super::load::number(&entry, name);
+fn integer_type(unit: &Unit<'_>, offset: UnitOffset) -> Result<Option<Type>> {
+    let entry = unit.raw().entry(offset)?;
+    let number = |name| varloc_binary::number(&entry, name);
     let signed = match entry.attr_value(gimli::DW_AT_encoding) {
         Some(gimli::AttributeValue::Encoding(encoding)) => match encoding {
             gimli::DW_ATE_signed | gimli::DW_ATE_signed_char => true,

@@ -1,19 +1,15 @@
 //! Builds the [`DebugInfo`] from a file's sections.
 
-use std::sync::Arc;
-
 use anyhow::{Context, Result, ensure};
-use gimli::{AttributeValue, DwAt, EndianSlice, LittleEndian, UnitOffset};
+use gimli::{AttributeValue, DwAt, UnitOffset};
+use varloc_binary::{Binary, EVERYWHERE, Entry, Metered, Unit, number};
 
 use super::{
-    CallSite, DebugInfo, EntryId, Expression, Function, InlinedCall, Location, Scope, Variable,
+    CallSite, DebugInfo, Expression, Function, InlinedCall, Lines, Location, Scope, Variable,
 };
 use crate::image::Image;
 
-pub(super) type Reader<'a> = EndianSlice<'a, LittleEndian>;
-pub(super) type Unit<'a> = gimli::UnitRef<'a, Reader<'a>>;
-pub(super) type Entry<'a> = gimli::DebuggingInformationEntry<Reader<'a>>;
-type Node<'a, 'tree> = gimli::EntriesTreeNode<'a, 'tree, Reader<'a>>;
+type Node<'a, 'unit, 'tree> = gimli::EntriesTreeNode<'unit, 'tree, Metered<'a>>;
 
 /// Bounds on nested entries and on chains of origins, so that a malformed file ends in an error.
 const MAX_DEPTH: u32 = 500;
@@ -27,39 +23,34 @@ impl DebugInfo {
 }
 
 fn load(image: &Image) -> Result<DebugInfo> {
-    let section =
-        |id: gimli::SectionId| anyhow::Ok(Reader::new(image.section(id.name()).1, LittleEndian));
-    let dwarf = gimli::Dwarf::load(section)?;
-    let mut info = DebugInfo::default();
-    let units = dwarf.units().map(|header| dwarf.unit(header?)).collect::<Result<Vec<_>, _>>()?;
-    let units: Vec<Unit<'_>> = units.iter().map(|unit| unit.unit_ref(&dwarf)).collect();
-    for &unit in &units {
-        let files = info.lines.add(unit)?;
+    let binary = Binary::new(&image.bytes)?;
+    let units = binary.units().collect::<Result<Vec<_>, _>>()?;
+    let (mut info, mut rows) = (DebugInfo::default(), Vec::new());
+    for unit in &units {
+        rows.extend(unit.rows()?);
         let mut loader =
-            Loader { image, units: &units, unit, files, info: &mut info, call_sites: Vec::new() };
-        loader.children(unit.unit.entries_tree(None)?.root()?, &mut Scope::default(), 0)?;
+            Loader { image, units: &units, unit, info: &mut info, call_sites: Vec::new() };
+        loader.children(unit.raw().unit.entries_tree(None)?.root()?, &mut Scope::default(), 0)?;
     }
     info.functions.sort_by_key(|function| function.range.start);
-    info.lines.sort();
-    Ok(info)
+    Ok(DebugInfo { lines: Lines::new(rows), ..info })
 }
 
 struct Loader<'a, 'info> {
-    image: &'a Image,
+    image: &'info Image,
     units: &'info [Unit<'a>],
     /// The one that is being read.
-    unit: Unit<'a>,
-    files: Vec<Arc<str>>,
+    unit: &'info Unit<'a>,
     info: &'info mut DebugInfo,
     /// Those of the function that is being read.
     call_sites: Vec<(u64, CallSite)>,
 }
 
-impl<'a> Loader<'a, '_> {
+impl<'a, 'info> Loader<'a, 'info> {
     /// Reads the entries below `node`, whose variables and blocks belong to `scope`.
-    fn children(&mut self, node: Node<'a, '_>, scope: &mut Scope, depth: u32) -> Result<()> {
+    fn children(&mut self, node: Node<'a, '_, '_>, scope: &mut Scope, depth: u32) -> Result<()> {
         ensure!(depth < MAX_DEPTH, "entries are nested too deeply");
-        let parent = id(self.unit, node.entry().offset());
+        let parent = self.unit.id(node.entry());
         let mut children = node.children();
         while let Some(child) = children.next()? {
             let entry = child.entry();
@@ -81,7 +72,7 @@ impl<'a> Loader<'a, '_> {
         Ok(())
     }
 
-    fn function(&mut self, node: Node<'a, '_>, depth: u32) -> Result<()> {
+    fn function(&mut self, node: Node<'a, '_, '_>, depth: u32) -> Result<()> {
         let (name, symbol) = (self.name(node.entry())?, self.symbol(node.entry())?);
         let frame_base = self.location(node.entry(), gimli::DW_AT_frame_base)?;
         let outer = std::mem::take(&mut self.call_sites);
@@ -105,19 +96,15 @@ impl<'a> Loader<'a, '_> {
         Ok(())
     }
 
-    fn scope(&mut self, node: Node<'a, '_>, depth: u32) -> Result<Scope> {
+    fn scope(&mut self, node: Node<'a, '_, '_>, depth: u32) -> Result<Scope> {
         let entry = node.entry();
-        let mut scope = Scope::default();
-        let mut ranges = self.unit.die_ranges(entry)?;
-        while let Some(range) = ranges.next()? {
-            scope.ranges.push(range.begin..range.end);
-        }
+        let mut scope = Scope { ranges: self.unit.ranges(entry)?, ..Scope::default() };
         if entry.tag() == gimli::DW_TAG_inlined_subroutine {
             let number = |name| number(entry, name).unwrap_or(0);
-            let file = self.files.get(number(gimli::DW_AT_call_file) as usize);
+            let file = self.unit.file(entry, gimli::DW_AT_call_file);
             scope.inlined = Some(InlinedCall {
                 name: self.name(entry)?,
-                file: file.map_or_else(String::new, |file| file.to_string()),
+                file: file.map_or_else(String::new, |file| file.path.clone()),
                 line: number(gimli::DW_AT_call_line),
                 column: number(gimli::DW_AT_call_column),
             });
@@ -128,9 +115,9 @@ impl<'a> Loader<'a, '_> {
 
     fn variable(&self, entry: &Entry<'a>) -> Result<Variable> {
         let (unit, declaration) = self.declaration(entry, gimli::DW_AT_type)?;
-        let constant = |bytes: &[u8]| Location::everywhere(Expression::constant(bytes));
+        let constant = |bytes: &[u8]| Location(vec![(EVERYWHERE, Expression::constant(bytes))]);
         let location = match entry.attr_value(gimli::DW_AT_const_value) {
-            Some(AttributeValue::Block(bytes)) => constant(&bytes),
+            Some(AttributeValue::Block(bytes)) => constant(&bytes.read_all()?),
             Some(AttributeValue::Sdata(value)) => constant(&i128::from(value).to_le_bytes()),
             Some(AttributeValue::Data16(value)) => constant(&value.to_le_bytes()),
             Some(value) => {
@@ -139,31 +126,26 @@ impl<'a> Loader<'a, '_> {
             None => self.location(entry, gimli::DW_AT_location)?,
         };
         Ok(Variable {
-            id: id(self.unit, entry.offset()),
+            id: self.unit.id(entry),
             name: self.name(entry)?,
             line: number(&declaration, gimli::DW_AT_decl_line).unwrap_or(0),
-            ty: reference(unit, &declaration, gimli::DW_AT_type),
+            ty: unit.reference(&declaration, gimli::DW_AT_type),
             location,
         })
     }
 
     fn location(&self, entry: &Entry<'a>, name: DwAt) -> Result<Location> {
-        if let Some(expression) = expression(self.unit, entry, &[name])? {
-            return Ok(Location::everywhere(expression));
-        }
-        let mut location = Location::default();
-        if let Some(value) = entry.attr_value(name)
-            && let Some(mut list) = self.unit.attr_locations(value)?
-        {
-            while let Some(gimli::LocationListEntry { range, data }) = list.next()? {
-                location.0.push((range.begin..range.end, Expression::decode(self.unit, data)?));
-            }
-        }
-        Ok(location)
+        let decode = |(range, bytes)| Ok((range, Expression::decode(self.unit, bytes)?));
+        self.unit
+            .locations(entry, name)?
+            .into_iter()
+            .map(decode)
+            .collect::<Result<_>>()
+            .map(Location)
     }
 
     /// Reads both the DWARF 5 form and the GNU one.
-    fn call_site(&mut self, node: Node<'a, '_>) -> Result<()> {
+    fn call_site(&mut self, node: Node<'a, '_, '_>) -> Result<()> {
         let (unit, entry) = (self.unit, node.entry());
         let first = |names: [DwAt; 2]| names.into_iter().find_map(|name| entry.attr_value(name));
         let Some(back) = first([gimli::DW_AT_call_return_pc, gimli::DW_AT_low_pc]) else {
@@ -184,7 +166,7 @@ impl<'a> Loader<'a, '_> {
             let value = [gimli::DW_AT_call_value, gimli::DW_AT_GNU_call_site_value];
             site.parameters.extend(place.zip(expression(unit, child.entry(), &value)?));
         }
-        self.call_sites.extend(unit.attr_address(back)?.map(|back| (back, site)));
+        self.call_sites.extend(unit.raw().attr_address(back)?.map(|back| (back, site)));
         Ok(())
     }
 
@@ -202,49 +184,32 @@ impl<'a> Loader<'a, '_> {
     }
 
     /// The entry, or else the nearest of its origins, that has an attribute; with its unit.
-    fn declaration(&self, entry: &Entry<'a>, name: DwAt) -> Result<(Unit<'a>, Entry<'a>)> {
+    fn declaration(&self, entry: &Entry<'a>, name: DwAt) -> Result<(&'info Unit<'a>, Entry<'a>)> {
         const ORIGINS: [DwAt; 3] =
             [gimli::DW_AT_abstract_origin, gimli::DW_AT_specification, gimli::DW_AT_call_origin];
         let (mut unit, mut entry) = (self.unit, entry.clone());
         for _ in 0..MAX_ORIGINS {
-            let origin = ORIGINS.into_iter().find_map(|origin| reference(unit, &entry, origin));
+            let origin = ORIGINS.into_iter().find_map(|origin| unit.reference(&entry, origin));
             let Some(origin) = origin.filter(|_| !entry.has_attr(name)) else { break };
-            let start = |unit: &Unit<'_>| unit.header.offset().0;
-            let after = self.units.partition_point(|unit| start(unit) <= origin);
-            unit = *self.units[..after].last().context("an entry's origin is in no unit")?;
-            entry = unit.unit.entry(UnitOffset(origin - start(&unit)))?;
+            let after = self.units.partition_point(|unit| unit.offset() <= origin);
+            unit = self.units[..after].last().context("an entry's origin is in no unit")?;
+            entry = unit.raw().entry(UnitOffset(origin - unit.offset()))?;
         }
         Ok((unit, entry))
     }
 }
 
-pub(super) fn id(unit: Unit<'_>, offset: UnitOffset) -> EntryId {
-    unit.header.offset().0.wrapping_add(offset.0)
-}
-
-pub(super) fn number(entry: &Entry<'_>, name: DwAt) -> Option<u64> {
-    entry.attr(name)?.udata_value()
-}
-
-pub(super) fn reference(unit: Unit<'_>, entry: &Entry<'_>, name: DwAt) -> Option<EntryId> {
-    match entry.attr_value(name)? {
-        AttributeValue::UnitRef(offset) => Some(id(unit, offset)),
-        AttributeValue::DebugInfoRef(offset) => Some(offset.0),
-        _ => None,
-    }
-}
-
-pub(super) fn text<'a>(unit: Unit<'a>, entry: &Entry<'a>, name: DwAt) -> Result<Option<String>> {
-    let text = entry.attr_value(name).map(|value| unit.attr_string(value)).transpose()?;
-    Ok(text.map(|text| text.to_string_lossy().into_owned()))
+/// The text of an attribute.
+pub(super) fn text<'a>(unit: &Unit<'a>, entry: &Entry<'a>, name: DwAt) -> Result<Option<String>> {
+    Ok(unit.string(entry, name)?.map(|text| String::from_utf8_lossy(text).into_owned()))
 }
 
 /// The first of these attributes that is an expression.
-pub(super) fn expression(
-    unit: Unit<'_>,
-    entry: &Entry<'_>,
+pub(super) fn expression<'a>(
+    unit: &Unit<'a>,
+    entry: &Entry<'a>,
     names: &[DwAt],
 ) -> Result<Option<Expression>> {
-    let source = names.iter().find_map(|&name| entry.attr(name)?.exprloc_value());
-    source.map(|source| Expression::decode(unit, source)).transpose()
+    let bytes = names.iter().find_map(|&name| unit.expression(entry, name).transpose());
+    bytes.map(|bytes| Expression::decode(unit, bytes?)).transpose()
 }

@@ -1,7 +1,7 @@
 //! A program's DWARF, read as a debugger reads it.
 //!
-//! [`DebugInfo`] is the whole description, loaded at once. [`Evaluator`] reads variables from a
-//! stopped machine.
+//! [`DebugInfo`] is the whole description, loaded at once through `varloc_binary`. [`Evaluator`]
+//! reads variables from a stopped machine.
 
 mod arithmetic;
 mod evaluate;
@@ -13,14 +13,12 @@ mod types;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+pub use varloc_binary::EntryId;
 
 pub use self::evaluate::{Evaluator, Failure, Shown};
 pub use self::expression::Expression;
 pub use self::lines::Lines;
 pub use self::types::{Encoding, Scalar, Types};
-
-/// The offset of an entry in `.debug_info`.
-pub type EntryId = usize;
 
 /// Everything that a program's DWARF says about its functions.
 #[derive(Default)]
@@ -132,10 +130,6 @@ impl Scope {
 }
 
 impl Location {
-    fn everywhere(expression: Expression) -> Location {
-        Location(vec![(0..u64::MAX, expression)])
-    }
-
     /// The expression that holds at `pc`. Like the debuggers, we take the first.
     pub fn at(&self, pc: u64) -> Option<&Expression> {
         self.0.iter().find(|(range, _)| range.contains(&pc)).map(|(_, expression)| expression)

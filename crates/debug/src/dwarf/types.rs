@@ -5,9 +5,9 @@ use std::ops::Range;
 use anyhow::Result;
 use gimli::AttributeValue;
 use rustc_hash::FxHashMap;
+use varloc_binary::{Entry, Unit, number};
 
-use super::load::{self, Entry, Unit};
-use super::{EntryId, Evaluator, Expression, Shown};
+use super::{EntryId, Evaluator, Expression, Shown, load};
 use crate::bits;
 
 /// Deeper types are taken to contain themselves.
@@ -127,14 +127,14 @@ impl Types {
     /// Takes note of an entry, if it is a type or a part of the type `parent`.
     pub(super) fn add<'a>(
         &mut self,
-        unit: Unit<'a>,
+        unit: &Unit<'a>,
         entry: &Entry<'a>,
         parent: EntryId,
     ) -> Result<()> {
-        let number = |name| load::number(entry, name);
-        let inner = load::reference(unit, entry, gimli::DW_AT_type);
+        let number = |name| number(entry, name);
+        let inner = unit.reference(entry, gimli::DW_AT_type);
         let size = number(gimli::DW_AT_byte_size);
-        let id = load::id(unit, entry.offset());
+        let id = unit.id(entry);
         let ty = match (entry.tag(), inner, self.0.get_mut(&parent)) {
             (gimli::DW_TAG_base_type, ..) | (gimli::DW_TAG_enumeration_type, None, _) => {
                 Type::Scalar { size: size.unwrap_or(0), encoding: encoding(entry) }
@@ -146,7 +146,7 @@ impl Types {
                 | gimli::DW_TAG_ptr_to_member_type,
                 ..,
             ) => {
-                let size = size.unwrap_or(unit.encoding().address_size.into());
+                let size = size.unwrap_or(unit.raw().encoding().address_size.into());
                 Type::Scalar { size, encoding: Encoding::Pointer }
             }
             (
@@ -215,16 +215,16 @@ impl Types {
     }
 }
 
-fn member<'a>(unit: Unit<'a>, entry: &Entry<'a>, ty: EntryId) -> Result<Member> {
+fn member<'a>(unit: &Unit<'a>, entry: &Entry<'a>, ty: EntryId) -> Result<Member> {
     let name = load::text(unit, entry, gimli::DW_AT_name)?.unwrap_or_default();
-    let bit_field = load::number(entry, gimli::DW_AT_bit_size);
+    let bit_field = number(entry, gimli::DW_AT_bit_size);
     Ok(Member { name, ty, offset: member_offset(entry), bit_field })
 }
 
 /// The discriminant's value for a variant, unless that takes all the values that no other does.
 fn selector(variant: &Entry<'_>) -> Option<u128> {
     match variant.attr_value(gimli::DW_AT_discr_value)? {
-        AttributeValue::Block(bytes) => Some(bits::from_bytes(&bytes)),
+        AttributeValue::Block(bytes) => Some(bits::from_bytes(&bytes.read_all().ok()?)),
         AttributeValue::Sdata(value) => Some(i128::from(value).cast_unsigned()),
         value => value.udata_value().map(u128::from),
     }
@@ -247,7 +247,7 @@ fn encoding(entry: &Entry<'_>) -> Encoding {
 
 /// In bits. DWARF 4 may give a bit-field's offset from the top of its storage unit.
 fn member_offset(entry: &Entry<'_>) -> u64 {
-    let number = |name| load::number(entry, name);
+    let number = |name| number(entry, name);
     let bits = |name| number(name).unwrap_or(0).wrapping_mul(8);
     let start = bits(gimli::DW_AT_data_member_location);
     let from_top = entry.attr(gimli::DW_AT_bit_offset).and_then(gimli::Attribute::sdata_value);
@@ -260,15 +260,15 @@ fn member_offset(entry: &Entry<'_>) -> u64 {
     }
 }
 
-fn length(unit: Unit<'_>, entry: &Entry<'_>) -> Result<Length> {
-    if let Some(variable) = load::reference(unit, entry, gimli::DW_AT_count) {
+fn length<'a>(unit: &Unit<'a>, entry: &Entry<'a>) -> Result<Length> {
+    if let Some(variable) = unit.reference(entry, gimli::DW_AT_count) {
         return Ok(Length::Variable(variable));
     }
     if let Some(expression) = load::expression(unit, entry, &[gimli::DW_AT_count])? {
         return Ok(Length::Computed(expression));
     }
-    let past_bound = || load::number(entry, gimli::DW_AT_upper_bound)?.checked_add(1);
-    Ok(Length::Fixed(load::number(entry, gimli::DW_AT_count).or_else(past_bound).unwrap_or(0)))
+    let past_bound = || number(entry, gimli::DW_AT_upper_bound)?.checked_add(1);
+    Ok(Length::Fixed(number(entry, gimli::DW_AT_count).or_else(past_bound).unwrap_or(0)))
 }
 
 struct Walk<'a, 'frame> {

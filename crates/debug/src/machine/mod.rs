@@ -93,6 +93,9 @@ pub struct Frame {
     pub depth: u64,
 }
 
+/// Some of the memory that was asked for cannot be read.
+pub struct Unmapped;
+
 /// A program that has stopped. Frames are numbered from the innermost, 0.
 pub trait Stopped {
     /// The instruction that runs next.
@@ -103,8 +106,8 @@ pub trait Stopped {
     fn read(&mut self, frame: usize, place: Place) -> Option<Word>;
     /// A frame's canonical frame address, where the target has one.
     fn canonical_frame_address(&mut self, frame: usize) -> Option<u64>;
-    /// Fills `buffer` from memory, unless some of it is unmapped.
-    fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Option<()>;
+    /// Fills `buffer` from memory.
+    fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), Unmapped>;
     /// Stops no more in the traced function with this entry.
     fn untrace(&mut self, entry: u64) -> Result<()>;
     /// Stops no more at this instruction, which must be no way into its function or out of it. A

@@ -94,7 +94,7 @@ struct Traced {
 impl Traced {
     fn catch(&mut self, pc: u64, remote: &mut Remote) -> Result<()> {
         if !self.muted.contains(&pc) && self.ways_in.insert(pc) {
-            remote.set_breakpoint(pc, true)?;
+            remote.add_breakpoint(pc)?;
         }
         Ok(())
     }
@@ -103,7 +103,7 @@ impl Traced {
         let Some(successors) = decode::successors(image, pc) else { return Ok(()) };
         self.muted.insert(pc);
         if self.ways_in.remove(&pc) {
-            remote.set_breakpoint(pc, false)?;
+            remote.remove_breakpoint(pc)?;
         }
         successors.into_iter().try_for_each(|next| self.catch(next, remote))
     }
@@ -122,10 +122,10 @@ fn drive(
         traced.entry(entry).or_default().catch(entry, remote)?;
     }
     for &pc in &plan.breakpoints {
-        remote.set_breakpoint(pc, true)?;
+        remote.add_breakpoint(pc)?;
     }
 
-    let mut halt = remote.resume(false)?;
+    let mut halt = remote.resume()?;
     loop {
         match halt {
             Halt::Trapped => {}
@@ -163,9 +163,9 @@ fn drive(
                 _ => {}
             }
             for function in untraced.iter().filter_map(|entry| traced.remove(entry)) {
-                function.ways_in.into_iter().try_for_each(|pc| remote.set_breakpoint(pc, false))?;
+                function.ways_in.into_iter().try_for_each(|pc| remote.remove_breakpoint(pc))?;
             }
         }
-        halt = remote.resume(wanted)?;
+        halt = if wanted { remote.step()? } else { remote.resume()? };
     }
 }

@@ -65,9 +65,14 @@ impl Remote {
         Ok(if reply.is_empty() || reply[0] == b'E' { None } else { from_hex(reply) })
     }
 
-    /// Runs one instruction, or on to a breakpoint.
-    pub(super) fn resume(&mut self, step: bool) -> Result<Halt> {
-        self.halt(if step { "s" } else { "c" })
+    /// Runs one instruction.
+    pub(super) fn step(&mut self) -> Result<Halt> {
+        self.halt("s")
+    }
+
+    /// Runs on to a breakpoint.
+    pub(super) fn resume(&mut self) -> Result<Halt> {
+        self.halt("c")
     }
 
     /// Lets the program have the signal that it stopped for.
@@ -85,8 +90,16 @@ impl Remote {
         }
     }
 
-    pub(super) fn set_breakpoint(&mut self, pc: u64, set: bool) -> Result<()> {
-        let command = format!("{}0,{pc:x},4", if set { 'Z' } else { 'z' });
+    pub(super) fn add_breakpoint(&mut self, pc: u64) -> Result<()> {
+        self.change_breakpoint("Z0", pc)
+    }
+
+    pub(super) fn remove_breakpoint(&mut self, pc: u64) -> Result<()> {
+        self.change_breakpoint("z0", pc)
+    }
+
+    fn change_breakpoint(&mut self, packet: &str, pc: u64) -> Result<()> {
+        let command = format!("{packet},{pc:x},4");
         ensure!(self.request(&command)? == b"OK", "qemu refused a breakpoint at {pc:#x}");
         Ok(())
     }

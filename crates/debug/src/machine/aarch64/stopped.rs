@@ -11,7 +11,7 @@ use super::remote::{PC, Registers, Remote};
 use super::unwind::{Rules, Unwinder};
 use crate::bits;
 use crate::image::Image;
-use crate::machine::{Frame, Instruction, Place, Stopped, Word};
+use crate::machine::{Frame, Instruction, Place, Stopped, Unmapped, Word};
 
 const LR: u16 = 30;
 const SP: u16 = 31;
@@ -92,7 +92,7 @@ impl<'a, 'image> Paused<'a, 'image> {
                 Some(RegisterRule::Register(other)) => number = other.0,
                 Some(&RegisterRule::Offset(offset)) => {
                     let mut bytes = [0; 8];
-                    self.memory(frame_address.wrapping_add_signed(offset), &mut bytes)?;
+                    self.memory(frame_address.wrapping_add_signed(offset), &mut bytes).ok()?;
                     return Some(bits::from_bytes(&bytes));
                 }
                 Some(_) => return None,
@@ -130,19 +130,20 @@ impl Stopped for Paused<'_, '_> {
         Some(self.unwind(frame)?.frame_address)
     }
 
-    fn memory(&mut self, mut address: u64, mut buffer: &mut [u8]) -> Option<()> {
+    fn memory(&mut self, mut address: u64, mut buffer: &mut [u8]) -> Result<(), Unmapped> {
         while !buffer.is_empty() {
             let start = address - address % BLOCK;
             if !self.blocks.contains_key(&start) {
-                let block = self.ask(|remote| remote.memory(start, BLOCK))?;
+                let block = self.ask(|remote| remote.memory(start, BLOCK)).ok_or(Unmapped)?;
                 self.blocks.insert(start, block);
             }
-            let block = self.blocks[&start].as_ref()?.get((address - start) as usize..)?;
+            let block = self.blocks[&start].as_ref().ok_or(Unmapped)?;
+            let block = block.get((address - start) as usize..).ok_or(Unmapped)?;
             let (filled, rest) = buffer.split_at_mut(block.len().min(buffer.len()));
             filled.copy_from_slice(&block[..filled.len()]);
-            (address, buffer) = (start.checked_add(BLOCK)?, rest);
+            (address, buffer) = (start.checked_add(BLOCK).ok_or(Unmapped)?, rest);
         }
-        Some(())
+        Ok(())
     }
 
     fn untrace(&mut self, entry: u64) -> Result<()> {

@@ -9,7 +9,7 @@ use wasmtime::{AsContextMut, FrameHandle, Module, ModulePC, StoreContextMut};
 use super::code::{self, Calls};
 use super::frame;
 use crate::image::Image;
-use crate::machine::{Frame, Instruction, Place, Plan, Stopped, Word};
+use crate::machine::{Frame, Instruction, Place, Plan, Stopped, Unmapped, Word};
 
 /// Tracing is a breakpoint on every instruction: wasmtime's single-step switch would patch the
 /// whole module each time it is thrown.
@@ -111,9 +111,10 @@ impl<T> Stopped for Paused<'_, '_, T> {
         None
     }
 
-    fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Option<()> {
-        let memory = frame::memory(&mut *self.store, &self.frames[0])?;
-        memory.read(&*self.store, usize::try_from(address).ok()?, buffer).ok()
+    fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), Unmapped> {
+        let memory = frame::memory(&mut *self.store, &self.frames[0]).ok_or(Unmapped)?;
+        let address = usize::try_from(address).or(Err(Unmapped))?;
+        memory.read(&*self.store, address, buffer).or(Err(Unmapped))
     }
 
     fn untrace(&mut self, entry: u64) -> Result<()> {
