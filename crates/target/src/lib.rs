@@ -56,6 +56,8 @@ pub struct Description {
     /// Whether varloc's code may run in several threads. If not, atomic operations are plain ones,
     /// and thread-local variables are globals.
     pub has_threads: bool,
+    /// Whether `mcount` is told where its caller returns to, having no frame record to rely on.
+    pub mcount_takes_caller: bool,
 }
 
 /// A kind of object file, with the habits of its linkers and debuggers.
@@ -88,6 +90,7 @@ const WASM32: Description = Description {
     has_bulk_memory: true,
     has_rounding_modes: false,
     has_threads: false,
+    mcount_takes_caller: false,
 };
 
 const AARCH64: Description = Description {
@@ -103,4 +106,5 @@ const AARCH64: Description = Description {
     has_bulk_memory: false,
     has_rounding_modes: true,
     has_threads: true,
+    mcount_takes_caller: true,
 };

@@ -163,7 +163,7 @@ impl Driver<'_> {
         }
     }
 
-    /// Moves on to `stage` without running passes, if the functions keep its rules already.
+    /// Moves on to `stage` without legalising, if the functions keep its rules already.
     fn skip<'a, T: Target>(
         &self,
         mut progress: Progress<'a, T>,
@@ -171,10 +171,10 @@ impl Driver<'_> {
         log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
         self.prepare(&mut progress.unit)?;
-        let Progress { unread, unit: Unit { module, bodies, .. } } = progress;
+        let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
         let bodies = self.each_function(&module, unread, bodies, log, |body| {
-            body.verify(&cx, stage).map(|()| body).map_err(|error| Error::of_pass(error, &module))
+            body.skip(&cx, from, stage).map_err(|error| Error::of_pass(error, &module))
         })?;
         Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
     }

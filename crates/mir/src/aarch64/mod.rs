@@ -33,6 +33,9 @@ impl Target for Aarch64 {
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         crate::prepare::DROP_LIFETIMES,
+        crate::prepare::INSTRUMENT,
+        crate::prepare::PROTECT_STACK,
+        crate::prepare::CHOOSE_FRAME_POINTER,
         legalise::SIMPLIFY_FLOW,
         track::KEEP_VARIABLES,
         legalise::MERGE_PARAMETERS,

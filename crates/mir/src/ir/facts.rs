@@ -57,26 +57,9 @@ impl Flags {
 pub struct AssignmentId(u32);
 entity_impl!(AssignmentId, "");
 
-keywords! {
-    /// What an object on the stack was allocated as.
-    #[derive(Default, PartialOrd, Ord)]
-    pub enum Content {
-        /// One integer, pointer or float.
-        Scalar = "scalar",
-        #[default]
-        Other = "other",
-        /// An array, or an aggregate that holds one.
-        Array = "has-array",
-        /// The same, with an array that `ssp` protects: one of eight or more characters, by default.
-        Buffer = "has-buffer",
-    }
-}
-
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Facts {
     pub flags: Flags,
-    /// For an `alloca`.
-    pub content: Content,
     /// The type by which memory is accessed.
     pub tag: Option<AccessTag>,
     /// The scopes that the access belongs to: LLVM's `!alias.scope`.

@@ -2,7 +2,7 @@
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 
-use super::{Align, AssignmentId, Content, Operand};
+use super::{Align, AssignmentId, Operand};
 use crate::{Error, Result};
 
 /// With the largest alignment and the most arguments, every offset still fits in an `i32`.
@@ -47,6 +47,21 @@ keywords! {
         Outgoing = "outgoing",
         /// A stack protector's guard, which lies above every object.
         Guard = "guard",
+    }
+}
+
+keywords! {
+    /// What a slot was allocated as.
+    #[derive(Default, PartialOrd, Ord)]
+    pub enum Content {
+        /// One integer, pointer or float.
+        Scalar = "scalar",
+        #[default]
+        Other = "other",
+        /// An array, or an aggregate that holds one.
+        Array = "has-array",
+        /// The same, with an array that `ssp` protects: one of eight or more characters, by default.
+        Buffer = "has-buffer",
     }
 }
 

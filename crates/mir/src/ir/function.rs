@@ -150,6 +150,11 @@ impl<Op> Function<Op> {
         }
     }
 
+    /// Removes an attribute, and says whether the function had it.
+    pub fn take_attribute(&mut self, attribute: Attribute) -> bool {
+        self.attributes.extract_if(.., |own| *own == attribute).count() > 0
+    }
+
     pub fn entry(&self) -> Block {
         self.layout[0]
     }

@@ -117,6 +117,14 @@ impl<T: Target> Stage<T> {
         Self::named(pass).is_some_and(|stage| stage <= self)
     }
 
+    /// A request that outlived its pass would go unheeded.
+    fn check_requests<Op>(self, function: &Function<Op>) -> Result<()> {
+        match prepare::requested(function).find(|pass| self.has_run(pass)) {
+            Some(pass) => Err(Error::invalid(format!("`{pass}` leaves no request for it"))),
+            None => Ok(()),
+        }
+    }
+
     fn legality(self) -> Legality {
         Legality {
             has_no_lifetimes: self.has_run(prepare::DROP_LIFETIMES.name),
@@ -200,6 +208,16 @@ impl<T: Target> Body<T> {
         Ok(self)
     }
 
+    /// Takes a function to a later stage, if it keeps that stage's rules without the passes between.
+    /// Those before `simplify-flow` do run, since they carry out what the input asks for.
+    pub fn skip(self, context: &Context<'_>, from: Stage<T>, to: Stage<T>) -> Result<Self> {
+        let is_early =
+            |stage: &Stage<T>| *stage <= to && !stage.has_run(legalise::SIMPLIFY_FLOW.name);
+        let body =
+            self.run(context, from, Stage::all().take_while(is_early).last().unwrap_or(from))?;
+        body.verify(context, to).map(|()| body)
+    }
+
     /// Runs the passes after `stage`, and encodes the function.
     pub fn finish(self, context: &Context<'_>, stage: Stage<T>) -> Result<Finished> {
         let Body::Selected(function) = self.run(context, stage, Stage::LAST)? else {
@@ -221,6 +239,7 @@ impl<T: Target> Body<T> {
         let module = context.module;
         let check = || {
             with_function!(self, function => verify::function(module, function))?;
+            with_function!(self, function => Spot::Function.check(|| stage.check_requests(function)))?;
             if !stage.has_run(T::LEAVES_SSA) {
                 with_function!(self, function => verify::ssa(function))?;
             }

@@ -3,9 +3,31 @@
 //! Each acts on a request that lowering has left in the function, and removes that request. So a
 //! function without requests goes through them unchanged.
 
+mod exits;
+mod frame_pointer;
+mod instruments;
 mod lifetimes;
+mod protector;
+
+pub use instruments::can_instrument_with;
+pub use protector::declare_protector;
 
 use crate::generic::Op;
+use crate::ir::{Attribute, Function};
 use crate::pass::Pass;
 
 pub const DROP_LIFETIMES: Pass<Op> = Pass { name: "drop-lifetimes", run: lifetimes::run };
+pub const INSTRUMENT: Pass<Op> = Pass { name: "instrument", run: instruments::run };
+pub const PROTECT_STACK: Pass<Op> = Pass { name: "protect-stack", run: protector::run };
+pub const CHOOSE_FRAME_POINTER: Pass<Op> =
+    Pass { name: "choose-frame-pointer", run: frame_pointer::run };
+
+/// The names of the passes for which `function` has a request.
+pub fn requested<Op>(function: &Function<Op>) -> impl Iterator<Item = &'static str> {
+    let requests = [
+        (INSTRUMENT, !function.instruments.is_empty()),
+        (PROTECT_STACK, protector::LEVELS.iter().any(|&level| function.has(level))),
+        (CHOOSE_FRAME_POINTER, function.has(Attribute::FramePointerUnlessLeaf)),
+    ];
+    requests.into_iter().filter_map(|(pass, is_requested)| is_requested.then_some(pass.name))
+}

@@ -15,7 +15,6 @@ impl Printer<'_> {
     pub(super) fn facts(&mut self, facts: &Facts) {
         self.fields()
             .field("flags", &facts.flags)
-            .field("content", &facts.content)
             .field("tbaa", &facts.tag)
             .field("scopes", &facts.scopes.expand())
             .field("noalias", &facts.disjoint_scopes.expand())
@@ -37,10 +36,9 @@ impl Printer<'_> {
 
 impl Parser<'_> {
     pub(super) fn facts(&mut self) -> Parsed<Facts> {
-        let (mut flags, mut content, mut tag) = (None, None, None);
+        let (mut flags, mut tag) = (None, None);
         let (mut scopes, mut disjoint_scopes, mut assignment) = (None, None, None);
         while self.field("flags", &mut flags)?
-            || self.field("content", &mut content)?
             || self.field("tbaa", &mut tag)?
             || self.field("scopes", &mut scopes)?
             || self.field("noalias", &mut disjoint_scopes)?
@@ -48,7 +46,6 @@ impl Parser<'_> {
         {}
         Ok(Facts {
             flags: flags.unwrap_or_default(),
-            content: content.unwrap_or_default(),
             tag,
             scopes: scopes.into(),
             disjoint_scopes: disjoint_scopes.into(),

@@ -2,7 +2,7 @@
 
 use crate::Result;
 use crate::generic::{AtomicOrdering, Function, Inst, Op, Ordering};
-use crate::ir::{Content, Flags};
+use crate::ir::Flags;
 
 pub fn verify(function: &Function, inst: &Inst) -> Result<()> {
     let facts = function.facts.of(inst);
@@ -12,7 +12,6 @@ pub fn verify(function: &Function, inst: &Inst) -> Result<()> {
     require!(allowed.contains(facts.flags), "this operation cannot have these flags");
 
     let is_alloca = matches!(inst.op, Op::StackAllocate { .. });
-    require!(is_alloca || facts.content == Content::Other, "only an `alloca` has a content");
     let has_aliasing =
         facts.tag.is_some() || facts.scopes.is_some() || facts.disjoint_scopes.is_some();
     require!(!has_aliasing || inst.op.accesses_memory(), "this operation accesses no memory");

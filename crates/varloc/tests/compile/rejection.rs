@@ -212,7 +212,6 @@ fn facts() {
             ("^%b: i32 = add nnan %a, 1 | return", "cannot have these flags"),
             ("^%b: i32 = add noalias=[(0, 0)] %a, 1 | return", "accesses no memory"),
             ("^%b: i32 = add assignment=0 %a, 1 | return", "cannot be part of an assignment"),
-            ("^%b: i32 = load i32 has-array %a | return", "only an `alloca`"),
             ("^%b: i32 = load i32 release %a | return", "cannot have this ordering"),
             ("^fence monotonic | return", "cannot have this ordering"),
             ("%b: i32 = load i32 tbaa=^0 %a | return", "an earlier `tbaa` line"),
@@ -222,6 +221,10 @@ fn facts() {
     assert_code_refused("drop-lifetimes", &[("^lifetime-end %a | return", "leaves no such")]);
     assert_items_refused(&[
         ("tbaa 0 \"int\" members=[(0, ^0)]", "an earlier `tbaa` line"),
+        (
+            "stage simplify-flow | function ^@f { attributes=[ssp] | b: | return | }",
+            "leaves no request",
+        ),
         ("tbaa ^1 \"int\"", "expected `0`"),
         ("function ^@f (f32 noalias)", "an f32 is no pointer"),
     ]);
