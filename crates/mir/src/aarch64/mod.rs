@@ -16,13 +16,16 @@ mod pair;
 mod results;
 mod select;
 mod tidy;
+mod vectors;
 mod verify;
 mod writer;
 
 pub use isa::Op;
 
 use self::isa::{Function, Register};
-use crate::pass::{Context, Pass};
+use crate::ir::Module;
+use crate::legalise::vectors::{LOWER_VECTOR_ABI, SPLIT_VECTORS};
+use crate::pass::{Context, Options, Pass};
 use crate::pipeline::{Finished, Stage, Target};
 use crate::{Result, generic, legalise, track};
 
@@ -32,6 +35,8 @@ impl Target for Aarch64 {
     type Op = Op;
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
+        Pass { name: LOWER_VECTOR_ABI, run: |cx, function| vectors::ABI.lower(cx, function) },
+        SPLIT_VECTORS,
         crate::prepare::DROP_LIFETIMES,
         crate::prepare::INSTRUMENT,
         crate::prepare::PROTECT_STACK,
@@ -63,6 +68,11 @@ impl Target for Aarch64 {
     const LEAVES_SSA: &'static str = ALLOCATE.name;
 
     const REGISTERS: &'static [&'static str] = &Register::NAMES;
+
+    fn prepare(module: &mut Module, options: &Options) -> Result<Vec<generic::Function>> {
+        vectors::ABI.lower_declarations(module, options);
+        Ok(Vec::new())
+    }
 
     fn select(context: &Context<'_>, function: generic::Function) -> Result<Function> {
         select::select(context, function)

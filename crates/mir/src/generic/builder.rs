@@ -1,4 +1,6 @@
 //! Appends generic instructions to a block, folding those whose result is already known.
+//!
+//! Arithmetic, comparisons and conversions work on vectors too, lane by lane.
 
 use smallvec::SmallVec;
 
@@ -41,7 +43,8 @@ impl<'a> Builder<'a> {
     }
 
     pub fn all_ones(&mut self, ty: Type) -> Value {
-        let limbs: SmallVec<[u64; 2]> = (0..ty.bits().div_ceil(64)).map(|_| u64::MAX).collect();
+        let limbs: SmallVec<[u64; 2]> =
+            (0..ty.lane_bits().div_ceil(64)).map(|_| u64::MAX).collect();
         self.function.values.wide_constant(ty, &limbs)
     }
 
@@ -77,6 +80,21 @@ impl<'a> Builder<'a> {
         self.function.blocks[self.block].edges = edges.into_iter().collect();
     }
 
+    /// Appends an instruction with one result, unless that result is already known.
+    pub fn fold(&mut self, op: Op, ty: Type, args: &[Value]) -> Value {
+        match (op, args) {
+            (Op::Binary { op }, &[a, b]) => self.binary(op, a, b),
+            (Op::Advance, &[address, distance]) => self.advance(address, distance),
+            (Op::Compare { relation }, &[a, b]) => self.compare(relation, a, b),
+            (Op::Select, &[truth, a, b]) => self.select(truth, a, b),
+            (Op::ZeroExtend | Op::SignExtend | Op::Truncate, &[a]) => {
+                self.resize(a, ty, op == Op::SignExtend)
+            }
+            (Op::Bitcast, &[a]) => self.bitcast(a, ty),
+            _ => self.emit(op, ty, args),
+        }
+    }
+
     pub fn binary(&mut self, op: BinaryOp, a: Value, b: Value) -> Value {
         self.simplified(op, a, b)
             .unwrap_or_else(|| self.emit(Op::Binary { op }, self.ty(a), &[a, b]))
@@ -93,12 +111,12 @@ impl<'a> Builder<'a> {
         use BinaryOp::{AShr, Add, And, LShr, Mul, Or, SDiv, Shl, Sub, UDiv, Xor};
         let ty = self.ty(a);
         match (op, self.as_constant(a), self.as_constant(b)) {
-            (_, Some(a), Some(b)) => Some(self.constant(ty, op.apply(ty.bits(), a, b)?)),
+            (_, Some(a), Some(b)) => Some(self.constant(ty, op.apply(ty.lane_bits(), a, b)?)),
             (Add | Sub | Or | Xor | Shl | LShr | AShr, _, Some(0))
             | (Mul | SDiv | UDiv, _, Some(1))
             | (Mul | And | Shl | LShr | AShr, Some(0), _) => Some(a),
             (Add | Or | Xor, Some(0), _) | (Mul, Some(1), _) | (Mul | And, _, Some(0)) => Some(b),
-            (And, _, Some(mask)) if mask == low_bits(u64::MAX, ty.bits()) => Some(a),
+            (And, _, Some(mask)) if mask == low_bits(u64::MAX, ty.lane_bits()) => Some(a),
             (Add, _, Some(_)) => self.displaced(a, self.function.values.as_signed_constant(b)?),
             _ => None,
         }
@@ -128,11 +146,12 @@ impl<'a> Builder<'a> {
     }
 
     pub fn compare(&mut self, relation: Comparison, a: Value, b: Value) -> Value {
+        let truth = self.ty(a).with_lane(self.truth);
         if let (Some(x), Some(y)) = (self.as_constant(a), self.as_constant(b)) {
-            let holds = relation.holds(self.ty(a).bits(), x, y);
-            return self.constant(self.truth, holds.into());
+            let holds = relation.holds(self.ty(a).lane_bits(), x, y);
+            return self.constant(truth, holds.into());
         }
-        self.emit(Op::Compare { relation }, self.truth, &[a, b])
+        self.emit(Op::Compare { relation }, truth, &[a, b])
     }
 
     /// `a relation constant`.
@@ -152,7 +171,7 @@ impl<'a> Builder<'a> {
     /// The integer `value`, truncated or extended to `ty`.
     pub fn resize(&mut self, value: Value, ty: Type, signed: bool) -> Value {
         let values = &self.function.values;
-        let (from, to) = (values.ty(value).bits(), ty.bits());
+        let (from, to) = (values.ty(value).lane_bits(), ty.lane_bits());
         match values.as_signed_constant(value) {
             _ if from == to => value,
             Some(constant) if !signed => self.constant(ty, low_bits(constant as u64, from)),
@@ -166,8 +185,8 @@ impl<'a> Builder<'a> {
     pub fn bitcast(&mut self, value: Value, ty: Type) -> Value {
         match self.as_constant(value) {
             _ if self.ty(value) == ty => value,
-            Some(bits) => self.constant(ty, bits),
-            None => self.emit(Op::Bitcast, ty, &[value]),
+            Some(bits) if self.ty(value).lanes() == ty.lanes() => self.constant(ty, bits),
+            _ => self.emit(Op::Bitcast, ty, &[value]),
         }
     }
 

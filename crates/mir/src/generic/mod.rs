@@ -4,14 +4,16 @@ mod builder;
 mod op;
 mod rewrite;
 mod routines;
+mod vectors;
 
 pub use builder::Builder;
 pub use op::{
     AtomicOp, AtomicOrdering, BinaryOp, BitsOp, Boundary, CallKind, Comparison, FloatBinaryOp,
-    FloatComparison, FloatUnaryOp, Op, Ordering,
+    FloatComparison, FloatUnaryOp, Op, Ordering, Reduction,
 };
 pub use rewrite::rewrite;
 pub use routines::{CXX_TAG, declare_routines, is_routine, needs_expanding};
+pub use vectors::Lanes;
 
 pub type Function = crate::ir::Function<Op>;
 pub type Inst = crate::ir::Inst<Op>;

@@ -2,6 +2,8 @@
 //!
 //! Integers have any width, and a truth value is an `i1`. After legalising, integers are `i32` or
 //! `i64`, a truth value is an `i32` that is 0 or 1, and only memory is narrower.
+//!
+//! The [lane-wise](Op::is_lanewise) operations also take vectors, and so do loads and stores.
 
 pub use varloc_source::{BinaryOp, Comparison};
 
@@ -35,7 +37,7 @@ instruction_set! {
         SignExtendLow { bits: u8 } = "sextlow",
         /// `a`
         Truncate = "trunc",
-        /// `a`: the same bits as an integer if it is a float, or the reverse.
+        /// `a`: the same bits, as another type of the same size.
         Bitcast = "bitcast",
 
         /// `a, b`
@@ -52,6 +54,21 @@ instruction_set! {
         FloatToInt { signed: bool } = "ftoi",
         /// `a`
         IntToFloat { signed: bool } = "itof",
+
+        /// `a`: the vector that has it in every lane.
+        Splat = "splat",
+        /// `lanes…`: the vector of them.
+        Build = "build",
+        /// `vector, index`: that lane. An index beyond the last lane gives any value.
+        Extract = "extract",
+        /// `vector, lane, index`: the vector with one lane replaced. An index beyond the last lane
+        /// gives any vector.
+        Insert = "insert",
+        /// `a, b, mask`: the lanes that the mask names, counting those of `a` and then those of `b`.
+        /// The mask is an immediate vector of `i32`s, each of which may be `undef`.
+        Shuffle = "shuffle",
+        /// `vector` or `start, vector`: combines all lanes in order, after `start`.
+        Reduce { op: Reduction } = "reduce",
 
         /// `address`. The result may be wider than `memory`, and is then extended.
         Load { memory: Type, extension: Extension, align: Align, ordering: Ordering } = "load",
@@ -166,6 +183,31 @@ keywords! {
         RoundExactly = "frint",
         /// The same, without that exception.
         RoundQuietly = "fnearbyint",
+    }
+}
+
+keywords! {
+    pub enum Reduction {
+        Add = "add",
+        Mul = "mul",
+        And = "and",
+        Or = "or",
+        Xor = "xor",
+        SignedMinimum = "smin",
+        SignedMaximum = "smax",
+        UnsignedMinimum = "umin",
+        UnsignedMaximum = "umax",
+        FloatAdd = "fadd",
+        FloatMul = "fmul",
+        FloatMinimum = "fminimum",
+        FloatMaximum = "fmaximum",
+    }
+}
+
+impl Reduction {
+    pub fn is_float(self) -> bool {
+        use Reduction::{FloatAdd, FloatMaximum, FloatMinimum, FloatMul};
+        matches!(self, FloatAdd | FloatMul | FloatMinimum | FloatMaximum)
     }
 }
 
@@ -314,6 +356,32 @@ impl Op {
             _ => Flags::empty(),
         }
     }
+
+    /// Whether it also takes vectors, all with as many lanes, and computes each lane of its result
+    /// from that lane of its arguments. The truth value of a `select` may stay a scalar.
+    pub fn is_lanewise(self) -> bool {
+        matches!(
+            self,
+            Op::Binary { .. }
+                | Op::Advance
+                | Op::MultiplyHigh { .. }
+                | Op::RotateLeft
+                | Op::Bits { .. }
+                | Op::Compare { .. }
+                | Op::Select
+                | Op::ZeroExtend
+                | Op::SignExtend
+                | Op::SignExtendLow { .. }
+                | Op::Truncate
+                | Op::FloatBinary { .. }
+                | Op::FloatUnary { .. }
+                | Op::MultiplyAdd
+                | Op::FloatCompare { .. }
+                | Op::FloatConvert
+                | Op::FloatToInt { .. }
+                | Op::IntToFloat { .. }
+        )
+    }
 }
 
 impl Opcode for Op {
@@ -360,6 +428,12 @@ impl Opcode for Op {
             | Op::FloatConvert
             | Op::FloatToInt { .. }
             | Op::IntToFloat { .. }
+            | Op::Splat
+            | Op::Build
+            | Op::Extract
+            | Op::Insert
+            | Op::Shuffle
+            | Op::Reduce { .. }
             | Op::ThreadLocalAddress { .. }
             | Op::Payload { .. }
             | Op::ExceptionTable
@@ -383,6 +457,9 @@ impl Opcode for Op {
             (Op::Call { signature, .. }, 1..) => LiteralType::Parameter(signature, index - 1),
             (Op::Call { .. }, 0) => LiteralType::Pointer,
             (Op::Return, _) => LiteralType::Returned,
+            (Op::Splat | Op::Build, _) | (Op::Insert, 1) => LiteralType::ResultLane,
+            (Op::Insert | Op::Reduce { .. }, 0) => LiteralType::Result,
+            (Op::Extract, 1) | (Op::Insert | Op::Shuffle, 2) => LiteralType::Exactly(Type::I32),
             _ if self.side_effect() != SideEffect::None && !self.is_terminator() => {
                 LiteralType::Pointer
             }

@@ -55,6 +55,8 @@ pub enum LiteralType {
     Peer,
     /// The first result.
     Result,
+    /// A lane of the first result.
+    ResultLane,
     Pointer,
     Exactly(Type),
     /// The function's result at the same index.

@@ -44,7 +44,7 @@ pub use module::{
 pub use record::{Assignment, Description, Home, Link, Record, RecordKind};
 pub use signature::{Extension, Parameter, Passing, Signature, SignatureId};
 pub use spot::Spot;
-pub use types::{Align, Type, low_bits, sign_extend};
+pub use types::{Align, Type, Vector, low_bits, sign_extend};
 pub use value::{Derivation, Immediate, Origin, Value, Values};
 pub use varloc_target::{Exceptions, Format, Target as Architecture};
 

@@ -1,4 +1,4 @@
-//! The types of values. Pointers are integers, and aggregates and vectors are several values.
+//! The types of values. Pointers are integers, and an aggregate is several values.
 
 use std::fmt;
 
@@ -15,7 +15,12 @@ pub enum Type {
     F128,
     /// An exception that a wasm pad has caught. It can only be passed on, or asked for its payload.
     Exception,
+    /// A fixed number of integers or floats of one type. `split-vectors` leaves none.
+    Vector(Vector),
 }
+
+// Every value and many operations hold a type.
+const _: () = assert!(size_of::<Type>() == 4);
 
 impl Type {
     pub const I1: Type = Type::Int(1);
@@ -37,6 +42,41 @@ impl Type {
         Type::Int(bits as u16)
     }
 
+    /// The vector of `lanes` scalars of this type, where both are known to be within the limits.
+    pub fn times(self, lanes: usize) -> Type {
+        Type::Vector(Vector::new(self, lanes).expect("a vector within the limits"))
+    }
+
+    pub fn is_vector(self) -> bool {
+        matches!(self, Type::Vector(_))
+    }
+
+    /// The type of a vector's lanes. A scalar is its own only lane.
+    #[inline]
+    pub fn lane(self) -> Type {
+        if let Type::Vector(vector) = self { vector.lane() } else { self }
+    }
+
+    /// The number of a vector's lanes, or 1 for a scalar.
+    #[inline]
+    pub fn lanes(self) -> usize {
+        if let Type::Vector(vector) = self { vector.lanes() } else { 1 }
+    }
+
+    /// The scalar `lane` if this is a scalar, and otherwise a vector of as many of those.
+    #[inline]
+    pub fn with_lane(self, lane: Type) -> Type {
+        if let Type::Vector(vector) = self { lane.times(vector.lanes()) } else { lane }
+    }
+
+    /// The width of a scalar, or of each lane of a vector.
+    #[inline]
+    pub fn lane_bits(self) -> u32 {
+        self.lane().bits()
+    }
+
+    /// The whole width. A vector's lanes lie side by side with no padding, lane 0 lowest.
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Type::Int(bits) => bits.into(),
@@ -44,6 +84,7 @@ impl Type {
             Type::F32 | Type::Exception => 32,
             Type::F64 => 64,
             Type::F128 => 128,
+            Type::Vector(vector) => vector.bits(),
         }
     }
 
@@ -64,7 +105,7 @@ impl Type {
     /// The number of bits below a float's exponent.
     pub fn fraction_bits(self) -> u32 {
         match self {
-            Type::Int(_) | Type::Exception => 0,
+            Type::Int(_) | Type::Exception | Type::Vector(_) => 0,
             Type::F16 => 10,
             Type::F32 => 23,
             Type::F64 => 52,
@@ -72,6 +113,7 @@ impl Type {
         }
     }
 
+    /// Whether it is a scalar float.
     pub fn is_float(self) -> bool {
         matches!(self, Type::F16 | Type::F32 | Type::F64 | Type::F128)
     }
@@ -81,8 +123,58 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Type::Exception => f.write_str("exnref"),
+            Type::Vector(vector) => write!(f, "{}x{}", vector.lane(), vector.lanes()),
             _ => write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits()),
         }
+    }
+}
+
+/// The shape of a vector, packed so that a [`Type`] stays small. The low 12 bits hold the index of
+/// the last lane. The high 12 hold an integer lane's width, or a code above that for a float.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Vector([u8; 3]);
+
+impl Vector {
+    pub const MAX_LANES: usize = 1 << 12;
+    pub const MAX_LANE_BITS: u32 = 2048;
+
+    const FLOATS: [Type; 4] = [Type::F16, Type::F32, Type::F64, Type::F128];
+    const FIRST_FLOAT: usize = Self::MAX_LANE_BITS as usize + 1;
+
+    /// None unless `lane` is an integer or a float, and both arguments are within the limits.
+    pub fn new(lane: Type, lanes: usize) -> Option<Vector> {
+        let code = match lane {
+            Type::Int(bits) if u32::from(bits) <= Self::MAX_LANE_BITS => usize::from(bits),
+            _ => Self::FIRST_FLOAT + Self::FLOATS.iter().position(|&float| float == lane)?,
+        };
+        let last = lanes.checked_sub(1).filter(|&last| last < Self::MAX_LANES)?;
+        let [low, middle, high, ..] = (code * Self::MAX_LANES + last).to_le_bytes();
+        Some(Vector([low, middle, high]))
+    }
+
+    pub fn lane(self) -> Type {
+        let code = self.packed() / Self::MAX_LANES;
+        code.checked_sub(Self::FIRST_FLOAT).map_or(Type::Int(code as u16), |at| Self::FLOATS[at])
+    }
+
+    pub fn lanes(self) -> usize {
+        self.packed() % Self::MAX_LANES + 1
+    }
+
+    #[cold]
+    fn bits(self) -> u32 {
+        self.lane().bits() * self.lanes() as u32
+    }
+
+    fn packed(self) -> usize {
+        let [low, middle, high] = self.0;
+        u32::from_le_bytes([low, middle, high, 0]) as usize
+    }
+}
+
+impl fmt::Debug for Vector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Type::Vector(*self))
     }
 }
 
@@ -102,7 +194,7 @@ impl Align {
         (bytes.is_power_of_two() && bytes <= 1 << 30).then(|| Align { log2: bytes.ilog2() as u8 })
     }
 
-    /// The natural alignment of a scalar.
+    /// The natural alignment of a scalar, or of a vector up to that of the stack.
     pub fn of(ty: Type) -> Align {
         Align { log2: ty.bytes().next_power_of_two().ilog2() as u8 }.min(Align::STACK)
     }

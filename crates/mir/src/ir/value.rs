@@ -17,12 +17,16 @@ pub struct Value(u32);
 entity_impl!(Value, "%");
 
 /// A value that no instruction computes, and which is therefore the same everywhere.
+///
+/// In a vector, `Bits`, `Wide` and `Undefined` say what every lane holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Immediate {
     /// An integer, or the bits of a float, zero-extended to 64 bits.
     Bits(u64),
     /// A constant of more than 64 bits; see [`Values::limbs`].
     Wide { start: u32 },
+    /// A vector of immediates that differ, or that are addresses; see [`Values::lanes`].
+    Lanes { start: u32 },
     /// Any bits at all.
     Undefined,
     /// The address of a function or of data that is not thread-local.
@@ -77,6 +81,7 @@ impl Derivation {
 pub struct Values {
     entries: PrimaryMap<Value, (Type, Origin)>,
     limbs: Vec<u64>,
+    /// The parts of split values, and the lanes of vector immediates.
     parts: Vec<Value>,
 }
 
@@ -94,22 +99,58 @@ impl Values {
         self.immediate(ty, Immediate::Undefined)
     }
 
-    /// A constant, truncated or zero-extended to `ty`.
+    /// A constant, truncated or zero-extended to `ty`. A vector has it in every lane.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         self.wide_constant(ty, &[bits])
     }
 
     /// A constant from its limbs, low first, truncated or zero-extended to `ty`.
     pub fn wide_constant(&mut self, ty: Type, limbs: &[u64]) -> Value {
+        let bits = ty.lane_bits();
         let limb = |index: u32| {
-            low_bits(limbs.get(index as usize).copied().unwrap_or(0), ty.bits() - 64 * index)
+            low_bits(limbs.get(index as usize).copied().unwrap_or(0), bits - 64 * index)
         };
-        if ty.bits() <= 64 {
+        if bits <= 64 {
             return self.immediate(ty, Immediate::Bits(limb(0)));
         }
         let start = self.limbs.len() as u32;
-        self.limbs.extend((0..ty.bits().div_ceil(64)).map(limb));
+        self.limbs.extend((0..bits.div_ceil(64)).map(limb));
         self.immediate(ty, Immediate::Wide { start })
+    }
+
+    /// Whether a scalar can be a lane of an immediate. A slot's address can't, so that a pass sees
+    /// every use of a slot among the operands.
+    pub fn can_be_lane(&self, value: Value) -> bool {
+        self.as_immediate(value).is_some_and(|it| !matches!(it, Immediate::Slot { .. }))
+    }
+
+    /// The vector of these immediates, which have one type and [can be lanes](Self::can_be_lane).
+    pub fn vector(&mut self, lanes: &[Value]) -> Value {
+        let ty = self.ty(lanes[0]).times(lanes.len());
+        let is_same = |&lane: &Value| match self.limbs(lane) {
+            Some(limbs) => self.limbs(lanes[0]) == Some(limbs),
+            None => self.are_equal(lane, lanes[0]),
+        };
+        match self.as_immediate(lanes[0]) {
+            Some(each @ (Immediate::Bits(_) | Immediate::Wide { .. } | Immediate::Undefined))
+                if lanes.iter().all(is_same) =>
+            {
+                self.immediate(ty, each)
+            }
+            _ => {
+                let start = self.parts.len() as u32;
+                self.parts.extend_from_slice(lanes);
+                self.immediate(ty, Immediate::Lanes { start })
+            }
+        }
+    }
+
+    /// One lane of a vector, if the vector is an immediate.
+    pub fn immediate_lane(&mut self, vector: Value, index: usize) -> Option<Value> {
+        Some(match self.as_immediate(vector)? {
+            Immediate::Lanes { start } => self.parts[start as usize + index],
+            each => self.immediate(self.ty(vector).lane(), each),
+        })
     }
 
     /// A second name for `original`, for an instruction to define.
@@ -143,6 +184,10 @@ impl Values {
 
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
         self.entries.keys()
+    }
+
+    pub fn has_vectors(&self) -> bool {
+        self.entries.values().any(|(ty, _)| ty.is_vector())
     }
 
     pub fn ty(&self, value: Value) -> Type {
@@ -187,13 +232,19 @@ impl Values {
 
     /// The bits of a constant of at most 64 bits, sign-extended.
     pub fn as_signed_constant(&self, value: Value) -> Option<i64> {
-        Some(sign_extend(self.as_constant(value)?, self.ty(value).bits()))
+        Some(sign_extend(self.as_constant(value)?, self.ty(value).lane_bits()))
     }
 
     /// The limbs, low first, of a constant of more than 64 bits.
     pub fn limbs(&self, value: Value) -> Option<&[u64]> {
         let Immediate::Wide { start } = self.as_immediate(value)? else { return None };
         Some(&self.limbs[start as usize..][..self.limb_count(value)])
+    }
+
+    /// The lanes of an [`Immediate::Lanes`].
+    pub fn lanes(&self, value: Value) -> Option<&[Value]> {
+        let Immediate::Lanes { start } = self.as_immediate(value)? else { return None };
+        Some(&self.parts[start as usize..][..self.ty(value).lanes()])
     }
 
     /// The parts, low first, of a value that was [split](Self::split).
@@ -213,6 +264,6 @@ impl Values {
     }
 
     fn limb_count(&self, value: Value) -> usize {
-        self.ty(value).bits().div_ceil(64) as usize
+        self.ty(value).lane_bits().div_ceil(64) as usize
     }
 }

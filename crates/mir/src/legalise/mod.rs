@@ -15,6 +15,7 @@ mod operations;
 mod parameters;
 mod quad;
 mod switches;
+pub mod vectors;
 
 pub(crate) use integers::{legal_signature, registers};
 

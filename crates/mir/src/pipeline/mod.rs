@@ -127,6 +127,8 @@ impl<T: Target> Stage<T> {
 
     fn legality(self) -> Legality {
         Legality {
+            passes_no_vectors: self.has_run(legalise::vectors::LOWER_VECTOR_ABI),
+            has_no_vectors: self.has_run(legalise::vectors::SPLIT_VECTORS.name),
             has_no_lifetimes: self.has_run(prepare::DROP_LIFETIMES.name),
             has_no_unreachable_blocks: self.has_run(legalise::SIMPLIFY_FLOW.name),
             is_expanded: self.has_run(legalise::EXPAND_OPERATIONS.name),

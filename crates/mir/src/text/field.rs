@@ -4,7 +4,7 @@ use varloc_source::{BinaryOp, Comparison};
 
 use super::lexer::{self, Kind};
 use super::{Parsed, Parser, Printer};
-use crate::ir::{Align, Block, Keyword, Slot, Symbol, Type};
+use crate::ir::{Align, Block, Keyword, Slot, Symbol, Type, Vector};
 
 /// Something with a spelling in MIR text.
 ///
@@ -187,7 +187,15 @@ impl Field for String {
     }
 }
 
+/// `i32`, or `i32x4` for a vector of four of them.
 fn type_named(word: &str) -> Option<Type> {
+    scalar_named(word).or_else(|| {
+        let (lane, lanes) = word.split_once('x')?;
+        Vector::new(scalar_named(lane)?, lanes.parse().ok()?).map(Type::Vector)
+    })
+}
+
+fn scalar_named(word: &str) -> Option<Type> {
     match word {
         "f32" => Some(Type::F32),
         "f64" => Some(Type::F64),
@@ -207,9 +215,15 @@ impl Field for Type {
     }
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
-        let expected =
-            format_args!("a type (i1 to i{}, f16, f32, f64, f128 or exnref)", Type::MAX_BITS);
-        input.accept(type_named(input.token.text), expected)
+        let ty = type_named(input.token.text);
+        if ty.is_some_and(Type::is_vector) && !input.allows_vectors {
+            return Err(input.token.error("no vector is left here at this stage"));
+        }
+        let most = Type::MAX_BITS;
+        let expected = format_args!(
+            "a type (i1 to i{most}, f16, f32, f64, f128, exnref or a vector such as i32x4)"
+        );
+        input.accept(ty, expected)
     }
 
     fn begins(token: &str) -> bool {

@@ -1,7 +1,8 @@
 //! Operands: values, immediates and places.
 //!
 //! An immediate is written where it is used. Its type is written only if it is not the
-//! [implied](implied_type) one.
+//! [implied](implied_type) one. A number of a vector type is in every lane, and `<1, 2>` lists
+//! lanes that differ.
 
 use smallvec::SmallVec;
 
@@ -9,7 +10,7 @@ use super::lexer::{Kind, Token};
 use super::{Field, Parsed, Parser, Printer};
 use crate::ir::{
     Immediate, LiteralType, Opcode, Operand, Place, Signature, Slot, Symbol, Type, Value, Values,
-    sign_extend,
+    Vector, sign_extend,
 };
 
 /// What the types of an instruction's literals follow from.
@@ -28,6 +29,7 @@ pub(crate) fn implied_type(op: impl Opcode, index: usize, typing: &Typing<'_>) -
     let implied = match op.literal_type(index) {
         LiteralType::Peer => typing.peer.or(typing.result),
         LiteralType::Result => typing.result,
+        LiteralType::ResultLane => typing.result.map(Type::lane),
         LiteralType::Pointer => Some(typing.pointer),
         LiteralType::Exactly(ty) => Some(ty),
         LiteralType::Returned => typing.own_signature.results.get(index).map(|result| result.ty),
@@ -85,12 +87,20 @@ impl Printer<'_> {
                 return implied;
             }
             Immediate::Bits(bits) => {
-                self.number(ty, &[bits]);
+                self.number(ty.lane(), &[bits]);
                 return implied;
             }
             Immediate::Wide { .. } => {
-                self.number(ty, values.limbs(value).unwrap_or_default());
+                self.number(ty.lane(), values.limbs(value).unwrap_or_default());
                 return implied;
+            }
+            Immediate::Lanes { .. } => {
+                self.write("<");
+                self.list(values.lanes(value).unwrap_or_default(), |out, &lane| {
+                    out.immediate(values, lane, ty.lane());
+                });
+                self.write(">");
+                return vector_type(implied, ty.lanes()).unwrap_or(implied);
             }
         };
         if offset != 0 {
@@ -118,17 +128,24 @@ impl Printer<'_> {
 /// An operand as it is written, before an immediate's type is known.
 pub(crate) struct Written<'a> {
     token: Token<'a>,
-    content: Content,
+    content: Content<'a>,
     place: Option<Place>,
     ty: Option<Type>,
 }
 
-enum Content {
+enum Content<'a> {
     Unnamed,
     Value(Value),
     Address(Immediate),
     /// A number or `undef`.
     Literal,
+    /// `<1, undef, @symbol>`
+    Lanes(Vec<Written<'a>>),
+}
+
+/// The type of a list of `lanes` where the text implies a scalar or a vector.
+fn vector_type(implied: Type, lanes: usize) -> Option<Type> {
+    Vector::new(implied.lane(), lanes).map(Type::Vector)
 }
 
 impl Written<'_> {
@@ -141,7 +158,7 @@ impl Written<'_> {
 impl<'a> Parser<'a> {
     pub(crate) fn is_at_operand(&self) -> bool {
         matches!(self.token.kind, Kind::Value | Kind::At)
-            || matches!(self.token.text, "_" | "&")
+            || matches!(self.token.text, "_" | "&" | "<")
             || is_literal(self.token)
     }
 
@@ -170,6 +187,8 @@ impl<'a> Parser<'a> {
             Content::Address(Immediate::Slot { slot, offset: self.offset()? })
         } else if self.eat("_") {
             Content::Unnamed
+        } else if token.text == "<" && self.allows_vectors {
+            Content::Lanes(self.list("<", ">", Self::operand)?)
         } else {
             self.accept(is_literal(token).then_some(Content::Literal), "an operand")?
         };
@@ -215,10 +234,27 @@ impl<'a> Parser<'a> {
             Content::Literal => {
                 let ty = ty.unwrap_or(implied);
                 let misfit = || token.error(format!("`{:.40}` is not an {ty}", token.text));
-                values.wide_constant(ty, &limbs(token.text, ty).ok_or_else(misfit)?)
+                values.wide_constant(ty, &limbs(token.text, ty.lane()).ok_or_else(misfit)?)
+            }
+            Content::Lanes(ref lanes) => {
+                let fitting = vector_type(ty.unwrap_or(implied), lanes.len());
+                let fitting = fitting.filter(|&fitting| ty.is_none_or(|ty| ty == fitting));
+                let ty = fitting.ok_or_else(|| token.error("these lanes don't fit their type"))?;
+                let lanes = lanes.iter().map(|lane| self.immediate_lane(lane, ty.lane()));
+                let lanes: Vec<Value> = lanes.collect::<Parsed<_>>()?;
+                self.locals.defined.vector(&lanes)
             }
         };
         Ok(Operand { value, place })
+    }
+
+    fn immediate_lane(&mut self, written: &Written<'_>, ty: Type) -> Parsed<Value> {
+        let lane = self.placeless(written, ty)?;
+        let values = &self.locals.defined;
+        match written.value().is_none() && values.can_be_lane(lane) && values.ty(lane) == ty {
+            true => Ok(lane),
+            false => Err(written.token.error(format!("this lane must be a constant {ty}"))),
+        }
     }
 
     /// An operand of a record, an origin or an edge, which has no place.

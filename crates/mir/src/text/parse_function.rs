@@ -367,7 +367,11 @@ impl<'a> Parser<'a> {
                 let derivation = Derivation { operation, left, right: rest.first().copied() };
                 values.set_origin(value, Origin::Derived(derivation));
             }
-            (None, None, &[constant]) if values.is_immediate(constant) => {
+            (None, None, &[constant])
+                if values.is_immediate(constant)
+                    && (values.ty(constant) == ty
+                        || !ty.is_vector() && !values.ty(constant).is_vector()) =>
+            {
                 values.set_origin(value, values.origin(constant));
             }
             _ => return Err(word.error("this origin has the wrong operands")),

@@ -39,6 +39,8 @@ pub struct Parser<'a> {
     /// The sites that instructions have.
     pub(crate) sites: FxHashMap<Site, SiteId>,
     pub(crate) locals: Locals<'a>,
+    /// Whether the text is of a stage that still has vector types.
+    pub(crate) allows_vectors: bool,
     /// How many lists are open.
     depth: u32,
 }
@@ -63,7 +65,17 @@ impl<'a> Parser<'a> {
             token = lexer.next_token();
         }
         let (entries, sites, locals) = Default::default();
-        Parser { lexer, token, module, registers, entries, sites, locals, depth: 0 }
+        Parser {
+            lexer,
+            token,
+            module,
+            registers,
+            entries,
+            sites,
+            locals,
+            allows_vectors: true,
+            depth: 0,
+        }
     }
 
     /// Moves on, and gives the token that was current.

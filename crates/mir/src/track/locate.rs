@@ -225,7 +225,7 @@ impl<Op> Locator<'_, Op> {
                     self.frame_offset(slot)? + i64::from(offset),
                 ));
             }
-            Some(Immediate::Undefined) => return None,
+            Some(Immediate::Undefined | Immediate::Lanes { .. }) => return None,
             None => match (self.consult(name), self.arrivals[name]) {
                 (None, Some(register)) if self.found.asks_caller => {
                     return Some(Origin::EntryValue((self.code.dwarf_register)(register)));

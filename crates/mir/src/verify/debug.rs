@@ -51,6 +51,9 @@ fn record(values: &Values, record: &Record) -> Result<()> {
         "the expression must find its operands, combine only equal widths and leave one result"
     );
     let is_address = description.expression.yields() == Yield::Address;
+    let has_vector = description.operands.iter().any(|&operand| values.ty(operand).is_vector());
+    let is_alone = description.operands.len() == 1 && description.expression.is_plain();
+    require!(!has_vector || is_alone && !is_address, "a record can only give a vector as it is");
     let is_declaration = matches!(record.kind, RecordKind::Declare(_));
     require!(is_address || !is_declaration, "a declaration gives an address, with `at`");
     Ok(())
@@ -66,6 +69,15 @@ pub fn origins(values: &Values) -> Result<(), Fault> {
 
 fn origin(values: &Values, value: Value) -> Result<()> {
     let bits = |value| values.ty(value).bits();
+    let (ty, sources) = (values.ty(value), values.sources(value));
+    if ty.is_vector() || sources.iter().any(|&source| values.ty(source).is_vector()) {
+        let is_right = match values.origin(value) {
+            Origin::Own | Origin::Immediate(_) => true,
+            Origin::Replaced(other) | Origin::Copy(other) => values.ty(other) == ty,
+            Origin::Split { .. } | Origin::Derived(_) => false,
+        };
+        require!(is_right, "a vector can only be replaced by, or a copy of, one of its type");
+    }
     match values.origin(value) {
         Origin::Own | Origin::Immediate(_) => {}
         Origin::Replaced(new) => {

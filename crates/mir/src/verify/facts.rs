@@ -6,7 +6,7 @@ use crate::ir::Flags;
 
 pub fn verify(function: &Function, inst: &Inst) -> Result<()> {
     let facts = function.facts.of(inst);
-    let is_float = inst.result_values().any(|result| function.values.ty(result).is_float());
+    let is_float = inst.result_values().any(|result| function.values.ty(result).lane().is_float());
     let allowed =
         inst.op.possible_flags() | if is_float { Flags::FAST_MATH } else { Flags::empty() };
     require!(allowed.contains(facts.flags), "this operation cannot have these flags");

@@ -19,6 +19,7 @@ mod ssa;
 mod structure;
 mod types;
 mod unwinding;
+mod vectors;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
 
@@ -31,6 +32,9 @@ use crate::{Error, Result, generic};
 /// What passes have made true of a generic function so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Legality {
+    /// Whether signatures and inline assembly have only scalars.
+    pub passes_no_vectors: bool,
+    pub has_no_vectors: bool,
     pub has_no_lifetimes: bool,
     pub has_no_unreachable_blocks: bool,
     /// Whether no operation [needs expanding](generic::needs_expanding).

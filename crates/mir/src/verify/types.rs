@@ -3,12 +3,12 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Fault, Legality, Spot};
+use super::{Fault, Legality, Spot, vectors};
 use crate::analysis::Cfg;
 use crate::generic::{BitsOp, CallKind, Function, Inst, Op, Ordering, needs_expanding};
 use crate::ir::{
-    BlockData, Definition, Edge, Exceptions, Immediate, Module, Opcode, Operand, Parameter, Type,
-    Value,
+    BlockData, Definition, Edge, Exceptions, Immediate, Module, Opcode, Operand, Parameter,
+    Signature, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -20,6 +20,8 @@ struct Checker<'a> {
     pointer: Type,
     /// The type of a comparison's result.
     truth: Type,
+    passes_vectors: bool,
+    has_vectors: bool,
     is_legalised: bool,
     is_expanded: bool,
     has_switches: bool,
@@ -33,6 +35,8 @@ pub fn verify(module: &Module, function: &Function, legality: Legality) -> Resul
         function,
         pointer: module.pointer(),
         truth: if is_legalised { Type::I32 } else { Type::I1 },
+        passes_vectors: !legality.passes_no_vectors,
+        has_vectors: !legality.has_no_vectors,
         is_legalised,
         is_expanded: legality.is_expanded,
         has_switches: !legality.has_no_switches,
@@ -53,10 +57,16 @@ pub fn verify(module: &Module, function: &Function, legality: Legality) -> Resul
         for index in 0..block.insts.len() {
             Spot::Inst(id, index).check(|| checker.inst(block, index))?;
         }
+        for (index, record) in block.records.iter().enumerate() {
+            let mut types = record.operands().iter().map(|&operand| function.values.ty(operand));
+            Spot::Record(id, index).check(|| types.try_for_each(|ty| checker.unless_split(ty)))?;
+        }
     }
     Spot::Function.check(|| {
         require!(function.frame.base.is_none(), "there is no frame base before selection");
-        let mut results = function.signature.results.iter();
+        let Signature { params, results, .. } = &function.signature;
+        checker.passed(params.iter().chain(results).map(|param| param.ty))?;
+        let mut results = results.iter();
         results.try_for_each(|result| checker.legal(result.ty))
     })
 }
@@ -76,6 +86,18 @@ fn same(what: &str, found: &[Type], expected: &[Type]) -> Result<()> {
 }
 
 impl Checker<'_> {
+    fn unless_split(&self, ty: Type) -> Result<()> {
+        require!(self.has_vectors || !ty.is_vector(), "`split-vectors` leaves no {ty}");
+        Ok(())
+    }
+
+    /// Checks the types that cross a call, or go into or out of assembly.
+    fn passed(&self, mut types: impl Iterator<Item = Type>) -> Result<()> {
+        let is_right = self.passes_vectors || !types.any(Type::is_vector);
+        require!(is_right, "no vector is passed or returned after `lower-vector-abi`");
+        Ok(())
+    }
+
     fn legal(&self, ty: Type) -> Result<()> {
         let has_register = match ty {
             Type::Int(bits) => bits == 32 || bits == 64,
@@ -83,6 +105,7 @@ impl Checker<'_> {
             Type::F16 => false,
             Type::F32 | Type::F64 => true,
             Type::Exception => return self.only_on(Exceptions::Instructions),
+            Type::Vector(_) => return self.unless_split(ty),
         };
         require!(has_register || !self.is_legalised, "`legalise-integers` leaves no {ty}");
         Ok(())
@@ -120,6 +143,9 @@ impl Checker<'_> {
         let is_address =
             matches!(immediate, Some(Immediate::Symbol { .. } | Immediate::Slot { .. }));
         require!(!is_address || ty == pointer, "an address is an {pointer}, not an {ty}");
+        for &lane in self.function.values.lanes(value).unwrap_or_default() {
+            self.value(lane)?;
+        }
         self.legal(ty).map(|()| ty)
     }
 
@@ -138,7 +164,13 @@ impl Checker<'_> {
 
     fn inst(&self, block: &BlockData<Op>, index: usize) -> Result<()> {
         let inst = &block.insts[index];
-        let (results, args) = (self.definitions(inst.results())?, self.operands(inst.args())?);
+        let (mut results, mut args) =
+            (self.definitions(inst.results())?, self.operands(inst.args())?);
+        if inst.op.is_lanewise() {
+            vectors::narrow_to_lane(inst.op, &mut args, &mut results)?;
+        } else if matches!(inst.op, Op::Call { .. } | Op::Assembly { .. }) {
+            self.passed(args.iter().chain(&results).copied())?;
+        }
         match self.declared_types(inst.op) {
             Some((expected_args, expected_results)) => {
                 same("arguments", &args, &expected_args)?;
@@ -163,6 +195,7 @@ impl Checker<'_> {
             Op::Lifetime { .. } => {
                 require!(self.has_lifetimes, "`drop-lifetimes` leaves no such operation");
             }
+            Op::Shuffle => vectors::mask(&self.function.values, inst)?,
             Op::VaStart => {
                 require!(self.function.signature.fixed.is_some(), "this function is not variadic");
             }
@@ -266,7 +299,7 @@ impl Checker<'_> {
             ),
             Op::Bitcast => (
                 converts(|from, to| from != to && from.bits() == to.bits()),
-                "a float for an integer of its size, or the reverse",
+                "a value, for another type of its size",
             ),
             Op::FloatConvert => (
                 converts(|from, to| from != to && from.is_float() && to.is_float()),
@@ -308,7 +341,8 @@ impl Checker<'_> {
                 matches!((args, results), ([ty @ Int(_), ..], []) if args.iter().all(|arg| arg == ty)),
                 "integers of one type, for no result",
             ),
-            _ => (results.is_empty(), "any values, for no result"),
+            _ => vectors::rule(op, args, results)
+                .unwrap_or((results.is_empty(), "any values, for no result")),
         };
         let found = || format!("({}) -> ({})", listed(args), listed(results));
         if holds {
@@ -320,7 +354,7 @@ impl Checker<'_> {
 
     /// Whether a value of type `ty` can be loaded from or stored to a `memory`.
     fn accesses(&self, memory: Type, ordering: Ordering, ty: Type) -> bool {
-        let is_whole = memory.bits() >= 8 && memory.bits().is_power_of_two();
+        let is_whole = memory.bits() >= 8 && memory.bits().is_power_of_two() && !memory.is_vector();
         let needs_whole = self.is_legalised || (ordering.is_atomic() && memory != Type::I1);
         let holds = memory == ty || matches!((memory, ty), (Type::Int(a), Type::Int(b)) if a < b);
         holds && (is_whole || !needs_whole)

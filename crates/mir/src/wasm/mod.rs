@@ -16,8 +16,9 @@ mod verify;
 
 pub use op::Op;
 
-use crate::ir::{Attribute, Definition};
-use crate::pass::{Context, Pass};
+use crate::ir::{Attribute, Definition, Module};
+use crate::legalise::vectors::{LOWER_VECTOR_ABI, SPLIT_VECTORS};
+use crate::pass::{Context, Options, Pass};
 use crate::pipeline::{Finished, Stage, Target};
 use crate::{Result, generic, legalise, output, track};
 
@@ -40,6 +41,11 @@ impl Target for Wasm {
     type Op = Op;
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
+        Pass {
+            name: LOWER_VECTOR_ABI,
+            run: |cx, function| prepare::vectors::ABI.lower(cx, function),
+        },
+        SPLIT_VECTORS,
         crate::prepare::DROP_LIFETIMES,
         crate::prepare::INSTRUMENT,
         crate::prepare::PROTECT_STACK,
@@ -72,6 +78,11 @@ impl Target for Wasm {
     ];
 
     const LEAVES_SSA: &'static str = "leave-ssa";
+
+    fn prepare(module: &mut Module, options: &Options) -> Result<Vec<generic::Function>> {
+        prepare::vectors::ABI.lower_declarations(module, options);
+        Ok(Vec::new())
+    }
 
     fn select(cx: &Context<'_>, function: generic::Function) -> Result<Function> {
         select::run(cx, function)

@@ -204,6 +204,34 @@ fn what_passes_leave_true() {
 }
 
 #[test]
+fn vectors() {
+    assert_code_refused(
+        "input",
+        &[
+            ("%x: ^i32x4097 = splat %a | return", "a vector such as"),
+            ("^%x: i32x2 = add %a, %a | return", "equally many lanes"),
+            ("^%x: i32x2 = select <1, 0, 1>, 1, 2 | return", "equally many lanes"),
+            ("^%x: f64x2 = add 1, 2 | return", "two integers"),
+            ("^%x: i32x2 = build %a | return", "a scalar for each lane"),
+            ("^%x: i32 = extract %a, 0 | return", "a vector and an integer"),
+            ("^%x: i32x2 = shuffle 1, 2, <0, 4> | return", "a constant below 4"),
+            ("^%x: i32 = reduce fadd 1:i32x2 | return", "a vector that suits it"),
+            ("^%x: i8x4 = load i8x4 seqcst %a | return", "holds what it loads"),
+            ("keep <1, ^%a> | return", "must be a constant i32"),
+            ("keep ^<1, 2>:i32x3 | return", "don't fit their type"),
+            ("^#assign !v at 1:i32x2 | return", "only give a vector as it is"),
+            ("return | where | ^%x: i32x2 = replaced %wide", "one of its type"),
+        ],
+    );
+    assert_code_refused(
+        "lower-vector-abi",
+        &[("^call (i8x2) %a, 0 | return", "no vector is passed")],
+    );
+    assert_code_refused("split-vectors", &[("keep 0:^i8x2 | return", "no vector is left")]);
+    assert_items_refused(&[("stage lower-vector-abi | function @g (^i8x2)", "no vector is left")]);
+}
+
+#[test]
 fn facts() {
     assert_code_refused(
         "input",

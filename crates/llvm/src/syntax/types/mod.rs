@@ -369,7 +369,7 @@ impl<'a> Types<'a> {
             Ty::Scalar(Scalar { ty: Type::F32, .. }) => "float".into(),
             Ty::Scalar(Scalar { ty: Type::F64, .. }) => "double".into(),
             Ty::Scalar(Scalar { ty: Type::F128, .. }) => "fp128".into(),
-            Ty::Scalar(Scalar { ty: Type::Int(bits), .. }) => format!("i{bits}"),
+            Ty::Scalar(Scalar { ty, .. }) => ty.to_string(),
             Ty::Vector(lane, lanes) => {
                 format!("<{lanes} x {}>", self.spelling(Ty::Scalar(lane), 0))
             }

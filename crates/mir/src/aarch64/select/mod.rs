@@ -186,7 +186,13 @@ impl Selector<'_> {
             Generic::MemoryCopy { .. }
             | Generic::MemoryFill { .. }
             | Generic::Lifetime { .. }
-            | Generic::Switch => {
+            | Generic::Switch
+            | Generic::Splat
+            | Generic::Build
+            | Generic::Extract
+            | Generic::Insert
+            | Generic::Shuffle
+            | Generic::Reduce { .. } => {
                 return Err(Error::invalid("an operation that legalising should have replaced"));
             }
         }

@@ -3,3 +3,4 @@
 pub mod calls;
 pub mod missing;
 pub mod threads;
+pub mod vectors;

@@ -1,0 +1,74 @@
+//! The part of the [`Builder`] that takes vectors apart and puts them together.
+
+use smallvec::SmallVec;
+
+use super::{Builder, Op};
+use crate::ir::{Type, Value};
+
+/// The scalars of one vector, lane 0 first.
+pub type Lanes = SmallVec<[Value; 16]>;
+
+impl Builder<'_> {
+    /// The vector of `lanes`, which all have one type.
+    pub fn build(&mut self, lanes: &[Value]) -> Value {
+        match lanes.iter().all(|&lane| self.function.values.can_be_lane(lane)) {
+            true => self.function.values.vector(lanes),
+            false => self.emit(Op::Build, self.ty(lanes[0]).times(lanes.len()), lanes),
+        }
+    }
+
+    /// The vector that has `value` in each of so many `lanes`.
+    pub fn splat(&mut self, value: Value, lanes: usize) -> Value {
+        match self.function.values.can_be_lane(value) {
+            true => self.function.values.vector(&Lanes::from_elem(value, lanes)),
+            false => self.emit(Op::Splat, self.ty(value).times(lanes), &[value]),
+        }
+    }
+
+    /// The lane of `vector` at `index`, which is an integer of any width.
+    pub fn extract(&mut self, vector: Value, index: Value) -> Value {
+        let ty = self.ty(vector);
+        let known = self.as_constant(index).filter(|&index| index < ty.lanes() as u64);
+        known
+            .and_then(|index| self.function.values.immediate_lane(vector, index as usize))
+            .unwrap_or_else(|| self.emit(Op::Extract, ty.lane(), &[vector, index]))
+    }
+
+    /// One lane of a vector. A scalar stands for every lane.
+    pub fn lane(&mut self, value: Value, index: usize) -> Value {
+        if !self.ty(value).is_vector() {
+            return value;
+        }
+        let index = self.constant(Type::I32, index as u64);
+        self.extract(value, index)
+    }
+
+    /// All lanes of a vector, or a scalar alone.
+    pub fn lanes(&mut self, value: Value) -> Lanes {
+        (0..self.ty(value).lanes()).map(|index| self.lane(value, index)).collect()
+    }
+
+    /// The lanes of `a` and then `b` that have these `indices`.
+    pub fn shuffle(&mut self, a: Value, b: Value, indices: impl Iterator<Item = usize>) -> Value {
+        let mask: Lanes = indices.map(|index| self.constant(Type::I32, index as u64)).collect();
+        let (ty, mask) = (self.ty(a).lane().times(mask.len()), self.build(&mask));
+        self.emit(Op::Shuffle, ty, &[a, b, mask])
+    }
+
+    /// Applies `scalar` to each lane of `args`, for what has no form on whole vectors, such as a
+    /// call. If the first argument is a scalar, that is one plain application.
+    pub fn lane_by_lane(
+        &mut self,
+        args: &[Value],
+        mut scalar: impl FnMut(&mut Self, &[Value]) -> Value,
+    ) -> Value {
+        let Type::Vector(vector) = self.ty(args[0]) else { return scalar(self, args) };
+        let lane = |index| {
+            let args: SmallVec<[Value; 4]> =
+                args.iter().map(|&arg| self.lane(arg, index)).collect();
+            scalar(self, &args)
+        };
+        let lanes: Lanes = (0..vector.lanes()).map(lane).collect();
+        self.build(&lanes)
+    }
+}
