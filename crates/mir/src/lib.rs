@@ -11,11 +11,13 @@ pub mod ir;
 #[macro_use]
 pub mod text;
 pub mod analysis;
+pub mod edit;
 mod error;
 pub mod generic;
 pub mod verify;
 
 // What passes share, and the passes that every target runs.
+pub mod interprocedural;
 pub mod legalise;
 pub mod output;
 pub mod pass;

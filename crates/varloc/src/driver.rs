@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use varloc_emit::Emitter;
 use varloc_llvm::{Bodies, Lowered};
 use varloc_mir::aarch64::Aarch64;
+use varloc_mir::interprocedural::ModulePass;
 use varloc_mir::ir::{Architecture, Format, Module};
 use varloc_mir::output;
 use varloc_mir::pass::{self, Context, Inquiry, Statistics};
@@ -130,6 +131,9 @@ impl Driver<'_> {
             log(Message::NotFollowed(&request));
         }
         let plan = Plan::new(self.options, progress.unit.stage)?;
+        for pass in plan.module_passes {
+            progress = self.run_module_pass(progress, pass, log)?;
+        }
         if plan.first != progress.unit.stage {
             progress = self.skip(progress, plan.first, log)?;
         }
@@ -163,14 +167,27 @@ impl Driver<'_> {
         }
     }
 
+    /// Reads every function that is still unread, and gives them all to `pass`.
+    fn run_module_pass<'a, T: Target>(
+        &self,
+        progress: Progress<'a, T>,
+        pass: &ModulePass,
+        log: Log<'_>,
+    ) -> Result<Progress<'a, T>, Error> {
+        let mut unit = self.advance(progress, Stage::INPUT, log)?.unit;
+        let result = self.timed(pass.name, || unit.run_module_pass(pass));
+        result.map_err(|error| Error::of_pass(error, &unit.module))?;
+        let progress = Progress { unread: None, unit };
+        if self.options.verify { self.skip(progress, Stage::INPUT, log) } else { Ok(progress) }
+    }
+
     /// Moves on to `stage` without legalising, if the functions keep its rules already.
     fn skip<'a, T: Target>(
         &self,
-        mut progress: Progress<'a, T>,
+        progress: Progress<'a, T>,
         stage: Stage<T>,
         log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
-        self.prepare(&mut progress.unit)?;
         let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
         let bodies = self.each_function(&module, unread, bodies, log, |body| {
@@ -182,13 +199,10 @@ impl Driver<'_> {
     /// Takes every function to `stage`.
     fn advance<'a, T: Target>(
         &self,
-        mut progress: Progress<'a, T>,
+        progress: Progress<'a, T>,
         stage: Stage<T>,
         log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
-        if stage != Stage::INPUT {
-            self.prepare(&mut progress.unit)?;
-        }
         let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
         let bodies = self.each_function(&module, unread, bodies, log, |body| {
@@ -203,7 +217,6 @@ impl Driver<'_> {
         mut progress: Progress<'_, T>,
         log: Log<'_>,
     ) -> Result<Vec<u8>, Error> {
-        self.prepare(&mut progress.unit)?;
         let size = output::check_size(&progress.unit.module, self.input_size);
         size.map_err(|error| Error::of_pass(error, &progress.unit.module))?;
         output::sign(&mut progress.unit.module);
@@ -244,16 +257,6 @@ impl Driver<'_> {
         options.function_sections = self.options.function_sections;
         options.data_sections = self.options.data_sections;
         options
-    }
-
-    /// Lets the target add to a module that is about to leave the first stage.
-    fn prepare<T: Target>(&self, unit: &mut Unit<T>) -> Result<(), Error> {
-        if unit.stage == Stage::INPUT {
-            let added = T::prepare(&mut unit.module, &self.pass_options);
-            let added = added.map_err(|error| Error::of_pass(error, &unit.module))?;
-            unit.bodies.extend(added.into_iter().map(Body::Generic));
-        }
-        Ok(())
     }
 
     /// Does `work` on the functions in parallel. The results, and the first error, go by input order.

@@ -1,10 +1,13 @@
 //! Turns the names of passes in the options into stages of one target's pipeline.
 
+use varloc_mir::interprocedural::{self, ModulePass};
 use varloc_mir::pipeline::{Stage, Target};
 
 use crate::{Emit, Error, ErrorKind, Options, Passes};
 
 pub(crate) struct Plan<T> {
+    /// The module stage, which comes before all that follows.
+    pub module_passes: Vec<&'static ModulePass>,
     /// The stage to treat the input as being at. It is later than its own if passes are skipped.
     pub first: Stage<T>,
     /// The stages to print, in order.
@@ -15,7 +18,10 @@ pub(crate) struct Plan<T> {
 impl<T: Target> Plan<T> {
     /// The plan for input at the stage `input`.
     pub fn new(options: &Options, input: Stage<T>) -> Result<Self, Error> {
+        let is_asked_for = |pass: &&ModulePass| matches!(&options.emit, Emit::Mir(Passes::Only(name)) if name == pass.name);
+        let module_passes: Vec<_> = interprocedural::PASSES.iter().filter(is_asked_for).collect();
         let (first, last) = match &options.emit {
+            _ if !module_passes.is_empty() => (input, Stage::INPUT),
             Emit::Mir(Passes::Through(name)) => (input, named(name)?),
             Emit::Mir(Passes::Only(name)) => {
                 let pass = named(name)?;
@@ -34,7 +40,7 @@ impl<T: Target> Plan<T> {
             return Err(misuse(format!("cannot print after `{stage}`, which will not run")));
         }
         let printed = Stage::all().filter(|stage| printed.contains(stage)).collect();
-        Ok(Plan { first, printed, last })
+        Ok(Plan { module_passes, first, printed, last })
     }
 }
 

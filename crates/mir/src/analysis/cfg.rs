@@ -1,6 +1,7 @@
 //! Predecessors and reverse postorder.
 
 use cranelift_entity::{EntityRef, SecondaryMap};
+use rustc_hash::FxHashSet;
 
 use super::Groups;
 use crate::ir::{Block, BlockData, Function, sized_map};
@@ -95,7 +96,26 @@ impl Cfg {
         &self.predecessors[block]
     }
 
-    /// Those that do not come before `block` in the order, latest first. Each closes a cycle.
+    /// The blocks at whose start one value is live, in reverse postorder: those on the ways back
+    /// from its `users` to a block that `defines` it.
+    pub fn live_in(
+        &self,
+        users: impl Iterator<Item = Block>,
+        defines: impl Fn(Block) -> bool,
+    ) -> Vec<Block> {
+        let mut pending: Vec<_> = users.filter(|&block| self.is_reachable(block)).collect();
+        let mut live = FxHashSet::default();
+        while let Some(block) = pending.pop() {
+            if !defines(block) && live.insert(block) {
+                pending.extend(self.predecessors(block));
+            }
+        }
+        let mut live = Vec::from_iter(live);
+        live.sort_unstable_by_key(|&block| self.rank(block));
+        live
+    }
+
+    /// The predecessors that do not come before `block` in the order, latest first. Each closes a cycle.
     pub fn backward_predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
         let sources = self.predecessors(block).iter().rev().copied();
         sources.take_while(move |&source| self.rank(source) >= self.rank(block))

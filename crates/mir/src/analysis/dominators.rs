@@ -4,13 +4,23 @@
 //! the first round leaves out every backward edge, and is the last unless the graph is irreducible.
 
 use cranelift_entity::SecondaryMap;
+use cranelift_entity::packed_option::PackedOption;
 
 use super::Cfg;
 use crate::ir::Block;
 
 pub struct Dominators {
-    /// Each block's number in a preorder walk of the tree, and the size of its subtree.
-    subtrees: SecondaryMap<Block, (u32, u32)>,
+    nodes: SecondaryMap<Block, Node>,
+    preorder: Vec<Block>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Node {
+    parent: PackedOption<Block>,
+    /// The block's index in the preorder.
+    number: u32,
+    /// How many blocks it dominates. They follow one another in the preorder.
+    size: u32,
 }
 
 impl Dominators {
@@ -33,29 +43,43 @@ impl Dominators {
         for rank in (1..parents.len()).rev() {
             sizes[parents[rank] as usize] += sizes[rank];
         }
-        let mut subtrees = cfg.block_map();
+        let (mut nodes, mut preorder) = (cfg.block_map(), cfg.order().to_vec());
         // The number that each block gives to its next child.
         let mut next = vec![0; parents.len()];
         for (rank, &block) in cfg.order().iter().enumerate() {
             let number = next[parents[rank] as usize];
             next[parents[rank] as usize] += sizes[rank];
             next[rank] = number + 1;
-            subtrees[block] = (number, sizes[rank]);
+            let parent = (rank > 0).then(|| cfg.order()[parents[rank] as usize]).into();
+            nodes[block] = Node { parent, number, size: sizes[rank] };
+            preorder[number as usize] = block;
         }
-        Dominators { subtrees }
+        Dominators { nodes, preorder }
     }
 
     /// The reachable blocks, each just before the others that it dominates.
-    pub fn preorder(&self, cfg: &Cfg) -> Vec<Block> {
-        let mut blocks = cfg.order().to_vec();
-        cfg.order().iter().for_each(|&block| blocks[self.subtrees[block].0 as usize] = block);
-        blocks
+    pub fn preorder(&self) -> &[Block] {
+        &self.preorder
+    }
+
+    /// The immediate dominator. The entry has none.
+    pub fn parent(&self, block: Block) -> Option<Block> {
+        self.nodes[block].parent.expand()
+    }
+
+    /// The blocks whose [parent](Self::parent) is the reachable `block`, in reverse postorder.
+    pub fn children(&self, block: Block) -> impl Iterator<Item = Block> {
+        let Node { number, size, .. } = self.nodes[block];
+        let at = move |index: u32| (index < number + size).then(|| self.preorder[index as usize]);
+        std::iter::successors(at(number + 1), move |&child| {
+            at(self.nodes[child].number + self.nodes[child].size)
+        })
     }
 
     /// Whether every path to the reachable block `b` passes `a`. A block dominates itself.
     pub fn dominates(&self, a: Block, b: Block) -> bool {
-        let (first, size) = self.subtrees[a];
-        (first..first + size).contains(&self.subtrees[b].0)
+        let Node { number, size, .. } = self.nodes[a];
+        (number..number + size).contains(&self.nodes[b].number)
     }
 }
 
@@ -109,6 +133,13 @@ mod tests {
                 for &b in cfg.order() {
                     assert_eq!(dominators.dominates(a, b), a == b || !without.is_reachable(b));
                 }
+                // Of the others that dominate a block, the nearest is the last in the order.
+                let mut above = cfg.order().iter().copied().filter(|&it| it != a);
+                assert_eq!(dominators.parent(a), above.rfind(|&it| dominators.dominates(it, a)));
+                let all = cfg.order().iter().copied();
+                assert!(
+                    dominators.children(a).eq(all.filter(|&it| dominators.parent(it) == Some(a)))
+                );
             }
         }
     }

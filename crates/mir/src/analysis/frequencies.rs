@@ -11,15 +11,16 @@ const TRIPS: f32 = 8.0;
 /// The least and the most that any block is given, which keeps sums of them exact enough.
 const BOUNDS: (f32, f32) = (1.0 / 64.0, 32768.0);
 
-/// `appeal` says how likely a block is to be chosen beside an ordinary one, from its own code.
+/// `likelihood` judges a block by its own code: a branch is that many times as likely to choose it
+/// as to choose an ordinary block.
 pub fn frequencies<Op: Opcode>(
     function: &Function<Op>,
     cfg: &Cfg,
     loops: &Loops,
-    appeal: impl Fn(&BlockData<Op>) -> f32,
+    likelihood: impl Fn(&BlockData<Op>) -> f32,
 ) -> SecondaryMap<Block, f32> {
-    let mut appeals = function.block_map::<f32>();
-    cfg.order().iter().for_each(|&block| appeals[block] = appeal(&function.blocks[block]));
+    let mut likelihoods = function.block_map::<f32>();
+    cfg.order().iter().for_each(|&block| likelihoods[block] = likelihood(&function.blocks[block]));
     let mut frequencies = function.block_map::<f32>();
     frequencies[function.entry()] = 1.0;
     for &block in cfg.order() {
@@ -31,10 +32,10 @@ pub fn frequencies<Op: Opcode>(
 
         let data = &function.blocks[block];
         let pad = data.pad();
-        let weight = |next: Block| match appeals[next] {
+        let weight = |next: Block| match likelihoods[next] {
             _ if pad == Some(next) => BOUNDS.0,
-            appeal if loops.depth(next) < loops.depth(block) => appeal / (TRIPS - 1.0),
-            appeal => appeal,
+            likelihood if loops.depth(next) < loops.depth(block) => likelihood / (TRIPS - 1.0),
+            likelihood => likelihood,
         };
         let total: f32 = data.successors().map(weight).sum();
         for next in data.successors().filter(|&next| cfg.rank(next) > cfg.rank(block)) {

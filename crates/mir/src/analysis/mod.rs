@@ -9,6 +9,7 @@ mod loops;
 mod partition;
 mod regions;
 mod sharing;
+mod uses;
 
 pub use cfg::Cfg;
 pub use dominators::Dominators;
@@ -18,3 +19,4 @@ pub use lifetimes::{Lifetime, Lifetimes, last_inst, lifetimes};
 pub use loops::Loops;
 pub use partition::Partition;
 pub use sharing::{Pool, REPEATED, Webs, classes, is_crowded, passed};
+pub use uses::{Use, User, Uses};

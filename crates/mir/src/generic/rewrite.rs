@@ -49,11 +49,10 @@ impl Builder<'_> {
         let Some(last) = block.insts.iter().rposition(|inst| inst.op.is_terminator()) else {
             return;
         };
-        let mut later = block.insts.split_off(last + 1);
+        let later = block.insts.split_off(last + 1);
         if !later.is_empty() {
             let next = block.edges[0].target;
-            later.iter_mut().for_each(|inst| inst.from = inst.from.moved());
-            self.function.blocks[next].insts.splice(..0, later);
+            self.function.insert_moved(next, 0, later);
         }
     }
 
@@ -69,15 +68,8 @@ impl Builder<'_> {
     /// During a [`rewrite`], a new block for all that follows the current instruction.
     pub fn split_off(&mut self) -> Block {
         let rest = self.append_block(&[]);
-        let before = &mut self.function.blocks[self.block];
-        let last_placed = || before.insts.iter().rev().find_map(|inst| inst.from.position);
-        let limit =
-            self.from.position.map_or_else(|| last_placed().map_or(0, u32::from) + 1, u32::from);
-        let later = before.records.partition_point(|record| record.after < limit);
-        let (records, edges) = (before.records.split_off(later), std::mem::take(&mut before.edges));
-        before.records.shrink_to_fit();
-        self.function.blocks[rest].records = records;
-        self.function.blocks[rest].edges = edges;
+        let blocks = &mut self.function.blocks;
+        blocks[rest] = blocks[self.block].split_off_before(self.from.position);
         rest
     }
 }

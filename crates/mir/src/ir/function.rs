@@ -6,7 +6,7 @@ use varloc_source::ScopeId;
 
 use super::{
     Assembly, AssemblyId, Attribute, ExceptionTable, FactTable, Frame, Inst, Instrument, Opcode,
-    Operand, Provenance, Record, Signature, SignatureId, Symbol, Value, Values, sized_map,
+    Operand, Record, Signature, SignatureId, Symbol, Value, Values, sized_map,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -39,12 +39,9 @@ impl<Op> BlockData<Op> {
         self.params.iter().map(|param| param.value)
     }
 
-    /// Drops what came after the block's last instruction, now that this leaves the function.
-    pub fn end_early(&mut self) {
-        self.edges.clear();
-        if let Some(last) = self.insts.last().and_then(|inst| inst.from.position) {
-            self.records.retain(|record| record.after < last.get());
-        }
+    /// The parameters, then the results of the instructions.
+    pub fn definitions(&self) -> impl Iterator<Item = Value> {
+        self.param_values().chain(self.insts.iter().flat_map(Inst::result_values))
     }
 
     /// Each record, with the index of the instruction before which it takes effect.
@@ -219,25 +216,6 @@ impl<Op> Function<Op> {
         }
     }
 
-    /// Removes the other block parameters, and the arguments for them. The entry's all stay.
-    pub fn retain_params(&mut self, stays: impl Fn(Value) -> bool) {
-        for &block in &self.layout {
-            for index in 0..self.blocks[block].edges.len() {
-                let edge = &mut self.blocks[block].edges[index];
-                if !edge.args.is_empty() {
-                    let (target, mut args) = (edge.target, std::mem::take(&mut edge.args));
-                    let mut params = self.blocks[target].param_values();
-                    args.retain(|_| params.next().is_some_and(&stays));
-                    drop(params);
-                    self.blocks[block].edges[index].args = args;
-                }
-            }
-        }
-        for &block in &self.layout[1..] {
-            self.blocks[block].params.retain(|param| stays(param.value));
-        }
-    }
-
     /// Parts the function from its instructions, so that selection can read those while it fills
     /// the same blocks with another set's.
     pub fn take_insts<New>(self) -> (Function<New>, PrimaryMap<Block, Vec<Inst<Op>>>) {
@@ -265,51 +243,5 @@ impl<Op> Function<Op> {
             exceptions: self.exceptions,
         };
         (function, code)
-    }
-}
-
-impl<Op: Opcode> Function<Op> {
-    /// A new block that only takes `edge`, and is not in the layout yet.
-    pub fn forwarding_block(&mut self, edge: Edge) -> Block {
-        let insts = vec![Inst::bare(Op::JUMP, Provenance::default())];
-        self.blocks.push(BlockData { insts, edges: smallvec![edge], ..BlockData::default() })
-    }
-
-    /// Puts a [forwarding block](Self::forwarding_block), which takes over the arguments, on an
-    /// edge of `block`.
-    pub fn split_edge(&mut self, block: Block, index: usize) -> Block {
-        let middle = self.blocks.next_key();
-        let edge = std::mem::replace(&mut self.blocks[block].edges[index], middle.into());
-        self.forwarding_block(edge)
-    }
-
-    /// Removes the [forwarding blocks](Self::forwarding_block) that are still empty. This is for
-    /// after allocation, when any edge may have arguments at no cost.
-    pub fn bypass_forwarding_blocks(&mut self) {
-        let mut onward = SecondaryMap::<Block, Option<Edge>>::new();
-        for &id in self.layout[1..].iter().rev() {
-            let block = &self.blocks[id];
-            if let ([], [jump], [edge]) = (&block.params[..], &block.insts[..], &block.edges[..])
-                && jump.op == Op::JUMP
-                && jump.from.position.is_none()
-                && block.records.is_empty()
-            {
-                onward[id] = Some(onward[edge.target].clone().unwrap_or_else(|| edge.clone()));
-            }
-        }
-        // One that leads back to another stays, since they might be an endless loop.
-        for &id in &self.layout {
-            if onward[id].as_ref().is_some_and(|edge| onward[edge.target].is_some()) {
-                onward[id] = None;
-            }
-        }
-        self.layout.retain(|&block| onward[block].is_none());
-        for &block in &self.layout {
-            for edge in &mut self.blocks[block].edges {
-                if let Some(onward) = &onward[edge.target] {
-                    edge.clone_from(onward);
-                }
-            }
-        }
     }
 }

@@ -224,7 +224,7 @@ impl<Op> Inst<Op> {
     }
 
     /// The arguments, for putting equal values in their place. The facts stay.
-    pub(super) fn equal_args_mut(&mut self) -> &mut [Operand] {
+    pub(crate) fn equal_args_mut(&mut self) -> &mut [Operand] {
         &mut self.operands[self.result_count as usize..]
     }
 

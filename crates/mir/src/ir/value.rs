@@ -166,8 +166,14 @@ impl Values {
 
     /// Says that `parts`, of 64 bits each and low first, take the place of `old`.
     pub fn split(&mut self, old: Value, parts: &[Value]) {
-        self.set_origin(old, Origin::Split { start: self.parts.len() as u32 });
+        let origin = self.split_into(parts);
+        self.set_origin(old, origin);
+    }
+
+    pub(crate) fn split_into(&mut self, parts: &[Value]) -> Origin {
+        let start = self.parts.len() as u32;
         self.parts.extend_from_slice(parts);
+        Origin::Split { start }
     }
 
     pub fn set_origin(&mut self, value: Value, origin: Origin) {

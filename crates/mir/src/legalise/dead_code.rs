@@ -9,13 +9,9 @@ use crate::pass::Context;
 
 pub fn run<Op: Opcode>(_: &Context<'_>, function: &mut Function<Op>) -> Result<()> {
     let is_live = live_values(function);
-    let mut has_dead_params = false;
-    for &block in &function.layout {
-        let block = &mut function.blocks[block];
-        block.insts.retain(|inst| inst.result_values().any(|it| is_live[it]) || is_root(inst));
-        has_dead_params |= block.param_values().any(|param| !is_live[param]);
-    }
-    if has_dead_params {
+    function.retain_insts(|inst| inst.result_values().any(|it| is_live[it]) || is_root(inst));
+    let has_dead_params = |&block| function.blocks[block].param_values().any(|it| !is_live[it]);
+    if function.layout.iter().any(has_dead_params) {
         function.retain_params(|param| is_live[param]);
     }
     Ok(())

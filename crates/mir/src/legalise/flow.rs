@@ -18,7 +18,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
         decide_branch(&function.values, &mut function.blocks[block]);
     }
     let cfg = Cfg::new(function);
-    function.layout.retain(|&block| cfg.is_reachable(block));
+    function.delete_unreachable_blocks(&cfg);
 
     let mut replaced = false;
     for &source in cfg.order() {

@@ -12,14 +12,15 @@ use std::marker::PhantomData;
 pub use parse::{Text, TextError};
 pub use print::print;
 
+use crate::interprocedural::ModulePass;
 use crate::ir::{Function, Module, Opcode, Spot, Symbol};
-use crate::pass::{Context, Options, Pass};
+use crate::pass::{Context, Pass};
 use crate::text::Field;
 use crate::verify::{self, Fault, Legality};
 use crate::{Error, Result, generic, legalise, prepare};
 
 /// A machine that varloc compiles for. Every pass runs at every level, and looks at
-/// [`Options::level`] itself.
+/// [the level](crate::pass::Options::level) itself.
 pub trait Target: Sized + 'static {
     /// Declared with `instruction_set!`.
     type Op: Opcode + Field;
@@ -36,12 +37,6 @@ pub trait Target: Sized + 'static {
 
     /// The name in MIR text of each [register](crate::ir::Place::Register).
     const REGISTERS: &'static [&'static str] = &[];
-
-    /// Adds the symbols that passes will need, and gives any functions that the target makes up.
-    /// This is done once, before the first pass.
-    fn prepare(_module: &mut Module, _options: &Options) -> Result<Vec<generic::Function>> {
-        Ok(Vec::new())
-    }
 
     fn select(context: &Context<'_>, function: generic::Function) -> Result<Function<Self::Op>>;
 
@@ -170,6 +165,20 @@ pub struct Unit<T: Target> {
     pub module: Module,
     pub stage: Stage<T>,
     pub bodies: Vec<Body<T>>,
+}
+
+impl<T: Target> Unit<T> {
+    /// The unit must be at stage `input`.
+    pub fn run_module_pass(&mut self, pass: &ModulePass) -> Result<()> {
+        let generic = |body| match body {
+            Body::Generic(function) => function,
+            Body::Selected(_) => unreachable!("stage `input` is before selection"),
+        };
+        let mut functions = self.bodies.drain(..).map(generic).collect();
+        (pass.run)(&mut self.module, &mut functions)?;
+        self.bodies.extend(functions.into_iter().map(Body::Generic));
+        Ok(())
+    }
 }
 
 /// Evaluates an expression on the function in a [`Body`], whichever its instruction set.

@@ -84,10 +84,10 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
 fn runs(function: &Function, cfg: &Cfg) -> Vec<Run> {
     let (lifetimes, dominators) =
         (lifetimes(function, cfg, |_| true, last_inst), Dominators::new(cfg));
-    let order = dominators.preorder(cfg);
+    let order = dominators.preorder();
     let mut webs = Webs::new(&lifetimes);
     webs.coalesce_all(function, |_| false);
-    let first = Survey::new(function, &order, &dominators, &lifetimes, &mut webs);
+    let first = Survey::new(function, order, &dominators, &lifetimes, &mut webs);
 
     let mut is_left_out = function.value_map::<bool>();
     for (param, arg) in passed(function).filter(|&(_, arg)| first.counts[arg] >= REPEATED) {
@@ -99,7 +99,7 @@ fn runs(function: &Function, cfg: &Cfg) -> Vec<Run> {
     }
     let mut webs = Webs::new(&lifetimes);
     webs.coalesce_all(function, |value| is_left_out[value]);
-    Survey::new(function, &order, &dominators, &lifetimes, &mut webs).runs
+    Survey::new(function, order, &dominators, &lifetimes, &mut webs).runs
 }
 
 impl Survey {
