@@ -184,10 +184,11 @@ impl Driver<'_> {
     /// Moves on to `stage` without legalising, if the functions keep its rules already.
     fn skip<'a, T: Target>(
         &self,
-        progress: Progress<'a, T>,
+        mut progress: Progress<'a, T>,
         stage: Stage<T>,
         log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
+        self.end_module_stage(&mut progress.unit, stage);
         let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
         let bodies = self.each_function(&module, unread, bodies, log, |body| {
@@ -199,10 +200,11 @@ impl Driver<'_> {
     /// Takes every function to `stage`.
     fn advance<'a, T: Target>(
         &self,
-        progress: Progress<'a, T>,
+        mut progress: Progress<'a, T>,
         stage: Stage<T>,
         log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
+        self.end_module_stage(&mut progress.unit, stage);
         let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
         let bodies = self.each_function(&module, unread, bodies, log, |body| {
@@ -217,6 +219,7 @@ impl Driver<'_> {
         mut progress: Progress<'_, T>,
         log: Log<'_>,
     ) -> Result<Vec<u8>, Error> {
+        self.end_module_stage(&mut progress.unit, Stage::LAST);
         let size = output::check_size(&progress.unit.module, self.input_size);
         size.map_err(|error| Error::of_pass(error, &progress.unit.module))?;
         output::sign(&mut progress.unit.module);
@@ -257,6 +260,13 @@ impl Driver<'_> {
         options.function_sections = self.options.function_sections;
         options.data_sections = self.options.data_sections;
         options
+    }
+
+    /// Lets the target change a module whose functions are about to leave the first stage.
+    fn end_module_stage<T: Target>(&self, unit: &mut Unit<T>, next: Stage<T>) {
+        if unit.stage == Stage::INPUT && next != Stage::INPUT {
+            T::lower_declarations(&mut unit.module, &self.pass_options);
+        }
     }
 
     /// Does `work` on the functions in parallel. The results, and the first error, go by input order.

@@ -69,9 +69,8 @@ impl Target for Aarch64 {
 
     const REGISTERS: &'static [&'static str] = &Register::NAMES;
 
-    fn prepare(module: &mut Module, options: &Options) -> Result<Vec<generic::Function>> {
+    fn lower_declarations(module: &mut Module, options: &Options) {
         vectors::ABI.lower_declarations(module, options);
-        Ok(Vec::new())
     }
 
     fn select(context: &Context<'_>, function: generic::Function) -> Result<Function> {

@@ -14,13 +14,13 @@ pub use print::print;
 
 use crate::interprocedural::ModulePass;
 use crate::ir::{Function, Module, Opcode, Spot, Symbol};
-use crate::pass::{Context, Pass};
+use crate::pass::{Context, Options, Pass};
 use crate::text::Field;
 use crate::verify::{self, Fault, Legality};
 use crate::{Error, Result, generic, legalise, prepare};
 
 /// A machine that varloc compiles for. Every pass runs at every level, and looks at
-/// [the level](crate::pass::Options::level) itself.
+/// [the level](Options::level) itself.
 pub trait Target: Sized + 'static {
     /// Declared with `instruction_set!`.
     type Op: Opcode + Field;
@@ -37,6 +37,10 @@ pub trait Target: Sized + 'static {
 
     /// The name in MIR text of each [register](crate::ir::Place::Register).
     const REGISTERS: &'static [&'static str] = &[];
+
+    /// Gives the module's symbols the signatures that the ABI pass will give their bodies. This
+    /// ends the module stage.
+    fn lower_declarations(module: &mut Module, options: &Options);
 
     fn select(context: &Context<'_>, function: generic::Function) -> Result<Function<Self::Op>>;
 

@@ -79,9 +79,8 @@ impl Target for Wasm {
 
     const LEAVES_SSA: &'static str = "leave-ssa";
 
-    fn prepare(module: &mut Module, options: &Options) -> Result<Vec<generic::Function>> {
+    fn lower_declarations(module: &mut Module, options: &Options) {
         prepare::vectors::ABI.lower_declarations(module, options);
-        Ok(Vec::new())
     }
 
     fn select(cx: &Context<'_>, function: generic::Function) -> Result<Function> {
