@@ -10,7 +10,10 @@ use crate::toolkit::files_under;
 use crate::{Build, Command, Level, Target, fixture};
 
 /// More commands than any case needs.
-const MAX_STEPS: usize = 20_000;
+const MAX_STEPS: usize = 5_000;
+
+/// Asks for each frame's address. `bt` doesn't mark all inlined calls as such.
+const CALL_STACK: &str = "process plugin packet send qWasmCallStack:1";
 
 /// What `cargo xtask walk` is asked to do.
 #[derive(clap::Args, Debug)]
@@ -41,8 +44,10 @@ struct Job {
 
 /// Where one command left the program.
 struct Stop<'a> {
-    /// The functions that have frames of their own, innermost first.
-    stack: Vec<&'a str>,
+    /// lldb's line for the innermost frame.
+    frame: &'a str,
+    /// The number of frames, without inlined calls.
+    depth: usize,
     is_at_breakpoint: bool,
 }
 
@@ -101,26 +106,33 @@ impl Gait {
             "settings set stop-line-count-after 0",
             "settings set stop-disassembly-display never",
             &format!("breakpoint set {breakpoint}"),
-            "continue\nbt\n",
+            &format!("continue\n{CALL_STACK}\n"),
         ];
-        start.join("\n") + &format!("{}\nbt\n", self.command()).repeat(MAX_STEPS)
+        start.join("\n") + &format!("{}\n{CALL_STACK}\n", self.command()).repeat(MAX_STEPS)
     }
 
     /// Requires that each command stops in time, and returns how many it took to leave `main`.
     fn judge(self, transcript: &str, calls_of_stop: usize) -> Result<usize> {
-        let stops: Vec<_> = transcript.split("(lldb) bt").skip(1).map(Stop::parse).collect();
-        let depth = stops.first().context("lldb did not stop")?.stack.len();
+        let parts: Vec<_> = transcript.split("\nresponse: ").collect();
+        let stops: Vec<_> = parts.windows(2).map(|pair| Stop::parse(pair[0], pair[1])).collect();
+        let depth_of_main = stops.first().context("lldb did not stop")?.depth;
         let mut entered = 0;
         for (step, (before, after)) in (1..).zip(stops.iter().zip(&stops[1..])) {
-            let (from, to) = (&before.stack, &after.stack);
-            let is_deeper = to.len() > from.len();
+            let is_deeper = after.depth > before.depth;
             let is_in_time = match self {
-                Gait::Step => to.len().abs_diff(from.len()) <= 1,
-                _ => to.len() + 1 >= from.len() && (!is_deeper || after.is_at_breakpoint),
+                Gait::Step => after.depth.abs_diff(before.depth) <= 1,
+                _ => after.depth + 1 >= before.depth && (!is_deeper || after.is_at_breakpoint),
             };
-            ensure!(is_in_time, "`{}` number {step} went from {from:?} to {to:?}", self.command());
-            entered += usize::from(is_deeper && to[0] == "stop");
-            if to.len() < depth {
+            ensure!(
+                is_in_time,
+                "`{}` went from\n{}\nto\n{}",
+                self.command(),
+                before.frame,
+                after.frame
+            );
+            entered += usize::from(is_deeper && after.frame.contains("`stop("));
+            if after.depth < depth_of_main {
+                ensure!(after.depth > 0, "the program ended in\n{}", before.frame);
                 let expected = if self == Gait::Next { 0 } else { calls_of_stop };
                 ensure!(entered == expected, "`stop` was entered {entered} times, not {expected}");
                 return Ok(step);
@@ -130,14 +142,16 @@ impl Gait {
     }
 }
 
-impl Stop<'_> {
-    /// Reads the output of `bt`, which is empty once the program has ended.
-    fn parse(text: &str) -> Stop<'_> {
-        let backtrace = text.split("(lldb)").next().unwrap_or_default();
-        let frames = backtrace.lines().filter(|line| !line.contains("[inlined]"));
-        let functions =
-            frames.filter_map(|frame| frame.split_once('`')?.1.split(['(', ' ']).next());
-        Stop { stack: functions.collect(), is_at_breakpoint: backtrace.contains("= breakpoint") }
+impl<'a> Stop<'a> {
+    /// Reads what lldb said of a stop, and the text that starts with the answer to [`CALL_STACK`].
+    fn parse(report: &'a str, stack: &str) -> Self {
+        let addresses = stack.lines().next().unwrap_or_default().as_bytes().chunks_exact(16);
+        Stop {
+            frame: report.lines().rfind(|line| line.contains("frame #0")).unwrap_or_default(),
+            // The server adds frames at address 0.
+            depth: addresses.filter(|digits| digits != &[b'0'; 16]).count(),
+            is_at_breakpoint: report.contains("stop reason = breakpoint"),
+        }
     }
 }
 
