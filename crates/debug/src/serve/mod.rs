@@ -118,8 +118,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
 }
 
 fn lldb_name() -> String {
-    let path = env::var_os("PATH").unwrap_or_default();
-    let is_installed = |name: &&str| env::split_paths(&path).any(|dir| dir.join(name).is_file());
+    let is_installed = |name: &&str| which::which(name).is_ok();
     env::var("VARLOC_LLDB")
         .unwrap_or_else(|_| LLDB_NAMES.into_iter().find(is_installed).unwrap_or("lldb").to_owned())
 }
