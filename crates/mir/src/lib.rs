@@ -19,6 +19,7 @@ pub mod verify;
 // What passes share, and the passes that every target runs.
 pub mod interprocedural;
 pub mod legalise;
+pub mod machine;
 pub mod output;
 pub mod pass;
 pub mod prepare;

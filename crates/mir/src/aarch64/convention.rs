@@ -10,16 +10,16 @@ use crate::{Error, Result};
 pub const ARGUMENT_REGISTERS: u8 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Home {
+pub enum Location {
     Register(Register),
     /// This many bytes above the stack pointer at the call.
     Stack(i32),
 }
 
-/// The homes of a list of parameters or results.
+/// The locations of a list of parameters or results.
 #[derive(Debug, Default)]
-pub struct Homes {
-    pub each: SmallVec<[Home; 8]>,
+pub struct Locations {
+    pub each: SmallVec<[Location; 8]>,
     /// The first `x` register that is left.
     pub next_general: u8,
     /// The first `v` register that is left.
@@ -28,33 +28,37 @@ pub struct Homes {
     pub stack_size: u32,
 }
 
-impl Homes {
-    pub fn of_params(params: &[Parameter]) -> Result<Homes> {
-        let mut homes = Homes::default();
-        while let Some(param) = params.get(homes.each.len()) {
+impl Locations {
+    pub fn of_params(params: &[Parameter]) -> Result<Locations> {
+        let mut locations = Locations::default();
+        while let Some(param) = params.get(locations.each.len()) {
             match param.passing {
-                Passing::Direct => homes.add_group(&[*param], Align::of(param.ty))?,
+                Passing::Direct => locations.add_group(&[*param], Align::of(param.ty))?,
                 Passing::Group { count, align } => {
-                    let rest = &params[homes.each.len()..];
-                    homes.add_group(&rest[..usize::from(count).clamp(1, rest.len())], align)?;
+                    let rest = &params[locations.each.len()..];
+                    locations.add_group(&rest[..usize::from(count).clamp(1, rest.len())], align)?;
                 }
-                Passing::ResultAddress => homes.each.push(Home::Register(Register::RESULT_ADDRESS)),
+                Passing::ResultAddress => {
+                    locations.each.push(Location::Register(Register::RESULT_ADDRESS))
+                }
                 Passing::Copied { size, align } => {
-                    let offset = homes.reserve(size, align)?;
-                    homes.each.push(Home::Stack(offset));
+                    let offset = locations.reserve(size, align)?;
+                    locations.each.push(Location::Stack(offset));
                 }
             }
         }
-        Ok(homes)
+        Ok(locations)
     }
 
     /// Results come back in the registers that they would be passed in.
     pub fn of_results(results: &[Parameter]) -> Result<SmallVec<[Register; 8]>> {
-        let register = |home| match home {
-            Home::Register(register) => Ok(register),
-            Home::Stack(_) => Err(Error::unsupported("more results than there are registers for")),
+        let register = |location| match location {
+            Location::Register(register) => Ok(register),
+            Location::Stack(_) => {
+                Err(Error::unsupported("more results than there are registers for"))
+            }
         };
-        Homes::of_params(results)?.each.into_iter().map(register).collect()
+        Locations::of_params(results)?.each.into_iter().map(register).collect()
     }
 
     /// Puts `members` all in consecutive registers, or else all on the stack.
@@ -68,7 +72,7 @@ impl Homes {
         if usize::from(first) + members.len() <= ARGUMENT_REGISTERS.into() {
             *next += members.len() as u8;
             let register = if is_float { Register::float } else { Register::general };
-            (first..*next).for_each(|number| self.each.push(Home::Register(register(number))));
+            (first..*next).for_each(|number| self.each.push(Location::Register(register(number))));
             return Ok(());
         }
         // Later arguments do not go back to fill the registers that this one left.
@@ -76,7 +80,7 @@ impl Homes {
         let size = members.iter().map(|member| member.ty.bytes()).sum();
         let mut offset = self.reserve(size, align)?;
         for member in members {
-            self.each.push(Home::Stack(offset));
+            self.each.push(Location::Stack(offset));
             offset += member.ty.bytes() as i32;
         }
         Ok(())

@@ -3,7 +3,6 @@
 //! Its pipeline is the two lists below. `isa` defines the instructions, `convention` where
 //! arguments go, and `encode` the bytes and their effects on registers and spill slots.
 
-mod allocate;
 mod assembly;
 mod branches;
 mod convention;
@@ -12,6 +11,7 @@ mod expand;
 mod frame;
 mod harden;
 mod isa;
+mod machine;
 mod pair;
 mod results;
 mod select;
@@ -89,6 +89,6 @@ impl Target for Aarch64 {
     }
 }
 
-const ALLOCATE: Pass<Op> = Pass { name: "allocate", run: allocate::run };
+const ALLOCATE: Pass<Op> = Pass { name: "allocate", run: crate::machine::allocate::run };
 const EXPAND: Pass<Op> = Pass { name: "expand", run: expand::run };
 const LOWER_FRAME: Pass<Op> = Pass { name: "lower-frame", run: frame::run };

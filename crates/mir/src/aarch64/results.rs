@@ -8,7 +8,7 @@
 
 use smallvec::SmallVec;
 
-use super::convention::Homes;
+use super::convention::Locations;
 use crate::Result;
 use crate::generic::{Builder, CallKind, Function, Inst, Op, rewrite};
 use crate::ir::{Align, Architecture, Parameter, Passing, Signature, Type, Value, Values};
@@ -61,7 +61,7 @@ fn take_excess_results(signature: &mut Signature) -> Option<Vec<Parameter>> {
         return None;
     }
     let legal = legal_signature(signature.clone(), Architecture::Aarch64);
-    Homes::of_results(&legal.results).err()?;
+    Locations::of_results(&legal.results).err()?;
     signature.params.insert(0, Parameter { passing: Passing::ResultAddress, ..Type::I64.into() });
     signature.fixed = signature.fixed.map(|fixed| fixed + 1);
     Some(std::mem::take(&mut signature.results))

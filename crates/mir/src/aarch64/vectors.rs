@@ -1,7 +1,7 @@
 //! How AArch64 passes vectors and `f16`s. AAPCS64 only has vectors of 8 and 16 bytes, so for the
 //! others this does what llc does.
 
-use super::convention::{ARGUMENT_REGISTERS, Homes};
+use super::convention::{ARGUMENT_REGISTERS, Locations};
 use crate::ir::{Architecture, Parameter, Signature, Type};
 use crate::legalise::legal_signature;
 use crate::legalise::vectors::{Packing, VariableArguments, VectorAbi};
@@ -40,5 +40,5 @@ fn packing(ty: Type) -> Option<Packing> {
 
 fn returns_directly(_: &Options, results: &[Parameter]) -> bool {
     let signature = Signature { results: results.into(), ..Signature::default() };
-    Homes::of_results(&legal_signature(signature, Architecture::Aarch64).results).is_ok()
+    Locations::of_results(&legal_signature(signature, Architecture::Aarch64).results).is_ok()
 }

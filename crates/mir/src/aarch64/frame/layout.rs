@@ -6,6 +6,7 @@ use crate::Result;
 use crate::aarch64::assembly;
 use crate::aarch64::isa::{Function, HintOp, Op, Register, Registers};
 use crate::ir::{Align, Attribute, Frame, Packing, Slot, SlotKind};
+use crate::machine::Class;
 
 pub struct Layout {
     /// The registers to save, one or two to an instruction, from the lowest address up.
@@ -168,7 +169,7 @@ fn saves(mut registers: Registers, has_pointer: bool) -> Vec<Save> {
         registers = registers - Register::FP - Register::LR;
     }
     let mut offset = 16 * saves.len() as i32;
-    for kind in [false, true].map(|is_float| registers.of_kind(is_float)) {
+    for kind in Class::ALL.map(|class| registers & class.registers()) {
         let mut members = kind.iter();
         while let Some(first) = members.next() {
             let second = members.next();

@@ -258,7 +258,7 @@ impl Op {
         }
     }
 
-    /// Whether its arguments may be in any registers: none is dictated, tied to a result, or read
+    /// Whether its arguments may be in any registers: none is fixed, tied to a result, or read
     /// after a result is written.
     pub fn has_free_arguments(self) -> bool {
         let is_tied =

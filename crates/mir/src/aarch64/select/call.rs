@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Selector;
 use super::address::Address;
-use crate::aarch64::convention::{Home, Homes};
+use crate::aarch64::convention::{Location, Locations};
 use crate::aarch64::isa::{Access, Op, Register};
 use crate::generic::{self, CallKind, Inst};
 use crate::ir::{
@@ -19,16 +19,16 @@ type Operands = SmallVec<[Operand; 8]>;
 impl Selector<'_> {
     pub(super) fn call(&mut self, inst: &Inst, id: SignatureId, kind: CallKind) -> Result<()> {
         let signature = &self.function.signatures[id];
-        let homes = Homes::of_params(&signature.params)?;
-        let registers = Homes::of_results(&signature.results)?;
+        let locations = Locations::of_params(&signature.params)?;
+        let registers = Locations::of_results(&signature.results)?;
         let results: Operands = (inst.result_values().zip(registers))
             .map(|(result, register)| Operand::at(result, register.place()))
             .collect();
-        if homes.each.iter().any(|home| matches!(home, Home::Stack(_))) {
-            let area = self.outgoing_area(homes.stack_size);
-            self.pass_on_stack(inst, id, &homes, area)?;
+        if locations.each.iter().any(|location| matches!(location, Location::Stack(_))) {
+            let area = self.outgoing_area(locations.stack_size);
+            self.pass_on_stack(inst, id, &locations, area)?;
         }
-        let mut args = self.pass_in_registers(inst, &homes);
+        let mut args = self.pass_in_registers(inst, &locations);
         let returns_twice = kind == CallKind::ReturnsTwice;
         let callee = self.as_callee(inst.arg(0));
         if callee.is_none() {
@@ -73,16 +73,16 @@ impl Selector<'_> {
         if kind == CallKind::Tail && !self.can_be_sibling(inst, signature, rest)? {
             return Ok(false);
         }
-        let homes = Homes::of_params(&self.function.signatures[signature].params)?;
-        if homes.stack_size > self.incoming.stack_size {
+        let locations = Locations::of_params(&self.function.signatures[signature].params)?;
+        if locations.stack_size > self.incoming.stack_size {
             return Err(Error::unsupported(
                 "a `musttail` call with more arguments than its caller",
             ));
         }
-        if homes.stack_size > 0 {
-            self.replace_own_arguments(inst, signature, &homes)?;
+        if locations.stack_size > 0 {
+            self.replace_own_arguments(inst, signature, &locations)?;
         }
-        let mut args = self.pass_in_registers(inst, &homes);
+        let mut args = self.pass_in_registers(inst, &locations);
         if kind == CallKind::MustTail {
             args.extend_from_slice(&self.incoming.unnamed);
         }
@@ -107,27 +107,32 @@ impl Selector<'_> {
         }
         // The linker makes a call of a missing weak function do nothing, which a jump must not.
         let is_weak = |symbol| self.module.symbols[symbol].binding == crate::ir::Binding::Weak;
-        let returned = Homes::of_results(&self.function.signature.results)?;
-        let received = Homes::of_results(&self.function.signatures[id].results)?;
+        let returned = Locations::of_results(&self.function.signature.results)?;
+        let received = Locations::of_results(&self.function.signatures[id].results)?;
         Ok(!self.as_callee(call.arg(0)).is_some_and(is_weak)
-            && Homes::of_params(&self.function.signatures[id].params)?.stack_size == 0
+            && Locations::of_params(&self.function.signatures[id].params)?.stack_size == 0
             && received.starts_with(&returned)
             && call.results().starts_with(next.args()))
     }
 
     /// Puts the stack arguments of a tail call where this function's own arrived.
-    fn replace_own_arguments(&mut self, inst: &Inst, id: SignatureId, homes: &Homes) -> Result<()> {
-        let own = self.incoming_slot(0, homes.stack_size, SlotKind::Object);
+    fn replace_own_arguments(
+        &mut self,
+        inst: &Inst,
+        id: SignatureId,
+        locations: &Locations,
+    ) -> Result<()> {
+        let own = self.incoming_slot(0, locations.stack_size, SlotKind::Object);
         let params = &self.function.signatures[id].params;
         if !params.iter().any(|param| matches!(param.passing, Passing::Copied { .. })) {
-            return self.pass_on_stack(inst, id, homes, own);
+            return self.pass_on_stack(inst, id, locations, own);
         }
         // An object to be copied may lie among what is about to be overwritten.
-        let staging = self.function.frame.add_slot(homes.stack_size, Align::STACK);
-        self.pass_on_stack(inst, id, homes, staging)?;
+        let staging = self.function.frame.add_slot(locations.stack_size, Align::STACK);
+        self.pass_on_stack(inst, id, locations, staging)?;
         let staged = Immediate::Slot { slot: staging, offset: 0 };
         let staged = self.function.values.immediate(Type::I64, staged);
-        self.copy_to_slot(own, 0, staged, homes.stack_size)
+        self.copy_to_slot(own, 0, staged, locations.stack_size)
     }
 
     fn as_callee(&self, callee: Value) -> Option<Symbol> {
@@ -156,11 +161,13 @@ impl Selector<'_> {
         &mut self,
         call: &Inst,
         id: SignatureId,
-        homes: &Homes,
+        locations: &Locations,
         slot: Slot,
     ) -> Result<()> {
-        for (index, (&home, arg)) in homes.each.iter().zip(call.arg_values().skip(1)).enumerate() {
-            let Home::Stack(offset) = home else { continue };
+        for (index, (&location, arg)) in
+            locations.each.iter().zip(call.arg_values().skip(1)).enumerate()
+        {
+            let Location::Stack(offset) = location else { continue };
             let param = self.function.signatures[id].params[index];
             if let Passing::Copied { size, .. } = param.passing {
                 self.copy_to_slot(slot, offset, arg, size)?;
@@ -172,10 +179,10 @@ impl Selector<'_> {
         Ok(())
     }
 
-    fn pass_in_registers(&mut self, call: &Inst, homes: &Homes) -> Operands {
+    fn pass_in_registers(&mut self, call: &Inst, locations: &Locations) -> Operands {
         let mut args = Operands::new();
-        for (&home, arg) in homes.each.iter().zip(call.arg_values().skip(1)) {
-            if let Home::Register(register) = home {
+        for (&location, arg) in locations.each.iter().zip(call.arg_values().skip(1)) {
+            if let Location::Register(register) = location {
                 args.extend(self.in_register(arg, register));
             }
         }
@@ -203,7 +210,7 @@ impl Selector<'_> {
     }
 
     pub(super) fn return_results(&mut self, inst: &Inst) -> Result<()> {
-        let registers = Homes::of_results(&self.function.signature.results)?;
+        let registers = Locations::of_results(&self.function.signature.results)?;
         let results: Operands = (inst.arg_values().zip(registers))
             .filter_map(|(result, register)| self.in_register(result, register))
             .collect();

@@ -78,7 +78,7 @@ impl<'a> Definitions<'a> {
     }
 
     pub fn is_in(&self, value: Value, block: Block) -> bool {
-        self.facts[value].definition.is_some_and(|(home, _)| home == block)
+        self.facts[value].definition.is_some_and(|(own, _)| own == block)
     }
 
     pub fn is_used(&self, value: Value) -> bool {

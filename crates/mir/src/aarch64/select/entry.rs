@@ -2,7 +2,7 @@
 
 use super::Selector;
 use super::address::Address;
-use crate::aarch64::convention::{ARGUMENT_REGISTERS, Home, Homes};
+use crate::aarch64::convention::{ARGUMENT_REGISTERS, Location, Locations};
 use crate::aarch64::isa::{Access, Op, Register, Size};
 use crate::generic::{self, CallKind};
 use crate::ir::{
@@ -26,25 +26,27 @@ impl Selector<'_> {
     /// Gives each parameter of the entry block the place that it arrives in.
     pub(super) fn receive_parameters(&mut self) -> Result<()> {
         let params = self.function.signature.params.clone();
-        let homes = Homes::of_params(&params)?;
-        self.incoming.stack_size = homes.stack_size;
+        let locations = Locations::of_params(&params)?;
+        self.incoming.stack_size = locations.stack_size;
         let names = std::mem::take(&mut self.function.blocks[self.block].params);
         let mut received = Vec::with_capacity(names.len());
-        for ((name, param), &home) in names.iter().zip(&params).zip(&homes.each) {
-            match (home, param.passing) {
-                (Home::Register(register), _) => {
+        for ((name, param), &location) in names.iter().zip(&params).zip(&locations.each) {
+            match (location, param.passing) {
+                (Location::Register(register), _) => {
                     received.push(Operand::at(name.value, register.place()));
                 }
-                (Home::Stack(offset), Passing::Copied { size, .. }) => {
+                (Location::Stack(offset), Passing::Copied { size, .. }) => {
                     let slot = self.incoming_slot(offset, size, SlotKind::Object);
                     let address = Origin::Immediate(Immediate::Slot { slot, offset: 0 });
                     self.function.values.set_origin(name.value, address);
                 }
-                (Home::Stack(offset), _) => received.push(self.load_parameter(name.value, offset)),
+                (Location::Stack(offset), _) => {
+                    received.push(self.load_parameter(name.value, offset))
+                }
             }
         }
         if self.function.signature.fixed.is_some() {
-            self.receive_variable_arguments(&homes);
+            self.receive_variable_arguments(&locations);
             received.extend(&self.incoming.unnamed);
         }
         self.function.blocks[self.block].params = received;
@@ -70,7 +72,7 @@ impl Selector<'_> {
         parameter
     }
 
-    fn receive_variable_arguments(&mut self, homes: &Homes) {
+    fn receive_variable_arguments(&mut self, locations: &Locations) {
         let has = |is_wanted: fn(generic::Op) -> bool| {
             self.definitions.insts().any(|inst| is_wanted(inst.op))
         };
@@ -91,8 +93,8 @@ impl Selector<'_> {
             }
             (slot, size as i32)
         };
-        let general = receive(Type::I64, homes.next_general, Register::general);
-        let float = receive(Type::F128, homes.next_float, Register::float);
+        let general = receive(Type::I64, locations.next_general, Register::general);
+        let float = receive(Type::F128, locations.next_float, Register::float);
         self.incoming.save_areas = Some([general, float]);
     }
 

@@ -12,7 +12,7 @@
 //! ```
 //!
 //! Afterwards no operand is an immediate, the blocks are in their final order, and an operand has
-//! a place only where the calling convention or inline assembly dictates one.
+//! a place only where the calling convention or inline assembly fixes one.
 
 mod address;
 mod arithmetic;

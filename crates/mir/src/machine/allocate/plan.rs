@@ -1,5 +1,6 @@
-//! Chooses a home register for each web that outlives its block or a call.
+//! Plans a register for each web that outlives its block or a call.
 //!
+//! A web is a set of values that edges pass to one another, and whose lifetimes do not overlap.
 //! The webs with the most uses for their length choose first. Each takes one register for its whole
 //! life, so that its edges need no moves. One that finds none tries again for each loop that uses it,
 //! and is otherwise left to the walk. Enough registers stay free for the values in between.
@@ -12,11 +13,11 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::facts::Facts;
-use super::state::Rota;
-use crate::aarch64::isa::{Function, Register, Registers};
+use super::state::RoundRobin;
+use super::usage::Usage;
 use crate::analysis::{Groups, Lifetime, Loops, Webs};
-use crate::ir::{Block, Value};
+use crate::ir::{Block, Function, Value};
+use crate::machine::{Class, MachineOp, Register, Registers};
 
 /// However many values a block has of its own, it leaves this many registers to the plan.
 const ALWAYS_PLANNED: usize = 4;
@@ -24,21 +25,21 @@ const ALWAYS_PLANNED: usize = 4;
 /// How many levels of loops a web is tried in, which keeps deep nests linear.
 const MAX_ATTEMPTS: u8 = 4;
 
-/// How many points back a dead value is looked for, so as to leave it lying.
+/// How many points back a dead value is looked for, so that its register is not reused yet.
 const LOOKBACK: usize = 128;
 
 /// How many points are looked at before asking whether any register is still free.
 const STRIDE: usize = 128;
 
-/// How many times each point may be looked at. The webs that are left then go without homes.
+/// How many times each point may be looked at. The webs that are left then have no plan.
 const LOOKS_PER_POINT: usize = 512;
 
 pub struct Plan {
-    /// The registers that are homes at each point.
+    /// The registers that are planned at each point.
     busy: Vec<Registers>,
-    /// The values that are at home as each block starts.
+    /// The values that have a planned register as each block starts.
     pub entering: Groups<Block, (Value, Register)>,
-    /// All the homes.
+    /// Every register that is planned anywhere.
     pub used: Registers,
 }
 
@@ -52,29 +53,34 @@ struct Candidate {
     attempts: u8,
 }
 
-struct Planner<'a, 'f> {
-    function: &'a Function,
+struct Planner<'a, 'f, Op> {
+    function: &'a Function<Op>,
     loops: &'a Loops,
     webs: &'a Webs<'a>,
-    facts: &'a mut Facts<'f>,
+    usage: &'a mut Usage<'f, Op>,
     busy: Vec<Registers>,
     entering: Vec<(Block, (Value, Register))>,
     used: Registers,
-    /// For integers and for floats, how many more homes there is room for at each point.
+    /// For integers and for floats, how many more registers may be planned at each point.
     room: [Vec<i8>; 2],
     /// The first point of each block in the layout.
     starts: Vec<u32>,
     /// By header, the last point of each loop.
     loop_ends: SecondaryMap<Block, u32>,
-    /// The sum of the frequencies of the calls before each of the facts' clobbers.
+    /// The sum of the frequencies of the calls before each of the clobbers.
     calls_before: Vec<f64>,
-    rota: Rota,
+    round_robin: RoundRobin,
     budget: usize,
 }
 
 impl Plan {
-    pub fn new(function: &Function, loops: &Loops, webs: &Webs, facts: &mut Facts) -> Self {
-        let extent = |&block: &Block| facts.lifetimes.blocks[block].clone();
+    pub fn new<Op: MachineOp>(
+        function: &Function<Op>,
+        loops: &Loops,
+        webs: &Webs,
+        usage: &mut Usage<'_, Op>,
+    ) -> Self {
+        let extent = |&block: &Block| usage.lifetimes.blocks[block].clone();
         let starts: Vec<u32> = function.layout.iter().map(|block| extent(block).start).collect();
         let points = function.layout.last().map_or(0, |last| extent(last).end) as usize;
         let mut loop_ends = function.block_map::<u32>();
@@ -86,18 +92,18 @@ impl Plan {
         }
         let mut busy = vec![Registers::NONE; points + 1];
         let mut calls_before = vec![0.0];
-        for &(point, clobbers, frequency) in &facts.clobbers {
-            let is_call = clobbers == Registers::CALLER_SAVED;
+        for &(point, clobbers, frequency) in &usage.clobbers {
+            let is_call = clobbers == Op::REGISTERS.caller_saved;
             busy[point as usize] = if is_call { Registers::NONE } else { clobbers };
             let so_far = calls_before[calls_before.len() - 1];
             calls_before.push(so_far + if is_call { frequency.into() } else { 0.0 });
         }
-        let (room, rota) = Default::default();
+        let (room, round_robin) = Default::default();
         let mut planner = Planner {
             function,
             loops,
             webs,
-            facts,
+            usage,
             busy,
             entering: Vec::with_capacity(4 * starts.len()),
             used: Registers::NONE,
@@ -105,7 +111,7 @@ impl Plan {
             starts,
             loop_ends,
             calls_before,
-            rota,
+            round_robin,
             budget: LOOKS_PER_POINT * points,
         };
         let mut queue = planner.candidates();
@@ -119,27 +125,27 @@ impl Plan {
         Plan { busy, entering: Groups::new(function.blocks.len(), &entering), used }
     }
 
-    /// The registers that are homes at any of these points.
+    /// The registers that are planned at any of these points.
     #[inline]
     pub fn busy(&self, points: Range<u32>) -> Registers {
-        let homes = self.busy[points.start as usize..].iter().take(points.len());
-        homes.fold(Registers::NONE, |all, &homes| all | homes)
+        let planned = self.busy[points.start as usize..].iter().take(points.len());
+        planned.fold(Registers::NONE, |all, &planned| all | planned)
     }
 }
 
-impl Planner<'_, '_> {
+impl<Op: MachineOp> Planner<'_, '_, Op> {
     /// Also works out how much room the other values leave.
     fn candidates(&mut self) -> BinaryHeap<Candidate> {
         let mut candidates = Vec::new();
         let mut changes = [(); 2].map(|()| vec![0i32; self.busy.len()]);
         // The clobbers and the blocks that start after a definition.
-        let (mut clobbers, mut starts) = (&self.facts.clobbers[..], &self.starts[..]);
-        for &leader in &self.facts.leaders {
+        let (mut clobbers, mut starts) = (&self.usage.clobbers[..], &self.starts[..]);
+        for &leader in &self.usage.leaders {
             let lifetime = self.webs.lifetime(leader);
             let Some(hull) = lifetime.hull() else { continue };
-            let fact = self.facts.values[leader];
+            let own = self.usage.values[leader];
             let is_local =
-                fact.param_of.is_none() && self.facts.members(leader).nth(1).is_none() && {
+                own.param_of.is_none() && self.usage.members(leader).nth(1).is_none() && {
                     while clobbers.first().is_some_and(|&(point, ..)| point <= hull.start) {
                         clobbers = &clobbers[1..];
                     }
@@ -150,37 +156,37 @@ impl Planner<'_, '_> {
                         && starts.first().is_none_or(|&start| hull.end < start)
                 };
             if is_local {
-                let changes = &mut changes[usize::from(self.is_float(leader))];
+                let changes = &mut changes[self.class(leader) as usize];
                 changes[hull.start as usize] += 1;
                 changes[hull.end as usize] -= 1;
             } else {
                 candidates.push(self.candidate(leader, None, 0));
             }
         }
-        for (is_float, changes) in [false, true].into_iter().zip(changes) {
-            let count = self.facts.available.of_kind(is_float).count() as i32;
+        for (class, changes) in Class::ALL.into_iter().zip(changes) {
+            let count = (self.usage.allocatable & class.registers()).count() as i32;
             let rooms = changes.into_iter().scan(1, |live, change| {
                 *live += change;
                 Some((count - *live).max(ALWAYS_PLANNED as i32) as i8)
             });
-            self.room[usize::from(is_float)] = rooms.collect();
+            self.room[class as usize] = rooms.collect();
         }
         candidates.into()
     }
 
-    fn is_float(&self, value: Value) -> bool {
-        self.function.values.ty(value).is_float()
+    fn class(&self, value: Value) -> Class {
+        Class::of(self.function.values.ty(value))
     }
 
     fn points(&self, region: Option<Block>) -> Range<u32> {
-        let of_loop = |header| self.facts.lifetimes.blocks[header].start..self.loop_ends[header];
+        let of_loop = |header| self.usage.lifetimes.blocks[header].start..self.loop_ends[header];
         region.map_or(0..u32::MAX, of_loop)
     }
 
     /// How many loads and stores a register would save.
     fn benefit(&self, leader: Value, points: &Range<u32>) -> f32 {
-        let uses = self.facts.uses(leader).filter(|it| points.contains(&it.point));
-        let is_recomputed = self.facts.members(leader).all(|it| self.facts.recipe(it).is_some());
+        let uses = self.usage.uses(leader).filter(|it| points.contains(&it.point));
+        let is_recomputed = self.usage.members(leader).all(|it| self.usage.remat(it).is_some());
         uses.map(|it| it.frequency).sum::<f32>() * if is_recomputed { 0.5 } else { 1.0 }
     }
 
@@ -192,20 +198,20 @@ impl Planner<'_, '_> {
     }
 
     fn choose(&mut self, &Candidate { leader, region, .. }: &Candidate) -> Option<Register> {
-        let (points, is_float) = (self.points(region), self.is_float(leader));
+        let (points, class) = (self.points(region), self.class(leader));
         let calls = self.calls_across(leader, &points);
-        let mut free = self.facts.available.of_kind(is_float);
+        let mut free = self.usage.allocatable & class.registers();
         if calls > 0.0 && calls >= self.benefit(leader, &points).into() {
-            free = free & Registers::CALLEE_SAVED;
+            free = free & Op::REGISTERS.callee_saved;
         }
         for range in within(self.webs.lifetime(leader), &points) {
             for start in range.clone().step_by(STRIDE) {
                 let stride = start as usize..(range.end as usize).min(start as usize + STRIDE);
                 self.budget = self.budget.checked_sub(stride.len())?;
-                let room = self.room[usize::from(is_float)][stride.clone()]
+                let room = self.room[class as usize][stride.clone()]
                     .iter()
                     .fold(i8::MAX, |a, &b| a.min(b));
-                free = self.busy[stride].iter().fold(free, |free, &homes| free - homes);
+                free = self.busy[stride].iter().fold(free, |free, &planned| free - planned);
                 if free.is_empty() || room == 0 {
                     return None;
                 }
@@ -213,11 +219,11 @@ impl Planner<'_, '_> {
         }
         let start = within(self.webs.lifetime(leader), &points).next()?.start;
         let preserved = self.preserved(free, start);
-        let hint = self.facts.values[leader].hint.map(|(register, _)| register);
+        let hint = self.usage.values[leader].hint.map(|(register, _)| register);
         let mut destroyed = || {
-            let free = free - Registers::CALLEE_SAVED;
+            let free = free - Op::REGISTERS.callee_saved;
             hint.filter(|&hint| free.contains(hint))
-                .or_else(|| self.rota.next(free, Registers::NONE))
+                .or_else(|| self.round_robin.next::<Op>(free, Registers::NONE))
         };
         if calls == 0.0 { destroyed().or(preserved) } else { preserved.or_else(destroyed) }
     }
@@ -225,7 +231,7 @@ impl Planner<'_, '_> {
     /// How often a web lives across a call.
     fn calls_across(&self, leader: Value, points: &Range<u32>) -> f64 {
         let before = |end| {
-            self.calls_before[self.facts.clobbers.partition_point(|&(point, ..)| point < end)]
+            self.calls_before[self.usage.clobbers.partition_point(|&(point, ..)| point < end)]
         };
         let ranges = within(self.webs.lifetime(leader), points);
         ranges.map(|range| before(range.end) - before(range.start + 1)).sum()
@@ -233,16 +239,16 @@ impl Planner<'_, '_> {
 
     /// The best of the `free` registers that calls preserve, for a life that begins at `start`.
     fn preserved(&self, free: Registers, start: u32) -> Option<Register> {
-        let free = free & Registers::CALLEE_SAVED;
-        let used = self.used.of_kind(free.lowest()?.is_float()) & Registers::CALLEE_SAVED;
-        // They are saved in pairs, so every second one costs nothing.
+        let free = free & Op::REGISTERS.callee_saved;
+        let used = self.used & free.lowest()?.class().registers() & Op::REGISTERS.callee_saved;
+        let is_next_free_of_cost = Op::REGISTERS.saves_in_pairs && used.count() % 2 == 1;
         let unused = (free - used).lowest();
         let mut idle = free & used;
-        if idle.is_empty() || used.count() % 2 == 1 && unused.is_some() {
+        if idle.is_empty() || is_next_free_of_cost && unused.is_some() {
             return unused;
         }
-        for &homes in self.busy[..start as usize].iter().rev().take(LOOKBACK) {
-            idle = if (idle - homes).is_empty() { idle } else { idle - homes };
+        for &planned in self.busy[..start as usize].iter().rev().take(LOOKBACK) {
+            idle = if (idle - planned).is_empty() { idle } else { idle - planned };
         }
         idle.lowest()
     }
@@ -252,19 +258,19 @@ impl Planner<'_, '_> {
         self.used |= register;
         for range in within(self.webs.lifetime(leader), &points) {
             let range = range.start as usize..range.end as usize;
-            self.busy[range.clone()].iter_mut().for_each(|homes| *homes |= register);
-            self.room[usize::from(register.is_float())][range].iter_mut().for_each(|it| *it -= 1);
+            self.busy[range.clone()].iter_mut().for_each(|planned| *planned |= register);
+            self.room[register.class() as usize][range].iter_mut().for_each(|it| *it -= 1);
         }
-        let members: SmallVec<[Value; 8]> = self.facts.members(leader).collect();
+        let members: SmallVec<[Value; 8]> = self.usage.members(leader).collect();
         for value in members {
-            let (lifetime, fact) =
-                (&self.facts.lifetimes.values[value], &mut self.facts.values[value]);
+            let (lifetime, own) =
+                (&self.usage.lifetimes.values[value], &mut self.usage.values[value]);
             let defined = lifetime.hull().map_or(0, |hull| hull.start);
             for range in within(lifetime, &points) {
                 let first = self.starts.partition_point(|&start| start < range.start);
                 if range.start == defined {
                     let end = self.starts[first..].iter().find(|&&start| start > defined);
-                    fact.home = Some((register, end.copied().unwrap_or(u32::MAX)));
+                    own.planned = Some((register, end.copied().unwrap_or(u32::MAX)));
                 }
                 let blocks = self.starts[first..].iter().zip(&self.function.layout[first..]);
                 for (_, &block) in blocks.take_while(|&(&start, _)| start < range.end) {
@@ -277,7 +283,7 @@ impl Planner<'_, '_> {
     /// The parts of a candidate that lie in the outermost loops inside its region that use it.
     fn parts_in_loops(&self, whole: &Candidate) -> Vec<Candidate> {
         let (points, mut parts) = (self.points(whole.region), Vec::<Range<u32>>::new());
-        let mut uses: Vec<u32> = self.facts.uses(whole.leader).map(|it| it.point).collect();
+        let mut uses: Vec<u32> = self.usage.uses(whole.leader).map(|it| it.point).collect();
         uses.retain(|point| whole.attempts < MAX_ATTEMPTS && points.contains(point));
         uses.sort_unstable();
         let part = |point: u32| {

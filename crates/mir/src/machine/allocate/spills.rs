@@ -1,19 +1,20 @@
 //! Spill slots, and where values are stored to them.
 //!
-//! The walk stores a value wherever it loses its register, to a slot that only its web has. Since a
-//! value never changes, one store at its definition does as well, and replaces those if it runs no
-//! more often. Then webs that are never live together share slots, leaving dead values to lie.
+//! The walk stores a value wherever it loses its register, to a slot that only its web has. A value
+//! never changes, so one store at its definition replaces those stores if it runs no more often.
+//! Then webs that are never live together share slots. The slot to reuse is the one whose value died
+//! longest ago.
 
 use std::ops::Range;
 
-use cranelift_entity::EntityRef;
+use cranelift_entity::{EntityRef, EntitySet};
 use rustc_hash::FxHashMap;
 
-use super::facts::Facts;
-use super::shuffle::{container, copy};
-use crate::aarch64::isa::{Function, Inst, Op, Register};
+use super::moves::copy;
+use super::usage::Usage;
 use crate::analysis::{Pool, Webs};
-use crate::ir::{Align, Frame, Operand, Place, Slot, SlotData, SlotKind, Type, Value};
+use crate::ir::{Align, Frame, Function, Inst, Operand, Place, Slot, SlotData, SlotKind, Value};
+use crate::machine::{MachineOp, Register, Role};
 
 /// How many slots a function gets before any is reused.
 const FREE_SLOTS: u32 = 16;
@@ -81,12 +82,17 @@ impl Spills {
         self.parameters.push((value, register));
     }
 
-    pub fn finish(self, function: &mut Function, facts: &Facts, webs: &Webs) {
+    pub fn finish<Op: MachineOp>(
+        self,
+        function: &mut Function<Op>,
+        usage: &Usage<'_, Op>,
+        webs: &Webs,
+    ) {
         if self.slots.is_empty() {
             return;
         }
-        self.store_at_definitions(function, facts);
-        let slots = self.lay_out(function, facts, webs);
+        self.store_at_definitions(function, usage);
+        let slots = self.lay_out(function, usage, webs);
         for &block in &function.layout {
             for operand in function.blocks[block].insts.iter_mut().flat_map(Inst::operands_mut) {
                 if let Some(Place::Slot(slot)) = &mut operand.place
@@ -99,18 +105,22 @@ impl Spills {
     }
 
     /// A definition comes before all the stores of its value in the layout.
-    fn store_at_definitions(&self, function: &mut Function, facts: &Facts) {
+    fn store_at_definitions<Op: MachineOp>(
+        &self,
+        function: &mut Function<Op>,
+        usage: &Usage<'_, Op>,
+    ) {
         let Function { layout, blocks, values, .. } = function;
         let mut undecided = self.costs.clone();
-        let mut stored = cranelift_entity::EntitySet::new();
-        let homes: FxHashMap<_, _> = self.parameters.iter().copied().collect();
+        let mut stored = EntitySet::new();
+        let registers: FxHashMap<_, _> = self.parameters.iter().copied().collect();
         let mut insts = Vec::new();
         for &id in layout.iter() {
-            let mut store = |defined: Operand, stored: &mut cranelift_entity::EntitySet<Value>| {
+            let mut store = |defined: Operand, stored: &mut EntitySet<Value>| {
                 let cost = undecided.remove(&defined.name()?)?;
-                let register = Register::of(defined).or(homes.get(&defined.value).copied())?;
-                let slot = Place::Slot(self.numbers[&Some(facts.leader(defined.value))]);
-                (facts.frequencies[id] <= cost && stored.insert(defined.value))
+                let register = Register::of(defined).or(registers.get(&defined.value).copied())?;
+                let slot = Place::Slot(self.numbers[&Some(usage.leader(defined.value))]);
+                (usage.frequencies[id] <= cost && stored.insert(defined.value))
                     .then(|| copy(slot, register.place(), values.ty(defined.value)))
             };
             let block = &mut blocks[id];
@@ -128,9 +138,9 @@ impl Spills {
     }
 
     /// The value, if this is one of the walk's stores.
-    fn stored_by(&self, inst: &Inst) -> Option<Value> {
-        match (inst.op, inst.operands()) {
-            (Op::Copy { .. }, &[Operand { place: Some(Place::Slot(slot)), .. }, from]) => {
+    fn stored_by<Op: MachineOp>(&self, inst: &Inst<Op>) -> Option<Value> {
+        match (inst.op.role(), inst.operands()) {
+            (Role::Copy { .. }, &[Operand { place: Some(Place::Slot(slot)), .. }, from]) => {
                 from.name().filter(|_| slot.index() >= self.first)
             }
             _ => None,
@@ -138,7 +148,12 @@ impl Spills {
     }
 
     /// The frame's slot for each provisional one.
-    fn lay_out(&self, function: &mut Function, facts: &Facts, webs: &Webs) -> Vec<Slot> {
+    fn lay_out<Op: MachineOp>(
+        &self,
+        function: &mut Function<Op>,
+        usage: &Usage<'_, Op>,
+        webs: &Webs,
+    ) -> Vec<Slot> {
         let span = |slot: &Provisional| -> Range<u32> {
             let hull = slot.leader.and_then(|leader| webs.lifetime(leader).hull());
             let Range { start, end } = hull.unwrap_or(0..u32::MAX);
@@ -147,13 +162,14 @@ impl Spills {
         };
         let mut spans: Vec<_> = self.slots.iter().map(span).enumerate().collect();
         spans.sort_by_key(|(_, span)| span.start);
+        let widest = Op::REGISTERS.widest;
         let mut pools = [(); 2].map(|()| (Pool::default(), Vec::new()));
         let mut slots = vec![Slot::new(0); spans.len()];
         for (index, span) in spans {
             let leader = self.slots[index].leader;
-            let ty = leader.map_or(Type::F128, |leader| container(function.values.ty(leader)));
-            let (pool, made) = &mut pools[usize::from(ty == Type::F128)];
-            let number = pool.take(&span, pool.count() >= FREE_SLOTS && !facts.returns_twice);
+            let ty = leader.map_or(widest, |leader| Op::spill_type(function.values.ty(leader)));
+            let (pool, made) = &mut pools[usize::from(ty == widest)];
+            let number = pool.take(&span, pool.count() >= FREE_SLOTS && !usage.returns_twice);
             if number as usize == made.len() {
                 let (size, align, kind) = (ty.bytes(), Align::of(ty), SlotKind::Spill);
                 made.push(function.frame.slots.push(SlotData::new(size, align, kind)));

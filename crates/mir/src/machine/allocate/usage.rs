@@ -1,32 +1,30 @@
-//! What one look at a function tells about its values: their webs, their uses and their wishes.
+//! What one pass over a function tells about its values: their webs, their uses and their hints.
 
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
-use super::constraints::clobbers;
 use super::is_allocated;
-use crate::aarch64::frame;
-use crate::aarch64::isa::{Function, Inst, Op, Reach, Register, Registers};
 use crate::analysis::{Lifetime, Lifetimes, Webs};
-use crate::ir::{Block, Operand, Type, Value};
+use crate::ir::{Block, Function, Inst, Operand, Type, Value};
+use crate::machine::{Class, MachineOp, Register, Registers, Role};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, Default)]
-pub struct Fact {
+pub struct ValueUsage {
     /// The leader of its web, if that has other members.
     leader: PackedOption<Value>,
     /// The next member of that web.
     next_member: PackedOption<Value>,
     /// The block that it is a parameter of, unless that is the entry.
     pub param_of: PackedOption<Block>,
-    /// The index, counted from 1, of the operation that computes it from nothing.
-    recipe: u32,
+    /// The index, counted from 1, of the operation that rematerialises it.
+    remat: u32,
     /// Of a leader: the index, counted from 1, of its web's last use.
     last_use: u32,
-    /// Of a leader: the register that its web must most often be in, and how often.
+    /// Of a leader: the fixed register that its web is most often in, and how often.
     pub hint: Option<(Register, f32)>,
     /// The register that the plan has for it, and the point at which that is no longer known.
-    pub home: Option<(Register, u32)>,
+    pub planned: Option<(Register, u32)>,
     /// The register that it was last put in.
     pub latest: u8,
 }
@@ -39,51 +37,52 @@ pub struct Use {
     previous: u32,
 }
 
-pub struct Facts<'a> {
-    pub values: SecondaryMap<Value, Fact>,
+pub struct Usage<'a, Op> {
+    pub values: SecondaryMap<Value, ValueUsage>,
     pub lifetimes: &'a Lifetimes,
     pub frequencies: SecondaryMap<Block, f32>,
     /// The leader of each web, in order of definition.
     pub leaders: Vec<Value>,
     /// Each point at which registers are destroyed, with those and its frequency.
     pub clobbers: Vec<(u32, Registers, f32)>,
-    pub available: Registers,
+    pub allocatable: Registers,
     /// Whether `setjmp` may return again, when each slot must still hold what it did.
     pub returns_twice: bool,
-    recipes: Vec<Op>,
+    remats: Vec<Op>,
     uses: Vec<Use>,
-    dictated: Registers,
-    has_quads: bool,
+    fixed: Registers,
+    /// The type of the largest value.
+    widest: Type,
 }
 
-impl<'a> Facts<'a> {
+impl<'a, Op: MachineOp> Usage<'a, Op> {
     pub fn gather(
-        function: &Function,
+        function: &Function<Op>,
         lifetimes: &'a Lifetimes,
         frequencies: SecondaryMap<Block, f32>,
         webs: &mut Webs,
     ) -> Result<Self> {
         let second_returns = second_returns(function, lifetimes);
         let points = function.inst_count();
-        let mut facts = Facts {
+        let mut usage = Usage {
             values: function.value_map(),
             lifetimes,
             frequencies,
             leaders: Vec::with_capacity(points),
             clobbers: Vec::new(),
-            available: Registers::ALLOCATABLE,
+            allocatable: Registers::NONE,
             returns_twice: second_returns.hull().is_some(),
-            recipes: Vec::new(),
+            remats: Vec::new(),
             uses: Vec::with_capacity(3 * points),
-            dictated: Registers::NONE,
-            has_quads: false,
+            fixed: Registers::NONE,
+            widest: Type::I1,
         };
-        facts.coalesce(function, webs, &second_returns);
+        usage.coalesce(function, webs, &second_returns);
         for &block in &function.layout {
-            facts.read_block(function, block)?;
+            usage.read_block(function, block)?;
         }
-        facts.reserve_registers(function)?;
-        Ok(facts)
+        usage.reserve_registers(function)?;
+        Ok(usage)
     }
 
     pub fn leader(&self, value: Value) -> Value {
@@ -102,9 +101,9 @@ impl<'a> Facts<'a> {
         })
     }
 
-    /// The operation that makes `value` again, which is better than spilling it.
-    pub fn recipe(&self, value: Value) -> Option<Op> {
-        Some(self.recipes[self.values[value].recipe.checked_sub(1)? as usize])
+    /// The operation that rematerialises `value`, which is better than spilling it.
+    pub fn remat(&self, value: Value) -> Option<Op> {
+        Some(self.remats[self.values[value].remat.checked_sub(1)? as usize])
     }
 
     #[inline]
@@ -114,7 +113,7 @@ impl<'a> Facts<'a> {
 
     /// The edges that run most often have the first claim. A value that is live at one of the
     /// `second_returns` keeps its slot to itself, so that it is still there after a `longjmp`.
-    fn coalesce(&mut self, function: &Function, webs: &mut Webs, second_returns: &Lifetime) {
+    fn coalesce(&mut self, function: &Function<Op>, webs: &mut Webs, second_returns: &Lifetime) {
         let lifetimes = &self.lifetimes.values;
         let stay_alone = |value: Value| lifetimes[value].overlaps(second_returns);
         webs.coalesce_crowded(function, stay_alone);
@@ -146,7 +145,7 @@ impl<'a> Facts<'a> {
         self.frequencies[source].min(self.frequencies[target])
     }
 
-    fn read_block(&mut self, function: &Function, id: Block) -> Result<()> {
+    fn read_block(&mut self, function: &Function<Op>, id: Block) -> Result<()> {
         let (block, frequency) = (&function.blocks[id], self.frequencies[id]);
         let points = self.lifetimes.blocks[id].clone();
         for &param in block.params.iter().filter(|&&param| is_allocated(param)) {
@@ -174,23 +173,26 @@ impl<'a> Facts<'a> {
 
     fn read_inst(
         &mut self,
-        function: &Function,
-        inst: &Inst,
+        function: &Function<Op>,
+        inst: &Inst<Op>,
         point: u32,
         frequency: f32,
     ) -> Result<()> {
-        let clobbers = clobbers(function, inst);
+        let (role, clobbers) = (inst.op.role(), Op::clobbers(function, inst));
         if !clobbers.is_empty() {
             self.clobbers.push((point, clobbers, frequency));
         }
-        for &arg in inst.args().iter().filter(|&&arg| inst.op != Op::Keep && is_allocated(arg)) {
+        for &arg in inst.args().iter().filter(|&&arg| role != Role::Keep && is_allocated(arg)) {
             self.read_operand(function, arg, point - 1, frequency)?;
         }
         for &result in inst.results().iter().filter(|&&result| is_allocated(result)) {
             self.define(function, result.value);
-            if inst.operands().len() == 1 && result.place.is_none() && needs_nothing(inst.op) {
-                self.recipes.push(inst.op);
-                self.values[result.value].recipe = self.recipes.len() as u32;
+            if inst.operands().len() == 1
+                && result.place.is_none()
+                && role == Role::Rematerialisable
+            {
+                self.remats.push(inst.op);
+                self.values[result.value].remat = self.remats.len() as u32;
             } else {
                 self.read_operand(function, result, point, frequency)?;
             }
@@ -198,25 +200,25 @@ impl<'a> Facts<'a> {
         Ok(())
     }
 
-    fn define(&mut self, function: &Function, value: Value) {
-        self.has_quads |= function.values.ty(value) == Type::F128;
+    fn define(&mut self, function: &Function<Op>, value: Value) {
+        let ty = function.values.ty(value);
+        self.widest = if ty.bits() > self.widest.bits() { ty } else { self.widest };
         self.leaders.extend(self.values[value].leader.is_none().then_some(value));
     }
 
     fn read_operand(
         &mut self,
-        function: &Function,
+        function: &Function<Op>,
         operand: Operand,
         point: u32,
         frequency: f32,
     ) -> Result<()> {
         self.add_use(operand.value, point, frequency);
         let Some(register) = Register::of(operand) else { return Ok(()) };
-        let is_float = function.values.ty(operand.value).is_float();
-        if register.is_float() != is_float || register == Register::ZERO {
+        if !Class::of(function.values.ty(operand.value)).registers().contains(register) {
             return Err(Error::invalid("a value is placed in the wrong kind of register"));
         }
-        self.dictated |= register;
+        self.fixed |= register;
         let leader = self.leader(operand.value);
         let hint = self.values[leader].hint.get_or_insert((register, 0.0));
         match *hint {
@@ -234,45 +236,25 @@ impl<'a> Facts<'a> {
         *last = self.uses.len() as u32;
     }
 
-    fn reserve_registers(&mut self, function: &Function) -> Result<()> {
-        if self.has_quads {
-            self.available = self.available - (Registers::HALF_SAVED - self.dictated);
-        }
-        if frame::needs_base_register(function) {
-            self.available = self.available - Register::BASE;
-        }
-        (self.dictated - self.available).iter().next().map_or(Ok(()), |reserved| {
-            let name = Register::NAMES[usize::from(reserved.index())];
+    fn reserve_registers(&mut self, function: &Function<Op>) -> Result<()> {
+        self.allocatable = Op::allocatable(function, self.fixed, self.widest);
+        (self.fixed - self.allocatable).iter().next().map_or(Ok(()), |reserved| {
+            let name = Op::REGISTERS.names[usize::from(reserved.index())];
             Err(Error::unsupported(format!("an operand in the reserved register `{name}`")))
         })
     }
 }
 
 /// The point just before each call that may return twice.
-fn second_returns(function: &Function, lifetimes: &Lifetimes) -> Lifetime {
+fn second_returns<Op: MachineOp>(function: &Function<Op>, lifetimes: &Lifetimes) -> Lifetime {
     let mut points = Lifetime::default();
     for &block in function.layout.iter().rev() {
         let numbered = function.blocks[block].insts.iter().zip(lifetimes.blocks[block].clone());
         for (inst, before) in numbered.rev() {
-            if let Op::Call { returns_twice: true, .. } | Op::CallIndirect { returns_twice: true } =
-                inst.op
-            {
+            if inst.op.role() == (Role::Call { returns_twice: true }) {
                 points.absorb((before..before + 1).into());
             }
         }
     }
     points
-}
-
-/// Whether an operation gives the same result anywhere, and changes nothing else.
-fn needs_nothing(op: Op) -> bool {
-    match op {
-        Op::Locate { reach, .. } => reach != Reach::Descriptor,
-        Op::Constant { .. }
-        | Op::FloatImmediate { .. }
-        | Op::Page { .. }
-        | Op::SlotAddress { .. }
-        | Op::Undefined => true,
-        _ => false,
-    }
 }

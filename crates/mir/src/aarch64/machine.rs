@@ -1,0 +1,92 @@
+//! What the register allocator must know of AArch64.
+
+use super::isa::{Access, Function, Inst, MoveOp, Op, Reach, Register, Registers};
+use super::{assembly, frame};
+use crate::ir::{Constraint, Type};
+use crate::machine::{MachineOp, RegisterFile, Role};
+
+impl MachineOp for Op {
+    const REGISTERS: RegisterFile = RegisterFile {
+        names: &Register::NAMES,
+        callee_saved: Registers::CALLEE_SAVED,
+        caller_saved: Registers::CALLER_SAVED,
+        first_arguments: Registers::FIRST_ARGUMENTS,
+        scratch: [Register::SCRATCH, Register::FLOAT_SCRATCH],
+        saves_in_pairs: true,
+        widest: Type::F128,
+    };
+
+    fn allocatable(function: &Function, fixed: Registers, widest: Type) -> Registers {
+        let mut allocatable = Registers::ALLOCATABLE;
+        if widest == Type::F128 {
+            allocatable = allocatable - (Registers::HALF_SAVED - fixed);
+        }
+        if frame::needs_base_register(function) {
+            allocatable = allocatable - Register::BASE;
+        }
+        allocatable
+    }
+
+    fn spill_type(ty: Type) -> Type {
+        match ty {
+            Type::F128 => ty,
+            _ if ty.is_float() => Type::F64,
+            _ => Type::I64,
+        }
+    }
+
+    fn copy(ty: Type) -> Op {
+        Op::Copy { access: Access::of(ty) }
+    }
+
+    #[inline]
+    fn role(self) -> Role {
+        match self {
+            Op::Copy { access } => Role::Copy { bits: 8 * access.bytes() },
+            Op::Locate { reach: Reach::Descriptor, .. } => Role::Other,
+            Op::Locate { .. }
+            | Op::Constant { .. }
+            | Op::FloatImmediate { .. }
+            | Op::Page { .. }
+            | Op::SlotAddress { .. }
+            | Op::Undefined => Role::Rematerialisable,
+            Op::Keep => Role::Keep,
+            Op::Receive => Role::Receive,
+            Op::Call { returns_twice, .. } | Op::CallIndirect { returns_twice } => {
+                Role::Call { returns_twice }
+            }
+            Op::Invoke { .. } | Op::InvokeIndirect { .. } => Role::Call { returns_twice: false },
+            Op::Assembly { .. } => Role::Assembly,
+            Op::Unreachable => Role::Unreachable,
+            _ => Role::Other,
+        }
+    }
+
+    #[inline]
+    fn is_early_clobber(self) -> bool {
+        matches!(self, Op::AtomicUpdate { .. } | Op::CompareExchange { .. } | Op::Assembly { .. })
+    }
+
+    #[inline]
+    fn clobbers(function: &Function, inst: &Inst) -> Registers {
+        match inst.op {
+            Op::Assembly { assembly } => assembly::clobbers(&function.assemblies[assembly]),
+            op => op.clobbers(),
+        }
+    }
+
+    #[inline]
+    fn tied_argument(function: &Function, inst: &Inst, index: usize) -> Option<usize> {
+        match inst.op {
+            Op::Assembly { assembly } => {
+                let mut inputs = function.assemblies[assembly].inputs.iter();
+                inputs.position(|input| *input == Constraint::Tied(index as u32))
+            }
+            _ if index + 1 < inst.results().len() => None,
+            Op::MoveWide { op: MoveOp::Keep, .. } | Op::InsertHigh | Op::SelectQuad { .. } => {
+                Some(0)
+            }
+            op => op.writes_back().then(|| inst.args().len() - 1),
+        }
+    }
+}
