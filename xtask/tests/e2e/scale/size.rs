@@ -6,7 +6,7 @@ use anyhow::Result;
 use xtask::scale::Shape;
 use xtask::{Build, STRICT, Target, code_bytes, fixture};
 
-/// Each with a size at which a copy of every variable on every edge is too much code.
+/// Each with the hundredths of its full size that are tested.
 const SHAPES: [(Shape, usize); 9] = [
     (Shape::Interpreter, 5),
     (Shape::LateInterpreter, 7),
@@ -64,6 +64,19 @@ fn joins_stay_small_and_run_as_llcs_do() -> Result<()> {
             }
             assert_eq!(Some(run(objects)?), expected, "{target} at {level}");
         }
+    }
+    Ok(())
+}
+
+/// Its variables times its cases are far more than its instructions.
+#[test]
+fn a_large_interpreter_stays_small() -> Result<()> {
+    let (shape, percent) = (Shape::Interpreter, 40);
+    for target in Target::ALL {
+        let build = Build::new("large-interpreter", target)?;
+        let object = build.varloc(&build.write("f.ll", shape.ir(percent, target))?, &[])?;
+        let (size, most) = (code_bytes(&object)?.len(), shape.most_code(percent, target));
+        assert!(size <= most, "{target}: {size} bytes, not {most}");
     }
     Ok(())
 }
