@@ -101,12 +101,17 @@ impl<'a> Webs<'a> {
         let mut is_param = function.value_map::<bool>();
         let params = function.layout[1..].iter().flat_map(|&block| &function.blocks[block].params);
         params.for_each(|param| is_param[param.value] = true);
-        // Each pair is counted where it first appears.
-        let (mut pairs, mut indices) = (Vec::new(), FxHashMap::default());
-        for pair in passed(function) {
-            let index = *indices.entry(pair).or_insert(pairs.len());
-            pairs.resize(pairs.len().max(index + 1), (pair, 0));
-            pairs[index].1 += 1;
+        // Each pair with how many of its parameter's edges in a row pass it.
+        let mut pairs = Vec::<((Value, Value), u32)>::new();
+        let mut latest = function.value_map::<Option<usize>>();
+        for pair @ (param, _) in passed(function) {
+            match latest[param].filter(|&index| pairs[index].0 == pair) {
+                Some(index) => pairs[index].1 += 1,
+                None => {
+                    latest[param] = Some(pairs.len());
+                    pairs.push((pair, 1));
+                }
+            }
         }
         pairs.retain(|&((param, arg), count)| {
             (is_param[arg] || count >= REPEATED) && !stay_alone(param) && !stay_alone(arg)
