@@ -10,7 +10,7 @@ use super::{Lowering, Scalars, Typed};
 use crate::abi::{self, Packing};
 use crate::error::{Fault, Result, quoted};
 use crate::module::{Global, Meaning};
-use crate::syntax::attributes::{Access, ValueAttributes};
+use crate::syntax::attributes::ValueAttributes;
 use crate::syntax::function_attributes::FunctionAttributes;
 use crate::syntax::types::Ty;
 
@@ -102,6 +102,8 @@ impl<'a> Lowering<'a, '_> {
             return Err(self.malformed("type error: this call has too few arguments"));
         }
         let has_simd = self.context.has_simd && !global.is_some_and(|it| it.is_private);
+        let effects = global.map_or(of_call.effects, |global| global.effects.max(of_call.effects));
+        self.memory_uses.call(&self.b, effects);
         let (mut signature, mut args) = (Signature::default(), Scalars::new());
         signature.params.reserve_exact(arguments.len());
         signature.fixed = heading.fixed.map(|_| 0);
@@ -125,9 +127,10 @@ impl<'a> Lowering<'a, '_> {
                 signature.fixed = Some(args.len() as u32);
             }
             if value.ty == self.types.pointer() && attributes.copied.is_none() {
-                let declared = formal.map(|formal| formal.access);
-                let access = declared.into_iter().fold(attributes.access(&of_call), Access::and);
+                let declared = formal.map(|formal| formal.attributes.access).unwrap_or_default();
+                let access = attributes.access.and(declared).within(effects);
                 self.homes.pass(&self.b, value.scalars[0], access);
+                self.memory_uses.pass(&self.b, args.len(), access);
             }
         }
         let Heading { kind, result, ref result_attributes, .. } = *heading;

@@ -179,6 +179,7 @@ impl Lowering<'_, '_> {
                 self.b.emit(Op::StackAllocate { align }, pointer, &[size])
             }
         };
+        self.memory_uses.allocate(address, ty);
         self.homes.allocated_at = Some(self.position);
         Ok(Typed::scalar(self.types.pointer(), address))
     }

@@ -7,7 +7,6 @@ mod arithmetic;
 mod assembly;
 mod assignments;
 mod atomic;
-mod by_value;
 mod call;
 mod cast;
 mod complaints;
@@ -21,10 +20,10 @@ mod memory;
 mod operand;
 mod protector;
 mod record;
+mod stale;
 mod vector;
 mod words;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Builder, Function, Op};
@@ -80,8 +79,7 @@ struct Lowering<'a, 'f> {
     flow: control::Flow<'a>,
     handlers: exceptions::Handlers,
     homes: assignments::Evidence,
-    /// The addresses of the parameters whose memory is the function's own.
-    owned: FxHashSet<Value>,
+    memory_uses: stale::Evidence,
     words: words::Words,
     name: &'a Name<'a>,
     result: Ty,
@@ -125,7 +123,7 @@ pub fn lower<'a>(
         flow: control::Flow::default(),
         handlers: exceptions::Handlers::new(body.features.has_wasm_exceptions),
         homes: assignments::Evidence::default(),
-        owned: FxHashSet::default(),
+        memory_uses: stale::Evidence::new(&prototype.attributes),
         words: words::Words::default(),
         name: &body.name,
         result: prototype.result.ty,
@@ -176,9 +174,7 @@ impl<'a> Lowering<'a, '_> {
         for formal in &prototype.parameters {
             self.start = formal.offset;
             let value = self.receive(formal.ty, &mut passed);
-            if formal.attributes.copied.is_some() || formal.attributes.is_dead_on_return {
-                self.owned.extend(value.scalars.first());
-            }
+            self.memory_uses.parameter(&value.scalars, &formal.attributes);
             self.define(formal.name.clone(), &value)?;
         }
         Ok(())
@@ -307,6 +303,7 @@ impl<'a> Lowering<'a, '_> {
             match self.context.metadata.attachment(&mut self.text)? {
                 (b"dbg", node) => site = Some(node.expect(Kind::Site, start)?),
                 (b"DIAssignID", id) => self.homes.tag(self.b.block, self.position, id),
+                (b"noalias", _) => self.memory_uses.restrict(self.position),
                 (kind, _) => METADATA_KINDS.pass_over(kind, start)?,
             }
         }
@@ -343,8 +340,11 @@ impl<'a> Lowering<'a, '_> {
         }
         freeze::settle_sources(function, &self.frozen);
         let debug = &self.context.debug;
-        assignments::lower(function, &cfg, &self.homes, debug, self.b.module);
-        by_value::lower(function, &cfg, &self.owned, debug, &self.b.module.source);
+        let mut survey = stale::Survey::new(function, &cfg, &self.memory_uses, self.b.module);
+        assignments::lower(function, &cfg, &self.homes, survey.as_mut(), debug, self.b.module);
+        if let Some(survey) = survey {
+            survey.hide(function, &cfg);
+        }
         if function.exceptions.is_some() {
             exceptions::move_records_past_invokes(function);
         }

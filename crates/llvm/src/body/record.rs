@@ -4,7 +4,9 @@
 
 use smallvec::{SmallVec, smallvec};
 use varloc_mir::ir::{Assignment, Description, Immediate, Record, RecordKind, Value};
-use varloc_source::{Expression, Fragment, Instance, LabelId, SiteId, VariableId, Yield};
+use varloc_source::{
+    Expression, Fragment, Instance, LabelId, Operation, SiteId, VariableId, Yield,
+};
 
 use super::assignments::Store;
 use super::locals::{LocalId, User};
@@ -291,7 +293,12 @@ impl Lowering<'_, '_> {
             }
             _ => written.value(&setting),
         };
-        Some(Description { expression: expression?, operands })
+        // LLVM puts zero in the place of an operand whose bits no code needs, in records too.
+        let is_in_doubt = |expression: &Expression| {
+            operands.iter().any(|&value| self.b.as_constant(value) == Some(0))
+                && expression.operations().iter().any(|it| matches!(it, Operation::Binary(_)))
+        };
+        Some(Description { expression: expression.filter(|it| !is_in_doubt(it))?, operands })
     }
 
     #[inline]

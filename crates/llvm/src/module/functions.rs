@@ -60,16 +60,16 @@ impl<'a> Reader<'a> {
     fn inform_calls(&mut self, index: usize, prototype: &Prototype<'a>) {
         let (global, attributes) = (self.context.globals.at(index), &prototype.attributes);
         global.never_unwinds = attributes.never_unwinds;
+        global.effects = attributes.effects;
         global.returns_twice = attributes.returns_twice;
         global.is_private = prototype.is_private();
         global.call_error = attributes.call_error;
         global.call_warning = attributes.call_warning;
         global.unmet = attributes.unmet;
-        let declared = prototype.parameters.iter().map(|formal| Declared {
-            ty: formal.ty,
-            attributes: formal.attributes,
-            access: formal.attributes.access(attributes),
-        });
+        let declared = prototype
+            .parameters
+            .iter()
+            .map(|formal| Declared { ty: formal.ty, attributes: formal.attributes });
         global.formals = declared.collect();
     }
 

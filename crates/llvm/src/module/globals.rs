@@ -8,7 +8,8 @@ use varloc_mir::ir::{Module, Symbol};
 use super::outline::{Statement, StatementKind};
 use crate::body::Intrinsic;
 use crate::error::{Fault, Result};
-use crate::syntax::attributes::{Access, ValueAttributes};
+use crate::syntax::attributes::ValueAttributes;
+use crate::syntax::effects::Effects;
 use crate::syntax::types::Ty;
 use crate::syntax::{Cursor, Name};
 use crate::tables::Unmet;
@@ -23,6 +24,7 @@ pub struct Global<'a> {
     pub meaning: Meaning,
     pub returns_twice: bool,
     pub never_unwinds: bool,
+    pub effects: Effects,
     /// Whether it is a function that only this module can call.
     pub is_private: bool,
     /// What a call of it must report: the texts of its `error` and `warning` attributes, and an
@@ -40,7 +42,6 @@ pub struct Global<'a> {
 pub struct Declared {
     pub ty: Ty,
     pub attributes: ValueAttributes,
-    pub access: Access,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +70,7 @@ impl<'a> Globals<'a> {
                 meaning,
                 returns_twice: false,
                 never_unwinds: false,
+                effects: Effects::default(),
                 is_private: false,
                 call_error: None,
                 call_warning: None,

@@ -2,7 +2,7 @@
 
 use varloc_mir::ir::{Align, Extension};
 
-use super::function_attributes::FunctionAttributes;
+use super::effects::Access;
 use super::types::{Types, default_address_space};
 use super::{Cursor, constant};
 use crate::error::{Fault, Result, quoted};
@@ -33,25 +33,6 @@ fn alignment_up_to(text: &mut Cursor, most: u64) -> Result<Align> {
     })
 }
 
-/// What a function may do with the memory that a parameter points to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Access {
-    /// Whether it may read it, so that the caller must have stored everything.
-    pub reads: bool,
-    /// The start and end of some bytes that it is sure to write before it reads them.
-    pub initialised: (u32, u32),
-}
-
-impl Access {
-    /// What two descriptions of one call say together.
-    pub fn and(self, other: Access) -> Access {
-        Access {
-            reads: self.reads && other.reads,
-            initialised: self.initialised.max(other.initialised),
-        }
-    }
-}
-
 /// The attributes of a parameter, an argument or a result.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ValueAttributes {
@@ -63,10 +44,7 @@ pub struct ValueAttributes {
     pub copied: Option<(u32, Align)>,
     pub align: Option<Align>,
     pub stack_align: Option<Align>,
-    pub is_never_read: bool,
-    pub is_dead_on_return: bool,
-    /// The first range of `initializes`.
-    pub initialised: (u32, u32),
+    pub access: Access,
 }
 
 impl ValueAttributes {
@@ -106,15 +84,13 @@ impl ValueAttributes {
 
     fn parse_one<'a>(&mut self, text: &mut Cursor<'a>, types: &mut Types<'a>) -> Result<()> {
         let start = text.offset();
+        self.access.note(*text);
         match text.word() {
             b"zeroext" => self.extension = Extension::Zero,
             b"signext" => self.extension = Extension::Sign,
             b"sret" => self.is_result_address = true,
             b"align" => self.align = Some(known_alignment(text)?),
             b"alignstack" => self.stack_align = Some(alignment(text)?),
-            b"writeonly" | b"readnone" => self.is_never_read = true,
-            b"dead_on_return" => self.is_dead_on_return = true,
-            b"initializes" => self.initialised = first_range(*text).unwrap_or_default(),
             b"byval" => {
                 text.expect(b'(')?;
                 let (_, layout) = types.parse_sized(text)?;
@@ -141,16 +117,6 @@ impl ValueAttributes {
         self.stack_align = self.stack_align.or(declared.stack_align);
         self
     }
-
-    pub fn access(&self, function: &FunctionAttributes) -> Access {
-        let reads = !self.is_never_read && !function.never_reads_arguments;
-        Access { reads, initialised: self.initialised }
-    }
-}
-
-fn first_range(mut text: Cursor) -> Option<(u32, u32)> {
-    let start = text.eat_exactly("((").then(|| text.number().ok())??;
-    Some((start, text.eat(b',').then(|| text.number().ok())??))
 }
 
 /// `"key"` or `"key"="value"`.

@@ -5,6 +5,7 @@ use varloc_mir::ir::Align;
 
 use super::Cursor;
 use super::attributes::string_attribute;
+use super::effects::Effects;
 use crate::error::{Fault, Result};
 use crate::tables::{KEYWORD_ATTRIBUTES, STRING_ATTRIBUTES, Unmet};
 
@@ -64,7 +65,7 @@ attributes! {
     // Calls.
     returns_twice: bool,
     never_unwinds: bool,
-    never_reads_arguments: bool,
+    effects: Effects,
     has_no_prototype: bool,
     is_bound_eagerly: bool,
     /// What to say of a call that the optimiser has left.
@@ -78,6 +79,7 @@ attributes! {
     target_features: Text<'a>,
     frame_pointer: FramePointer,
     is_naked: bool,
+    is_unoptimised: bool,
     has_no_jump_tables: bool,
     has_no_red_zone: bool,
     has_no_tail_calls: bool,
@@ -153,13 +155,11 @@ impl<'a> FunctionAttributes<'a> {
     }
 
     fn add_keyword(&mut self, word: &'a [u8], arguments: &[u8]) {
+        self.effects.note(word, arguments);
         match word {
             b"nounwind" => self.never_unwinds = true,
             b"returns_twice" => self.returns_twice = true,
-            b"readnone" | b"writeonly" | b"inaccessiblememonly" => {
-                self.never_reads_arguments = true
-            }
-            b"memory" => self.never_reads_arguments = !reads_arguments(arguments),
+            b"optnone" => self.is_unoptimised = true,
             b"naked" => self.is_naked = true,
             b"nonlazybind" => self.is_bound_eagerly = true,
             b"noredzone" => self.has_no_red_zone = true,
@@ -230,10 +230,4 @@ impl<'a> FunctionAttributes<'a> {
 /// A number, perhaps in brackets.
 fn number(text: &[u8]) -> Option<u64> {
     Cursor::new(text.strip_prefix(b"(").unwrap_or(text)).eat_number()
-}
-
-/// Given the `(…)` of a `memory` attribute, whose unlabelled first entry is the default.
-fn reads_arguments(effects: &[u8]) -> bool {
-    let own = memchr::memmem::find(effects, b"argmem: ").map(|at| &effects[at + 8..]);
-    own.or(effects.get(1..)).is_some_and(|effect| effect.starts_with(b"read"))
 }

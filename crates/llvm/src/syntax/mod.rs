@@ -4,6 +4,7 @@ pub mod attributes;
 mod bytes;
 pub mod constant;
 mod cursor;
+pub mod effects;
 pub mod function_attributes;
 pub mod lanes;
 pub mod literal;

@@ -1,13 +1,13 @@
 //! Reads small pieces of IR, and checks what comes of them.
 
 mod assignments;
-mod by_value;
 mod code;
 mod errors;
 mod intrinsics;
 mod module;
 mod records;
 mod robustness;
+mod stale;
 mod tables;
 
 use varloc_llvm::Error;

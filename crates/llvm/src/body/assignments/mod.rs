@@ -28,9 +28,10 @@ use varloc_mir::ir::{
 };
 use varloc_source::{Instance, VariableId};
 
+use super::stale::{Marks, Survey};
 use crate::lower::debug::DebugInfo;
 use crate::model::metadata::Reference;
-use crate::syntax::attributes::Access;
+use crate::syntax::effects::Access;
 use flow::{Change, Follower};
 use state::{Effect, Event, Home, Mark, Phase, Subject, Time};
 
@@ -105,6 +106,7 @@ pub fn lower(
     function: &mut Function,
     cfg: &Cfg,
     evidence: &Evidence,
+    mut survey: Option<&mut Survey>,
     debug: &DebugInfo,
     module: &Module,
 ) {
@@ -122,7 +124,15 @@ pub fn lower(
         let size = debug.extent(variable.id).bits.and_then(|bits| bits.try_into().ok());
         let Some(size @ 1..) = size else { continue };
         let is_parameter = module.source.variables[variable.id].argument.is_some();
-        let subject = Subject::new(variable, size, is_parameter, marks, &function.frame);
+        let kind = if marks.iter().any(|mark| memory.has_lost_copy(mark)) {
+            Marks::LostCopy
+        } else {
+            Marks::Plain
+        };
+        let mut subject = Subject::new(variable, size, is_parameter, marks, &function.frame);
+        if survey.as_mut().is_some_and(|it| !it.trusts_marks(variable, &subject.slots(), kind)) {
+            subject.distrust_values();
+        }
         let Some(events) = memory.events(&subject, cfg, &mut allowance) else {
             function.has_untracked_variables = true;
             continue;
@@ -291,6 +301,11 @@ impl<'e> Memory<'e> {
             && said.expression.is_plain()
             && values.ty(stored) == values.ty(marked)
             && !values.are_equal(stored, marked)
+    }
+
+    /// Whether a mark has neither a value, as that of a copy never has, nor a store any more.
+    fn has_lost_copy(&self, mark: &Mark) -> bool {
+        mark.description.is_none() && mark.link.is_some_and(|(id, _)| !self.by_id.contains_key(&id))
     }
 
     /// All that concerns one variable, in reverse postorder. None if that is more than `allowance`.

@@ -212,6 +212,19 @@ impl Subject {
         (0..).zip(homes).map(|(piece, home)| home.filter(|home| is_sound(piece, home))).collect()
     }
 
+    /// Forgets the values of the marks on pieces that have a home. An unmarked store may follow any.
+    pub fn distrust_values(&mut self) {
+        let homed: Vec<usize> =
+            (0..self.piece_count()).filter(|&it| self.homes[it].is_some()).collect();
+        for index in 0..self.marks.len() {
+            let pieces = self.pieces_of(&self.marks[index]);
+            let first = homed.get(homed.partition_point(|&piece| piece < pieces.start));
+            if first.is_some_and(|piece| pieces.contains(piece)) {
+                self.marks[index].description = None;
+            }
+        }
+    }
+
     pub fn piece_count(&self) -> usize {
         self.cuts.len() - 1
     }

@@ -28,6 +28,8 @@ pub enum Intrinsic {
     Exception(Exceptional),
     /// A hint, with no result or one that nothing reads.
     Ignored,
+    /// Starts or ends the lifetime of the object that its last argument points to.
+    Lifetime,
     /// Gives its first argument.
     Identity,
     /// Always gives this, as the optimiser found no better answer.
@@ -164,6 +166,12 @@ impl Lowering<'_, '_> {
         match intrinsic {
             Intrinsic::Debug(_) | Intrinsic::Exception(_) | Intrinsic::Ignored => {
                 Ok(self.uniform(call.result, 0))
+            }
+            Intrinsic::Lifetime => {
+                let address =
+                    self.pointer_argument(call, call.arguments.len().saturating_sub(1))?;
+                self.memory_uses.mark_lifetime(&self.b, address);
+                Ok(Typed::void())
             }
             Intrinsic::Identity => Ok(self.argument(call, 0)?.value.clone()),
             Intrinsic::Constant(bits) => Ok(self.uniform(call.result, bits)),

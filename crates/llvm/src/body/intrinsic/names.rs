@@ -49,9 +49,8 @@ impl Intrinsic {
             "dbg.declare" => Intrinsic::Debug(Form::Declare),
             "dbg.assign" => Intrinsic::Debug(Form::Assign),
             "dbg.label" => Intrinsic::Debug(Form::Label),
-            "lifetime.start"
-            | "lifetime.end"
-            | "invariant.start"
+            "lifetime.start" | "lifetime.end" => Intrinsic::Lifetime,
+            "invariant.start"
             | "invariant.end"
             | "assume"
             | "experimental.noalias.scope.decl"

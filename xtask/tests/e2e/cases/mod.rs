@@ -1,19 +1,18 @@
 //! Debuggers read the values that the `expect:` comments in `fixtures/cases/` give.
 //!
-//! Each case calls `stop(id)`. We break in `stop`, and look at its caller.
+//! Each case calls `stop(id)`. We break in `stop`, and look at its caller. Every value must be
+//! right, unless `outcomes` says why it is not.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+mod outcomes;
+
+use std::collections::{BTreeMap, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use xtask::{Build, Command, Debugger, Level, Target, files_ending_in, fixture};
+use xtask::{Build, Command, Debugger, Level, Rust, Target, files_ending_in, fixture, zig};
 
-/// How many of the 115 values must be right at `-O2`. On wasm32 ten are members of a structure in
-/// memory, two of whose assignments clang deletes without a record.
-fn least_right(target: Target) -> usize {
-    if target == Target::Wasm32 { 101 } else { 111 }
-}
+use outcomes::Outcome;
 
 /// What reads the variables.
 #[derive(Clone, Copy, Debug)]
@@ -28,17 +27,20 @@ type Values = HashMap<String, String>;
 /// A line that calls `stop`.
 #[derive(Clone)]
 struct Stop {
+    id: String,
     line: usize,
+    /// A value that changes from one hit to the next is a list with commas.
     expected: Vec<(String, String)>,
 }
 
 /// By the argument of `stop`.
 fn stops(source: &Path) -> Result<HashMap<String, Stop>> {
     let parse = |(index, line): (usize, &str)| {
-        let (id, comment) = line.trim().strip_prefix("stop(")?.split_once("); /* expect:")?;
+        let (code, comment) = line.split_once(" expect:")?;
+        let (id, _) = code.split_once("stop(")?.1.split_once(')')?;
         let pairs = comment.split_whitespace().filter_map(|pair| pair.split_once('='));
         let expected = pairs.map(|(name, value)| (name.into(), value.into())).collect();
-        Some((id.to_owned(), Stop { line: index + 1, expected }))
+        Some((id.to_owned(), Stop { id: id.to_owned(), line: index + 1, expected }))
     };
     Ok(fs::read_to_string(source)?.lines().enumerate().filter_map(parse).collect())
 }
@@ -80,7 +82,9 @@ fn debug(
     for stop in hits {
         commands.push("continue".into());
         match debugger {
-            Debugger::Lldb => commands.extend(["up", "frame variable --flat"].map(String::from)),
+            Debugger::Lldb => commands.extend(
+                ["up", "frame variable --flat --show-globals --ptr-depth 1"].map(String::from),
+            ),
             Debugger::Gdb => {
                 commands.push(format!("echo {}\\n", MARK.escape_default()));
                 for (name, _) in &stop.expected {
@@ -112,19 +116,6 @@ fn debug(
     Ok(shown)
 }
 
-/// Whether the text is the expected number. `None` if it is no number at all.
-fn is_right(shown: &str, expected: &str) -> Option<bool> {
-    let shown = match shown.split_whitespace().next()? {
-        "true" => "1",
-        "false" => "0",
-        number => number,
-    };
-    match (shown.parse::<i128>(), expected.parse::<i128>()) {
-        (Ok(shown), Ok(expected)) => Some(shown == expected),
-        _ => Some(shown.parse::<f64>().ok()? == expected.parse::<f64>().ok()?),
-    }
-}
-
 /// Requires that a breakpoint on each line that calls `stop` is hit once for each call.
 fn require_hits(build: &Build, program: &Path, file: &str, hits: &[&Stop]) -> Result<()> {
     let expected: Vec<String> = hits.iter().map(|stop| format!("{file}:{}", stop.line)).collect();
@@ -148,11 +139,10 @@ struct Case {
 }
 
 impl Case {
-    fn new(source: &Path, target: Target, level: Level) -> Result<Self> {
+    fn new(source: &Path, target: Target, level: Level, make: Recipe) -> Result<Self> {
         let file = source.file_name().context("a case has a name")?.display().to_string();
         let build = Build::new(&format!("{file}.{level}"), target)?;
-        let object = build.varloc(&build.clang(source, &[level.flag()])?, &[level.flag()])?;
-        let program = build.link(&[object], &[])?;
+        let program = make(&build, source, level)?;
         let stops = stops(source)?;
         let hit = |frames: &Vec<String>| {
             let stop = stops.get(values(frames.first()?).get("id")?)?;
@@ -177,44 +167,107 @@ impl Case {
     }
 }
 
-/// Requires that no value is wrong and that enough are right, and prints their share.
+/// Makes a program of a case's source.
+type Recipe = fn(&Build, &Path, Level) -> Result<PathBuf>;
+
+fn from_ir(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
+    let object = build.varloc(&build.clang(source, &[level.flag()])?, &[level.flag()])?;
+    build.link(&[object], &[])
+}
+
+fn from_source(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
+    let cc = build.driver("cc")?.args([level.flag(), "-g", "-c"]).arg(source);
+    build.link(&[build.make(cc, source, "o")?], &[])
+}
+
+fn from_rust(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
+    let rustc = (Rust::get()?.rustc().args(["--target", build.target().rust_triple()]))
+        .args(["--edition=2024", "--crate-type=lib", "--emit=llvm-ir", "-g", "-Cpanic=abort"])
+        .args(["-Ccodegen-units=1", "-Copt-level=2", "-Awarnings"]);
+    let ir = build.make(rustc.arg(source), source, "ll")?;
+    build.link(&[build.varloc(&ir, &[level.flag(), "--verify"])?], &[])
+}
+
+fn from_zig(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
+    let ir = build.dir().join("case.ll");
+    let zig = (zig::command()?.args(["build-obj", "-target", build.target().zig_triple()])).args([
+        "-O",
+        "ReleaseFast",
+        "-lc",
+        "-fno-strip",
+        "-fno-emit-bin",
+    ]);
+    build.step(&zig.arg(format!("-femit-llvm-ir={}", ir.display())).arg(source))?;
+    build.link(&[build.varloc(&ir, &[level.flag(), "--verify"])?], &[])
+}
+
+/// Requires that each value has the outcome that is listed for it, and prints how many have which.
 fn judge(cases: &[Case], target: Target, level: Level, reader: Reader) -> Result<()> {
-    let (mut right, mut missed, mut wrong) = (0, Vec::new(), Vec::new());
+    let (mut counts, mut surprises) = (BTreeMap::<Outcome, usize>::new(), Vec::new());
     for case in cases {
-        let mut lines = HashSet::new();
+        let mut listed = outcomes::of(&case.file, target, level);
+        let mut earlier = HashMap::<usize, usize>::new();
+        let mut worst = BTreeMap::<String, (Outcome, String)>::new();
         for ((stop, _), shown) in case.hits.iter().zip(case.read(reader)?) {
-            let is_first = lines.insert(stop.line);
+            let hit = *earlier.entry(stop.line).and_modify(|count| *count += 1).or_default();
             for (variable, expected) in &stop.expected {
-                let place = format!("{}:{} {variable}", case.file, stop.line);
-                match shown.get(variable).and_then(|shown| is_right(shown, expected)) {
-                    Some(false) => {
-                        wrong.push(format!("{place} is {}, not {expected}", shown[variable]))
-                    }
-                    Some(true) if is_first => right += 1,
-                    None if is_first => missed.push(place),
-                    Some(true) | None => {}
-                }
+                let expected = expected.split(',').take(hit + 1).last().unwrap_or_default();
+                let shown = shown.get(variable).map_or("", String::as_str);
+                let found = (Outcome::of(shown, expected), format!("`{shown}` for {expected}"));
+                let known = worst.entry(format!("{}:{variable}", stop.id)).or_default();
+                *known = found.max(known.clone());
             }
         }
+        for (value, (outcome, details)) in worst {
+            *counts.entry(outcome).or_default() += 1;
+            let listed = listed.remove(value.as_str()).unwrap_or_default();
+            if outcome != listed {
+                surprises.push(format!(
+                    "{} {value} is {outcome:?}, not {listed:?}: {details}",
+                    case.file
+                ));
+            }
+        }
+        surprises.extend(listed.keys().map(|value| format!("{} has no {value}", case.file)));
     }
-    let total = right + missed.len() + wrong.len();
-    let share = 100.0 * right as f64 / total as f64;
-    println!("{target} {level} {reader:?}: {right} of {total} right ({share:.1}%)");
-    println!("not right:\n  {}", missed.join("\n  "));
-    ensure!(wrong.is_empty(), "wrong values:\n  {}", wrong.join("\n  "));
-    let least = if level == Level::Og { total } else { least_right(target) };
-    ensure!(right >= least, "only {right} values are right");
+    println!("{target} {level} {reader:?}: {counts:?}");
+    ensure!(
+        surprises.is_empty(),
+        "{reader:?} on {target} at {level}:\n  {}",
+        surprises.join("\n  ")
+    );
     Ok(())
 }
 
-/// Builds the cases once, for every reader that the target has.
-fn read_cases(target: Target, level: Level) -> Result<()> {
-    let sources = files_ending_in(&fixture("cases"), "c")?;
-    let cases = sources.iter().map(|source| Case::new(source, target, level));
+/// Builds the cases once, for every reader.
+fn read(
+    sources: &[PathBuf],
+    make: Recipe,
+    target: Target,
+    level: Level,
+    readers: &[Reader],
+) -> Result<()> {
+    let cases = sources.iter().map(|source| Case::new(source, target, level, make));
     let cases = cases.collect::<Result<Vec<_>>>()?;
-    let gdb = (target == Target::Aarch64).then_some(Reader::Real(Debugger::Gdb));
-    let mut readers = [Reader::Watch, Reader::Real(Debugger::Lldb)].into_iter().chain(gdb);
-    readers.try_for_each(|reader| judge(&cases, target, level, reader))
+    readers.iter().try_for_each(|&reader| judge(&cases, target, level, reader))
+}
+
+const LLDB: Reader = Reader::Real(Debugger::Lldb);
+const GDB: Reader = Reader::Real(Debugger::Gdb);
+
+/// The values that a back end finds hard to keep.
+fn read_cases(target: Target, level: Level) -> Result<()> {
+    let readers: &[_] = match target {
+        Target::Wasm32 => &[Reader::Watch, LLDB],
+        Target::Aarch64 => &[Reader::Watch, LLDB, GDB],
+    };
+    read(&files_ending_in(&fixture("cases"), "c")?, from_ir, target, level, readers)
+}
+
+/// The values that the optimiser spoils. `watch` shows no globals, and follows no pointers.
+fn read_spoiled_cases(target: Target, level: Level) -> Result<()> {
+    let reader = if target == Target::Wasm32 { LLDB } else { GDB };
+    read(&files_ending_in(&fixture("cases/source"), "c")?, from_source, target, level, &[reader])
 }
 
 #[test]
@@ -235,4 +288,36 @@ fn on_aarch64() -> Result<()> {
 #[test]
 fn on_aarch64_at_og() -> Result<()> {
     read_cases(Target::Aarch64, Level::Og)
+}
+
+#[test]
+fn from_source_on_wasm32() -> Result<()> {
+    read_spoiled_cases(Target::Wasm32, Level::O2)
+}
+
+#[test]
+fn from_source_on_wasm32_at_og() -> Result<()> {
+    read_spoiled_cases(Target::Wasm32, Level::Og)
+}
+
+#[test]
+fn from_source_on_aarch64() -> Result<()> {
+    read_spoiled_cases(Target::Aarch64, Level::O2)
+}
+
+#[test]
+fn from_source_on_aarch64_at_og() -> Result<()> {
+    read_spoiled_cases(Target::Aarch64, Level::Og)
+}
+
+#[test]
+fn in_rust() -> Result<()> {
+    let source = fixture("cases/languages/stale-memory.rs");
+    read(&[source], from_rust, Target::Aarch64, Level::O2, &[GDB])
+}
+
+#[test]
+fn in_zig() -> Result<()> {
+    let source = fixture("cases/languages/stale-memory.zig");
+    read(&[source], from_zig, Target::Aarch64, Level::O2, &[GDB])
 }
