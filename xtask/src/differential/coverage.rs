@@ -47,8 +47,9 @@ impl Comparison {
         Ok(Self { all, shared })
     }
 
+    /// Over all variables. On those that llc keeps it may lead, as it shows memory that may be stale.
     pub(super) fn is_ahead(&self) -> bool {
-        [self.all, self.shared].iter().all(|sums| sums.ours > sums.theirs)
+        self.all.ours > self.all.theirs
     }
 }
 
