@@ -4,7 +4,7 @@ use std::io::{IsTerminal, stdin};
 use std::time::Instant;
 use std::{env, panic, thread};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::differential::languages::RUST_PACKAGE;
 use crate::project::{self, cargo};
@@ -45,15 +45,34 @@ pub fn run(options: &Options) -> Result<()> {
 
 fn lint_and_build() -> Result<()> {
     stage("rustfmt", cargo().args(["fmt", "--all", "--check"]))?;
-    let clippy = cargo().args(["clippy", "--locked", "--workspace", "--all-targets"]);
-    // Clippy links nothing, so any file can stand for libFuzzer, which is then not compiled.
-    let clippy = clippy.arg("--features=varloc-fuzz/libfuzzer");
-    let clippy = clippy.env("CUSTOM_LIBFUZZER_PATH", project::root().join("fuzz/Cargo.toml"));
+    let clippy = cargo_without_wasmtime("clippy").arg("--all-targets");
     stage("clippy", clippy.arg("--").args(DENY_WARNINGS))?;
     let doc =
-        cargo().args(["doc", "--workspace", "--no-deps", "--lib", "--document-private-items"]);
+        cargo_without_wasmtime("doc").args(["--no-deps", "--lib", "--document-private-items"]);
     stage("rustdoc", doc.env("RUSTDOCFLAGS", DENY_WARNINGS.join(" ")))?;
-    stage("build", cargo().args(["test", "--workspace", "--no-run"]))
+    stage("build", cargo().args(["test", "--workspace", "--no-run"]))?;
+    timed("clippy on varloc-debug", lint_debugger)
+}
+
+/// A Cargo command that only checks code, for the fuzz targets and every crate but `varloc-debug`.
+fn cargo_without_wasmtime(command: &str) -> Command {
+    cargo()
+        .args([command, "--locked", "--workspace", "--exclude=varloc-debug"])
+        .arg("--features=varloc-fuzz/libfuzzer")
+        // Nothing is linked, so any file can stand for libFuzzer, which is then not compiled.
+        .env("CUSTOM_LIBFUZZER_PATH", project::root().join("fuzz/Cargo.toml"))
+}
+
+/// `cargo clippy` would check all of wasmtime first, which takes a minute. So this builds
+/// `varloc-debug` with clippy as its compiler, against the wasmtime that the tests use.
+fn lint_debugger() -> Result<()> {
+    for command in [&["build"][..], &["test", "--no-run"]] {
+        let cargo = cargo().args(command).args(["--quiet", "--workspace", "--bin=varloc-debug"]);
+        let warnings =
+            cargo.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver").output()?.messages()?;
+        ensure!(warnings.is_empty(), "{warnings}");
+    }
+    Ok(())
 }
 
 /// Those in Rust and Zig. The tests compile the C and C++ with warnings as errors.
@@ -84,9 +103,13 @@ fn test(options: &Options) -> Result<()> {
 }
 
 fn stage(name: &str, command: Command) -> Result<()> {
+    timed(name, || command.run_aloud())
+}
+
+fn timed(name: &str, work: impl FnOnce() -> Result<()>) -> Result<()> {
     eprintln!("== {name}");
     let start = Instant::now();
-    command.run_aloud()?;
+    work()?;
     eprintln!("== {name} passed in {} s", start.elapsed().as_secs());
     Ok(())
 }
