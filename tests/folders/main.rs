@@ -11,7 +11,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use xtask::{files_under, project};
+use testkit::{files_under, project};
 
 use graph::Crate;
 
@@ -21,7 +21,7 @@ const TANGLED: [&str; 3] = ["crates/emit", "crates/llvm", "crates/mir"];
 #[test]
 fn no_crate_has_a_cycle() -> Result<()> {
     let root = project::root();
-    let mut folders = vec![root.join("fuzz"), root.join("xtask")];
+    let mut folders = Vec::from(["fuzz", "testkit", "xtask"].map(|name| root.join(name)));
     for entry in fs::read_dir(root.join("crates"))? {
         folders.push(entry?.path());
     }

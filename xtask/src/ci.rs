@@ -5,10 +5,11 @@ use std::time::Instant;
 use std::{env, panic, thread};
 
 use anyhow::{Result, ensure};
+use testkit::differential::languages::RUST_PACKAGE;
+use testkit::project::{self, cargo};
+use testkit::{Command, files_ending_in, fixture, zig};
 
-use crate::differential::languages::RUST_PACKAGE;
-use crate::project::{self, cargo};
-use crate::{Command, files_ending_in, fixture, install, zig};
+use crate::install;
 
 const DENY_WARNINGS: [&str; 2] = ["-D", "warnings"];
 

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-
-use crate::project::{cargo, target_dir};
-use crate::toolkit::files_under;
-use crate::{Build, Target, fixture};
+use testkit::project::{cargo, target_dir};
+use testkit::{Build, Target, files_under, fixture};
 
 /// The largest input. A fuzzer learns less from each second that it spends on larger ones.
 const MAX_BYTES: u64 = 24 << 10;

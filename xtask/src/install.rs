@@ -3,8 +3,7 @@
 use std::io::{IsTerminal, stdin};
 
 use anyhow::{Context, Result, bail, ensure};
-
-use crate::{Command, Rust, zig};
+use testkit::{Command, Rust, zig};
 
 /// The Debian packages that the tests and chores need.
 const PACKAGES: &[&str] = &[

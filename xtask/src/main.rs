@@ -1,11 +1,18 @@
 //! The project's chores. `docs/testing.md` describes them.
 
+mod bench;
+mod ci;
+mod fuzz;
+mod install;
+mod package;
+mod scale;
+
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use xtask::differential::{corpus, csmith, exceptions, locations, programs};
-use xtask::{abi, bench, ci, fuzz, golden, install, package, project, scale, walk};
+use testkit::differential::{corpus, csmith, exceptions, locations, programs};
+use testkit::{abi, golden, project, walk};
 
 /// The project's chores
 #[derive(Parser)]
@@ -76,7 +83,7 @@ fn main() -> ExitCode {
     match run(Arguments::parse()) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {}", xtask::report(&error));
+            eprintln!("error: {}", testkit::report(&error));
             ExitCode::FAILURE
         }
     }

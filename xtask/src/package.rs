@@ -4,8 +4,7 @@ use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-
-use crate::{Command, Target, project};
+use testkit::{Command, Target, project};
 
 /// The unoptimised profile, in full, so that both installs share one build of the dependencies.
 const PROFILE: [&str; 4] = [
@@ -14,6 +13,8 @@ const PROFILE: [&str; 4] = [
     "profile.dev.package.'*'.debug=false",
     "profile.dev.package.'*'.debug-assertions=true",
 ];
+
+const UNPUBLISHED: [&str; 4] = ["testkit", "varloc-fuzz", "varloc-tests", "xtask"];
 
 const SOURCE: &str = "int twice(int n) { return 2 * n; }\n";
 
@@ -46,7 +47,8 @@ fn unpack(folder: &Path) -> Result<Vec<String>> {
         fs::remove_dir_all(&made)?;
     }
     cargo("package")
-        .args(["--workspace", "--exclude=xtask", "--exclude=varloc-fuzz", "--exclude=varloc-tests"])
+        .arg("--workspace")
+        .args(UNPUBLISHED.map(|name| format!("--exclude={name}")))
         .args(["--allow-dirty", "--no-verify", "--exclude-lockfile"])
         .run_aloud()?;
     fs::create_dir_all(folder)?;

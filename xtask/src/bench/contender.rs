@@ -4,12 +4,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use testkit::differential::program::{Program, Unit, check_linked};
+use testkit::{Build, Command, Llvm, Target, code_bytes, debug_sections};
 
 use super::run_time::Timed;
 use super::{BackEnd, Figures, Meter};
-use crate::differential::program::{Program, Unit, check_linked};
-use crate::toolkit::Llvm;
-use crate::{Build, Command, Target, code_bytes, debug_sections};
 
 pub(super) struct Contender<'a> {
     program: &'a Program,

@@ -3,8 +3,7 @@
 use std::fs;
 
 use anyhow::{Context, Result};
-
-use crate::Command;
+use testkit::Command;
 
 /// How many samples of each meter are taken.
 const ROUNDS: usize = 3;

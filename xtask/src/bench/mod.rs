@@ -8,13 +8,13 @@ mod run_time;
 mod table;
 
 use anyhow::Result;
+use testkit::differential::Matrix;
+use testkit::differential::corpus::Library;
+use testkit::{Level, Target, project};
 
 use self::contender::Contender;
 use self::cost::Cost;
 pub(crate) use self::cost::Meter;
-use crate::differential::Matrix;
-use crate::differential::corpus::Library;
-use crate::{Level, Target, project};
 
 /// The least CPU time of one sample of a compilation.
 const SAMPLE_SECONDS: f64 = 1.0;

@@ -3,9 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-
-use crate::Build;
-use crate::toolkit::{Llvm, STRICT};
+use testkit::{Build, Llvm, STRICT};
 
 /// A program that says how long it took.
 pub(super) struct Timed<'a> {

@@ -3,9 +3,9 @@
 use std::{fs, thread};
 
 use anyhow::{Context, Result};
+use testkit::{Level, Target, project};
 
 use super::{BackEnd, Figures, Group};
-use crate::{Level, Target, project};
 
 const MANUAL: &str = "docs/performance.md";
 const START: &str = "<!-- Written by `cargo xtask bench --write`. -->\n";

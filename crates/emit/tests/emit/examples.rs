@@ -1,8 +1,8 @@
 //! The examples make files that run, and whose variables debuggers read.
 
 use anyhow::Result;
+use testkit::{Command, Debugger, project, require_in_order};
 use varloc_emit::Target;
-use xtask::{Command, Debugger, project, require_in_order};
 
 use crate::support::build;
 

@@ -1,9 +1,9 @@
 //! Every sort of symbol and definition, through real linkers and into a running program.
 
 use anyhow::Result;
+use testkit::Command;
 use varloc_emit::source::{self, Expression, Global, GlobalPart, ScopeKind};
 use varloc_emit::*;
-use xtask::Command;
 
 use crate::support::probe::{self, Probe, Reader};
 use crate::support::source::Source;

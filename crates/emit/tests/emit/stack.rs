@@ -89,13 +89,13 @@ fn every_frame_has_its_values() -> Result<()> {
         let program = build.link(&[build.write("stack.o", object(version)?)?, driver], &[])?;
         build.verify(&program)?;
         for (debugger, show) in
-            [(xtask::Debugger::Gdb, "info locals"), (xtask::Debugger::Lldb, "v")]
+            [(testkit::Debugger::Gdb, "info locals"), (testkit::Debugger::Lldb, "v")]
         {
             let commands = ["b test.c:32", "continue", show, "up", show, "up", show, "up"];
             let transcript = build.debug(debugger, &program, &commands)?;
             let expected =
                 ["leaf", "saved = 7", "test.c:21", "passed = 41", "test.c:11", "kept = 7", "main"];
-            xtask::require_in_order(&transcript, &expected)?;
+            testkit::require_in_order(&transcript, &expected)?;
         }
     }
     Ok(())

@@ -4,14 +4,14 @@ pub mod evaluate;
 pub mod probe;
 pub mod source;
 
+use testkit::Build;
 use varloc_emit::Target;
-use xtask::Build;
 
 pub const TARGETS: [Target; 2] = [Target::Wasm32, Target::Aarch64];
 
 pub fn build(name: &str, target: Target) -> anyhow::Result<Build> {
     let target =
-        if target == Target::Wasm32 { xtask::Target::Wasm32 } else { xtask::Target::Aarch64 };
+        if target == Target::Wasm32 { testkit::Target::Wasm32 } else { testkit::Target::Aarch64 };
     Build::new(&format!("emit-{name}"), target)
 }
 

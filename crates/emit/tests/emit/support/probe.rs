@@ -8,10 +8,10 @@ use std::fmt::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use testkit::Build;
 use varloc_emit::history::{Calculator, Fragment};
 use varloc_emit::source::{ScopeId, TypeId};
 use varloc_emit::*;
-use xtask::Build;
 
 use super::source::Source;
 use super::words;
@@ -161,9 +161,9 @@ pub fn read(
     };
     let commands = [vec![breakpoint], visit.repeat(STATES.len())].concat();
     let transcript = match reader {
-        Reader::Gdb => build.debug(xtask::Debugger::Gdb, program, &commands)?,
+        Reader::Gdb => build.debug(testkit::Debugger::Gdb, program, &commands)?,
         Reader::Lldb | Reader::LldbInCaller => {
-            build.debug(xtask::Debugger::Lldb, program, &commands)?
+            build.debug(testkit::Debugger::Lldb, program, &commands)?
         }
         Reader::Wasmtime => build.debug_natively(program, &commands)?,
     };

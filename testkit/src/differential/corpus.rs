@@ -1,0 +1,294 @@
+//! `cargo xtask corpus`: real libraries, each with a driver from `fixtures/corpus/`.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::ValueEnum;
+use serde_json::Value;
+
+use super::coverage::Comparison;
+use super::program::{Program, Unit, check_linked};
+use super::{Matrix, languages};
+use crate::jobs::run_all;
+use crate::toolkit::{Llvm, STRICT};
+use crate::{Build, Level, Target, fixture, project};
+
+/// What `cargo xtask corpus` is asked to do.
+#[derive(clap::Args, Debug)]
+pub struct Options {
+    /// The libraries
+    #[arg(default_values_t = Library::value_variants().to_vec())]
+    pub libraries: Vec<Library>,
+    /// The targets and levels
+    #[command(flatten)]
+    pub matrix: Matrix,
+    /// The levels at which clang makes the IR
+    #[arg(long = "ir", value_name = "LEVEL", value_delimiter = ',', default_values_t = Level::TESTED)]
+    pub ir_levels: Vec<Level>,
+    /// Give the drivers little to do
+    #[arg(long)]
+    pub quick: bool,
+    /// Only fill the cache; don't run varloc
+    #[arg(long)]
+    pub warm: bool,
+}
+
+/// A library of the corpus.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Library {
+    /// SQLite's amalgamation, with an in-memory database.
+    Sqlite,
+    /// zlib's deflate and inflate.
+    Zlib,
+    /// LZ4's block, high-compression and frame formats.
+    Lz4,
+    /// bzip2's compressor and decompressor.
+    Bzip2,
+    /// The Lua 5.4 interpreter, on AArch64 only: Debian's wasi-libc has no `setjmp`.
+    Lua,
+    /// A calculator of our own in C++, with the standard containers and exceptions.
+    Cxx,
+    /// A bank of our own in Rust, with `serde_json` and the crates beneath that.
+    Rust,
+    /// A warehouse of our own in Zig, with the parts of the standard library that it uses.
+    Zig,
+}
+
+/// Where a library's sources are, and how they are compiled.
+struct Sources {
+    package: &'static str,
+    dir: &'static str,
+    files: &'static str,
+    defines: &'static [&'static str],
+}
+
+impl Library {
+    /// The libraries that are written in C.
+    pub const C: [Self; 5] = [Self::Sqlite, Self::Zlib, Self::Lz4, Self::Bzip2, Self::Lua];
+
+    /// None for a program of our own.
+    fn sources(self) -> Option<Sources> {
+        Some(match self {
+            Self::Sqlite => Sources {
+                package: "libsqlite3-sys",
+                dir: "sqlite3",
+                files: "sqlite3",
+                defines: &[
+                    "-DSQLITE_OS_OTHER=1",
+                    "-DSQLITE_THREADSAFE=0",
+                    "-DSQLITE_TEMP_STORE=3",
+                    "-DSQLITE_OMIT_LOAD_EXTENSION",
+                ],
+            },
+            Self::Zlib => Sources {
+                package: "libz-sys",
+                dir: "src/zlib",
+                files: "adler32 compress crc32 deflate infback inffast inflate inftrees trees uncompr zutil",
+                defines: &[],
+            },
+            Self::Lz4 => Sources {
+                package: "lz4-sys",
+                dir: "liblz4/lib",
+                files: "lz4 lz4frame lz4hc xxhash",
+                defines: &[],
+            },
+            Self::Bzip2 => Sources {
+                package: "bzip2-sys",
+                dir: "bzip2-1.0.8",
+                files: "blocksort bzlib compress crctable decompress huffman randtable",
+                defines: &["-DBZ_NO_STDIO"],
+            },
+            Self::Lua => Sources {
+                package: "lua-src",
+                dir: "lua-5.4.9",
+                files: "lapi lauxlib lbaselib lcode lcorolib lctype ldblib ldebug ldo ldump lfunc lgc llex lmathlib \
+                        lmem lobject lopcodes lparser lstate lstring lstrlib ltable ltablib ltm lundump lutf8lib lvm lzio",
+                // Lua would seed its hashes from addresses and the clock.
+                defines: &["-Dluai_makeseed(L)=1"],
+            },
+            Self::Cxx | Self::Rust | Self::Zig => return None,
+        })
+    }
+
+    /// The folder of its sources, in the crate that carries them.
+    pub fn dir(self) -> Result<PathBuf> {
+        let Sources { package, dir, .. } = self.sources().context("no crate has it")?;
+        Ok(package_dir(package)?.join(dir))
+    }
+
+    /// Its C files.
+    pub fn files(self) -> Result<Vec<PathBuf>> {
+        let (dir, sources) = (self.dir()?, self.sources().context("no crate has it")?);
+        Ok(sources.files.split_whitespace().map(|file| dir.join(format!("{file}.c"))).collect())
+    }
+
+    /// What clang needs for those, and for a file that uses them.
+    pub fn clang_args(self) -> Result<Vec<String>> {
+        let defines =
+            self.sources().context("no crate has it")?.defines.iter().map(|&it| it.into());
+        Ok(defines.chain([format!("-isystem{}", self.dir()?.display())]).collect())
+    }
+
+    /// Whether it can be built for a target.
+    pub fn runs_on(self, target: Target) -> bool {
+        self != Self::Lua || target == Target::Aarch64
+    }
+
+    /// The library's units, followed by the driver's.
+    pub fn program(self, target: Target, ir_level: Level) -> Result<Program> {
+        let units = match self.sources() {
+            Some(sources) => self.c_units(&sources, target, ir_level)?,
+            None if self == Self::Rust => languages::rust_units(target, ir_level)?,
+            None if self == Self::Zig => vec![languages::zig_unit(target, ir_level)?],
+            None => cxx_units(target, ir_level)?,
+        };
+        Ok(Program { name: format!("{self}.ir-{ir_level}"), target, units })
+    }
+
+    fn c_units(self, sources: &Sources, target: Target, ir_level: Level) -> Result<Vec<Unit>> {
+        let dir = self.dir()?;
+        let flags = [&[ir_level.flag()], sources.defines].concat();
+        let library =
+            [&flags[..], if target == Target::Aarch64 { &["-w", "-fPIC"][..] } else { &["-w"] }]
+                .concat();
+        let mut units = (self.files()?.iter())
+            .map(|file| Unit::new(file, target, Llvm::V22, &library))
+            .collect::<Result<Vec<_>>>()?;
+        let driver = fixture(format!("corpus/{self}-driver.c"));
+        let headers = dir.to_string_lossy();
+        units.push(Unit::new(
+            &driver,
+            target,
+            Llvm::V22,
+            &[&flags[..], STRICT, &["-isystem", &headers]].concat(),
+        )?);
+        Ok(units)
+    }
+}
+
+fn cxx_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {
+    let pic = (target == Target::Aarch64).then_some("-fPIC");
+    let flags = [&[ir_level.flag()], STRICT, pic.as_slice()].concat();
+    let unit = |file| Unit::new(&fixture("corpus/cxx").join(file), target, Llvm::V22, &flags);
+    ["calculator.cpp", "driver.cpp"].into_iter().map(unit).collect()
+}
+
+impl fmt::Display for Library {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.to_possible_value().ok_or(fmt::Error)?.get_name())
+    }
+}
+
+/// Where Cargo unpacked one of this crate's dependencies.
+fn package_dir(name: &str) -> Result<PathBuf> {
+    static METADATA: OnceLock<Result<Value>> = OnceLock::new();
+    let ask = || {
+        Ok(serde_json::from_str(&project::cargo().args(["metadata", "--format-version=1"]).run()?)?)
+    };
+    let metadata = METADATA.get_or_init(ask).as_ref().map_err(|error| anyhow!("{error:#}"))?;
+    let package = metadata["packages"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .find(|package| package["name"] == name);
+    let dir = package.and_then(|package| Path::new(package["manifest_path"].as_str()?).parent());
+    Ok(dir.with_context(|| format!("Cargo knows no package {name}"))?.into())
+}
+
+/// Builds, checks and runs the chosen libraries.
+pub fn run(options: &Options) -> Result<()> {
+    let mut cases = Vec::new();
+    for &library in &options.libraries {
+        for &target in options.matrix.targets.iter().filter(|&&target| library.runs_on(target)) {
+            for &ir_level in &options.ir_levels {
+                cases.extend(options.matrix.levels.iter().map(|&level| Case {
+                    library,
+                    target,
+                    ir_level,
+                    level,
+                }));
+            }
+        }
+    }
+    run_all(&cases, |case| case.check(options).inspect(|()| println!("ok {case}"))).map(drop)
+}
+
+/// The drivers' argument that asks for a short run.
+pub(crate) const QUICK: &[&str] = &["quick"];
+
+struct Case {
+    library: Library,
+    target: Target,
+    ir_level: Level,
+    level: Level,
+}
+
+impl Case {
+    fn check(&self, options: &Options) -> Result<()> {
+        let program = self.library.program(self.target, self.ir_level)?;
+        program.prepare()?;
+        let args = if options.quick { QUICK } else { &[] };
+        let (expected, expected_if_quick) = (program.expected(args)?, program.expected(QUICK)?);
+        if options.warm {
+            return Ok(());
+        }
+        for &wasm_eh in program.encodings() {
+            let (build, objects) = program.compile(self.level, wasm_eh)?;
+            let linked = program.link(&build, &objects, &[])?;
+            check_linked(&build, &linked, args, &expected)?;
+            // The benchmark measures the coverage of the others.
+            let is_optimised = self.ir_level != Level::O0 && self.level != Level::O0;
+            if is_optimised && !Library::C.contains(&self.library) {
+                let comparison =
+                    Comparison::new(&build, &linked, &program.link_reference(&build)?)?;
+                println!("{self}: {comparison}");
+                ensure!(comparison.is_ahead(), "llc's coverage is as good");
+            }
+            if self.target == Target::Aarch64 {
+                for linked in link_in_other_ways(&program, &build, &objects)? {
+                    check_linked(&build, &linked, QUICK, &expected_if_quick)?;
+                }
+            }
+            build.remove()?;
+        }
+        Ok(())
+    }
+}
+
+/// With each linker: statically, as a position-independent executable, and, if the program has a
+/// library that needs no archive, against that as a shared library.
+fn link_in_other_ways(
+    program: &Program,
+    build: &Build,
+    objects: &[PathBuf],
+) -> Result<Vec<PathBuf>> {
+    let (driver, library) = objects.split_last().context("a program has a driver")?;
+    let mut programs = Vec::new();
+    // GNU ld warns of functions that Rust's library calls, if the link is static.
+    if program.runtime().is_none() {
+        programs.push(program.link(build, objects, &["-fuse-ld=bfd"])?);
+    }
+    for linker in ["-fuse-ld=lld", "-fuse-ld=bfd"] {
+        programs.push(program.link(build, objects, &[linker, "-pie"])?);
+        if library.is_empty() || program.runtime().is_some() {
+            continue;
+        }
+        let shared = program.link(build, library, &[linker, "-shared", "-Wl,-z,text"])?;
+        build.verify(&shared)?;
+        programs.push(program.link(build, &[driver, &shared], &[linker, "-pie"])?);
+    }
+    Ok(programs)
+}
+
+/// The arguments that select this case alone.
+impl fmt::Display for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "corpus {} --target {} --ir {} --level {}",
+            self.library, self.target, self.ir_level, self.level
+        )
+    }
+}

@@ -1,0 +1,82 @@
+//! The corpus's programs in Rust and Zig, as IR from their own compilers.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use super::program::Unit;
+use crate::toolkit::{Entry, Llvm};
+use crate::{Level, Rust, Target, files_ending_in, fixture, zig};
+
+/// The folder of the program in Rust, under `fixtures/`.
+pub const RUST_PACKAGE: &str = "corpus/rust";
+const RUST_ARCHIVE: &str = "libledger.a";
+const ZIG_SOURCE: &str = "corpus/zig/inventory.zig";
+
+/// A unit for each crate: Cargo's `dev` profile at `O0`, and otherwise `release`.
+pub(super) fn rust_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {
+    let (rust, package) = (Rust::get()?, fixture(RUST_PACKAGE));
+    let (profile, folder) =
+        if ir_level == Level::O0 { ("dev", "debug") } else { ("release", "release") };
+    let mut sources = files_ending_in(&package.join("src"), "rs")?;
+    sources.extend(["Cargo.toml", "Cargo.lock"].map(|name| package.join(name)));
+    let contents = sources.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+    let entry = Entry::new("rust", (rust.rustc().arg("-V").run()?, target, profile, contents))?;
+    let cargo = (rust.cargo()?.dir(package).env("RUSTFLAGS", "--emit=llvm-ir,link")).args([
+        "build",
+        "--locked",
+        "--target",
+        target.rust_triple(),
+        "--profile",
+        profile,
+    ]);
+    let runtime = entry.file("runtime.a", |runtime| {
+        let scratch = tempfile::tempdir_in(entry.dir())?;
+        cargo.clone().arg("--target-dir").arg(scratch.path()).run()?;
+        let built = scratch.path().join(target.rust_triple()).join(folder);
+        let crates = files_ending_in(&built.join("deps"), "ll")?;
+        for ir in &crates {
+            let name = stem(ir)?.split('-').next().unwrap_or_default();
+            fs::copy(ir, entry.dir().join(format!("{name}.ll")))?;
+        }
+        keep_standard_library(&built.join(RUST_ARCHIVE), &crates, runtime)
+    })?;
+    let files = files_ending_in(entry.dir(), "ll")?;
+    let names = files.iter().map(|file| stem(file)).collect::<Result<Vec<_>>>()?;
+    let names = names.into_iter().filter(|name| !name.ends_with("-stripped"));
+    Ok(names.map(|name| Unit::of_ir(name, target, &cargo, &entry, Some(&runtime))).collect())
+}
+
+/// Copies `archive` without rustc's own code for `crates`, so that none of it can stand in for
+/// varloc's, and without debug info, so that all which is verified and measured is varloc's.
+fn keep_standard_library(archive: &Path, crates: &[PathBuf], output: &Path) -> Result<()> {
+    let members = Llvm::V22.tool("llvm-ar").arg("t").arg(archive).run()?;
+    let mut delete = Llvm::V22.tool("llvm-ar").arg("d").arg(archive);
+    for ir in crates {
+        let name = stem(ir)?;
+        let member = members.lines().find(|it| it.starts_with(name) && it.contains("-cgu."));
+        delete = delete.arg(member.with_context(|| format!("the archive lacks {name}"))?);
+    }
+    delete.run()?;
+    Llvm::V22.tool("llvm-objcopy").arg("--strip-debug").args([archive, output]).run().map(drop)
+}
+
+fn stem(file: &Path) -> Result<&str> {
+    file.file_stem().and_then(|stem| stem.to_str()).context("a file has a name in UTF-8")
+}
+
+/// `Debug` at `O0`, and otherwise `ReleaseSafe`.
+pub(super) fn zig_unit(target: Target, ir_level: Level) -> Result<Unit> {
+    let source = fixture(ZIG_SOURCE);
+    let mode = if ir_level == Level::O0 { "Debug" } else { "ReleaseSafe" };
+    let entry = Entry::new("zig", (zig::PACKAGE, target, mode, fs::read(&source)?))?;
+    let zig = (zig::command()?.args(["build-obj", "-target", target.zig_triple(), "-O", mode]))
+        .args(["-lc", "-fno-strip", "-fno-emit-bin"])
+        .arg(&source);
+    let name = stem(&source)?;
+    entry.file(&format!("{name}.ll"), |ir| {
+        zig.clone().arg(format!("-femit-llvm-ir={}", ir.display())).run().map(drop)
+    })?;
+    Ok(Unit::of_ir(name, target, &zig, &entry, None))
+}

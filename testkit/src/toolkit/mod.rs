@@ -1,0 +1,27 @@
+//! Drives compilers, linkers, engines and debuggers, for the chores and the tests alike.
+
+mod build;
+mod cache;
+mod command;
+pub(crate) mod cxx;
+mod debugger;
+mod files;
+mod inspect;
+mod llvm;
+pub mod project;
+mod rust;
+mod signatures;
+mod target;
+pub mod zig;
+
+pub use build::Build;
+pub(crate) use cache::Entry;
+pub use command::{Command, Output, Running};
+pub use cxx::WasmEh;
+pub use debugger::{Debugger, require_in_order};
+pub use files::{files_ending_in, files_under};
+pub use inspect::{code_bytes, debug_sections, target_lines};
+pub use llvm::{Llvm, STRICT};
+pub use project::fixture;
+pub use rust::Rust;
+pub use target::{Level, Target};

@@ -1,0 +1,74 @@
+//! `varloc report` reads what other compilers and linkers write, and agrees with `llvm-dwarfdump`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use testkit::{Build, Command, Target, fixture};
+
+/// It has inlined calls, blocks, and structures in pieces.
+const SOURCE: &str = "programs/aggregates.c";
+const GCC: &str = "aarch64-linux-gnu-gcc";
+
+/// Our figure, after checking the other against the tool that it copies.
+fn coverage(build: &Build, file: &Path) -> Result<f64> {
+    let number = |json: &Value, key: &str| json[key].as_f64().with_context(|| format!("no {key}"));
+    let theirs = serde_json::from_str(&build.dwarfdump(file, &["--statistics"])?)?;
+    let bytes = |how| number(&theirs, &format!("sum_all_variables(#bytes in parent scope{how})"));
+    let expected = 100.0 * bytes(" covered by DW_AT_location")? / bytes("")?;
+    let report = build.report(file)?;
+    let found = number(&report, "llvm_coverage")?;
+    assert!((found - expected).abs() < 0.01, "{}: {found}, not {expected}", file.display());
+    number(&report, "coverage")
+}
+
+fn objects_measure_as_they_will_when_linked(target: Target) -> Result<()> {
+    let build = Build::new("report", target)?;
+    let ir = build.clang(&fixture(SOURCE), &["-O2", "-fvisibility=hidden"])?;
+    let alone: &[_] = match target {
+        Target::Wasm32 => &["-nostdlib", "-Wl,--no-entry,--no-gc-sections,--allow-undefined"],
+        Target::Aarch64 => &["-nostdlib", "-shared"],
+    };
+    for version in ["4", "5"] {
+        let ours = build.varloc(&ir, &["--dwarf-version", version])?;
+        let llc = build.llc(&ir, &["-O2", "-function-sections", "-dwarf-version", version])?;
+        for object in [ours, llc] {
+            let linked = build.link(&[&object], alone)?;
+            assert_eq!(coverage(&build, &object)?, coverage(&build, &linked)?);
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn objects_measure_as_they_will_when_linked_on_wasm32() -> Result<()> {
+    objects_measure_as_they_will_when_linked(Target::Wasm32)
+}
+
+#[test]
+fn objects_measure_as_they_will_when_linked_on_aarch64() -> Result<()> {
+    objects_measure_as_they_will_when_linked(Target::Aarch64)
+}
+
+#[test]
+fn gccs_dwarf_measures_the_same_in_every_form() -> Result<()> {
+    let build = Build::new("report-gcc", Target::Aarch64)?;
+    let source = fixture(SOURCE);
+    let gcc = |flags: &[&str]| {
+        build.make(Command::new(GCC).args(["-O2", "-g"]).args(flags).arg(&source), &source, "o")
+    };
+    let linked = gcc(&[])?;
+    let expected = coverage(&build, &linked)?;
+    let packed = build.dir().join("zstd");
+    let objcopy = Command::new("llvm-objcopy-22").arg("--compress-debug-sections=zstd");
+    build.step(&objcopy.arg(&linked).arg(&packed))?;
+    let types = ["-c", "-gz", "-gdwarf64", "-fdebug-types-section"];
+    for file in [packed, gcc(&["-c", "-gdwarf-4", "-gz=zlib-gnu"])?, gcc(&types)?] {
+        assert_eq!(build.report(&file)?["coverage"], expected, "{}", file.display());
+    }
+
+    let split = gcc(&["-c", "-gsplit-dwarf"])?;
+    let refused = build.try_step(&Command::varloc("report")?.arg(split))?;
+    assert!(refused.stderr.ends_with("its DWARF is in .dwo files: build without -gsplit-dwarf\n"));
+    Ok(())
+}
