@@ -237,6 +237,7 @@ fn a_run_that_diverges_is_an_error() -> Result<()> {
 
 fn no_wrong_value(target: Target, steps: &str) -> Result<()> {
     let fresh = locations::run(&locations::Options {
+        filters: Vec::new(),
         libraries: Vec::new(),
         csmith: 2,
         exceptions: 4,
@@ -256,4 +257,32 @@ fn varloc_shows_no_wrong_value_on_wasm32() -> Result<()> {
 #[test]
 fn varloc_shows_no_wrong_value_on_aarch64() -> Result<()> {
     no_wrong_value(Target::Aarch64, "5000")
+}
+
+/// Checks the cases that `filters` choose, at the levels that the tests above leave out.
+fn no_wrong_value_at_o0_and_og(filters: &[&str]) -> Result<()> {
+    for level in [Level::O0, Level::Og] {
+        let fresh = locations::run(&locations::Options {
+            filters: filters.iter().map(|&filter| filter.into()).collect(),
+            libraries: Vec::new(),
+            csmith: 0,
+            exceptions: 0,
+            seed: 1,
+            matrix: Matrix { targets: Target::ALL.into(), levels: vec![level] },
+            args: Vec::new(),
+        })?;
+        assert!(fresh > 50, "only {fresh} values were compared at {level}");
+    }
+    Ok(())
+}
+
+#[test]
+fn some_cases_show_no_wrong_value_at_o0_and_og() -> Result<()> {
+    no_wrong_value_at_o0_and_og(&["loop-phis", "by-value-struct", "floating-values"])
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn no_case_shows_a_wrong_value_at_o0_and_og() -> Result<()> {
+    no_wrong_value_at_o0_and_og(&[])
 }

@@ -1,6 +1,7 @@
 //! varloc's builds of whole programs print what llc's builds print.
 
 use anyhow::Result;
+use clap::ValueEnum;
 use testkit::differential::corpus::Library;
 use testkit::differential::{Matrix, corpus, csmith, exceptions, programs};
 use testkit::{Level, Target};
@@ -84,4 +85,19 @@ fn csmith_on_wasm32() -> Result<()> {
 #[test]
 fn csmith_on_aarch64() -> Result<()> {
     csmith(Target::Aarch64)
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn everything_at_every_level() -> Result<()> {
+    let (ir_levels, warm) = (Vec::from(Level::TESTED), false);
+    let matrix = Matrix { targets: Target::ALL.into(), levels: Level::ALL.into() };
+    programs::run(&programs::Options {
+        filters: Vec::new(),
+        matrix: matrix.clone(),
+        ir_levels: ir_levels.clone(),
+        warm,
+    })?;
+    let libraries = Library::value_variants().into();
+    corpus::run(&corpus::Options { libraries, matrix, ir_levels, quick: true, warm })
 }

@@ -22,5 +22,6 @@ mod rules;
 mod run;
 mod scale;
 mod serve;
+mod sqlite;
 mod toolkit;
 mod wasm;

@@ -216,7 +216,7 @@ pub fn run(options: &Options) -> Result<()> {
 }
 
 /// The drivers' argument that asks for a short run.
-pub(crate) const QUICK: &[&str] = &["quick"];
+pub const QUICK: &[&str] = &["quick"];
 
 struct Case {
     library: Library,

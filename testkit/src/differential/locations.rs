@@ -28,9 +28,12 @@ const COUNTS: [&str; 11] = [
     "fresh",
 ];
 
-/// What `cargo xtask check` is asked to do. The cases are always checked.
+/// What `cargo xtask check` is asked to do.
 #[derive(clap::Args, Debug)]
 pub struct Options {
+    /// Only the cases with one of these in their names
+    #[arg(value_name = "NAME")]
+    pub filters: Vec<String>,
     /// Libraries of the corpus to check too
     #[arg(long = "corpus", value_name = "LIBRARY", value_delimiter = ',')]
     pub libraries: Vec<Library>,
@@ -67,8 +70,12 @@ struct Job {
 
 /// Checks the programs and prints the totals. Returns how many fresh values were compared.
 pub fn run(options: &Options) -> Result<u64> {
-    let mut sources: Vec<_> =
-        files_ending_in(&fixture("cases"), "c")?.into_iter().map(Source::Case).collect();
+    let is_chosen = |case: &PathBuf| {
+        let name = case.file_name().unwrap_or_default().to_string_lossy();
+        options.filters.is_empty() || options.filters.iter().any(|filter| name.contains(filter))
+    };
+    let cases = files_ending_in(&fixture("cases"), "c")?.into_iter().filter(is_chosen);
+    let mut sources: Vec<_> = cases.map(Source::Case).collect();
     sources.extend(options.libraries.iter().copied().map(Source::Library));
     sources.extend((options.seed..).take(options.csmith as usize).map(Source::Csmith));
     sources.extend(Batch::all(options.seed, options.exceptions).map(Source::Exceptions));
