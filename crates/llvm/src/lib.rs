@@ -1,12 +1,14 @@
-//! varloc's reader of LLVM IR text.
+//! varloc's reader of LLVM IR.
 //!
 //! [`read`] takes in a module's symbols, data and debug metadata, and only finds where each function
-//! is. [`Bodies::lower`] then turns one function's text straight into generic MIR, on any thread.
-//! There is no syntax tree of either, and no list of tokens.
+//! is. [`Bodies::lower`] then decodes one function and turns it into generic MIR, on any thread.
 //!
-//! Nearly all IR is as LLVM prints it, so a few functions with `usual` in their names try that
-//! spelling first. They report no errors, and pass nothing unless all of it matches; the general
-//! code beside each defines what is accepted.
+//! | Folder | Knows | Uses |
+//! |---|---|---|
+//! | `model` | LLVM's types, constants, attributes, instructions and metadata, and what makes them valid | nothing |
+//! | `text` | how those are written | `model` |
+//! | `lower` | what they mean on a target, in MIR | `model`, `tables` |
+//! | `tables` | the names that IR may use, and what varloc does about each | nothing |
 //!
 //! ```
 //! use varloc_llvm::Options;
@@ -24,79 +26,60 @@
 //! This crate is internal to varloc. It offers no API to other programs, and anything in it may
 //! change in any release.
 
-mod abi;
-mod body;
 mod error;
 mod graph;
 mod limits;
 mod lower;
 mod model;
-mod module;
-mod syntax;
 pub mod tables;
-mod target;
 mod text;
-mod triple;
 
-use std::collections::BTreeSet;
-
-use varloc_mir::generic::Function;
 use varloc_mir::ir::{Architecture, Module};
 
 pub use error::{Error, ErrorKind};
-
-/// What the reader needs to know besides the text.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Options {
-    /// It stands in for a missing triple, and must agree with one that is there.
-    pub architecture: Option<Architecture>,
-    /// Whether wasm functions return several values as such, and not through memory.
-    pub has_multivalue: bool,
-}
+use lower::{Context, Input};
+pub use lower::{Lowered, Options};
+use model::Decoder;
 
 /// Reads all of a module but the bodies of its functions.
-pub fn read(text: &[u8], options: Options) -> Result<(Module, Bodies<'_>), Error> {
-    module::read(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text), options)
+pub fn read(file: &[u8], options: Options) -> Result<(Module, Bodies<'_>), Error> {
+    let (model, decoder) = text::decode(file)?;
+    let decoder = Box::new(decoder);
+    let input = Input { module: &model, decoder: &*decoder };
+    let (module, context) = lower::module(input, file.len(), options)?;
+    Ok((module, Bodies { model, decoder, context }))
 }
 
 /// The architecture of a target triple, if varloc writes that system's objects.
 pub fn architecture_of(triple: &str) -> Option<Architecture> {
-    triple::Triple::parse(triple, 0).ok().map(|triple| triple.architecture)
+    lower::Triple::parse(triple, error::Pos::default()).ok().map(|triple| triple.architecture)
 }
 
-/// A function that has been read.
-pub struct Lowered {
-    /// Its MIR.
-    pub function: Function,
-    /// One for each call of a function that has the `warning` attribute.
-    pub warnings: Vec<String>,
-}
-
-/// The functions that a module defines, in input order and still as text.
+/// The functions that a module defines, in input order and not yet decoded.
 pub struct Bodies<'a> {
-    file: &'a [u8],
-    types: syntax::types::Types<'a>,
-    context: module::Context<'a>,
-    bodies: Vec<module::Body<'a>>,
-    unheeded: BTreeSet<tables::Unmet<'a>>,
-    unheeded_flags: BTreeSet<String>,
+    model: model::Module<'a>,
+    decoder: Box<dyn Decoder + 'a>,
+    context: Context,
 }
 
 impl Bodies<'_> {
     /// How many functions there are.
     pub fn count(&self) -> usize {
-        self.bodies.len()
+        self.context.definitions.len()
     }
 
     /// Names each request of the module's that gets a warning and no more.
     pub fn unheeded_requests(&self) -> impl Iterator<Item = String> {
-        self.unheeded.iter().map(ToString::to_string).chain(self.unheeded_flags.iter().cloned())
+        self.context.unheeded.iter().cloned()
     }
 
-    /// Reads function number `index` of the `module` that came with these bodies.
+    /// Decodes and lowers function number `index` of the `module` that came with these bodies.
     pub fn lower(&self, index: usize, module: &Module) -> Result<Lowered, Error> {
-        let body = &self.bodies[index];
-        body::lower(body, module, &self.types, &self.context)
-            .map_err(|fault| fault.locate(self.file, Some(&module.symbols[body.symbol].name)))
+        let input = Input { module: &self.model, decoder: &*self.decoder };
+        let definition = &self.context.definitions[index];
+        lower::function(input, definition, &self.context, module).map_err(|fault| {
+            let fault = fault.with_source_line(|site| module.source_line(site));
+            self.decoder.locate(fault, Some(&module.symbols[definition.symbol].name))
+        })
     }
 }

@@ -8,6 +8,15 @@ pub const FILE_BYTES: usize = u32::MAX as usize;
 /// How deeply the text may nest types, constants or metadata.
 pub const NESTING: u32 = 200;
 
+/// The width of an integer.
+pub const INTEGER_BITS: u64 = 8192;
+
+/// The parts of a constant that is an expression or an operand, counting shared parts each time.
+pub const CONSTANT_PARTS: u32 = 1 << 16;
+
+/// The attributes of one function, call or parameter.
+pub const ATTRIBUTES: usize = 1024;
+
 /// The lanes of a vector, and the scalars of an aggregate that is used as a value.
 pub const SCALARS: u64 = 4096;
 

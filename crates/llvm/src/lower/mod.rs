@@ -1,3 +1,28 @@
-//! Lowers the model to generic MIR and a source program.
+//! Lowers the model to generic MIR: what LLVM's constructs mean on a target.
+//!
+//! `module` lowers symbols, data and flags, and leaves a [`Context`]. With that, `body` lowers one
+//! function. `debug` lowers debug metadata for both. The files beside them are what those share.
+//!
+//! The model is valid, so the errors here are mostly of what varloc doesn't support.
 
-pub mod debug;
+mod abi;
+mod addresses;
+mod attributes;
+mod body;
+mod debug;
+mod effects;
+mod features;
+mod fold;
+mod function_attributes;
+mod layout;
+mod module;
+mod operators;
+mod prototype;
+mod target;
+mod triple;
+
+pub use addresses::Input;
+pub use body::{Context, Lowered, function};
+pub use module::module;
+pub use target::Options;
+pub use triple::Triple;

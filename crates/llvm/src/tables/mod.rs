@@ -1,6 +1,6 @@
 //! All that LLVM IR may ask of a back end by name, and what varloc does about each.
 //!
-//! The reader acts on the names that it has code for, and asks a table about every other. So nothing
+//! Lowering acts on the names that it has code for, and asks a table about every other. So nothing
 //! is skipped for being unknown, and a name that is listed as followed but has no code is an error
 //! too. A test compares the tables with LLVM's own lists.
 
@@ -14,7 +14,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use crate::error::{Fault, Result, quoted};
+use crate::error::{Fault, Pos, Result, quoted};
 pub use attributes::{KEYWORD_ATTRIBUTES, STRING_ATTRIBUTES};
 pub use features::{AARCH64_FEATURES, WASM_FEATURES, WASM_PROCESSORS};
 pub use metadata::{METADATA_KINDS, MODULE_FLAGS, NAMED_METADATA, RESERVED_VARIABLES};
@@ -23,7 +23,7 @@ pub use triples::TRIPLE_PARTS;
 /// What varloc does about a name. The text is the option of clang's that asks for it, or is empty.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Decision {
-    /// The reader has code for it.
+    /// Lowering has code for it.
     Followed,
     /// It informs an optimiser, only allows something, or holds for all of varloc's code anyway.
     Hint,
@@ -46,13 +46,13 @@ pub struct Table {
 
 /// A name in the input that varloc does nothing about, and cannot pass over in silence. Of several,
 /// the greatest is the one to report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Unmet<'a> {
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Unmet {
     is_error: bool,
     /// None if the name is unknown.
     decision: Option<Decision>,
     noun: &'static str,
-    name: &'a [u8],
+    name: Box<[u8]>,
 }
 
 impl Table {
@@ -82,34 +82,34 @@ impl Table {
         self.index.get_or_init(index).get(name).copied()
     }
 
-    /// What becomes of a name that the reader has no code for, here or with this value.
-    pub(crate) fn unmet<'a>(&self, name: &'a [u8]) -> Option<Unmet<'a>> {
+    /// What becomes of a name that lowering has no code for, here or with this value.
+    pub(crate) fn unmet(&self, name: &[u8]) -> Option<Unmet> {
         match self.decision(name) {
             Some(Decision::Hint) => None,
             None if (self.is_private)(name) => None,
             decision => {
                 let is_error = !matches!(decision, Some(Decision::Unheeded(_)));
-                Some(Unmet { is_error, decision, noun: self.noun, name })
+                Some(Unmet { is_error, decision, noun: self.noun, name: name.into() })
             }
         }
     }
 
-    /// Fails unless `name`, which the reader has no code for, may be passed over.
-    pub(crate) fn pass_over(&self, name: &[u8], offset: usize) -> Result<()> {
-        self.unmet(name).map_or(Ok(()), |unmet| unmet.check(offset))
+    /// Fails unless `name`, which lowering has no code for, may be passed over.
+    pub(crate) fn pass_over(&self, name: &[u8], pos: Pos) -> Result<()> {
+        self.unmet(name).map_or(Ok(()), |unmet| unmet.check(pos))
     }
 }
 
-impl Unmet<'_> {
+impl Unmet {
     /// Fails unless a warning will do.
-    pub fn check(self, offset: usize) -> Result<()> {
-        if self.is_error { Err(Fault::unsupported(offset, self.to_string())) } else { Ok(()) }
+    pub fn check(&self, pos: Pos) -> Result<()> {
+        if self.is_error { Err(Fault::unsupported(pos, self.to_string())) } else { Ok(()) }
     }
 }
 
-impl fmt::Display for Unmet<'_> {
+impl fmt::Display for Unmet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (noun, name) = (self.noun, quoted(self.name));
+        let (noun, name) = (self.noun, quoted(&self.name));
         match self.decision {
             None => write!(f, "the unknown {noun} {name}"),
             Some(Decision::Followed) => write!(f, "the {noun} {name}, here or with this value"),

@@ -109,7 +109,7 @@ fn unsupported_constructs() {
     check_body("^callbr void @f() to label %a []", Unsupported, "`callbr`");
     check_body("%x = load ^bfloat, ptr %p", Unsupported, "`bfloat`");
     check_body("%x = load <^vscale x 4 x i32>, ptr %p", Unsupported, "scalable");
-    check_body("^call void asm \"b $1\", \"\"()", Unsupported, "`b $1`");
+    check_body("^call void asm \"b $1\", \"\"()\nunreachable", Unsupported, "`b $1`");
     check_body("%x = load i8, ptr ^addrspace(1) null", Unsupported, "address spaces");
     check("declare ^swiftcc void @f()", Unsupported, "`swiftcc`");
     check("declare void @f(ptr ^inalloca(i32))", Unsupported, "`inalloca`");
@@ -134,12 +134,14 @@ fn exception_handling() {
     let windows = format!("{invoke}\n^%p = cleanuppad within none []\nunreachable");
     check_pads("__CxxFrameHandler3", &windows, Unsupported, wasm);
     check_body(
-        "br label %b\nb:\n^%x = landingpad { ptr, i32 } cleanup",
+        "br label %b\nb:\n^%x = landingpad { ptr, i32 } cleanup\nunreachable",
         Malformed,
         "`personality`",
     );
-    check_body("^invoke void asm unwind \"\", \"\"() to label %b", Unsupported, "unwinds");
-    check_body("call void @f() ^[ \"deopt\"() ]", Unsupported, "bundles");
+    let assembly =
+        "^invoke void asm unwind \"\", \"\"() to label %b unwind label %b\nb:\nunreachable";
+    check_body(assembly, Unsupported, "unwinds");
+    check_body("call void @f() ^[ \"deopt\"() ]\nunreachable", Unsupported, "bundles");
 }
 
 #[test]
@@ -151,7 +153,7 @@ fn limits() {
     check("@x = global {[999999999 x i8], i8} ^{[999999999 x i8] undef, i8 1}", Limit, "zeros");
     check("^!999999999 = !{}", Limit, "metadata number");
     check_body("%x = load ^[99999 x i8], ptr %p", Limit, "99999 scalars");
-    check_body("^%x = alloca [9999999999 x i8]", Limit, "local variables");
+    check_body("^%x = alloca [9999999999 x i8]\nunreachable", Limit, "local variables");
     let (open, close) = ("{".repeat(201), "}".repeat(10_000));
     check(&format!("@x = global {open}^{}i8{close} undef", "{".repeat(9_799)), Limit, "nested");
     let sums = "add (i32 ".repeat(10_000);

@@ -1,14 +1,14 @@
 //! Decodes the text of one node, tuple or expression.
 
-use varloc_mir::ir::{Type, low_bits};
 use varloc_source::Site;
 
 use super::{Index, keywords};
 use crate::error::Result;
+use crate::model::Scalar;
 use crate::model::metadata::{
     Class, Expression, Field, Key, Kind, Metadata, Named, Node, Reference,
 };
-use crate::syntax::{Cursor, literal, unescape};
+use crate::text::{Cursor, literal, unescape};
 
 impl Metadata for Index<'_> {
     fn count(&self, kind: Kind) -> usize {
@@ -125,14 +125,14 @@ fn words(text: &mut Cursor) -> Result<Field<'static>> {
 fn constant(ty: &[u8], mut text: Cursor) -> Option<Field<'static>> {
     let (ty, bits) = match ty {
         b"i1" => return Some(Field::Integer { value: text.eat_word("true").into(), bits: 1 }),
-        b"float" => (Type::F32, 32),
-        b"double" => (Type::F64, 64),
-        [b'i', width @ ..] => (Type::I128, str::from_utf8(width).ok()?.parse().ok()?),
+        b"float" => (Scalar::Float, 32),
+        b"double" => (Scalar::Double, 64),
+        [b'i', width @ ..] => (Scalar::Int(128), str::from_utf8(width).ok()?.parse().ok()?),
         _ => return None,
     };
     let limbs = literal::parse(&mut text, ty).ok().filter(|_| (1..=128).contains(&bits))?;
     let high = limbs.get(1).copied().unwrap_or(0);
-    let value = i128::from(high) << 64 | i128::from(low_bits(limbs[0], ty.bits()));
+    let value = i128::from(high) << 64 | i128::from(limbs[0]);
     Some(Field::Integer { value, bits })
 }
 

@@ -8,7 +8,7 @@ use memchr::{memchr, memmem};
 
 use crate::error::{Fault, Result};
 use crate::limits;
-use crate::syntax::line;
+use crate::text::line;
 
 /// Whether there seems to be one in these parts of the file. It may be in a string or a comment.
 pub fn is_suspected(file: &[u8], parts: &[Range<usize>]) -> bool {

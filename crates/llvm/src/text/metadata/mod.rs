@@ -17,7 +17,7 @@ use rustc_hash::FxHashMap;
 use crate::error::{Fault, Result, quoted};
 use crate::limits;
 use crate::model::metadata::{Class, Kind, Metadata, Named, Reference};
-use crate::syntax::Cursor;
+use crate::text::Cursor;
 
 pub struct Index<'a> {
     file: Cursor<'a>,

@@ -1,0 +1,238 @@
+//! Atomic instructions. Those that MIR has no operation for are loops around a compare-exchange.
+
+use smallvec::smallvec;
+use varloc_mir::generic::{
+    AtomicOp, AtomicOrdering, BinaryOp, Builder, CallKind, Comparison, FloatBinaryOp, Op, Ordering,
+};
+use varloc_mir::ir::{Align, Architecture, Attribute, Edge, Signature, Type, Value};
+
+use super::cast::bits_of;
+use super::intrinsic::Lanewise;
+use super::memory::Transfer;
+use super::{Lowering, Scalars, Typed};
+use crate::error::Result;
+use crate::model::{self, Alignment, Atomicity, Operand, Ty, UpdateOp};
+
+/// AArch64's compare-exchange of 128 bits, in libgcc and compiler-rt. All atomics that wide use it.
+pub const WIDE_EXCHANGE: &str = "__aarch64_cas16_acq_rel";
+
+/// `__ATOMIC_SEQ_CST`
+const SEQUENTIAL: u64 = 5;
+
+/// The memory that an atomic instruction works on.
+#[derive(Clone, Copy)]
+struct Cell {
+    address: Value,
+    /// An integer.
+    ty: Type,
+    access: Access,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Access {
+    /// MIR's own operations.
+    Native,
+    /// Only through [`WIDE_EXCHANGE`].
+    Wide,
+    /// Through libatomic. AArch64's instructions fault on what is aligned to less than its size.
+    Library,
+}
+
+impl Lowering<'_, '_> {
+    /// Notes that the function has an atomic instruction, and gives the ordering for a load or a store.
+    pub(super) fn ordering(&mut self, atomicity: Atomicity) -> Ordering {
+        if self.b.module.architecture == Architecture::Wasm32 {
+            self.b.function.add_attribute(Attribute::HasAtomics);
+        }
+        match atomicity.ordering {
+            model::Ordering::Unordered | model::Ordering::Monotonic => Ordering::Volatile,
+            _ => Ordering::SeqCst,
+        }
+    }
+
+    fn cell(&self, ty: Ty, address: Value, align: Align) -> Result<Cell> {
+        let is_wasm = self.b.module.architecture == Architecture::Wasm32;
+        let possible = 8..=if is_wasm { 64 } else { 128 };
+        let bits = if let Ty::Scalar(scalar) = ty { self.types.scalar(scalar).bits() } else { 0 };
+        let access = match bits {
+            _ if !bits.is_power_of_two() || !possible.contains(&bits) => {
+                return Err(self.unsupported(format!("atomic access to {}", self.types.shown(ty))));
+            }
+            _ if !is_wasm && align.bytes() * 8 < bits.into() => Access::Library,
+            128 => Access::Wide,
+            _ => Access::Native,
+        };
+        Ok(Cell { address, ty: Type::int(bits), access })
+    }
+
+    pub(super) fn load_atomically(&mut self, ty: Ty, transfer: Transfer) -> Result<Typed> {
+        let cell = self.cell(ty, transfer.address, transfer.align)?;
+        let b = &mut self.b;
+        let bits = match cell.access {
+            Access::Native => transfer.load(b, cell.ty, 0),
+            // Exchanging zero for zero changes nothing, and reads all 128 bits at once.
+            Access::Wide => {
+                let zero = b.constant(cell.ty, 0);
+                cell.exchange(b, zero, zero).0
+            }
+            Access::Library => {
+                let buffer = b.new_slot(cell.ty.bytes(), Align::of(cell.ty));
+                cell.call(b, "__atomic_load", &[buffer], &[]);
+                b.load(cell.ty, buffer, Align::of(cell.ty))
+            }
+        };
+        Ok(Typed::scalar(ty, b.bitcast(bits, self.types.scalars(ty)[0])))
+    }
+
+    pub(super) fn store_atomically(&mut self, value: &Typed, transfer: Transfer) -> Result<()> {
+        let cell = self.cell(value.ty, transfer.address, transfer.align)?;
+        let bits = self.b.bitcast(value.scalars[0], cell.ty);
+        match cell.access {
+            Access::Native => transfer.store(&mut self.b, bits, 0),
+            Access::Wide => drop(self.update_in_loop(Lanewise::Second, cell, bits)),
+            Access::Library => {
+                let buffer = in_memory(&mut self.b, bits);
+                cell.call(&mut self.b, "__atomic_store", &[buffer], &[]);
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn fence(&mut self, atomicity: Atomicity) -> Typed {
+        self.ordering(atomicity);
+        self.b.perform(Op::Fence { ordering: AtomicOrdering::SeqCst, singlethread: false }, &[]);
+        Typed::void()
+    }
+
+    pub(super) fn compare_exchange(
+        &mut self,
+        ty: Ty,
+        operands: &[Operand],
+        align: Option<Alignment>,
+        success: Atomicity,
+    ) -> Result<Typed> {
+        let address = self.scalar(&operands[0])?;
+        let (expected, new) = (self.operand(&operands[1])?, self.operand(&operands[2])?);
+        self.ordering(success);
+        let cell = self.cell(new.ty, address, self.alignment_or(align, new.ty)?)?;
+        let (old, is_done) = cell.exchange(&mut self.b, expected.scalars[0], new.scalars[0]);
+        Ok(Typed { ty, scalars: smallvec![old, is_done] })
+    }
+
+    pub(super) fn atomic_update(
+        &mut self,
+        op: UpdateOp,
+        operands: &[Operand],
+        align: Option<Alignment>,
+        atomicity: Atomicity,
+    ) -> Result<Typed> {
+        let (address, Typed { ty, scalars }) =
+            (self.scalar(&operands[0])?, self.operand(&operands[1])?);
+        self.ordering(atomicity);
+        let cell = self.cell(ty, address, self.alignment_or(align, ty)?)?;
+        let operand = scalars[0];
+        let (update, native) = update_of(op);
+        let old = match native.filter(|_| cell.access == Access::Native) {
+            Some(op) => {
+                let bits = bits_of(&mut self.b, operand);
+                self.b.emit(
+                    Op::AtomicUpdate { op, memory: cell.ty, ordering: AtomicOrdering::SeqCst },
+                    cell.ty,
+                    &[address, bits],
+                )
+            }
+            None => self.update_in_loop(update, cell, operand),
+        };
+        Ok(Typed::scalar(ty, self.b.bitcast(old, self.b.ty(operand))))
+    }
+
+    /// Tries to swap in the new value until no other thread comes between. Gives the old bits.
+    fn update_in_loop(&mut self, op: Lanewise, cell: Cell, operand: Value) -> Value {
+        let (retry, done) = (self.b.function.new_block(), self.b.function.new_block());
+        let guess = self.b.function.values.fresh(cell.ty);
+        self.b.function.blocks[retry].params.push(guess.into());
+        // The first guess may be torn, since the exchange checks it.
+        let plain =
+            Transfer { address: cell.address, align: Align::BYTE, ordering: Ordering::Volatile };
+        let first = plain.load(&mut self.b, cell.ty, 0);
+        self.b.terminate(Op::Jump, &[], [Edge { target: retry, args: smallvec![first] }]);
+        self.continue_in(retry);
+        let current = self.b.bitcast(guess, self.b.ty(operand));
+        let new = op.apply(&mut self.b, &[current, operand]);
+        let new = bits_of(&mut self.b, new);
+        let (old, is_done) = cell.exchange(&mut self.b, guess, new);
+        let again = Edge { target: retry, args: smallvec![old] };
+        self.b.terminate(Op::Branch, &[is_done], [done.into(), again]);
+        self.continue_in(done);
+        old
+    }
+}
+
+/// What an `atomicrmw` computes, and the operation that does it in one go, if there is one.
+fn update_of(op: UpdateOp) -> (Lanewise, Option<AtomicOp>) {
+    match op {
+        UpdateOp::Exchange => (Lanewise::Second, Some(AtomicOp::Exchange)),
+        UpdateOp::Add => (Lanewise::Binary(BinaryOp::Add), Some(AtomicOp::Add)),
+        UpdateOp::Sub => (Lanewise::Binary(BinaryOp::Sub), Some(AtomicOp::Sub)),
+        UpdateOp::And => (Lanewise::Binary(BinaryOp::And), Some(AtomicOp::And)),
+        UpdateOp::Or => (Lanewise::Binary(BinaryOp::Or), Some(AtomicOp::Or)),
+        UpdateOp::Xor => (Lanewise::Binary(BinaryOp::Xor), Some(AtomicOp::Xor)),
+        UpdateOp::Nand => (Lanewise::Nand, None),
+        UpdateOp::Max => (Lanewise::Extreme(Comparison::Sgt), None),
+        UpdateOp::Min => (Lanewise::Extreme(Comparison::Slt), None),
+        UpdateOp::UMax => (Lanewise::Extreme(Comparison::Ugt), None),
+        UpdateOp::UMin => (Lanewise::Extreme(Comparison::Ult), None),
+        UpdateOp::USubSat => (Lanewise::Saturating { op: BinaryOp::Sub, signed: false }, None),
+        UpdateOp::FAdd => (Lanewise::FloatBinary(FloatBinaryOp::Add), None),
+        UpdateOp::FSub => (Lanewise::FloatBinary(FloatBinaryOp::Sub), None),
+        UpdateOp::FMax => (Lanewise::IgnoringNan(FloatBinaryOp::Maximum), None),
+        UpdateOp::FMin => (Lanewise::IgnoringNan(FloatBinaryOp::Minimum), None),
+        UpdateOp::FMaximum => (Lanewise::FloatBinary(FloatBinaryOp::Maximum), None),
+        UpdateOp::FMinimum => (Lanewise::FloatBinary(FloatBinaryOp::Minimum), None),
+    }
+}
+
+impl Cell {
+    /// Gives the old value, and whether it was the expected one.
+    fn exchange(self, b: &mut Builder, expected: Value, new: Value) -> (Value, Value) {
+        let Cell { address, ty, access } = self;
+        let old = match access {
+            Access::Native => b.emit(
+                Op::CompareExchange {
+                    memory: ty,
+                    ordering: AtomicOrdering::SeqCst,
+                    failure: AtomicOrdering::SeqCst,
+                },
+                ty,
+                &[address, expected, new],
+            ),
+            Access::Wide => b.call_routine(WIDE_EXCHANGE, ty, &[expected, new, address]),
+            Access::Library => {
+                // On failure the function puts what it found in the place of what was expected.
+                let buffers = [expected, new].map(|value| in_memory(b, value));
+                self.call(b, "__atomic_compare_exchange", &buffers, &[Type::I1]);
+                b.load(ty, buffers[0], Align::of(ty))
+            }
+        };
+        (old, b.compare(Comparison::Eq, old, expected))
+    }
+
+    /// libatomic's functions take a size, an address, their `buffers`, and an ordering for each.
+    fn call(self, b: &mut Builder, name: &str, buffers: &[Value], results: &[Type]) {
+        let mut args: Scalars =
+            smallvec![b.constant(b.pointer(), self.ty.bytes().into()), self.address];
+        args.extend_from_slice(buffers);
+        args.extend(buffers.iter().map(|_| b.constant(Type::I32, SEQUENTIAL)));
+        let (callee, params) = (b.routine(name), args.iter().map(|&arg| b.ty(arg)));
+        let signature = Signature::of(&params.collect::<Vec<_>>(), results);
+        b.call(callee, signature, CallKind::Plain, &args);
+    }
+}
+
+/// The address of a new copy of `value`.
+fn in_memory(b: &mut Builder, value: Value) -> Value {
+    let align = Align::of(b.ty(value));
+    let address = b.new_slot(b.ty(value).bytes(), align);
+    b.store(address, value, align);
+    address
+}

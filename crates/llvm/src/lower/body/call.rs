@@ -1,0 +1,288 @@
+//! Calls, and how values cross them.
+
+use smallvec::SmallVec;
+use varloc_mir::generic::{CallKind, Op};
+use varloc_mir::ir::{Architecture, Parameter, Passing, Signature, Type, Value};
+
+use super::cast::{bits_of, regroup};
+use super::intrinsic::Intrinsic;
+use super::{Callee, Lowering, Scalars, Typed};
+use crate::error::{Fault, Pos, Result, quoted};
+use crate::lower::abi::{self, Packing};
+use crate::lower::attributes::ValueAttributes;
+use crate::lower::function_attributes::FunctionAttributes;
+use crate::lower::prototype::Prototype;
+use crate::model::{self, AttributeSet, Call, Constant, GlobalId, Operand, Scalar, Ty};
+
+pub struct Argument {
+    pub value: Typed,
+    pub attributes: ValueAttributes,
+    pub pos: Pos,
+}
+
+pub type Arguments = SmallVec<[Argument; 6]>;
+
+/// A `call` or an `invoke`, with its operands told apart.
+pub struct CallSite<'a> {
+    pub call: &'a Call<'a>,
+    pub attributes: &'a FunctionAttributes,
+    pub arguments: &'a [Operand],
+    /// Those of all its bundles.
+    pub bundled: &'a [Operand],
+    /// Where an `invoke` returns to, and where it unwinds to.
+    pub destinations: Option<&'a [Operand; 2]>,
+}
+
+impl<'a> Lowering<'a, '_> {
+    pub(super) fn call(&mut self, call: &'a Call<'a>, operands: &'a [Operand]) -> Result<Typed> {
+        let callee = &operands[0];
+        let (arguments, rest) = operands[1..].split_at(call.argument_count as usize);
+        let (bundled, destinations) = match rest.split_last_chunk() {
+            Some((bundled, last)) if call.kind == model::CallKind::Invoke => (bundled, Some(last)),
+            _ => (rest, None),
+        };
+        let attributes = self.function_attributes(call.attributes)?;
+        attributes.check(self.pos)?;
+        let site = CallSite { call, attributes, arguments, bundled, destinations };
+        match callee.as_constant().map(|id| self.body.tables.constants.get(id)) {
+            Some(&Constant::Global(global)) => self.call_global(global, callee.pos, &site),
+            Some(Constant::Assembly(_)) if destinations.is_some() => {
+                Err(self.unsupported("inline assembly that unwinds"))
+            }
+            Some(Constant::Assembly(assembly)) => self.assembly(assembly, &site),
+            _ => {
+                let callee = self.scalar(callee)?;
+                self.call_function(callee, None, &site)
+            }
+        }
+    }
+
+    /// The call names `global` at `pos`.
+    fn call_global(&mut self, global: GlobalId, pos: Pos, site: &CallSite) -> Result<Typed> {
+        match (&self.context.callees[global], self.context.addresses.symbol(global)) {
+            (Callee::Function(prototype), Some(symbol)) => {
+                let attributes = self.function_attributes(prototype.attributes)?;
+                attributes.check(pos)?;
+                self.note_complaints(symbol, attributes);
+                let callee = self.b.symbol_address(symbol);
+                self.call_function(callee, Some(prototype), site)
+            }
+            (_, Some(symbol)) => {
+                let callee = self.b.symbol_address(symbol);
+                self.call_function(callee, None, site)
+            }
+            (&Callee::Intrinsic(intrinsic), _) => {
+                let value = match intrinsic {
+                    Intrinsic::Exception(which) => self.exceptional(which, site)?,
+                    _ if site.destinations.is_some() => {
+                        return Err(self.unsupported("an `invoke` of this intrinsic"));
+                    }
+                    _ => self.intrinsic(intrinsic, site)?,
+                };
+                self.types.check_same(site.call.result, value.ty, self.pos).map(|()| value)
+            }
+            _ => {
+                let name = quoted(self.input.module.globals[global].name.text());
+                Err(Fault::unsupported(pos, format!("the intrinsic {name}")))
+            }
+        }
+    }
+
+    /// The kind of call that the IR asks for, as far as this function allows it.
+    fn requested_kind(&self, call: &Call) -> Result<CallKind> {
+        Ok(match call.kind {
+            model::CallKind::Tail if self.allows_tail_calls => CallKind::Tail,
+            model::CallKind::MustTail if self.definition.features.forbids_tail_calls => {
+                return Err(self.unsupported("a `musttail` call without the feature `tail-call`"));
+            }
+            model::CallKind::MustTail => CallKind::MustTail,
+            model::CallKind::Invoke => CallKind::Invoke,
+            _ => CallKind::Plain,
+        })
+    }
+
+    fn call_function(
+        &mut self,
+        callee: Value,
+        prototype: Option<&Prototype>,
+        site: &CallSite,
+    ) -> Result<Typed> {
+        let (kind, &Call { result, result_attributes, fixed, .. }) =
+            (self.requested_kind(site.call)?, site.call);
+        let fixed = fixed.map(|fixed| fixed as usize);
+        let mut arguments = Arguments::new();
+        self.arguments(site, &mut arguments)?;
+        self.funclet(site)?;
+        let of_call = site.attributes;
+        let of_callee =
+            self.function_attributes(prototype.map_or(AttributeSet::EMPTY, |it| it.attributes))?;
+        let has_simd = self.context.has_simd && !prototype.is_some_and(|it| it.is_private);
+        let effects = of_callee.effects.max(of_call.effects);
+        self.memory_uses.call(&self.b, effects);
+        let (mut signature, mut args) = (Signature::default(), Scalars::new());
+        signature.params.reserve_exact(arguments.len());
+        signature.fixed = fixed.map(|_| 0);
+        for (index, Argument { value, attributes, pos }) in arguments.iter().enumerate() {
+            self.types.check_value(value.ty, *pos)?;
+            let formal = prototype.and_then(|prototype| prototype.parameters.get(index));
+            let formal = formal.filter(|formal| formal.ty == value.ty);
+            let attributes = formal.map_or(*attributes, |formal| attributes.or(&formal.attributes));
+            let is_in_buffer = fixed.is_some_and(|fixed| index >= fixed)
+                && self.b.module.architecture == Architecture::Wasm32;
+            if is_in_buffer && is_aligned_apart(value.ty) {
+                self.send_in_buffer(value, &mut signature, &mut args);
+                continue;
+            }
+            if has_simd {
+                abi::check_without_simd(&self.types, value.ty, *pos)?;
+            }
+            abi::add_parameter(&mut signature, &self.types, value.ty, &attributes, *pos)?;
+            self.send(value, &mut args);
+            if fixed.is_some_and(|fixed| index < fixed) {
+                signature.fixed = Some(args.len() as u32);
+            }
+            if value.ty == Ty::POINTER && attributes.copied.is_none() {
+                let declared = formal.map(|formal| formal.attributes.access).unwrap_or_default();
+                let access = attributes.access.and(declared).within(effects);
+                self.homes.pass(&self.b, value.scalars[0], access);
+                self.memory_uses.pass(&self.b, args.len(), access);
+            }
+        }
+        let result_attributes = &self.value_attributes(result_attributes)?;
+        abi::set_result(&mut signature, &self.types, result, result_attributes, self.pos)?;
+        if has_simd {
+            abi::check_without_simd(&self.types, result, self.pos)?;
+        }
+        let result_address = self.room_for_result(result, kind)?;
+        args.insert_many(0, result_address);
+        let kind =
+            if kind == CallKind::Tail && result_address.is_some() { CallKind::Plain } else { kind };
+        let returns_twice = of_call.returns_twice || of_callee.returns_twice;
+        let never_unwinds = of_call.never_unwinds || of_callee.never_unwinds;
+        let kind = match kind {
+            CallKind::Invoke if returns_twice => {
+                return Err(self.unsupported("an `invoke` of a function that returns twice"));
+            }
+            _ if returns_twice => CallKind::ReturnsTwice,
+            CallKind::Plain | CallKind::Tail if never_unwinds && self.has_wasm_pads() => {
+                CallKind::NoUnwind
+            }
+            _ => kind,
+        };
+        if kind == CallKind::MustTail {
+            self.flow.must_return.get_or_insert(self.pos);
+        }
+        let results = self.b.call(callee, signature, kind, &args);
+        let destination = site.destinations.map(|destinations| self.end_with_invoke(destinations));
+        let value = match result_address {
+            // A return follows, which has nothing left to do.
+            Some(_) if kind == CallKind::MustTail => self.uniform(result, 0),
+            Some(address) => self.load_plainly(result, address),
+            None => self.receive(result, &mut results.into_iter()),
+        };
+        if let Some(destination) = destination {
+            self.terminate(Op::Jump, &[], [destination])?;
+        }
+        Ok(value)
+    }
+
+    /// Where the callee is to store its result, if that is demoted.
+    #[inline]
+    fn room_for_result(&mut self, ty: Ty, kind: CallKind) -> Result<Option<Value>> {
+        if !abi::is_demoted(&self.types, ty) {
+            return Ok(None);
+        }
+        if kind == CallKind::MustTail {
+            let fault = || self.malformed("a `musttail` call must have its caller's result");
+            return self.result_address.map(Some).ok_or_else(fault);
+        }
+        let layout = self.types.sized(ty, self.pos)?;
+        self.new_slot(layout.size, layout.align).map(Some)
+    }
+
+    /// Passes a variable argument on wasm as `va_arg` will read it: as it lies in memory.
+    fn send_in_buffer(&mut self, value: &Typed, signature: &mut Signature, passed: &mut Scalars) {
+        let mut words = value.scalars.clone();
+        if let (Ty::Vector(..), Some(layout)) = (value.ty, self.types.layout(value.ty)) {
+            words = regroup(&mut self.b, &words, Type::I32);
+            words.resize(layout.size.div_ceil(4) as usize, self.b.constant(Type::I32, 0));
+        }
+        let first = signature.params.len();
+        signature.params.extend(words.iter().map(|&word| Parameter::from(self.b.ty(word))));
+        let align = abi::variable_alignment(&self.types, value.ty);
+        signature.params[first].passing = Passing::Group { count: 1, align };
+        passed.extend(words);
+    }
+
+    /// Lowers a call's arguments into `lowered`. One that is metadata has no scalars.
+    pub(super) fn arguments(&mut self, site: &CallSite, lowered: &mut Arguments) -> Result<()> {
+        for argument in site.arguments {
+            let value = match argument.ty {
+                Ty::Metadata => Typed { ty: Ty::Metadata, ..Typed::void() },
+                ty => self
+                    .types
+                    .check_value(ty, argument.pos)
+                    .and_then(|()| self.operand(argument))?,
+            };
+            let attributes = self.value_attributes(argument.attributes)?;
+            lowered.push(Argument { value, attributes, pos: argument.pos });
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn value_attributes(&self, set: AttributeSet) -> Result<ValueAttributes> {
+        ValueAttributes::new(self.body.tables.attributes.get(set), &self.types)
+    }
+
+    /// Appends the scalars in which `value` is passed or returned.
+    #[inline]
+    pub(super) fn send(&mut self, value: &Typed, passed: &mut Scalars) {
+        if abi::is_plain(value.ty) {
+            return passed.push(value.scalars[0]);
+        }
+        let mut rest = &value.scalars[..];
+        for (member, _) in self.types.members(value.ty) {
+            let lanes = rest.split_off(..member.lanes()).unwrap_or_default();
+            let Some(packing) = Packing::of(member, self.b.module.architecture) else {
+                passed.extend_from_slice(lanes);
+                continue;
+            };
+            let widen = |&lane| {
+                let bits = bits_of(&mut self.b, lane);
+                self.b.resize(bits, Type::int(packing.lane_bits), false)
+            };
+            let lanes: Scalars = lanes.iter().map(widen).collect();
+            passed.extend(regroup(&mut self.b, &lanes, packing.register));
+        }
+    }
+
+    /// The value of type `ty` that comes in the next of `passed`.
+    #[inline]
+    pub(super) fn receive(&mut self, ty: Ty, passed: &mut impl Iterator<Item = Value>) -> Typed {
+        let mut scalars = Scalars::new();
+        if ty == Ty::Void || abi::is_plain(ty) {
+            scalars.extend(passed.take(1));
+            return Typed { ty, scalars };
+        }
+        for (member, _) in self.types.members(ty) {
+            let packing = Packing::of(member, self.b.module.architecture);
+            let (Some(packing), Some(lane)) = (packing, self.types.lane(member)) else {
+                scalars.extend(passed.take(member.lanes()));
+                continue;
+            };
+            let registers: Scalars = passed.take(packing.registers(member)).collect();
+            let lanes = regroup(&mut self.b, &registers, Type::int(packing.lane_bits));
+            for &bits in &lanes[..member.lanes()] {
+                let bits = self.b.resize(bits, Type::int(lane.bits()), false);
+                scalars.push(self.b.bitcast(bits, lane));
+            }
+        }
+        Typed { ty, scalars }
+    }
+}
+
+/// Whether the data layout may align a `ty` otherwise than MIR aligns its scalars.
+fn is_aligned_apart(ty: Ty) -> bool {
+    matches!(ty, Ty::Vector(..)) || ty == Ty::Scalar(Scalar::Fp128)
+}

@@ -1,0 +1,217 @@
+//! Exception handling: `invoke`, landing pads, and the table of what each pad is entered for.
+//! `funclets` has the instructions that wasm uses in place of landing pads.
+
+mod funclets;
+
+use rustc_hash::FxHashMap;
+use varloc_mir::generic::{CallKind, Function, Inst, Op};
+use varloc_mir::ir::{
+    Architecture, Assignment, Block, Clause, ExceptionTable, Record, RecordKind, Signature, Symbol,
+    Type, Value,
+};
+
+use super::call::CallSite;
+use super::{Lowering, Typed};
+use crate::error::{Fault, Pos, Result};
+use crate::lower::fold::{Folded, leaves};
+use crate::model::{Operand, Ty};
+pub use funclets::declare_wasm_runtime;
+
+/// The intrinsics of exception handling.
+#[derive(Clone, Copy, Debug)]
+pub enum Exceptional {
+    TypeNumber,
+    Payload,
+    Selector,
+    Throw,
+    Rethrow,
+}
+
+#[derive(Default)]
+pub struct Handlers {
+    type_numbers: FxHashMap<Option<Symbol>, u32>,
+    action_numbers: FxHashMap<Vec<Clause>, u32>,
+    /// Where each instruction that unwinds to a pad is, by the block that it ends.
+    unwinders: FxHashMap<Block, Pos>,
+}
+
+impl Lowering<'_, '_> {
+    fn table(&mut self) -> Result<&mut ExceptionTable> {
+        let fault = || Fault::malformed(self.pos, "this needs a function with a `personality`");
+        self.b.function.exceptions.as_deref_mut().ok_or_else(fault)
+    }
+
+    /// The number of the type that `descriptor` points to.
+    fn type_number(&mut self, descriptor: &Folded) -> Result<u32> {
+        let symbol = descriptor.as_symbol();
+        if symbol.is_none() && *descriptor != Folded::Zero {
+            return Err(self.malformed("the type of an exception must be a global or null"));
+        }
+        let next = self.table()?.types.len() as u32 + 1;
+        let number = *self.handlers.type_numbers.entry(symbol).or_insert(next);
+        self.table()?.types.extend((number == next).then_some(symbol));
+        Ok(number)
+    }
+
+    /// The number of the type whose descriptor an operand points to.
+    fn caught_type(&mut self, descriptor: &Operand) -> Result<u32> {
+        self.types.check_same(descriptor.ty, Ty::POINTER, descriptor.pos)?;
+        self.type_number(&self.constant(descriptor)?)
+    }
+
+    fn action(&mut self, clauses: Vec<Clause>) -> Result<u32> {
+        let next = self.table()?.actions.len() as u32;
+        let number = *self.handlers.action_numbers.entry(clauses.clone()).or_insert(next);
+        self.table()?.actions.extend((number == next).then_some(clauses));
+        Ok(number)
+    }
+
+    /// Gives the present block its last edge, which leads to a pad.
+    fn unwind_to(&mut self, pad: &Operand) {
+        let pad = self.destination(pad);
+        self.link(pad);
+        self.handlers.unwinders.insert(self.b.block, self.pos);
+    }
+
+    /// Gives edges to the `invoke` that has just been built, and returns its normal destination.
+    /// What is built next goes on the way there.
+    pub(super) fn end_with_invoke(&mut self, [normal, pad]: &[Operand; 2]) -> Block {
+        let (destination, returned) = (self.destination(normal), self.link_new());
+        self.unwind_to(pad);
+        self.continue_in(returned);
+        destination
+    }
+
+    /// Builds the instruction that makes the present block a pad.
+    fn start_pad(&mut self, op: Op, results: &[Value]) -> Result<()> {
+        self.table()?;
+        let function = &self.b.function;
+        if self.head == function.entry() || !function.blocks[self.head].insts.is_empty() {
+            return Err(
+                self.malformed("only phis may come before a pad, and it cannot be the entry")
+            );
+        }
+        self.b.push(Inst::new(op, results, &[] as &[Value], self.b.from));
+        Ok(())
+    }
+
+    pub(super) fn landing_pad(
+        &mut self,
+        ty: Ty,
+        operands: &[Operand],
+        cleanup: Option<Clause>,
+    ) -> Result<Typed> {
+        if self.definition.features.has_wasm_exceptions {
+            return Err(
+                self.unsupported("a `landingpad` under `-fwasm-exceptions`, as for C's cleanups")
+            );
+        }
+        let types = [self.b.pointer(), Type::I32];
+        if self.types.scalars(ty)[..] != types {
+            return Err(self.unsupported("a `landingpad` of any type but `{ ptr, i32 }`"));
+        }
+        let clauses = operands.iter().map(|operand| self.clause(operand));
+        let clauses = clauses.chain(cleanup.map(Ok)).collect::<Result<_>>()?;
+        let action = self.action(clauses)?;
+        let results = types.map(|ty| self.b.function.values.fresh(ty));
+        self.start_pad(Op::LandingPad { action }, &results)?;
+        Ok(Typed { ty, scalars: results[..].into() })
+    }
+
+    /// An array is a filter, and anything else is a type to catch.
+    fn clause(&mut self, operand: &Operand) -> Result<Clause> {
+        if self.types.shape(operand.ty).is_none() {
+            return self.caught_type(operand).map(Clause::Catch);
+        }
+        let allowed = leaves(&self.constant(operand)?, operand.ty, &self.types);
+        let numbers = allowed.iter().map(|descriptor| self.type_number(descriptor));
+        numbers.collect::<Result<_>>().map(Clause::Filter)
+    }
+
+    pub(super) fn resume(&mut self, landed: &Operand) -> Result<Typed> {
+        let (landed, pointer) = (self.operand(landed)?, self.b.pointer());
+        let Some(&exception) = landed.scalars.first().filter(|&&it| self.b.ty(it) == pointer)
+        else {
+            return Err(self.malformed("type error: this is not what a `landingpad` gives"));
+        };
+        let routine = self.b.routine("_Unwind_Resume");
+        self.b.call(routine, Signature::of(&[pointer], &[]), CallKind::Plain, &[exception]);
+        self.terminate(Op::Unreachable, &[], [])
+    }
+
+    /// A call of one of the intrinsics.
+    pub(super) fn exceptional(&mut self, which: Exceptional, site: &CallSite) -> Result<Typed> {
+        let (ty, value) = match (which, site.arguments) {
+            (Exceptional::Throw, _) => return self.throw(site),
+            (Exceptional::Rethrow, _) => return self.rethrow(site),
+            _ if site.destinations.is_some() => {
+                return Err(self.malformed("this intrinsic cannot be invoked"));
+            }
+            (Exceptional::Payload, [pad]) => (Ty::POINTER, self.token(pad)?.payload),
+            (Exceptional::Selector, [pad]) => (Ty::I32, self.token(pad)?.selector),
+            (Exceptional::TypeNumber, [descriptor]) => {
+                let number = self.caught_type(descriptor)?;
+                (Ty::I32, self.b.constant(Type::I32, number.into()))
+            }
+            _ => return Err(self.malformed("type error: this intrinsic takes one argument")),
+        };
+        self.funclet(site).map(|_| Typed::scalar(ty, value))
+    }
+
+    /// Checks that exceptions, and nothing else, lead to pads.
+    ///
+    /// A wasm function has landing pads only if it was compiled without `-fwasm-exceptions`. Nothing
+    /// throws in such a program, so as with llc its invokes are plain calls.
+    pub(super) fn settle_pads(&mut self) -> Result<()> {
+        if self.b.function.exceptions.is_none() && self.handlers.unwinders.is_empty() {
+            return Ok(());
+        }
+        let is_wasm = self.b.module.architecture == Architecture::Wasm32;
+        let Function { layout, blocks, .. } = &mut *self.b.function;
+        for &id in layout.iter() {
+            let (block, pos) = (&blocks[id], self.handlers.unwinders.get(&id).copied());
+            let fault = |message| Err(Fault::malformed(pos.unwrap_or(self.pos), message));
+            for (index, target) in block.successors().enumerate() {
+                match (block.unwind_edge() == Some(index), blocks[target].is_pad()) {
+                    (true, false) => return fault("this unwinds to a block that is no pad"),
+                    (false, true) => return fault("a branch of this function leads to a pad"),
+                    _ => {}
+                }
+            }
+            if is_wasm && block.pad().is_some_and(|pad| blocks[pad].insts[0].op != Op::Catch) {
+                let block = &mut blocks[id];
+                let Some(Inst { op: Op::Call { kind, .. }, from, .. }) = block.insts.last_mut()
+                else {
+                    return fault("this cannot unwind to a `landingpad`");
+                };
+                *kind = CallKind::Plain;
+                let jump = Inst::bare(Op::Jump, *from);
+                block.insts.push(jump);
+                block.edges.truncate(1);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Nothing can follow an `invoke` in its block, so what a call does to variables in memory is said
+/// where it returns to. Its pad, which other calls may share, gives those variables up.
+pub fn move_records_past_invokes(function: &mut Function) {
+    for &id in &function.layout {
+        let block = &mut function.blocks[id];
+        let (Some(pad), Some(last)) = (block.pad(), block.insts.last()) else { continue };
+        let (returned, position) = (block.edges[0].target, last.from.position.map_or(0, u32::from));
+        let count = block.records.partition_point(|record| record.after < position);
+        let later = block.records.split_off(count);
+        let lost = later
+            .iter()
+            .filter_map(Record::assignment)
+            .map(|assignment| RecordKind::Assign(Assignment { description: None, ..*assignment }));
+        let at_start = |kind| Record::new(0, kind);
+        function.blocks[pad].records.splice(..0, lost.map(at_start));
+        if returned != pad {
+            let moved = later.into_iter().map(|record| at_start(record.kind));
+            function.blocks[returned].records.splice(..0, moved);
+        }
+    }
+}

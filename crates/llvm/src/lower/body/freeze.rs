@@ -1,0 +1,97 @@
+//! `freeze`, whose result must be the same at every use.
+//!
+//! In MIR only `undef` may differ between uses, and passes may hand it on to whatever is computed
+//! from it. So `freeze` makes no code, and each `undef` that could reach one becomes zero.
+
+use cranelift_entity::{EntitySet, SecondaryMap};
+use varloc_mir::generic::Function;
+use varloc_mir::ir::{Block, Immediate, Opcode, SideEffect, Value, Values};
+
+use super::{Lowering, Typed};
+use crate::error::Result;
+use crate::model::Operand;
+
+impl Lowering<'_, '_> {
+    pub(super) fn freeze(&mut self, operand: &Operand) -> Result<Typed> {
+        let mut value = self.operand(operand)?;
+        value.scalars.iter_mut().for_each(|scalar| settle(&mut self.b.function.values, scalar));
+        self.frozen.extend_from_slice(&value.scalars);
+        Ok(value)
+    }
+}
+
+/// Where a value comes from.
+#[derive(Clone, Copy, Default)]
+enum Source {
+    /// Memory, a call or the caller.
+    #[default]
+    Outside,
+    Inst(Block, usize),
+    Param(Block, usize),
+}
+
+/// Replaces each `undef` that one of the `frozen` values is computed from.
+pub fn settle_sources(function: &mut Function, frozen: &[Value]) {
+    let values = &function.values;
+    if frozen.is_empty() || !values.iter().any(|value| is_undefined(values, value)) {
+        return;
+    }
+    let mut sources = SecondaryMap::<Value, Source>::new();
+    let mut incoming = SecondaryMap::<Block, Vec<(Block, usize)>>::new();
+    for &id in &function.layout {
+        let block = &function.blocks[id];
+        for (index, param) in block.param_values().enumerate() {
+            sources[param] = Source::Param(id, index);
+        }
+        for (index, inst) in block.insts.iter().enumerate() {
+            if inst.op.side_effect() == SideEffect::None {
+                inst.result_values().for_each(|result| sources[result] = Source::Inst(id, index));
+            }
+        }
+        for (index, target) in block.successors().enumerate() {
+            incoming[target].push((id, index));
+        }
+    }
+    let Function { blocks, values, .. } = function;
+    let mut pending: Vec<_> = frozen.iter().map(|&value| values.resolve(value)).collect();
+    let mut seen = EntitySet::new();
+    while let Some(value) = pending.pop() {
+        let mut visit = |operand: &mut Value| {
+            settle(values, operand);
+            pending.push(*operand);
+        };
+        match sources[value] {
+            _ if !seen.insert(value) => {}
+            Source::Outside => {}
+            Source::Inst(block, index) => {
+                let args = blocks[block].insts[index].args_mut();
+                args.iter_mut().for_each(|arg| visit(&mut arg.value));
+            }
+            Source::Param(block, index) => {
+                for &(source, edge) in &incoming[block] {
+                    visit(&mut blocks[source].edges[edge].args[index]);
+                }
+            }
+        }
+    }
+}
+
+/// Makes zero of each of the `frozen` values that was used before it turned out to be `undef`.
+pub fn settle_stand_ins(values: &mut Values, frozen: &[Value]) {
+    for &value in frozen {
+        if is_undefined(values, values.resolve(value)) {
+            let zero = values.constant(values.ty(value), 0);
+            values.replace(value, zero);
+        }
+    }
+}
+
+fn settle(values: &mut Values, value: &mut Value) {
+    if is_undefined(values, *value) {
+        *value = values.constant(values.ty(*value), 0);
+    }
+}
+
+fn is_undefined(values: &Values, value: Value) -> bool {
+    values.as_immediate(value) == Some(Immediate::Undefined)
+}

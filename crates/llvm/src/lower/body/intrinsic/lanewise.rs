@@ -1,0 +1,116 @@
+//! The operations whose operands and result all have one type. Intrinsics apply them to each lane,
+//! reductions across lanes, and `atomicrmw` to memory.
+
+use varloc_mir::generic::{BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatUnaryOp, Op};
+use varloc_mir::ir::Value;
+
+use super::{float, integer, library};
+use crate::model::Class;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Lanewise {
+    Binary(BinaryOp),
+    Nand,
+    Second,
+    /// The first operand if it has this relation to the second, and otherwise the second.
+    Extreme(Comparison),
+    Absolute,
+    Bits(BitsOp),
+    Saturating {
+        op: BinaryOp,
+        signed: bool,
+    },
+    Funnel {
+        is_left: bool,
+    },
+    FloatUnary(FloatUnaryOp),
+    FloatBinary(FloatBinaryOp),
+    /// A minimum or maximum that is NaN only if both operands are.
+    IgnoringNan(FloatBinaryOp),
+    MultiplyAdd,
+    Canonical,
+    Library {
+        name: &'static str,
+        arity: usize,
+    },
+}
+
+impl Lanewise {
+    /// The operation of two operands that a reduction names.
+    pub fn combining(name: &str) -> Option<Self> {
+        Some(match name {
+            "add" => Lanewise::Binary(BinaryOp::Add),
+            "mul" => Lanewise::Binary(BinaryOp::Mul),
+            "and" => Lanewise::Binary(BinaryOp::And),
+            "or" => Lanewise::Binary(BinaryOp::Or),
+            "xor" => Lanewise::Binary(BinaryOp::Xor),
+            "smin" => Lanewise::Extreme(Comparison::Slt),
+            "smax" => Lanewise::Extreme(Comparison::Sgt),
+            "umin" => Lanewise::Extreme(Comparison::Ult),
+            "umax" => Lanewise::Extreme(Comparison::Ugt),
+            "fadd" => Lanewise::FloatBinary(FloatBinaryOp::Add),
+            "fmul" => Lanewise::FloatBinary(FloatBinaryOp::Mul),
+            "fminimum" => Lanewise::FloatBinary(FloatBinaryOp::Minimum),
+            "fmaximum" => Lanewise::FloatBinary(FloatBinaryOp::Maximum),
+            "fmin" => Lanewise::IgnoringNan(FloatBinaryOp::Minimum),
+            "fmax" => Lanewise::IgnoringNan(FloatBinaryOp::Maximum),
+            _ => return None,
+        })
+    }
+
+    pub fn class(self) -> Class {
+        match self {
+            Lanewise::Binary(_)
+            | Lanewise::Nand
+            | Lanewise::Extreme(_)
+            | Lanewise::Absolute
+            | Lanewise::Bits(_)
+            | Lanewise::Saturating { .. }
+            | Lanewise::Funnel { .. } => Class::Integer,
+            _ => Class::Float,
+        }
+    }
+
+    /// The number of operands. Any further arguments only say when the result is poison.
+    pub fn arity(self) -> usize {
+        match self {
+            Lanewise::Absolute
+            | Lanewise::Bits(_)
+            | Lanewise::FloatUnary(_)
+            | Lanewise::Canonical => 1,
+            Lanewise::Funnel { .. } | Lanewise::MultiplyAdd => 3,
+            Lanewise::Library { arity, .. } => arity,
+            _ => 2,
+        }
+    }
+
+    pub fn accepts(self, bits: u32) -> bool {
+        !matches!(self, Lanewise::Bits(BitsOp::SwapBytes)) || bits.is_multiple_of(16)
+    }
+
+    pub fn apply(self, b: &mut Builder, args: &[Value]) -> Value {
+        let (x, ty) = (args[0], b.ty(args[0]));
+        match self {
+            Lanewise::Binary(op) => b.binary(op, x, args[1]),
+            Lanewise::Second => args[1],
+            Lanewise::Nand => {
+                let (both, ones) = (b.binary(BinaryOp::And, x, args[1]), b.all_ones(ty));
+                b.binary(BinaryOp::Xor, both, ones)
+            }
+            Lanewise::Extreme(relation) => {
+                let is_first = b.compare(relation, x, args[1]);
+                b.select(is_first, x, args[1])
+            }
+            Lanewise::Absolute => integer::absolute(b, x),
+            Lanewise::Bits(op) => b.emit(Op::Bits { op }, ty, args),
+            Lanewise::Saturating { op, signed } => integer::saturating(b, op, signed, x, args[1]),
+            Lanewise::Funnel { is_left } => integer::funnel_shift(b, is_left, x, args[1], args[2]),
+            Lanewise::FloatUnary(op) => b.emit(Op::FloatUnary { op }, ty, args),
+            Lanewise::FloatBinary(op) => b.emit(Op::FloatBinary { op }, ty, args),
+            Lanewise::IgnoringNan(op) => float::ignoring_nan(b, op, x, args[1]),
+            Lanewise::MultiplyAdd => b.emit(Op::MultiplyAdd, ty, args),
+            Lanewise::Canonical => float::canonical(b, x),
+            Lanewise::Library { name, .. } => library::apply(b, name, args),
+        }
+    }
+}

@@ -1,0 +1,400 @@
+//! Calls of LLVM's intrinsics, which become operations, short sequences or calls of libm.
+
+mod float;
+mod integer;
+mod lanewise;
+pub mod library;
+mod names;
+mod neon;
+
+use smallvec::{SmallVec, smallvec};
+use varloc_mir::generic::{BinaryOp, Builder, CallKind, FloatUnaryOp, Op};
+use varloc_mir::ir::{Align, Assembly, Signature, Type, Value};
+
+use super::call::{Argument, Arguments, CallSite};
+use super::exceptions::Exceptional;
+use super::{Lowering, Scalars, Typed, routine_name};
+use crate::error::{Fault, Result};
+use crate::model::{Class, Scalar, Shape, Ty, expect_class};
+pub use lanewise::Lanewise;
+use library::Routine;
+pub use library::declare_library;
+use neon::Neon;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Intrinsic {
+    Exception(Exceptional),
+    /// A hint, with no result or one that nothing reads.
+    Ignored,
+    /// Starts or ends the lifetime of the object that its last argument points to.
+    Lifetime,
+    /// Gives its first argument.
+    Identity,
+    /// Always gives this, as the optimiser found no better answer.
+    Constant(u64),
+    ObjectSize,
+    Lanewise(Lanewise),
+    /// Combines all lanes of a vector, after a first argument if there is one.
+    Reduce(Lanewise),
+    Overflow {
+        op: BinaryOp,
+        signed: bool,
+    },
+    ThreeWay {
+        signed: bool,
+    },
+    SaturatingToInt {
+        signed: bool,
+    },
+    /// wasm's conversion, which traps on what is out of range.
+    TrappingToInt {
+        signed: bool,
+    },
+    /// The number of zero lanes before the first other.
+    LeadingZeroLanes,
+    Neon(Neon),
+    /// An AArch64 instruction, with the constant that follows its name.
+    Instruction(&'static str),
+    /// A wasm operation on memory 0, with this many more arguments.
+    OnMemory(Op, usize),
+    IsClass,
+    /// `lround` or `lrint`: this rounding, and a conversion.
+    RoundToInt(FloatUnaryOp),
+    Library(Routine),
+    PointerMask,
+    LoadRelative,
+    MemoryCopy {
+        overlapping: bool,
+        inline: bool,
+    },
+    MemoryFill {
+        inline: bool,
+    },
+    /// Any argument is the number of a sanitizer's check.
+    Trap {
+        resumable: bool,
+    },
+    VaCopy,
+    /// An operation with no result, and this many pointers as arguments.
+    Perform(Op, usize),
+    /// An operation that gives a pointer. Any argument is a depth, which must be zero.
+    Frame(Op),
+    Keep,
+}
+
+/// A call whose arguments have been lowered.
+struct Call {
+    result: Ty,
+    arguments: Arguments,
+}
+
+impl Lowering<'_, '_> {
+    pub(super) fn intrinsic(&mut self, intrinsic: Intrinsic, site: &CallSite) -> Result<Typed> {
+        let mut call = Call { result: site.call.result, arguments: Arguments::new() };
+        if call.result != Ty::Void {
+            self.types.check_value(call.result, self.pos)?;
+        }
+        self.arguments(site, &mut call.arguments)?;
+        // The bundles of `llvm.assume` are what it assumes.
+        if !matches!(intrinsic, Intrinsic::Ignored) {
+            self.funclet(site)?;
+        }
+        match (intrinsic, &site.attributes.trap_function) {
+            (Intrinsic::Trap { .. }, Some(name)) => self.call_for_trap(name, &call),
+            _ => self.expand(intrinsic, &call),
+        }
+    }
+
+    /// `-ftrap-function`. A sanitizer's trap passes the number of its check.
+    fn call_for_trap(&mut self, name: &str, call: &Call) -> Result<Typed> {
+        let symbol = self.b.module.symbols.find(routine_name(name)).ok_or_else(|| {
+            self.unsupported("a `trap-func-name` that is not declared, outside an attribute group")
+        })?;
+        let check = self.check_number(call)?.map(|check| self.b.constant(Type::I32, check.into()));
+        let signature = Signature::of(check.map(|_| Type::I32).as_slice(), &[]);
+        let callee = self.b.symbol_address(symbol);
+        self.b.call(callee, signature, CallKind::Plain, check.as_slice());
+        Ok(Typed::void())
+    }
+
+    fn check_number(&self, call: &Call) -> Result<Option<u8>> {
+        let number = || self.constant_argument(call, 0).map(|number| number as u8);
+        (!call.arguments.is_empty()).then(number).transpose()
+    }
+
+    fn argument<'c>(&self, call: &'c Call, index: usize) -> Result<&'c Argument> {
+        let missing = || self.malformed("type error: this call has too few arguments");
+        call.arguments.get(index).ok_or_else(missing)
+    }
+
+    fn argument_as<'c>(&self, call: &'c Call, index: usize, ty: Ty) -> Result<&'c Typed> {
+        let Argument { value, pos, .. } = self.argument(call, index)?;
+        self.types.check_same(value.ty, ty, *pos).map(|()| value)
+    }
+
+    fn argument_of<'c>(&self, call: &'c Call, index: usize, class: Class) -> Result<&'c Typed> {
+        let Argument { value, pos, .. } = self.argument(call, index)?;
+        expect_class(&self.types, value.ty, class, *pos).map(|()| value)
+    }
+
+    fn pointer_argument(&self, call: &Call, index: usize) -> Result<Value> {
+        Ok(self.argument_as(call, index, Ty::POINTER)?.scalars[0])
+    }
+
+    fn constant_argument(&self, call: &Call, index: usize) -> Result<u64> {
+        let value = self.argument_of(call, index, Class::Integer)?.scalars[0];
+        let fault = || Fault::malformed(call.arguments[index].pos, "this must be a constant");
+        self.b.as_constant(value).ok_or_else(fault)
+    }
+
+    /// An integer argument, made as wide as a pointer.
+    fn size_argument(&mut self, call: &Call, index: usize, signed: bool) -> Result<Value> {
+        let value = self.argument_of(call, index, Class::Integer)?.scalars[0];
+        Ok(self.b.resize(value, self.b.pointer(), signed))
+    }
+
+    /// The type of each lane of the result, which must be an integer.
+    fn integer_result(&self, call: &Call) -> Result<Type> {
+        expect_class(&self.types, call.result, Class::Integer, self.pos)?;
+        Ok(self.types.scalars(call.result)[0])
+    }
+
+    /// The type of the result, which must be a structure of these two.
+    fn pair_result(&self, call: &Call, pair: [Ty; 2]) -> Result<Ty> {
+        if matches!(self.types.shape(call.result), Some(Shape::Struct { fields, .. }) if *fields == pair)
+        {
+            return Ok(call.result);
+        }
+        let [first, second, found] = [pair[0], pair[1], call.result].map(|ty| self.types.shown(ty));
+        Err(self.malformed(format!("type error: expected a {first} and a {second}, found {found}")))
+    }
+
+    fn expand(&mut self, intrinsic: Intrinsic, call: &Call) -> Result<Typed> {
+        match intrinsic {
+            Intrinsic::Exception(_) | Intrinsic::Ignored => Ok(self.uniform(call.result, 0)),
+            Intrinsic::Lifetime => {
+                let address =
+                    self.pointer_argument(call, call.arguments.len().saturating_sub(1))?;
+                self.memory_uses.mark_lifetime(&self.b, address);
+                Ok(Typed::void())
+            }
+            Intrinsic::Identity => Ok(self.argument(call, 0)?.value.clone()),
+            Intrinsic::Constant(bits) => Ok(self.uniform(call.result, bits)),
+            Intrinsic::ObjectSize => {
+                let wants_minimum = self.constant_argument(call, 1)? != 0;
+                Ok(self.uniform(call.result, if wants_minimum { 0 } else { u64::MAX }))
+            }
+            Intrinsic::Lanewise(op) => self.lanewise(op, call),
+            Intrinsic::Reduce(op) => self.reduce(op, call),
+            Intrinsic::Overflow { op, signed } => self.overflow(op, signed, call),
+            Intrinsic::ThreeWay { signed } => {
+                let (left, ty) =
+                    (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
+                let right = self.argument_as(call, 1, left.ty)?;
+                let lane = |b: &mut Builder, x, y| integer::three_way(b, signed, ty, x, y);
+                Ok(self.zip(left.ty.with_lane(ty.into()), left, right, lane))
+            }
+            Intrinsic::SaturatingToInt { signed } => {
+                let (value, ty) =
+                    (self.argument_of(call, 0, Class::Float)?, self.integer_result(call)?);
+                let lane = |b: &mut Builder, x| float::saturating_to_int(b, signed, ty, x);
+                Ok(self.map(value.ty.with_lane(ty.into()), value, lane))
+            }
+            Intrinsic::TrappingToInt { signed } => self.trapping_to_int(signed, call),
+            Intrinsic::LeadingZeroLanes => {
+                let (vector, ty) =
+                    (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
+                let count = integer::leading_zero_lanes(&mut self.b, ty, &vector.scalars);
+                Ok(Typed::scalar(ty.into(), count))
+            }
+            Intrinsic::Neon(neon) => self.neon(neon, call),
+            Intrinsic::Instruction(name) => {
+                let template = format!("{name} #{}", self.constant_argument(call, 0)?);
+                let assembly = Assembly { template, ..Assembly::default() };
+                let assembly = self.b.function.assemblies.push(assembly);
+                self.b.perform(Op::Assembly { assembly }, &[]);
+                Ok(Typed::void())
+            }
+            Intrinsic::OnMemory(op, count) => {
+                if self.constant_argument(call, 0)? != 0 {
+                    return Err(self.unsupported("a memory other than the first"));
+                }
+                let args = (1..=count).map(|index| self.size_argument(call, index, false));
+                let args: Scalars = args.collect::<Result<_>>()?;
+                Ok(Typed::scalar(Ty::I32, self.b.emit(op, Type::I32, &args)))
+            }
+            Intrinsic::IsClass => {
+                let value = self.argument_of(call, 0, Class::Float)?;
+                let classes = self.constant_argument(call, 1)?;
+                let lane = |b: &mut Builder, x| float::is_class(b, x, classes);
+                Ok(self.map(value.ty.with_lane(Scalar::I1), value, lane))
+            }
+            Intrinsic::RoundToInt(op) => {
+                let (value, ty) =
+                    (self.argument_of(call, 0, Class::Float)?, self.integer_result(call)?);
+                Ok(self.map(value.ty.with_lane(ty.into()), value, |b, x| {
+                    let whole = b.emit(Op::FloatUnary { op }, b.ty(x), &[x]);
+                    b.emit(Op::FloatToInt { signed: true }, ty, &[whole])
+                }))
+            }
+            Intrinsic::Library(routine) => self.library_call(routine, call),
+            Intrinsic::PointerMask => {
+                let address = self.argument_of(call, 0, Class::Pointer)?;
+                let mask =
+                    self.argument_as(call, 1, address.ty.with_lane(self.b.pointer().into()))?;
+                Ok(self.zip(address.ty, address, mask, |b, x, y| b.binary(BinaryOp::And, x, y)))
+            }
+            Intrinsic::LoadRelative => self.load_relative(call),
+            Intrinsic::MemoryCopy { overlapping, inline } => {
+                let args = [self.pointer_argument(call, 0)?, self.pointer_argument(call, 1)?];
+                let align = alignment(call, 0).min(alignment(call, 1));
+                self.on_memory(Op::MemoryCopy { align, overlapping, inline }, args, call)
+            }
+            Intrinsic::MemoryFill { inline } => {
+                let byte = self.argument_as(call, 1, Ty::I8)?.scalars[0];
+                let args = [self.pointer_argument(call, 0)?, byte];
+                self.on_memory(Op::MemoryFill { align: alignment(call, 0), inline }, args, call)
+            }
+            Intrinsic::Trap { resumable } => {
+                self.b.perform(Op::Trap { resumable, check: self.check_number(call)? }, &[]);
+                Ok(Typed::void())
+            }
+            Intrinsic::VaCopy => self.copy_list(call),
+            Intrinsic::Perform(Op::VaStart, _) if self.b.function.signature.fixed.is_none() => {
+                Err(self.malformed("only a variadic function can call `va_start`"))
+            }
+            Intrinsic::Perform(op, count) => {
+                let args = (0..count).map(|index| self.pointer_argument(call, index));
+                let args: Scalars = args.collect::<Result<_>>()?;
+                self.b.perform(op, &args);
+                Ok(Typed::void())
+            }
+            Intrinsic::Frame(op) => {
+                if !call.arguments.is_empty() && self.constant_argument(call, 0)? != 0 {
+                    return Err(self.unsupported("the frame or return address of a caller"));
+                }
+                Ok(Typed::scalar(Ty::POINTER, self.b.emit(op, self.b.pointer(), &[])))
+            }
+            Intrinsic::Keep => {
+                let values = call.arguments.iter().flat_map(|argument| &argument.value.scalars);
+                self.b.perform(Op::Keep, &values.copied().collect::<Scalars>());
+                Ok(Typed::void())
+            }
+        }
+    }
+
+    /// A value of type `ty` with `bits` in each scalar.
+    pub(super) fn uniform(&mut self, ty: Ty, bits: u64) -> Typed {
+        let scalars = self.types.scalars(ty).iter().map(|&ty| self.b.constant(ty, bits)).collect();
+        Typed { ty, scalars }
+    }
+
+    fn lanewise(&mut self, op: Lanewise, call: &Call) -> Result<Typed> {
+        let ty = self.argument_of(call, 0, op.class())?.ty;
+        let operands = (0..op.arity()).map(|index| self.argument_as(call, index, ty));
+        let operands: SmallVec<[&Typed; 3]> = operands.collect::<Result<_>>()?;
+        let bits = self.b.ty(operands[0].scalars[0]).bits();
+        if !op.accepts(bits) {
+            return Err(self.malformed(format!("type error: this cannot work on {bits} bits")));
+        }
+        let lane = |lane: usize| {
+            let args: Scalars = operands.iter().map(|operand| operand.scalars[lane]).collect();
+            op.apply(&mut self.b, &args)
+        };
+        Ok(Typed { ty, scalars: (0..ty.lanes()).map(lane).collect() })
+    }
+
+    /// Lanes are combined in order, which floating-point sums need.
+    fn reduce(&mut self, op: Lanewise, call: &Call) -> Result<Typed> {
+        let has_start = call.arguments.len() > 1;
+        let vector = self.argument_of(call, has_start.into(), op.class())?;
+        let ty = self.b.ty(vector.scalars[0]).into();
+        let (first, rest) = match has_start {
+            true => (self.argument_as(call, 0, ty)?.scalars[0], &vector.scalars[..]),
+            false => (vector.scalars[0], &vector.scalars[1..]),
+        };
+        let total = rest.iter().fold(first, |total, &lane| op.apply(&mut self.b, &[total, lane]));
+        Ok(Typed::scalar(ty, total))
+    }
+
+    fn overflow(&mut self, op: BinaryOp, signed: bool, call: &Call) -> Result<Typed> {
+        let left = self.argument_of(call, 0, Class::Integer)?;
+        let right = self.argument_as(call, 1, left.ty)?;
+        if op == BinaryOp::Mul && self.b.ty(left.scalars[0]).bits() > Type::MAX_BITS / 2 {
+            return Err(Fault::limit(self.pos, "checked multiplication of integers this wide"));
+        }
+        let mut flags = Scalars::new();
+        let mut value = self.zip(left.ty, left, right, |b, x, y| {
+            let (result, flag) = integer::with_overflow(b, op, signed, x, y);
+            flags.push(flag);
+            result
+        });
+        value.scalars.extend(flags);
+        value.ty = self.pair_result(call, [left.ty, left.ty.with_lane(Scalar::I1)])?;
+        Ok(value)
+    }
+
+    fn library_call(&mut self, routine: Routine, call: &Call) -> Result<Typed> {
+        let value = self.argument_of(call, 0, Class::Float)?;
+        match routine {
+            Routine::Power | Routine::Scale => {
+                let exponents = &self.argument_of(call, 1, Class::Integer)?.scalars;
+                let mut exponents = exponents.iter().copied().cycle();
+                Ok(self.map(value.ty, value, |b, x| {
+                    library::with_exponent(b, routine, x, exponents.next().unwrap_or(x))
+                }))
+            }
+            Routine::Frexp | Routine::Modf | Routine::SineCosine => {
+                let (Ty::Scalar(_), Some(Shape::Struct { .. })) =
+                    (value.ty, self.types.shape(call.result))
+                else {
+                    return Err(self.unsupported("this intrinsic on vectors"));
+                };
+                let (first, second) = library::two_results(&mut self.b, routine, value.scalars[0]);
+                let ty = self.pair_result(call, [value.ty, self.b.ty(second).into()])?;
+                Ok(Typed { ty, scalars: smallvec![first, second] })
+            }
+        }
+    }
+
+    fn trapping_to_int(&mut self, signed: bool, call: &Call) -> Result<Typed> {
+        let x = self.argument_of(call, 0, Class::Float)?.scalars[0];
+        let ty = self.integer_result(call)?;
+        let fits = float::fits(&mut self.b, signed, ty, x);
+        let (trap, rest) = (self.b.function.new_block(), self.b.function.new_block());
+        self.b.terminate(Op::Branch, &[fits], [rest.into(), trap.into()]);
+        self.continue_in(trap);
+        self.b.terminate(Op::Unreachable, &[], []);
+        self.continue_in(rest);
+        Ok(Typed::scalar(ty.into(), self.b.emit(Op::FloatToInt { signed }, ty, &[x])))
+    }
+
+    fn load_relative(&mut self, call: &Call) -> Result<Typed> {
+        let (table, offset) = (self.pointer_argument(call, 0)?, self.size_argument(call, 1, true)?);
+        let b = &mut self.b;
+        let entry = b.binary(BinaryOp::Add, table, offset);
+        let distance = b.load(Type::I32, entry, Align::of(Type::I32));
+        let distance = b.resize(distance, b.pointer(), true);
+        Ok(Typed::scalar(Ty::POINTER, b.binary(BinaryOp::Add, table, distance)))
+    }
+
+    /// These operations are never removed or reordered, so a volatile one needs nothing more.
+    fn on_memory(&mut self, op: Op, [to, from]: [Value; 2], call: &Call) -> Result<Typed> {
+        let length = self.size_argument(call, 2, false)?;
+        self.b.perform(op, &[to, from, length]);
+        Ok(Typed::void())
+    }
+
+    fn copy_list(&mut self, call: &Call) -> Result<Typed> {
+        let (to, from) = (self.pointer_argument(call, 0)?, self.pointer_argument(call, 1)?);
+        let size = self.b.module.target().va_list_size.into();
+        let (length, align) =
+            (self.b.constant(self.b.pointer(), size), Align::of(self.b.pointer()));
+        self.b.perform(Op::copy(align), &[to, from, length]);
+        Ok(Typed::void())
+    }
+}
+
+fn alignment(call: &Call, index: usize) -> Align {
+    call.arguments[index].attributes.align.unwrap_or(Align::BYTE)
+}

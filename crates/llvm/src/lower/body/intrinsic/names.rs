@@ -1,0 +1,164 @@
+//! The intrinsics that varloc knows, by name.
+
+use varloc_mir::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatUnaryOp, Op};
+use varloc_mir::ir::Architecture;
+
+use super::library::{self, Routine};
+use super::{Intrinsic, Lanewise, neon};
+use crate::lower::body::exceptions::Exceptional;
+
+impl Intrinsic {
+    /// `name` is what follows `llvm.`, with or without the types of an overload.
+    pub fn named(name: &str, architecture: Architecture) -> Option<Self> {
+        let name = without_types(name);
+        match (name.split_once('.'), architecture) {
+            (Some(("wasm", name)), Architecture::Wasm32) => Self::of_wasm(name),
+            (Some(("aarch64", name)), Architecture::Aarch64) => Self::of_aarch64(name),
+            _ => Self::portable(name),
+        }
+    }
+
+    fn of_wasm(name: &str) -> Option<Self> {
+        Some(match name {
+            "memory.size" => Intrinsic::OnMemory(Op::MemorySize, 0),
+            "memory.grow" => Intrinsic::OnMemory(Op::MemoryGrow, 1),
+            "get.exception" => Intrinsic::Exception(Exceptional::Payload),
+            "get.ehselector" => Intrinsic::Exception(Exceptional::Selector),
+            "throw" => Intrinsic::Exception(Exceptional::Throw),
+            "rethrow" => Intrinsic::Exception(Exceptional::Rethrow),
+            "trunc.signed" => Intrinsic::TrappingToInt { signed: true },
+            "trunc.unsigned" => Intrinsic::TrappingToInt { signed: false },
+            "trunc.saturate.signed" => Intrinsic::SaturatingToInt { signed: true },
+            "trunc.saturate.unsigned" => Intrinsic::SaturatingToInt { signed: false },
+            _ => return None,
+        })
+    }
+
+    fn of_aarch64(name: &str) -> Option<Self> {
+        match ["dmb", "dsb", "isb", "hint"].into_iter().find(|&known| known == name) {
+            Some(instruction) => Some(Intrinsic::Instruction(instruction)),
+            None => neon::named(name.strip_prefix("neon.")?),
+        }
+    }
+
+    fn portable(name: &str) -> Option<Self> {
+        let overflow = |op, signed| Intrinsic::Overflow { op, signed };
+        Some(match name {
+            "lifetime.start" | "lifetime.end" => Intrinsic::Lifetime,
+            "invariant.start"
+            | "invariant.end"
+            | "assume"
+            | "experimental.noalias.scope.decl"
+            | "prefetch"
+            | "donothing"
+            | "sideeffect"
+            | "var.annotation"
+            | "codeview.annotation"
+            | "va_end" => Intrinsic::Ignored,
+            "expect"
+            | "expect.with.probability"
+            | "annotation"
+            | "ptr.annotation"
+            | "ssa.copy"
+            | "launder.invariant.group"
+            | "strip.invariant.group"
+            | "arithmetic.fence"
+            | "threadlocal.address" => Intrinsic::Identity,
+            "is.constant" => Intrinsic::Constant(0),
+            "allow.runtime.check" | "allow.ubsan.check" => Intrinsic::Constant(1),
+            "objectsize" => Intrinsic::ObjectSize,
+            "sadd.with.overflow" => overflow(BinaryOp::Add, true),
+            "uadd.with.overflow" => overflow(BinaryOp::Add, false),
+            "ssub.with.overflow" => overflow(BinaryOp::Sub, true),
+            "usub.with.overflow" => overflow(BinaryOp::Sub, false),
+            "smul.with.overflow" => overflow(BinaryOp::Mul, true),
+            "umul.with.overflow" => overflow(BinaryOp::Mul, false),
+            "scmp" => Intrinsic::ThreeWay { signed: true },
+            "ucmp" => Intrinsic::ThreeWay { signed: false },
+            "fptosi.sat" => Intrinsic::SaturatingToInt { signed: true },
+            "fptoui.sat" => Intrinsic::SaturatingToInt { signed: false },
+            "experimental.cttz.elts" => Intrinsic::LeadingZeroLanes,
+            "is.fpclass" => Intrinsic::IsClass,
+            "lround" | "llround" => Intrinsic::RoundToInt(FloatUnaryOp::Round),
+            "lrint" | "llrint" => Intrinsic::RoundToInt(FloatUnaryOp::RoundExactly),
+            "powi" => Intrinsic::Library(Routine::Power),
+            "ldexp" => Intrinsic::Library(Routine::Scale),
+            "frexp" => Intrinsic::Library(Routine::Frexp),
+            "modf" => Intrinsic::Library(Routine::Modf),
+            "sincos" => Intrinsic::Library(Routine::SineCosine),
+            "ptrmask" => Intrinsic::PointerMask,
+            "load.relative" => Intrinsic::LoadRelative,
+            "memcpy" => Intrinsic::MemoryCopy { overlapping: false, inline: false },
+            "memcpy.inline" => Intrinsic::MemoryCopy { overlapping: false, inline: true },
+            "memmove" => Intrinsic::MemoryCopy { overlapping: true, inline: false },
+            "memset" => Intrinsic::MemoryFill { inline: false },
+            "memset.inline" => Intrinsic::MemoryFill { inline: true },
+            "va_copy" => Intrinsic::VaCopy,
+            "va_start" => Intrinsic::Perform(Op::VaStart, 1),
+            "stackrestore" => Intrinsic::Perform(Op::StackRestore, 1),
+            "trap" | "ubsantrap" => Intrinsic::Trap { resumable: false },
+            "debugtrap" => Intrinsic::Trap { resumable: true },
+            "stacksave" => Intrinsic::Frame(Op::StackSave),
+            "frameaddress" => Intrinsic::Frame(Op::FrameAddress),
+            "returnaddress" => Intrinsic::Frame(Op::ReturnAddress),
+            "eh.typeid.for" => Intrinsic::Exception(Exceptional::TypeNumber),
+            "fake.use" => Intrinsic::Keep,
+            _ => match name.strip_prefix("vector.reduce.") {
+                Some(op) => Intrinsic::Reduce(Lanewise::combining(op)?),
+                None => Intrinsic::Lanewise(lanewise(name)?),
+            },
+        })
+    }
+}
+
+fn lanewise(name: &str) -> Option<Lanewise> {
+    let saturating = |op, signed| Lanewise::Saturating { op, signed };
+    Some(match name {
+        "smin" => Lanewise::Extreme(Comparison::Slt),
+        "smax" => Lanewise::Extreme(Comparison::Sgt),
+        "umin" => Lanewise::Extreme(Comparison::Ult),
+        "umax" => Lanewise::Extreme(Comparison::Ugt),
+        "abs" => Lanewise::Absolute,
+        "ctlz" => Lanewise::Bits(BitsOp::LeadingZeros),
+        "cttz" => Lanewise::Bits(BitsOp::TrailingZeros),
+        "ctpop" => Lanewise::Bits(BitsOp::CountOnes),
+        "bswap" => Lanewise::Bits(BitsOp::SwapBytes),
+        "bitreverse" => Lanewise::Bits(BitsOp::Reverse),
+        "sadd.sat" => saturating(BinaryOp::Add, true),
+        "uadd.sat" => saturating(BinaryOp::Add, false),
+        "ssub.sat" => saturating(BinaryOp::Sub, true),
+        "usub.sat" => saturating(BinaryOp::Sub, false),
+        "sshl.sat" => saturating(BinaryOp::Shl, true),
+        "ushl.sat" => saturating(BinaryOp::Shl, false),
+        "fshl" => Lanewise::Funnel { is_left: true },
+        "fshr" => Lanewise::Funnel { is_left: false },
+        "fabs" => Lanewise::FloatUnary(FloatUnaryOp::Abs),
+        "sqrt" => Lanewise::FloatUnary(FloatUnaryOp::Sqrt),
+        "ceil" => Lanewise::FloatUnary(FloatUnaryOp::Ceil),
+        "floor" => Lanewise::FloatUnary(FloatUnaryOp::Floor),
+        "trunc" => Lanewise::FloatUnary(FloatUnaryOp::Trunc),
+        "round" => Lanewise::FloatUnary(FloatUnaryOp::Round),
+        "rint" => Lanewise::FloatUnary(FloatUnaryOp::RoundExactly),
+        "nearbyint" => Lanewise::FloatUnary(FloatUnaryOp::RoundQuietly),
+        "roundeven" => Lanewise::FloatUnary(FloatUnaryOp::Nearest),
+        "copysign" => Lanewise::FloatBinary(FloatBinaryOp::CopySign),
+        "minimum" => Lanewise::FloatBinary(FloatBinaryOp::Minimum),
+        "maximum" => Lanewise::FloatBinary(FloatBinaryOp::Maximum),
+        "minnum" | "minimumnum" => Lanewise::IgnoringNan(FloatBinaryOp::Minimum),
+        "maxnum" | "maximumnum" => Lanewise::IgnoringNan(FloatBinaryOp::Maximum),
+        "fmuladd" => Lanewise::MultiplyAdd,
+        "canonicalize" => Lanewise::Canonical,
+        _ => library::lanewise(name)?,
+    })
+}
+
+/// Cuts a name at its first part that spells a type, such as `i32`, `p0` or `v4f32`.
+fn without_types(name: &str) -> &str {
+    let is_type = |rest: &str| match rest.as_bytes() {
+        [b'i' | b'f' | b'p' | b'v' | b'a', b'0'..=b'9', ..] => true,
+        _ => ["bf16", "nxv", "sl_", "s_"].iter().any(|prefix| rest.starts_with(prefix)),
+    };
+    name.match_indices('.')
+        .find(|&(dot, _)| is_type(&name[dot + 1..]))
+        .map_or(name, |(dot, _)| &name[..dot])
+}
