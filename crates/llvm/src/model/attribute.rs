@@ -18,7 +18,7 @@ pub enum Attribute<'a> {
 }
 
 /// What a keyword says besides its name.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Argument {
     /// Nothing, or nothing that varloc could use, as with `allockind` and `nofpclass`.
     None,

@@ -21,6 +21,8 @@ mod locate;
 mod metadata;
 mod outline;
 mod parser;
+#[cfg(test)]
+mod tests;
 mod types;
 
 use std::sync::OnceLock;

@@ -70,7 +70,7 @@ impl<'a> Outline<'a> {
                     counted = start;
                     outline.function(&mut text, start, StatementKind::Definition { line })?;
                 }
-                _ => outline.keyword(&mut text, start == first)?,
+                _ => outline.keyword(&mut text, first)?,
             }
         }
         outline.metadata.finish(file)?;
@@ -133,8 +133,9 @@ impl<'a> Outline<'a> {
         Ok(())
     }
 
-    fn keyword(&mut self, text: &mut Cursor<'a>, is_first: bool) -> Result<()> {
-        let start = *text;
+    /// A statement that starts with a word. The file's first statement is at the offset `first`.
+    fn keyword(&mut self, text: &mut Cursor<'a>, first: usize) -> Result<()> {
+        let (start, is_first) = (*text, text.offset() == first);
         match text.word() {
             b"declare" => self.function(text, start.offset(), StatementKind::Declaration)?,
             b"attributes" => self.group(text)?,

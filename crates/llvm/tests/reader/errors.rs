@@ -92,6 +92,76 @@ fn broken_ssa() {
 }
 
 #[test]
+fn a_phi_has_one_value_for_each_predecessor() {
+    let twice = "br i1 %c, label %j, label %j\nj:\n%y = phi i32";
+    check_body(
+        &format!("{twice} [1, %0], [2, ^%0]\nret i32 %y"),
+        Malformed,
+        "`%0` gives this `phi` two",
+    );
+    let repeated = format!("define i32 @f(i1 %c) {{\n{twice} [1, %0], [1, %0]\nret i32 %y\n}}");
+    assert!(try_read(repeated.as_bytes(), Some(Wasm32)).is_ok());
+    check_body(
+        "br label %j\nj:\n%x = add i32 1, 1\n^%y = phi i32 [1, %0]",
+        Malformed,
+        "start of a block",
+    );
+    check_body("br label %j\nj:\n%y = phi i32 [^%p, %0]\nret i32 %y", Malformed, "found `ptr`");
+}
+
+#[test]
+fn an_invoke_has_a_result_only_where_it_returns() {
+    let function = |normal: &str, pad: &str| {
+        format!(
+            "define i32 @f() personality ptr @f {{
+               %x = invoke i32 @f() to label %a unwind label %b
+             a:\n{normal}
+             b:\n%p = landingpad {{ ptr, i32 }} cleanup\n{pad}\n}}"
+        )
+    };
+    check(&function("ret i32 %x", "ret i32 ^%x"), Malformed, "every path");
+    check(&function("ret i32 ^%x", "br label %a"), Malformed, "every path");
+    let joined = function("%y = phi i32 [%x, %0], [0, %b]\nret i32 %y", "br label %a");
+    assert!(try_read(joined.as_bytes(), Some(Aarch64)).is_ok());
+}
+
+#[test]
+fn the_address_of_a_block_needs_the_block() {
+    let function = "define void @f() {\ne:\nbr label %a\na:\nret void\n}";
+    check(
+        &format!("@x = global ptr blockaddress(^@f, %b)\n{function}"),
+        Malformed,
+        "no block `%b`",
+    );
+    check(&format!("@x = global ptr ^blockaddress(@f, %e)\n{function}"), Malformed, "the entry");
+    check("@x = global ptr blockaddress(^@x, %a)", Malformed, "no block `%a`");
+}
+
+#[test]
+fn an_unsupported_instruction_has_its_line_in_the_source() {
+    let message = |instruction: &str| {
+        let text = format!(
+            "declare void @llvm.x.y()
+             define void @f(ptr %p) !dbg !0 {{\n{instruction}, !dbg !1\nret void\n}}
+             !0 = distinct !DISubprogram(name: \"f\", file: !2, spFlags: DISPFlagDefinition)
+             !1 = !DILocation(line: 12, scope: !0)
+             !2 = !DIFile(filename: \"x.c\", directory: \"\")"
+        );
+        try_read(text.as_bytes(), Some(Wasm32)).unwrap_err().message
+    };
+    assert_eq!(message("call void @llvm.x.y()"), "the intrinsic `llvm.x.y` at x.c:12");
+    assert_eq!(message("%x = load x86_fp80, ptr %p"), "the type `x86_fp80` at x.c:12");
+    assert_eq!(message("%x = frob ptr %p"), "unknown instruction `frob`");
+}
+
+#[test]
+fn embedded_bitcode_is_named_wherever_it_is_listed() {
+    let list = "@llvm.compiler.used = appending global [1 x ptr] [ptr @llvm.embedded.module]";
+    let module = "@llvm.embedded.module = private constant ^[2 x i8] c\"BC\"";
+    check(&format!("{list}\n{module}"), Unsupported, "(clang's -fembed-bitcode)");
+}
+
+#[test]
 fn cycles() {
     check("%a = type ^{ %b }\n%b = type { [1 x %a] }", Malformed, "contains itself");
     check("@a = alias i8, ^ptr @b\n@b = alias i8, ptr @a", Malformed, "leads to itself");
@@ -154,6 +224,8 @@ fn limits() {
     check("^!999999999 = !{}", Limit, "metadata number");
     check_body("%x = load ^[99999 x i8], ptr %p", Limit, "99999 scalars");
     check_body("^%x = alloca [9999999999 x i8]\nunreachable", Limit, "local variables");
+    let attributes = "noundef ".repeat(1025);
+    check(&format!("declare void @f(i8 ^{attributes})"), Limit, "1024 attributes");
     let (open, close) = ("{".repeat(201), "}".repeat(10_000));
     check(&format!("@x = global {open}^{}i8{close} undef", "{".repeat(9_799)), Limit, "nested");
     let sums = "add (i32 ".repeat(10_000);

@@ -10,10 +10,16 @@ use super::Lowering;
 use crate::error::{Fault, Pos, Result};
 use crate::lower::function_attributes::FunctionAttributes;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Severity {
+    Error,
+    Warning,
+}
+
 /// One such call.
 pub struct Complaint<'a> {
     callee: Symbol,
-    is_error: bool,
+    severity: Severity,
     text: &'a str,
     pos: Pos,
     block: Block,
@@ -25,12 +31,12 @@ impl<'a> Lowering<'a, '_> {
     /// Notes what must be said of a call of `callee`, which is about to be lowered.
     #[inline]
     pub(super) fn note_complaints(&mut self, callee: Symbol, attributes: &'a FunctionAttributes) {
-        for (is_error, text) in [(true, &attributes.call_error), (false, &attributes.call_warning)]
-        {
+        let texts = [&attributes.call_error, &attributes.call_warning];
+        for (severity, text) in [Severity::Error, Severity::Warning].into_iter().zip(texts) {
             let Some(text) = text else { continue };
             let (block, pos) = (self.b.block, self.pos);
             let index = self.b.function.blocks[block].insts.len();
-            self.complaints.push(Complaint { callee, is_error, text, pos, block, index });
+            self.complaints.push(Complaint { callee, severity, text, pos, block, index });
         }
     }
 
@@ -49,10 +55,10 @@ impl<'a> Lowering<'a, '_> {
                 "call of `{}`{}, which has the attribute `{}`: {}",
                 module.symbols[complaint.callee].name,
                 place.map(|place| format!(" at {place}")).unwrap_or_default(),
-                if complaint.is_error { "error" } else { "warning" },
+                if complaint.severity == Severity::Error { "error" } else { "warning" },
                 complaint.text,
             );
-            if complaint.is_error {
+            if complaint.severity == Severity::Error {
                 return Err(Fault::malformed(complaint.pos, message));
             }
             warnings.push(format!(

@@ -1,8 +1,6 @@
 //! Brings the text of inline assembly to the form that MIR has: one statement on each line, no
 //! comments, and no operands but registers.
 
-use std::fmt::Write;
-
 /// What one of LLVM's operands stands for in the text.
 pub enum Mention {
     /// The register of this result or argument of the instruction.
@@ -54,7 +52,7 @@ pub fn substitute(mut text: &str, mentions: &[Mention]) -> Option<String> {
             // Labels are private to one piece of assembly, so any number is unique.
             ("", "uid") => out.push('0'),
             (number, modifier) => {
-                mentions.get(number.parse::<usize>().ok()?)?.write(modifier, &mut out)?
+                out += &mentions.get(number.parse::<usize>().ok()?)?.spelling(modifier)?;
             }
         }
     }
@@ -62,19 +60,19 @@ pub fn substitute(mut text: &str, mentions: &[Mention]) -> Option<String> {
 }
 
 impl Mention {
-    fn write(&self, modifier: &str, out: &mut String) -> Option<()> {
-        match (self, modifier) {
+    /// None if the operand cannot take this modifier.
+    fn spelling(&self, modifier: &str) -> Option<String> {
+        Some(match (self, modifier) {
             (Mention::Memory(index), "" | "a") | (Mention::Register(index), "a") => {
-                write!(out, "[${{{index}}}]")
+                format!("[${{{index}}}]")
             }
-            (Mention::Register(index), "") => write!(out, "${{{index}}}"),
-            (Mention::Register(index), _) => write!(out, "${{{index}:{modifier}}}"),
-            (Mention::Number(0), "w" | "x") => write!(out, "{modifier}zr"),
-            (Mention::Number(number), "" | "c" | "w" | "x") => write!(out, "{number}"),
-            (Mention::Number(number), "n") => write!(out, "{}", number.wrapping_neg()),
-            (Mention::Address(address), "" | "c") => write!(out, "{address}"),
+            (Mention::Register(index), "") => format!("${{{index}}}"),
+            (Mention::Register(index), _) => format!("${{{index}:{modifier}}}"),
+            (Mention::Number(0), "w" | "x") => format!("{modifier}zr"),
+            (Mention::Number(number), "" | "c" | "w" | "x") => number.to_string(),
+            (Mention::Number(number), "n") => number.wrapping_neg().to_string(),
+            (Mention::Address(address), "" | "c") => address.clone(),
             _ => return None,
-        }
-        .ok()
+        })
     }
 }

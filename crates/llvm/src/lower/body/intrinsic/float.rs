@@ -13,11 +13,18 @@ fn from_bits(b: &mut Builder, ty: Type, bits: u128) -> Value {
     b.function.values.wide_constant(ty, &[bits as u64, (bits >> 64) as u64])
 }
 
-/// Two to the power of `exponent`, or infinity if that is too large.
-fn power_of_two(b: &mut Builder, ty: Type, exponent: u32, is_negative: bool) -> Value {
+/// The bits of two to the power of `exponent`, or of infinity if that is too large.
+fn power_bits(ty: Type, exponent: u32) -> u128 {
     let infinite = (1 << (ty.bits() - 1 - ty.fraction_bits())) - 1;
-    let biased = (infinite / 2 + u128::from(exponent)).min(infinite);
-    from_bits(b, ty, u128::from(is_negative) << (ty.bits() - 1) | biased << ty.fraction_bits())
+    (infinite / 2 + u128::from(exponent)).min(infinite) << ty.fraction_bits()
+}
+
+fn power_of_two(b: &mut Builder, ty: Type, exponent: u32) -> Value {
+    from_bits(b, ty, power_bits(ty, exponent))
+}
+
+fn negated_power_of_two(b: &mut Builder, ty: Type, exponent: u32) -> Value {
+    from_bits(b, ty, 1 << (ty.bits() - 1) | power_bits(ty, exponent))
 }
 
 fn compare(b: &mut Builder, relation: FloatComparison, x: Value, y: Value) -> Value {
@@ -26,7 +33,7 @@ fn compare(b: &mut Builder, relation: FloatComparison, x: Value, y: Value) -> Va
 
 /// Multiplying by one makes a signalling NaN quiet, and changes nothing else.
 pub fn canonical(b: &mut Builder, x: Value) -> Value {
-    let one = power_of_two(b, b.ty(x), 0, false);
+    let one = power_of_two(b, b.ty(x), 0);
     b.emit(Op::FloatBinary { op: FloatBinaryOp::Mul }, b.ty(x), &[x, one])
 }
 
@@ -35,7 +42,7 @@ pub fn ignoring_nan(b: &mut Builder, op: FloatBinaryOp, x: Value, y: Value) -> V
         [x, y].map(|value| compare(b, FloatComparison::Unordered, value, value));
     let chosen = match b.ty(x) {
         // The operation would call a function that few C libraries have.
-        Type::F128 => extreme(b, op == FloatBinaryOp::Minimum, x, y),
+        Type::F128 => extreme(b, op, x, y),
         ty => b.emit(Op::FloatBinary { op }, ty, &[x, y]),
     };
     let chosen = b.select(x_is_nan, y, chosen);
@@ -43,8 +50,8 @@ pub fn ignoring_nan(b: &mut Builder, op: FloatBinaryOp, x: Value, y: Value) -> V
 }
 
 /// The lesser or greater of two numbers, where -0 is less than 0.
-fn extreme(b: &mut Builder, is_minimum: bool, x: Value, y: Value) -> Value {
-    let (lower, upper) = if is_minimum { (x, y) } else { (y, x) };
+fn extreme(b: &mut Builder, op: FloatBinaryOp, x: Value, y: Value) -> Value {
+    let (lower, upper) = if op == FloatBinaryOp::Minimum { (x, y) } else { (y, x) };
     let bits = bits_of(b, lower);
     let is_negative = b.compare_with(Comparison::Slt, bits, 0);
     let is_less = compare(b, FloatComparison::Olt, lower, upper);
@@ -61,12 +68,11 @@ pub fn saturating_to_int(b: &mut Builder, signed: bool, ty: Type, x: Value) -> V
         let holds = compare(b, relation, x, bound);
         result = b.select(holds, value, result);
     };
-    let (too_high, greatest) =
-        (power_of_two(b, float, magnitude, false), ones(b, ty, 0, magnitude));
+    let (too_high, greatest) = (power_of_two(b, float, magnitude), ones(b, ty, 0, magnitude));
     replace(b, FloatComparison::Oge, too_high, greatest);
     let zero = b.constant(ty, 0);
     if signed {
-        let too_low = power_of_two(b, float, magnitude, true);
+        let too_low = negated_power_of_two(b, float, magnitude);
         let least = ones(b, ty, magnitude, ty.bits());
         replace(b, FloatComparison::Ole, too_low, least);
         replace(b, FloatComparison::Unordered, x, zero);
@@ -81,8 +87,9 @@ pub fn saturating_to_int(b: &mut Builder, signed: bool, ty: Type, x: Value) -> V
 pub fn fits(b: &mut Builder, signed: bool, ty: Type, x: Value) -> Value {
     let (float, magnitude) = (b.ty(x), ty.bits() - u32::from(signed));
     let whole = b.emit(Op::FloatUnary { op: FloatUnaryOp::Trunc }, float, &[x]);
-    let least = if signed { power_of_two(b, float, magnitude, true) } else { b.constant(float, 0) };
-    let too_high = power_of_two(b, float, magnitude, false);
+    let least =
+        if signed { negated_power_of_two(b, float, magnitude) } else { b.constant(float, 0) };
+    let too_high = power_of_two(b, float, magnitude);
     let is_above = compare(b, FloatComparison::Oge, whole, least);
     let is_below = compare(b, FloatComparison::Olt, whole, too_high);
     b.binary(BinaryOp::And, is_above, is_below)
