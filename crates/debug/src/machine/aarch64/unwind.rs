@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use anyhow::Result;
 use gimli::{
-    BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry,
-    LittleEndian, RegisterRule, UnwindContext, UnwindSection,
+    AArch64, BaseAddresses, CfaRule, CieOrFde, DebugFrame, EhFrame, EndianSlice,
+    FrameDescriptionEntry, LittleEndian, RegisterRule, UnwindContext, UnwindSection, Vendor,
 };
 use rustc_hash::FxHashMap;
 
@@ -35,9 +35,13 @@ impl<'a> Unwinder<'a> {
     pub(super) fn new(image: &'a Image) -> Result<Unwinder<'a>> {
         let (address, bytes) = image.section(".eh_frame");
         let bases = BaseAddresses::default().set_eh_frame(address);
-        let debug_frame = DebugFrame::new(image.section(".debug_frame").1, LittleEndian);
+        let mut eh_frame = EhFrame::new(bytes, LittleEndian);
+        let mut debug_frame = DebugFrame::new(image.section(".debug_frame").1, LittleEndian);
+        // Functions that sign their return addresses have rules of AArch64's own.
+        eh_frame.set_vendor(Vendor::AArch64);
+        debug_frame.set_vendor(Vendor::AArch64);
         Ok(Unwinder {
-            eh_frame: Table::new(EhFrame::new(bytes, LittleEndian), bases)?,
+            eh_frame: Table::new(eh_frame, bases)?,
             debug_frame: Table::new(debug_frame, BaseAddresses::default())?,
             exceptions: image.section(".gcc_except_table"),
             cache: FxHashMap::default(),
@@ -88,7 +92,9 @@ impl<'a, Section: UnwindSection<Reader<'a>>> Table<'a, Section> {
         let row = function.unwind_info_for_address(&self.section, &self.bases, &mut context, pc);
         let row = row.ok()?;
         let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
-        let saved = row.registers().map(|(register, rule)| (register.0, rule.clone())).collect();
+        // The emulated processor signs nothing.
+        let saved = row.registers().filter(|(register, _)| *register != AArch64::RA_SIGN_STATE);
+        let saved = saved.map(|(register, rule)| (register.0, rule.clone())).collect();
         Some(Rules { frame_address: (register.0, offset), saved })
     }
 }
