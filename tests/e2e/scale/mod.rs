@@ -70,3 +70,14 @@ fn explain_says_so_too() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_untracked_function_still_lists_its_calls() -> Result<()> {
+    let build = Build::new("untracked-calls", Target::Aarch64)?;
+    let call = "%next = tail call i32 %p()\nret i32 %next";
+    let ir = interleaved_paths(1500, Target::Aarch64).replacen("ret i32 0", call, 1);
+    let object = build.varloc(&build.write("f.ll", ir)?, &["-O0", "--dwarf-version", "5"])?;
+    let dwarf = build.dwarfdump(&object, &["--debug-info"])?;
+    assert!(dwarf.contains("DW_TAG_call_site") && !dwarf.contains("DW_AT_const_value"));
+    Ok(())
+}

@@ -52,6 +52,19 @@ pub fn prepare<Op: Opcode>(
     arrivals
 }
 
+/// Every call, without its arguments. A debugger that missed a tail call might rebuild the frames
+/// of some other chain of calls.
+pub fn without_arguments<Op: Opcode>(code: &Code<'_, Op>) -> Vec<varloc_emit::Call> {
+    let sites = code.function.insts().map(|inst| inst.op.call_site()).enumerate();
+    sites.filter_map(|(index, site)| Some(bare(site?, code.trace.extent(index).end))).collect()
+}
+
+fn bare(site: CallSite, end: u32) -> varloc_emit::Call {
+    let mut call = varloc_emit::Call::new(end, site.callee.map(Into::into));
+    call.is_tail = site.is_tail;
+    call
+}
+
 /// Describes a call that ends at `end`. The locator must see only what survives the callee.
 pub fn describe<Op>(
     locator: &mut Locator<'_, Op>,
@@ -59,8 +72,7 @@ pub fn describe<Op>(
     site: CallSite,
     end: u32,
 ) -> varloc_emit::Call {
-    let mut call = varloc_emit::Call::new(end, site.callee.map(Into::into));
-    call.is_tail = site.is_tail;
+    let mut call = bare(site, end);
     let names = locator.names;
     let args = &inst.args()[usize::from(site.callee.is_none())..];
     for (register, value) in args.iter().filter_map(|arg| in_register(names, arg)) {

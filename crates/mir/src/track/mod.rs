@@ -99,6 +99,7 @@ pub fn describe<Op: Opcode>(
     let walked = follow(&code, &mut names, &mut assignments);
     let is_partial = walked.is_none() || assignments.is_partial || function.has_untracked_variables;
     let Some(walked) = walked else {
+        debug.calls = cx.module.target().has_registers.then(|| calls::without_arguments(&code));
         debug.variables = assignments.variables;
         return Some(Described { debug, is_partial });
     };
