@@ -81,3 +81,14 @@ fn a_body_beyond_the_limit_is_an_error() -> Result<()> {
     );
     require_refusal(&build, &text, &["-O0"], "bytes of wasm code, where engines allow 7654321")
 }
+
+#[test]
+fn a_finished_module_beyond_the_limits_is_an_error() -> Result<()> {
+    let build = Build::new("limits-module", Target::Wasm32)?;
+    let module = ["--emit", "module"];
+    let imported = format!("declare void @big({})\n@pointer = global ptr @big", list("i32", 1001));
+    require_refusal(&build, &imported, &module, "more than the 1,000 parameters")?;
+    let name = "x".repeat(100_001);
+    let exported = format!("define void @big() \"wasm-export-name\"=\"{name}\" {{\n ret void\n}}");
+    require_refusal(&build, &exported, &module, "more than the 100,000 bytes")
+}

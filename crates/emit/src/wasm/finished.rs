@@ -10,7 +10,7 @@ use wasm_encoder::{
 
 use super::sections::{File, STACK_POINTER_TYPE, Segment, memory_type, tag_type};
 use super::spaces::{Output, Spaces};
-use super::{STACK_POINTER, check_data_size};
+use super::{STACK_POINTER, check_data_size, limits};
 use crate::dwarf::Sections;
 use crate::module::definitions::Definitions;
 use crate::{Binding, Error, Module, Symbol, SymbolId, SymbolKind, Visibility};
@@ -36,6 +36,7 @@ pub(crate) fn finished(
     stack_size: u32,
 ) -> Result<Vec<u8>, Error> {
     let spaces = Spaces::new(module, definitions, Output::Finished)?;
+    limits::check(&spaces, export_name)?;
     let memory = lay_out(module, stack_size)?;
     let mut file = File::new(&spaces, &memory.addresses);
     for (id, symbol) in definitions.present(module) {
@@ -68,7 +69,8 @@ pub(crate) fn finished(
         file.debug_section(id, buffer);
     }
     file.section(&names(&spaces));
-    Ok(file.finish(None))
+    let bytes = file.finish(None);
+    limits::check_size(&bytes).map(|()| bytes)
 }
 
 fn lay_out(module: &Module, stack_size: u32) -> Result<Memory, Error> {

@@ -7,6 +7,7 @@
 
 mod finished;
 mod initialisers;
+mod limits;
 mod linking;
 mod object;
 mod patch;
