@@ -16,6 +16,7 @@ mod languages;
 mod operations;
 mod outputs;
 mod projects;
+mod released;
 mod report;
 mod requests;
 mod rules;

@@ -1,0 +1,43 @@
+//! MIR that a released varloc saved still compiles and runs, whatever its stage.
+
+use std::collections::HashSet;
+use std::fs;
+
+use anyhow::Result;
+use testkit::{Build, Target, files_ending_in, fixture};
+
+fn version_1_runs(target: Target, stages: usize) -> Result<()> {
+    let build = Build::new("released", target)?;
+    let files = files_ending_in(&fixture(&format!("released/1/{target}")), "mir")?;
+    assert_eq!(files.len(), stages);
+    // Most stages give the same object.
+    let mut seen = HashSet::new();
+    for file in files {
+        let object = build.varloc(&file, &["--verify"])?;
+        if !seen.insert(fs::read(&object)?) {
+            continue;
+        }
+        let report = build.report(&object)?;
+        let functions = report["functions"].as_array().into_iter().flatten();
+        let variables = functions.flat_map(|it| it["variables"].as_array()).flatten();
+        let located = variables.filter(|it| it["covered_bytes"].as_f64() > Some(0.0));
+        let mut names: Vec<_> = located.filter_map(|it| it["name"].as_str()).collect();
+        names.sort_unstable();
+        assert_eq!(names, ["kind", "kind", "operand", "operand"], "{}", file.display());
+
+        let program = build.link(&[object], &[])?;
+        build.verify(&program)?;
+        assert_eq!(build.run(&program)?, "40\n", "{}", file.display());
+    }
+    Ok(())
+}
+
+#[test]
+fn on_webassembly() -> Result<()> {
+    version_1_runs(Target::Wasm32, 24)
+}
+
+#[test]
+fn on_aarch64() -> Result<()> {
+    version_1_runs(Target::Aarch64, 20)
+}
