@@ -16,7 +16,7 @@ use testkit::{files_under, project};
 use graph::Crate;
 
 /// The crates that still have a cycle.
-const TANGLED: [&str; 3] = ["crates/emit", "crates/llvm", "crates/mir"];
+const TANGLED: [&str; 1] = ["crates/llvm"];
 
 #[test]
 fn no_crate_has_a_cycle() -> Result<()> {
