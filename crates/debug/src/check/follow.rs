@@ -236,7 +236,9 @@ impl Follower {
         if self.followed.get(&entry).is_some_and(|followed| followed.has_muted) {
             top.jumps = UNCOUNTED;
         }
-        match (top.window(is_milestone), &mut top.standing) {
+        let window =
+            if is_milestone { top.window_at_milestone() } else { top.window_between_milestones() };
+        match (window, &mut top.standing) {
             (Some(window), Some(standing)) => self.judge.frame(program, 0, pc, standing, window),
             _ => self.abandon(),
         }
@@ -347,16 +349,15 @@ impl Activation {
         }
     }
 
+    /// The tick of the milestone that the innermost activation is at. `None` if it is beyond the truth.
+    fn window_at_milestone(&self) -> Option<Window> {
+        let (tick, _) = self.milestone(self.next)?;
+        Some(Window { first: tick, last: tick, moment: Moment::Milestone })
+    }
+
     /// The ticks that the innermost activation may be at. `None` if some are beyond the truth.
-    fn window(&self, at_milestone: bool) -> Option<Window> {
+    fn window_between_milestones(&self) -> Option<Window> {
         let upcoming = self.milestone(self.next).map(|(tick, _)| tick);
-        if at_milestone {
-            return upcoming.map(|tick| Window {
-                first: tick,
-                last: tick,
-                moment: Moment::Milestone,
-            });
-        }
         let first = self
             .next
             .checked_sub(1)
@@ -372,7 +373,7 @@ impl Activation {
     fn window_in_call(&self) -> Option<Window> {
         self.calling.filter(|call| call.kind == CallKind::Milestone)?;
         let moment = Moment::InCall { resume: self.milestone(self.next + 1).map(|(tick, _)| tick) };
-        Some(Window { moment, ..self.window(true)? })
+        Some(Window { moment, ..self.window_at_milestone()? })
     }
 }
 

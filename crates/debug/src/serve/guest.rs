@@ -19,7 +19,7 @@ use wasmtime_wasi::p1::WasiP1Ctx;
 use super::Event;
 use crate::image::Image;
 use crate::machine::wasm::{frame, host};
-use crate::machine::{Place, Word};
+use crate::machine::{Place, Unmapped, Word};
 use crate::run::Program;
 
 /// Why the program stopped.
@@ -136,10 +136,11 @@ impl Guest {
     }
 
     /// Writes all the bytes, or none.
-    pub fn write_memory(&self, address: usize, bytes: Vec<u8>) -> Option<()> {
-        self.inspect(move |store, frames| {
+    pub fn write_memory(&self, address: usize, bytes: Vec<u8>) -> Result<(), Unmapped> {
+        let written = self.inspect(move |store, frames| {
             frame::memory(&mut *store, &frames[0])?.write(store, address, &bytes).ok()
-        })
+        });
+        written.ok_or(Unmapped)
     }
 
     fn inspect<T: Send + 'static>(

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{self, PathBuf};
 use std::str::FromStr;
-use std::sync::mpsc::Sender;
+use std::sync::mpsc::{SendError, Sender};
 use std::{fmt, fs, thread};
 
 use anyhow::{Context, Result};
@@ -135,17 +135,17 @@ impl Stream for UnixStream {
 fn relay<S: Stream>(
     clients: impl Iterator<Item = io::Result<S>>,
     events: &Sender<Event>,
-) -> Option<()> {
+) -> Result<(), SendError<Event>> {
     for mut stream in clients.flatten() {
         let Ok(writer) = stream.writer() else { continue };
-        events.send(Event::Connected(Client(BufWriter::new(writer)))).ok()?;
+        events.send(Event::Connected(Client(BufWriter::new(writer))))?;
         let mut buffer = [0; 4096];
         while let Ok(length @ 1..) = stream.read(&mut buffer) {
-            events.send(Event::Received(buffer[..length].to_vec())).ok()?;
+            events.send(Event::Received(buffer[..length].to_vec()))?;
         }
-        events.send(Event::Disconnected).ok()?;
+        events.send(Event::Disconnected)?;
     }
-    None
+    Ok(())
 }
 
 /// The way to a connected debugger. Dropping it hangs up.

@@ -141,7 +141,7 @@ impl SingleThreadBase for Process {
 
     fn write_addrs(&mut self, address: u64, bytes: &[u8]) -> TargetResult<(), Self> {
         self.require_stopped()?;
-        self.guest.write_memory(address as usize, bytes.to_vec()).ok_or(TargetError::NonFatal)
+        self.guest.write_memory(address as usize, bytes.to_vec()).or(Err(TargetError::NonFatal))
     }
 
     fn support_resume(&mut self) -> Option<SingleThreadResumeOps<'_, Self>> {

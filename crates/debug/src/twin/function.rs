@@ -221,7 +221,7 @@ impl<'a> Rewriter<'a> {
         true
     }
 
-    fn instruction(&mut self, instruction: &Instruction<'a>, block: usize) -> Option<()> {
+    fn instruction(&mut self, instruction: &Instruction<'a>, block: usize) -> Result<()> {
         match instruction.opcode {
             "phi" | "landingpad" | "catchpad" | "cleanuppad" => {}
             "catchswitch" => {
@@ -235,10 +235,12 @@ impl<'a> Rewriter<'a> {
             "call" | "invoke" | "callbr" => self.call(instruction)?,
             "store" => {
                 self.copy(instruction);
-                let mut value = words(instruction.items.first()?).into_iter();
-                let ty = value.find(|word| !matches!(*word, "atomic" | "volatile"))?;
+                let mut value =
+                    words(instruction.items.first().context("it has no value")?).into_iter();
+                let ty = value.find(|word| !matches!(*word, "atomic" | "volatile"));
+                let ty = ty.context("its value has no type")?;
                 let ordered = instruction.items[0].starts_with("atomic");
-                let address = instruction.items.get(1)?;
+                let address = instruction.items.get(1).context("it has no address")?;
                 if ordered {
                     self.code.log("rescan", Site::Write(Write::Plain), "");
                 } else {
@@ -257,7 +259,7 @@ impl<'a> Rewriter<'a> {
             "cleanupret" if instruction.labels().next().is_none() => self.unwind(instruction),
             _ => self.copy(instruction),
         }
-        Some(())
+        Ok(())
     }
 
     fn unwind(&mut self, instruction: &Instruction<'a>) {
@@ -265,35 +267,37 @@ impl<'a> Rewriter<'a> {
         self.copy(instruction);
     }
 
-    fn alloca(&mut self, instruction: &Instruction<'a>) -> Option<()> {
-        let (name, ty) = (instruction.result?, instruction.items.first()?);
+    fn alloca(&mut self, instruction: &Instruction<'a>) -> Result<()> {
+        let name = instruction.result.context("it has no result")?;
+        let ty = instruction.items.first().context("it has no type")?;
         let size = match instruction.items.get(1).filter(|item| item.starts_with('i')) {
             Some(count) => self.code.compute(format_args!("getelementptr {ty}, ptr null, {count}")),
             None => size_of(ty),
         };
-        let align = instruction.items.iter().find_map(|item| item.strip_prefix("align "))?;
+        let align = instruction.items.iter().find_map(|item| item.strip_prefix("align "));
+        let align = align.context("it has no alignment")?;
         self.code.line(format_args!(
             "{name} = call ptr @__twin_alloca(i32 %twin.frame, ptr {size}, i32 {align})"
         ));
         self.records.homes_at(name, &mut self.code);
-        Some(())
+        Ok(())
     }
 
-    fn call(&mut self, instruction: &Instruction<'a>) -> Option<()> {
+    fn call(&mut self, instruction: &Instruction<'a>) -> Result<()> {
         let (callee, arguments) = instruction.call().unwrap_or_default();
         let returns_here = instruction.opcode == "call" && !instruction.is_musttail;
         if let Some(intrinsic) = callee.strip_prefix("@llvm.") {
             return self.intrinsic(instruction, intrinsic, &arguments);
         }
         let symbol = self.symbols.get(callee).copied();
-        if words(instruction.items.first()?).contains(&"asm")
+        if words(instruction.items.first().context("it has no callee")?).contains(&"asm")
             || symbol.is_some_and(|symbol| !self.code.twin.symbols[symbol].is_milestone)
         {
             self.copy(instruction);
             if returns_here {
                 self.code.log("rescan", Site::Write(Write::Plain), "");
             }
-            return Some(());
+            return Ok(());
         }
         let write = if SAVES_REGISTERS.contains(&callee) { Write::Opaque } else { Write::Plain };
         let site = self.code.log("call", Site::Call { callee: symbol, write }, "");
@@ -304,7 +308,7 @@ impl<'a> Rewriter<'a> {
         if returns_here {
             self.code.line(format_args!("call void @__twin_resume(i32 %twin.frame, i32 {site})"));
         }
-        Some(())
+        Ok(())
     }
 
     fn intrinsic(
@@ -312,15 +316,19 @@ impl<'a> Rewriter<'a> {
         instruction: &Instruction<'a>,
         name: &str,
         arguments: &[&str],
-    ) -> Option<()> {
-        let argument = |index: usize| Operand::parse(arguments.get(index)?);
-        match name.split('.').next()? {
+    ) -> Result<()> {
+        let argument = |index: usize| {
+            let argument = arguments.get(index).and_then(|argument| Operand::parse(argument));
+            argument.with_context(|| format!("it has no argument {index}"))
+        };
+        match name.split('.').next().unwrap_or_default() {
             "lifetime" => {
-                let object = argument(arguments.len().checked_sub(1)?)?;
+                let object = argument(arguments.len().saturating_sub(1))?;
                 self.code.log("forget", Site::Write(Write::Plain), &format!(", {object}"));
             }
             "stacksave" => {
-                self.code.line(format_args!("{} = call ptr @__twin_save()", instruction.result?))
+                let result = instruction.result.context("it has no result")?;
+                self.code.line(format_args!("{result} = call ptr @__twin_save()"))
             }
             "stackrestore" => {
                 self.code.line(format_args!("call void @__twin_restore({})", argument(0)?))
@@ -345,7 +353,7 @@ impl<'a> Rewriter<'a> {
                 }
             }
         }
-        Some(())
+        Ok(())
     }
 
     fn stored(&mut self, instruction: &Instruction<'a>, address: &str, size: &str) {
