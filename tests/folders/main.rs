@@ -38,6 +38,17 @@ fn no_crate_has_a_cycle() -> Result<()> {
     Ok(())
 }
 
+/// `varloc-debug` judges the compiler, so a fault must not be able to hide in both.
+#[test]
+fn the_judge_shares_no_crate_with_the_compiler() -> Result<()> {
+    let tree = ["tree", "--package=varloc-debug", "--edges=normal", "--prefix=none"];
+    let tree = project::cargo().args(tree).run()?;
+    let names = tree.lines().filter_map(|line| line.split(' ').next());
+    let ours: Vec<_> = names.filter(|name| name.starts_with("varloc")).collect();
+    assert_eq!(ours, ["varloc-debug", "varloc-binary"]);
+    Ok(())
+}
+
 fn read(src: &Path) -> Result<Crate> {
     let mut krate = Crate::default();
     for file in files_under(src)?.iter().filter(|file| file.extension() == Some("rs".as_ref())) {
