@@ -1,6 +1,6 @@
 //! What the fuzz targets do. Any error is a good answer; a panic, a hang or a huge allocation is not.
 //!
-//! The tests use its mutator too. This crate is internal: it offers outsiders no API.
+//! The tests use its mutators too. This crate is internal: it offers outsiders no API.
 
 use fastrand::Rng;
 use varloc::{Debugger, DwarfVersion, Language, Level, Options, Target, WasmEh};
@@ -24,19 +24,21 @@ const NUMBERS: [&str; 14] = [
     "18446744073709551615",
 ];
 
-/// Compiles `text` for each target that it allows. Its length picks the options, so that an input
+/// Compiles `input` for each target that it allows. Its length picks the options, so that an input
 /// stays a plain file that `varloc compile` reads.
-pub fn compile(text: &[u8], language: Language) {
+pub fn compile(input: &[u8], language: Language) {
+    // Bitcode comes in words.
+    let unit = if input.starts_with(b"BC") { 4 } else { 1 };
     let mut options = Options::default();
     options.language = Some(language);
-    options.level = [Level::Fast, Level::Optimised, Level::Debuggable][text.len() % 3];
-    if text.len() % 2 == 1 {
+    options.level = [Level::Fast, Level::Optimised, Level::Debuggable][input.len() / unit % 3];
+    if input.len() / unit % 2 == 1 {
         (options.dwarf_version, options.debugger) = (DwarfVersion::V5, Debugger::Gdb);
         options.wasm_eh = WasmEh::Legacy;
     }
     for target in [Target::Wasm32, Target::Aarch64] {
         options.target = Some(target);
-        let _ = varloc::compile(text, &options).map_err(|error| error.to_string());
+        let _ = varloc::compile(input, &options).map_err(|error| error.to_string());
     }
 }
 
@@ -79,4 +81,18 @@ pub fn mutate_text(buffer: &mut [u8], size: usize, seed: u32) -> Option<usize> {
     let mutant = parts.concat();
     buffer.get_mut(..mutant.len())?.copy_from_slice(&mutant);
     Some(mutant.len())
+}
+
+/// Flips a few bits of some bitcode, after its magic. Most bits are inside an operand, so that
+/// usually leaves the stream sound and changes what one record says.
+pub fn flip_bits(bitcode: &mut [u8], seed: u32) {
+    let mut rng = Rng::with_seed(seed.into());
+    let Some(stream) = bitcode.get_mut(4..).filter(|stream| !stream.is_empty()) else { return };
+    let first = rng.usize(..8 * stream.len());
+    let distances = std::iter::repeat_with(|| rng.usize(1..24)).take(seed as usize / 8 % 3);
+    for bit in std::iter::once(first).chain(distances.map(|distance| first + distance)) {
+        if let Some(byte) = stream.get_mut(bit / 8) {
+            *byte ^= 1 << (bit % 8);
+        }
+    }
 }

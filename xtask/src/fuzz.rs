@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::ValueEnum;
 use testkit::project::{cargo, target_dir};
-use testkit::{Build, Target, files_under, fixture};
+use testkit::{Build, Llvm, Target, files_under, fixture};
 
 /// The largest input. A fuzzer learns less from each second that it spends on larger ones.
 const MAX_BYTES: u64 = 24 << 10;
@@ -29,6 +29,7 @@ pub struct Options {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Reader {
+    Bitcode,
     Ir,
     Mir,
     Report,
@@ -74,7 +75,7 @@ fn seeds(reader: Reader) -> Result<Vec<PathBuf>> {
     let own: &[_] = match reader {
         Reader::Ir => &["ll"],
         Reader::Mir => &["mir"],
-        Reader::Report => &[],
+        Reader::Bitcode | Reader::Report => &[],
     };
     let mut seeds: Vec<_> = fixtures.iter().filter(|it| has_extension(it, own)).cloned().collect();
 
@@ -82,12 +83,24 @@ fn seeds(reader: Reader) -> Result<Vec<PathBuf>> {
         |file: &&PathBuf| ["cases", "explain"].iter().any(|it| file.starts_with(fixture(it)));
     for target in Target::ALL {
         let build = Build::new("fuzz-seeds", target)?;
+        if reader == Reader::Bitcode && target == Target::Aarch64 {
+            for text in fixtures.iter().filter(|it| has_extension(it, &["ll"])) {
+                // Some are wrong on purpose.
+                seeds.extend(build.make(Llvm::V22.tool("llvm-as").arg(text), text, "bc"));
+            }
+        }
         let sources =
             fixtures.iter().filter(is_small).filter(|it| has_extension(it, &["c", "cpp"]));
         for source in sources {
             // Some are for one target only.
             let Ok(ir) = build.clang(source, &["-O2"]) else { continue };
             match reader {
+                Reader::Bitcode => {
+                    for llvm in [Llvm::V14, Llvm::V22] {
+                        let clang = llvm.clang_to_bitcode(target).arg("-O2").arg(source);
+                        seeds.extend(build.make(clang, source, "bc"));
+                    }
+                }
                 Reader::Ir => seeds.push(ir),
                 Reader::Mir => seeds.extend(build.varloc(&ir, &["--emit", "mir"])),
                 Reader::Report => {

@@ -1,4 +1,4 @@
-//! varloc's reader of LLVM IR.
+//! varloc's reader of LLVM IR, as text or as bitcode.
 //!
 //! [`read`] takes in a module's symbols, data and debug metadata, and only finds where each function
 //! is. [`Bodies::lower`] then decodes one function and turns it into generic MIR, on any thread.
@@ -6,7 +6,7 @@
 //! | Folder | Knows | Uses |
 //! |---|---|---|
 //! | `model` | LLVM's types, constants, attributes, instructions and metadata, and what makes them valid | nothing |
-//! | `text` | how those are written | `model` |
+//! | `text`, `bitcode` | how those are encoded | `model` |
 //! | `lower` | what they mean on a target, in MIR | `model`, `tables` |
 //! | `tables` | the names that IR may use, and what varloc does about each | nothing |
 //!
@@ -26,6 +26,7 @@
 //! This crate is internal to varloc. It offers no API to other programs, and anything in it may
 //! change in any release.
 
+mod bitcode;
 mod error;
 mod graph;
 mod limits;
@@ -43,11 +44,20 @@ use model::Decoder;
 
 /// Reads all of a module but the bodies of its functions.
 pub fn read(file: &[u8], options: Options) -> Result<(Module, Bodies<'_>), Error> {
-    let (model, decoder) = text::decode(file)?;
-    let decoder = Box::new(decoder);
+    let (model, mut decoder): (_, Box<dyn Decoder>) = if bitcode::is_bitcode(file) {
+        bitcode::decode(file).map(|(model, decoder)| (model, Box::new(decoder) as _))?
+    } else {
+        text::decode(file).map(|(model, decoder)| (model, Box::new(decoder) as _))?
+    };
     let input = Input { module: &model, decoder: &*decoder };
     let (module, context) = lower::module(input, file.len(), options)?;
+    decoder.release_debug_nodes();
     Ok((module, Bodies { model, decoder, context }))
+}
+
+/// The `source_filename` of a module in bitcode. Little else of the file is read.
+pub fn source_name_in(bitcode: &[u8]) -> Result<String, Error> {
+    bitcode::source_name(bitcode)
 }
 
 /// The architecture of a target triple, if varloc writes that system's objects.

@@ -35,3 +35,11 @@ pub const FRAME_BYTES: u64 = 1 << 30;
 
 /// How far the numbers of metadata nodes may exceed an eighth of the file's size.
 pub const SPARE_METADATA_NUMBERS: usize = 1 << 21;
+
+/// The operands that an abbreviation in bitcode may give each record without reading a bit.
+pub const LITERAL_OPERANDS: usize = 32;
+
+/// Bitcode writes a name or a list of parameters once, however often it is used. The copies may
+/// together be this many times the file's size, and this many bytes more.
+pub const EXPANSION: usize = 16;
+pub const SPARE_EXPANDED_BYTES: usize = 128 << 20;

@@ -41,7 +41,7 @@ pub struct Options {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Language {
-    /// LLVM IR text, as in a `.ll` file.
+    /// LLVM IR: text as in a `.ll` file, or bitcode, which its first bytes show.
     LlvmIr,
     /// varloc's MIR text, as in a `.mir` file. Compiling resumes from the stage that it states.
     Mir,

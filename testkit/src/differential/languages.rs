@@ -12,6 +12,7 @@ use crate::{Level, Rust, Target, files_ending_in, fixture, zig};
 /// The folder of the program in Rust, under `fixtures/`.
 pub const RUST_PACKAGE: &str = "corpus/rust";
 const RUST_ARCHIVE: &str = "libledger.a";
+const EMIT: &str = "--emit=llvm-ir,llvm-bc,link";
 const ZIG_SOURCE: &str = "corpus/zig/inventory.zig";
 
 /// A unit for each crate: Cargo's `dev` profile at `O0`, and otherwise `release`.
@@ -22,8 +23,9 @@ pub(super) fn rust_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {
     let mut sources = files_ending_in(&package.join("src"), "rs")?;
     sources.extend(["Cargo.toml", "Cargo.lock"].map(|name| package.join(name)));
     let contents = sources.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
-    let entry = Entry::new("rust", (rust.rustc().arg("-V").run()?, target, profile, contents))?;
-    let cargo = (rust.cargo()?.dir(package).env("RUSTFLAGS", "--emit=llvm-ir,link")).args([
+    let entry =
+        Entry::new("rust", (rust.rustc().arg("-V").run()?, EMIT, target, profile, contents))?;
+    let cargo = (rust.cargo()?.dir(package).env("RUSTFLAGS", EMIT)).args([
         "build",
         "--locked",
         "--target",
@@ -38,7 +40,12 @@ pub(super) fn rust_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {
         let crates = files_ending_in(&built.join("deps"), "ll")?;
         for ir in &crates {
             let name = stem(ir)?.split('-').next().unwrap_or_default();
-            fs::copy(ir, entry.dir().join(format!("{name}.ll")))?;
+            for extension in ["ll", "bc"] {
+                fs::copy(
+                    ir.with_extension(extension),
+                    entry.dir().join(format!("{name}.{extension}")),
+                )?;
+            }
         }
         keep_standard_library(&built.join(RUST_ARCHIVE), &crates, runtime)
     })?;
@@ -70,13 +77,15 @@ fn stem(file: &Path) -> Result<&str> {
 pub(super) fn zig_unit(target: Target, ir_level: Level) -> Result<Unit> {
     let source = fixture(ZIG_SOURCE);
     let mode = if ir_level == Level::O0 { "Debug" } else { "ReleaseSafe" };
-    let entry = Entry::new("zig", (zig::PACKAGE, target, mode, fs::read(&source)?))?;
+    let entry = Entry::new("zig", (zig::PACKAGE, "ll and bc", target, mode, fs::read(&source)?))?;
     let zig = (zig::command()?.args(["build-obj", "-target", target.zig_triple(), "-O", mode]))
         .args(["-lc", "-fno-strip", "-fno-emit-bin"])
         .arg(&source);
     let name = stem(&source)?;
-    entry.file(&format!("{name}.ll"), |ir| {
-        zig.clone().arg(format!("-femit-llvm-ir={}", ir.display())).run().map(drop)
+    entry.file(&format!("{name}.bc"), |bitcode| {
+        let text = entry.dir().join(format!("{name}.ll"));
+        let zig = zig.clone().arg(format!("-femit-llvm-ir={}", text.display()));
+        zig.arg(format!("-femit-llvm-bc={}", bitcode.display())).run().map(drop)
     })?;
     Ok(Unit::of_ir(name, target, &zig, &entry, None))
 }

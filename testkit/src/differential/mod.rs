@@ -6,6 +6,7 @@
 pub mod corpus;
 mod coverage;
 pub mod csmith;
+pub mod encodings;
 pub mod exceptions;
 pub mod languages;
 pub mod locations;

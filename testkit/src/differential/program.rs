@@ -21,6 +21,8 @@ pub struct Unit {
     llvm: Llvm,
     /// What writes the IR.
     front_end: Command,
+    /// What writes it as bitcode, unless that is in the entry already.
+    to_bitcode: Option<Command>,
     entry: Entry,
     /// An archive of its language's libraries.
     runtime: Option<PathBuf>,
@@ -29,7 +31,8 @@ pub struct Unit {
 impl Unit {
     /// `source` as clang compiles it with `flags`. Of its headers, only those in its own folder may ever change.
     pub(super) fn new(source: &Path, target: Target, llvm: Llvm, flags: &[&str]) -> Result<Self> {
-        let clang = llvm.clang_to_ir(target).args(cxx::clang_args(source, target)).args(flags);
+        let [clang, to_bitcode] = [llvm.clang_to_ir(target), llvm.clang_to_bitcode(target)]
+            .map(|clang| clang.args(cxx::clang_args(source, target)).args(flags));
         let name =
             source.file_stem().context("a source file has a name")?.to_string_lossy().into_owned();
         let mut files =
@@ -43,12 +46,13 @@ impl Unit {
             is_cxx: cxx::is_source(source),
             llvm,
             front_end: clang.arg(source),
+            to_bitcode: Some(to_bitcode.arg(source)),
             entry,
             runtime: None,
         })
     }
 
-    /// The IR that another `front_end` has left in `entry`, as `NAME.ll`.
+    /// The IR that another `front_end` has left in `entry`, as `NAME.ll` and `NAME.bc`.
     pub(super) fn of_ir(
         name: &str,
         target: Target,
@@ -62,6 +66,7 @@ impl Unit {
             is_cxx: false,
             llvm: Llvm::V22,
             front_end: front_end.clone(),
+            to_bitcode: None,
             entry: entry.clone(),
             runtime: runtime.map(Path::to_owned),
         }
@@ -70,6 +75,22 @@ impl Unit {
     /// The file of its IR, which is made on first use.
     pub fn ir(&self) -> Result<PathBuf> {
         self.entry.output_of(&format!("{}.ll", self.name), || Ok(self.front_end.clone()))
+    }
+
+    /// The same IR as bitcode.
+    pub fn bitcode(&self) -> Result<PathBuf> {
+        let clang = || self.to_bitcode.clone().context("the front end wrote no bitcode");
+        self.entry.output_of(&format!("{}.bc", self.name), clang)
+    }
+
+    /// The text of the very module that is in [`Unit::bitcode`]. [`Unit::ir`] comes from another run
+    /// of clang, perhaps in another checkout that shares the cache, so its paths may differ.
+    pub(super) fn text_of_bitcode(&self) -> Result<PathBuf> {
+        if self.to_bitcode.is_none() {
+            return self.ir();
+        }
+        let disassemble = || Ok(self.llvm.tool("llvm-dis").arg(self.bitcode()?));
+        self.entry.output_of(&format!("{}-of-bitcode.ll", self.name), disassemble)
     }
 
     fn stripped_ir(&self) -> Result<PathBuf> {

@@ -38,16 +38,9 @@ pub struct Options {
 
 /// Builds, checks and runs the chosen programs.
 pub fn run(options: &Options) -> Result<()> {
-    let mut topics = Vec::new();
-    let dir = fixture("programs");
-    for file in [files_ending_in(&dir, "c")?, files_ending_in(&dir, "cpp")?].concat() {
-        let name = file.file_stem().context("a program has a name")?.to_string_lossy();
-        let chosen = options.filters.is_empty()
-            || options.filters.iter().any(|filter| name.contains(filter));
-        if chosen && !name.ends_with(".other") {
-            topics.push(Topic::read(&name, &file)?);
-        }
-    }
+    let mut topics = topics()?;
+    let is_chosen = |name: &str| options.filters.iter().any(|filter| name.contains(filter));
+    topics.retain(|topic| options.filters.is_empty() || is_chosen(&topic.name));
     let mut cases = Vec::new();
     for topic in &topics {
         for &target in options.matrix.targets.iter().filter(|&&target| topic.runs_on(target)) {
@@ -67,6 +60,26 @@ pub fn run(options: &Options) -> Result<()> {
         topics.len()
     );
     Ok(())
+}
+
+/// Every program that runs on `target`, once for each clang that is to compile it.
+pub(super) fn all(target: Target, ir_level: Level) -> Result<Vec<Program>> {
+    let topics = topics()?;
+    let cases = topics.iter().filter(|topic| topic.runs_on(target)).flat_map(|topic| {
+        topic.clang_versions().map(move |clang| Case { topic, target, ir_level, clang })
+    });
+    cases.map(|case| case.program()).collect()
+}
+
+fn topics() -> Result<Vec<Topic>> {
+    let (dir, mut topics) = (fixture("programs"), Vec::new());
+    for file in [files_ending_in(&dir, "c")?, files_ending_in(&dir, "cpp")?].concat() {
+        let name = file.file_stem().context("a program has a name")?.to_string_lossy();
+        if !name.ends_with(".other") {
+            topics.push(Topic::read(&name, &file)?);
+        }
+    }
+    Ok(topics)
 }
 
 struct Topic {
@@ -108,14 +121,18 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    fn check(&self, options: &Options) -> Result<()> {
+    fn program(&self) -> Result<Program> {
         let Self { topic, target, ir_level, clang } = *self;
         let flags = ["flags", &format!("flags on {target}")].map(|key| topic.directive(key));
         let flags = flags.into_iter().flatten().flat_map(str::split_whitespace);
         let flags = [&[ir_level.flag()], STRICT, &flags.collect::<Vec<_>>()].concat();
         let units = topic.sources.iter().map(|source| Unit::new(source, target, clang, &flags));
         let name = format!("{}.clang-{clang}-{ir_level}", topic.name);
-        let program = Program { name, target, units: units.collect::<Result<_>>()? };
+        Ok(Program { name, target, units: units.collect::<Result<_>>()? })
+    }
+
+    fn check(&self, options: &Options) -> Result<()> {
+        let program = self.program()?;
         program.prepare()?;
         let expected = program.expected(&[])?;
         options

@@ -32,6 +32,11 @@ impl Llvm {
         self.clang(target).args(["-g", "-S", "-emit-llvm"])
     }
 
+    /// clang, set to write bitcode with debug info.
+    pub fn clang_to_bitcode(self, target: Target) -> Command {
+        self.clang(target).args(["-g", "-c", "-emit-llvm"])
+    }
+
     /// llc, set to write the kind of object that varloc does.
     pub(crate) fn llc(self, target: Target) -> Command {
         // Without this, llc aborts on a conversion between a float and an integer of over 128 bits.

@@ -88,6 +88,10 @@ impl<'a> Tables<'a> {
 pub trait Decoder: Send + Sync {
     fn metadata(&self) -> &dyn Metadata;
 
+    /// Lets the decoder free what only lowering to the source program needs. After this, only the
+    /// tuples and expressions of its metadata may be decoded.
+    fn release_debug_nodes(&mut self) {}
+
     /// Decodes the body of a function of `module` that has a [`Definition`].
     fn body<'m>(&'m self, module: &'m Module<'m>, function: GlobalId) -> Result<Body<'m>>;
 

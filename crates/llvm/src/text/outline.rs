@@ -184,10 +184,6 @@ fn lossy_string(text: &mut Cursor) -> Result<String> {
 /// Recognises the files that are most often mistaken for IR text.
 fn check_format(file: &[u8]) -> Result<()> {
     let problem = match file {
-        [b'B', b'C', 0xc0, 0xde, ..] | [0xde, 0xc0, 0x17, 0x0b, ..] => {
-            "this is LLVM bitcode; compile it with `varloc cc -c --target=TRIPLE`, \
-             or get text with `llvm-dis` or by adding -S to `clang -emit-llvm`"
-        }
         [0x7f, b'E', b'L', b'F', ..] | [0, b'a', b's', b'm', ..] => {
             "this is compiled code, not LLVM IR; to make IR, run `clang -S -emit-llvm -g`"
         }

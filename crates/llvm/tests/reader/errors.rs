@@ -23,7 +23,7 @@ fn check_body(marked: &str, kind: ErrorKind, cause: &str) {
 #[test]
 fn other_kinds_of_file() {
     let bitcode = try_read(b"BC\xc0\xde\x35\x14", None).unwrap_err();
-    assert!(bitcode.message.contains("llvm-dis"), "{bitcode}");
+    assert!(bitcode.message.contains("truncated"), "{bitcode}");
     check("^#include <stdio.h>\nint main() {}", Malformed, "clang -S -emit-llvm");
     check("\n^int main() {}", Malformed, "not LLVM IR");
     check("^", Malformed, "empty");

@@ -29,7 +29,7 @@ Exit status: 0 done, 1 bad or unsupported input, 2 bad usage.";
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true)]
 pub struct Arguments {
-    /// A .ll or .mir file, or - for standard input
+    /// A .ll, .bc or .mir file, or - for standard input
     input: PathBuf,
 
     /// The file to write, or - for standard output [default: INPUT with .o or .wasm; - for MIR]

@@ -25,7 +25,7 @@ const MAX_SOURCE_BYTES: u64 = 256 << 20;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES, args_override_self = true)]
 pub struct Arguments {
-    /// A .ll or .mir file, or - for standard input
+    /// A .ll, .bc or .mir file, or - for standard input
     input: PathBuf,
 
     /// The function's name in the source, or its symbol

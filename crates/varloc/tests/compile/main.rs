@@ -1,5 +1,6 @@
-//! Tests of the library and the command that need no other program.
+//! Tests of the library and the command that need no other program than `llvm-as`.
 
+mod bitcode;
 mod command;
 mod hostile;
 mod mutation;

@@ -1,8 +1,9 @@
-//! Each thing that the manual lists as unsupported gets an error that names it, and a warning
-//! is only for what makes no difference to the program.
+//! Each thing that the manual lists as unsupported gets an error that names it, in text and in
+//! bitcode. A warning is only for what makes no difference to the program.
 
 use varloc::{ErrorKind, Target};
 
+use crate::bitcode::assembled;
 use crate::options_for;
 
 const MANUAL: &str = include_str!("../../../../docs/input.md");
@@ -27,9 +28,12 @@ fn everything_in_the_manual_is_named_by_its_error() {
             None => ir.to_owned(),
         };
         let options = options_for(varloc::target_of(target).unwrap());
-        let error = varloc::compile(ir.replace(" | ", "\n").as_bytes(), &options).expect_err(entry);
-        assert_eq!(error.kind(), ErrorKind::Unsupported, "{entry}: {error}");
-        assert!(error.message().contains(words.trim()), "{entry}: {error}");
+        let text = ir.replace(" | ", "\n");
+        for input in [assembled(&text), text.into_bytes()] {
+            let error = varloc::compile(&input, &options).expect_err(entry);
+            assert_eq!(error.kind(), ErrorKind::Unsupported, "{entry}: {error}");
+            assert!(error.message().contains(words.trim()), "{entry}: {error}");
+        }
     }
 }
 
