@@ -74,7 +74,7 @@ impl Settings {
         })
     }
 
-    /// Compiles the IR that a front end wrote. An error has its place last, since nobody has seen the IR.
+    /// Compiles the bitcode that a front end wrote.
     pub fn compile(&self, ir: &[u8], request: Request) -> Result<Object> {
         let Request { mut options, mut warnings } = request;
         options.level = self.level.unwrap_or(options.level);
@@ -88,10 +88,6 @@ impl Settings {
         let bytes = threads::run(None, || varloc::compile_with_log(ir, &options, log));
         bytes.map(|bytes| Object { bytes, warnings, call_warnings }).map_err(|error| {
             let text = error.to_string();
-            let text = match error.place().zip(text.split_once(": ")) {
-                Some((place, (_, cause))) => format!("{cause} [line {} of the IR]", place.line),
-                None => text,
-            };
             match error.kind() {
                 ErrorKind::Invalid => anyhow!(Invalid(text)),
                 _ => anyhow!(text),

@@ -135,23 +135,22 @@ impl Invocation {
 
     /// The IR that rustc has written.
     pub fn ir(&self) -> Result<Ir> {
-        let path = self.output("", "ll");
-        let text = fs::read_to_string(&path);
-        text.map(Ir).with_context(|| format!("cannot read {}", path.display()))
+        let path = self.output("", "bc");
+        fs::read(&path).map(Ir).with_context(|| format!("cannot read {}", path.display()))
     }
 }
 
-/// A crate's IR.
-pub struct Ir(String);
+/// A crate's IR, as bitcode.
+pub struct Ir(Vec<u8>);
 
 impl Ir {
     pub fn as_bytes(&self) -> &[u8] {
-        self.0.as_bytes()
+        &self.0
     }
 
     /// How the name of LLVM's object for the same code ends.
     pub fn object_suffix(&self) -> Result<String> {
-        let unit = self.0.lines().find_map(|line| line.strip_prefix("source_filename = "));
-        Ok(format!(".{}.rcgu.o", unit.context("rustc's IR has no name")?.trim_matches('"')))
+        let unit = varloc_llvm::source_name_in(&self.0).context("cannot read rustc's bitcode")?;
+        Ok(format!(".{unit}.rcgu.o"))
     }
 }

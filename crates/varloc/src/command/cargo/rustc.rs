@@ -14,9 +14,9 @@ use crate::command::backend::Settings;
 use crate::command::backend::request::Request;
 use crate::command::{archive, files, process, say};
 
-/// Makes rustc write all of a crate's code as one module, and as IR too.
+/// Makes rustc write all of a crate's code as one module, and as bitcode too.
 const ONE_MODULE: [&str; 5] = [
-    "--emit=llvm-ir",
+    "--emit=llvm-bc",
     "-Ccodegen-units=1",
     "-Clto=off",
     "-Cembed-bitcode=no",
@@ -52,8 +52,8 @@ pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Resu
     let link = invocation.links().then(|| Link::intercept(&invocation, &mut rustc)).transpose()?;
     let result = process::run(&mut rustc)
         .and_then(|()| replace_code(&invocation, &name, request, link.as_ref(), settings));
-    if !invocation.lists("--emit", "llvm-ir") {
-        let _ = fs::remove_file(invocation.output("", "ll"));
+    if !invocation.lists("--emit", "llvm-bc") {
+        let _ = fs::remove_file(invocation.output("", "bc"));
     }
     result.and_then(|()| depend_on_settings(&invocation))
 }

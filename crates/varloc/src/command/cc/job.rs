@@ -111,11 +111,11 @@ impl Job {
         job
     }
 
-    /// The same job up to the end of the optimiser, whose IR it writes to `ir` as text.
+    /// The same job up to the end of the optimiser, whose IR it writes to `ir` as bitcode.
     pub fn stopped_at_ir(&self, ir: &Path) -> Self {
         let mut job = self.with_output(ir);
         for word in job.words.iter_mut().filter(|word| *word == "-emit-obj") {
-            *word = "-emit-llvm".into();
+            *word = "-emit-llvm-bc".into();
         }
         job
     }

@@ -188,7 +188,7 @@ impl Session<'_> {
 
     /// It goes through a file, because some flags make the front end print on standard output.
     fn ir_of(&mut self, job: &Job) -> Result<Vec<u8>> {
-        let path = self.scratch.join("module.ll");
+        let path = self.scratch.join("module.bc");
         self.start(&job.stopped_at_ir(&path))?;
         let ir = fs::read(&path).context("clang wrote no IR")?;
         fs::remove_file(path)?;
