@@ -26,11 +26,18 @@ struct Compilation {
 }
 
 impl<'a> Contender<'a> {
-    pub(super) fn new(program: &'a Program, back_end: BackEnd) -> Result<Self> {
+    /// `input` gives the file that a unit is compiled from.
+    pub(super) fn new(
+        program: &'a Program,
+        back_end: BackEnd,
+        input: fn(&Unit) -> Result<PathBuf>,
+    ) -> Result<Self> {
         let name = format!("bench-{}-{}", program.name, back_end.name().replace(' ', ""));
         let build = Build::new(&name, program.target)?;
         let (driver, library) = program.units.split_last().context("a program has a driver")?;
-        let command = |unit, threads| command(back_end, program.target, unit, threads);
+        let command = |unit, threads| {
+            anyhow::Ok(command(back_end, program.target, unit, threads)?.arg(input(unit)?))
+        };
         let compilation = |threads| {
             let (mut objects, mut commands) = (Vec::new(), Vec::new());
             for (number, unit) in library.iter().enumerate() {
@@ -92,18 +99,17 @@ impl<'a> Contender<'a> {
     }
 }
 
-/// The command that compiles a unit, but for its `-o`.
+/// The command that compiles a unit, but for its input and its `-o`.
 fn command(back_end: BackEnd, target: Target, unit: &Unit, threads: u32) -> Result<Command> {
     // The version that clang asks of llc, so that the sizes compare.
     let dwarf_version = ["--dwarf-version", if target == Target::Wasm32 { "4" } else { "5" }];
-    let command = match back_end {
+    Ok(match back_end {
         BackEnd::Llc(level) => unit.llc().arg(level.flag()),
         BackEnd::Varloc(level) => {
             let options = [level.flag(), &format!("-j{threads}")];
             Command::varloc("compile")?.args(options).args(dwarf_version)
         }
-    };
-    Ok(command.arg(unit.ir()?))
+    })
 }
 
 /// Links without the C library, whose own debug info would blur the figures, and drops no function.

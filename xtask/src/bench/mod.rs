@@ -10,6 +10,7 @@ mod table;
 use anyhow::Result;
 use testkit::differential::Matrix;
 use testkit::differential::corpus::Library;
+use testkit::differential::program::Unit;
 use testkit::{Level, Target, project};
 
 use self::contender::Contender;
@@ -31,12 +32,15 @@ pub struct Options {
     /// Leave llc out, for a quick look at varloc's own figures
     #[arg(long)]
     pub no_llc: bool,
+    /// Give both back ends the IR as text, not as bitcode
+    #[arg(long)]
+    pub text: bool,
     /// How many times each program is run
     #[arg(long, value_name = "COUNT", default_value_t = 5)]
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     pub runs: u32,
     /// Measure everything, and put the table in docs/performance.md
-    #[arg(long, conflicts_with_all = ["libraries", "targets", "levels", "no_llc"])]
+    #[arg(long, conflicts_with_all = ["libraries", "targets", "levels", "no_llc", "text"])]
     pub write: bool,
 }
 
@@ -78,7 +82,9 @@ impl Group {
             back_ends.push(ours);
         }
         let program = library.program(target, Level::O2)?;
-        let contenders = back_ends.iter().map(|&back_end| Contender::new(&program, back_end));
+        let input = if options.text { Unit::ir } else { Unit::bitcode };
+        let contenders =
+            back_ends.iter().map(|&back_end| Contender::new(&program, back_end, input));
         let mut contenders = contenders.collect::<Result<Vec<_>>>()?;
         let mut meters: Vec<_> = contenders.iter_mut().flat_map(Contender::meters).collect();
         Meter::take_turns(&mut meters, SAMPLE_SECONDS)?;
