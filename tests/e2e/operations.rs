@@ -167,6 +167,61 @@ fn neon() -> Result<()> {
     compare("neon", Target::Aarch64, &all)
 }
 
+#[test]
+fn intrinsics_and_addresses_on_whole_vectors() -> Result<()> {
+    let (ints, floats) = ("<4 x i16>", "<2 x float>");
+    let mut all = Vec::new();
+    for (name, count) in [("smin", 2), ("usub.sat", 2), ("sadd.sat", 2), ("fshr", 3), ("bswap", 1)]
+    {
+        all.push(call(ints, ints, &format!("llvm.{name}"), count));
+    }
+    for name in ["add", "mul", "xor", "smax", "umin"] {
+        all.push(call(ints, "i16", &format!("llvm.vector.reduce.{name}"), 1));
+    }
+    all.push(call(ints, "<4 x i8>", "llvm.scmp", 2));
+    all.push(call(floats, "<2 x i8>", "llvm.fptosi.sat", 1));
+    all.push(call("<2 x double>", "double", "llvm.vector.reduce.fmaximum", 1));
+    let counts = "<4 x i16> <i16 0, i16 1, i16 15, i16 21>";
+    for (operand, result, code) in [
+        (ints, ints, format!("%r = call {ints} @llvm.fshl({ints} %a, {ints} %a, {counts})")),
+        (ints, ints, format!("%r = call {ints} @llvm.fshl({ints} %a, {ints} %b, {counts})")),
+        (
+            "<2 x i32>",
+            "<2 x i32>",
+            "%pair = call { <2 x i32>, <2 x i1> } @llvm.smul.with.overflow(<2 x i32> %a, <2 x i32> %b);\
+             %flags = extractvalue { <2 x i32>, <2 x i1> } %pair, 1;\
+             %r = sext <2 x i1> %flags to <2 x i32>"
+                .into(),
+        ),
+        (
+            floats,
+            "<2 x i8>",
+            format!(
+                "%is = call <2 x i1> @llvm.is.fpclass({floats} %a, i32 411);\
+                 %r = zext <2 x i1> %is to <2 x i8>"
+            ),
+        ),
+        (
+            "<3 x float>",
+            "float",
+            "%r = call float @llvm.vector.reduce.fadd(float 1.0, <3 x float> %a)".into(),
+        ),
+        (
+            ints,
+            "<4 x i32>",
+            format!(
+                "%p = getelementptr [3 x {{ i8, i32 }}], ptr null, {ints} %a, i32 2, i32 1;\
+                 %r = ptrtoint <4 x ptr> %p to <4 x i32>"
+            ),
+        ),
+        ("<16 x i8>", "i128", "%r = bitcast <16 x i8> %a to i128".into()),
+        ("i192", "<8 x i24>", "%r = bitcast i192 %a to <8 x i24>".into()),
+    ] {
+        all.push(operation(operand, result, &code));
+    }
+    Target::ALL.into_iter().try_for_each(|target| compare("vectors", target, &all))
+}
+
 /// Each callee gives back its last argument, with enough before it to fill the registers or not.
 #[test]
 fn vectors_and_halves_cross_calls_as_in_llc() -> Result<()> {

@@ -20,6 +20,9 @@ pub const ATTRIBUTES: usize = 1024;
 /// The lanes of a vector, and the scalars of an aggregate that is used as a value.
 pub const SCALARS: u64 = 4096;
 
+/// The width of an integer that is a lane of a vector.
+pub const LANE_BITS: u16 = 2048;
+
 /// The size of a type, so that it can be counted in bits.
 pub const TYPE_BYTES: u64 = 1 << 60;
 

@@ -113,7 +113,7 @@ impl Folder<'_, '_> {
                 Folded::integer(Type::I32, number.into())
             }
             Constant::Data(bytes) => {
-                let count = self.types.scalar_count(self.constants.ty(id));
+                let count = self.types.scalar_count(self.constants.ty(id)) as usize;
                 Folded::Parts(numbers(bytes, count).map(|it| Folded::Bits(smallvec![it])).collect())
             }
             Constant::Parts(parts) => Folded::Parts(
@@ -217,7 +217,7 @@ pub fn numbers(bytes: &[u8], count: usize) -> impl Iterator<Item = u64> {
     bytes.chunks(bytes.len().checked_div(count).unwrap_or(1)).map(number)
 }
 
-/// One constant for each scalar of a `ty`.
+/// One constant for each scalar of a `ty`, counting each lane of its vectors.
 pub fn leaves(constant: &Folded, ty: Ty, types: &Layouts) -> Vec<Folded> {
     match constant {
         Folded::Parts(lanes) if ty.lane().is_some() => lanes.clone(),
@@ -226,7 +226,7 @@ pub fn leaves(constant: &Folded, ty: Ty, types: &Layouts) -> Vec<Folded> {
             typed.flat_map(|(constant, part)| leaves(constant, part.ty, types)).collect()
         }
         Folded::Splat(each) => vec![(**each).clone(); ty.lanes()],
-        uniform => vec![uniform.clone(); types.scalar_count(ty)],
+        uniform => vec![uniform.clone(); types.scalar_count(ty) as usize],
     }
 }
 

@@ -1,9 +1,9 @@
-//! How LLVM's types lie in a target's memory, and the scalars of MIR that stand for them.
+//! How LLVM's types lie in a target's memory, and the values of MIR that stand for them.
 
 use std::ops::Deref;
 
 use smallvec::{SmallVec, smallvec};
-use varloc_mir::ir::{Align, Architecture, Type};
+use varloc_mir::ir::{Align, Architecture, Type, Vector};
 
 use super::target::Target;
 use crate::error::{Fault, Pos, Result};
@@ -14,6 +14,8 @@ use crate::model::{Scalar, Shape, Ty, Types};
 const TOKEN: [Type; 3] = [Type::Exception, Type::I32, Type::I32];
 
 const _: () = assert!(limits::INTEGER_BITS == Type::MAX_BITS as u64);
+const _: () = assert!(limits::LANE_BITS as u32 == Vector::MAX_LANE_BITS);
+const _: () = assert!(limits::SCALARS == Vector::MAX_LANES as u64);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Layout {
@@ -26,7 +28,9 @@ pub struct Layout {
 #[derive(Clone)]
 pub struct AggregateLayout {
     whole: Layout,
-    /// For each field of a structure, the bytes and the scalars before it.
+    /// How many scalars and vectors it is made of.
+    members: u64,
+    /// For each field of a structure, the bytes and the members before it.
     starts: Vec<(u64, u64)>,
 }
 
@@ -35,8 +39,8 @@ pub struct AggregateLayout {
 pub struct Part {
     pub ty: Ty,
     pub offset: u64,
-    /// How many of the aggregate's scalars precede it.
-    pub first_scalar: u64,
+    /// How many of the aggregate's [members](Layouts::members) precede it.
+    pub first_member: u64,
 }
 
 /// The types of a module or a function, with their layouts.
@@ -83,21 +87,21 @@ impl<'a> Layouts<'a> {
             Some(shape @ &Shape::Struct { is_packed, .. }) => (shape.parts(), 1, is_packed),
             _ => return Ok(None),
         };
-        let (mut whole, mut scalars, mut starts) = (Layout::default(), 0_u64, Vec::new());
+        let (mut whole, mut members, mut starts) = (Layout::default(), 0_u64, Vec::new());
         for &ty in parts {
             let Some(part) = self.layout(ty) else { return Ok(None) };
             let align = if is_packed { Align::BYTE } else { part.align };
             let start = align.round_up(whole.size);
-            starts.push((start, scalars));
+            starts.push((start, members));
             whole.size = start.saturating_add(part.size.saturating_mul(repeats));
             if whole.size > limits::TYPE_BYTES {
                 return Err(Fault::limit(self.pos(index), "a type of more than 2^60 bytes"));
             }
             whole.align = whole.align.max(align);
-            scalars = scalars.saturating_add(self.types.scalar_count(ty));
+            members = members.saturating_add(self.member_count(ty).saturating_mul(repeats));
         }
         whole.size = whole.align.round_up(whole.size);
-        Ok(Some(AggregateLayout { whole, starts }))
+        Ok(Some(AggregateLayout { whole, members, starts }))
     }
 
     #[inline]
@@ -119,6 +123,16 @@ impl<'a> Layouts<'a> {
     #[inline]
     pub fn lane(&self, ty: Ty) -> Option<Type> {
         ty.lane().map(|lane| self.scalar(lane))
+    }
+
+    /// The type of the one value that stands for a scalar or a vector.
+    #[inline]
+    pub fn member(&self, ty: Ty) -> Option<Type> {
+        match ty {
+            Ty::Scalar(scalar) => Some(self.scalar(scalar)),
+            Ty::Vector(lane, lanes) => Some(self.scalar(lane).times(lanes.into())),
+            _ => None,
+        }
     }
 
     /// None for a type that has no size.
@@ -161,47 +175,50 @@ impl<'a> Layouts<'a> {
 
     /// How many values of MIR stand for one value of type `ty`.
     #[inline]
-    pub fn scalar_count(&self, ty: Ty) -> usize {
+    pub fn value_count(&self, ty: Ty) -> usize {
         match ty {
             Ty::Scalar(_) => 1,
             Ty::Token => TOKEN.len(),
-            _ => self.types.scalar_count(ty) as usize,
+            _ => self.member_count(ty) as usize,
         }
+    }
+
+    fn member_count(&self, ty: Ty) -> u64 {
+        self.aggregate(ty).map_or(ty.lane().is_some().into(), |aggregate| aggregate.members)
     }
 
     /// Element or field number `index` of an aggregate that has a size.
     pub fn part(&self, ty: Ty, index: u64) -> Option<Part> {
         let (aggregate, part) = (self.aggregate(ty)?, self.types.part(ty, index)?);
-        let (offset, first_scalar) = match self.shape(ty)? {
-            Shape::Array { .. } => (
-                self.layout(part)?.size * index,
-                self.types.scalar_count(part).saturating_mul(index),
-            ),
+        let (offset, first_member) = match self.shape(ty)? {
+            Shape::Array { .. } => {
+                (self.layout(part)?.size * index, self.member_count(part).saturating_mul(index))
+            }
             _ => aggregate.starts[index as usize],
         };
-        Some(Part { ty: part, offset, first_scalar })
+        Some(Part { ty: part, offset, first_member })
     }
 
     /// The scalars and vectors that make up a value, in order, each with its offset in memory.
-    pub fn members(&self, ty: Ty) -> SmallVec<[(Ty, u64); 2]> {
+    pub fn members(&self, ty: Ty) -> SmallVec<[(Type, u64); 2]> {
         let mut members = SmallVec::new();
         let mut path: SmallVec<[(Ty, u64, u64); 4]> = smallvec![(ty, 0, 0)];
         while let Some((ty, offset, next)) = path.pop() {
-            if ty.lane().is_some() {
-                members.push((ty, offset));
-            } else if let Some(part) = self.part(ty, next).filter(|_| self.scalar_count(ty) > 0) {
+            if let Some(member) = self.member(ty) {
+                members.push((member, offset));
+            } else if let Some(part) = self.part(ty, next).filter(|_| self.member_count(ty) > 0) {
                 path.extend([(ty, offset, next + 1), (part.ty, offset + part.offset, 0)]);
             }
         }
         members
     }
 
-    /// The type of each scalar of a value.
-    pub fn scalars(&self, ty: Ty) -> SmallVec<[Type; 4]> {
-        match self.lane(ty) {
-            Some(lane) => smallvec![lane; ty.lanes()],
+    /// The types of the values of MIR that stand for one value of type `ty`.
+    pub fn value_types(&self, ty: Ty) -> SmallVec<[Type; 4]> {
+        match self.member(ty) {
+            Some(only) => smallvec![only],
             None if ty == Ty::Token => TOKEN[..].into(),
-            None => self.members(ty).into_iter().flat_map(|(it, _)| self.scalars(it)).collect(),
+            None => self.members(ty).into_iter().map(|(member, _)| member).collect(),
         }
     }
 }
@@ -234,7 +251,10 @@ impl From<Type> for Scalar {
 
 impl From<Type> for Ty {
     fn from(ty: Type) -> Self {
-        Ty::Scalar(ty.into())
+        match ty {
+            Type::Vector(vector) => Ty::Vector(vector.lane().into(), vector.lanes() as u16),
+            _ => Ty::Scalar(ty.into()),
+        }
     }
 }
 

@@ -83,6 +83,9 @@ impl Ty {
 
     pub fn vector(lane: Ty, lanes: u64, pos: Pos) -> Result<Ty> {
         match (lanes, lane) {
+            (_, Ty::Scalar(Scalar::Int(bits))) if bits > limits::LANE_BITS => {
+                Err(too_many(pos, "a lane", bits.into(), "bits", limits::LANE_BITS.into()))
+            }
             (1..=limits::SCALARS, Ty::Scalar(lane)) => Ok(Ty::Vector(lane, lanes as u16)),
             (1.., Ty::Scalar(_)) => Err(too_many(pos, "a vector", lanes, "lanes", limits::SCALARS)),
             (_, Ty::Bfloat) => Err(bfloat(pos)),

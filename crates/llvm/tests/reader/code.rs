@@ -98,10 +98,41 @@ fn parameters_keep_what_a_calling_convention_asks_about() {
     assert_eq!(results.iter().map(|result| result.offset).collect::<Vec<_>>(), [0, 8]);
 }
 
+/// The signature in which the target passes the vectors of `header`.
+fn passed(header: &str, target: varloc_mir::ir::Architecture) -> Signature {
+    let (text, options) = (format!("define {header} {{ unreachable }}"), Default::default());
+    match target {
+        Wasm32 => crate::split::<varloc_mir::wasm::Wasm>(&text, target, &options).signature,
+        _ => crate::split::<varloc_mir::aarch64::Aarch64>(&text, target, &options).signature,
+    }
+}
+
+#[test]
+fn vectors_stay_whole() {
+    let text = "define <2 x ptr> @f(ptr %p, <2 x i32> %v) {
+        %least = call <2 x i32> @llvm.umin.v2i32(<2 x i32> %v, <2 x i32> <i32 7, i32 poison>)
+        %frozen = freeze <2 x i32> %least
+        %r = getelementptr i16, ptr %p, <2 x i32> %frozen
+        ret <2 x ptr> %r
+    }
+    declare <2 x i32> @llvm.umin.v2i32(<2 x i32>, <2 x i32>)";
+    assert_eq!(
+        body(text, Wasm32),
+        [
+            "%2: i1x2 = cmp ult %1, <7, 0>",
+            "+ %3: i32x2 = select %2, %1, <7, 0>",
+            "%4: i32x2 = shl %3, 1",
+            "+ %5: i32x2 = splat %0",
+            "+ %6: i32x2 = add %5, %4",
+            "return %6",
+        ]
+    );
+}
+
 #[test]
 fn vectors_are_registers_on_aarch64_and_lanes_on_wasm() {
     let types = |vector: &str, target| {
-        let params = signature(&format!("void @f({vector})"), target).params;
+        let params = passed(&format!("void @f({vector})"), target).params;
         params.iter().map(|param| param.ty).collect::<Vec<_>>()
     };
     assert_eq!(types("<2 x float>", Aarch64), [Type::F64]);
@@ -114,12 +145,12 @@ fn vectors_are_registers_on_aarch64_and_lanes_on_wasm() {
 #[test]
 fn results_that_llvm_packs_in_memory_become_a_parameter() {
     let offsets = |result: &str, target| {
-        let results = signature(&format!("{result} @f()"), target).results;
+        let results = passed(&format!("{result} @f()"), target).results;
         results.iter().map(|result| result.offset).collect::<Vec<_>>()
     };
     assert_eq!(offsets("{ <2 x i8>, i32 }", Wasm32), [0, 1, 4]);
     for (result, target) in [("{ <2 x i1>, i8 }", Wasm32), ("[9 x <4 x i8>]", Aarch64)] {
-        let signature = signature(&format!("{result} @f()"), target);
+        let signature = passed(&format!("{result} @f()"), target);
         assert_eq!(
             (signature.params[0].passing, signature.results.len()),
             (Passing::ResultAddress, 0)

@@ -217,6 +217,7 @@ fn exception_handling() {
 #[test]
 fn limits() {
     check("@x = global ^i9999 0", Limit, "9999 bits");
+    check("@x = global ^<2 x i2049> zeroinitializer", Limit, "a lane of 2049 bits");
     check("@x = global ^<99999 x i8> zeroinitializer", Limit, "99999 lanes");
     check("@x = global ^[99999999999 x i8] zeroinitializer", Limit, "4 GiB");
     check("@x = global ^[9999999999 x [9999999999 x i8]] zeroinitializer", Limit, "2^60");

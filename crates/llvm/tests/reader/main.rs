@@ -14,7 +14,7 @@ use varloc_llvm::Error;
 use varloc_mir::generic::Function;
 use varloc_mir::ir::{Architecture, Module};
 use varloc_mir::pass::{Context, Options};
-use varloc_mir::pipeline::{Body, Stage};
+use varloc_mir::pipeline::{Body, Stage, Target};
 use varloc_mir::wasm::Wasm;
 
 const SAMPLE: &str = include_str!("sample.ll");
@@ -42,6 +42,17 @@ fn try_read(text: &[u8], target: Option<Architecture>) -> Result<(Module, Vec<Fu
 
 fn read(text: &str, target: Architecture) -> (Module, Vec<Function>) {
     try_read(text.as_bytes(), Some(target)).unwrap_or_else(|error| panic!("{error} in\n{text}"))
+}
+
+/// The first function, once the target `T` has split its vectors.
+fn split<T: Target>(text: &str, target: Architecture, options: &Options) -> Function {
+    let (module, mut functions) = read(text, target);
+    let cx = Context { module: &module, options, statistics: None, inquiry: None };
+    let stage = Stage::<T>::named("split-vectors").unwrap();
+    match Body::Generic(functions.remove(0)).run(&cx, Stage::INPUT, stage).unwrap() {
+        Body::Generic(function) => function,
+        Body::Selected(_) => panic!("vectors are split before selection"),
+    }
 }
 
 /// The whole file as MIR text.

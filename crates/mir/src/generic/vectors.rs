@@ -64,9 +64,13 @@ impl Builder<'_> {
     ) -> Value {
         let Type::Vector(vector) = self.ty(args[0]) else { return scalar(self, args) };
         let lane = |index| {
-            let args: SmallVec<[Value; 4]> =
-                args.iter().map(|&arg| self.lane(arg, index)).collect();
-            scalar(self, &args)
+            // A vector that is named twice gives the same value twice, so `scalar` can tell.
+            let mut lanes = SmallVec::<[Value; 4]>::new();
+            for (count, &arg) in args.iter().enumerate() {
+                let earlier = args[..count].iter().position(|&other| other == arg);
+                lanes.push(earlier.map_or_else(|| self.lane(arg, index), |at| lanes[at]));
+            }
+            scalar(self, &lanes)
         };
         let lanes: Lanes = (0..vector.lanes()).map(lane).collect();
         self.build(&lanes)

@@ -41,9 +41,9 @@ fn a_large_array_of_zeros_compiles() {
 #[test]
 fn a_vector_of_the_widest_integers_is_not_multiplied_out() {
     let input = "define void @f(ptr %p) {
-        %a = load <64 x i8192>, ptr %p
-        %b = mul <64 x i8192> %a, %a
-        store <64 x i8192> %b, ptr %p
+        %a = load <1024 x i2048>, ptr %p
+        %b = mul <1024 x i2048> %a, %a
+        store <1024 x i2048> %b, ptr %p
         ret void
     }";
     assert_refused(input, ErrorKind::Limit, "wide integers need over");

@@ -10,44 +10,16 @@ use crate::lower::operators::{binary_op, comparison, float_comparison};
 use crate::model::{self, FloatOp, FloatPredicate, IntPredicate, Operand, Ty};
 
 impl Lowering<'_, '_> {
-    /// The value of type `ty` that has what `lane` makes of each scalar of `a`.
-    #[inline]
-    pub(super) fn map(
-        &mut self,
-        ty: Ty,
-        a: &Typed,
-        mut lane: impl FnMut(&mut Builder, Value) -> Value,
-    ) -> Typed {
-        self.zip(ty, a, a, |b, value, _| lane(b, value))
-    }
-
-    #[inline]
-    pub(super) fn zip(
-        &mut self,
-        ty: Ty,
-        left: &Typed,
-        right: &Typed,
-        mut lane: impl FnMut(&mut Builder, Value, Value) -> Value,
-    ) -> Typed {
-        match (&left.scalars[..], &right.scalars[..]) {
-            (&[x], &[y]) => Typed::scalar(ty, lane(&mut self.b, x, y)),
-            (left, right) => {
-                let pairs = left.iter().zip(right);
-                Typed { ty, scalars: pairs.map(|(&x, &y)| lane(&mut self.b, x, y)).collect() }
-            }
-        }
-    }
-
-    /// Applies `lane` to the lanes of two operands.
+    /// The result of type `ty` that `compute` makes from two operands.
     #[inline]
     fn zip_operands(
         &mut self,
         ty: Ty,
         operands: &[Operand],
-        lane: impl FnMut(&mut Builder, Value, Value) -> Value,
+        compute: impl FnOnce(&mut Builder, Value, Value) -> Value,
     ) -> Result<Typed> {
-        let (left, right) = (self.operand(&operands[0])?, self.operand(&operands[1])?);
-        Ok(self.zip(ty, &left, &right, lane))
+        let (left, right) = (self.scalar(&operands[0])?, self.scalar(&operands[1])?);
+        Ok(Typed::scalar(ty, compute(&mut self.b, left, right)))
     }
 
     pub(super) fn binary(&mut self, op: model::BinaryOp, operands: &[Operand]) -> Result<Typed> {
@@ -67,8 +39,8 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn negate(&mut self, operand: &Operand) -> Result<Typed> {
-        let (negate, value) = (Op::FloatUnary { op: FloatUnaryOp::Neg }, self.operand(operand)?);
-        Ok(self.map(value.ty, &value, |b, x| b.emit(negate, b.ty(x), &[x])))
+        let (negate, value) = (Op::FloatUnary { op: FloatUnaryOp::Neg }, self.scalar(operand)?);
+        Ok(Typed::scalar(operand.ty, self.b.emit(negate, self.b.ty(value), &[value])))
     }
 
     pub(super) fn compare(
@@ -87,18 +59,21 @@ impl Lowering<'_, '_> {
         operands: &[Operand],
     ) -> Result<Typed> {
         self.zip_operands(ty, operands, |b, x, y| match float_comparison(predicate) {
-            Some(relation) => b.emit(Op::FloatCompare { relation }, Type::I1, &[x, y]),
-            None => b.constant(Type::I1, (predicate == FloatPredicate::True).into()),
+            Some(relation) => {
+                b.emit(Op::FloatCompare { relation }, b.ty(x).with_lane(Type::I1), &[x, y])
+            }
+            None => {
+                b.constant(b.ty(x).with_lane(Type::I1), (predicate == FloatPredicate::True).into())
+            }
         })
     }
 
     pub(super) fn select(&mut self, operands: &[Operand]) -> Result<Typed> {
-        let truths = self.operand(&operands[0])?;
-        let mut lane = 0;
-        self.zip_operands(operands[1].ty, &operands[1..], |b, x, y| {
-            let truth = *truths.scalars.get(lane).unwrap_or(&truths.scalars[0]);
-            lane += 1;
-            b.select(truth, x, y)
-        })
+        let truth = self.scalar(&operands[0])?;
+        let (mut chosen, other) = (self.operand(&operands[1])?, self.operand(&operands[2])?);
+        for (member, &other) in chosen.scalars.iter_mut().zip(&other.scalars) {
+            *member = self.b.select(truth, *member, other);
+        }
+        Ok(chosen)
     }
 }

@@ -81,7 +81,7 @@ impl Lowering<'_, '_> {
                 b.load(cell.ty, buffer, Align::of(cell.ty))
             }
         };
-        Ok(Typed::scalar(ty, b.bitcast(bits, self.types.scalars(ty)[0])))
+        Ok(Typed::scalar(ty, b.bitcast(bits, self.types.value_types(ty)[0])))
     }
 
     pub(super) fn store_atomically(&mut self, value: &Typed, transfer: Transfer) -> Result<()> {

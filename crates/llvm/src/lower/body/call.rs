@@ -1,14 +1,13 @@
-//! Calls, and how values cross them.
+//! Calls of functions.
 
 use smallvec::SmallVec;
 use varloc_mir::generic::{CallKind, Op};
-use varloc_mir::ir::{Architecture, Parameter, Passing, Signature, Type, Value};
+use varloc_mir::ir::{Passing, Signature, Value};
 
-use super::cast::{bits_of, regroup};
 use super::intrinsic::Intrinsic;
 use super::{Callee, Lowering, Scalars, Typed};
 use crate::error::{Fault, Pos, Result, quoted};
-use crate::lower::abi::{self, Packing};
+use crate::lower::abi;
 use crate::lower::attributes::ValueAttributes;
 use crate::lower::function_attributes::FunctionAttributes;
 use crate::lower::prototype::Prototype;
@@ -127,17 +126,17 @@ impl<'a> Lowering<'a, '_> {
             let formal = prototype.and_then(|prototype| prototype.parameters.get(index));
             let formal = formal.filter(|formal| formal.ty == value.ty);
             let attributes = formal.map_or(*attributes, |formal| attributes.or(&formal.attributes));
-            let is_in_buffer = fixed.is_some_and(|fixed| index >= fixed)
-                && self.b.module.architecture == Architecture::Wasm32;
-            if is_in_buffer && is_aligned_apart(value.ty) {
-                self.send_in_buffer(value, &mut signature, &mut args);
-                continue;
-            }
-            if has_simd {
+            let is_variable = fixed.is_some_and(|fixed| index >= fixed);
+            if has_simd && !is_variable {
                 abi::check_without_simd(&self.types, value.ty, *pos)?;
             }
             abi::add_parameter(&mut signature, &self.types, value.ty, &attributes, *pos)?;
-            self.send(value, &mut args);
+            if is_variable && value.ty == Ty::Scalar(Scalar::Fp128) {
+                // `va_arg` will follow the data layout, which may align it otherwise than MIR does.
+                let align = abi::variable_alignment(&self.types, value.ty);
+                signature.params[args.len()].passing = Passing::Group { count: 1, align };
+            }
+            args.extend_from_slice(&value.scalars);
             if fixed.is_some_and(|fixed| index < fixed) {
                 signature.fixed = Some(args.len() as u32);
             }
@@ -153,10 +152,6 @@ impl<'a> Lowering<'a, '_> {
         if has_simd {
             abi::check_without_simd(&self.types, result, self.pos)?;
         }
-        let result_address = self.room_for_result(result, kind)?;
-        args.insert_many(0, result_address);
-        let kind =
-            if kind == CallKind::Tail && result_address.is_some() { CallKind::Plain } else { kind };
         let returns_twice = of_call.returns_twice || of_callee.returns_twice;
         let never_unwinds = of_call.never_unwinds || of_callee.never_unwinds;
         let kind = match kind {
@@ -173,45 +168,11 @@ impl<'a> Lowering<'a, '_> {
             self.flow.must_return.get_or_insert(self.pos);
         }
         let results = self.b.call(callee, signature, kind, &args);
-        let destination = site.destinations.map(|destinations| self.end_with_invoke(destinations));
-        let value = match result_address {
-            // A return follows, which has nothing left to do.
-            Some(_) if kind == CallKind::MustTail => self.uniform(result, 0),
-            Some(address) => self.load_plainly(result, address),
-            None => self.receive(result, &mut results.into_iter()),
-        };
-        if let Some(destination) = destination {
+        if let Some(destinations) = site.destinations {
+            let destination = self.end_with_invoke(destinations);
             self.terminate(Op::Jump, &[], [destination])?;
         }
-        Ok(value)
-    }
-
-    /// Where the callee is to store its result, if that is demoted.
-    #[inline]
-    fn room_for_result(&mut self, ty: Ty, kind: CallKind) -> Result<Option<Value>> {
-        if !abi::is_demoted(&self.types, ty) {
-            return Ok(None);
-        }
-        if kind == CallKind::MustTail {
-            let fault = || self.malformed("a `musttail` call must have its caller's result");
-            return self.result_address.map(Some).ok_or_else(fault);
-        }
-        let layout = self.types.sized(ty, self.pos)?;
-        self.new_slot(layout.size, layout.align).map(Some)
-    }
-
-    /// Passes a variable argument on wasm as `va_arg` will read it: as it lies in memory.
-    fn send_in_buffer(&mut self, value: &Typed, signature: &mut Signature, passed: &mut Scalars) {
-        let mut words = value.scalars.clone();
-        if let (Ty::Vector(..), Some(layout)) = (value.ty, self.types.layout(value.ty)) {
-            words = regroup(&mut self.b, &words, Type::I32);
-            words.resize(layout.size.div_ceil(4) as usize, self.b.constant(Type::I32, 0));
-        }
-        let first = signature.params.len();
-        signature.params.extend(words.iter().map(|&word| Parameter::from(self.b.ty(word))));
-        let align = abi::variable_alignment(&self.types, value.ty);
-        signature.params[first].passing = Passing::Group { count: 1, align };
-        passed.extend(words);
+        Ok(Typed { ty: result, scalars: results[..].into() })
     }
 
     /// Lowers a call's arguments into `lowered`. One that is metadata has no scalars.
@@ -234,55 +195,4 @@ impl<'a> Lowering<'a, '_> {
     fn value_attributes(&self, set: AttributeSet) -> Result<ValueAttributes> {
         ValueAttributes::new(self.body.tables.attributes.get(set), &self.types)
     }
-
-    /// Appends the scalars in which `value` is passed or returned.
-    #[inline]
-    pub(super) fn send(&mut self, value: &Typed, passed: &mut Scalars) {
-        if abi::is_plain(value.ty) {
-            return passed.push(value.scalars[0]);
-        }
-        let mut rest = &value.scalars[..];
-        for (member, _) in self.types.members(value.ty) {
-            let lanes = rest.split_off(..member.lanes()).unwrap_or_default();
-            let Some(packing) = Packing::of(member, self.b.module.architecture) else {
-                passed.extend_from_slice(lanes);
-                continue;
-            };
-            let widen = |&lane| {
-                let bits = bits_of(&mut self.b, lane);
-                self.b.resize(bits, Type::int(packing.lane_bits), false)
-            };
-            let lanes: Scalars = lanes.iter().map(widen).collect();
-            passed.extend(regroup(&mut self.b, &lanes, packing.register));
-        }
-    }
-
-    /// The value of type `ty` that comes in the next of `passed`.
-    #[inline]
-    pub(super) fn receive(&mut self, ty: Ty, passed: &mut impl Iterator<Item = Value>) -> Typed {
-        let mut scalars = Scalars::new();
-        if ty == Ty::Void || abi::is_plain(ty) {
-            scalars.extend(passed.take(1));
-            return Typed { ty, scalars };
-        }
-        for (member, _) in self.types.members(ty) {
-            let packing = Packing::of(member, self.b.module.architecture);
-            let (Some(packing), Some(lane)) = (packing, self.types.lane(member)) else {
-                scalars.extend(passed.take(member.lanes()));
-                continue;
-            };
-            let registers: Scalars = passed.take(packing.registers(member)).collect();
-            let lanes = regroup(&mut self.b, &registers, Type::int(packing.lane_bits));
-            for &bits in &lanes[..member.lanes()] {
-                let bits = self.b.resize(bits, Type::int(lane.bits()), false);
-                scalars.push(self.b.bitcast(bits, lane));
-            }
-        }
-        Typed { ty, scalars }
-    }
-}
-
-/// Whether the data layout may align a `ty` otherwise than MIR aligns its scalars.
-fn is_aligned_apart(ty: Ty) -> bool {
-    matches!(ty, Ty::Vector(..)) || ty == Ty::Scalar(Scalar::Fp128)
 }

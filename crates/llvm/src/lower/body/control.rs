@@ -130,16 +130,8 @@ impl<'a> Lowering<'a, '_> {
     }
 
     pub(super) fn ret(&mut self, value: Option<&Operand>) -> Result<Typed> {
-        let mut results = Scalars::new();
-        if let Some(value) = value {
-            let value = self.operand(value)?;
-            match self.result_address {
-                Some(_) if self.flow.must_return.is_some() => {}
-                Some(address) => self.store_plainly(&value, address),
-                None => self.send(&value, &mut results),
-            }
-        }
-        self.terminate(Op::Return, &results, [])
+        let value = value.map_or(Ok(Typed::void()), |value| self.operand(value))?;
+        self.terminate(Op::Return, &value.scalars, [])
     }
 
     pub(super) fn phi(&mut self, ty: Ty, inputs: &'a [Operand]) -> Typed {
@@ -154,7 +146,7 @@ impl<'a> Lowering<'a, '_> {
                 Typed::scalar(ty, function.values.fresh(self.types.scalar(scalar)))
             }
             _ => {
-                let types = self.types.scalars(ty);
+                let types = self.types.value_types(ty);
                 Typed { ty, scalars: types.iter().map(|&ty| function.values.fresh(ty)).collect() }
             }
         };

@@ -4,7 +4,7 @@
 //! from it. So `freeze` makes no code, and each `undef` that could reach one becomes zero.
 
 use cranelift_entity::{EntitySet, SecondaryMap};
-use varloc_mir::generic::Function;
+use varloc_mir::generic::{Function, Lanes};
 use varloc_mir::ir::{Block, Immediate, Opcode, SideEffect, Value, Values};
 
 use super::{Lowering, Typed};
@@ -79,17 +79,26 @@ pub fn settle_sources(function: &mut Function, frozen: &[Value]) {
 /// Makes zero of each of the `frozen` values that was used before it turned out to be `undef`.
 pub fn settle_stand_ins(values: &mut Values, frozen: &[Value]) {
     for &value in frozen {
-        if is_undefined(values, values.resolve(value)) {
-            let zero = values.constant(values.ty(value), 0);
-            values.replace(value, zero);
+        if let Some(settled) = settled(values, values.resolve(value)) {
+            values.replace(value, settled);
         }
     }
 }
 
 fn settle(values: &mut Values, value: &mut Value) {
-    if is_undefined(values, *value) {
-        *value = values.constant(values.ty(*value), 0);
+    *value = settled(values, *value).unwrap_or(*value);
+}
+
+/// `value` with zero in place of `undef`, if it is that or has such lanes.
+fn settled(values: &mut Values, value: Value) -> Option<Value> {
+    if is_undefined(values, value) {
+        return Some(values.constant(values.ty(value), 0));
     }
+    let lanes = values.lanes(value)?;
+    let mut lanes: Lanes =
+        lanes.iter().any(|&it| is_undefined(values, it)).then(|| lanes.into())?;
+    lanes.iter_mut().for_each(|lane| settle(values, lane));
+    Some(values.vector(&lanes))
 }
 
 fn is_undefined(values: &Values, value: Value) -> bool {

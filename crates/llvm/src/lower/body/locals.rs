@@ -71,7 +71,7 @@ impl Locals {
     ) -> &[Value] {
         let first =
             self.firsts[id.index()].unwrap_or_else(|| self.add_stand_ins(id, ty, types, function));
-        &self.scalars[first as usize..][..types.scalar_count(ty)]
+        &self.scalars[first as usize..][..types.value_count(ty)]
     }
 
     #[cold]
@@ -83,7 +83,7 @@ impl Locals {
         function: &mut Function,
     ) -> u32 {
         let first = self.scalars.len() as u32;
-        self.scalars.extend(types.scalars(ty).iter().map(|&ty| function.values.fresh(ty)));
+        self.scalars.extend(types.value_types(ty).iter().map(|&ty| function.values.fresh(ty)));
         self.has_stand_ins = true;
         *self.firsts[id.index()].insert(first)
     }

@@ -4,12 +4,11 @@ use smallvec::SmallVec;
 use varloc_mir::generic::{BinaryOp, Builder, Op, Ordering};
 use varloc_mir::ir::{Align, Architecture, Extension, Type, Value, low_bits, sign_extend};
 
-use super::cast::regroup;
 use super::{Lowering, Scalars, Typed};
 use crate::error::{Fault, Pos, Result};
 use crate::limits;
 use crate::lower::abi;
-use crate::lower::layout::{Layouts, Step, Walk, known_alignment, required_alignment};
+use crate::lower::layout::{Step, Walk, known_alignment, required_alignment};
 use crate::model::{Alignment, Atomicity, Flags, Operand, Ty};
 
 /// One load or store of the IR.
@@ -21,10 +20,6 @@ pub struct Transfer {
 }
 
 impl Transfer {
-    fn plain(address: Value) -> Self {
-        Transfer { address, align: Align::BYTE, ordering: Ordering::Plain }
-    }
-
     pub fn load(self, b: &mut Builder, memory: Type, offset: u64) -> Value {
         let (address, align) = self.at(b, offset);
         let op = Op::Load { memory, extension: Extension::None, align, ordering: self.ordering };
@@ -96,27 +91,13 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// Loads from an address of which nothing is known.
-    pub(super) fn load_plainly(&mut self, ty: Ty, address: Value) -> Typed {
-        self.load_value(ty, Transfer::plain(address))
-    }
-
     #[inline]
     fn load_value(&mut self, ty: Ty, transfer: Transfer) -> Typed {
         if let Ty::Scalar(scalar) = ty {
             return Typed::scalar(ty, transfer.load(&mut self.b, self.types.scalar(scalar), 0));
         }
-        let mut scalars = Scalars::new();
-        for (member, offset) in self.types.members(ty) {
-            let (lane, unit, count) = units(&self.types, member);
-            let offsets = (offset..).step_by(unit.bytes() as usize).take(count);
-            let loaded: Scalars = offsets.map(|at| transfer.load(&mut self.b, unit, at)).collect();
-            if unit == lane && transfer.ordering == Ordering::Plain {
-                self.words
-                    .load(&mut self.b, &loaded, |b, ty, at| transfer.load(b, ty, offset + at));
-            }
-            scalars.extend(regroup(&mut self.b, &loaded, lane).into_iter().take(member.lanes()));
-        }
+        let members = self.types.members(ty).into_iter();
+        let scalars = members.map(|(member, at)| transfer.load(&mut self.b, member, at)).collect();
         Typed { ty, scalars }
     }
 
@@ -136,27 +117,13 @@ impl Lowering<'_, '_> {
         Ok(Typed::void())
     }
 
-    pub(super) fn store_plainly(&mut self, value: &Typed, address: Value) {
-        self.store_value(value, Transfer::plain(address));
-    }
-
     #[inline]
     fn store_value(&mut self, value: &Typed, transfer: Transfer) {
         if let Ty::Scalar(_) = value.ty {
             return transfer.store(&mut self.b, value.scalars[0], 0);
         }
-        let mut rest = &value.scalars[..];
-        for (member, offset) in self.types.members(value.ty) {
-            let (lanes, unit) = (
-                rest.split_off(..member.lanes()).unwrap_or_default(),
-                units(&self.types, member).1,
-            );
-            let words = self.words.find(&mut self.b, lanes);
-            let stored = words.unwrap_or_else(|| regroup(&mut self.b, lanes, unit));
-            let offsets = (offset..).step_by(self.b.ty(stored[0]).bytes() as usize);
-            for (value, at) in stored.into_iter().zip(offsets) {
-                transfer.store(&mut self.b, value, at);
-            }
+        for (&member, (_, offset)) in value.scalars.iter().zip(self.types.members(value.ty)) {
+            transfer.store(&mut self.b, member, offset);
         }
     }
 
@@ -216,18 +183,20 @@ impl Lowering<'_, '_> {
         operands: &[Operand],
         flags: Flags,
     ) -> Result<Typed> {
-        let base = self.operand(&operands[0])?;
-        let mut indices = SmallVec::<[(Typed, Pos); 2]>::new();
+        let base = self.scalar(&operands[0])?;
+        let mut indices = SmallVec::<[(Value, Pos); 2]>::new();
         for index in &operands[1..] {
-            indices.push((self.operand(index)?, index.pos));
+            indices.push((self.scalar(index)?, index.pos));
         }
-        let mut scalars = Scalars::new();
-        for lane in 0..ty.lanes() {
-            let pick = |value: &Typed| *value.scalars.get(lane).unwrap_or(&value.scalars[0]);
-            let sum = self.sum(source, indices.iter().map(|(index, at)| (pick(index), *at)))?;
-            scalars.push(sum.add_to(&mut self.b, pick(&base), flags));
-        }
-        Ok(Typed { ty, scalars })
+        let sum = self.sum(source, indices.into_iter())?;
+        let address = sum.add_to(&mut self.b, base, flags);
+        Ok(Typed::scalar(
+            ty,
+            match ty {
+                Ty::Vector(_, lanes) => as_vector(&mut self.b, address, lanes.into()),
+                _ => address,
+            },
+        ))
     }
 
     #[inline]
@@ -241,7 +210,8 @@ impl Lowering<'_, '_> {
                 (Step::Field(offset), _) => offset,
                 (Step::Scaled(size), Some(index)) => size.wrapping_mul(index),
                 (Step::Scaled(size), None) => {
-                    let index = self.b.resize(index, self.b.pointer(), true);
+                    let wide = self.b.ty(index).with_lane(self.b.pointer());
+                    let index = self.b.resize(index, wide, true);
                     sum.terms.push(scale(&mut self.b, index, size));
                     sum.is_reordered |= sum.constant != 0;
                     0
@@ -282,7 +252,10 @@ impl Sum {
         if b.function.values.is_immediate(base) {
             address = b.binary_with(BinaryOp::Add, base, std::mem::take(&mut constant));
         }
-        for &term in &self.terms {
+        for mut term in self.terms {
+            if let (Type::Vector(ty), _) | (_, Type::Vector(ty)) = (b.ty(address), b.ty(term)) {
+                [address, term] = [address, term].map(|it| as_vector(b, it, ty.lanes()));
+            }
             address = match never_wraps {
                 true => b.advance(address, term),
                 false => b.binary(BinaryOp::Add, address, term),
@@ -298,22 +271,15 @@ impl Sum {
     }
 }
 
+/// A vector as it is, or a scalar in each of so many `lanes`.
+fn as_vector(b: &mut Builder, value: Value, lanes: usize) -> Value {
+    if b.ty(value).is_vector() { value } else { b.splat(value, lanes) }
+}
+
 fn scale(b: &mut Builder, index: Value, size: u64) -> Value {
-    match low_bits(size, b.ty(index).bits()) {
+    match low_bits(size, b.ty(index).lane_bits()) {
         1 => index,
         size if size.is_power_of_two() => b.binary_with(BinaryOp::Shl, index, size.ilog2().into()),
         size => b.binary_with(BinaryOp::Mul, index, size),
-    }
-}
-
-/// The type of a scalar or vector's lanes, and the type and number of the units that memory holds
-/// them in. Lanes that are not whole bytes are packed.
-fn units(types: &Layouts, member: Ty) -> (Type, Type, usize) {
-    let lane = types.lane(member).expect("members are scalars or vectors");
-    match member {
-        Ty::Vector(_, lanes) if !lane.bits().is_multiple_of(8) => {
-            (lane, Type::I8, (lane.bits() as usize * usize::from(lanes)).div_ceil(8))
-        }
-        _ => (lane, lane, member.lanes()),
     }
 }

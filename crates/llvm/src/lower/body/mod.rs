@@ -1,8 +1,9 @@
 //! Lowers the body of one function to generic MIR, in one pass over its instructions.
 //!
-//! Pointers become integers, and aggregates and vectors become lists of scalars. Only phis and the
+//! Pointers become integers, and an aggregate becomes one value for each member. Only phis and the
 //! records of variables in memory wait for the end.
 
+mod aggregate;
 mod arithmetic;
 mod assembly;
 mod assignments;
@@ -23,7 +24,6 @@ mod protector;
 mod record;
 mod stale;
 mod vector;
-mod words;
 
 use smallvec::SmallVec;
 use varloc_mir::analysis::Cfg;
@@ -93,10 +93,6 @@ struct Lowering<'a, 'f> {
     handlers: exceptions::Handlers,
     homes: assignments::Evidence,
     memory_uses: stale::Evidence,
-    words: words::Words,
-    result: Ty,
-    /// Where the result goes, if it is [demoted](abi::is_demoted).
-    result_address: Option<Value>,
     /// Whether a `tail` call may become a jump.
     allows_tail_calls: bool,
     complaints: Vec<complaints::Complaint<'a>>,
@@ -147,9 +143,6 @@ pub fn function(
         handlers: exceptions::Handlers::default(),
         homes: assignments::Evidence::default(),
         memory_uses: stale::Evidence::new(attributes),
-        words: words::Words::default(),
-        result: prototype.result.ty,
-        result_address: None,
         allows_tail_calls: !attributes.has_no_tail_calls,
         complaints: Vec::new(),
         head: entry,
@@ -206,15 +199,13 @@ impl<'a> Lowering<'a, '_> {
         let passed: Scalars = signature.params.iter().map(|param| values.fresh(param.ty)).collect();
         blocks[self.head].params = passed.iter().map(|&value| value.into()).collect();
         let mut passed = passed.into_iter();
-        if abi::is_demoted(&self.types, self.result) {
-            self.result_address = passed.next();
-        }
         if self.context.has_simd && !prototype.is_private {
             let mut formals = prototype.parameters.iter().chain([&prototype.result]);
             formals.try_for_each(|it| abi::check_without_simd(&self.types, it.ty, it.pos))?;
         }
         for formal in &prototype.parameters {
-            let value = self.receive(formal.ty, &mut passed);
+            let scalars = passed.by_ref().take(self.types.value_count(formal.ty)).collect();
+            let value = Typed { ty: formal.ty, scalars };
             self.memory_uses.parameter(&value.scalars, &formal.attributes);
             self.locals.define(&value.scalars, self.b.function);
         }

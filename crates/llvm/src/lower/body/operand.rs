@@ -1,6 +1,6 @@
 //! Turns operands into values.
 
-use varloc_mir::generic::{BinaryOp, Op};
+use varloc_mir::generic::{BinaryOp, Lanes, Op};
 use varloc_mir::ir::{Immediate, Symbol, Type, Value};
 
 use super::{Lowering, Scalars, Typed};
@@ -18,7 +18,7 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// The value of an operand that is a scalar.
+    /// The value of an operand that is a scalar or a vector.
     #[inline]
     pub(super) fn scalar(&mut self, operand: &Operand) -> Result<Value> {
         match self.usual_scalar(operand) {
@@ -65,15 +65,25 @@ impl Lowering<'_, '_> {
             Ty::Scalar(scalar) => {
                 Typed::scalar(ty, self.scalar_constant(constant, self.types.scalar(scalar)))
             }
-            _ => {
-                let types = self.types.scalars(ty);
-                let leaves = leaves(constant, ty, &self.types).into_iter().zip(types);
-                Typed {
-                    ty,
-                    scalars: leaves.map(|(leaf, ty)| self.scalar_constant(&leaf, ty)).collect(),
-                }
-            }
+            _ => Typed { ty, scalars: self.members_of(constant, ty, Self::scalar_constant) },
         }
+    }
+
+    /// The values that stand for a constant vector or aggregate. `scalar` makes each of its scalars.
+    pub(super) fn members_of(
+        &mut self,
+        constant: &Folded,
+        ty: Ty,
+        scalar: impl Fn(&mut Self, &Folded, Type) -> Value,
+    ) -> Scalars {
+        let mut leaves = leaves(constant, ty, &self.types).into_iter();
+        let types = self.types.value_types(ty);
+        let member = |ty: Type| {
+            let lanes = leaves.by_ref().take(ty.lanes());
+            let lanes: Lanes = lanes.map(|leaf| scalar(self, &leaf, ty.lane())).collect();
+            if ty.is_vector() { self.b.build(&lanes) } else { lanes[0] }
+        };
+        types.into_iter().map(member).collect()
     }
 
     fn scalar_constant(&mut self, constant: &Folded, ty: Type) -> Value {

@@ -11,7 +11,7 @@ use super::assignments::Store;
 use crate::error::Result;
 use crate::lower::debug::Extent;
 use crate::lower::debug::expression::{Setting, Written};
-use crate::lower::fold::{Folded, leaves};
+use crate::lower::fold::Folded;
 use crate::model::{self, LinkedStore, Operand, Ty};
 
 /// Whether a record gives a variable's value or its address.
@@ -24,7 +24,7 @@ enum Form {
 /// The operands of a record.
 #[derive(Default)]
 struct Location {
-    /// One for each scalar; none where it is undefined or would need code.
+    /// One for each member; none where it is undefined or would need code.
     values: SmallVec<[Option<Value>; 2]>,
     /// The type of an operand that is a vector or an aggregate.
     compound: Option<Ty>,
@@ -124,9 +124,11 @@ impl Lowering<'_, '_> {
                 location.values.push(self.immediate(&constant, self.types.scalar(scalar)));
             }
             (constant, _) => {
-                let leaves =
-                    leaves(&constant, ty, &self.types).into_iter().zip(self.types.scalars(ty));
-                location.values.extend(leaves.map(|(leaf, ty)| self.immediate(&leaf, ty)));
+                // With only immediates as lanes, building a vector takes no instruction.
+                let members = self.members_of(&constant, ty, |this, leaf, ty| {
+                    this.immediate(leaf, ty).unwrap_or_else(|| this.b.function.values.undefined(ty))
+                });
+                location.values.extend(members.into_iter().map(Some));
             }
         }
         Ok(())
@@ -156,16 +158,22 @@ impl Lowering<'_, '_> {
     fn describe(&mut self, form: Form, statement: &Statement, variable: Instance<VariableId>) {
         let Statement { location, written } = statement;
         let extent = self.context.debug.extent(variable.id);
-        let add = |this: &mut Self, fragment: Option<Fragment>, description| {
-            let is_whole =
-                |part: &Fragment| part.offset == 0 && extent.bits == Some(part.size.into());
-            let fragment = fragment.filter(|part| !is_whole(part));
-            let assignment = Assignment { variable, fragment, description };
-            this.add_record(match form {
-                Form::Declare => RecordKind::Declare(assignment),
-                Form::Value => RecordKind::Assign(assignment),
-            });
-        };
+        let add =
+            |this: &mut Self, fragment: Option<Fragment>, description: Option<Description>| {
+                // Only the fragment tells `split-vectors` which lanes of a longer vector to use.
+                let given = description.as_ref().and_then(|it| it.operands.first());
+                let vector = given.map(|&value| this.b.ty(value)).filter(|ty| ty.is_vector());
+                let is_whole = |part: &Fragment| {
+                    (part.offset, extent.bits) == (0, Some(part.size.into()))
+                        && vector.is_none_or(|ty| ty.bits() <= part.size)
+                };
+                let fragment = fragment.filter(|part| !is_whole(part));
+                let assignment = Assignment { variable, fragment, description };
+                this.add_record(match form {
+                    Form::Declare => RecordKind::Declare(assignment),
+                    Form::Value => RecordKind::Assign(assignment),
+                });
+            };
         match (written.fragment, location.compound) {
             (Some(fragment), _) if !is_inside(fragment, extent) => add(self, None, None),
             (fragment, None) => {
@@ -240,7 +248,7 @@ impl Lowering<'_, '_> {
         value.filter(|&value| self.b.function.values.as_immediate(value) != undefined)
     }
 
-    /// Divides a fragment among the scalars of a `ty`, and the gaps that they leave.
+    /// Divides a fragment among the members of a `ty`, and the gaps that they leave.
     fn pieces(
         &self,
         ty: Ty,
@@ -259,14 +267,18 @@ impl Lowering<'_, '_> {
             }
         };
         for (member, offset) in self.types.members(ty) {
-            let lane = self.types.lane(member)?;
+            let (start, lane) = (offset * 8, member.lane());
             if lane.bits() % 8 != 0 && (lane.bits() > 1 || member.lanes() > 1) {
                 return None;
             }
-            for start in (offset..).step_by(lane.bytes() as usize).take(member.lanes()) {
-                extend_to(start * 8, None);
-                extend_to((start + u64::from(lane.bytes())) * 8, self.defined(*values.next()?));
-            }
+            // A vector may reach beyond the fragment, which then has only its first lanes.
+            let stride = u64::from(lane.bytes()) * 8;
+            let room = u64::from(whole.size).saturating_sub(start) / stride;
+            extend_to(start, None);
+            extend_to(
+                start + room.min(member.lanes() as u64) * stride,
+                self.defined(*values.next()?),
+            );
         }
         extend_to(whole.size.into(), None);
         Some(pieces)

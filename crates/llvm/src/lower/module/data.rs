@@ -22,7 +22,7 @@ impl Initialiser<'_, '_> {
         let Folder { constants, types, .. } = self.folder;
         match (constants.get(id), constants.ty(id)) {
             (Constant::Data(bytes), ty @ Ty::Aggregate(_)) => {
-                self.array(bytes, types.scalar_count(ty), at)
+                self.array(bytes, types.scalar_count(ty) as usize, at)
             }
             (Constant::Parts(parts), ty @ Ty::Aggregate(_)) => {
                 (0..).zip(parts).try_for_each(|(index, &id)| {

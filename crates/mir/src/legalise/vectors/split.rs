@@ -243,7 +243,12 @@ impl Splitter<'_> {
     fn bitcast(&mut self, value: Value, lane: Type) -> Lanes {
         let (old, old_bits) = (self.lanes(value), self.b.ty(value).lane_bits());
         let words = (old_bits < lane.bits()).then(|| self.words.find(&mut self.b, &old)).flatten();
-        let source = words.unwrap_or(old);
+        let mut source = words.unwrap_or(old);
+        // Shifts of whole words make shorter code than those of wide integers.
+        let (from, to) = (self.b.ty(source[0]).bits(), lane.bits());
+        if from.min(to) < 64 && from.max(to) > 64 && from.max(to).is_multiple_of(64) {
+            source = regroup(&mut self.b, &source, Type::I64);
+        }
         let new = regroup(&mut self.b, &source, lane);
         if self.b.ty(source[0]).bits() > lane.bits() {
             self.words.note(&mut self.b, &new, |b, word, _| regroup(b, &source, word));

@@ -57,7 +57,7 @@ impl Lowering<'_, '_> {
         })?;
         let assembly = self.b.function.assemblies.push(assembly);
         self.b.push(Inst::new(Op::Assembly { assembly }, &results, &args, self.b.from));
-        Ok(self.receive(ty, &mut results.into_iter()))
+        Ok(Typed { ty, scalars: results })
     }
 
     fn constrain(
@@ -113,7 +113,8 @@ impl Lowering<'_, '_> {
     fn as_literal(&self, codes: &str, value: &Typed) -> Option<Mention> {
         let (&[value], None) = (&value.scalars[..], register(codes)) else { return None };
         let values = &self.b.function.values;
-        match values.as_immediate(value).filter(|_| !codes.contains('r'))? {
+        let is_allowed = !codes.contains('r') && !values.ty(value).is_vector();
+        match values.as_immediate(value).filter(|_| is_allowed)? {
             Immediate::Bits(0) if codes.contains(['z', 'Z']) => Some(Mention::Number(0)),
             _ if !codes.contains(['i', 'n', 's', 'I', 'J', 'K', 'L', 'M', 'N', 'S', 'X']) => None,
             Immediate::Symbol { symbol, offset } => {
@@ -137,9 +138,7 @@ impl Lowering<'_, '_> {
         value: &Typed,
         results: &[Value],
     ) -> Option<Mention> {
-        let mut passed = Scalars::new();
-        self.send(value, &mut passed);
-        let &[passed] = &passed[..] else { return None };
+        let &[passed] = &value.scalars[..] else { return None };
         let ty = self.b.ty(passed);
         let number = results.len() + operands.args.len();
         let Ok(tied) = codes.parse::<usize>() else {
@@ -149,9 +148,9 @@ impl Lowering<'_, '_> {
         match *operands.outputs.get(tied)? {
             Output::Register(index) => {
                 let own = self.b.ty(results[index as usize]);
-                let passed = match own.is_float() || ty.is_float() {
-                    true => (own.bits() == ty.bits()).then(|| self.b.bitcast(passed, own))?,
-                    false => self.b.resize(passed, own, false),
+                let passed = match (own, ty) {
+                    (Type::Int(_), Type::Int(_)) => self.b.resize(passed, own, false),
+                    _ => (own.bits() == ty.bits()).then(|| self.b.bitcast(passed, own))?,
                 };
                 operands.add(Constraint::Tied(index), passed);
                 Some(Mention::Register(number))
@@ -179,10 +178,11 @@ fn register(codes: &str) -> Option<&str> {
 }
 
 fn place(codes: &str, ty: Type) -> Constraint {
+    let is_integer = matches!(ty, Type::Int(_));
     match register(codes) {
         Some(name) => Constraint::Named(name.into()),
-        None if codes.contains('r') && ty != Type::F128 => Constraint::General,
-        None if codes.contains(['w', 'x', 'y']) || ty.is_float() => Constraint::Float,
+        None if codes.contains('r') && (is_integer || ty.bits() <= 64) => Constraint::General,
+        None if codes.contains(['w', 'x', 'y']) || !is_integer => Constraint::Float,
         None => Constraint::General,
     }
 }

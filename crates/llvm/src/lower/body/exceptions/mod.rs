@@ -107,7 +107,7 @@ impl Lowering<'_, '_> {
             );
         }
         let types = [self.b.pointer(), Type::I32];
-        if self.types.scalars(ty)[..] != types {
+        if self.types.value_types(ty)[..] != types {
             return Err(self.unsupported("a `landingpad` of any type but `{ ptr, i32 }`"));
         }
         let clauses = operands.iter().map(|operand| self.clause(operand));

@@ -1,4 +1,6 @@
 //! Floating-point intrinsics in terms of plain operations.
+//!
+//! They work on whole vectors too. A type that is passed in is then that of each lane.
 
 use varloc_mir::generic::{
     BinaryOp, Builder, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp, Op,
@@ -15,6 +17,7 @@ fn from_bits(b: &mut Builder, ty: Type, bits: u128) -> Value {
 
 /// The bits of two to the power of `exponent`, or of infinity if that is too large.
 fn power_bits(ty: Type, exponent: u32) -> u128 {
+    let ty = ty.lane();
     let infinite = (1 << (ty.bits() - 1 - ty.fraction_bits())) - 1;
     (infinite / 2 + u128::from(exponent)).min(infinite) << ty.fraction_bits()
 }
@@ -24,11 +27,11 @@ fn power_of_two(b: &mut Builder, ty: Type, exponent: u32) -> Value {
 }
 
 fn negated_power_of_two(b: &mut Builder, ty: Type, exponent: u32) -> Value {
-    from_bits(b, ty, 1 << (ty.bits() - 1) | power_bits(ty, exponent))
+    from_bits(b, ty, 1 << (ty.lane_bits() - 1) | power_bits(ty, exponent))
 }
 
 fn compare(b: &mut Builder, relation: FloatComparison, x: Value, y: Value) -> Value {
-    b.emit(Op::FloatCompare { relation }, Type::I1, &[x, y])
+    b.emit(Op::FloatCompare { relation }, b.ty(x).with_lane(Type::I1), &[x, y])
 }
 
 /// Multiplying by one makes a signalling NaN quiet, and changes nothing else.
@@ -40,10 +43,10 @@ pub fn canonical(b: &mut Builder, x: Value) -> Value {
 pub fn ignoring_nan(b: &mut Builder, op: FloatBinaryOp, x: Value, y: Value) -> Value {
     let [x_is_nan, y_is_nan] =
         [x, y].map(|value| compare(b, FloatComparison::Unordered, value, value));
-    let chosen = match b.ty(x) {
+    let chosen = match b.ty(x).lane() {
         // The operation would call a function that few C libraries have.
         Type::F128 => extreme(b, op, x, y),
-        ty => b.emit(Op::FloatBinary { op }, ty, &[x, y]),
+        _ => b.emit(Op::FloatBinary { op }, b.ty(x), &[x, y]),
     };
     let chosen = b.select(x_is_nan, y, chosen);
     b.select(y_is_nan, x, chosen)
@@ -62,7 +65,8 @@ fn extreme(b: &mut Builder, op: FloatBinaryOp, x: Value, y: Value) -> Value {
 
 /// `x` as the nearest integer of type `ty` towards zero; 0 for NaN.
 pub fn saturating_to_int(b: &mut Builder, signed: bool, ty: Type, x: Value) -> Value {
-    let (float, magnitude) = (b.ty(x), ty.bits() - u32::from(signed));
+    let (float, magnitude) = (b.ty(x), ty.lane_bits() - u32::from(signed));
+    let ty = float.with_lane(ty);
     let mut result = b.emit(Op::FloatToInt { signed }, ty, &[x]);
     let mut replace = |b: &mut Builder, relation, bound, value| {
         let holds = compare(b, relation, x, bound);
@@ -73,7 +77,7 @@ pub fn saturating_to_int(b: &mut Builder, signed: bool, ty: Type, x: Value) -> V
     let zero = b.constant(ty, 0);
     if signed {
         let too_low = negated_power_of_two(b, float, magnitude);
-        let least = ones(b, ty, magnitude, ty.bits());
+        let least = ones(b, ty, magnitude, ty.lane_bits());
         replace(b, FloatComparison::Ole, too_low, least);
         replace(b, FloatComparison::Unordered, x, zero);
     } else {
@@ -85,7 +89,7 @@ pub fn saturating_to_int(b: &mut Builder, signed: bool, ty: Type, x: Value) -> V
 
 /// Whether an integer of type `ty` holds `x`, once that is rounded towards zero.
 pub fn fits(b: &mut Builder, signed: bool, ty: Type, x: Value) -> Value {
-    let (float, magnitude) = (b.ty(x), ty.bits() - u32::from(signed));
+    let (float, magnitude) = (b.ty(x), ty.lane_bits() - u32::from(signed));
     let whole = b.emit(Op::FloatUnary { op: FloatUnaryOp::Trunc }, float, &[x]);
     let least =
         if signed { negated_power_of_two(b, float, magnitude) } else { b.constant(float, 0) };
@@ -99,8 +103,8 @@ pub fn fits(b: &mut Builder, signed: bool, ty: Type, x: Value) -> Value {
 /// infinite, normal, subnormal and zero below zero, then the same four above it in reverse.
 pub fn is_class(b: &mut Builder, x: Value, classes: u64) -> Value {
     let (float, bits) = (b.ty(x), bits_of(b, x));
-    let (ty, sign) = (b.ty(bits), 1u128 << (float.bits() - 1));
-    let normal = 1u128 << float.fraction_bits();
+    let (ty, sign) = (b.ty(bits), 1u128 << (float.lane_bits() - 1));
+    let normal = 1u128 << float.lane().fraction_bits();
     let infinite = sign - normal;
     // Each class of either sign is a range of magnitudes, with a bit for each sign.
     let ranges = [
@@ -115,7 +119,7 @@ pub fn is_class(b: &mut Builder, x: Value, classes: u64) -> Value {
         ranges.map(|(_, _, above, below)| (classes >> above & 1 != 0, classes >> below & 1 != 0));
     let unsigned = from_bits(b, ty, sign - 1);
     let magnitude = b.binary(BinaryOp::And, bits, unsigned);
-    let (mut result, mut next) = (b.constant(Type::I1, 0), 0);
+    let (mut result, mut next) = (b.constant(float.with_lane(Type::I1), 0), 0);
     for run in signs.chunk_by(|a, b| a == b) {
         let (start, end) = (ranges[next].0, ranges[next + run.len() - 1].1);
         next += run.len();

@@ -1,4 +1,6 @@
 //! Integer intrinsics in terms of plain operations, at the IR's own width.
+//!
+//! They work on whole vectors too. A type that is passed in is then that of each lane.
 
 use varloc_mir::generic::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub, URem, Xor};
 use varloc_mir::generic::Comparison::{Ne, Sgt, Slt, Ugt, Ult};
@@ -8,14 +10,15 @@ use varloc_mir::ir::{Type, Value};
 /// The constant of type `ty` that has ones from bit `start` up to, but not at, bit `end`.
 pub fn ones(b: &mut Builder, ty: Type, start: u32, end: u32) -> Value {
     let below = |bit: u32, limb: u32| !u64::MAX.unbounded_shl(bit.saturating_sub(limb * 64));
-    let limbs: Vec<u64> =
-        (0..ty.bits().div_ceil(64)).map(|limb| below(end, limb) & !below(start, limb)).collect();
+    let limbs: Vec<u64> = (0..ty.lane_bits().div_ceil(64))
+        .map(|limb| below(end, limb) & !below(start, limb))
+        .collect();
     b.function.values.wide_constant(ty, &limbs)
 }
 
 /// All ones if `x` is negative, and otherwise zero.
 fn sign_mask(b: &mut Builder, x: Value) -> Value {
-    b.binary_with(AShr, x, (b.ty(x).bits() - 1).into())
+    b.binary_with(AShr, x, (b.ty(x).lane_bits() - 1).into())
 }
 
 pub fn absolute(b: &mut Builder, x: Value) -> Value {
@@ -26,6 +29,7 @@ pub fn absolute(b: &mut Builder, x: Value) -> Value {
 
 /// -1, 0 or 1, as a `ty`.
 pub fn three_way(b: &mut Builder, signed: bool, ty: Type, x: Value, y: Value) -> Value {
+    let ty = b.ty(x).with_lane(ty);
     let [above, below] = if signed { [Sgt, Slt] } else { [Ugt, Ult] }.map(|relation| {
         let holds = b.compare(relation, x, y);
         b.resize(holds, ty, false)
@@ -64,12 +68,12 @@ pub fn with_overflow(
 
 fn multiply(b: &mut Builder, signed: bool, x: Value, y: Value) -> (Value, Value) {
     let ty = b.ty(x);
-    if ty == Type::I64 {
+    if ty.lane() == Type::I64 {
         let (low, high) = (b.binary(Mul, x, y), b.emit(Op::MultiplyHigh { signed }, ty, &[x, y]));
         let expected = if signed { sign_mask(b, low) } else { b.constant(ty, 0) };
         return (low, b.compare(Ne, high, expected));
     }
-    let wide = Type::int((2 * ty.bits()).next_multiple_of(32));
+    let wide = ty.with_lane(Type::int((2 * ty.lane_bits()).next_multiple_of(32)));
     let (x, y) = (b.resize(x, wide, signed), b.resize(y, wide, signed));
     let product = b.binary(Mul, x, y);
     let low = b.resize(product, ty, false);
@@ -82,7 +86,7 @@ pub fn saturating(b: &mut Builder, op: BinaryOp, signed: bool, x: Value, y: Valu
     let limit = match (signed, op) {
         // Each of these can only overflow on the side of zero that `x` is on.
         (true, _) => {
-            let (mask, greatest) = (sign_mask(b, x), ones(b, ty, 0, ty.bits() - 1));
+            let (mask, greatest) = (sign_mask(b, x), ones(b, ty, 0, ty.lane_bits() - 1));
             b.binary(Xor, mask, greatest)
         }
         (false, Sub) => b.constant(ty, 0),
@@ -99,7 +103,13 @@ pub fn funnel_shift(
     low: Value,
     count: Value,
 ) -> Value {
-    let (ty, bits) = (b.ty(high), u64::from(b.ty(high).bits()));
+    if b.function.values.lanes(count).is_some() {
+        // A constant count makes shorter code, even if it is not the same in every lane.
+        let one =
+            |b: &mut Builder, args: &[Value]| funnel_shift(b, is_left, args[0], args[1], args[2]);
+        return b.lane_by_lane(&[high, low, count], one);
+    }
+    let (ty, bits) = (b.ty(high), u64::from(b.ty(high).lane_bits()));
     let constant = b.as_constant(count).map(|count| count % bits);
     if constant == Some(0) || bits == 1 {
         return if is_left { high } else { low };
@@ -133,8 +143,9 @@ pub fn funnel_shift(
     b.binary(Or, kept, other)
 }
 
-/// How many of `lanes` are zero before one is not, as a `ty`.
-pub fn leading_zero_lanes(b: &mut Builder, ty: Type, lanes: &[Value]) -> Value {
+/// How many lanes of `vector` are zero before one is not, as a `ty`.
+pub fn leading_zero_lanes(b: &mut Builder, ty: Type, vector: Value) -> Value {
+    let lanes = b.lanes(vector);
     let mut count = b.constant(ty, lanes.len() as u64);
     for (index, &lane) in lanes.iter().enumerate().rev() {
         let (is_set, index) = (b.compare_with(Ugt, lane, 0), b.constant(ty, index as u64));

@@ -1,7 +1,9 @@
-//! The operations whose operands and result all have one type. Intrinsics apply them to each lane,
-//! reductions across lanes, and `atomicrmw` to memory.
+//! The operations whose operands and result all have one type. Intrinsics apply them to scalars or
+//! vectors, reductions across lanes, and `atomicrmw` to memory.
 
-use varloc_mir::generic::{BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatUnaryOp, Op};
+use varloc_mir::generic::{
+    BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatUnaryOp, Op, Reduction,
+};
 use varloc_mir::ir::Value;
 
 use super::{float, integer, library};
@@ -86,6 +88,36 @@ impl Lanewise {
 
     pub fn accepts(self, bits: u32) -> bool {
         !matches!(self, Lanewise::Bits(BitsOp::SwapBytes)) || bits.is_multiple_of(16)
+    }
+
+    /// Combines the lanes of `vector` in order, after any `start`.
+    pub fn reduce(self, b: &mut Builder, start: Option<Value>, vector: Value) -> Value {
+        let ty = b.ty(vector);
+        if let Some(op) = self.reduction().filter(|_| ty.is_vector()) {
+            let args: Vec<Value> = start.into_iter().chain([vector]).collect();
+            return b.emit(Op::Reduce { op }, ty.lane(), &args);
+        }
+        let lanes = start.into_iter().chain(b.lanes(vector));
+        lanes.reduce(|total, lane| self.apply(b, &[total, lane])).expect("a vector has a lane")
+    }
+
+    fn reduction(self) -> Option<Reduction> {
+        Some(match self {
+            Lanewise::Binary(BinaryOp::Add) => Reduction::Add,
+            Lanewise::Binary(BinaryOp::Mul) => Reduction::Mul,
+            Lanewise::Binary(BinaryOp::And) => Reduction::And,
+            Lanewise::Binary(BinaryOp::Or) => Reduction::Or,
+            Lanewise::Binary(BinaryOp::Xor) => Reduction::Xor,
+            Lanewise::Extreme(Comparison::Slt) => Reduction::SignedMinimum,
+            Lanewise::Extreme(Comparison::Sgt) => Reduction::SignedMaximum,
+            Lanewise::Extreme(Comparison::Ult) => Reduction::UnsignedMinimum,
+            Lanewise::Extreme(Comparison::Ugt) => Reduction::UnsignedMaximum,
+            Lanewise::FloatBinary(FloatBinaryOp::Add) => Reduction::FloatAdd,
+            Lanewise::FloatBinary(FloatBinaryOp::Mul) => Reduction::FloatMul,
+            Lanewise::FloatBinary(FloatBinaryOp::Minimum) => Reduction::FloatMinimum,
+            Lanewise::FloatBinary(FloatBinaryOp::Maximum) => Reduction::FloatMaximum,
+            _ => return None,
+        })
     }
 
     pub fn apply(self, b: &mut Builder, args: &[Value]) -> Value {

@@ -82,12 +82,12 @@ fn convert(b: &mut Builder, x: Value, ty: Type) -> Value {
 
 pub fn apply(b: &mut Builder, name: &str, args: &[Value]) -> Value {
     let ty = b.ty(args[0]);
-    let has_instruction =
-        matches!(ty, Type::F32 | Type::F64) && b.module.architecture == Architecture::Aarch64;
+    let has_instruction = matches!(ty.lane(), Type::F32 | Type::F64)
+        && b.module.architecture == Architecture::Aarch64;
     if name == "fma" && has_instruction {
         return b.emit(Op::MultiplyAdd, ty, args);
     }
-    call(b, name, ty, args)
+    b.lane_by_lane(args, |b, args| call(b, name, ty.lane(), args))
 }
 
 pub fn remainder(b: &mut Builder, x: Value, y: Value) -> Value {

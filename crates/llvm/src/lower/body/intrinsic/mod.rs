@@ -7,9 +7,9 @@ pub mod library;
 mod names;
 mod neon;
 
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 use varloc_mir::generic::{BinaryOp, Builder, CallKind, FloatUnaryOp, Op};
-use varloc_mir::ir::{Align, Assembly, Signature, Type, Value};
+use varloc_mir::ir::{Align, Assembly, Signature, Type, Value, Vector};
 
 use super::call::{Argument, Arguments, CallSite};
 use super::exceptions::Exceptional;
@@ -137,26 +137,37 @@ impl Lowering<'_, '_> {
         expect_class(&self.types, value.ty, class, *pos).map(|()| value)
     }
 
+    /// An argument that is not a vector.
+    fn scalar_argument(&self, call: &Call, index: usize, class: Class) -> Result<Value> {
+        let value = self.argument_of(call, index, class)?.scalars[0];
+        self.argument_as(call, index, self.b.ty(value).lane().into()).map(|_| value)
+    }
+
+    /// The first argument, which is a float or a vector of floats.
+    fn float_argument(&self, call: &Call) -> Result<Value> {
+        Ok(self.argument_of(call, 0, Class::Float)?.scalars[0])
+    }
+
     fn pointer_argument(&self, call: &Call, index: usize) -> Result<Value> {
         Ok(self.argument_as(call, index, Ty::POINTER)?.scalars[0])
     }
 
     fn constant_argument(&self, call: &Call, index: usize) -> Result<u64> {
-        let value = self.argument_of(call, index, Class::Integer)?.scalars[0];
+        let value = self.scalar_argument(call, index, Class::Integer)?;
         let fault = || Fault::malformed(call.arguments[index].pos, "this must be a constant");
         self.b.as_constant(value).ok_or_else(fault)
     }
 
     /// An integer argument, made as wide as a pointer.
     fn size_argument(&mut self, call: &Call, index: usize, signed: bool) -> Result<Value> {
-        let value = self.argument_of(call, index, Class::Integer)?.scalars[0];
+        let value = self.scalar_argument(call, index, Class::Integer)?;
         Ok(self.b.resize(value, self.b.pointer(), signed))
     }
 
     /// The type of each lane of the result, which must be an integer.
     fn integer_result(&self, call: &Call) -> Result<Type> {
         expect_class(&self.types, call.result, Class::Integer, self.pos)?;
-        Ok(self.types.scalars(call.result)[0])
+        Ok(self.types.value_types(call.result)[0].lane())
     }
 
     /// The type of the result, which must be a structure of these two.
@@ -190,21 +201,18 @@ impl Lowering<'_, '_> {
             Intrinsic::ThreeWay { signed } => {
                 let (left, ty) =
                     (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
-                let right = self.argument_as(call, 1, left.ty)?;
-                let lane = |b: &mut Builder, x, y| integer::three_way(b, signed, ty, x, y);
-                Ok(self.zip(left.ty.with_lane(ty.into()), left, right, lane))
+                let (x, y) = (left.scalars[0], self.argument_as(call, 1, left.ty)?.scalars[0]);
+                Ok(self.computed(|b| integer::three_way(b, signed, ty, x, y)))
             }
             Intrinsic::SaturatingToInt { signed } => {
-                let (value, ty) =
-                    (self.argument_of(call, 0, Class::Float)?, self.integer_result(call)?);
-                let lane = |b: &mut Builder, x| float::saturating_to_int(b, signed, ty, x);
-                Ok(self.map(value.ty.with_lane(ty.into()), value, lane))
+                let (x, ty) = (self.float_argument(call)?, self.integer_result(call)?);
+                Ok(self.computed(|b| float::saturating_to_int(b, signed, ty, x)))
             }
             Intrinsic::TrappingToInt { signed } => self.trapping_to_int(signed, call),
             Intrinsic::LeadingZeroLanes => {
                 let (vector, ty) =
                     (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
-                let count = integer::leading_zero_lanes(&mut self.b, ty, &vector.scalars);
+                let count = integer::leading_zero_lanes(&mut self.b, ty, vector.scalars[0]);
                 Ok(Typed::scalar(ty.into(), count))
             }
             Intrinsic::Neon(neon) => self.neon(neon, call),
@@ -224,17 +232,14 @@ impl Lowering<'_, '_> {
                 Ok(Typed::scalar(Ty::I32, self.b.emit(op, Type::I32, &args)))
             }
             Intrinsic::IsClass => {
-                let value = self.argument_of(call, 0, Class::Float)?;
-                let classes = self.constant_argument(call, 1)?;
-                let lane = |b: &mut Builder, x| float::is_class(b, x, classes);
-                Ok(self.map(value.ty.with_lane(Scalar::I1), value, lane))
+                let (x, classes) = (self.float_argument(call)?, self.constant_argument(call, 1)?);
+                Ok(self.computed(|b| float::is_class(b, x, classes)))
             }
             Intrinsic::RoundToInt(op) => {
-                let (value, ty) =
-                    (self.argument_of(call, 0, Class::Float)?, self.integer_result(call)?);
-                Ok(self.map(value.ty.with_lane(ty.into()), value, |b, x| {
+                let (x, ty) = (self.float_argument(call)?, self.integer_result(call)?);
+                Ok(self.computed(|b| {
                     let whole = b.emit(Op::FloatUnary { op }, b.ty(x), &[x]);
-                    b.emit(Op::FloatToInt { signed: true }, ty, &[whole])
+                    b.emit(Op::FloatToInt { signed: true }, b.ty(x).with_lane(ty), &[whole])
                 }))
             }
             Intrinsic::Library(routine) => self.library_call(routine, call),
@@ -242,7 +247,8 @@ impl Lowering<'_, '_> {
                 let address = self.argument_of(call, 0, Class::Pointer)?;
                 let mask =
                     self.argument_as(call, 1, address.ty.with_lane(self.b.pointer().into()))?;
-                Ok(self.zip(address.ty, address, mask, |b, x, y| b.binary(BinaryOp::And, x, y)))
+                let masked = self.b.binary(BinaryOp::And, address.scalars[0], mask.scalars[0]);
+                Ok(Typed::scalar(address.ty, masked))
             }
             Intrinsic::LoadRelative => self.load_relative(call),
             Intrinsic::MemoryCopy { overlapping, inline } => {
@@ -283,66 +289,63 @@ impl Lowering<'_, '_> {
         }
     }
 
+    /// The numbers that `compute` gives, with the type that they turn out to have.
+    fn computed(&mut self, compute: impl FnOnce(&mut Builder) -> Value) -> Typed {
+        let value = compute(&mut self.b);
+        Typed::scalar(self.b.ty(value).into(), value)
+    }
+
     /// A value of type `ty` with `bits` in each scalar.
     pub(super) fn uniform(&mut self, ty: Ty, bits: u64) -> Typed {
-        let scalars = self.types.scalars(ty).iter().map(|&ty| self.b.constant(ty, bits)).collect();
+        let scalars =
+            self.types.value_types(ty).iter().map(|&ty| self.b.constant(ty, bits)).collect();
         Typed { ty, scalars }
     }
 
     fn lanewise(&mut self, op: Lanewise, call: &Call) -> Result<Typed> {
         let ty = self.argument_of(call, 0, op.class())?.ty;
-        let operands = (0..op.arity()).map(|index| self.argument_as(call, index, ty));
-        let operands: SmallVec<[&Typed; 3]> = operands.collect::<Result<_>>()?;
-        let bits = self.b.ty(operands[0].scalars[0]).bits();
+        let operand = |index| Ok(self.argument_as(call, index, ty)?.scalars[0]);
+        let operands: Scalars = (0..op.arity()).map(operand).collect::<Result<_>>()?;
+        let bits = self.b.ty(operands[0]).lane_bits();
         if !op.accepts(bits) {
             return Err(self.malformed(format!("type error: this cannot work on {bits} bits")));
         }
-        let lane = |lane: usize| {
-            let args: Scalars = operands.iter().map(|operand| operand.scalars[lane]).collect();
-            op.apply(&mut self.b, &args)
-        };
-        Ok(Typed { ty, scalars: (0..ty.lanes()).map(lane).collect() })
+        Ok(Typed::scalar(ty, op.apply(&mut self.b, &operands)))
     }
 
-    /// Lanes are combined in order, which floating-point sums need.
     fn reduce(&mut self, op: Lanewise, call: &Call) -> Result<Typed> {
         let has_start = call.arguments.len() > 1;
-        let vector = self.argument_of(call, has_start.into(), op.class())?;
-        let ty = self.b.ty(vector.scalars[0]).into();
-        let (first, rest) = match has_start {
-            true => (self.argument_as(call, 0, ty)?.scalars[0], &vector.scalars[..]),
-            false => (vector.scalars[0], &vector.scalars[1..]),
-        };
-        let total = rest.iter().fold(first, |total, &lane| op.apply(&mut self.b, &[total, lane]));
-        Ok(Typed::scalar(ty, total))
+        let vector = self.argument_of(call, has_start.into(), op.class())?.scalars[0];
+        let start = has_start.then(|| self.argument_as(call, 0, self.b.ty(vector).lane().into()));
+        let start = start.transpose()?.map(|start| start.scalars[0]);
+        Ok(self.computed(|b| op.reduce(b, start, vector)))
     }
 
     fn overflow(&mut self, op: BinaryOp, signed: bool, call: &Call) -> Result<Typed> {
         let left = self.argument_of(call, 0, Class::Integer)?;
-        let right = self.argument_as(call, 1, left.ty)?;
-        if op == BinaryOp::Mul && self.b.ty(left.scalars[0]).bits() > Type::MAX_BITS / 2 {
+        let (x, y) = (left.scalars[0], self.argument_as(call, 1, left.ty)?.scalars[0]);
+        let widest = if self.b.ty(x).is_vector() { Vector::MAX_LANE_BITS } else { Type::MAX_BITS };
+        if op == BinaryOp::Mul && self.b.ty(x).lane_bits() > widest / 2 {
             return Err(Fault::limit(self.pos, "checked multiplication of integers this wide"));
         }
-        let mut flags = Scalars::new();
-        let mut value = self.zip(left.ty, left, right, |b, x, y| {
-            let (result, flag) = integer::with_overflow(b, op, signed, x, y);
-            flags.push(flag);
-            result
-        });
-        value.scalars.extend(flags);
-        value.ty = self.pair_result(call, [left.ty, left.ty.with_lane(Scalar::I1)])?;
-        Ok(value)
+        let (result, flag) = integer::with_overflow(&mut self.b, op, signed, x, y);
+        let ty = self.pair_result(call, [left.ty, left.ty.with_lane(Scalar::I1)])?;
+        Ok(Typed { ty, scalars: smallvec![result, flag] })
     }
 
     fn library_call(&mut self, routine: Routine, call: &Call) -> Result<Typed> {
         let value = self.argument_of(call, 0, Class::Float)?;
         match routine {
             Routine::Power | Routine::Scale => {
-                let exponents = &self.argument_of(call, 1, Class::Integer)?.scalars;
-                let mut exponents = exponents.iter().copied().cycle();
-                Ok(self.map(value.ty, value, |b, x| {
-                    library::with_exponent(b, routine, x, exponents.next().unwrap_or(x))
-                }))
+                let exponent = self.argument_of(call, 1, Class::Integer)?;
+                if matches!(exponent.ty, Ty::Vector(..)) {
+                    let lane = self.b.ty(exponent.scalars[0]).lane();
+                    self.argument_as(call, 1, value.ty.with_lane(lane.into()))?;
+                }
+                let one = |b: &mut Builder, args: &[Value]| {
+                    library::with_exponent(b, routine, args[0], args[1])
+                };
+                Ok(self.computed(|b| b.lane_by_lane(&[value.scalars[0], exponent.scalars[0]], one)))
             }
             Routine::Frexp | Routine::Modf | Routine::SineCosine => {
                 let (Ty::Scalar(_), Some(Shape::Struct { .. })) =
@@ -358,7 +361,7 @@ impl Lowering<'_, '_> {
     }
 
     fn trapping_to_int(&mut self, signed: bool, call: &Call) -> Result<Typed> {
-        let x = self.argument_of(call, 0, Class::Float)?.scalars[0];
+        let x = self.scalar_argument(call, 0, Class::Float)?;
         let ty = self.integer_result(call)?;
         let fits = float::fits(&mut self.b, signed, ty, x);
         let (trap, rest) = (self.b.function.new_block(), self.b.function.new_block());

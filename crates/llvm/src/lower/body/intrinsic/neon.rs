@@ -1,4 +1,4 @@
-//! The integer intrinsics of AArch64's vector unit that portable libraries use, lane by lane.
+//! The integer intrinsics of AArch64's vector unit that portable libraries use, in generic operations.
 
 use varloc_mir::generic::{BinaryOp, Builder, Comparison};
 use varloc_mir::ir::{Align, Type, Value};
@@ -6,7 +6,7 @@ use varloc_mir::ir::{Align, Type, Value};
 use super::{Call, Intrinsic, Lanewise, integer};
 use crate::error::Result;
 use crate::lower::body::{Lowering, Scalars, Typed};
-use crate::model::{Class, Scalar};
+use crate::model::{Class, Scalar, Ty};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Neon {
@@ -71,64 +71,72 @@ fn extremes(signed: bool) -> (Lanewise, Lanewise) {
 
 impl Lowering<'_, '_> {
     pub(super) fn neon(&mut self, neon: Neon, call: &Call) -> Result<Typed> {
-        let (left, ty) = (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
-        if self.b.ty(left.scalars[0]).bits() > 64 {
+        let (left, lane) = (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
+        let (x, ty) = (left.scalars[0], self.b.ty(left.scalars[0]));
+        if ty.lane_bits().max(lane.bits()) > 128 {
             return Err(self.malformed("type error: no vector register has lanes this wide"));
         }
-        let right = |this: &Self| this.argument_as(call, 1, left.ty);
+        let right = |this: &Self| Ok(this.argument_as(call, 1, left.ty)?.scalars[0]);
         let value = match neon {
-            Neon::Pairwise(op) => {
-                let lanes = [&left.scalars[..], &right(self)?.scalars].concat();
-                let scalars = lanes.chunks(2).map(|pair| op.apply(&mut self.b, pair)).collect();
-                Typed { ty: left.ty, scalars }
+            Neon::Pairwise(op) if ty.is_vector() => {
+                let y = right(self)?;
+                let halves =
+                    [0, 1].map(|first| self.b.shuffle(x, y, (first..2 * ty.lanes()).step_by(2)));
+                op.apply(&mut self.b, &halves)
             }
             Neon::Across(op) => {
-                let total = combine(&mut self.b, op, &left.scalars);
-                Typed::scalar(ty.into(), self.b.resize(total, ty, false))
+                let total = op.reduce(&mut self.b, None, x);
+                self.b.resize(total, lane, false)
             }
-            Neon::LongSum { signed } => {
-                let lanes = self.map(left.ty, left, |b, x| b.resize(x, ty, signed)).scalars;
-                let runs = lanes.chunks(lanes.len().div_ceil(call.result.lanes()));
-                let add = Lanewise::Binary(BinaryOp::Add);
-                let scalars = runs.map(|run| combine(&mut self.b, add, run)).collect();
-                Typed { ty: call.result, scalars }
+            Neon::LongSum { signed }
+                if ty.is_vector() && ty.lanes().is_multiple_of(call.result.lanes()) =>
+            {
+                let wide = self.b.resize(x, ty.with_lane(lane), signed);
+                match call.result {
+                    Ty::Vector(_, lanes) => sum_of_runs(&mut self.b, wide, lanes.into()),
+                    _ => Lanewise::Binary(BinaryOp::Add).reduce(&mut self.b, None, wide),
+                }
+            }
+            Neon::Pairwise(_) | Neon::LongSum { .. } => {
+                return Err(self.malformed("type error: this needs a vector with more lanes"));
             }
             Neon::LongProduct { signed } => {
-                let lane = |b: &mut Builder, x, y| long_product(b, ty, signed, x, y);
-                self.zip(left.ty.with_lane(ty.into()), left, right(self)?, lane)
+                let y = right(self)?;
+                long_product(&mut self.b, lane, signed, x, y)
             }
-            Neon::DoubledHigh => self.zip(left.ty, left, right(self)?, doubled_high),
-            Neon::Distance { signed } => self.zip(left.ty, left, right(self)?, |b, x, y| {
-                let (least, greatest) = extremes(signed);
-                let (high, low) = (greatest.apply(b, &[x, y]), least.apply(b, &[x, y]));
-                b.binary(BinaryOp::Sub, high, low)
-            }),
+            Neon::DoubledHigh => {
+                let y = right(self)?;
+                doubled_high(&mut self.b, x, y)
+            }
+            Neon::Distance { signed } => {
+                let (args, (least, greatest)) = ([x, right(self)?], extremes(signed));
+                let [high, low] = [greatest, least].map(|op| op.apply(&mut self.b, &args));
+                self.b.binary(BinaryOp::Sub, high, low)
+            }
             Neon::Lookup => self.look_up(call)?,
         };
-        match value.scalars.len() == value.ty.lanes() {
-            true => Ok(value),
-            false => Err(self.malformed("type error: the result has too many lanes")),
-        }
+        Ok(Typed::scalar(self.b.ty(value).into(), value))
     }
 
     /// The table goes in memory, followed by the zero that any index beyond it gives.
-    fn look_up(&mut self, call: &Call) -> Result<Typed> {
-        let last = call.arguments.len() - 1;
-        let indices = self.argument_as(call, last, call.result.with_lane(Scalar::Int(8)))?;
-        let mut bytes = Scalars::new();
-        for index in 0..last {
-            let part = call.arguments[index].value.ty.with_lane(Scalar::Int(8));
-            bytes.extend_from_slice(&self.argument_as(call, index, part)?.scalars);
+    fn look_up(&mut self, call: &Call) -> Result<Value> {
+        let mut parts = Scalars::new();
+        for (index, argument) in call.arguments.iter().enumerate() {
+            let bytes = argument.value.ty.with_lane(Scalar::Int(8));
+            parts.push(self.argument_as(call, index, bytes)?.scalars[0]);
         }
-        let length = self.b.constant(self.b.pointer(), bytes.len() as u64);
-        bytes.push(self.b.constant(Type::I8, 0));
-        let table = self.b.new_slot(bytes.len() as u32, Align::BYTE);
-        for (offset, byte) in (0..).zip(bytes) {
-            let address = self.b.field(table, offset);
-            self.b.store(address, byte, Align::BYTE);
+        let (b, indices) = (&mut self.b, parts.pop().expect("there is a first argument"));
+        let length: u32 = parts.iter().map(|&part| b.ty(part).bytes()).sum();
+        parts.push(b.constant(Type::I8, 0));
+        let (table, mut offset) = (b.new_slot(length + 1, Align::BYTE), 0);
+        for part in parts {
+            let address = b.field(table, offset);
+            b.store(address, part, Align::BYTE);
+            offset += u64::from(b.ty(part).bytes());
         }
-        Ok(self.map(indices.ty, indices, |b, index| {
-            let index = b.resize(index, b.pointer(), false);
+        let length = b.constant(b.pointer(), length.into());
+        Ok(b.lane_by_lane(&[indices], |b, index| {
+            let index = b.resize(index[0], b.pointer(), false);
             let index = extremes(false).0.apply(b, &[index, length]);
             let address = b.advance(table, index);
             b.load(Type::I8, address, Align::BYTE)
@@ -136,18 +144,23 @@ impl Lowering<'_, '_> {
     }
 }
 
-fn combine(b: &mut Builder, op: Lanewise, lanes: &[Value]) -> Value {
-    lanes[1..].iter().fold(lanes[0], |total, &lane| op.apply(b, &[total, lane]))
+/// Cuts `vector` into `count` runs of neighbouring lanes, and gives the vector of their sums.
+fn sum_of_runs(b: &mut Builder, vector: Value, count: usize) -> Value {
+    let lanes = b.ty(vector).lanes();
+    let run = lanes / count;
+    let nth_of_each = |first| b.shuffle(vector, vector, (first..lanes).step_by(run));
+    let terms: Scalars = (0..run).map(nth_of_each).collect();
+    terms[1..].iter().fold(terms[0], |sum, &term| b.binary(BinaryOp::Add, sum, term))
 }
 
-fn long_product(b: &mut Builder, ty: Type, signed: bool, x: Value, y: Value) -> Value {
-    let [x, y] = [x, y].map(|factor| b.resize(factor, ty, signed));
+fn long_product(b: &mut Builder, lane: Type, signed: bool, x: Value, y: Value) -> Value {
+    let [x, y] = [x, y].map(|factor| b.resize(factor, b.ty(factor).with_lane(lane), signed));
     b.binary(BinaryOp::Mul, x, y)
 }
 
 /// Only the square of the least number overflows.
 fn doubled_high(b: &mut Builder, x: Value, y: Value) -> Value {
-    let (ty, bits) = (b.ty(x), b.ty(x).bits());
+    let (ty, bits) = (b.ty(x), b.ty(x).lane_bits());
     let product = long_product(b, Type::int(2 * bits), true, x, y);
     let high = b.binary_with(BinaryOp::AShr, product, (bits - 1).into());
     let greatest = integer::ones(b, b.ty(high), 0, bits - 1);
