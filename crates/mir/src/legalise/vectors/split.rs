@@ -30,7 +30,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         return Ok(());
     }
     let cfg = Cfg::new(function);
-    function.layout.retain(|&block| cfg.is_reachable(block));
+    function.delete_unreachable_blocks(&cfg);
     let table = LaneTable { starts: function.value_map(), lanes: Vec::new() };
     let entry = function.entry();
     let b = Builder::new(cx.module, function, entry);

@@ -21,8 +21,8 @@ use signature::{Lowered, Results};
 
 use crate::generic::{Builder, CallKind, Function, Inst, Lanes, Op, rewrite};
 use crate::ir::{
-    Align, Definition, Facts, Flags, Module, Operand, Parameter, Signature, SignatureId, Symbol,
-    Type, Value, Values,
+    Align, BlockData, Definition, Facts, Flags, Module, Operand, Parameter, Position, Signature,
+    SignatureId, Symbol, Type, Value, Values,
 };
 use crate::pass::{Context, Options};
 use crate::{Error, Result};
@@ -127,14 +127,18 @@ fn parameters(module: &Module, function: &mut Function, own: &Lowered) -> Result
     own.check()?;
     let entry = function.entry();
     let old: Vec<Value> = function.blocks[entry].param_values().collect();
-    let code = std::mem::take(&mut function.blocks[entry].insts);
+    // The unpacking comes first in source order, so that the records find its results computed.
+    let BlockData { insts, records, .. } = &mut function.blocks[entry];
+    let (insts, records) = (std::mem::take(insts), std::mem::take(records));
     let b = &mut Builder::new(module, function, entry);
+    b.from.position = Some(Position::MIN);
     let passed = make_room(b, old.iter().copied(), &own.params);
     receive_all(b, old.into_iter(), &own.params, &passed);
     let (pointer, is_needed) = (b.pointer(), matches!(own.results, Results::InMemory(_)));
     let address = is_needed.then(|| function.values.fresh(pointer));
     function.blocks[entry].params = address.into_iter().chain(passed).map(Operand::from).collect();
-    function.blocks[entry].insts.extend(code);
+    let end = function.blocks[entry].insts.len();
+    function.splice(entry, end, BlockData { insts, records, ..BlockData::default() });
     Ok(address)
 }
 
