@@ -4,14 +4,20 @@
 use varloc_mir::ir::{Align, Extension, Parameter, Passing, Signature, Type};
 
 use super::attributes::ValueAttributes;
+use super::function_attributes::FunctionAttributes;
 use super::layout::Layouts;
 use super::prototype::Prototype;
 use crate::error::{Fault, Pos, Result};
 use crate::model::{Scalar, Shape, Ty};
 
 /// The signature of a function itself, as opposed to one of its calls.
-pub fn signature(prototype: &Prototype, types: &Layouts) -> Result<Signature> {
-    let mut signature = Signature::default();
+pub fn signature(
+    prototype: &Prototype,
+    attributes: &FunctionAttributes,
+    types: &Layouts,
+) -> Result<Signature> {
+    let &FunctionAttributes { traits, effects, .. } = attributes;
+    let mut signature = Signature { traits, effects, ..Signature::default() };
     for formal in &prototype.parameters {
         types.check_value(formal.ty, formal.pos)?;
         add_parameter(&mut signature, types, formal.ty, &formal.attributes, formal.pos)?;
@@ -34,6 +40,9 @@ pub fn set_result(
     }
     types.check_value(ty, pos)?;
     add_members(&mut signature.results, types, ty, attributes.extension);
+    if let Some(first) = signature.results.first_mut() {
+        first.facts = attributes.facts(ty);
+    }
     Ok(())
 }
 
@@ -78,7 +87,7 @@ pub fn add_parameter(
         return Err(Fault::malformed(pos, "only a pointer can be `byval` or `sret`"));
     }
     if let Some(first) = members.first_mut() {
-        first.passing = passing;
+        (first.passing, first.facts) = (passing, attributes.facts(ty));
     }
     Ok(())
 }

@@ -1,12 +1,12 @@
 //! What the attributes of parameters and results mean for the way that values are passed.
 
-use varloc_mir::ir::{Align, Extension};
+use varloc_mir::ir::{Align, Extension, PointerFacts, PointerFlags};
 
-use super::effects::Access;
 use super::layout::{Layouts, known_alignment, required_alignment};
+use super::promises;
 use crate::error::{Fault, Pos, Result};
 use crate::limits;
-use crate::model::{Argument, Attribute};
+use crate::model::{Argument, Attribute, Ty};
 use crate::tables::KEYWORD_ATTRIBUTES;
 
 /// The attributes of a parameter, an argument or a result.
@@ -18,7 +18,8 @@ pub struct ValueAttributes {
     pub copied: Option<(u32, Align)>,
     pub align: Option<Align>,
     pub stack_align: Option<Align>,
-    pub access: Access,
+    /// They mean nothing unless the value is a pointer.
+    facts: PointerFacts,
 }
 
 impl ValueAttributes {
@@ -27,8 +28,7 @@ impl ValueAttributes {
         let mut summary = ValueAttributes::default();
         for attribute in attributes {
             match attribute {
-                Attribute::Keyword { name: b"noundef" | b"nonnull", .. }
-                | Attribute::String { .. } => {}
+                Attribute::Keyword { name: b"noundef", .. } | Attribute::String { .. } => {}
                 Attribute::Keyword { name, argument, pos } => {
                     summary.add(name, argument, *pos, types)?
                 }
@@ -38,10 +38,11 @@ impl ValueAttributes {
     }
 
     fn add(&mut self, name: &[u8], argument: &Argument, pos: Pos, types: &Layouts) -> Result<()> {
-        self.access.note(name, argument);
+        self.facts = self.facts.and(promises::of_pointer(name, argument));
         match (name, argument) {
             (b"zeroext", _) => self.extension = Extension::Zero,
             (b"signext", _) => self.extension = Extension::Sign,
+            (b"nonnull", _) => {}
             (b"sret", _) => self.is_result_address = true,
             (b"align", &Argument::Number(bytes)) => self.align = Some(known_alignment(bytes)),
             (b"alignstack", &Argument::Number(bytes)) => {
@@ -59,7 +60,8 @@ impl ValueAttributes {
         Ok(())
     }
 
-    /// An argument's attributes. Where they don't say how it is passed, its parameter's do.
+    /// An argument's attributes. Where they don't say how it is passed, its parameter's do. The promises
+    /// of both hold.
     pub fn or(mut self, declared: &ValueAttributes) -> Self {
         if self.extension == Extension::None {
             self.extension = declared.extension;
@@ -69,6 +71,18 @@ impl ValueAttributes {
         }
         self.is_result_address |= declared.is_result_address;
         self.stack_align = self.stack_align.or(declared.stack_align);
+        self.facts = self.facts.and(declared.facts);
         self
+    }
+
+    /// The facts of a value of type `ty` that has these attributes.
+    #[inline]
+    pub fn facts(&self, ty: Ty) -> PointerFacts {
+        match ty {
+            Ty::POINTER => {
+                PointerFacts { flags: self.facts.flags | PointerFlags::IS_POINTER, ..self.facts }
+            }
+            _ => PointerFacts::default(),
+        }
     }
 }

@@ -4,9 +4,9 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use cranelift_entity::EntityRef;
-use varloc_mir::ir::Align;
+use varloc_mir::ir::{Align, MemoryEffects, Traits};
 
-use super::effects::Effects;
+use super::promises;
 use crate::error::{Pos, Result};
 use crate::model::{Argument, Attribute, AttributeSet, Attributes};
 use crate::tables::{KEYWORD_ATTRIBUTES, STRING_ATTRIBUTES, Unmet};
@@ -19,19 +19,6 @@ pub enum FramePointer {
     #[default]
     Optional,
     UnlessLeaf,
-    Always,
-}
-
-/// Which functions get a stack protector.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Protection {
-    #[default]
-    None,
-    /// `ssp`: those with an array of characters or an object of variable size.
-    Buffers,
-    /// `sspstrong`: those with any array, or that take the address of an object.
-    Strong,
-    /// `sspreq`
     Always,
 }
 
@@ -48,8 +35,8 @@ pub enum Signing {
 pub struct FunctionAttributes {
     // Calls.
     pub returns_twice: bool,
-    pub never_unwinds: bool,
-    pub effects: Effects,
+    pub traits: Traits,
+    pub effects: MemoryEffects,
     pub has_no_prototype: bool,
     pub is_bound_eagerly: bool,
     /// What to say of a call that the optimiser has left.
@@ -63,7 +50,6 @@ pub struct FunctionAttributes {
     pub target_features: Option<String>,
     pub frame_pointer: FramePointer,
     pub is_naked: bool,
-    pub is_unoptimised: bool,
     pub has_no_jump_tables: bool,
     pub has_no_red_zone: bool,
     pub has_no_tail_calls: bool,
@@ -74,7 +60,8 @@ pub struct FunctionAttributes {
     pub on_exit_inlined: Option<String>,
 
     // Hardening. Where the last three are missing, the module's flags may decide.
-    pub protection: Protection,
+    /// `ssp`, `sspstrong` and `sspreq`.
+    pub protections: Vec<varloc_mir::ir::Attribute>,
     /// The least size of an array that counts as a buffer.
     pub buffer_bytes: Option<u64>,
     pub probes_stack: bool,
@@ -144,17 +131,18 @@ impl FunctionAttributes {
     }
 
     fn add_keyword(&mut self, word: &[u8], argument: &Argument) {
-        self.effects.note(word, argument);
+        use varloc_mir::ir::Attribute::{ProtectsAlways, ProtectsBuffers, ProtectsStrongly};
+        self.effects = self.effects.and(promises::effects(word, argument));
+        self.traits |= promises::traits(word);
         match word {
-            b"nounwind" => self.never_unwinds = true,
+            b"nounwind" => {}
             b"returns_twice" => self.returns_twice = true,
-            b"optnone" => self.is_unoptimised = true,
             b"naked" => self.is_naked = true,
             b"nonlazybind" => self.is_bound_eagerly = true,
             b"noredzone" => self.has_no_red_zone = true,
-            b"ssp" => self.protection = self.protection.max(Protection::Buffers),
-            b"sspstrong" => self.protection = self.protection.max(Protection::Strong),
-            b"sspreq" => self.protection = Protection::Always,
+            b"ssp" => self.protections.push(ProtectsBuffers),
+            b"sspstrong" => self.protections.push(ProtectsStrongly),
+            b"sspreq" => self.protections.push(ProtectsAlways),
             b"alignstack" if matches!(*argument, Argument::Number(it) if it <= Align::STACK.bytes()) =>
                 {}
             _ => self.unmet = self.unmet.take().max(KEYWORD_ATTRIBUTES.unmet(word)),
@@ -169,6 +157,8 @@ impl FunctionAttributes {
             }
             // No value is ever allocated to that register.
             (b"frame-pointer", b"none" | b"reserved") => {}
+            // Ruling out one builtin counts as ruling out all.
+            _ if key.starts_with(b"no-builtin") => self.traits |= Traits::ASSUMES_NO_BUILTINS,
             (b"no-prototype", _) => self.has_no_prototype = true,
             (b"no-jump-tables", _) => self.has_no_jump_tables = value == b"true",
             (b"disable-tail-calls", _) => self.has_no_tail_calls = value == b"true",

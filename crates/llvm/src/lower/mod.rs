@@ -7,16 +7,17 @@
 
 mod abi;
 mod addresses;
+mod aliasing;
 mod attributes;
 mod body;
 mod debug;
-mod effects;
 mod features;
 mod fold;
 mod function_attributes;
 mod layout;
 mod module;
 mod operators;
+mod promises;
 mod prototype;
 mod target;
 mod triple;

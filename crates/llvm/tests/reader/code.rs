@@ -17,11 +17,14 @@ fn address(flags_and_operands: &str) -> Vec<String> {
 
 #[test]
 fn an_address_advances_only_where_it_cannot_wrap() {
-    assert_eq!(address("inbounds i32, ptr %p, i32 3"), ["advance %0, 12"]);
-    assert_eq!(address("inbounds i32, ptr %p, i32 -3"), ["add %0, -12"]);
+    assert_eq!(address("inbounds i32, ptr %p, i32 3"), ["advance inbounds %0, 12"]);
+    assert_eq!(address("inbounds i32, ptr %p, i32 -3"), ["add inbounds %0, -12"]);
     assert_eq!(address("i32, ptr %p, i32 3"), ["add %0, 12"]);
     let field_last = "inbounds { i32, i32, i32 }, ptr %p, i32 %i, i32 1";
-    assert_eq!(address(field_last), ["mul %1, 12", "add %0, %2", "advance %3, 4"]);
+    assert_eq!(
+        address(field_last),
+        ["mul %1, 12", "add inbounds %0, %2", "advance inbounds %3, 4"]
+    );
     // With a negative index, the address before the constant is added may be outside the object.
     let field_first = "{ i32, [9 x i16] }, ptr %p, i32 0, i32 1, i32 %i";
     assert_eq!(
@@ -102,8 +105,8 @@ fn parameters_keep_what_a_calling_convention_asks_about() {
 fn passed(header: &str, target: varloc_mir::ir::Architecture) -> Signature {
     let (text, options) = (format!("define {header} {{ unreachable }}"), Default::default());
     match target {
-        Wasm32 => crate::split::<varloc_mir::wasm::Wasm>(&text, target, &options).signature,
-        _ => crate::split::<varloc_mir::aarch64::Aarch64>(&text, target, &options).signature,
+        Wasm32 => crate::prepared::<varloc_mir::wasm::Wasm>(&text, target, &options).signature,
+        _ => crate::prepared::<varloc_mir::aarch64::Aarch64>(&text, target, &options).signature,
     }
 }
 
@@ -164,7 +167,9 @@ fn a_frame_pointer_is_kept_as_the_attribute_asks() {
     let keeps = |kind, code| {
         let text =
             format!("define void @f() \"frame-pointer\"=\"{kind}\" {{\n{code}\nret void\n}}");
-        read(&text, Aarch64).1[0].frame.keeps_pointer
+        crate::prepared::<varloc_mir::aarch64::Aarch64>(&text, Aarch64, &Default::default())
+            .frame
+            .keeps_pointer
     };
     assert!(keeps("all", "") && keeps("non-leaf", "call void @f()"));
     assert!(!keeps("non-leaf", "") && !keeps("none", "call void @f()"));

@@ -250,7 +250,7 @@ fn lanes_are_regrouped_and_indexed() {
           ret { <2 x i12>, i8, i3 } %c
         }";
     let options = varloc_mir::pass::Options { multivalue: true, ..Default::default() };
-    let function = crate::split::<varloc_mir::wasm::Wasm>(text, Wasm32, &options);
+    let function = crate::prepared::<varloc_mir::wasm::Wasm>(text, Wasm32, &options);
     assert_eq!(run(&function, &[0x21, 0x43, 0x65, 0]), [0x3ff, 0x654, 0x21, 0b001]);
     assert_eq!(run(&function, &[0x21, 0x43, 0x65, 2]), [0x321, 0xff4, 0x65, 0b100]);
 }

@@ -3,6 +3,7 @@
 mod assignments;
 mod code;
 mod errors;
+mod facts;
 mod intrinsics;
 mod module;
 mod records;
@@ -44,14 +45,14 @@ fn read(text: &str, target: Architecture) -> (Module, Vec<Function>) {
     try_read(text.as_bytes(), Some(target)).unwrap_or_else(|error| panic!("{error} in\n{text}"))
 }
 
-/// The first function, once the target `T` has split its vectors.
-fn split<T: Target>(text: &str, target: Architecture, options: &Options) -> Function {
+/// The first function, after the passes that the target `T` runs before `simplify-flow`.
+fn prepared<T: Target>(text: &str, target: Architecture, options: &Options) -> Function {
     let (module, mut functions) = read(text, target);
     let cx = Context { module: &module, options, statistics: None, inquiry: None };
-    let stage = Stage::<T>::named("split-vectors").unwrap();
+    let stage = Stage::<T>::named("choose-frame-pointer").unwrap();
     match Body::Generic(functions.remove(0)).run(&cx, Stage::INPUT, stage).unwrap() {
         Body::Generic(function) => function,
-        Body::Selected(_) => panic!("vectors are split before selection"),
+        Body::Selected(_) => panic!("those passes come before selection"),
     }
 }
 

@@ -2,9 +2,11 @@
 
 use varloc_mir::ir::Architecture::Wasm32;
 use varloc_mir::ir::{Immediate, RecordKind};
+use varloc_mir::pass::Options;
+use varloc_mir::wasm::Wasm;
 use varloc_source::{Operation, Yield};
 
-use crate::read;
+use crate::prepared;
 
 /// The variables are `!5`, an `int`; `!6`, an `unsigned`; and `!7`, 64 bits in a struct. `!9` is a
 /// site, and `!10` to `!12` are the ids of stores.
@@ -34,8 +36,8 @@ pub fn records(code: &str) -> Vec<String> {
 
 /// The same for the first function of a file, which has the same parameters.
 pub fn records_of(text: &str) -> Vec<String> {
-    let (_, functions) = read(text, Wasm32);
-    let (function, mut shown) = (&functions[0], Vec::new());
+    let function = prepared::<Wasm>(text, Wasm32, &Options::default());
+    let mut shown = Vec::new();
     let operand = |value| match function.values.as_immediate(value) {
         Some(Immediate::Bits(bits)) => bits.to_string(),
         Some(Immediate::Slot { offset, .. }) => format!("slot+{offset}"),

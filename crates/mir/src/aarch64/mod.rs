@@ -37,6 +37,8 @@ impl Target for Aarch64 {
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         Pass { name: LOWER_VECTOR_ABI, run: |cx, function| vectors::ABI.lower(cx, function) },
         SPLIT_VECTORS,
+        crate::prepare::TRACK_ASSIGNMENTS,
+        crate::prepare::HIDE_STALE_MEMORY,
         crate::prepare::DROP_LIFETIMES,
         crate::prepare::INSTRUMENT,
         crate::prepare::PROTECT_STACK,

@@ -8,13 +8,15 @@
 pub use varloc_source::{BinaryOp, Comparison};
 
 use crate::ir::{
-    Align, AssemblyId, Extension, Flags, LiteralType, Opcode, SideEffect, SignatureId, Symbol, Type,
+    Align, AssemblyId, Extension, Flags, LiteralType, Opcode, SideEffect, SignatureId, Symbol,
+    Type, Values,
 };
 
 instruction_set! {
     /// Each comment gives the arguments. An operation has one result unless it says otherwise.
     pub enum Op {
-        /// `a, b`. Shifting by the width or more gives any value.
+        /// `a, b`. Shifting by the width or more gives any value. Dividing by zero, or the least
+        /// signed number by -1, may trap.
         Binary { op: BinaryOp } = "",
         /// `address, distance`: an addition that does not wrap as unsigned, and so may become the
         /// offset of a wasm load.
@@ -341,7 +343,7 @@ impl Op {
     }
 
     /// The flags that mean something for the operation, whatever its types.
-    pub fn possible_flags(self) -> Flags {
+    fn possible_flags(self) -> Flags {
         use BinaryOp::{AShr, Add, LShr, Mul, Or, SDiv, Shl, Sub, UDiv};
         let wraps = Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP;
         match self {
@@ -384,6 +386,14 @@ impl Op {
     }
 }
 
+impl super::Inst {
+    /// The flags that it can have.
+    pub fn possible_flags(&self, values: &Values) -> Flags {
+        let is_float = self.result_values().any(|result| values.ty(result).lane().is_float());
+        self.op.possible_flags() | if is_float { Flags::FAST_MATH } else { Flags::empty() }
+    }
+}
+
 impl Opcode for Op {
     const JUMP: Op = Op::Jump;
 
@@ -408,7 +418,9 @@ impl Opcode for Op {
     }
 
     fn side_effect(self) -> SideEffect {
+        use BinaryOp::{SDiv, SRem, UDiv, URem};
         match self {
+            Op::Binary { op: SDiv | UDiv | SRem | URem } => SideEffect::MayTrap,
             Op::Binary { .. }
             | Op::Advance
             | Op::MultiplyHigh { .. }
@@ -460,7 +472,7 @@ impl Opcode for Op {
             (Op::Splat | Op::Build, _) | (Op::Insert, 1) => LiteralType::ResultLane,
             (Op::Insert | Op::Reduce { .. }, 0) => LiteralType::Result,
             (Op::Extract, 1) | (Op::Insert | Op::Shuffle, 2) => LiteralType::Exactly(Type::I32),
-            _ if self.side_effect() != SideEffect::None && !self.is_terminator() => {
+            _ if self.side_effect() >= SideEffect::Reads && !self.is_terminator() => {
                 LiteralType::Pointer
             }
             _ => LiteralType::Peer,

@@ -102,6 +102,11 @@ impl<Op: Copy + PartialEq> FactTable<Op> {
         }
     }
 
+    /// Takes the flags from every instruction.
+    pub fn forget_flags(&mut self) {
+        self.entries.values_mut().for_each(|(_, facts)| facts.flags = Flags::empty());
+    }
+
     /// Makes `facts` all that is known about `inst`.
     #[inline]
     pub fn state(&mut self, inst: &mut Inst<Op>, facts: Facts) {

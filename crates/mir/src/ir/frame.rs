@@ -24,12 +24,22 @@ pub struct SlotData {
     pub content: Content,
     /// The assignment that its allocation counts as, by which its variable starts with no value.
     pub assignment: Option<AssignmentId>,
+    /// Present once `track-assignments` has described a variable in it.
+    pub marks: Option<Marks>,
 }
 
 impl SlotData {
     /// A slot that has no offset yet, and whose content is unknown.
     pub fn new(size: u32, align: Align, kind: SlotKind) -> Self {
-        SlotData { size, align, offset: None, kind, content: Content::Other, assignment: None }
+        SlotData {
+            size,
+            align,
+            offset: None,
+            kind,
+            content: Content::Other,
+            assignment: None,
+            marks: None,
+        }
     }
 }
 
@@ -62,6 +72,16 @@ keywords! {
         Array = "has-array",
         /// The same, with an array that `ssp` protects: one of eight or more characters, by default.
         Buffer = "has-buffer",
+    }
+}
+
+keywords! {
+    /// What the [linked](super::Link) records of a slot's variables showed.
+    #[derive(PartialOrd, Ord)]
+    pub enum Marks {
+        Plain = "marked",
+        /// A copy to the variable is gone. An earlier call may now write the variable in its place.
+        LostCopy = "lost-copy",
     }
 }
 

@@ -76,6 +76,9 @@ pub struct CallSite {
 pub enum SideEffect {
     /// It may go wherever its operands are, or be deleted if unused.
     None,
+    /// It may be deleted if unused, and it touches no memory. But some operands make it trap, so it
+    /// must not move to where it would otherwise not run.
+    MayTrap,
     /// It may be deleted if unused, but not moved past a write.
     Reads,
     /// It stays, and stays in order with all that read or write. Terminators write.

@@ -29,7 +29,7 @@ pub struct Link {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Home {
     /// The offset is negative if the slot holds only a later part of the variable.
-    Slot { slot: Slot, offset: i64 },
+    Slot { slot: Slot, offset: i32 },
     /// At an address that is not a slot's.
     Elsewhere,
     /// The optimiser has lost the address.

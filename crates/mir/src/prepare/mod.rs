@@ -3,11 +3,14 @@
 //! Each acts on a request that lowering has left in the function, and removes that request. So a
 //! function without requests goes through them unchanged.
 
+mod assignments;
 mod exits;
 mod frame_pointer;
 mod instruments;
 mod lifetimes;
+mod positions;
 mod protector;
+mod stale;
 
 pub use instruments::can_instrument_with;
 pub use protector::declare_protector;
@@ -16,6 +19,8 @@ use crate::generic::Op;
 use crate::ir::{Attribute, Function};
 use crate::pass::Pass;
 
+pub const TRACK_ASSIGNMENTS: Pass<Op> = Pass { name: "track-assignments", run: assignments::run };
+pub const HIDE_STALE_MEMORY: Pass<Op> = Pass { name: "hide-stale-memory", run: stale::run };
 pub const DROP_LIFETIMES: Pass<Op> = Pass { name: "drop-lifetimes", run: lifetimes::run };
 pub const INSTRUMENT: Pass<Op> = Pass { name: "instrument", run: instruments::run };
 pub const PROTECT_STACK: Pass<Op> = Pass { name: "protect-stack", run: protector::run };
@@ -25,6 +30,8 @@ pub const CHOOSE_FRAME_POINTER: Pass<Op> =
 /// The names of the passes for which `function` has a request.
 pub fn requested<Op>(function: &Function<Op>) -> impl Iterator<Item = &'static str> {
     let requests = [
+        (TRACK_ASSIGNMENTS, assignments::has_links(function)),
+        (HIDE_STALE_MEMORY, function.has(Attribute::MayLackStores)),
         (INSTRUMENT, !function.instruments.is_empty()),
         (PROTECT_STACK, protector::LEVELS.iter().any(|&level| function.has(level))),
         (CHOOSE_FRAME_POINTER, function.has(Attribute::FramePointerUnlessLeaf)),

@@ -36,6 +36,7 @@ impl Declaration for SlotData {
         visitor.field("kind", &mut self.kind);
         visitor.field("content", &mut self.content);
         visitor.field("assignment", &mut self.assignment);
+        visitor.field("marks", &mut self.marks);
     }
 }
 

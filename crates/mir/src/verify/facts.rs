@@ -2,13 +2,10 @@
 
 use crate::Result;
 use crate::generic::{AtomicOrdering, Function, Inst, Op, Ordering};
-use crate::ir::Flags;
 
 pub fn verify(function: &Function, inst: &Inst) -> Result<()> {
     let facts = function.facts.of(inst);
-    let is_float = inst.result_values().any(|result| function.values.ty(result).lane().is_float());
-    let allowed =
-        inst.op.possible_flags() | if is_float { Flags::FAST_MATH } else { Flags::empty() };
+    let allowed = inst.possible_flags(&function.values);
     require!(allowed.contains(facts.flags), "this operation cannot have these flags");
 
     let is_alloca = matches!(inst.op, Op::StackAllocate { .. });

@@ -46,6 +46,8 @@ impl Target for Wasm {
             run: |cx, function| prepare::vectors::ABI.lower(cx, function),
         },
         SPLIT_VECTORS,
+        crate::prepare::TRACK_ASSIGNMENTS,
+        crate::prepare::HIDE_STALE_MEMORY,
         crate::prepare::DROP_LIFETIMES,
         crate::prepare::INSTRUMENT,
         crate::prepare::PROTECT_STACK,

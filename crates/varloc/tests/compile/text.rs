@@ -85,7 +85,7 @@ fn one_pass_runs_alone() {
     options.emit = Emit::Mir(Passes::Only("lower-switches".into()));
     let mir = String::from_utf8(varloc::compile(SAMPLE.as_bytes(), &options).unwrap()).unwrap();
     assert!(mir.contains("stage lower-switches\n") && !mir.contains(" switch "), "{mir}");
-    assert!(mir.contains("call (i32, ..., i32)"), "an earlier pass has run: {mir}");
+    assert!(mir.contains("call (i32 ptr, ..., i32)"), "an earlier pass has run: {mir}");
 
     // Skipped passes must have had nothing to do.
     options.emit = Emit::Mir(Passes::Only("combine".into()));

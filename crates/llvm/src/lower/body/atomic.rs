@@ -11,7 +11,7 @@ use super::intrinsic::Lanewise;
 use super::memory::Transfer;
 use super::{Lowering, Scalars, Typed};
 use crate::error::Result;
-use crate::model::{self, Alignment, Atomicity, Operand, Ty, UpdateOp};
+use crate::model::{self, Alignment, Atomicity, Operand, SyncScope, Ty, UpdateOp};
 
 /// AArch64's compare-exchange of 128 bits, in libgcc and compiler-rt. All atomics that wide use it.
 pub const WIDE_EXCHANGE: &str = "__aarch64_cas16_acq_rel";
@@ -26,6 +26,8 @@ struct Cell {
     /// An integer.
     ty: Type,
     access: Access,
+    /// Those of a compare-exchange that succeeds, and of one that fails.
+    orderings: [AtomicOrdering; 2],
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -45,8 +47,20 @@ impl Lowering<'_, '_> {
             self.b.function.add_attribute(Attribute::HasAtomics);
         }
         match atomicity.ordering {
-            model::Ordering::Unordered | model::Ordering::Monotonic => Ordering::Volatile,
-            _ => Ordering::SeqCst,
+            model::Ordering::Unordered => Ordering::Unordered,
+            model::Ordering::Monotonic => Ordering::Monotonic,
+            model::Ordering::Acquire => Ordering::Acquire,
+            model::Ordering::Release => Ordering::Release,
+            model::Ordering::AcquireRelease | model::Ordering::SequentiallyConsistent => {
+                Ordering::SeqCst
+            }
+        }
+    }
+
+    fn check_ordering<T: PartialEq>(&self, ordering: T, impossible: &[T]) -> Result<()> {
+        match impossible.contains(&ordering) {
+            true => Err(self.malformed("this instruction cannot have this atomic ordering")),
+            false => Ok(()),
         }
     }
 
@@ -62,10 +76,11 @@ impl Lowering<'_, '_> {
             128 => Access::Wide,
             _ => Access::Native,
         };
-        Ok(Cell { address, ty: Type::int(bits), access })
+        Ok(Cell { address, ty: Type::int(bits), access, orderings: Default::default() })
     }
 
     pub(super) fn load_atomically(&mut self, ty: Ty, transfer: Transfer) -> Result<Typed> {
+        self.check_ordering(transfer.ordering, &[Ordering::Release])?;
         let cell = self.cell(ty, transfer.address, transfer.align)?;
         let b = &mut self.b;
         let bits = match cell.access {
@@ -85,6 +100,7 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn store_atomically(&mut self, value: &Typed, transfer: Transfer) -> Result<()> {
+        self.check_ordering(transfer.ordering, &[Ordering::Acquire])?;
         let cell = self.cell(value.ty, transfer.address, transfer.align)?;
         let bits = self.b.bitcast(value.scalars[0], cell.ty);
         match cell.access {
@@ -98,10 +114,15 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    pub(super) fn fence(&mut self, atomicity: Atomicity) -> Typed {
+    pub(super) fn fence(&mut self, atomicity: Atomicity) -> Result<Typed> {
+        self.check_ordering(atomic_ordering(atomicity.ordering), &[AtomicOrdering::Monotonic])?;
         self.ordering(atomicity);
-        self.b.perform(Op::Fence { ordering: AtomicOrdering::SeqCst, singlethread: false }, &[]);
-        Typed::void()
+        let singlethread = atomicity.scope == SyncScope::SingleThread;
+        self.b.perform(
+            Op::Fence { ordering: atomic_ordering(atomicity.ordering), singlethread },
+            &[],
+        );
+        Ok(Typed::void())
     }
 
     pub(super) fn compare_exchange(
@@ -110,11 +131,15 @@ impl Lowering<'_, '_> {
         operands: &[Operand],
         align: Option<Alignment>,
         success: Atomicity,
+        failure: model::Ordering,
     ) -> Result<Typed> {
         let address = self.scalar(&operands[0])?;
         let (expected, new) = (self.operand(&operands[1])?, self.operand(&operands[2])?);
         self.ordering(success);
+        let releasing = [AtomicOrdering::Release, AtomicOrdering::AcquireRelease];
+        self.check_ordering(atomic_ordering(failure), &releasing)?;
         let cell = self.cell(new.ty, address, self.alignment_or(align, new.ty)?)?;
+        let cell = Cell { orderings: [success.ordering, failure].map(atomic_ordering), ..cell };
         let (old, is_done) = cell.exchange(&mut self.b, expected.scalars[0], new.scalars[0]);
         Ok(Typed { ty, scalars: smallvec![old, is_done] })
     }
@@ -130,13 +155,14 @@ impl Lowering<'_, '_> {
             (self.scalar(&operands[0])?, self.operand(&operands[1])?);
         self.ordering(atomicity);
         let cell = self.cell(ty, address, self.alignment_or(align, ty)?)?;
-        let operand = scalars[0];
+        let (operand, ordering) = (scalars[0], atomic_ordering(atomicity.ordering));
+        let cell = Cell { orderings: [ordering, AtomicOrdering::Monotonic], ..cell };
         let (update, native) = update_of(op);
         let old = match native.filter(|_| cell.access == Access::Native) {
             Some(op) => {
                 let bits = bits_of(&mut self.b, operand);
                 self.b.emit(
-                    Op::AtomicUpdate { op, memory: cell.ty, ordering: AtomicOrdering::SeqCst },
+                    Op::AtomicUpdate { op, memory: cell.ty, ordering },
                     cell.ty,
                     &[address, bits],
                 )
@@ -168,6 +194,16 @@ impl Lowering<'_, '_> {
     }
 }
 
+fn atomic_ordering(ordering: model::Ordering) -> AtomicOrdering {
+    match ordering {
+        model::Ordering::Unordered | model::Ordering::Monotonic => AtomicOrdering::Monotonic,
+        model::Ordering::Acquire => AtomicOrdering::Acquire,
+        model::Ordering::Release => AtomicOrdering::Release,
+        model::Ordering::AcquireRelease => AtomicOrdering::AcquireRelease,
+        model::Ordering::SequentiallyConsistent => AtomicOrdering::SeqCst,
+    }
+}
+
 /// What an `atomicrmw` computes, and the operation that does it in one go, if there is one.
 fn update_of(op: UpdateOp) -> (Lanewise, Option<AtomicOp>) {
     match op {
@@ -195,14 +231,10 @@ fn update_of(op: UpdateOp) -> (Lanewise, Option<AtomicOp>) {
 impl Cell {
     /// Gives the old value, and whether it was the expected one.
     fn exchange(self, b: &mut Builder, expected: Value, new: Value) -> (Value, Value) {
-        let Cell { address, ty, access } = self;
+        let Cell { address, ty, access, orderings: [ordering, failure] } = self;
         let old = match access {
             Access::Native => b.emit(
-                Op::CompareExchange {
-                    memory: ty,
-                    ordering: AtomicOrdering::SeqCst,
-                    failure: AtomicOrdering::SeqCst,
-                },
+                Op::CompareExchange { memory: ty, ordering, failure },
                 ty,
                 &[address, expected, new],
             ),

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use varloc_mir::generic::{CallKind, Op};
-use varloc_mir::ir::{Passing, Signature, Value};
+use varloc_mir::ir::{Passing, Signature, Traits, Value};
 
 use super::intrinsic::Intrinsic;
 use super::{Callee, Lowering, Scalars, Typed};
@@ -116,9 +116,10 @@ impl<'a> Lowering<'a, '_> {
         let of_callee =
             self.function_attributes(prototype.map_or(AttributeSet::EMPTY, |it| it.attributes))?;
         let has_simd = self.context.has_simd && !prototype.is_some_and(|it| it.is_private);
-        let effects = of_callee.effects.max(of_call.effects);
-        self.memory_uses.call(&self.b, effects);
-        let (mut signature, mut args) = (Signature::default(), Scalars::new());
+        let (traits, effects) =
+            (of_call.traits | of_callee.traits, of_call.effects.and(of_callee.effects));
+        let (mut signature, mut args) =
+            (Signature { traits, effects, ..Signature::default() }, Scalars::new());
         signature.params.reserve_exact(arguments.len());
         signature.fixed = fixed.map(|_| 0);
         for (index, Argument { value, attributes, pos }) in arguments.iter().enumerate() {
@@ -140,12 +141,6 @@ impl<'a> Lowering<'a, '_> {
             if fixed.is_some_and(|fixed| index < fixed) {
                 signature.fixed = Some(args.len() as u32);
             }
-            if value.ty == Ty::POINTER && attributes.copied.is_none() {
-                let declared = formal.map(|formal| formal.attributes.access).unwrap_or_default();
-                let access = attributes.access.and(declared).within(effects);
-                self.homes.pass(&self.b, value.scalars[0], access);
-                self.memory_uses.pass(&self.b, args.len(), access);
-            }
         }
         let result_attributes = &self.value_attributes(result_attributes)?;
         abi::set_result(&mut signature, &self.types, result, result_attributes, self.pos)?;
@@ -153,7 +148,7 @@ impl<'a> Lowering<'a, '_> {
             abi::check_without_simd(&self.types, result, self.pos)?;
         }
         let returns_twice = of_call.returns_twice || of_callee.returns_twice;
-        let never_unwinds = of_call.never_unwinds || of_callee.never_unwinds;
+        let never_unwinds = traits.contains(Traits::NEVER_THROWS);
         let kind = match kind {
             CallKind::Invoke if returns_twice => {
                 return Err(self.unsupported("an `invoke` of a function that returns twice"));

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use cranelift_entity::PrimaryMap;
-use varloc_mir::ir::{Attribute, Symbol};
+use varloc_mir::ir::{Attribute, Instrument, Symbol};
 
 use super::intrinsic::Intrinsic;
 use crate::lower::addresses::Addresses;
+use crate::lower::aliasing::Aliasing;
 use crate::lower::debug::DebugInfo;
 use crate::lower::features::Features;
 use crate::lower::function_attributes::Summaries;
@@ -22,6 +23,7 @@ pub struct Context {
     pub addresses: Addresses,
     pub callees: PrimaryMap<GlobalId, Callee>,
     pub debug: DebugInfo,
+    pub aliasing: Aliasing,
     /// Whether any function has wasm's SIMD. LLVM then gives it to all.
     pub has_simd: bool,
     /// In the order of the input.
@@ -43,5 +45,6 @@ pub struct FunctionDefinition {
     pub global: GlobalId,
     pub symbol: Symbol,
     pub attributes: Vec<Attribute>,
+    pub instruments: Vec<Instrument>,
     pub features: Features,
 }

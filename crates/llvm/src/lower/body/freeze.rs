@@ -44,7 +44,7 @@ pub fn settle_sources(function: &mut Function, frozen: &[Value]) {
             sources[param] = Source::Param(id, index);
         }
         for (index, inst) in block.insts.iter().enumerate() {
-            if inst.op.side_effect() == SideEffect::None {
+            if inst.op.side_effect() <= SideEffect::MayTrap {
                 inst.result_values().for_each(|result| sources[result] = Source::Inst(id, index));
             }
         }

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 use varloc_mir::generic::{BinaryOp, Builder, Op, Ordering};
-use varloc_mir::ir::{Align, Architecture, Extension, Type, Value, low_bits, sign_extend};
+use varloc_mir::ir::{Align, Architecture, Extension, Facts, Type, Value, low_bits, sign_extend};
 
-use super::{Lowering, Scalars, Typed};
+use super::{Lowering, Scalars, Typed, requests};
 use crate::error::{Fault, Pos, Result};
 use crate::limits;
 use crate::lower::abi;
@@ -147,12 +147,12 @@ impl Lowering<'_, '_> {
         let count =
             count.filter(|count| !is_usual(count)).map(|count| self.scalar(count)).transpose()?;
         let fixed = count.map_or(Some(1), |count| self.b.as_constant(count));
-        let kind = self.protector.allocate(&self.types, ty, fixed);
         let address = match fixed.filter(|_| self.head == self.b.function.entry()) {
             Some(count) => {
                 let slot = self.b.function.frame.slots.next_key();
                 let address = self.new_slot(layout.size.saturating_mul(count), align)?;
-                self.b.function.frame.slots[slot].kind = kind;
+                self.b.function.frame.slots[slot].content =
+                    requests::content(&self.types, ty, count, self.buffer_bytes);
                 address
             }
             None => {
@@ -162,8 +162,6 @@ impl Lowering<'_, '_> {
                 self.b.emit(Op::StackAllocate { align }, pointer, &[size])
             }
         };
-        self.memory_uses.allocate(address, ty);
-        self.homes.allocated_at = Some(self.position);
         Ok(Typed::scalar(Ty::POINTER, address))
     }
 
@@ -189,6 +187,10 @@ impl Lowering<'_, '_> {
             indices.push((self.scalar(index)?, index.pos));
         }
         let sum = self.sum(source, indices.into_iter())?;
+        // The flags speak of each partial sum, in the order that the IR has them.
+        if !sum.keeps_order(&self.b, base) {
+            self.promises.facts = Facts::default();
+        }
         let address = sum.add_to(&mut self.b, base, flags);
         Ok(Typed::scalar(
             ty,
@@ -242,6 +244,12 @@ impl Lowering<'_, '_> {
 }
 
 impl Sum {
+    /// Whether [`add_to`](Self::add_to) visits only addresses that the IR does too.
+    fn keeps_order(&self, b: &Builder, base: Value) -> bool {
+        let absorbs_constant = self.constant != 0 && b.function.values.is_immediate(base);
+        self.terms.is_empty() || !(self.is_reordered || absorbs_constant)
+    }
+
     /// The constant goes last, where a load can absorb it, unless the base absorbs it now.
     fn add_to(self, b: &mut Builder, base: Value, flags: Flags) -> Value {
         let is_inbounds = flags.contains(Flags::NO_OFFSET_WRAP);

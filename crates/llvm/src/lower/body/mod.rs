@@ -1,12 +1,11 @@
 //! Lowers the body of one function to generic MIR, in one pass over its instructions.
 //!
-//! Pointers become integers, and an aggregate becomes one value for each member. Only phis and the
-//! records of variables in memory wait for the end.
+//! Pointers become integers, and an aggregate becomes one value for each member. Only phis wait
+//! for the end. What takes a look at the whole function is left to passes on MIR.
 
 mod aggregate;
 mod arithmetic;
 mod assembly;
-mod assignments;
 mod atomic;
 mod call;
 mod cast;
@@ -14,15 +13,14 @@ mod complaints;
 mod context;
 mod control;
 mod exceptions;
+mod facts;
 mod freeze;
-mod instruments;
 mod intrinsic;
 mod locals;
 mod memory;
 mod operand;
-mod protector;
 mod record;
-mod stale;
+mod requests;
 mod vector;
 
 use smallvec::SmallVec;
@@ -39,16 +37,13 @@ use super::function_attributes::{FramePointer, FunctionAttributes, Summaries};
 use super::layout::Layouts;
 use super::prototype::Prototype;
 use crate::error::{Fault, Pos, Result};
-use crate::model::{self, Attachment, AttributeSet, Body, Instruction, Ty};
-use crate::tables::METADATA_KINDS;
+use crate::model::{self, AttributeSet, Body, Instruction, Ty};
 pub use atomic::WIDE_EXCHANGE;
 pub use context::{Callee, Context, FunctionDefinition};
 pub use exceptions::declare_wasm_runtime;
-pub use instruments::{declare_instruments, routine_name};
 pub use intrinsic::{Intrinsic, declare_library};
 use locals::Locals;
-use protector::Protector;
-pub use protector::declare_protector;
+pub use requests::{instruments, routine_name};
 
 /// A function that has been lowered.
 pub struct Lowered {
@@ -91,8 +86,8 @@ struct Lowering<'a, 'f> {
     locals: Locals,
     flow: control::Flow<'a>,
     handlers: exceptions::Handlers,
-    homes: assignments::Evidence,
-    memory_uses: stale::Evidence,
+    promises: facts::Promises,
+    links: Vec<record::PendingLink>,
     /// Whether a `tail` call may become a jump.
     allows_tail_calls: bool,
     complaints: Vec<complaints::Complaint<'a>>,
@@ -103,7 +98,8 @@ struct Lowering<'a, 'f> {
     /// The place of the present instruction in source order. Between instructions, that of the last.
     position: Position,
     frame_bytes: u64,
-    protector: Protector,
+    /// The least size of an array that counts as a buffer.
+    buffer_bytes: u64,
     /// The operands of `freeze`.
     frozen: Vec<Value>,
 }
@@ -126,9 +122,11 @@ pub fn function(
     let attributes = context.summaries.get(prototype.attributes, table)?;
     let body = input.decoder.body(input.module, definition.global)?;
     let types = Layouts::new(&body.tables.types, context.target, &context.layouts)?;
-    let mut function = Function::new(definition.symbol, abi::signature(prototype, &types)?);
+    let mut function =
+        Function::new(definition.symbol, abi::signature(prototype, attributes, &types)?);
     (function.line, function.subprogram) = (heading.line, heading.subprogram);
     function.attributes.clone_from(&definition.attributes);
+    function.instruments.clone_from(&definition.instruments);
     let entry = function.new_block();
     let mut lowering = Lowering {
         input,
@@ -141,15 +139,15 @@ pub fn function(
         locals: Locals::new(&body, entry),
         flow: control::Flow::default(),
         handlers: exceptions::Handlers::default(),
-        homes: assignments::Evidence::default(),
-        memory_uses: stale::Evidence::new(attributes),
+        promises: facts::Promises::new(entry),
+        links: Vec::new(),
         allows_tail_calls: !attributes.has_no_tail_calls,
         complaints: Vec::new(),
         head: entry,
         pos: global.pos,
         position: Position::MIN,
         frame_bytes: 0,
-        protector: Protector::new(attributes),
+        buffer_bytes: attributes.buffer_bytes.unwrap_or(requests::BUFFER_BYTES),
         frozen: Vec::new(),
     };
     if let Some(personality) = heading.personality {
@@ -158,15 +156,9 @@ pub fn function(
     }
     lowering.parameters(prototype)?;
     lowering.blocks()?;
-    let protector = lowering.protector;
     let warnings = lowering.finish()?;
-    instruments::add(&mut function, module, attributes);
-    protector.apply(&mut function, module);
-    function.frame.keeps_pointer = match attributes.frame_pointer {
-        FramePointer::Optional => false,
-        FramePointer::UnlessLeaf => function.insts().any(|inst| matches!(inst.op, Op::Call { .. })),
-        FramePointer::Always => true,
-    };
+    requests::note_stale_memory(&mut function, &module.source);
+    function.frame.keeps_pointer = attributes.frame_pointer == FramePointer::Always;
     function.frame.is_probed = attributes.probes_stack;
     if attributes.is_naked {
         assembly::strip_naked(&mut function, module.architecture, global.pos)?;
@@ -204,10 +196,9 @@ impl<'a> Lowering<'a, '_> {
             formals.try_for_each(|it| abi::check_without_simd(&self.types, it.ty, it.pos))?;
         }
         for formal in &prototype.parameters {
-            let scalars = passed.by_ref().take(self.types.value_count(formal.ty)).collect();
-            let value = Typed { ty: formal.ty, scalars };
-            self.memory_uses.parameter(&value.scalars, &formal.attributes);
-            self.locals.define(&value.scalars, self.b.function);
+            let scalars: Scalars =
+                passed.by_ref().take(self.types.value_count(formal.ty)).collect();
+            self.locals.define(&scalars, self.b.function);
         }
         Ok(())
     }
@@ -233,6 +224,7 @@ impl<'a> Lowering<'a, '_> {
                     self.attachment(attachment).map_err(at_site)?;
                     attachments = rest;
                 }
+                self.state_facts(instruction);
             }
         }
         Ok(())
@@ -242,6 +234,8 @@ impl<'a> Lowering<'a, '_> {
     fn statement(&mut self, instruction: &Instruction) -> Result<()> {
         (self.pos, self.position) = (instruction.pos, self.position.saturating_add(1));
         self.b.from = Provenance { site: instruction.site, position: Some(self.position) };
+        self.promises.facts.flags = facts::flags(instruction.flags);
+        self.start_own_code();
         // The result is used where it lies, since copying what has just been written stalls.
         let outcome = self.instruction(instruction);
         let result = outcome.as_ref().map_err(Fault::clone)?;
@@ -273,10 +267,10 @@ impl<'a> Lowering<'a, '_> {
             Llvm::AtomicRmw { op, align, atomicity } => {
                 self.atomic_update(op, operands, align, atomicity)
             }
-            Llvm::CmpXchg { align, success, .. } => {
-                self.compare_exchange(ty, operands, align, success)
+            Llvm::CmpXchg { align, success, failure } => {
+                self.compare_exchange(ty, operands, align, success, failure)
             }
-            Llvm::Fence(atomicity) => Ok(self.fence(atomicity)),
+            Llvm::Fence(atomicity) => self.fence(atomicity),
             Llvm::VaArg(_) => self.variable_argument(ty, &operands[0]),
             Llvm::ExtractValue => self.extract_value(ty, operands),
             Llvm::InsertValue => self.insert_value(operands),
@@ -307,23 +301,12 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    /// Follows metadata on the instruction that has just been lowered.
-    #[inline]
-    fn attachment(&mut self, Attachment { kind, node, pos }: &Attachment) -> Result<()> {
-        match &**kind {
-            b"tbaa" => {}
-            b"DIAssignID" => self.homes.tag(self.b.block, self.position, *node),
-            b"noalias" => self.memory_uses.restrict(self.position),
-            kind => METADATA_KINDS.pass_over(kind, *pos)?,
-        }
-        Ok(())
-    }
-
     /// Gives the warnings.
     fn finish(mut self) -> Result<Vec<String>> {
         self.connect_phis()?;
         let warnings = self.complain()?;
         self.settle_pads()?;
+        self.add_links();
         let function = self.b.function;
         let cfg = Cfg::new(function);
         if cfg.order().len() < function.layout.len() {
@@ -337,14 +320,9 @@ impl<'a> Lowering<'a, '_> {
             resolve_records(function);
         }
         freeze::settle_sources(function, &self.frozen);
-        let mut survey = stale::Survey::new(function, &cfg, &self.memory_uses, self.b.module);
-        let debug = &self.context.debug;
-        assignments::lower(function, &cfg, &self.homes, survey.as_mut(), debug, self.b.module);
-        if let Some(survey) = survey {
-            survey.hide(function, &cfg);
-        }
-        if function.exceptions.is_some() {
-            exceptions::move_records_past_invokes(function);
+        // `freeze` has become its operand, so nothing may make that poison.
+        if !self.frozen.is_empty() {
+            function.facts.forget_flags();
         }
         Ok(warnings)
     }

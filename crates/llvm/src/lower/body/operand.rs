@@ -50,7 +50,9 @@ impl Lowering<'_, '_> {
             return Ok(Typed { ty, scalars: Scalars::from_slice(scalars) });
         }
         let constant = self.constant(operand)?;
-        Ok(self.materialise(&constant, ty))
+        let value = self.materialise(&constant, ty);
+        self.start_own_code();
+        Ok(value)
     }
 
     /// An operand that must be a constant.

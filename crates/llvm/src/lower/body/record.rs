@@ -2,16 +2,20 @@
 //!
 //! Nothing here makes an instruction, a slot or a block, so the code is the same without them.
 
+use std::ops::Range;
+
 use smallvec::{SmallVec, smallvec};
-use varloc_mir::ir::{Assignment, Description, Immediate, Record, RecordKind, Value};
+use varloc_mir::ir::{
+    Assignment, Block, Description, Home, Immediate, Link, Record, RecordKind, Value,
+};
 use varloc_source::{Expression, Fragment, Instance, Operation, VariableId, Yield};
 
 use super::Lowering;
-use super::assignments::Store;
 use crate::error::Result;
 use crate::lower::debug::Extent;
 use crate::lower::debug::expression::{Setting, Written};
 use crate::lower::fold::Folded;
+use crate::model::metadata::Reference;
 use crate::model::{self, LinkedStore, Operand, Ty};
 
 /// Whether a record gives a variable's value or its address.
@@ -34,6 +38,20 @@ struct Location {
 struct Statement {
     location: Location,
     written: Written,
+}
+
+/// What a `#dbg_assign` says beyond a `#dbg_value`.
+struct Store {
+    id: Reference,
+    /// An address, and the distance from it to where the whole variable would start.
+    variable_start: Option<(Value, i64)>,
+}
+
+/// The records that came from one `#dbg_assign`. Its address may not be defined yet.
+pub struct PendingLink {
+    block: Block,
+    records: Range<usize>,
+    store: Store,
 }
 
 impl Lowering<'_, '_> {
@@ -68,9 +86,30 @@ impl Lowering<'_, '_> {
             self.empty_records_from(first);
         }
         if let Some(store) = store {
-            self.homes.mark(self.b.block, first..self.record_count(), store?);
+            let records = first as usize..self.record_count() as usize;
+            self.links.push(PendingLink { block: self.b.block, records, store: store? });
         }
         Ok(())
+    }
+
+    /// Links the records to their stores, once every value is defined.
+    pub(super) fn add_links(&mut self) {
+        let values = &self.b.function.values;
+        for PendingLink { block, records, store } in &self.links {
+            let home = store.variable_start.map_or(Home::Unknown, |(address, distance)| {
+                let Some(Immediate::Slot { slot, offset }) =
+                    values.as_immediate(values.resolve(address))
+                else {
+                    return Home::Elsewhere;
+                };
+                let offset = i32::try_from(distance).ok().and_then(|it| offset.checked_add(it));
+                offset.map_or(Home::Elsewhere, |offset| Home::Slot { slot, offset })
+            });
+            let assignment = self.promises.assignment(store.id);
+            for record in &mut self.b.function.blocks[*block].records[records.clone()] {
+                record.link = Some(Box::new(Link { assignment, home }));
+            }
+        }
     }
 
     /// What a `#dbg_assign` for this fragment says of its store.
@@ -88,7 +127,7 @@ impl Lowering<'_, '_> {
         let skipped = fragment.map_or(0, |fragment| fragment.offset);
         let to_start = displacement.filter(|_| skipped.is_multiple_of(8));
         let to_start = to_start.and_then(|distance| distance.checked_sub((skipped / 8).into()));
-        Ok(Store { id: store.id.at, variable_start: address.zip(to_start) })
+        Ok(Store { id: store.id, variable_start: address.zip(to_start) })
     }
 
     #[inline]

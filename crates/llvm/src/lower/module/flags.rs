@@ -16,6 +16,8 @@ use crate::tables::MODULE_FLAGS;
 pub struct Flags {
     pub is_pic: bool,
     pub is_pie: bool,
+    /// Whether any definition that is not `dso_local` may be replaced by a different one.
+    pub allows_interposition: bool,
     /// Whether the run-time library is called without lazy binding.
     pub binds_routines_eagerly: bool,
     pub branch_targets: Level,
@@ -74,6 +76,7 @@ impl Flags {
             (_, Number(0)) if MODULE_FLAGS.decision(name).is_some() => {}
             (b"PIC Level", Number(_)) => self.is_pic = true,
             (b"PIE Level", Number(_)) => self.is_pie = true,
+            (b"SemanticInterposition", Number(_)) => self.allows_interposition = true,
             (b"RtLibUseGOT", Number(_)) => self.binds_routines_eagerly = true,
             (b"branch-target-enforcement", Number(number)) => self.branch_targets = level(number),
             (b"sign-return-address", Number(number)) => self.signed_returns = level(number),

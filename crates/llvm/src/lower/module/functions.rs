@@ -1,6 +1,7 @@
 //! The declarations of functions, and the first lines of their definitions.
 
 use varloc_mir::ir::{Architecture, Attribute, Definition, FunctionSymbol, Symbol};
+use varloc_mir::prepare::declare_protector;
 
 use super::ModuleLowering;
 use super::flags::Level;
@@ -9,7 +10,7 @@ use crate::error::{Fault, Pos, Result, quoted};
 use crate::lower::abi;
 use crate::lower::body::{self, Callee, FunctionDefinition};
 use crate::lower::features::Features;
-use crate::lower::function_attributes::{FunctionAttributes, Protection, Signing};
+use crate::lower::function_attributes::{FramePointer, FunctionAttributes, Signing};
 use crate::lower::prototype::Prototype;
 use crate::model::metadata::{Field, Reference};
 use crate::model::{Attachment, Function, Global, GlobalId};
@@ -26,7 +27,7 @@ impl ModuleLowering<'_> {
             (&self.input.module.globals[id], &self.input.module.tables.attributes);
         let prototype = Prototype::new(function, &global.properties, table, &self.types)?;
         let (attributes, mut linkage) = (self.attributes(global)?, Linkage::of(global)?);
-        let signature = abi::signature(&prototype, &self.types);
+        let signature = abi::signature(&prototype, attributes, &self.types);
         let mut entry = FunctionSymbol {
             import_module: attributes.import_module.clone(),
             import_name: attributes.import_name.clone(),
@@ -59,12 +60,18 @@ impl ModuleLowering<'_> {
         attributes.check(pos)?;
         self.unheeded.extend(attributes.unmet.as_ref().map(ToString::to_string));
         let features = self.features(global)?;
-        if attributes.protection != Protection::None {
-            body::declare_protector(&mut self.module.symbols);
+        if !attributes.protections.is_empty() {
+            declare_protector(&mut self.module.symbols);
         }
-        body::declare_instruments(attributes, &mut self.module.symbols, pos)?;
+        let instruments = body::instruments(attributes, &mut self.module.symbols, pos)?;
         let attributes = self.code_attributes(attributes, features, pos)?;
-        self.definitions.push(FunctionDefinition { global: id, symbol, attributes, features });
+        self.definitions.push(FunctionDefinition {
+            global: id,
+            symbol,
+            attributes,
+            instruments,
+            features,
+        });
         Ok(features)
     }
 
@@ -118,7 +125,9 @@ impl ModuleLowering<'_> {
         attributes.extend(chosen([
             (Attribute::NoJumpTables, own.has_no_jump_tables),
             (Attribute::NoRedZone, own.has_no_red_zone && is_wasm),
+            (Attribute::FramePointerUnlessLeaf, own.frame_pointer == FramePointer::UnlessLeaf),
         ]));
+        attributes.extend(&own.protections);
         Ok(attributes)
     }
 

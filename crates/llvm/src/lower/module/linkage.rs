@@ -1,6 +1,6 @@
 //! How a symbol is linked, and where it is put.
 
-use varloc_mir::ir::{Align, Binding, ThreadLocal, Visibility};
+use varloc_mir::ir::{Align, Binding, Substitute, ThreadLocal, Visibility};
 
 use crate::error::Result;
 use crate::lower::layout::required_alignment;
@@ -9,6 +9,8 @@ use crate::model::{self, Global};
 pub struct Linkage {
     pub binding: Binding,
     pub visibility: Visibility,
+    pub substitute: Substitute,
+    pub is_discardable: bool,
     pub is_near: bool,
     /// Whether the definition is only there for the optimiser: `available_externally`.
     pub is_advisory: bool,
@@ -42,6 +44,11 @@ impl Linkage {
         Ok(Linkage {
             binding,
             visibility,
+            substitute: match properties.linkage {
+                Kind::LinkOnceOdr | Kind::WeakOdr => Substitute::Equivalent,
+                _ => Substitute::ByBinding,
+            },
+            is_discardable: matches!(properties.linkage, Kind::LinkOnce | Kind::LinkOnceOdr),
             is_near,
             is_advisory: properties.linkage == Kind::AvailableExternally,
             thread_local: properties.thread_local.map(thread_local_model),

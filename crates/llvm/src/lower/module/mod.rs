@@ -12,9 +12,12 @@ use std::collections::BTreeSet;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use varloc_mir::generic::{declare_routines, is_routine};
-use varloc_mir::ir::{Architecture, Binding, Definition, Module, Symbol, SymbolData, Visibility};
+use varloc_mir::ir::{
+    Architecture, Binding, Definition, Module, Substitute, Symbol, SymbolData, Visibility,
+};
 
 use super::addresses::{Addresses, Input};
+use super::aliasing::Aliasing;
 use super::body::{self, Callee, Context, FunctionDefinition, Intrinsic};
 use super::debug::DebugInfo;
 use super::features::Features;
@@ -47,8 +50,9 @@ pub fn module(
         })?;
     }
     lowering.finish().map_err(locate)?;
-    let ModuleLowering { module, types, addresses, callees, debug, definitions, unheeded, .. } =
-        lowering;
+    let ModuleLowering {
+        mut module, types, addresses, callees, debug, definitions, unheeded, ..
+    } = lowering;
     let context = Context {
         target: types.target,
         layouts: types.into_own(),
@@ -56,6 +60,7 @@ pub fn module(
         addresses,
         callees,
         debug,
+        aliasing: Aliasing::new(input.decoder.metadata(), &mut module.alias_types),
         has_simd: definitions.iter().any(|definition| definition.features.has_simd),
         definitions,
         unheeded,
@@ -187,7 +192,10 @@ impl<'a> ModuleLowering<'a> {
         let is_unique = is_defined(&definition)
             && linkage.thread_local.is_none()
             && comdat.as_ref().is_none_or(|name| groups.binary_search(name).is_ok());
+        let is_interposable = self.flags.allows_interposition && !linkage.is_near;
         *entry = SymbolData {
+            substitute: if is_interposable { Substitute::Any } else { linkage.substitute },
+            is_discardable: linkage.is_discardable,
             definition,
             binds_locally: is_in_library && is_visible && is_unique && linkage.is_near,
             binding: linkage.binding,

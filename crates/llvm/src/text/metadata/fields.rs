@@ -42,6 +42,11 @@ impl Metadata for Index<'_> {
         Ok(node)
     }
 
+    fn starts_with_text(&self, tuple: Reference) -> bool {
+        let mut text = self.file.at(tuple.at as usize);
+        text.eat(b'!') && text.eat(b'{') && text.eat(b'!') && text.peek() == b'"'
+    }
+
     fn elements(&self, tuple: Reference) -> Result<Vec<Field<'_>>> {
         let (mut text, mut elements) = (self.inside(tuple)?, Vec::new());
         while text.next_item(b'}', elements.is_empty())? {

@@ -180,7 +180,7 @@ impl Stackifier<'_> {
     /// Whether something that the instruction at `at` may not pass is waiting after it.
     fn is_held_back(&mut self, at: usize, effect: SideEffect) -> bool {
         let obstacles = match effect {
-            SideEffect::None => return false,
+            SideEffect::None | SideEffect::MayTrap => return false,
             SideEffect::Reads => &mut self.writers,
             SideEffect::Writes => &mut self.accessors,
         };

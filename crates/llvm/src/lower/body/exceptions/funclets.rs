@@ -12,14 +12,13 @@
 //! ```
 
 use varloc_mir::generic::{CXX_TAG, CallKind, Comparison, Op};
-use varloc_mir::ir::{
-    Align, Architecture, Clause, Definition, Module, Signature, Symbol, Type, Value,
-};
+use varloc_mir::ir::{Align, Architecture, Clause, Definition, Module, Symbol, Type, Value};
 
 use super::Exceptional;
 use crate::error::{Fault, Result};
 use crate::lower::body::call::{Arguments, CallSite};
 use crate::lower::body::{Intrinsic, Lowering, Typed};
+use crate::lower::promises::routine_signature;
 use crate::model::{self, Operand, Ty};
 
 /// The only personality routine that has these pads.
@@ -158,7 +157,12 @@ impl Lowering<'_, '_> {
         let table = b.emit(Op::ExceptionTable, Type::I32, &[]);
         b.store(table_word, table, align);
         let routine = b.routine("_Unwind_CallPersonality");
-        b.call(routine, Signature::of(&[Type::I32], &[Type::I32]), CallKind::NoUnwind, &[payload]);
+        b.call(
+            routine,
+            routine_signature(&[Type::I32], &[Type::I32]),
+            CallKind::NoUnwind,
+            &[payload],
+        );
         b.load(Type::I32, selector_word, align)
     }
 

@@ -5,15 +5,13 @@ mod funclets;
 
 use rustc_hash::FxHashMap;
 use varloc_mir::generic::{CallKind, Function, Inst, Op};
-use varloc_mir::ir::{
-    Architecture, Assignment, Block, Clause, ExceptionTable, Record, RecordKind, Signature, Symbol,
-    Type, Value,
-};
+use varloc_mir::ir::{Architecture, Block, Clause, ExceptionTable, Symbol, Type, Value};
 
 use super::call::CallSite;
 use super::{Lowering, Typed};
 use crate::error::{Fault, Pos, Result};
 use crate::lower::fold::{Folded, leaves};
+use crate::lower::promises::routine_signature;
 use crate::model::{Operand, Ty};
 pub use funclets::declare_wasm_runtime;
 
@@ -135,7 +133,7 @@ impl Lowering<'_, '_> {
             return Err(self.malformed("type error: this is not what a `landingpad` gives"));
         };
         let routine = self.b.routine("_Unwind_Resume");
-        self.b.call(routine, Signature::of(&[pointer], &[]), CallKind::Plain, &[exception]);
+        self.b.call(routine, routine_signature(&[pointer], &[]), CallKind::Plain, &[exception]);
         self.terminate(Op::Unreachable, &[], [])
     }
 
@@ -191,27 +189,5 @@ impl Lowering<'_, '_> {
             }
         }
         Ok(())
-    }
-}
-
-/// Nothing can follow an `invoke` in its block, so what a call does to variables in memory is said
-/// where it returns to. Its pad, which other calls may share, gives those variables up.
-pub fn move_records_past_invokes(function: &mut Function) {
-    for &id in &function.layout {
-        let block = &mut function.blocks[id];
-        let (Some(pad), Some(last)) = (block.pad(), block.insts.last()) else { continue };
-        let (returned, position) = (block.edges[0].target, last.from.position.map_or(0, u32::from));
-        let count = block.records.partition_point(|record| record.after < position);
-        let later = block.records.split_off(count);
-        let lost = later
-            .iter()
-            .filter_map(Record::assignment)
-            .map(|assignment| RecordKind::Assign(Assignment { description: None, ..*assignment }));
-        let at_start = |kind| Record::new(0, kind);
-        function.blocks[pad].records.splice(..0, lost.map(at_start));
-        if returned != pad {
-            let moved = later.into_iter().map(|record| at_start(record.kind));
-            function.blocks[returned].records.splice(..0, moved);
-        }
     }
 }

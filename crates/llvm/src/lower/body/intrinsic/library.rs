@@ -1,9 +1,10 @@
 //! The intrinsics that are calls of libm, or of the compiler's run-time library.
 
-use varloc_mir::generic::{Builder, Comparison, Op};
+use varloc_mir::generic::{Builder, CallKind, Comparison, Op};
 use varloc_mir::ir::{Align, Architecture, Symbols, Type, Value};
 
 use super::{Intrinsic, Lanewise};
+use crate::lower::promises::routine_signature;
 
 /// The functions whose types are not all the same float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -67,7 +68,9 @@ pub fn declare_library(intrinsics: &[Intrinsic], symbols: &mut Symbols) {
 /// No library has functions of `half`, so those of a wider type stand in.
 fn call(b: &mut Builder, name: &str, result: Type, args: &[Value]) -> Value {
     if b.ty(args[0]) != Type::F16 {
-        return b.call_routine(&version(name, b.ty(args[0])), result, args);
+        let callee = b.routine(&version(name, b.ty(args[0])));
+        let params: Vec<_> = args.iter().map(|&arg| b.ty(arg)).collect();
+        return b.call(callee, routine_signature(&params, &[result]), CallKind::Plain, args)[0];
     }
     let wide = if name == "fma" { Type::F64 } else { Type::F32 };
     let widened = |ty| if ty == Type::F16 { wide } else { ty };

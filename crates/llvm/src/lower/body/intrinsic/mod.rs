@@ -8,13 +8,14 @@ mod names;
 mod neon;
 
 use smallvec::smallvec;
-use varloc_mir::generic::{BinaryOp, Builder, CallKind, FloatUnaryOp, Op};
-use varloc_mir::ir::{Align, Assembly, Signature, Type, Value, Vector};
+use varloc_mir::generic::{BinaryOp, Boundary, Builder, CallKind, FloatUnaryOp, Op};
+use varloc_mir::ir::{Align, Assembly, Type, Value, Vector};
 
 use super::call::{Argument, Arguments, CallSite};
 use super::exceptions::Exceptional;
 use super::{Lowering, Scalars, Typed, routine_name};
 use crate::error::{Fault, Result};
+use crate::lower::promises::routine_signature;
 use crate::model::{Class, Scalar, Shape, Ty, expect_class};
 pub use lanewise::Lanewise;
 use library::Routine;
@@ -27,7 +28,7 @@ pub enum Intrinsic {
     /// A hint, with no result or one that nothing reads.
     Ignored,
     /// Starts or ends the lifetime of the object that its last argument points to.
-    Lifetime,
+    Lifetime(Boundary),
     /// Gives its first argument.
     Identity,
     /// Always gives this, as the optimiser found no better answer.
@@ -111,7 +112,7 @@ impl Lowering<'_, '_> {
             self.unsupported("a `trap-func-name` that is not declared, outside an attribute group")
         })?;
         let check = self.check_number(call)?.map(|check| self.b.constant(Type::I32, check.into()));
-        let signature = Signature::of(check.map(|_| Type::I32).as_slice(), &[]);
+        let signature = routine_signature(check.map(|_| Type::I32).as_slice(), &[]);
         let callee = self.b.symbol_address(symbol);
         self.b.call(callee, signature, CallKind::Plain, check.as_slice());
         Ok(Typed::void())
@@ -183,10 +184,10 @@ impl Lowering<'_, '_> {
     fn expand(&mut self, intrinsic: Intrinsic, call: &Call) -> Result<Typed> {
         match intrinsic {
             Intrinsic::Exception(_) | Intrinsic::Ignored => Ok(self.uniform(call.result, 0)),
-            Intrinsic::Lifetime => {
+            Intrinsic::Lifetime(boundary) => {
                 let address =
                     self.pointer_argument(call, call.arguments.len().saturating_sub(1))?;
-                self.memory_uses.mark_lifetime(&self.b, address);
+                self.b.perform(Op::Lifetime { boundary }, &[address]);
                 Ok(Typed::void())
             }
             Intrinsic::Identity => Ok(self.argument(call, 0)?.value.clone()),

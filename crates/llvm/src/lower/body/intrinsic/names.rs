@@ -1,6 +1,8 @@
 //! The intrinsics that varloc knows, by name.
 
-use varloc_mir::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatUnaryOp, Op};
+use varloc_mir::generic::{
+    BinaryOp, BitsOp, Boundary, Comparison, FloatBinaryOp, FloatUnaryOp, Op,
+};
 use varloc_mir::ir::Architecture;
 
 use super::library::{self, Routine};
@@ -44,7 +46,8 @@ impl Intrinsic {
     fn portable(name: &str) -> Option<Self> {
         let overflow = |op, signed| Intrinsic::Overflow { op, signed };
         Some(match name {
-            "lifetime.start" | "lifetime.end" => Intrinsic::Lifetime,
+            "lifetime.start" => Intrinsic::Lifetime(Boundary::Start),
+            "lifetime.end" => Intrinsic::Lifetime(Boundary::End),
             "invariant.start"
             | "invariant.end"
             | "assume"

@@ -2,11 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
-use varloc_mir::analysis::Cfg;
-use varloc_mir::generic::Function;
-use varloc_mir::ir::Block;
 
 use super::state::{Effect, Event, Piece, Run, Runs, Subject, Time};
+use crate::analysis::Cfg;
+use crate::generic::Function;
+use crate::ir::Block;
 
 /// How many steps the variables of one function may take together. Those that find none left are
 /// unavailable, which keeps the time from growing as variables times blocks.

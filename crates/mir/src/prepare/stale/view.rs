@@ -2,14 +2,14 @@
 
 use std::iter::once;
 
-use varloc_mir::generic::Function;
-use varloc_mir::ir::{Assignment, Description};
 use varloc_source::{BinaryOp, Expression, Fragment, Operation, Yield};
 
 use super::claims::Claim;
 use super::pieces::Pieces;
 use super::sharing::Variables;
 use super::timeline::{Timeline, Trust};
+use crate::generic::Function;
+use crate::ir::{Assignment, Description};
 
 pub struct View<'v> {
     pub claim: &'v Claim,

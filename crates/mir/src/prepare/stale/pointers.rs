@@ -5,12 +5,14 @@ use std::cell::LazyCell;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
-use varloc_mir::analysis::Cfg;
-use varloc_mir::generic::{BinaryOp, Function, Inst, Op};
-use varloc_mir::ir::{Immediate, Opcode, Passing, RecordKind, SideEffect, Slot, Value, Values};
 
 use super::accesses::{Object, Storage};
-use super::{Evidence, ObjectId, Survey, Time};
+use super::{ObjectId, Survey, Time};
+use crate::analysis::Cfg;
+use crate::generic::{BinaryOp, Function, Inst, Op};
+use crate::ir::{
+    Content, Immediate, Opcode, Passing, PointerFlags, RecordKind, SideEffect, Slot, Value, Values,
+};
 
 /// How many objects one address may lead into. Any more are never trusted.
 const MAX_TARGETS: usize = 8;
@@ -63,17 +65,19 @@ impl Pointers {
 
 impl Survey<'_> {
     /// The objects are the function's own memory, and any other in which it declares a variable.
-    pub(super) fn find_objects(&mut self, function: &Function, evidence: &Evidence) {
+    pub(super) fn find_objects(&mut self, function: &Function) {
         for slot in function.frame.slots.values() {
-            self.objects.push(Object::new(Storage::Slot { size: slot.size }));
+            let object = self.objects.push(Object::new(Storage::Slot { size: slot.size }));
+            self.objects[object].is_scalar = slot.content == Content::Scalar;
+            self.objects[object].marks = slot.marks;
         }
-        for &address in &evidence.scalars {
-            for pointer in self.pointers.targets(&function.values, address) {
-                self.objects[pointer.object].is_scalar = true;
+        let params = function.blocks[function.entry()].param_values();
+        for (param, address) in function.signature.params.iter().zip(params) {
+            if matches!(param.passing, Passing::Copied { .. })
+                || param.facts.flags.contains(PointerFlags::DEAD_ON_RETURN)
+            {
+                self.add_object(address, Storage::Parameter);
             }
-        }
-        for &address in &evidence.owned {
-            self.add_object(address, Storage::Parameter);
         }
         let mut params = function.blocks[function.entry()].param_values();
         let result = (function.signature.params.iter().zip(&mut params))
@@ -191,7 +195,7 @@ impl<'f> Definitions<'f> {
             block.param_values().for_each(|it| entries[it] = (Time { rank, position: 0 }, None));
             for inst in &block.insts {
                 let time = Time { rank, position: inst.from.position.map_or(0, u32::from) };
-                let pure = (inst.op.side_effect() == SideEffect::None).then_some(inst);
+                let pure = (inst.op.side_effect() <= SideEffect::MayTrap).then_some(inst);
                 inst.result_values().for_each(|result| entries[result] = (time, pure));
             }
         }

@@ -5,9 +5,6 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use varloc_mir::analysis::Cfg;
-use varloc_mir::generic::Function;
-use varloc_mir::ir::{Assignment, Block, Description, Immediate, RecordKind, Values, sign_extend};
 use varloc_source::{
     BinaryOp, Instance, Modifier, Operation, Program, TypeKind, Variable, VariableId, Yield,
 };
@@ -15,6 +12,9 @@ use varloc_source::{
 use super::pointers::Pointer;
 use super::shape::{self, Shape};
 use super::{ObjectId, Survey, unit_of};
+use crate::analysis::Cfg;
+use crate::generic::Function;
+use crate::ir::{Assignment, Block, Description, Immediate, RecordKind, Values, sign_extend};
 
 /// What one record needs of one object.
 pub struct Claim {

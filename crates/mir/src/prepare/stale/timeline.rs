@@ -19,8 +19,6 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
-use varloc_mir::analysis::Cfg;
-use varloc_mir::generic::Function;
 use varloc_source::{Instance, VariableId};
 
 use super::accesses::{Effect, Object};
@@ -29,6 +27,8 @@ use super::events::{Event, Step, events};
 use super::pieces::{Cuts, Pieces};
 use super::sharing::{Sharers, Variables};
 use super::{Budget, Spent, Survey};
+use crate::analysis::Cfg;
+use crate::generic::Function;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct Past {

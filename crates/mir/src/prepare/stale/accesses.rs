@@ -2,14 +2,14 @@
 
 use std::ops::Range;
 
-use varloc_mir::analysis::Cfg;
-use varloc_mir::generic::{CallKind, Function, Inst, Op, Ordering};
-use varloc_mir::ir::{Module, Values};
 use varloc_source::SiteId;
 
 use super::calls::Call;
 use super::pointers::Pointer;
-use super::{Evidence, Marks, Survey, Time};
+use super::{Survey, Time};
+use crate::analysis::Cfg;
+use crate::generic::{Function, Inst, Op, Ordering};
+use crate::ir::{Marks, Module, Values};
 
 /// The length of an access that goes on to the end of its object.
 pub const REST: u64 = u64::MAX;
@@ -162,49 +162,32 @@ pub struct Use<'u> {
 }
 
 impl Survey<'_> {
-    pub(super) fn list_accesses(
-        &mut self,
-        function: &Function,
-        cfg: &Cfg,
-        evidence: &Evidence,
-        module: &Module,
-    ) {
+    pub(super) fn list_accesses(&mut self, function: &Function, cfg: &Cfg, module: &Module) {
         let values = &function.values;
         for (rank, &block) in (0..).zip(cfg.order()) {
             for inst in &function.blocks[block].insts {
                 let Some(position) = inst.from.position else { continue };
                 let (time, site) =
                     (Time { rank, position: position.get() }, inst.from.site.expand());
-                match inst.op {
-                    // A tail call promises to leave the frame alone.
-                    Op::Call { kind: CallKind::Tail | CallKind::MustTail, .. } => {}
-                    Op::Call { .. } if evidence.reads_escaped(position) => self.readers.push(time),
-                    Op::Return => self.returns.push(time),
-                    _ => {}
+                let call = Call::new(function, inst, module);
+                if call.as_ref().is_some_and(Call::reads_escaped) {
+                    self.readers.push(time);
+                } else if inst.op == Op::Return {
+                    self.returns.push(time);
                 }
                 for (index, arg) in inst.arg_values().enumerate() {
                     for pointer in self.pointers.targets(values, arg) {
                         let object = &mut self.objects[pointer.object];
                         let mut it = Use { object, pointer, time, site };
-                        match inst.op {
-                            Op::Call { .. } if index > 0 => {
-                                Call { function, inst, position, evidence, module }
-                                    .pass(index, &mut it);
+                        match &call {
+                            Some(call) if index > 0 => {
+                                call.pass(index, &mut it);
                                 it.object.needs_memory = true;
                             }
                             _ => it.by_instruction(inst, index, values),
                         }
                     }
                 }
-            }
-        }
-        let markers = evidence.lifetime_markers.iter();
-        for &(block, position, address) in markers.filter(|(block, ..)| cfg.is_reachable(*block)) {
-            let time = Time { rank: cfg.rank(block), position: position.get() };
-            for pointer in self.pointers.targets(values, values.resolve(address)) {
-                let access =
-                    Access { time, site: None, bytes: EVERYTHING, effect: Effect::Expires };
-                self.objects[pointer.object].accesses.push(access);
             }
         }
         for object in self.objects.values_mut() {
@@ -239,6 +222,10 @@ impl Use<'_> {
             (Op::MemoryCopy { .. }, 1) => self.read(length().unwrap_or(REST)),
             (Op::MemoryCopy { .. } | Op::MemoryFill { .. }, 0) => {
                 self.write(0..length().unwrap_or(REST), Effect::WritesEarly);
+            }
+            (Op::Lifetime { .. }, _) => {
+                self.site = None;
+                return self.add(EVERYTHING, Effect::Expires);
             }
             (Op::Store { .. }, 1) => self.add(EVERYTHING, Effect::Escapes),
             (Op::Assembly { .. }, _) => {

@@ -4,7 +4,8 @@ use super::accesses::{Access, Effect, Object};
 use super::claims::Claim;
 use super::pieces::{Cuts, Pieces};
 use super::sharing::{Handover, Sharers};
-use super::{Budget, Marks, Spent, Survey, Time};
+use super::{Budget, Spent, Survey, Time};
+use crate::ir::Marks;
 
 #[derive(Clone, Copy)]
 pub struct Event {

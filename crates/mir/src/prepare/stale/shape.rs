@@ -85,8 +85,16 @@ fn measure(source: &Program, ty: Option<TypeId>) -> Shape {
 
 /// The size in bytes, unless it is unknown or varies.
 pub fn size(source: &Program, ty: Option<TypeId>) -> Option<u32> {
-    let bits = names(source, ty).find_map(|ty| source.types[ty].size_in_bits)?;
-    bits.div_ceil(8).try_into().ok()
+    bits(source, ty)?.div_ceil(8).try_into().ok()
+}
+
+/// The same in bits. An enumeration may leave its size to its base type.
+pub fn bits(source: &Program, ty: Option<TypeId>) -> Option<u64> {
+    let stated = |ty| names(source, ty).find_map(|ty| source.types[ty].size_in_bits);
+    stated(ty).or_else(|| match *underlying(source, ty)? {
+        TypeKind::Enumeration { base, .. } => stated(base),
+        _ => None,
+    })
 }
 
 /// A type, and those that it qualifies or renames.

@@ -7,8 +7,11 @@
 use std::ops::Range;
 
 use smallvec::{SmallVec, smallvec};
-use varloc_mir::ir::{Assignment, Block, Description, Frame, Immediate, Slot, Type, Values};
 use varloc_source::{BinaryOp, Expression, Fragment, Instance, Operation, VariableId, Yield};
+
+use crate::ir::{
+    Assignment, AssignmentId, Block, Description, Frame, Immediate, Slot, Type, Values,
+};
 
 /// An address in the frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,14 +20,14 @@ pub struct Home {
     pub offset: i64,
 }
 
-/// A `#dbg_assign` or a `#dbg_value`.
+/// An assignment of the source, which may be linked to a store.
 pub struct Mark {
     pub block: Block,
     pub after: u32,
     pub fragment: Option<Fragment>,
     pub description: Option<Description>,
     /// The id of its store, and where that puts the start of the variable.
-    pub link: Option<(u32, Home)>,
+    pub link: Option<(AssignmentId, Home)>,
     /// Whether its store goes to memory that is not in the frame, and so cannot be followed.
     pub is_elsewhere: bool,
 }
@@ -87,9 +90,9 @@ pub struct Piece {
     in_memory: bool,
     has_escaped: bool,
     /// The id of the last store, until a mark claims it.
-    stored: Option<u32>,
+    stored: Option<AssignmentId>,
     /// The id of the last mark.
-    assigned: Option<u32>,
+    assigned: Option<AssignmentId>,
     value: Held,
 }
 
@@ -357,14 +360,14 @@ impl Subject {
 }
 
 /// `id` is none if the mark does not put this piece in its home.
-fn assign(piece: &mut Piece, id: Option<u32>, mark: Option<usize>) {
+fn assign(piece: &mut Piece, id: Option<AssignmentId>, mark: Option<usize>) {
     // One store answers for one mark: a copy of the mark may have lost its own.
     piece.in_memory = piece.stored.take_if(|stored| Some(*stored) == id).is_some();
     piece.assigned = id;
     piece.value = mark.map_or(Held::Unknown, Held::Marked);
 }
 
-fn store(piece: &mut Piece, id: Option<u32>) {
+fn store(piece: &mut Piece, id: Option<AssignmentId>) {
     let is_named = id.is_some() && piece.assigned == id;
     let was_awaited = is_named && !piece.in_memory;
     (piece.in_memory, piece.stored) = (is_named, id.filter(|_| !was_awaited));

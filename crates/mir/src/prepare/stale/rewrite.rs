@@ -8,9 +8,6 @@ use std::iter::successors;
 use std::ops::RangeInclusive;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use varloc_mir::analysis::Cfg;
-use varloc_mir::generic::Function;
-use varloc_mir::ir::{Assignment, Block, Record, RecordKind};
 use varloc_source::{Instance, Program, SiteId, VariableId};
 
 use super::claims::Claim;
@@ -18,6 +15,9 @@ use super::pieces::Pieces;
 use super::timeline::Timeline;
 use super::view::{View, lost};
 use super::{Budget, Spent};
+use crate::analysis::Cfg;
+use crate::generic::{Function, Op};
+use crate::ir::{Assignment, Block, Record, RecordKind};
 
 /// What a new record costs the later stages, in steps of the budget.
 const RECORD_STEPS: usize = 16;
@@ -354,7 +354,11 @@ fn inlined_ranks(
     let first_met = |blocks: &mut dyn Iterator<Item = &Block>| {
         let mut ranks = FxHashMap::default();
         for &block in blocks {
-            for site in function.blocks[block].insts.iter().filter_map(|it| it.from.site.expand()) {
+            let code = function.blocks[block]
+                .insts
+                .iter()
+                .filter(|it| !matches!(it.op, Op::Lifetime { .. }));
+            for site in code.filter_map(|it| it.from.site.expand()) {
                 for call in successors(Some(site), |&site| source.sites[site].inlined_at).skip(1) {
                     let Entry::Vacant(entry) = ranks.entry(call) else { break };
                     entry.insert(cfg.rank(block));

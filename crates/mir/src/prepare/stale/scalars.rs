@@ -12,12 +12,12 @@
 //! ```
 
 use rustc_hash::FxHashMap;
-use varloc_mir::generic::{Function, Inst, Op};
-use varloc_mir::ir::{Assignment, Description, Record, RecordKind, Value, Values};
 use varloc_source::{Expression, Instance, VariableId};
 
 use super::accesses::{Object, Storage};
 use super::{Survey, shape};
+use crate::generic::{Function, Inst, Op};
+use crate::ir::{Assignment, Description, Record, RecordKind, Value, Values};
 
 impl Survey<'_> {
     /// Describes each such variable by its address, or by nothing if no record gives that.
