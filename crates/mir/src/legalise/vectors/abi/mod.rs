@@ -116,7 +116,7 @@ impl VectorAbi {
         let (result_routes, arg_routes) = routes.split_at(inst.results().len());
         let args = send_all(b, inst.arg_values(), arg_routes);
         let results = make_room(b, inst.result_values(), result_routes);
-        push_like(b, inst, &results, &args);
+        push_like(b, inst, inst.op, &results, &args);
         receive_all(b, inst.result_values(), result_routes, &results);
         Ok(())
     }
@@ -154,7 +154,7 @@ fn lower_call(
     match &lowered.results {
         Results::Direct(routes) => {
             let results = make_room(b, inst.result_values(), routes);
-            push_like(b, inst, &results, &args);
+            push_like(b, inst, inst.op, &results, &args);
             // What a `musttail` call gives is returned as it is.
             if !is_must_tail(inst) {
                 receive_all(b, inst.result_values(), routes, &results);
@@ -164,7 +164,7 @@ fn lower_call(
             if let Some(own) = own_result_address.filter(|_| is_must_tail(inst)) =>
         {
             args.insert(1, own);
-            push_like(b, inst, &[], &args);
+            push_like(b, inst, inst.op, &[], &args);
         }
         Results::InMemory(members) => {
             let address = result_slot(b, members)?;
@@ -173,7 +173,7 @@ fn lower_call(
             if let Op::Call { kind: kind @ CallKind::Tail, .. } = &mut op {
                 *kind = CallKind::Plain;
             }
-            b.perform(op, &args);
+            push_like(b, inst, op, &[], &args);
             for (old, member) in inst.result_values().zip(members) {
                 let field = b.field(address, member.offset.into());
                 let new = b.load(member.ty, field, Align::BYTE);
@@ -184,9 +184,9 @@ fn lower_call(
     Ok(())
 }
 
-/// Appends `inst` with other operands. What it does to memory stays the same, and so do its facts.
-fn push_like(b: &mut Builder<'_>, inst: &Inst, results: &[Value], args: &[Value]) {
-    let (mut new, facts) = (Inst::new(inst.op, results, args, b.from), b.function.facts.of(inst));
+/// Appends `op` in place of `inst`. What it does to memory stays the same, and so do its facts.
+fn push_like(b: &mut Builder<'_>, inst: &Inst, op: Op, results: &[Value], args: &[Value]) {
+    let (mut new, facts) = (Inst::new(op, results, args, b.from), b.function.facts.of(inst));
     b.function.facts.state(&mut new, Facts { flags: Flags::empty(), ..facts });
     b.push(new);
 }
