@@ -5,7 +5,6 @@
 //!
 //! The model is valid, so the errors here are mostly of what varloc doesn't support.
 
-mod abi;
 mod addresses;
 mod aliasing;
 mod attributes;
@@ -19,6 +18,7 @@ mod module;
 mod operators;
 mod promises;
 mod prototype;
+mod signatures;
 mod target;
 mod triple;
 

@@ -23,12 +23,12 @@ impl Lowering<'_, '_> {
 
     pub(super) fn extract_value(&mut self, ty: Ty, operands: &[Operand]) -> Result<Typed> {
         let whole = self.operand(&operands[0])?;
-        Ok(Typed { ty, scalars: whole.scalars[self.path(whole.ty, &operands[1..])].into() })
+        Ok(Typed { ty, members: whole.members[self.path(whole.ty, &operands[1..])].into() })
     }
 
     pub(super) fn insert_value(&mut self, operands: &[Operand]) -> Result<Typed> {
         let (mut whole, part) = (self.operand(&operands[0])?, self.operand(&operands[1])?);
-        whole.scalars[self.path(whole.ty, &operands[2..])].copy_from_slice(&part.scalars);
+        whole.members[self.path(whole.ty, &operands[2..])].copy_from_slice(&part.members);
         Ok(whole)
     }
 }

@@ -19,7 +19,7 @@ impl Lowering<'_, '_> {
         compute: impl FnOnce(&mut Builder, Value, Value) -> Value,
     ) -> Result<Typed> {
         let (left, right) = (self.scalar(&operands[0])?, self.scalar(&operands[1])?);
-        Ok(Typed::scalar(ty, compute(&mut self.b, left, right)))
+        Ok(Typed::single(ty, compute(&mut self.b, left, right)))
     }
 
     pub(super) fn binary(&mut self, op: model::BinaryOp, operands: &[Operand]) -> Result<Typed> {
@@ -40,7 +40,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn negate(&mut self, operand: &Operand) -> Result<Typed> {
         let (negate, value) = (Op::FloatUnary { op: FloatUnaryOp::Neg }, self.scalar(operand)?);
-        Ok(Typed::scalar(operand.ty, self.b.emit(negate, self.b.ty(value), &[value])))
+        Ok(Typed::single(operand.ty, self.b.emit(negate, self.b.ty(value), &[value])))
     }
 
     pub(super) fn compare(
@@ -71,7 +71,7 @@ impl Lowering<'_, '_> {
     pub(super) fn select(&mut self, operands: &[Operand]) -> Result<Typed> {
         let truth = self.scalar(&operands[0])?;
         let (mut chosen, other) = (self.operand(&operands[1])?, self.operand(&operands[2])?);
-        for (member, &other) in chosen.scalars.iter_mut().zip(&other.scalars) {
+        for (member, &other) in chosen.members.iter_mut().zip(&other.members) {
             *member = self.b.select(truth, *member, other);
         }
         Ok(chosen)

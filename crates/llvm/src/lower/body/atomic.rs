@@ -9,7 +9,7 @@ use varloc_mir::ir::{Align, Architecture, Attribute, Edge, Signature, Type, Valu
 use super::cast::bits_of;
 use super::intrinsic::Lanewise;
 use super::memory::Transfer;
-use super::{Lowering, Scalars, Typed};
+use super::{Lowering, Members, Typed};
 use crate::error::Result;
 use crate::model::{self, Alignment, Atomicity, Operand, SyncScope, Ty, UpdateOp};
 
@@ -96,13 +96,13 @@ impl Lowering<'_, '_> {
                 b.load(cell.ty, buffer, Align::of(cell.ty))
             }
         };
-        Ok(Typed::scalar(ty, b.bitcast(bits, self.types.value_types(ty)[0])))
+        Ok(Typed::single(ty, b.bitcast(bits, self.types.value_types(ty)[0])))
     }
 
     pub(super) fn store_atomically(&mut self, value: &Typed, transfer: Transfer) -> Result<()> {
         self.check_ordering(transfer.ordering, &[Ordering::Acquire])?;
         let cell = self.cell(value.ty, transfer.address, transfer.align)?;
-        let bits = self.b.bitcast(value.scalars[0], cell.ty);
+        let bits = self.b.bitcast(value.members[0], cell.ty);
         match cell.access {
             Access::Native => transfer.store(&mut self.b, bits, 0),
             Access::Wide => drop(self.update_in_loop(Lanewise::Second, cell, bits)),
@@ -140,8 +140,8 @@ impl Lowering<'_, '_> {
         self.check_ordering(atomic_ordering(failure), &releasing)?;
         let cell = self.cell(new.ty, address, self.alignment_or(align, new.ty)?)?;
         let cell = Cell { orderings: [success.ordering, failure].map(atomic_ordering), ..cell };
-        let (old, is_done) = cell.exchange(&mut self.b, expected.scalars[0], new.scalars[0]);
-        Ok(Typed { ty, scalars: smallvec![old, is_done] })
+        let (old, is_done) = cell.exchange(&mut self.b, expected.members[0], new.members[0]);
+        Ok(Typed { ty, members: smallvec![old, is_done] })
     }
 
     pub(super) fn atomic_update(
@@ -151,11 +151,11 @@ impl Lowering<'_, '_> {
         align: Option<Alignment>,
         atomicity: Atomicity,
     ) -> Result<Typed> {
-        let (address, Typed { ty, scalars }) =
+        let (address, Typed { ty, members }) =
             (self.scalar(&operands[0])?, self.operand(&operands[1])?);
         self.ordering(atomicity);
         let cell = self.cell(ty, address, self.alignment_or(align, ty)?)?;
-        let (operand, ordering) = (scalars[0], atomic_ordering(atomicity.ordering));
+        let (operand, ordering) = (members[0], atomic_ordering(atomicity.ordering));
         let cell = Cell { orderings: [ordering, AtomicOrdering::Monotonic], ..cell };
         let (update, native) = update_of(op);
         let old = match native.filter(|_| cell.access == Access::Native) {
@@ -169,7 +169,7 @@ impl Lowering<'_, '_> {
             }
             None => self.update_in_loop(update, cell, operand),
         };
-        Ok(Typed::scalar(ty, self.b.bitcast(old, self.b.ty(operand))))
+        Ok(Typed::single(ty, self.b.bitcast(old, self.b.ty(operand))))
     }
 
     /// Tries to swap in the new value until no other thread comes between. Gives the old bits.
@@ -251,7 +251,7 @@ impl Cell {
 
     /// libatomic's functions take a size, an address, their `buffers`, and an ordering for each.
     fn call(self, b: &mut Builder, name: &str, buffers: &[Value], results: &[Type]) {
-        let mut args: Scalars =
+        let mut args: Members =
             smallvec![b.constant(b.pointer(), self.ty.bytes().into()), self.address];
         args.extend_from_slice(buffers);
         args.extend(buffers.iter().map(|_| b.constant(Type::I32, SEQUENTIAL)));

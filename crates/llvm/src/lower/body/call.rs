@@ -5,12 +5,12 @@ use varloc_mir::generic::{CallKind, Op};
 use varloc_mir::ir::{Passing, Signature, Traits, Value};
 
 use super::intrinsic::Intrinsic;
-use super::{Callee, Lowering, Scalars, Typed};
+use super::{Callee, Lowering, Members, Typed};
 use crate::error::{Fault, Pos, Result, quoted};
-use crate::lower::abi;
 use crate::lower::attributes::ValueAttributes;
 use crate::lower::function_attributes::FunctionAttributes;
 use crate::lower::prototype::Prototype;
+use crate::lower::signatures;
 use crate::model::{self, AttributeSet, Call, Constant, GlobalId, Operand, Scalar, Ty};
 
 pub struct Argument {
@@ -119,7 +119,7 @@ impl<'a> Lowering<'a, '_> {
         let (traits, effects) =
             (of_call.traits | of_callee.traits, of_call.effects.and(of_callee.effects));
         let (mut signature, mut args) =
-            (Signature { traits, effects, ..Signature::default() }, Scalars::new());
+            (Signature { traits, effects, ..Signature::default() }, Members::new());
         signature.params.reserve_exact(arguments.len());
         signature.fixed = fixed.map(|_| 0);
         for (index, Argument { value, attributes, pos }) in arguments.iter().enumerate() {
@@ -129,23 +129,23 @@ impl<'a> Lowering<'a, '_> {
             let attributes = formal.map_or(*attributes, |formal| attributes.or(&formal.attributes));
             let is_variable = fixed.is_some_and(|fixed| index >= fixed);
             if has_simd && !is_variable {
-                abi::check_without_simd(&self.types, value.ty, *pos)?;
+                signatures::check_without_simd(&self.types, value.ty, *pos)?;
             }
-            abi::add_parameter(&mut signature, &self.types, value.ty, &attributes, *pos)?;
+            signatures::add_parameter(&mut signature, &self.types, value.ty, &attributes, *pos)?;
             if is_variable && value.ty == Ty::Scalar(Scalar::Fp128) {
                 // `va_arg` will follow the data layout, which may align it otherwise than MIR does.
-                let align = abi::variable_alignment(&self.types, value.ty);
+                let align = signatures::variable_alignment(&self.types, value.ty);
                 signature.params[args.len()].passing = Passing::Group { count: 1, align };
             }
-            args.extend_from_slice(&value.scalars);
+            args.extend_from_slice(&value.members);
             if fixed.is_some_and(|fixed| index < fixed) {
                 signature.fixed = Some(args.len() as u32);
             }
         }
         let result_attributes = &self.value_attributes(result_attributes)?;
-        abi::set_result(&mut signature, &self.types, result, result_attributes, self.pos)?;
+        signatures::set_result(&mut signature, &self.types, result, result_attributes, self.pos)?;
         if has_simd {
-            abi::check_without_simd(&self.types, result, self.pos)?;
+            signatures::check_without_simd(&self.types, result, self.pos)?;
         }
         let returns_twice = of_call.returns_twice || of_callee.returns_twice;
         let never_unwinds = traits.contains(Traits::NEVER_THROWS);
@@ -167,10 +167,10 @@ impl<'a> Lowering<'a, '_> {
             let destination = self.end_with_invoke(destinations);
             self.terminate(Op::Jump, &[], [destination])?;
         }
-        Ok(Typed { ty: result, scalars: results[..].into() })
+        Ok(Typed { ty: result, members: results[..].into() })
     }
 
-    /// Lowers a call's arguments into `lowered`. One that is metadata has no scalars.
+    /// Lowers a call's arguments into `lowered`. One that is metadata has no members.
     pub(super) fn arguments(&mut self, site: &CallSite, lowered: &mut Arguments) -> Result<()> {
         for argument in site.arguments {
             let value = match argument.ty {

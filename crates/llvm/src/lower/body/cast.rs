@@ -10,16 +10,16 @@ use crate::model::{CastOp, Operand, Ty};
 impl Lowering<'_, '_> {
     pub(super) fn cast(&mut self, op: CastOp, ty: Ty, operand: &Operand) -> Result<Typed> {
         let value = self.scalar(operand)?;
-        let to = self.types.member(ty).expect("casts give scalars or vectors");
+        let to = self.types.member(ty).expect("casts give members or vectors");
         let conversion = match op {
-            CastOp::Bitcast => return Ok(Typed::scalar(ty, self.b.bitcast(value, to))),
+            CastOp::Bitcast => return Ok(Typed::single(ty, self.b.bitcast(value, to))),
             CastOp::Trunc
             | CastOp::ZExt
             | CastOp::SExt
             | CastOp::PtrToInt
             | CastOp::PtrToAddr
             | CastOp::IntToPtr => {
-                return Ok(Typed::scalar(ty, self.b.resize(value, to, op == CastOp::SExt)));
+                return Ok(Typed::single(ty, self.b.resize(value, to, op == CastOp::SExt)));
             }
             CastOp::FpTrunc | CastOp::FpExt => Op::FloatConvert,
             CastOp::FpToSi => Op::FloatToInt { signed: true },
@@ -27,7 +27,7 @@ impl Lowering<'_, '_> {
             CastOp::SiToFp => Op::IntToFloat { signed: true },
             CastOp::UiToFp => Op::IntToFloat { signed: false },
         };
-        Ok(Typed::scalar(ty, self.b.emit(conversion, to, &[value])))
+        Ok(Typed::single(ty, self.b.emit(conversion, to, &[value])))
     }
 }
 

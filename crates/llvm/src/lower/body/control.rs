@@ -5,7 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use varloc_mir::generic::{CallKind, Op};
 use varloc_mir::ir::{self, Block, Edge, Value};
 
-use super::{Lowering, Scalars, Typed};
+use super::{Lowering, Members, Typed};
 use crate::error::{Fault, Pos, Result};
 use crate::model::{BlockId, Operand, Ty};
 
@@ -100,7 +100,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// The value and the default are a pair, like each case and its target.
     pub(super) fn switch(&mut self, operands: &[Operand]) -> Result<Typed> {
-        let (mut args, mut targets) = (Scalars::new(), SmallVec::<[Block; 8]>::new());
+        let (mut args, mut targets) = (Members::new(), SmallVec::<[Block; 8]>::new());
         for pair in operands.chunks_exact(2) {
             args.push(self.scalar(&pair[0])?);
             targets.push(self.destination(&pair[1]));
@@ -110,7 +110,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// The address of a block is its number, so this is a switch. Any target will do as the default.
     pub(super) fn indirect_branch(&mut self, operands: &[Operand]) -> Result<Typed> {
-        let mut args: Scalars = smallvec![self.scalar(&operands[0])?];
+        let mut args: Members = smallvec![self.scalar(&operands[0])?];
         let (addresses, function) = (&self.context.addresses, self.definition.global);
         let mut cases = Vec::new();
         for label in operands.iter().filter_map(Operand::as_block) {
@@ -131,7 +131,7 @@ impl<'a> Lowering<'a, '_> {
 
     pub(super) fn ret(&mut self, value: Option<&Operand>) -> Result<Typed> {
         let value = value.map_or(Ok(Typed::void()), |value| self.operand(value))?;
-        self.terminate(Op::Return, &value.scalars, [])
+        self.terminate(Op::Return, &value.members, [])
     }
 
     pub(super) fn phi(&mut self, ty: Ty, inputs: &'a [Operand]) -> Typed {
@@ -143,16 +143,16 @@ impl<'a> Lowering<'a, '_> {
         let function = &mut *self.b.function;
         let value = match ty {
             Ty::Scalar(scalar) => {
-                Typed::scalar(ty, function.values.fresh(self.types.scalar(scalar)))
+                Typed::single(ty, function.values.fresh(self.types.scalar(scalar)))
             }
             _ => {
                 let types = self.types.value_types(ty);
-                Typed { ty, scalars: types.iter().map(|&ty| function.values.fresh(ty)).collect() }
+                Typed { ty, members: types.iter().map(|&ty| function.values.fresh(ty)).collect() }
             }
         };
         function.blocks[self.head]
             .params
-            .extend(value.scalars.iter().copied().map(ir::Operand::from));
+            .extend(value.members.iter().copied().map(ir::Operand::from));
         value
     }
 
@@ -177,7 +177,7 @@ impl<'a> Lowering<'a, '_> {
             let Some(first) = links.first().filter(|first| first.phi != Some(phi)) else {
                 continue;
             };
-            let args = self.passed_from(first.tail, &input[0])?.scalars;
+            let args = self.passed_from(first.tail, &input[0])?.members;
             for link in links {
                 link.phi = Some(phi);
                 let edge = &mut self.b.function.blocks[link.tail].edges[link.index as usize];
@@ -190,7 +190,7 @@ impl<'a> Lowering<'a, '_> {
     /// An operand's value at the end of `block`. A constant may need instructions there.
     fn passed_from(&mut self, block: Block, operand: &Operand) -> Result<Typed> {
         if let Some(value) = self.usual_scalar(operand) {
-            return Ok(Typed::scalar(operand.ty, value));
+            return Ok(Typed::single(operand.ty, value));
         }
         let terminator = self.b.function.blocks[block].insts.pop().expect("it has an edge");
         (self.b.block, self.b.from) = (block, terminator.from);

@@ -14,8 +14,8 @@ use crate::model::Operand;
 impl Lowering<'_, '_> {
     pub(super) fn freeze(&mut self, operand: &Operand) -> Result<Typed> {
         let mut value = self.operand(operand)?;
-        value.scalars.iter_mut().for_each(|scalar| settle(&mut self.b.function.values, scalar));
-        self.frozen.extend_from_slice(&value.scalars);
+        value.members.iter_mut().for_each(|scalar| settle(&mut self.b.function.values, scalar));
+        self.frozen.extend_from_slice(&value.members);
         Ok(value)
     }
 }

@@ -12,9 +12,9 @@ use crate::lower::layout::Layouts;
 use crate::model::{BlockId, Body, LocalId, Ty};
 
 pub struct Locals {
-    /// By local: where its values start in `scalars`, once it has any.
+    /// By local: where its values start in `members`, once it has any.
     firsts: Vec<Option<u32>>,
-    scalars: Vec<Value>,
+    members: Vec<Value>,
     /// How many locals have been defined.
     defined: usize,
     blocks: Vec<PackedOption<Block>>,
@@ -27,7 +27,7 @@ impl Locals {
         blocks[0] = entry.into();
         Locals {
             firsts: vec![None; body.locals.len()],
-            scalars: Vec::with_capacity(body.locals.len()),
+            members: Vec::with_capacity(body.locals.len()),
             defined: 0,
             blocks,
             has_stand_ins: false,
@@ -37,8 +37,8 @@ impl Locals {
     /// Gives the next local its values.
     #[inline]
     pub fn define(&mut self, values: &[Value], function: &mut Function) {
-        if let Some(first) = self.firsts[self.defined].replace(self.scalars.len() as u32) {
-            for (&stand_in, &value) in self.scalars[first as usize..].iter().zip(values) {
+        if let Some(first) = self.firsts[self.defined].replace(self.members.len() as u32) {
+            for (&stand_in, &value) in self.members[first as usize..].iter().zip(values) {
                 // Unreachable code may define a value as itself.
                 let value = function.values.resolve(value);
                 if value != stand_in {
@@ -47,7 +47,7 @@ impl Locals {
             }
         }
         self.defined += 1;
-        values.iter().for_each(|&value| self.scalars.push(value));
+        values.iter().for_each(|&value| self.members.push(value));
     }
 
     /// The first of the blocks that a block of the IR becomes.
@@ -71,7 +71,7 @@ impl Locals {
     ) -> &[Value] {
         let first =
             self.firsts[id.index()].unwrap_or_else(|| self.add_stand_ins(id, ty, types, function));
-        &self.scalars[first as usize..][..types.value_count(ty)]
+        &self.members[first as usize..][..types.value_count(ty)]
     }
 
     #[cold]
@@ -82,8 +82,8 @@ impl Locals {
         types: &Layouts,
         function: &mut Function,
     ) -> u32 {
-        let first = self.scalars.len() as u32;
-        self.scalars.extend(types.value_types(ty).iter().map(|&ty| function.values.fresh(ty)));
+        let first = self.members.len() as u32;
+        self.members.extend(types.value_types(ty).iter().map(|&ty| function.values.fresh(ty)));
         self.has_stand_ins = true;
         *self.firsts[id.index()].insert(first)
     }

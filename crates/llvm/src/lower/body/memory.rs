@@ -4,11 +4,11 @@ use smallvec::SmallVec;
 use varloc_mir::generic::{BinaryOp, Builder, Op, Ordering};
 use varloc_mir::ir::{Align, Architecture, Extension, Facts, Type, Value, low_bits, sign_extend};
 
-use super::{Lowering, Scalars, Typed, requests};
+use super::{Lowering, Members, Typed, requests};
 use crate::error::{Fault, Pos, Result};
 use crate::limits;
-use crate::lower::abi;
 use crate::lower::layout::{Step, Walk, known_alignment, required_alignment};
+use crate::lower::signatures;
 use crate::model::{Alignment, Atomicity, Flags, Operand, Ty};
 
 /// One load or store of the IR.
@@ -42,7 +42,7 @@ impl Transfer {
 
 /// A `getelementptr` on its way down: `base + scaled indices + constant`.
 struct Sum {
-    terms: Scalars,
+    terms: Members,
     constant: u64,
     /// Whether a constant comes before a term, so that adding it last visits other addresses.
     is_reordered: bool,
@@ -94,11 +94,11 @@ impl Lowering<'_, '_> {
     #[inline]
     fn load_value(&mut self, ty: Ty, transfer: Transfer) -> Typed {
         if let Ty::Scalar(scalar) = ty {
-            return Typed::scalar(ty, transfer.load(&mut self.b, self.types.scalar(scalar), 0));
+            return Typed::single(ty, transfer.load(&mut self.b, self.types.scalar(scalar), 0));
         }
         let members = self.types.members(ty).into_iter();
-        let scalars = members.map(|(member, at)| transfer.load(&mut self.b, member, at)).collect();
-        Typed { ty, scalars }
+        let members = members.map(|(member, at)| transfer.load(&mut self.b, member, at)).collect();
+        Typed { ty, members }
     }
 
     pub(super) fn store(
@@ -120,9 +120,9 @@ impl Lowering<'_, '_> {
     #[inline]
     fn store_value(&mut self, value: &Typed, transfer: Transfer) {
         if let Ty::Scalar(_) = value.ty {
-            return transfer.store(&mut self.b, value.scalars[0], 0);
+            return transfer.store(&mut self.b, value.members[0], 0);
         }
-        for (&member, (_, offset)) in value.scalars.iter().zip(self.types.members(value.ty)) {
+        for (&member, (_, offset)) in value.members.iter().zip(self.types.members(value.ty)) {
             transfer.store(&mut self.b, member, offset);
         }
     }
@@ -162,7 +162,7 @@ impl Lowering<'_, '_> {
                 self.b.emit(Op::StackAllocate { align }, pointer, &[size])
             }
         };
-        Ok(Typed::scalar(Ty::POINTER, address))
+        Ok(Typed::single(Ty::POINTER, address))
     }
 
     /// An empty object still needs an address of its own.
@@ -192,7 +192,7 @@ impl Lowering<'_, '_> {
             self.promises.facts = Facts::default();
         }
         let address = sum.add_to(&mut self.b, base, flags);
-        Ok(Typed::scalar(
+        Ok(Typed::single(
             ty,
             match ty {
                 Ty::Vector(_, lanes) => as_vector(&mut self.b, address, lanes.into()),
@@ -204,7 +204,7 @@ impl Lowering<'_, '_> {
     #[inline]
     fn sum(&mut self, source: Ty, indices: impl Iterator<Item = (Value, Pos)>) -> Result<Sum> {
         let mut walk = Walk::new(source);
-        let mut sum = Sum { terms: Scalars::new(), constant: 0, is_reordered: false };
+        let mut sum = Sum { terms: Members::new(), constant: 0, is_reordered: false };
         for (index, pos) in indices {
             let constant =
                 self.b.function.values.as_signed_constant(index).map(|index| index as u64);
@@ -230,7 +230,7 @@ impl Lowering<'_, '_> {
         let (Ty::Scalar(scalar), Architecture::Wasm32) = (ty, self.b.module.architecture) else {
             return Err(self.unsupported("`va_arg`, except for a scalar on wasm"));
         };
-        let align = abi::variable_alignment(&self.types, ty);
+        let align = signatures::variable_alignment(&self.types, ty);
         let (b, word) = (&mut self.b, Align::of(Type::I32));
         let mut address = b.load(Type::I32, list, word);
         if align > word {
@@ -239,7 +239,7 @@ impl Lowering<'_, '_> {
         }
         let next = b.field(address, word.round_up(layout.size));
         b.store(list, next, word);
-        Ok(Typed::scalar(ty, b.load(self.types.scalar(scalar), address, layout.align)))
+        Ok(Typed::single(ty, b.load(self.types.scalar(scalar), address, layout.align)))
     }
 }
 

@@ -30,12 +30,12 @@ use varloc_mir::ir::{
     Block, BlockData, Clause, ExceptionTable, Module, Position, Provenance, RecordKind, Value,
 };
 
-use super::abi;
 use super::addresses::Input;
 use super::fold::Folder;
 use super::function_attributes::{FramePointer, FunctionAttributes, Summaries};
 use super::layout::Layouts;
 use super::prototype::Prototype;
+use super::signatures;
 use crate::error::{Fault, Pos, Result};
 use crate::model::{self, AttributeSet, Body, Instruction, Ty};
 pub use atomic::WIDE_EXCHANGE;
@@ -53,24 +53,25 @@ pub struct Lowered {
     pub warnings: Vec<String>,
 }
 
-type Scalars = SmallVec<[Value; 4]>;
+/// The values of MIR for one of LLVM's: one for each scalar or vector that it is made of.
+type Members = SmallVec<[Value; 4]>;
 
 /// One value of LLVM's.
 #[derive(Clone)]
 struct Typed {
     ty: Ty,
-    scalars: Scalars,
+    members: Members,
 }
 
 impl Typed {
     #[inline(always)]
     fn void() -> Self {
-        Typed { ty: Ty::Void, scalars: Scalars::new() }
+        Typed { ty: Ty::Void, members: Members::new() }
     }
 
     #[inline(always)]
-    fn scalar(ty: Ty, value: Value) -> Self {
-        Typed { ty, scalars: Scalars::from_buf_and_len([value; 4], 1) }
+    fn single(ty: Ty, value: Value) -> Self {
+        Typed { ty, members: Members::from_buf_and_len([value; 4], 1) }
     }
 }
 
@@ -123,7 +124,7 @@ pub fn function(
     let body = input.decoder.body(input.module, definition.global)?;
     let types = Layouts::new(&body.tables.types, context.target, &context.layouts)?;
     let mut function =
-        Function::new(definition.symbol, abi::signature(prototype, attributes, &types)?);
+        Function::new(definition.symbol, signatures::of_function(prototype, attributes, &types)?);
     (function.line, function.subprogram) = (heading.line, heading.subprogram);
     function.attributes.clone_from(&definition.attributes);
     function.instruments.clone_from(&definition.instruments);
@@ -188,17 +189,18 @@ impl<'a> Lowering<'a, '_> {
     fn parameters(&mut self, prototype: &Prototype) -> Result<()> {
         self.b.from.position = Some(self.position);
         let Function { signature, values, blocks, .. } = &mut *self.b.function;
-        let passed: Scalars = signature.params.iter().map(|param| values.fresh(param.ty)).collect();
+        let passed: Members = signature.params.iter().map(|param| values.fresh(param.ty)).collect();
         blocks[self.head].params = passed.iter().map(|&value| value.into()).collect();
         let mut passed = passed.into_iter();
         if self.context.has_simd && !prototype.is_private {
             let mut formals = prototype.parameters.iter().chain([&prototype.result]);
-            formals.try_for_each(|it| abi::check_without_simd(&self.types, it.ty, it.pos))?;
+            formals
+                .try_for_each(|it| signatures::check_without_simd(&self.types, it.ty, it.pos))?;
         }
         for formal in &prototype.parameters {
-            let scalars: Scalars =
+            let members: Members =
                 passed.by_ref().take(self.types.value_count(formal.ty)).collect();
-            self.locals.define(&scalars, self.b.function);
+            self.locals.define(&members, self.b.function);
         }
         Ok(())
     }
@@ -240,7 +242,7 @@ impl<'a> Lowering<'a, '_> {
         let outcome = self.instruction(instruction);
         let result = outcome.as_ref().map_err(Fault::clone)?;
         if instruction.ty != Ty::Void {
-            self.locals.define(&result.scalars, self.b.function);
+            self.locals.define(&result.members, self.b.function);
         }
         Ok(())
     }

@@ -3,7 +3,7 @@
 use varloc_mir::generic::{BinaryOp, Lanes, Op};
 use varloc_mir::ir::{Immediate, Symbol, Type, Value};
 
-use super::{Lowering, Scalars, Typed};
+use super::{Lowering, Members, Typed};
 use crate::error::{Fault, Result};
 use crate::lower::fold::{Computation, Folded, leaves};
 use crate::model::{self, Operand, Scalar, Ty};
@@ -13,7 +13,7 @@ impl Lowering<'_, '_> {
     #[inline(always)]
     pub(super) fn operand(&mut self, operand: &Operand) -> Result<Typed> {
         match operand.ty {
-            Ty::Scalar(_) => self.scalar(operand).map(|value| Typed::scalar(operand.ty, value)),
+            Ty::Scalar(_) => self.scalar(operand).map(|value| Typed::single(operand.ty, value)),
             _ => self.any_operand(operand),
         }
     }
@@ -23,7 +23,7 @@ impl Lowering<'_, '_> {
     pub(super) fn scalar(&mut self, operand: &Operand) -> Result<Value> {
         match self.usual_scalar(operand) {
             Some(value) => Ok(value),
-            None => self.any_operand(operand).map(|value| value.scalars[0]),
+            None => self.any_operand(operand).map(|value| value.members[0]),
         }
     }
 
@@ -46,8 +46,8 @@ impl Lowering<'_, '_> {
     fn any_operand(&mut self, operand: &Operand) -> Result<Typed> {
         let ty = operand.ty;
         if let model::Value::Local(id) = operand.value {
-            let scalars = self.locals.values(id, ty, &self.types, self.b.function);
-            return Ok(Typed { ty, scalars: Scalars::from_slice(scalars) });
+            let members = self.locals.values(id, ty, &self.types, self.b.function);
+            return Ok(Typed { ty, members: Members::from_slice(members) });
         }
         let constant = self.constant(operand)?;
         let value = self.materialise(&constant, ty);
@@ -65,9 +65,9 @@ impl Lowering<'_, '_> {
     fn materialise(&mut self, constant: &Folded, ty: Ty) -> Typed {
         match ty {
             Ty::Scalar(scalar) => {
-                Typed::scalar(ty, self.scalar_constant(constant, self.types.scalar(scalar)))
+                Typed::single(ty, self.scalar_constant(constant, self.types.scalar(scalar)))
             }
-            _ => Typed { ty, scalars: self.members_of(constant, ty, Self::scalar_constant) },
+            _ => Typed { ty, members: self.members_of(constant, ty, Self::scalar_constant) },
         }
     }
 
@@ -77,7 +77,7 @@ impl Lowering<'_, '_> {
         constant: &Folded,
         ty: Ty,
         scalar: impl Fn(&mut Self, &Folded, Type) -> Value,
-    ) -> Scalars {
+    ) -> Members {
         let mut leaves = leaves(constant, ty, &self.types).into_iter();
         let types = self.types.value_types(ty);
         let member = |ty: Type| {

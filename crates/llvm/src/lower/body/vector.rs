@@ -10,12 +10,12 @@ use crate::model::{Operand, Ty};
 impl Lowering<'_, '_> {
     pub(super) fn extract_element(&mut self, ty: Ty, operands: &[Operand]) -> Result<Typed> {
         let (vector, index) = (self.scalar(&operands[0])?, self.scalar(&operands[1])?);
-        Ok(Typed::scalar(ty, self.b.extract(vector, index)))
+        Ok(Typed::single(ty, self.b.extract(vector, index)))
     }
 
     pub(super) fn insert_element(&mut self, operands: &[Operand]) -> Result<Typed> {
         let args = self.three(operands)?;
-        Ok(Typed::scalar(operands[0].ty, self.b.emit(Op::Insert, self.b.ty(args[0]), &args)))
+        Ok(Typed::single(operands[0].ty, self.b.emit(Op::Insert, self.b.ty(args[0]), &args)))
     }
 
     pub(super) fn shuffle(&mut self, ty: Ty, operands: &[Operand]) -> Result<Typed> {
@@ -29,7 +29,7 @@ impl Lowering<'_, '_> {
             let message = "this mask must be a constant, and name only lanes that are there";
             return Err(Fault::malformed(operands[2].pos, message));
         }
-        Ok(Typed::scalar(ty, self.b.emit(Op::Shuffle, source.lane().times(ty.lanes()), &args)))
+        Ok(Typed::single(ty, self.b.emit(Op::Shuffle, source.lane().times(ty.lanes()), &args)))
     }
 
     fn three(&mut self, operands: &[Operand]) -> Result<[Value; 3]> {

@@ -7,11 +7,11 @@ use super::ModuleLowering;
 use super::flags::Level;
 use super::linkage::Linkage;
 use crate::error::{Fault, Pos, Result, quoted};
-use crate::lower::abi;
 use crate::lower::body::{self, Callee, FunctionDefinition};
 use crate::lower::features::Features;
 use crate::lower::function_attributes::{FramePointer, FunctionAttributes, Signing};
 use crate::lower::prototype::Prototype;
+use crate::lower::signatures;
 use crate::model::metadata::{Field, Reference};
 use crate::model::{Attachment, Function, Global, GlobalId};
 use crate::tables::METADATA_KINDS;
@@ -27,7 +27,7 @@ impl ModuleLowering<'_> {
             (&self.input.module.globals[id], &self.input.module.tables.attributes);
         let prototype = Prototype::new(function, &global.properties, table, &self.types)?;
         let (attributes, mut linkage) = (self.attributes(global)?, Linkage::of(global)?);
-        let signature = abi::signature(&prototype, attributes, &self.types);
+        let signature = signatures::of_function(&prototype, attributes, &self.types);
         let mut entry = FunctionSymbol {
             import_module: attributes.import_module.clone(),
             import_name: attributes.import_name.clone(),

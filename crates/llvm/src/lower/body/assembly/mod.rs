@@ -8,10 +8,10 @@ use varloc_mir::ir::{
 };
 
 use super::call::{Arguments, CallSite};
-use super::{Lowering, Scalars, Typed};
+use super::{Lowering, Members, Typed};
 use crate::error::{Fault, Pos, Result, quoted};
-use crate::lower::abi;
 use crate::lower::attributes::ValueAttributes;
+use crate::lower::signatures;
 use crate::model::{InlineAssembly, Ty};
 use template::Mention;
 
@@ -29,7 +29,7 @@ enum Output {
 struct Operands {
     assembly: Assembly,
     outputs: Vec<Output>,
-    args: Scalars,
+    args: Members,
     /// One for each constraint that is no clobber.
     mentions: Vec<Mention>,
 }
@@ -42,9 +42,15 @@ impl Lowering<'_, '_> {
         self.arguments(site, &mut arguments)?;
         self.funclet(site)?;
         let mut signature = Signature::default();
-        abi::set_result(&mut signature, &self.types, ty, &ValueAttributes::default(), self.pos)?;
+        signatures::set_result(
+            &mut signature,
+            &self.types,
+            ty,
+            &ValueAttributes::default(),
+            self.pos,
+        )?;
         let values = &mut self.b.function.values;
-        let results: Scalars =
+        let results: Members =
             signature.results.iter().map(|result| values.fresh(result.ty)).collect();
         let arguments = arguments.into_iter().map(|argument| argument.value);
         let Operands { mut assembly, args, mentions, .. } =
@@ -57,7 +63,7 @@ impl Lowering<'_, '_> {
         })?;
         let assembly = self.b.function.assemblies.push(assembly);
         self.b.push(Inst::new(Op::Assembly { assembly }, &results, &args, self.b.from));
-        Ok(Typed { ty, scalars: results })
+        Ok(Typed { ty, members: results })
     }
 
     fn constrain(
@@ -86,8 +92,8 @@ impl Lowering<'_, '_> {
                     mentions.push(Mention::Memory(results.len() + args.len()));
                     let address = arguments.next().filter(|value| value.ty == Ty::POINTER)?;
                     outputs
-                        .extend((first == Some('=')).then_some(Output::Memory(address.scalars[0])));
-                    operands.add(Constraint::General, address.scalars[0]);
+                        .extend((first == Some('=')).then_some(Output::Memory(address.members[0])));
+                    operands.add(Constraint::General, address.members[0]);
                 }
                 (Some('='), _) => {
                     let index = assembly.outputs.len();
@@ -111,7 +117,7 @@ impl Lowering<'_, '_> {
 
     /// A constant that must stay one, and so needs no register.
     fn as_literal(&self, codes: &str, value: &Typed) -> Option<Mention> {
-        let (&[value], None) = (&value.scalars[..], register(codes)) else { return None };
+        let (&[value], None) = (&value.members[..], register(codes)) else { return None };
         let values = &self.b.function.values;
         let is_allowed = !codes.contains('r') && !values.ty(value).is_vector();
         match values.as_immediate(value).filter(|_| is_allowed)? {
@@ -138,7 +144,7 @@ impl Lowering<'_, '_> {
         value: &Typed,
         results: &[Value],
     ) -> Option<Mention> {
-        let &[passed] = &value.scalars[..] else { return None };
+        let &[passed] = &value.members[..] else { return None };
         let ty = self.b.ty(passed);
         let number = results.len() + operands.args.len();
         let Ok(tied) = codes.parse::<usize>() else {

@@ -54,7 +54,7 @@ pub struct Token {
 
 impl From<Token> for Typed {
     fn from(Token { exception, payload, selector }: Token) -> Self {
-        Typed { ty: Ty::Token, scalars: [exception, payload, selector][..].into() }
+        Typed { ty: Ty::Token, members: [exception, payload, selector][..].into() }
     }
 }
 
@@ -78,8 +78,8 @@ impl Lowering<'_, '_> {
         if !matches!((pad.ty, pad.value), (Ty::Token, model::Value::Local(_))) {
             return Err(Fault::malformed(pad.pos, "expected the name of a pad"));
         }
-        let scalars = self.operand(pad)?.scalars;
-        Ok(Token { exception: scalars[0], payload: scalars[1], selector: scalars[2] })
+        let members = self.operand(pad)?.members;
+        Ok(Token { exception: members[0], payload: members[1], selector: members[2] })
     }
 
     /// The pad that a call's bundle says it is in.
@@ -187,10 +187,10 @@ impl Lowering<'_, '_> {
             return Err(self.malformed("type error: a throw takes a tag and a pointer"));
         };
         self.types.check_same(pointer.value.ty, Ty::POINTER, pointer.pos)?;
-        if number.value.scalars.first().and_then(|&it| self.b.as_constant(it)) != Some(0) {
+        if number.value.members.first().and_then(|&it| self.b.as_constant(it)) != Some(0) {
             return Err(self.unsupported("a throw with any tag but C++'s"));
         }
-        self.end_with_throw(Op::Throw { tag }, pointer.value.scalars[0], site)
+        self.end_with_throw(Op::Throw { tag }, pointer.value.members[0], site)
     }
 
     /// `llvm.wasm.rethrow`

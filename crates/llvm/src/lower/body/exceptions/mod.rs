@@ -113,7 +113,7 @@ impl Lowering<'_, '_> {
         let action = self.action(clauses)?;
         let results = types.map(|ty| self.b.function.values.fresh(ty));
         self.start_pad(Op::LandingPad { action }, &results)?;
-        Ok(Typed { ty, scalars: results[..].into() })
+        Ok(Typed { ty, members: results[..].into() })
     }
 
     /// An array is a filter, and anything else is a type to catch.
@@ -128,7 +128,7 @@ impl Lowering<'_, '_> {
 
     pub(super) fn resume(&mut self, landed: &Operand) -> Result<Typed> {
         let (landed, pointer) = (self.operand(landed)?, self.b.pointer());
-        let Some(&exception) = landed.scalars.first().filter(|&&it| self.b.ty(it) == pointer)
+        let Some(&exception) = landed.members.first().filter(|&&it| self.b.ty(it) == pointer)
         else {
             return Err(self.malformed("type error: this is not what a `landingpad` gives"));
         };
@@ -153,7 +153,7 @@ impl Lowering<'_, '_> {
             }
             _ => return Err(self.malformed("type error: this intrinsic takes one argument")),
         };
-        self.funclet(site).map(|_| Typed::scalar(ty, value))
+        self.funclet(site).map(|_| Typed::single(ty, value))
     }
 
     /// Checks that exceptions, and nothing else, lead to pads.

@@ -13,7 +13,7 @@ use varloc_mir::ir::{Align, Assembly, Type, Value, Vector};
 
 use super::call::{Argument, Arguments, CallSite};
 use super::exceptions::Exceptional;
-use super::{Lowering, Scalars, Typed, routine_name};
+use super::{Lowering, Members, Typed, routine_name};
 use crate::error::{Fault, Result};
 use crate::lower::promises::routine_signature;
 use crate::model::{Class, Scalar, Shape, Ty, expect_class};
@@ -140,17 +140,17 @@ impl Lowering<'_, '_> {
 
     /// An argument that is not a vector.
     fn scalar_argument(&self, call: &Call, index: usize, class: Class) -> Result<Value> {
-        let value = self.argument_of(call, index, class)?.scalars[0];
+        let value = self.argument_of(call, index, class)?.members[0];
         self.argument_as(call, index, self.b.ty(value).lane().into()).map(|_| value)
     }
 
     /// The first argument, which is a float or a vector of floats.
     fn float_argument(&self, call: &Call) -> Result<Value> {
-        Ok(self.argument_of(call, 0, Class::Float)?.scalars[0])
+        Ok(self.argument_of(call, 0, Class::Float)?.members[0])
     }
 
     fn pointer_argument(&self, call: &Call, index: usize) -> Result<Value> {
-        Ok(self.argument_as(call, index, Ty::POINTER)?.scalars[0])
+        Ok(self.argument_as(call, index, Ty::POINTER)?.members[0])
     }
 
     fn constant_argument(&self, call: &Call, index: usize) -> Result<u64> {
@@ -202,7 +202,7 @@ impl Lowering<'_, '_> {
             Intrinsic::ThreeWay { signed } => {
                 let (left, ty) =
                     (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
-                let (x, y) = (left.scalars[0], self.argument_as(call, 1, left.ty)?.scalars[0]);
+                let (x, y) = (left.members[0], self.argument_as(call, 1, left.ty)?.members[0]);
                 Ok(self.computed(|b| integer::three_way(b, signed, ty, x, y)))
             }
             Intrinsic::SaturatingToInt { signed } => {
@@ -213,8 +213,8 @@ impl Lowering<'_, '_> {
             Intrinsic::LeadingZeroLanes => {
                 let (vector, ty) =
                     (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
-                let count = integer::leading_zero_lanes(&mut self.b, ty, vector.scalars[0]);
-                Ok(Typed::scalar(ty.into(), count))
+                let count = integer::leading_zero_lanes(&mut self.b, ty, vector.members[0]);
+                Ok(Typed::single(ty.into(), count))
             }
             Intrinsic::Neon(neon) => self.neon(neon, call),
             Intrinsic::Instruction(name) => {
@@ -229,8 +229,8 @@ impl Lowering<'_, '_> {
                     return Err(self.unsupported("a memory other than the first"));
                 }
                 let args = (1..=count).map(|index| self.size_argument(call, index, false));
-                let args: Scalars = args.collect::<Result<_>>()?;
-                Ok(Typed::scalar(Ty::I32, self.b.emit(op, Type::I32, &args)))
+                let args: Members = args.collect::<Result<_>>()?;
+                Ok(Typed::single(Ty::I32, self.b.emit(op, Type::I32, &args)))
             }
             Intrinsic::IsClass => {
                 let (x, classes) = (self.float_argument(call)?, self.constant_argument(call, 1)?);
@@ -248,8 +248,8 @@ impl Lowering<'_, '_> {
                 let address = self.argument_of(call, 0, Class::Pointer)?;
                 let mask =
                     self.argument_as(call, 1, address.ty.with_lane(self.b.pointer().into()))?;
-                let masked = self.b.binary(BinaryOp::And, address.scalars[0], mask.scalars[0]);
-                Ok(Typed::scalar(address.ty, masked))
+                let masked = self.b.binary(BinaryOp::And, address.members[0], mask.members[0]);
+                Ok(Typed::single(address.ty, masked))
             }
             Intrinsic::LoadRelative => self.load_relative(call),
             Intrinsic::MemoryCopy { overlapping, inline } => {
@@ -258,7 +258,7 @@ impl Lowering<'_, '_> {
                 self.on_memory(Op::MemoryCopy { align, overlapping, inline }, args, call)
             }
             Intrinsic::MemoryFill { inline } => {
-                let byte = self.argument_as(call, 1, Ty::I8)?.scalars[0];
+                let byte = self.argument_as(call, 1, Ty::I8)?.members[0];
                 let args = [self.pointer_argument(call, 0)?, byte];
                 self.on_memory(Op::MemoryFill { align: alignment(call, 0), inline }, args, call)
             }
@@ -272,7 +272,7 @@ impl Lowering<'_, '_> {
             }
             Intrinsic::Perform(op, count) => {
                 let args = (0..count).map(|index| self.pointer_argument(call, index));
-                let args: Scalars = args.collect::<Result<_>>()?;
+                let args: Members = args.collect::<Result<_>>()?;
                 self.b.perform(op, &args);
                 Ok(Typed::void())
             }
@@ -280,11 +280,11 @@ impl Lowering<'_, '_> {
                 if !call.arguments.is_empty() && self.constant_argument(call, 0)? != 0 {
                     return Err(self.unsupported("the frame or return address of a caller"));
                 }
-                Ok(Typed::scalar(Ty::POINTER, self.b.emit(op, self.b.pointer(), &[])))
+                Ok(Typed::single(Ty::POINTER, self.b.emit(op, self.b.pointer(), &[])))
             }
             Intrinsic::Keep => {
-                let values = call.arguments.iter().flat_map(|argument| &argument.value.scalars);
-                self.b.perform(Op::Keep, &values.copied().collect::<Scalars>());
+                let values = call.arguments.iter().flat_map(|argument| &argument.value.members);
+                self.b.perform(Op::Keep, &values.copied().collect::<Members>());
                 Ok(Typed::void())
             }
         }
@@ -293,45 +293,45 @@ impl Lowering<'_, '_> {
     /// The numbers that `compute` gives, with the type that they turn out to have.
     fn computed(&mut self, compute: impl FnOnce(&mut Builder) -> Value) -> Typed {
         let value = compute(&mut self.b);
-        Typed::scalar(self.b.ty(value).into(), value)
+        Typed::single(self.b.ty(value).into(), value)
     }
 
     /// A value of type `ty` with `bits` in each scalar.
     pub(super) fn uniform(&mut self, ty: Ty, bits: u64) -> Typed {
-        let scalars =
+        let members =
             self.types.value_types(ty).iter().map(|&ty| self.b.constant(ty, bits)).collect();
-        Typed { ty, scalars }
+        Typed { ty, members }
     }
 
     fn lanewise(&mut self, op: Lanewise, call: &Call) -> Result<Typed> {
         let ty = self.argument_of(call, 0, op.class())?.ty;
-        let operand = |index| Ok(self.argument_as(call, index, ty)?.scalars[0]);
-        let operands: Scalars = (0..op.arity()).map(operand).collect::<Result<_>>()?;
+        let operand = |index| Ok(self.argument_as(call, index, ty)?.members[0]);
+        let operands: Members = (0..op.arity()).map(operand).collect::<Result<_>>()?;
         let bits = self.b.ty(operands[0]).lane_bits();
         if !op.accepts(bits) {
             return Err(self.malformed(format!("type error: this cannot work on {bits} bits")));
         }
-        Ok(Typed::scalar(ty, op.apply(&mut self.b, &operands)))
+        Ok(Typed::single(ty, op.apply(&mut self.b, &operands)))
     }
 
     fn reduce(&mut self, op: Lanewise, call: &Call) -> Result<Typed> {
         let has_start = call.arguments.len() > 1;
-        let vector = self.argument_of(call, has_start.into(), op.class())?.scalars[0];
+        let vector = self.argument_of(call, has_start.into(), op.class())?.members[0];
         let start = has_start.then(|| self.argument_as(call, 0, self.b.ty(vector).lane().into()));
-        let start = start.transpose()?.map(|start| start.scalars[0]);
+        let start = start.transpose()?.map(|start| start.members[0]);
         Ok(self.computed(|b| op.reduce(b, start, vector)))
     }
 
     fn overflow(&mut self, op: BinaryOp, signed: bool, call: &Call) -> Result<Typed> {
         let left = self.argument_of(call, 0, Class::Integer)?;
-        let (x, y) = (left.scalars[0], self.argument_as(call, 1, left.ty)?.scalars[0]);
+        let (x, y) = (left.members[0], self.argument_as(call, 1, left.ty)?.members[0]);
         let widest = if self.b.ty(x).is_vector() { Vector::MAX_LANE_BITS } else { Type::MAX_BITS };
         if op == BinaryOp::Mul && self.b.ty(x).lane_bits() > widest / 2 {
             return Err(Fault::limit(self.pos, "checked multiplication of integers this wide"));
         }
         let (result, flag) = integer::with_overflow(&mut self.b, op, signed, x, y);
         let ty = self.pair_result(call, [left.ty, left.ty.with_lane(Scalar::I1)])?;
-        Ok(Typed { ty, scalars: smallvec![result, flag] })
+        Ok(Typed { ty, members: smallvec![result, flag] })
     }
 
     fn library_call(&mut self, routine: Routine, call: &Call) -> Result<Typed> {
@@ -340,13 +340,13 @@ impl Lowering<'_, '_> {
             Routine::Power | Routine::Scale => {
                 let exponent = self.argument_of(call, 1, Class::Integer)?;
                 if matches!(exponent.ty, Ty::Vector(..)) {
-                    let lane = self.b.ty(exponent.scalars[0]).lane();
+                    let lane = self.b.ty(exponent.members[0]).lane();
                     self.argument_as(call, 1, value.ty.with_lane(lane.into()))?;
                 }
                 let one = |b: &mut Builder, args: &[Value]| {
                     library::with_exponent(b, routine, args[0], args[1])
                 };
-                Ok(self.computed(|b| b.lane_by_lane(&[value.scalars[0], exponent.scalars[0]], one)))
+                Ok(self.computed(|b| b.lane_by_lane(&[value.members[0], exponent.members[0]], one)))
             }
             Routine::Frexp | Routine::Modf | Routine::SineCosine => {
                 let (Ty::Scalar(_), Some(Shape::Struct { .. })) =
@@ -354,9 +354,9 @@ impl Lowering<'_, '_> {
                 else {
                     return Err(self.unsupported("this intrinsic on vectors"));
                 };
-                let (first, second) = library::two_results(&mut self.b, routine, value.scalars[0]);
+                let (first, second) = library::two_results(&mut self.b, routine, value.members[0]);
                 let ty = self.pair_result(call, [value.ty, self.b.ty(second).into()])?;
-                Ok(Typed { ty, scalars: smallvec![first, second] })
+                Ok(Typed { ty, members: smallvec![first, second] })
             }
         }
     }
@@ -370,7 +370,7 @@ impl Lowering<'_, '_> {
         self.continue_in(trap);
         self.b.terminate(Op::Unreachable, &[], []);
         self.continue_in(rest);
-        Ok(Typed::scalar(ty.into(), self.b.emit(Op::FloatToInt { signed }, ty, &[x])))
+        Ok(Typed::single(ty.into(), self.b.emit(Op::FloatToInt { signed }, ty, &[x])))
     }
 
     fn load_relative(&mut self, call: &Call) -> Result<Typed> {
@@ -379,7 +379,7 @@ impl Lowering<'_, '_> {
         let entry = b.binary(BinaryOp::Add, table, offset);
         let distance = b.load(Type::I32, entry, Align::of(Type::I32));
         let distance = b.resize(distance, b.pointer(), true);
-        Ok(Typed::scalar(Ty::POINTER, b.binary(BinaryOp::Add, table, distance)))
+        Ok(Typed::single(Ty::POINTER, b.binary(BinaryOp::Add, table, distance)))
     }
 
     /// These operations are never removed or reordered, so a volatile one needs nothing more.

@@ -5,7 +5,7 @@ use varloc_mir::ir::{Align, Type, Value};
 
 use super::{Call, Intrinsic, Lanewise, integer};
 use crate::error::Result;
-use crate::lower::body::{Lowering, Scalars, Typed};
+use crate::lower::body::{Lowering, Members, Typed};
 use crate::model::{Class, Scalar, Ty};
 
 #[derive(Clone, Copy, Debug)]
@@ -72,11 +72,11 @@ fn extremes(signed: bool) -> (Lanewise, Lanewise) {
 impl Lowering<'_, '_> {
     pub(super) fn neon(&mut self, neon: Neon, call: &Call) -> Result<Typed> {
         let (left, lane) = (self.argument_of(call, 0, Class::Integer)?, self.integer_result(call)?);
-        let (x, ty) = (left.scalars[0], self.b.ty(left.scalars[0]));
+        let (x, ty) = (left.members[0], self.b.ty(left.members[0]));
         if ty.lane_bits().max(lane.bits()) > 128 {
             return Err(self.malformed("type error: no vector register has lanes this wide"));
         }
-        let right = |this: &Self| Ok(this.argument_as(call, 1, left.ty)?.scalars[0]);
+        let right = |this: &Self| Ok(this.argument_as(call, 1, left.ty)?.members[0]);
         let value = match neon {
             Neon::Pairwise(op) if ty.is_vector() => {
                 let y = right(self)?;
@@ -115,15 +115,15 @@ impl Lowering<'_, '_> {
             }
             Neon::Lookup => self.look_up(call)?,
         };
-        Ok(Typed::scalar(self.b.ty(value).into(), value))
+        Ok(Typed::single(self.b.ty(value).into(), value))
     }
 
     /// The table goes in memory, followed by the zero that any index beyond it gives.
     fn look_up(&mut self, call: &Call) -> Result<Value> {
-        let mut parts = Scalars::new();
+        let mut parts = Members::new();
         for (index, argument) in call.arguments.iter().enumerate() {
             let bytes = argument.value.ty.with_lane(Scalar::Int(8));
-            parts.push(self.argument_as(call, index, bytes)?.scalars[0]);
+            parts.push(self.argument_as(call, index, bytes)?.members[0]);
         }
         let (b, indices) = (&mut self.b, parts.pop().expect("there is a first argument"));
         let length: u32 = parts.iter().map(|&part| b.ty(part).bytes()).sum();
@@ -149,7 +149,7 @@ fn sum_of_runs(b: &mut Builder, vector: Value, count: usize) -> Value {
     let lanes = b.ty(vector).lanes();
     let run = lanes / count;
     let nth_of_each = |first| b.shuffle(vector, vector, (first..lanes).step_by(run));
-    let terms: Scalars = (0..run).map(nth_of_each).collect();
+    let terms: Members = (0..run).map(nth_of_each).collect();
     terms[1..].iter().fold(terms[0], |sum, &term| b.binary(BinaryOp::Add, sum, term))
 }
 

@@ -11,7 +11,7 @@ use crate::error::{Fault, Pos, Result};
 use crate::model::{Scalar, Shape, Ty};
 
 /// The signature of a function itself, as opposed to one of its calls.
-pub fn signature(
+pub fn of_function(
     prototype: &Prototype,
     attributes: &FunctionAttributes,
     types: &Layouts,
