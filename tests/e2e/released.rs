@@ -8,7 +8,7 @@ use testkit::{Build, Target, files_ending_in, fixture};
 
 fn version_1_runs(target: Target, stages: usize) -> Result<()> {
     let build = Build::new("released", target)?;
-    let files = files_ending_in(&fixture(&format!("released/1/{target}")), "mir")?;
+    let files = files_ending_in(&fixture(format!("released/1/{target}")), "mir")?;
     assert_eq!(files.len(), stages);
     // Most stages give the same object.
     let mut seen = HashSet::new();
