@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use varloc_mir::generic::{BinaryOp, Function, Inst, Op};
-use varloc_mir::ir::{AssignmentId, Block, Facts, Flags, ScopeList};
+use varloc_mir::ir::{AliasScope, AssignmentId, Block, Facts, Flags, ScopeList};
 
 use super::Lowering;
 use crate::error::Result;
@@ -19,12 +19,14 @@ pub struct Promises {
     /// The next two are by where the node is.
     assignments: FxHashMap<u32, AssignmentId>,
     scope_lists: FxHashMap<u32, Option<ScopeList>>,
+    /// The numbers of scopes and domains in this function. Their ids depend on the encoding.
+    scope_numbers: FxHashMap<u32, u32>,
 }
 
 impl Promises {
     pub fn new(entry: Block) -> Self {
-        let (facts, assignments, scope_lists) = Default::default();
-        Promises { facts, start: (entry, 0), assignments, scope_lists }
+        let (facts, assignments, scope_lists, scope_numbers) = Default::default();
+        Promises { facts, start: (entry, 0), assignments, scope_lists, scope_numbers }
     }
 
     /// The number of a `!DIAssignID` in this function.
@@ -69,7 +71,13 @@ impl Lowering<'_, '_> {
     fn scope_list(&mut self, node: Reference) -> Option<ScopeList> {
         *self.promises.scope_lists.entry(node.at).or_insert_with(|| {
             let scopes = self.context.aliasing.scopes(self.input.decoder.metadata(), node)?;
-            Some(self.b.function.facts.scope_lists.push(scopes.to_vec()))
+            let mut local = |id| {
+                let next = self.promises.scope_numbers.len() as u32;
+                *self.promises.scope_numbers.entry(id).or_insert(next)
+            };
+            let renumber =
+                |it: &AliasScope| AliasScope { domain: local(it.domain), number: local(it.number) };
+            Some(self.b.function.facts.scope_lists.push(scopes.iter().map(renumber).collect()))
         })
     }
 
