@@ -1,0 +1,77 @@
+//! The commands of the first steps and of the tour run as written, and print what those pages show.
+
+use std::os::unix::fs::symlink;
+use std::time::Duration;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+use testkit::{Build, Command, Target, project};
+
+/// Stops at the first failure, and leaves no emulator behind.
+const PRELUDE: &str = "set -e; trap 'kill ${!-} 2>/dev/null || true' EXIT\n";
+
+/// The first block of code in this language.
+fn block<'a>(text: &'a str, language: &str) -> Result<&'a str> {
+    let rest = text.split_once(&format!("```{language}\n")).map(|(_, rest)| rest);
+    rest.and_then(|it| it.split("```").next()).with_context(|| format!("no block of {language}"))
+}
+
+/// A page, and a folder with its C file in which varloc's commands are on the path.
+struct Page {
+    text: String,
+    build: Build,
+}
+
+impl Page {
+    fn new(name: &str, source: &str, target: Target) -> Result<Self> {
+        let text = fs::read_to_string(project::root().join(format!("docs/{name}.md")))?;
+        let build = Build::new(name, target)?;
+        build.write(source, block(&text, "c")?)?;
+        symlink(project::varloc()?, build.dir().join("varloc"))?;
+        symlink(project::varloc_debug()?, build.dir().join("varloc-debug"))?;
+        symlink("/usr/bin/clang-22", build.dir().join("clang"))?;
+        Ok(Page { text, build })
+    }
+
+    fn sections(&self) -> impl Iterator<Item = &str> {
+        self.text.split("\n## ").skip(1)
+    }
+
+    fn follow(&self, section: &str) -> Result<()> {
+        let build = &self.build;
+        let script = build.write("steps.sh", [PRELUDE, block(section, "sh")?].concat())?;
+        let path = format!("{}:{}", build.dir().display(), env::var("PATH")?);
+        // At the end of its input, lldb quits.
+        let shell = Command::new("sh").arg(script).env("PATH", path).env("HOME", build.dir());
+        let transcript =
+            build.step(&shell.dir(build.dir()).timeout(Duration::from_secs(5 * 60)))?;
+
+        let mut lines = transcript.lines();
+        for shown in block(section, "text")?.lines() {
+            let is_shown = |line: &str| line.trim() == shown.trim();
+            assert!(lines.any(is_shown), "`{shown}` is not in\n{transcript}");
+        }
+        Ok(())
+    }
+}
+
+fn first_steps(heading: &str, target: Target) -> Result<()> {
+    let page = Page::new("first-steps", "mean.c", target)?;
+    page.follow(page.sections().find(|it| it.starts_with(heading)).context("no section")?)
+}
+
+#[test]
+fn first_steps_on_webassembly() -> Result<()> {
+    first_steps("WebAssembly", Target::Wasm32)
+}
+
+#[test]
+fn first_steps_on_aarch64() -> Result<()> {
+    first_steps("AArch64", Target::Aarch64)
+}
+
+#[test]
+fn the_tour() -> Result<()> {
+    let page = Page::new("tour", "area.c", Target::Aarch64)?;
+    page.sections().try_for_each(|section| page.follow(section))
+}
