@@ -11,7 +11,7 @@ use varloc_mir::interprocedural::ModulePass;
 use varloc_mir::ir::{Architecture, Format, Module};
 use varloc_mir::output;
 use varloc_mir::pass::{self, Context, Inquiry, Statistics};
-use varloc_mir::pipeline::{self, Body, Finished, Stage, Target, Text, Unit};
+use varloc_mir::pipeline::{self, Backend, Body, Finished, Stage, Text, Unit};
 use varloc_mir::track::Described;
 use varloc_mir::wasm::Wasm;
 
@@ -91,7 +91,7 @@ fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
 }
 
 /// A module part of the way through the pipeline.
-struct Progress<'a, T: Target> {
+struct Progress<'a, T: Backend> {
     /// The functions that are still LLVM IR. They come before those of `unit`.
     unread: Option<Bodies<'a>>,
     unit: Unit<T>,
@@ -119,7 +119,7 @@ impl Driver<'_> {
         }
     }
 
-    fn compile<T: Target>(&self, input: Input<'_>, log: Log<'_>) -> Result<Vec<u8>, Error> {
+    fn compile<T: Backend>(&self, input: Input<'_>, log: Log<'_>) -> Result<Vec<u8>, Error> {
         if self.options.emit == Emit::Module
             && input.architecture().description().format != Format::Wasm
         {
@@ -149,7 +149,7 @@ impl Driver<'_> {
         }
     }
 
-    fn read<'a, T: Target>(&self, input: Input<'a>) -> Result<Progress<'a, T>, Error> {
+    fn read<'a, T: Backend>(&self, input: Input<'a>) -> Result<Progress<'a, T>, Error> {
         match input {
             Input::Mir(text) => {
                 let unit = self.timed("read", || text.parse(&self.pass_options));
@@ -168,7 +168,7 @@ impl Driver<'_> {
     }
 
     /// Reads every function that is still unread, and gives them all to `pass`.
-    fn run_module_pass<'a, T: Target>(
+    fn run_module_pass<'a, T: Backend>(
         &self,
         progress: Progress<'a, T>,
         pass: &ModulePass,
@@ -182,7 +182,7 @@ impl Driver<'_> {
     }
 
     /// Moves on to `stage` without legalising, if the functions keep its rules already.
-    fn skip<'a, T: Target>(
+    fn skip<'a, T: Backend>(
         &self,
         mut progress: Progress<'a, T>,
         stage: Stage<T>,
@@ -198,7 +198,7 @@ impl Driver<'_> {
     }
 
     /// Takes every function to `stage`.
-    fn advance<'a, T: Target>(
+    fn advance<'a, T: Backend>(
         &self,
         mut progress: Progress<'a, T>,
         stage: Stage<T>,
@@ -214,7 +214,7 @@ impl Driver<'_> {
     }
 
     /// Takes every function to machine code, and writes the file.
-    fn emit<T: Target>(
+    fn emit<T: Backend>(
         &self,
         mut progress: Progress<'_, T>,
         log: Log<'_>,
@@ -263,14 +263,14 @@ impl Driver<'_> {
     }
 
     /// Lets the target change a module whose functions are about to leave the first stage.
-    fn end_module_stage<T: Target>(&self, unit: &mut Unit<T>, next: Stage<T>) {
+    fn end_module_stage<T: Backend>(&self, unit: &mut Unit<T>, next: Stage<T>) {
         if unit.stage == Stage::INPUT && next != Stage::INPUT {
             T::lower_declarations(&mut unit.module, &self.pass_options);
         }
     }
 
     /// Does `work` on the functions in parallel. The results, and the first error, go by input order.
-    fn each_function<T: Target, R: Send>(
+    fn each_function<T: Backend, R: Send>(
         &self,
         module: &Module,
         unread: Option<Bodies<'_>>,

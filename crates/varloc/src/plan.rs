@@ -1,7 +1,7 @@
 //! Turns the names of passes in the options into stages of one target's pipeline.
 
 use varloc_mir::interprocedural::{self, ModulePass};
-use varloc_mir::pipeline::{Stage, Target};
+use varloc_mir::pipeline::{Backend, Stage};
 
 use crate::{Emit, Error, ErrorKind, Options, Passes};
 
@@ -15,7 +15,7 @@ pub(crate) struct Plan<T> {
     pub last: Stage<T>,
 }
 
-impl<T: Target> Plan<T> {
+impl<T: Backend> Plan<T> {
     /// The plan for input at the stage `input`.
     pub fn new(options: &Options, input: Stage<T>) -> Result<Self, Error> {
         let is_asked_for = |pass: &&ModulePass| matches!(&options.emit, Emit::Mir(Passes::Only(name)) if name == pass.name);
@@ -44,7 +44,7 @@ impl<T: Target> Plan<T> {
     }
 }
 
-fn named<T: Target>(name: &str) -> Result<Stage<T>, Error> {
+fn named<T: Backend>(name: &str) -> Result<Stage<T>, Error> {
     Stage::named(name).ok_or_else(|| {
         let names = Stage::<T>::names().join(", ");
         misuse(format!("this target has no pass `{name}`; its stages are {names}"))
@@ -52,7 +52,7 @@ fn named<T: Target>(name: &str) -> Result<Stage<T>, Error> {
 }
 
 /// The stage that `pass` starts from, if `input` can stand for it.
-fn before<T: Target>(pass: Stage<T>, input: Stage<T>) -> Result<Stage<T>, Error> {
+fn before<T: Backend>(pass: Stage<T>, input: Stage<T>) -> Result<Stage<T>, Error> {
     match pass.previous().filter(|&before| input <= before) {
         None => Err(misuse(format!("the input is at stage `{input}`, so `{pass}` cannot run"))),
         Some(before) if input < Stage::SELECTED && before >= Stage::SELECTED => {

@@ -32,7 +32,7 @@ impl Features {
             Format::Wasm => &WASM_FEATURES,
         };
         let is_complete = cpu == b"mvp" && BEYOND_MVP.into_iter().all(has);
-        if architecture == Architecture::Wasm32 && !cpu.is_empty() && !is_complete {
+        if architecture.description().format == Format::Wasm && !cpu.is_empty() && !is_complete {
             WASM_PROCESSORS.pass_over(cpu, pos)?;
         }
         for entry in entries.filter(|entry| last[&entry[1..]] == *entry) {

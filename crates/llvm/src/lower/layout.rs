@@ -165,9 +165,9 @@ impl<'a> Layouts<'a> {
             ty = element;
         }
         least.max(match ty {
-            Ty::Scalar(Scalar::Int(_)) if self.target.architecture == Architecture::Aarch64 => {
-                Align::of(Type::I32)
-            }
+            Ty::Scalar(Scalar::Int(_)) => Align::of(Type::int(
+                self.target.architecture.description().preferred_integer_bits.into(),
+            )),
             _ if self.shape(ty).is_some() => Align::of(Type::I64),
             _ => Align::BYTE,
         })

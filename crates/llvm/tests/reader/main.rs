@@ -15,7 +15,7 @@ use varloc_llvm::Error;
 use varloc_mir::generic::Function;
 use varloc_mir::ir::{Architecture, Module};
 use varloc_mir::pass::{Context, Options};
-use varloc_mir::pipeline::{Body, Stage, Target};
+use varloc_mir::pipeline::{Backend, Body, Stage};
 use varloc_mir::wasm::Wasm;
 
 const SAMPLE: &str = include_str!("sample.ll");
@@ -46,7 +46,7 @@ fn read(text: &str, target: Architecture) -> (Module, Vec<Function>) {
 }
 
 /// The first function, after the passes that the target `T` runs before `simplify-flow`.
-fn prepared<T: Target>(text: &str, target: Architecture, options: &Options) -> Function {
+fn prepared<T: Backend>(text: &str, target: Architecture, options: &Options) -> Function {
     let (module, mut functions) = read(text, target);
     let cx = Context { module: &module, options, statistics: None, inquiry: None };
     let stage = Stage::<T>::named("choose-frame-pointer").unwrap();

@@ -26,12 +26,12 @@ use self::isa::{Function, Register};
 use crate::ir::Module;
 use crate::legalise::vectors::{LOWER_VECTOR_ABI, SPLIT_VECTORS};
 use crate::pass::{Context, Options, Pass};
-use crate::pipeline::{Finished, Stage, Target};
+use crate::pipeline::{Backend, Finished, Stage};
 use crate::{Result, generic, legalise, track};
 
 pub struct Aarch64;
 
-impl Target for Aarch64 {
+impl Backend for Aarch64 {
     type Op = Op;
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[

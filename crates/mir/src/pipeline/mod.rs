@@ -1,4 +1,4 @@
-//! What a target is, and how a function goes through its passes.
+//! What a back end is, and how a function goes through its passes.
 //!
 //! A pipeline is the target's generic passes, then `select`, then the passes on its own
 //! instructions. A function's [`Stage`] is named after the last of them that has run.
@@ -19,9 +19,9 @@ use crate::text::Field;
 use crate::verify::{self, Fault, Legality};
 use crate::{Error, Result, generic, legalise, prepare};
 
-/// A machine that varloc compiles for. Every pass runs at every level, and looks at
+/// The passes and the encoder of one target. Every pass runs at every level, and looks at
 /// [the level](Options::level) itself.
-pub trait Target: Sized + 'static {
+pub trait Backend: Sized + 'static {
     /// Declared with `instruction_set!`.
     type Op: Opcode + Field;
 
@@ -73,12 +73,12 @@ pub struct Stage<T> {
     target: PhantomData<fn() -> T>,
 }
 
-impl<T: Target> Stage<T> {
+impl<T: Backend> Stage<T> {
     /// As it was read.
     pub const INPUT: Self = Stage::after(0);
-    /// Just after [`Target::select`].
+    /// Just after [`Backend::select`].
     pub const SELECTED: Self = Stage::after(T::GENERIC_PASSES.len() + 1);
-    /// Ready for [`Target::finish`].
+    /// Ready for [`Backend::finish`].
     pub const LAST: Self = Stage::after(Self::SELECTED.passes_run + T::PASSES.len());
 
     const fn after(passes_run: usize) -> Self {
@@ -158,20 +158,20 @@ impl<T> PartialOrd for Stage<T> {
     }
 }
 
-impl<T: Target> fmt::Display for Stage<T> {
+impl<T: Backend> fmt::Display for Stage<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.name())
     }
 }
 
 /// A module with the bodies of its functions, all at one stage.
-pub struct Unit<T: Target> {
+pub struct Unit<T: Backend> {
     pub module: Module,
     pub stage: Stage<T>,
     pub bodies: Vec<Body<T>>,
 }
 
-impl<T: Target> Unit<T> {
+impl<T: Backend> Unit<T> {
     /// The unit must be at stage `input`.
     pub fn run_module_pass(&mut self, pass: &ModulePass) -> Result<()> {
         let generic = |body| match body {
@@ -197,12 +197,12 @@ macro_rules! with_function {
 use with_function;
 
 /// A function before or after selection.
-pub enum Body<T: Target> {
+pub enum Body<T: Backend> {
     Generic(generic::Function),
     Selected(Function<T::Op>),
 }
 
-impl<T: Target> Body<T> {
+impl<T: Backend> Body<T> {
     pub fn symbol(&self) -> Symbol {
         with_function!(self, function => function.symbol)
     }

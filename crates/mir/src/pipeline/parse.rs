@@ -6,7 +6,7 @@ use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
 use varloc_source::{ScopeId, Site, SiteId, TypeId};
 
-use super::{Body, Stage, Target, Unit, with_function};
+use super::{Backend, Body, Stage, Unit, with_function};
 use crate::ErrorKind;
 use crate::generic::declare_routines;
 use crate::ir::{
@@ -73,7 +73,7 @@ impl<'a> Text<'a> {
     }
 
     /// Reads the rest. `T` must be the target for [`architecture`](Self::architecture).
-    pub fn parse<T: Target>(self, options: &Options) -> Result<Unit<T>, TextError> {
+    pub fn parse<T: Backend>(self, options: &Options) -> Result<Unit<T>, TextError> {
         let mut reader = Reader {
             text: self.text,
             input: Parser::new(self.text, Module::new(self.architecture), T::REGISTERS),
@@ -157,7 +157,7 @@ impl Parser<'_> {
     }
 }
 
-struct Reader<'a, T: Target> {
+struct Reader<'a, T: Backend> {
     text: &'a str,
     input: Parser<'a>,
     stage: Stage<T>,
@@ -172,7 +172,7 @@ struct Reader<'a, T: Target> {
     function: Option<Symbol>,
 }
 
-impl<T: Target> Reader<'_, T> {
+impl<T: Backend> Reader<'_, T> {
     fn read(&mut self) -> Parsed<()> {
         let input = &mut self.input;
         input.version_and_target(None)?;

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashSet;
 use varloc_source::SiteId;
 
-use super::{Body, Target, Unit, with_function};
+use super::{Backend, Body, Unit, with_function};
 use crate::generic::declare_routines;
 use crate::ir::{
     Definition, Directives, Function, FunctionSymbol, Hook, Module, RecordKind, Spot, Symbol,
@@ -13,7 +13,7 @@ use crate::ir::{
 };
 use crate::text::{Declaration, Field, Labels, Printer, VERSION};
 
-pub fn print<T: Target>(unit: &Unit<T>) -> String {
+pub fn print<T: Backend>(unit: &Unit<T>) -> String {
     let module = &unit.module;
     let calls = inlined_calls(module, &unit.bodies);
     let labels = Labels::new(&module.source, &calls);
@@ -61,7 +61,7 @@ pub fn print<T: Target>(unit: &Unit<T>) -> String {
 }
 
 /// For an error message: the line of text at `spot`, if there is one.
-pub(super) fn quote<T: Target>(module: &Module, body: &Body<T>, spot: Spot) -> String {
+pub(super) fn quote<T: Backend>(module: &Module, body: &Body<T>, spot: Spot) -> String {
     let labels = Labels::new(&module.source, &inlined_calls(module, std::slice::from_ref(body)));
     let mut out = Printer::new(module, &labels, T::REGISTERS);
     with_function!(body, function => out.spot(function, spot));
@@ -69,7 +69,7 @@ pub(super) fn quote<T: Target>(module: &Module, body: &Body<T>, spot: Spot) -> S
 }
 
 /// The sites that others are inlined at. Only these need an identity, and so a label.
-fn inlined_calls<T: Target>(module: &Module, bodies: &[Body<T>]) -> BTreeSet<SiteId> {
+fn inlined_calls<T: Backend>(module: &Module, bodies: &[Body<T>]) -> BTreeSet<SiteId> {
     fn add_calls<Op>(function: &Function<Op>, module: &Module, calls: &mut FxHashSet<SiteId>) {
         let sites = &module.source.sites;
         let of_code =
@@ -122,7 +122,7 @@ impl<'a> Printer<'a> {
     }
 
     /// A body can declare its symbol too, unless passes have changed its signature.
-    fn function<T: Target>(&mut self, body: &'a Body<T>, is_declared: bool) {
+    fn function<T: Backend>(&mut self, body: &'a Body<T>, is_declared: bool) {
         let signature = with_function!(body, function => &function.signature);
         let (symbol, data) = (body.symbol(), &self.module.symbols[body.symbol()]);
         let is_same = matches!(&data.definition,

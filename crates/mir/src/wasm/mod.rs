@@ -19,7 +19,7 @@ pub use op::Op;
 use crate::ir::{Attribute, Definition, Module};
 use crate::legalise::vectors::{LOWER_VECTOR_ABI, SPLIT_VECTORS};
 use crate::pass::{Context, Options, Pass};
-use crate::pipeline::{Finished, Stage, Target};
+use crate::pipeline::{Backend, Finished, Stage};
 use crate::{Result, generic, legalise, output, track};
 
 type Function = crate::ir::Function<Op>;
@@ -37,7 +37,7 @@ const FEATURES: [&str; 6] = [
 
 pub struct Wasm;
 
-impl Target for Wasm {
+impl Backend for Wasm {
     type Op = Op;
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[

@@ -102,8 +102,8 @@ fn no_word_names_two_operations() {
         assert_eq!(words.windows(2).find(|pair| pair[0] == pair[1]), None);
     }
     check::<varloc_mir::generic::Op>();
-    check::<<Wasm as pipeline::Target>::Op>();
-    check::<<Aarch64 as pipeline::Target>::Op>();
+    check::<<Wasm as pipeline::Backend>::Op>();
+    check::<<Aarch64 as pipeline::Backend>::Op>();
 }
 
 #[test]
@@ -123,9 +123,9 @@ fn stages_operations_and_fields_keep_their_names() {
     let today = [
         operations::<varloc_mir::generic::Op>("generic"),
         stages(Target::Wasm32),
-        operations::<<Wasm as pipeline::Target>::Op>("wasm32"),
+        operations::<<Wasm as pipeline::Backend>::Op>("wasm32"),
         stages(Target::Aarch64),
-        operations::<<Aarch64 as pipeline::Target>::Op>("aarch64"),
+        operations::<<Aarch64 as pipeline::Backend>::Op>("aarch64"),
     ]
     .concat();
     let listed = include_str!("../../../../fixtures/text/vocabulary.txt");

@@ -4,7 +4,7 @@ use smallvec::smallvec;
 use varloc_mir::generic::{
     AtomicOp, AtomicOrdering, BinaryOp, Builder, CallKind, Comparison, FloatBinaryOp, Op, Ordering,
 };
-use varloc_mir::ir::{Align, Architecture, Attribute, Edge, Signature, Type, Value};
+use varloc_mir::ir::{Align, Attribute, Edge, Signature, Type, Value};
 
 use super::cast::bits_of;
 use super::intrinsic::Lanewise;
@@ -43,7 +43,7 @@ enum Access {
 impl Lowering<'_, '_> {
     /// Notes that the function has an atomic instruction, and gives the ordering for a load or a store.
     pub(super) fn ordering(&mut self, atomicity: Atomicity) -> Ordering {
-        if self.b.module.architecture == Architecture::Wasm32 {
+        if !self.b.module.target().has_threads {
             self.b.function.add_attribute(Attribute::HasAtomics);
         }
         match atomicity.ordering {
@@ -65,14 +65,14 @@ impl Lowering<'_, '_> {
     }
 
     fn cell(&self, ty: Ty, address: Value, align: Align) -> Result<Cell> {
-        let is_wasm = self.b.module.architecture == Architecture::Wasm32;
-        let possible = 8..=if is_wasm { 64 } else { 128 };
+        let target = self.b.module.target();
+        let possible = 8..=u32::from(target.atomic_bits);
         let bits = if let Ty::Scalar(scalar) = ty { self.types.scalar(scalar).bits() } else { 0 };
         let access = match bits {
             _ if !bits.is_power_of_two() || !possible.contains(&bits) => {
                 return Err(self.unsupported(format!("atomic access to {}", self.types.shown(ty))));
             }
-            _ if !is_wasm && align.bytes() * 8 < bits.into() => Access::Library,
+            _ if target.has_threads && align.bytes() * 8 < bits.into() => Access::Library,
             128 => Access::Wide,
             _ => Access::Native,
         };

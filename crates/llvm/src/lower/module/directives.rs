@@ -1,6 +1,6 @@
 //! The named metadata and the sections that instruct the back end.
 
-use varloc_mir::ir::{Architecture, Binding, CUSTOM_SECTION, Data, Definition, Hook, Module};
+use varloc_mir::ir::{Binding, CUSTOM_SECTION, Data, Definition, Format, Hook, Module};
 
 use super::flags::{Flags, Level};
 use crate::error::{Fault, Pos, Result};
@@ -9,7 +9,7 @@ use crate::tables::NAMED_METADATA;
 
 /// Does what the named metadata and the `flags` ask of the object.
 pub fn follow(metadata: &dyn Metadata, flags: &Flags, module: &mut Module) -> Result<()> {
-    let is_wasm = module.architecture == Architecture::Wasm32;
+    let is_wasm = module.target().format == Format::Wasm;
     for Named { name, tuple } in metadata.named() {
         match &**name {
             b"llvm.module.flags" | b"llvm.commandline" | b"wasm.custom_sections" => {}

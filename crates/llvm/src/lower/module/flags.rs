@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use varloc_mir::ir::{Align, Architecture};
+use varloc_mir::ir::Align;
 
 use super::directives::entries;
 use crate::error::{Fault, Pos, Result};
@@ -61,7 +61,7 @@ impl Flags {
                 (b"target-abi", Value::Text(b"experimental-mv")) if target.has_multivalue => {}
                 (_, value) => flags.add(name, value, start)?,
             }
-            if flags.is_pic && target.architecture == Architecture::Wasm32 {
+            if flags.is_pic && !target.architecture.description().has_shared_libraries {
                 let construct = "position-independent code on wasm (clang's -fPIC)";
                 return Err(Fault::unsupported(start, construct));
             }

@@ -1,6 +1,6 @@
 //! The declarations of functions, and the first lines of their definitions.
 
-use varloc_mir::ir::{Architecture, Attribute, Definition, FunctionSymbol, Symbol};
+use varloc_mir::ir::{Attribute, Definition, Format, FunctionSymbol, Symbol};
 use varloc_mir::prepare::declare_protector;
 
 use super::ModuleLowering;
@@ -117,14 +117,13 @@ impl ModuleLowering<'_> {
         ];
         let mut attributes = chosen(hardening);
         attributes.extend(zeroed);
-        let is_wasm = self.module.architecture == Architecture::Wasm32;
-        if is_wasm && !attributes.is_empty() {
+        if !self.module.target().has_registers && !attributes.is_empty() {
             let construct = "branch protection or the zeroing of registers on wasm";
             return Err(Fault::unsupported(pos, construct));
         }
         attributes.extend(chosen([
             (Attribute::NoJumpTables, own.has_no_jump_tables),
-            (Attribute::NoRedZone, own.has_no_red_zone && is_wasm),
+            (Attribute::NoRedZone, own.has_no_red_zone && self.module.target().has_red_zone),
             (Attribute::FramePointerUnlessLeaf, own.frame_pointer == FramePointer::UnlessLeaf),
         ]));
         attributes.extend(&own.protections);
@@ -133,8 +132,8 @@ impl ModuleLowering<'_> {
 
     /// The words that `-fsanitize=function` compares before it calls: a signature and a type's hash.
     fn type_check(&self, node: Reference) -> Result<Vec<u8>> {
-        let is_aarch64 = self.module.architecture == Architecture::Aarch64;
-        let word = |field: &Field| u32::try_from(field.unsigned()?).ok().filter(|_| is_aarch64);
+        let has_prefixes = self.module.target().format == Format::Elf;
+        let word = |field: &Field| u32::try_from(field.unsigned()?).ok().filter(|_| has_prefixes);
         let words: Option<Vec<_>> =
             self.input.decoder.metadata().elements(node)?.iter().map(word).collect();
         let construct = "`!func_sanitize`, except of numbers on AArch64";

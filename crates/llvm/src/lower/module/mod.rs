@@ -13,7 +13,7 @@ use cranelift_entity::{EntityRef, PrimaryMap};
 use rustc_hash::FxHashMap;
 use varloc_mir::generic::{declare_routines, is_routine};
 use varloc_mir::ir::{
-    Architecture, Binding, Definition, Module, Substitute, Symbol, SymbolData, Visibility,
+    Binding, Definition, Format, Module, Substitute, Symbol, SymbolData, Visibility,
 };
 
 use super::addresses::{Addresses, Input};
@@ -222,7 +222,7 @@ impl<'a> ModuleLowering<'a> {
         let intrinsics: Vec<_> = intrinsics.collect();
         body::declare_wasm_runtime(&intrinsics, &mut self.module);
         body::declare_library(&intrinsics, &mut self.module.symbols);
-        if self.module.architecture == Architecture::Aarch64 {
+        if self.module.target().atomic_bits > 64 {
             self.module.symbols.intern(body::WIDE_EXCHANGE);
         }
         declare_routines(&mut self.module.symbols);
@@ -248,7 +248,7 @@ impl<'a> ModuleLowering<'a> {
     /// On wasm, LLVM lists annotated functions in custom sections, for tools to read.
     fn check_annotations(&self) -> Result<()> {
         let is_listed = |&&(symbol, _): &&(Symbol, Pos)| {
-            self.module.architecture == Architecture::Wasm32
+            self.module.target().format == Format::Wasm
                 && matches!(self.module.symbols.definition(symbol), Definition::Function(_))
         };
         match self.annotated.iter().find(is_listed) {

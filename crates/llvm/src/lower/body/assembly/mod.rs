@@ -202,7 +202,7 @@ pub fn strip_naked(function: &mut Function, architecture: Architecture, pos: Pos
     };
     let has_phis =
         function.layout[1..].iter().any(|&block| !function.blocks[block].params.is_empty());
-    if architecture != Architecture::Aarch64 || has_phis || !function.insts().all(is_bare) {
+    if !architecture.description().has_registers || has_phis || !function.insts().all(is_bare) {
         let construct =
             "a `naked` function with anything but AArch64 assembly and constant operands";
         return Err(Fault::unsupported(pos, construct));

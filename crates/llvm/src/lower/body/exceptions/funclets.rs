@@ -12,7 +12,9 @@
 //! ```
 
 use varloc_mir::generic::{CXX_TAG, CallKind, Comparison, Op};
-use varloc_mir::ir::{Align, Architecture, Clause, Definition, Module, Symbol, Type, Value};
+use varloc_mir::ir::{
+    Align, Architecture, Clause, Definition, Exceptions, Module, Symbol, Type, Value,
+};
 
 use super::Exceptional;
 use crate::error::{Fault, Result};
@@ -30,10 +32,10 @@ const CONTEXT: &str = "__wasm_lpad_context";
 
 /// Declares what the pads and throws of a wasm module refer to.
 pub fn declare_wasm_runtime(intrinsics: &[Intrinsic], module: &mut Module) {
+    let has_tables = module.target().exceptions == Exceptions::Tables;
     let symbols = &mut module.symbols;
     let throws = intrinsics.iter().any(|it| matches!(it, Intrinsic::Exception(Exceptional::Throw)));
-    if module.architecture != Architecture::Wasm32 || !throws && symbols.find(PERSONALITY).is_none()
-    {
+    if has_tables || !throws && symbols.find(PERSONALITY).is_none() {
         return;
     }
     for (name, definition) in [(CXX_TAG, Definition::Tag), (CONTEXT, Definition::Data(None))] {

@@ -5,7 +5,7 @@ mod funclets;
 
 use rustc_hash::FxHashMap;
 use varloc_mir::generic::{CallKind, Function, Inst, Op};
-use varloc_mir::ir::{Architecture, Block, Clause, ExceptionTable, Symbol, Type, Value};
+use varloc_mir::ir::{Block, Clause, ExceptionTable, Exceptions, Symbol, Type, Value};
 
 use super::call::CallSite;
 use super::{Lowering, Typed};
@@ -164,7 +164,7 @@ impl Lowering<'_, '_> {
         if self.b.function.exceptions.is_none() && self.handlers.unwinders.is_empty() {
             return Ok(());
         }
-        let is_wasm = self.b.module.architecture == Architecture::Wasm32;
+        let is_wasm = self.b.module.target().exceptions == Exceptions::Instructions;
         let Function { layout, blocks, .. } = &mut *self.b.function;
         for &id in layout.iter() {
             let (block, pos) = (&blocks[id], self.handlers.unwinders.get(&id).copied());
