@@ -15,9 +15,6 @@ use testkit::{files_under, project};
 
 use graph::Crate;
 
-/// The crates that still have a cycle.
-const TANGLED: [&str; 1] = ["crates/llvm"];
-
 #[test]
 fn no_crate_has_a_cycle() -> Result<()> {
     let root = project::root();
@@ -29,10 +26,7 @@ fn no_crate_has_a_cycle() -> Result<()> {
     for folder in folders {
         let name = folder.strip_prefix(root)?.display().to_string();
         let cycles = read(&folder.join("src"))?.cycles();
-        match TANGLED.contains(&&*name) {
-            true => println!("{name}:\n{}", cycles.join("\n")),
-            false => report.extend(cycles.iter().map(|cycle| format!("\nin {name}:\n{cycle}"))),
-        }
+        report.extend(cycles.iter().map(|cycle| format!("\nin {name}:\n{cycle}")));
     }
     ensure!(report.is_empty(), "these folders depend on each other:{report}");
     Ok(())

@@ -51,6 +51,7 @@ pub enum Constant<'a> {
 #[derive(Clone, Debug)]
 pub struct Expression {
     pub op: Op,
+    #[expect(dead_code, reason = "only an optimiser needs them")]
     pub flags: Flags,
     pub operands: Vec<Operand>,
 }
@@ -59,6 +60,7 @@ pub struct Expression {
 pub struct InlineAssembly<'a> {
     pub template: Cow<'a, [u8]>,
     pub constraints: String,
+    #[expect(dead_code, reason = "MIR keeps all assembly, in order")]
     pub has_side_effects: bool,
 }
 

@@ -313,6 +313,7 @@ entity_impl!(CallId);
 /// What a `call` or an `invoke` says besides its operands.
 pub struct Call<'a> {
     pub kind: CallKind,
+    #[expect(dead_code, reason = "all three are compiled as C's")]
     pub convention: Convention,
     pub result: Ty,
     pub result_attributes: AttributeSet,

@@ -11,8 +11,6 @@
 //! The model has no place for what no target could compile, such as `callbr`, `x86_fp80` or other
 //! address spaces. A decoder reports those as unsupported where they are used.
 
-#![allow(dead_code, reason = "the model keeps facts for an optimiser that lowering doesn't read")]
-
 mod attribute;
 mod body;
 mod builder;

@@ -220,7 +220,11 @@ impl<'a> ModuleLowering<'a> {
             _ => None,
         });
         let intrinsics: Vec<_> = intrinsics.collect();
-        body::declare_wasm_runtime(&intrinsics, &mut self.module);
+        let exceptional = intrinsics.iter().filter_map(|intrinsic| match *intrinsic {
+            Intrinsic::Exception(which) => Some(which),
+            _ => None,
+        });
+        body::declare_wasm_runtime(exceptional, &mut self.module);
         body::declare_library(&intrinsics, &mut self.module.symbols);
         if self.module.target().atomic_bits > 64 {
             self.module.symbols.intern(body::WIDE_EXCHANGE);

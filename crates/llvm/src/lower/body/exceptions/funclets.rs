@@ -19,7 +19,7 @@ use varloc_mir::ir::{
 use super::Exceptional;
 use crate::error::{Fault, Result};
 use crate::lower::body::call::{Arguments, CallSite};
-use crate::lower::body::{Intrinsic, Lowering, Typed};
+use crate::lower::body::{Lowering, Typed};
 use crate::lower::promises::routine_signature;
 use crate::model::{self, Operand, Ty};
 
@@ -30,11 +30,14 @@ const PERSONALITY: &str = "__gxx_wasm_personality_v0";
 /// function's table, and the selector that results.
 const CONTEXT: &str = "__wasm_lpad_context";
 
-/// Declares what the pads and throws of a wasm module refer to.
-pub fn declare_wasm_runtime(intrinsics: &[Intrinsic], module: &mut Module) {
+/// Declares what the pads and throws of a wasm module refer to, given the module's intrinsics.
+pub fn declare_wasm_runtime(
+    mut intrinsics: impl Iterator<Item = Exceptional>,
+    module: &mut Module,
+) {
     let has_tables = module.target().exceptions == Exceptions::Tables;
     let symbols = &mut module.symbols;
-    let throws = intrinsics.iter().any(|it| matches!(it, Intrinsic::Exception(Exceptional::Throw)));
+    let throws = intrinsics.any(|it| matches!(it, Exceptional::Throw));
     if has_tables || !throws && symbols.find(PERSONALITY).is_none() {
         return;
     }
