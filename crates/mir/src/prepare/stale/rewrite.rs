@@ -258,10 +258,10 @@ impl<'a> Rewriter<'a> {
         while let Some(block) = pending.pop() {
             for next in blocks[block].successors() {
                 budget.spend(1)?;
-                if !reached.contains_key(&next) {
+                if let Entry::Vacant(entry) = reached.entry(next) {
                     budget.spend(cfg.predecessors(next).len())?;
                     let end = self.end(view, next, 0, budget)?;
-                    reached.insert(next, Reached { is_certain: claim.is_alone, end });
+                    entry.insert(Reached { is_certain: claim.is_alone, end });
                     if end.is_none() && cfg.rank(next) <= last && passing.insert(next) {
                         pending.push(next);
                     }
