@@ -33,9 +33,9 @@ pub fn cargo() -> Command {
     Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into())).dir(root())
 }
 
-/// Makes `cargo build` choose the features that `cargo test --workspace` does, so that nothing
-/// is built twice. Asking for examples brings in the dev-dependencies' features.
-const LIKE_THE_TESTS: [&str; 2] = ["--workspace", "--examples"];
+/// Makes `cargo build` choose the profile and features that `cargo test --workspace` does, so that
+/// nothing is built twice. Asking for examples brings in the dev-dependencies' features.
+const LIKE_THE_TESTS: [&str; 3] = ["--profile=test", "--workspace", "--examples"];
 
 static VARLOC: Binary = Binary::new("varloc", "VARLOC");
 static VARLOC_DEBUG: Binary = Binary::new("varloc-debug", "VARLOC_DEBUG");
