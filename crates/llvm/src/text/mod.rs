@@ -7,7 +7,7 @@
 //! spelling first. They report no errors, and pass nothing unless all of it matches. The general
 //! code beside each defines what is accepted.
 //!
-//! A [`Pos`] is an offset in bytes.
+//! A [`Pos`](crate::error::Pos) is an offset in bytes.
 
 mod attributes;
 mod body;
