@@ -38,7 +38,7 @@ enum Reader {
 /// Runs each target until its time is up, and fails at the first find.
 pub fn run(options: &Options) -> Result<()> {
     let version = cargo().args(["fuzz", "--version"]).run();
-    version.context("cargo-fuzz is missing: run `cargo install cargo-fuzz`")?;
+    version.context("cargo-fuzz is missing: run `cargo install --locked cargo-fuzz`")?;
     let all = Reader::value_variants();
     for &reader in if options.readers.is_empty() { all } else { &options.readers } {
         let name = reader.to_possible_value().context("each has a name")?.get_name().to_owned();

@@ -74,7 +74,7 @@ fn bad_input_gets_its_place_and_cause_and_no_output() {
         (whole[..whole.find(", 1").unwrap()].into(), "bad.ll:", "ends"),
         (function("%y = add i32 %x, 1").into(), "bad.ll:3:16: ", "i64"),
         (function("%y = frobnicate i64 %x").into(), "bad.ll:3:8: ", "frobnicate"),
-        (b"BC\xc0\xde\x35\x14\0\0".into(), "bad.ll:1:1: ", "llvm-dis"),
+        (b"BC\xc0\xde\x35\x14\0\0".into(), "bad.ll: ", "truncated"),
         (b"int main(void) { return 0; }\n".into(), "bad.ll:1:1: ", "-emit-llvm"),
         (b"#include <stdio.h>\n".into(), "bad.ll:1:1: ", "-emit-llvm"),
         (b"\ntarget triple = \"x86_64-pc-linux-gnu\"\n".into(), "bad.ll:2:", "x86_64-pc-linux-gnu"),
