@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs;
 
 use anyhow::Result;
-use testkit::{Build, Target, files_ending_in, fixture};
+use testkit::{Build, Target, WasmEh, files_ending_in, fixture};
 
 fn version_1_runs(target: Target, stages: usize) -> Result<()> {
     let build = Build::new("released", target)?;
@@ -40,4 +40,14 @@ fn on_webassembly() -> Result<()> {
 #[test]
 fn on_aarch64() -> Result<()> {
     version_1_runs(Target::Aarch64, 20)
+}
+
+#[test]
+fn an_exception_on_an_edge_is_migrated() -> Result<()> {
+    let build = Build::new("released-legacy", Target::Wasm32)?.with_wasm_eh(WasmEh::Legacy);
+    let harness = build.clang(&fixture("wasm/unwinding/harness.cpp"), &["-O1"])?;
+    let object = build.varloc(&fixture("released/1/legacy-pad-enters-cycle.mir"), &["--verify"])?;
+    let program = build.link_cxx(&[object, build.llc(&harness, &["-O2"])?], &[])?;
+    assert_eq!(build.run(&program)?.trim(), "threw/13 threw/12 threw/13");
+    Ok(())
 }
