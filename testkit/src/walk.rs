@@ -51,10 +51,11 @@ struct Stop<'a> {
     is_at_breakpoint: bool,
 }
 
-/// Walks the cases, and prints how many commands that took.
+/// Walks the cases in C, and prints how many commands that took.
 pub fn run(options: &Options) -> Result<()> {
     let mut jobs = Vec::new();
-    for source in files_under(&fixture("cases"))? {
+    let cases = files_under(&fixture("cases"))?;
+    for source in cases.into_iter().filter(|case| case.extension() == Some("c".as_ref())) {
         let has = |filter: &String| name(&source).contains(filter.as_str());
         if options.filters.is_empty() || options.filters.iter().any(has) {
             jobs.extend(options.levels.iter().map(|&level| Job { source: source.clone(), level }));
