@@ -17,7 +17,6 @@ pub mod generic;
 pub mod verify;
 
 // What passes share, and the passes that every target runs.
-pub mod interprocedural;
 pub mod legalise;
 pub mod machine;
 pub mod output;

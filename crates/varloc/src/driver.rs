@@ -1,21 +1,21 @@
 //! Reads a module, takes its functions through the pipeline in parallel, and writes the result.
 //!
 //! On the way to an object, a function goes from text to machine code in one go. So each thread
-//! holds the MIR of only one at a time.
+//! holds the MIR of only one at a time, unless the optimiser runs, which needs them all.
 
 use rayon::prelude::*;
 use varloc_emit::Emitter;
 use varloc_llvm::{Bodies, Lowered};
 use varloc_mir::aarch64::Aarch64;
-use varloc_mir::interprocedural::ModulePass;
 use varloc_mir::ir::{Architecture, Format, Module};
 use varloc_mir::output;
-use varloc_mir::pass::{self, Context, Inquiry, Statistics};
+use varloc_mir::pass::{self, Context, Inquiry, Kept, Statistics};
 use varloc_mir::pipeline::{self, Backend, Body, Finished, Stage, Text, Unit};
 use varloc_mir::track::Described;
 use varloc_mir::wasm::Wasm;
+use varloc_optimise::{Failure, Optimiser};
 
-use crate::plan::Plan;
+use crate::plan::{ModuleStage, Plan};
 use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh};
 
 type Log<'a> = &'a mut dyn FnMut(Message<'_>);
@@ -42,6 +42,7 @@ pub(crate) fn compile(
             verify: options.verify,
             ignored_rule: options.ignored_rule,
         },
+        kept: Kept::default(),
         statistics: statistics.as_ref(),
         inquiry,
         input_size: input.len(),
@@ -100,6 +101,7 @@ struct Progress<'a, T: Backend> {
 struct Driver<'a> {
     options: &'a Options,
     pass_options: pass::Options,
+    kept: Kept,
     statistics: Option<&'a Statistics>,
     inquiry: Option<&'a Inquiry>,
     input_size: usize,
@@ -114,12 +116,13 @@ impl Driver<'_> {
         Context {
             module,
             options: &self.pass_options,
+            kept: &self.kept,
             statistics: self.statistics,
             inquiry: self.inquiry,
         }
     }
 
-    fn compile<T: Backend>(&self, input: Input<'_>, log: Log<'_>) -> Result<Vec<u8>, Error> {
+    fn compile<T: Backend>(mut self, input: Input<'_>, log: Log<'_>) -> Result<Vec<u8>, Error> {
         if self.options.emit == Emit::Module
             && input.architecture().description().format != Format::Wasm
         {
@@ -131,9 +134,10 @@ impl Driver<'_> {
             log(Message::NotFollowed(&request));
         }
         let plan = Plan::new(self.options, progress.unit.stage)?;
-        for pass in plan.module_passes {
-            progress = self.run_module_pass(progress, pass, log)?;
+        if self.options.level == Level::Debuggable {
+            self.kept = Kept::outside(&self.options.library_paths, &progress.unit.module.source);
         }
+        progress = self.optimise(progress, plan.module_stage, log)?;
         if plan.first != progress.unit.stage {
             progress = self.skip(progress, plan.first, log)?;
         }
@@ -167,18 +171,41 @@ impl Driver<'_> {
         }
     }
 
-    /// Reads every function that is still unread, and gives them all to `pass`.
-    fn run_module_pass<'a, T: Backend>(
+    /// The module stage. Unless that is skipped, it reads every function that is still unread.
+    fn optimise<'a, T: Backend>(
         &self,
         progress: Progress<'a, T>,
-        pass: &ModulePass,
+        work: ModuleStage,
         log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
-        let mut unit = self.advance(progress, Stage::INPUT, log)?.unit;
-        let result = self.timed(pass.name, || unit.run_module_pass(pass));
-        result.map_err(|error| Error::of_pass(error, &unit.module))?;
-        let progress = Progress { unread: None, unit };
-        if self.options.verify { self.skip(progress, Stage::INPUT, log) } else { Ok(progress) }
+        let only = match work {
+            ModuleStage::Skipped => return Ok(progress),
+            ModuleStage::Whole => None,
+            ModuleStage::Only(pass) => Some(pass),
+        };
+        let Progress { unread, unit: Unit { mut module, stage, bodies } } = progress;
+        let optimiser = Optimiser {
+            options: &self.pass_options,
+            kept: &self.kept,
+            statistics: self.statistics,
+            inquiry: self.inquiry,
+            verify: |cx, function| Body::<T>::Generic(function.clone()).verify(cx, Stage::INPUT),
+        };
+        let mut functions = self.each_function(&module, unread, bodies, log, |body| {
+            let mut function = body.into_generic();
+            let begun =
+                if only.is_none() { optimiser.begin(&module, &mut function) } else { Ok(()) };
+            begun.map(|()| function).map_err(|error| Error::of_pass(error, &module))
+        })?;
+        let result = match only {
+            None => optimiser.finish(&mut module, &mut functions),
+            Some(pass) => optimiser.run_alone(pass, &mut module, &mut functions),
+        };
+        result.map_err(|Failure { symbol, line, error }| {
+            Error::of_pass(error, &module).in_function(&module, symbol, line)
+        })?;
+        let bodies = functions.into_iter().map(Body::Generic).collect();
+        Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
     }
 
     /// Moves on to `stage` without legalising, if the functions keep its rules already.

@@ -1,5 +1,7 @@
 //! The choices that hold for one compilation.
 
+use std::path::PathBuf;
+
 use crate::{Debugger, DwarfVersion, Target};
 
 /// How to compile. The default is an optimised object for the input's own target.
@@ -12,6 +14,12 @@ pub struct Options {
     pub target: Option<Target>,
     /// What to favour.
     pub level: Level,
+    /// Whether to run varloc's optimiser, which is for IR that no other has optimised. It does
+    /// nothing at [`Level::Fast`].
+    pub optimise: bool,
+    /// The folders of system headers and standard libraries. At [`Level::Debuggable`], code from
+    /// there is optimised as at [`Level::Optimised`].
+    pub library_paths: Vec<PathBuf>,
     /// What to write.
     pub emit: Emit,
     /// The version of DWARF, whatever the input asks for.
@@ -80,7 +88,7 @@ pub enum Passes {
     /// All that the input has not been through.
     #[default]
     All,
-    /// Those up to and including this one. With `input`, none.
+    /// Those up to and including this one. With `input`, none; with `optimise`, the optimiser.
     Through(String),
     /// This one alone. The input must already be as the passes before it would leave it.
     Only(String),

@@ -1,13 +1,40 @@
 //! Turns the names of passes in the options into stages of one target's pipeline.
 
-use varloc_mir::interprocedural::{self, ModulePass};
 use varloc_mir::pipeline::{Backend, Stage};
 
-use crate::{Emit, Error, ErrorKind, Options, Passes};
+use crate::{Emit, Error, ErrorKind, Level, Options, Passes};
+
+/// The name of the whole module stage, after which functions are still at stage `input`.
+const OPTIMISE: &str = "optimise";
+
+/// What the optimiser does, before all that follows.
+#[derive(Clone, Copy)]
+pub(crate) enum ModuleStage {
+    Skipped,
+    Whole,
+    Only(&'static str),
+}
+
+impl ModuleStage {
+    fn new<T: Backend>(options: &Options, input: Stage<T>) -> Self {
+        let is_wanted = options.optimise && options.level != Level::Fast && input == Stage::INPUT;
+        match &options.emit {
+            Emit::Mir(Passes::Only(name) | Passes::Through(name)) if name == OPTIMISE => {
+                Self::Whole
+            }
+            Emit::Mir(Passes::Only(name)) => {
+                let pass = varloc_optimise::pass_names().find(|pass| pass == name);
+                pass.map_or(Self::Skipped, Self::Only)
+            }
+            Emit::Mir(Passes::Through(name)) if name == Stage::<T>::INPUT.name() => Self::Skipped,
+            _ if is_wanted => Self::Whole,
+            _ => Self::Skipped,
+        }
+    }
+}
 
 pub(crate) struct Plan<T> {
-    /// The module stage, which comes before all that follows.
-    pub module_passes: Vec<&'static ModulePass>,
+    pub module_stage: ModuleStage,
     /// The stage to treat the input as being at. It is later than its own if passes are skipped.
     pub first: Stage<T>,
     /// The stages to print, in order.
@@ -18,10 +45,11 @@ pub(crate) struct Plan<T> {
 impl<T: Backend> Plan<T> {
     /// The plan for input at the stage `input`.
     pub fn new(options: &Options, input: Stage<T>) -> Result<Self, Error> {
-        let is_asked_for = |pass: &&ModulePass| matches!(&options.emit, Emit::Mir(Passes::Only(name)) if name == pass.name);
-        let module_passes: Vec<_> = interprocedural::PASSES.iter().filter(is_asked_for).collect();
+        let module_stage = ModuleStage::new(options, input);
         let (first, last) = match &options.emit {
-            _ if !module_passes.is_empty() => (input, Stage::INPUT),
+            Emit::Mir(Passes::Only(_)) if !matches!(module_stage, ModuleStage::Skipped) => {
+                (input, Stage::INPUT)
+            }
             Emit::Mir(Passes::Through(name)) => (input, named(name)?),
             Emit::Mir(Passes::Only(name)) => {
                 let pass = named(name)?;
@@ -40,12 +68,12 @@ impl<T: Backend> Plan<T> {
             return Err(misuse(format!("cannot print after `{stage}`, which will not run")));
         }
         let printed = Stage::all().filter(|stage| printed.contains(stage)).collect();
-        Ok(Plan { module_passes, first, printed, last })
+        Ok(Plan { module_stage, first, printed, last })
     }
 }
 
 fn named<T: Backend>(name: &str) -> Result<Stage<T>, Error> {
-    Stage::named(name).ok_or_else(|| {
+    Stage::named(name).or((name == OPTIMISE).then_some(Stage::INPUT)).ok_or_else(|| {
         let names = Stage::<T>::names().join(", ");
         misuse(format!("this target has no pass `{name}`; its stages are {names}"))
     })

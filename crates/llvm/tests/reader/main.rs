@@ -31,8 +31,8 @@ fn try_read(text: &[u8], target: Option<Architecture>) -> Result<(Module, Vec<Fu
     let functions: Vec<_> = functions.collect::<Result<_, _>>()?;
     let text = String::from_utf8_lossy(text);
     varloc_mir::verify::module(&module).unwrap_or_else(|fault| panic!("{fault:?} in\n{text}"));
-    let cx =
-        Context { module: &module, options: &Options::default(), statistics: None, inquiry: None };
+    let options = Options::default();
+    let cx = Context::new(&module, &options);
     for function in &functions {
         // Generic MIR has the same rules on both targets.
         let verified = Body::<Wasm>::Generic(function.clone()).verify(&cx, Stage::INPUT);
@@ -48,7 +48,7 @@ fn read(text: &str, target: Architecture) -> (Module, Vec<Function>) {
 /// The first function, after the passes that the target `T` runs before `simplify-flow`.
 fn prepared<T: Backend>(text: &str, target: Architecture, options: &Options) -> Function {
     let (module, mut functions) = read(text, target);
-    let cx = Context { module: &module, options, statistics: None, inquiry: None };
+    let cx = Context::new(&module, options);
     let stage = Stage::<T>::named("choose-frame-pointer").unwrap();
     match Body::Generic(functions.remove(0)).run(&cx, Stage::INPUT, stage).unwrap() {
         Body::Generic(function) => function,

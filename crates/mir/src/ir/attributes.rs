@@ -30,6 +30,8 @@ keywords! {
         NoRedZone = "no-red-zone",
         /// It has or had atomic operations. On wasm they are plain ones, which threads must not share.
         HasAtomics = "atomics",
+        /// It has been through the optimiser, so its records say where statements start.
+        HasStatements = "statements",
 
         // Each of these is removed by the pass of `prepare` that acts on it.
         /// It wants a stack protector if it has a buffer, or an object of variable size.

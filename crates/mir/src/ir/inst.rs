@@ -227,7 +227,7 @@ impl<Op> Inst<Op> {
     }
 
     /// The arguments, for putting equal values in their place. The facts stay.
-    pub(crate) fn equal_args_mut(&mut self) -> &mut [Operand] {
+    pub fn equal_args_mut(&mut self) -> &mut [Operand] {
         &mut self.operands[self.result_count as usize..]
     }
 

@@ -49,7 +49,7 @@ pub use value::{Derivation, Immediate, Origin, Value, Values};
 pub use varloc_target::{Exceptions, Format, Target as Architecture};
 
 /// A map with room for the first `count` entities. One that grows as it is filled is much slower.
-pub(crate) fn sized_map<E: EntityRef, T: Clone + Default>(count: usize) -> SecondaryMap<E, T> {
+pub fn sized_map<E: EntityRef, T: Clone + Default>(count: usize) -> SecondaryMap<E, T> {
     let mut map = SecondaryMap::new();
     map.resize(count);
     map

@@ -4,7 +4,7 @@
 //! So a pass can move, replace and delete instructions without ever looking at one.
 
 use smallvec::SmallVec;
-use varloc_source::{Expression, Fragment, Instance, LabelId, VariableId};
+use varloc_source::{Expression, Fragment, Instance, LabelId, SiteId, VariableId};
 
 use super::{AssignmentId, Slot, Value};
 
@@ -44,6 +44,9 @@ pub enum RecordKind {
     /// only from here on, since until now nothing has stored it.
     Declare(Assignment),
     Label(Instance<LabelId>),
+    /// The source starts a statement here. Only a function that
+    /// [has statements](super::Attribute::HasStatements) stops at these.
+    Statement(SiteId),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,7 +73,14 @@ impl Record {
     pub fn assignment(&self) -> Option<&Assignment> {
         match &self.kind {
             RecordKind::Assign(assignment) | RecordKind::Declare(assignment) => Some(assignment),
-            RecordKind::Label(_) => None,
+            RecordKind::Label(_) | RecordKind::Statement(_) => None,
+        }
+    }
+
+    pub fn assignment_mut(&mut self) -> Option<&mut Assignment> {
+        match &mut self.kind {
+            RecordKind::Assign(assignment) | RecordKind::Declare(assignment) => Some(assignment),
+            RecordKind::Label(_) | RecordKind::Statement(_) => None,
         }
     }
 

@@ -1,13 +1,15 @@
 //! What a pass is, and what it may know besides its function.
 
 mod inquiry;
+mod kept;
 mod statistics;
 
 pub use inquiry::{Account, Cause, Gap, Identity, Inquiry};
+pub use kept::Kept;
 pub use statistics::{Availability, Statistics};
 
 use crate::Result;
-use crate::ir::{Function, Module};
+use crate::ir::{Function, Module, Record};
 
 /// A named step of a pipeline. Its name is also that of the stage it leaves a function in.
 pub struct Pass<Op> {
@@ -20,13 +22,24 @@ pub struct Pass<Op> {
 pub struct Context<'a> {
     pub module: &'a Module,
     pub options: &'a Options,
+    pub kept: &'a Kept,
     /// Present under `--stats`.
     pub statistics: Option<&'a Statistics>,
     /// Present under `varloc explain`.
     pub inquiry: Option<&'a Inquiry>,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    /// A context that keeps nothing for `-Og`, and that nobody watches.
+    pub fn new(module: &'a Module, options: &'a Options) -> Self {
+        Context { module, options, kept: Kept::NOTHING, statistics: None, inquiry: None }
+    }
+
+    /// Whether `-Og` must keep `record` true and visible.
+    pub fn keeps(&self, record: &Record) -> bool {
+        self.kept.has_record(&self.module.source, record)
+    }
+
     /// Adds to a counter that `--stats` shows. Its name is a plural noun, such as `"spills"`.
     pub fn count(&self, name: &'static str, amount: usize) {
         self.statistics.inspect(|statistics| statistics.count(name, amount));

@@ -12,7 +12,6 @@ use std::marker::PhantomData;
 pub use parse::{Text, TextError};
 pub use print::print;
 
-use crate::interprocedural::ModulePass;
 use crate::ir::{Function, Module, Opcode, Spot, Symbol};
 use crate::pass::{Context, Options, Pass};
 use crate::text::Field;
@@ -171,20 +170,6 @@ pub struct Unit<T: Backend> {
     pub bodies: Vec<Body<T>>,
 }
 
-impl<T: Backend> Unit<T> {
-    /// The unit must be at stage `input`.
-    pub fn run_module_pass(&mut self, pass: &ModulePass) -> Result<()> {
-        let generic = |body| match body {
-            Body::Generic(function) => function,
-            Body::Selected(_) => unreachable!("stage `input` is before selection"),
-        };
-        let mut functions = self.bodies.drain(..).map(generic).collect();
-        (pass.run)(&mut self.module, &mut functions)?;
-        self.bodies.extend(functions.into_iter().map(Body::Generic));
-        Ok(())
-    }
-}
-
 /// Evaluates an expression on the function in a [`Body`], whichever its instruction set.
 macro_rules! with_function {
     ($body:expr, $function:ident => $result:expr) => {
@@ -205,6 +190,14 @@ pub enum Body<T: Backend> {
 impl<T: Backend> Body<T> {
     pub fn symbol(&self) -> Symbol {
         with_function!(self, function => function.symbol)
+    }
+
+    /// The function, which must not have been through selection.
+    pub fn into_generic(self) -> generic::Function {
+        match self {
+            Body::Generic(function) => function,
+            Body::Selected(_) => unreachable!("this stage is before selection"),
+        }
     }
 
     /// The line of the input file that the function starts on.

@@ -304,8 +304,7 @@ impl<T: Backend> Reader<'_, T> {
             let offset = found.map_or(0, |&(_, offset)| offset);
             (error.kind, SyntaxError { offset, message: error.message })
         };
-        let context =
-            Context { module: &self.input.module, options, statistics: None, inquiry: None };
+        let context = Context::new(&self.input.module, options);
         verify::module(context.module).map_err(|fault| locate(fault, &self.offsets))?;
         for (body, offsets) in &self.bodies {
             self.function = Some(body.symbol());

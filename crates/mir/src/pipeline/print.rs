@@ -77,6 +77,7 @@ fn inlined_calls<T: Backend>(module: &Module, bodies: &[Body<T>]) -> BTreeSet<Si
         let records = function.layout.iter().flat_map(|&block| &function.blocks[block].records);
         let of_records = records.filter_map(|record| match &record.kind {
             RecordKind::Label(label) => label.inlined_at,
+            RecordKind::Statement(site) => sites[*site].inlined_at,
             _ => record.assignment()?.variable.inlined_at,
         });
         for call in of_code.chain(of_records) {

@@ -211,8 +211,8 @@ impl<'a> Parser<'a> {
             if self.eat("#") {
                 written_at.push((data.insts.len(), start));
                 offsets.push((Spot::Record(block, data.records.len()), start.offset));
-                let (kind, link) = (self.record()?, self.link()?);
-                data.records.push(Record { after: position, kind, link });
+                let (kind, link) = (self.record(function)?, self.link()?);
+                function.blocks[block].records.push(Record { after: position, kind, link });
             } else {
                 let is_moved = self.eat("~");
                 let continues = !is_moved && self.eat("+");
@@ -304,12 +304,16 @@ impl<'a> Parser<'a> {
         Ok(*self.sites.entry(site).or_insert_with(|| self.module.source.sites.push(site)))
     }
 
-    fn record(&mut self) -> Parsed<RecordKind> {
-        const KEYWORDS: [&str; 3] = ["assign", "declare", "label"];
+    fn record<Op>(&mut self, function: &Function<Op>) -> Parsed<RecordKind> {
+        const KEYWORDS: [&str; 4] = ["assign", "declare", "label", "statement"];
         match KEYWORDS[self.one_of(&KEYWORDS)?] {
             "assign" => self.assignment().map(RecordKind::Assign),
             "declare" => self.assignment().map(RecordKind::Declare),
-            _ => self.instance().map(RecordKind::Label),
+            "label" => self.instance().map(RecordKind::Label),
+            _ => {
+                self.expect("at")?;
+                self.site(function).map(RecordKind::Statement)
+            }
         }
     }
 

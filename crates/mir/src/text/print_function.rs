@@ -45,7 +45,7 @@ impl<'a> Printer<'a> {
                 self.inst(function, &blocks[block].insts[index]);
             }
             Spot::Record(block, index) => {
-                self.record(&function.values, &blocks[block].records[index]);
+                self.record(function, &blocks[block].records[index]);
             }
             Spot::Value(value) if self.locals.values[value].is_some() => {
                 self.origin(&function.values, value);
@@ -93,7 +93,7 @@ impl<'a> Printer<'a> {
         let mut latest: Option<Position> = None;
         for (index, inst) in data.insts.iter().enumerate() {
             while let Some((_, record)) = records.next_if(|&(before, _)| before == index) {
-                self.record(values, record);
+                self.record(function, record);
             }
             self.write(match inst.from.position {
                 None => "  ~ ",
@@ -109,7 +109,7 @@ impl<'a> Printer<'a> {
             inst.from.site.expand().inspect(|&site| self.site(function, site));
             self.write("\n");
         }
-        records.for_each(|(_, record)| self.record(values, record));
+        records.for_each(|(_, record)| self.record(function, record));
     }
 
     fn inst<Op: Opcode + Field>(&mut self, function: &Function<Op>, inst: &Inst<Op>) {
@@ -157,11 +157,16 @@ impl<'a> Printer<'a> {
         self.fields().field("inlined", &site.inlined_at);
     }
 
-    fn record(&mut self, values: &Values, record: &Record) {
+    fn record<Op>(&mut self, function: &Function<Op>, record: &Record) {
+        let values = &function.values;
         match &record.kind {
             RecordKind::Assign(assignment) => self.assignment("assign", values, assignment),
             RecordKind::Declare(assignment) => self.assignment("declare", values, assignment),
             RecordKind::Label(label) => self.instance("label", label),
+            RecordKind::Statement(site) => {
+                self.write("    #statement");
+                self.site(function, *site);
+            }
         }
         record.link.iter().for_each(|link| self.link(link));
         self.write("\n");

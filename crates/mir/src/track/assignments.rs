@@ -162,6 +162,7 @@ pub fn read<Op>(
             match &record.kind {
                 RecordKind::Assign(assignment) => reader.assignment(index, assignment, false),
                 RecordKind::Declare(assignment) => reader.assignment(index, assignment, true),
+                RecordKind::Statement(_) => {}
                 RecordKind::Label(label) => {
                     let number = number(&mut reader.label_numbers, &mut reader.read.labels, *label);
                     reader.read.actions.push((index, Action::Label(number)));

@@ -66,6 +66,14 @@ pub(super) struct Generation {
     #[arg(short = 'O', default_value = "2", value_parser = one_of(LEVELS))]
     level: Level,
 
+    /// Run varloc's optimiser, on IR that no other has optimised
+    #[arg(long)]
+    optimise: bool,
+
+    /// A folder of system headers or a standard library, whose code -Og treats as -O2 does
+    #[arg(long, value_name = "DIR")]
+    library_path: Vec<PathBuf>,
+
     /// wasm32, aarch64 or a full triple [default: the input's]
     #[arg(long, value_parser = target)]
     target: Option<Target>,
@@ -94,7 +102,7 @@ struct Inspection {
     #[arg(long, value_name = "PASS", conflicts_with = "stop_after")]
     run_pass: Option<String>,
 
-    /// Stop after this pass, or at `input`, and write MIR
+    /// Stop after this pass, or at `input` or `optimise`, and write MIR
     #[arg(long, value_name = "PASS")]
     stop_after: Option<String>,
 
@@ -186,6 +194,8 @@ impl Generation {
         options.language = is_mir.then_some(Language::Mir);
         options.target = self.target;
         options.level = self.level;
+        options.optimise = self.optimise;
+        options.library_paths = self.library_path.clone();
         options.dwarf_version = self.dwarf_version;
         options.debugger = self.debugger;
         options.wasm_abi = self.wasm_abi;

@@ -2,8 +2,8 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::generic::Function;
-use crate::ir::{Immediate, Symbol};
+use varloc_mir::generic::Function;
+use varloc_mir::ir::{Immediate, Symbol};
 
 pub fn references(functions: &[Function]) -> SecondaryMap<Symbol, Vec<Symbol>> {
     let mut references = SecondaryMap::<Symbol, Vec<Symbol>>::new();

@@ -10,12 +10,11 @@
 
 use cranelift_entity::EntitySet;
 
-use super::references::references;
-use crate::Result;
-use crate::generic::{Function, is_routine};
-use crate::ir::{Binding, Definition, Immediate, Module, Origin, Symbol, SymbolData};
+use crate::analysis::references;
+use varloc_mir::generic::{Function, is_routine};
+use varloc_mir::ir::{Binding, Definition, Immediate, Module, Origin, Symbol, SymbolData};
 
-pub fn run(module: &mut Module, functions: &mut Vec<Function>) -> Result<()> {
+pub fn run(module: &mut Module, functions: &mut Vec<Function>) {
     let is_live = reachable(module, functions);
     for dead in functions.extract_if(.., |function| !is_live.contains(function.symbol)) {
         let name = std::mem::take(&mut module.symbols[dead.symbol].name);
@@ -30,7 +29,6 @@ pub fn run(module: &mut Module, functions: &mut Vec<Function>) -> Result<()> {
             }
         }
     }
-    Ok(())
 }
 
 fn reachable(module: &Module, functions: &[Function]) -> EntitySet<Symbol> {
