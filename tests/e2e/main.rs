@@ -15,6 +15,7 @@ mod golden;
 mod languages;
 mod manual;
 mod operations;
+mod optimised;
 mod outputs;
 mod projects;
 mod released;

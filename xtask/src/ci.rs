@@ -5,7 +5,6 @@ use std::time::Instant;
 use std::{env, panic, thread};
 
 use anyhow::{Result, ensure};
-use testkit::differential::languages::RUST_PACKAGE;
 use testkit::project::{self, cargo};
 use testkit::{Command, files_ending_in, fixture, zig};
 
@@ -79,10 +78,12 @@ fn lint_debugger() -> Result<()> {
 /// Those in Rust and Zig. The tests compile the C and C++ with warnings as errors.
 fn lint_fixtures() -> Result<()> {
     let output = project::target_dir().join("fixtures");
-    let cargo = cargo().dir(fixture(RUST_PACKAGE));
-    stage("rustfmt on the corpus", cargo.clone().args(["fmt", "--check"]))?;
-    let clippy = cargo.args(["clippy", "--locked", "--target-dir"]).arg(&output);
-    stage("clippy on the corpus", clippy.arg("--").args(DENY_WARNINGS))?;
+    for package in ["corpus/regex", "corpus/rust"] {
+        let cargo = cargo().dir(fixture(package));
+        stage("rustfmt on the corpus", cargo.clone().args(["fmt", "--check"]))?;
+        let clippy = cargo.args(["clippy", "--locked", "--target-dir"]).arg(&output);
+        stage("clippy on the corpus", clippy.arg("--").args(DENY_WARNINGS))?;
+    }
     for file in files_ending_in(&fixture("languages"), "rs")? {
         let tool = |name| Command::new(name).arg("--edition=2024").arg(&file);
         stage("rustfmt on a fixture", tool("rustfmt").arg("--check"))?;

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use testkit::differential::{corpus, csmith, exceptions, locations, programs};
+use testkit::differential::{corpus, csmith, exceptions, locations, optimiser, programs};
 use testkit::{abi, golden, project, walk};
 
 /// The project's chores
@@ -41,6 +41,8 @@ enum Chore {
     Csmith(csmith::Options),
     /// Compare varloc's builds of random C++ programs that throw with llc's
     Exceptions(exceptions::Options),
+    /// Compare builds from source, through varloc's optimiser, with the peer's
+    Optimiser(optimiser::Options),
     /// Compare the variables of running programs with the truth
     Check(locations::Options),
     /// Step through the cases in lldb, from `main` to its end
@@ -49,7 +51,7 @@ enum Chore {
     Abi(abi::Options),
     /// Feed the readers and the pipeline damaged input, with cargo-fuzz
     Fuzz(fuzz::Options),
-    /// Measure a release build of varloc beside llc
+    /// Measure a release build of varloc beside clang, rustc and llc
     Bench(bench::Options),
     /// Measure how time and memory grow with functions of awkward shapes
     Scale(scale::Options),
@@ -69,6 +71,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Corpus(options) => corpus::run(&options),
         Chore::Csmith(options) => csmith::run(&options).map(drop),
         Chore::Exceptions(options) => exceptions::run(&options),
+        Chore::Optimiser(options) => optimiser::run(&options).map(drop),
         Chore::Check(options) => locations::run(&options).map(drop),
         Chore::Walk(options) => walk::run(&options),
         Chore::Abi(options) => abi::run(&options),

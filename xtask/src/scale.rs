@@ -12,8 +12,6 @@ use crate::bench::Meter;
 
 /// How much more ten times the size may cost.
 const MOST_GROWTH: f64 = 15.0;
-/// The least CPU time of one sample.
-const SAMPLE_SECONDS: f64 = 0.3;
 
 /// What `cargo xtask scale` is asked to do.
 #[derive(clap::Args, Debug)]
@@ -72,7 +70,7 @@ fn measure(inputs: &[PathBuf; 2], level: Level) -> Result<[[f64; 4]; 2]> {
     let mut meters = inputs.each_ref().map(|input| {
         Meter::new(&[compile.clone().arg(input).arg("-o").arg(input.with_extension("o"))])
     });
-    Meter::take_turns(&mut meters.each_mut(), SAMPLE_SECONDS)?;
+    Meter::take_turns(&mut meters.each_mut())?;
     let figures = |index: usize| {
         let (cost, object) = (meters[index].cost(), inputs[index].with_extension("o"));
         let [output, code] = [object.metadata()?.len() as f64, code_bytes(&object)?.len() as f64];

@@ -1,8 +1,8 @@
 //! `cargo xtask corpus`: real libraries, each with a driver from `fixtures/corpus/`.
 
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
+use std::{fmt, fs};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use super::coverage::Comparison;
 use super::program::{Program, Unit, check_linked};
+use super::source::{Project, SourceFile, Sources};
 use super::{Matrix, languages};
 use crate::jobs::run_all;
-use crate::toolkit::{Llvm, STRICT};
+use crate::toolkit::{Entry, Llvm, STRICT};
 use crate::{Build, Level, Target, fixture, project};
 
 /// What `cargo xtask corpus` is asked to do.
@@ -48,6 +49,10 @@ pub enum Library {
     Bzip2,
     /// The Lua 5.4 interpreter, on AArch64 only: Debian's wasi-libc has no `setjmp`.
     Lua,
+    /// WABT's assembler, validator and disassembler, in C++.
+    Wabt,
+    /// The `regex` crate, and the two beneath it.
+    Regex,
     /// A calculator of our own in C++, with the standard containers and exceptions.
     Cxx,
     /// A bank of our own in Rust, with `serde_json` and the crates beneath that.
@@ -56,8 +61,8 @@ pub enum Library {
     Zig,
 }
 
-/// Where a library's sources are, and how they are compiled.
-struct Sources {
+/// Where a library of C or C++ is, and how it is compiled.
+struct Vendored {
     package: &'static str,
     dir: &'static str,
     files: &'static str,
@@ -68,10 +73,13 @@ impl Library {
     /// The libraries that are written in C.
     pub const C: [Self; 5] = [Self::Sqlite, Self::Zlib, Self::Lz4, Self::Bzip2, Self::Lua];
 
-    /// None for a program of our own.
-    fn sources(self) -> Option<Sources> {
+    /// The large libraries that are written in C++ and Rust.
+    pub const CXX_AND_RUST: [Self; 2] = [Self::Wabt, Self::Regex];
+
+    /// None for a program of our own, and for one that Cargo fetches itself.
+    fn vendored(self) -> Option<Vendored> {
         Some(match self {
-            Self::Sqlite => Sources {
+            Self::Sqlite => Vendored {
                 package: "libsqlite3-sys",
                 dir: "sqlite3",
                 files: "sqlite3",
@@ -82,25 +90,25 @@ impl Library {
                     "-DSQLITE_OMIT_LOAD_EXTENSION",
                 ],
             },
-            Self::Zlib => Sources {
+            Self::Zlib => Vendored {
                 package: "libz-sys",
                 dir: "src/zlib",
                 files: "adler32 compress crc32 deflate infback inffast inflate inftrees trees uncompr zutil",
                 defines: &[],
             },
-            Self::Lz4 => Sources {
+            Self::Lz4 => Vendored {
                 package: "lz4-sys",
                 dir: "liblz4/lib",
                 files: "lz4 lz4frame lz4hc xxhash",
                 defines: &[],
             },
-            Self::Bzip2 => Sources {
+            Self::Bzip2 => Vendored {
                 package: "bzip2-sys",
                 dir: "bzip2-1.0.8",
                 files: "blocksort bzlib compress crctable decompress huffman randtable",
                 defines: &["-DBZ_NO_STDIO"],
             },
-            Self::Lua => Sources {
+            Self::Lua => Vendored {
                 package: "lua-src",
                 dir: "lua-5.4.9",
                 files: "lapi lauxlib lbaselib lcode lcorolib lctype ldblib ldebug ldo ldump lfunc lgc llex lmathlib \
@@ -108,26 +116,43 @@ impl Library {
                 // Lua would seed its hashes from addresses and the clock.
                 defines: &["-Dluai_makeseed(L)=1"],
             },
-            Self::Cxx | Self::Rust | Self::Zig => return None,
+            Self::Wabt => Vendored {
+                package: "wabt-sys",
+                dir: "wabt",
+                // The amalgamation lists them.
+                files: "",
+                // What its CMake project would put in `config.h`.
+                defines: &[
+                    "-DCOMPILER_IS_CLANG",
+                    "-DHAVE_ALLOCA_H",
+                    "-DHAVE_SNPRINTF",
+                    "-DHAVE_SSIZE_T",
+                    "-DHAVE_STRCASECMP",
+                    "-DHAVE_UNISTD_H",
+                    "-DSIZEOF_SIZE_T=__SIZEOF_SIZE_T__",
+                    "-DCMAKE_PROJECT_VERSION=\"corpus\"",
+                ],
+            },
+            Self::Regex | Self::Cxx | Self::Rust | Self::Zig => return None,
         })
     }
 
     /// The folder of its sources, in the crate that carries them.
     pub fn dir(self) -> Result<PathBuf> {
-        let Sources { package, dir, .. } = self.sources().context("no crate has it")?;
+        let Vendored { package, dir, .. } = self.vendored().context("no crate has it")?;
         Ok(package_dir(package)?.join(dir))
     }
 
     /// Its C files.
     pub fn files(self) -> Result<Vec<PathBuf>> {
-        let (dir, sources) = (self.dir()?, self.sources().context("no crate has it")?);
+        let (dir, sources) = (self.dir()?, self.vendored().context("no crate has it")?);
         Ok(sources.files.split_whitespace().map(|file| dir.join(format!("{file}.c"))).collect())
     }
 
     /// What clang needs for those, and for a file that uses them.
     pub fn clang_args(self) -> Result<Vec<String>> {
         let defines =
-            self.sources().context("no crate has it")?.defines.iter().map(|&it| it.into());
+            self.vendored().context("no crate has it")?.defines.iter().map(|&it| it.into());
         Ok(defines.chain([format!("-isystem{}", self.dir()?.display())]).collect())
     }
 
@@ -136,43 +161,73 @@ impl Library {
         self != Self::Lua || target == Target::Aarch64
     }
 
+    /// Its sources. Among files of C or C++, the driver is last.
+    pub fn project(self, target: Target) -> Result<Project> {
+        let sources = match self {
+            Self::Regex | Self::Rust => Sources::Cargo(fixture(format!("corpus/{self}"))),
+            Self::Zig => Sources::Zig(fixture("corpus/zig/inventory.zig")),
+            Self::Cxx => {
+                let file = |name| SourceFile::new(fixture("corpus/cxx").join(name), STRICT);
+                Sources::Clang(["calculator.cpp", "driver.cpp"].map(file).into())
+            }
+            Self::Wabt => Sources::Clang(self.wabt_files()?),
+            Self::Sqlite | Self::Zlib | Self::Lz4 | Self::Bzip2 | Self::Lua => {
+                Sources::Clang(self.c_files()?)
+            }
+        };
+        Ok(Project { name: self.to_string(), target, sources })
+    }
+
+    fn c_files(self) -> Result<Vec<SourceFile>> {
+        let (defines, dir) = (self.vendored().context("no crate has it")?.defines, self.dir()?);
+        let flags = [defines, &["-w"]].concat();
+        let library = self.files()?.into_iter().map(|file| SourceFile::new(file, &flags));
+        let headers = dir.to_string_lossy();
+        let driver_flags = [defines, STRICT, &["-isystem", &headers]].concat();
+        let driver = SourceFile::new(fixture(format!("corpus/{self}-driver.c")), &driver_flags);
+        Ok(library.chain([driver]).collect())
+    }
+
+    fn wabt_files(self) -> Result<Vec<SourceFile>> {
+        let (defines, dir) = (self.vendored().context("no crate has it")?.defines, self.dir()?);
+        let template = fs::read_to_string(dir.join("src/config.h.in"))?;
+        let entry = Entry::new("wabt-config", &template)?;
+        entry.file("config.h", |path| {
+            let is_for_cmake = |line: &str| line.contains("#cmakedefine") || line.contains('@');
+            let lines = template.split_inclusive('\n').filter(|line| !is_for_cmake(line));
+            Ok(fs::write(path, lines.collect::<String>())?)
+        })?;
+        let [config, headers] = [entry.dir(), &dir].map(Path::to_string_lossy);
+        let file = |name, flags: &[&str]| {
+            let flags = [defines, &["-std=c++17", "-isystem", &config], flags].concat();
+            SourceFile::new(fixture("corpus").join(name), &flags)
+        };
+        Ok(vec![
+            file("wabt-amalgamation.cpp", &["-w", "-I", &headers]),
+            file("wabt-driver.cpp", &[STRICT, &["-isystem", &headers]].concat()),
+        ])
+    }
+
     /// The library's units, followed by the driver's.
     pub fn program(self, target: Target, ir_level: Level) -> Result<Program> {
-        let units = match self.sources() {
-            Some(sources) => self.c_units(&sources, target, ir_level)?,
-            None if self == Self::Rust => languages::rust_units(target, ir_level)?,
-            None if self == Self::Zig => vec![languages::zig_unit(target, ir_level)?],
-            None => cxx_units(target, ir_level)?,
+        let units = match self.project(target)?.sources {
+            Sources::Clang(files) => clang_units(&files, target, ir_level)?,
+            Sources::Cargo(package) => languages::rust_units(&package, target, ir_level)?,
+            Sources::Zig(file) => vec![languages::zig_unit(&file, target, ir_level)?],
         };
         Ok(Program { name: format!("{self}.ir-{ir_level}"), target, units })
     }
-
-    fn c_units(self, sources: &Sources, target: Target, ir_level: Level) -> Result<Vec<Unit>> {
-        let dir = self.dir()?;
-        let flags = [&[ir_level.flag()], sources.defines].concat();
-        let library =
-            [&flags[..], if target == Target::Aarch64 { &["-w", "-fPIC"][..] } else { &["-w"] }]
-                .concat();
-        let mut units = (self.files()?.iter())
-            .map(|file| Unit::new(file, target, Llvm::V22, &library))
-            .collect::<Result<Vec<_>>>()?;
-        let driver = fixture(format!("corpus/{self}-driver.c"));
-        let headers = dir.to_string_lossy();
-        units.push(Unit::new(
-            &driver,
-            target,
-            Llvm::V22,
-            &[&flags[..], STRICT, &["-isystem", &headers]].concat(),
-        )?);
-        Ok(units)
-    }
 }
 
-fn cxx_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {
-    let pic = (target == Target::Aarch64).then_some("-fPIC");
-    let flags = [&[ir_level.flag()], STRICT, pic.as_slice()].concat();
-    let unit = |file| Unit::new(&fixture("corpus/cxx").join(file), target, Llvm::V22, &flags);
-    ["calculator.cpp", "driver.cpp"].into_iter().map(unit).collect()
+/// On AArch64, all but the driver can go into a shared library.
+fn clang_units(files: &[SourceFile], target: Target, ir_level: Level) -> Result<Vec<Unit>> {
+    let unit = |(index, file): (usize, &SourceFile)| {
+        let pic = (target == Target::Aarch64 && index + 1 < files.len()).then_some("-fPIC");
+        let own = file.flags.iter().map(String::as_str);
+        let flags: Vec<_> = [ir_level.flag()].into_iter().chain(own).chain(pic).collect();
+        Unit::new(&file.path, target, Llvm::V22, &flags)
+    };
+    files.iter().enumerate().map(unit).collect()
 }
 
 impl fmt::Display for Library {

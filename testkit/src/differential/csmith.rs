@@ -1,11 +1,13 @@
 //! `cargo xtask csmith`: random programs that print a checksum of their state.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use anyhow::Result;
 
 use super::Matrix;
 use super::program::{Program, Unit};
+use super::source::{Project, SourceFile, Sources};
 use crate::jobs::run_all;
 use crate::toolkit::{Entry, Llvm};
 use crate::{Command, Target, WasmEh};
@@ -14,6 +16,8 @@ use crate::{Command, Target, WasmEh};
 const CPU_SECONDS_TO_END: u32 = 3;
 
 const CLANG_LEVELS: [&str; 8] = ["-O0", "-O1", "-O2", "-O2", "-O2", "-O3", "-Os", "-Og"];
+
+const FLAGS: [&str; 2] = ["-w", "-I/usr/include/csmith"];
 
 /// A seed picks one from each row.
 const VARIATIONS: &[&[&str]] = &[
@@ -74,6 +78,29 @@ pub(super) fn program_that_ends(seed: u32, target: Target) -> Result<Option<Prog
     Ok(case.expected(&program)?.map(|_| program))
 }
 
+/// The program of a seed, as its source. It may never end.
+pub fn project(seed: u32, target: Target) -> Result<Project> {
+    let file = SourceFile::new(generate(seed)?.0, &FLAGS);
+    Ok(Project { name: name(seed), target, sources: Sources::Clang(vec![file]) })
+}
+
+fn name(seed: u32) -> String {
+    format!("csmith-{seed}")
+}
+
+/// The source file of a seed, and the level that the seed picks for clang.
+fn generate(seed: u32) -> Result<(PathBuf, &'static str)> {
+    let mut random = fastrand::Rng::with_seed(seed.into());
+    let mut pick = |choices: &[&'static str]| choices[random.u32(..choices.len() as u32) as usize];
+    let level = pick(&CLANG_LEVELS);
+    let variations = VARIATIONS.iter().flat_map(|choices| pick(choices).split(' '));
+    let csmith = Command::new("csmith").args(["--seed", &seed.to_string()]).args(variations);
+    let entry = Entry::new(&name(seed), csmith.to_string())?;
+    // Csmith leaves a file in its working directory.
+    let source = entry.output_of(&format!("{}.c", name(seed)), || Ok(csmith.dir(entry.dir())))?;
+    Ok((source, level))
+}
+
 struct Case {
     seed: u32,
     target: Target,
@@ -106,20 +133,10 @@ impl Case {
 
     /// The seed picks clang's level, unless `level` gives it.
     fn program(&self, level: Option<&'static str>) -> Result<Program> {
-        let mut random = fastrand::Rng::with_seed(self.seed.into());
-        let mut pick =
-            |choices: &[&'static str]| choices[random.u32(..choices.len() as u32) as usize];
-        let flags = [level.unwrap_or(pick(&CLANG_LEVELS)), "-w", "-I/usr/include/csmith"];
-        let variations = VARIATIONS.iter().flat_map(|choices| pick(choices).split(' '));
-        let csmith =
-            Command::new("csmith").args(["--seed", &self.seed.to_string()]).args(variations);
-
-        let name = format!("csmith-{}", self.seed);
-        let entry = Entry::new(&name, csmith.to_string())?;
-        // Csmith leaves a file in its working directory.
-        let source = entry.output_of(&format!("{name}.c"), || Ok(csmith.dir(entry.dir())))?;
+        let (source, picked_level) = generate(self.seed)?;
+        let flags = [&[level.unwrap_or(picked_level)], &FLAGS[..]].concat();
         Ok(Program {
-            name,
+            name: name(self.seed),
             target: self.target,
             units: vec![Unit::new(&source, self.target, Llvm::V22, &flags)?],
         })

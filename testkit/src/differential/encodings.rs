@@ -19,7 +19,7 @@ pub fn compare(build: &Build, text: &Path, bitcode: &Path, args: &[&str]) -> Res
     build.explain(ensure_same_bytes(&build.varloc(text, args)?, &build.varloc(bitcode, args)?))
 }
 
-fn ensure_same_bytes(one: &Path, other: &Path) -> Result<()> {
+pub(super) fn ensure_same_bytes(one: &Path, other: &Path) -> Result<()> {
     let bytes = fs::read(one)?;
     ensure!(!bytes.is_empty(), "{} is empty", one.display());
     ensure!(bytes == fs::read(other)?, "{} differs from {}", one.display(), other.display());

@@ -6,23 +6,18 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::program::Unit;
+use super::source::{archive_name, package_contents};
 use crate::toolkit::{Entry, Llvm};
-use crate::{Level, Rust, Target, files_ending_in, fixture, zig};
+use crate::{Level, Rust, Target, files_ending_in, zig};
 
-/// The folder of the program in Rust, under `fixtures/`.
-pub const RUST_PACKAGE: &str = "corpus/rust";
-const RUST_ARCHIVE: &str = "libledger.a";
 const EMIT: &str = "--emit=llvm-ir,llvm-bc,link";
-const ZIG_SOURCE: &str = "corpus/zig/inventory.zig";
 
 /// A unit for each crate: Cargo's `dev` profile at `O0`, and otherwise `release`.
-pub(super) fn rust_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {
-    let (rust, package) = (Rust::get()?, fixture(RUST_PACKAGE));
+pub(super) fn rust_units(package: &Path, target: Target, ir_level: Level) -> Result<Vec<Unit>> {
+    let rust = Rust::get()?;
     let (profile, folder) =
         if ir_level == Level::O0 { ("dev", "debug") } else { ("release", "release") };
-    let mut sources = files_ending_in(&package.join("src"), "rs")?;
-    sources.extend(["Cargo.toml", "Cargo.lock"].map(|name| package.join(name)));
-    let contents = sources.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
+    let contents = package_contents(package)?;
     let entry =
         Entry::new("rust", (rust.rustc().arg("-V").run()?, EMIT, target, profile, contents))?;
     let cargo = (rust.cargo()?.dir(package).env("RUSTFLAGS", EMIT)).args([
@@ -47,7 +42,7 @@ pub(super) fn rust_units(target: Target, ir_level: Level) -> Result<Vec<Unit>> {
                 )?;
             }
         }
-        keep_standard_library(&built.join(RUST_ARCHIVE), &crates, runtime)
+        keep_standard_library(&built.join(archive_name(package)?), &crates, runtime)
     })?;
     let files = files_ending_in(entry.dir(), "ll")?;
     let names = files.iter().map(|file| stem(file)).collect::<Result<Vec<_>>>()?;
@@ -73,15 +68,11 @@ fn stem(file: &Path) -> Result<&str> {
     file.file_stem().and_then(|stem| stem.to_str()).context("a file has a name in UTF-8")
 }
 
-/// `Debug` at `O0`, and otherwise `ReleaseSafe`.
-pub(super) fn zig_unit(target: Target, ir_level: Level) -> Result<Unit> {
-    let source = fixture(ZIG_SOURCE);
-    let mode = if ir_level == Level::O0 { "Debug" } else { "ReleaseSafe" };
-    let entry = Entry::new("zig", (zig::PACKAGE, "ll and bc", target, mode, fs::read(&source)?))?;
-    let zig = (zig::command()?.args(["build-obj", "-target", target.zig_triple(), "-O", mode]))
-        .args(["-lc", "-fno-strip", "-fno-emit-bin"])
-        .arg(&source);
-    let name = stem(&source)?;
+pub(super) fn zig_unit(source: &Path, target: Target, ir_level: Level) -> Result<Unit> {
+    let entry =
+        Entry::new("zig", (zig::PACKAGE, "ll and bc", target, ir_level, fs::read(source)?))?;
+    let zig = zig::build_object(target, ir_level)?.arg("-fno-emit-bin").arg(source);
+    let name = stem(source)?;
     entry.file(&format!("{name}.bc"), |bitcode| {
         let text = entry.dir().join(format!("{name}.ll"));
         let zig = zig.clone().arg(format!("-femit-llvm-ir={}", text.display()));

@@ -2,6 +2,8 @@
 //!
 //! On the way, every object and linked file must validate and pass `llvm-dwarfdump --verify`, and
 //! stripping the IR's debug info must change no byte of code.
+//!
+//! [`optimiser`] starts from source instead, and so tests varloc's optimiser too.
 
 pub mod corpus;
 mod coverage;
@@ -10,8 +12,11 @@ pub mod encodings;
 pub mod exceptions;
 pub mod languages;
 pub mod locations;
+pub mod optimiser;
 pub mod program;
 pub mod programs;
+pub mod random;
+pub mod source;
 
 use crate::{Level, Target};
 

@@ -11,7 +11,7 @@ use crate::{Build, Command, Level, Target, WasmEh, code_bytes, files_ending_in};
 
 /// `llc -O0` is not a safe reference: it has miscompiled optimised IR.
 const REFERENCE_LEVEL: Level = Level::O2;
-const REFERENCE_CPU_SECONDS: u32 = 120;
+pub(super) const REFERENCE_CPU_SECONDS: u32 = 120;
 
 /// One source file, and the cached files that follow from it.
 pub struct Unit {
@@ -35,11 +35,7 @@ impl Unit {
             .map(|clang| clang.args(cxx::clang_args(source, target)).args(flags));
         let name =
             source.file_stem().context("a source file has a name")?.to_string_lossy().into_owned();
-        let mut files =
-            files_ending_in(source.parent().context("a source file is in a folder")?, "h")?;
-        files.push(source.into());
-        let contents = files.iter().map(fs::read).collect::<Result<Vec<_>, _>>()?;
-        let entry = Entry::new(&name, (clang.to_string(), contents))?;
+        let entry = Entry::new(&name, (clang.to_string(), contents_with_headers(source)?))?;
         Ok(Self {
             name,
             target,
@@ -131,7 +127,14 @@ impl Unit {
     }
 }
 
-fn ensure_same_code(with: &Path, without: &Path) -> Result<()> {
+/// The contents of a source file, and of the headers in its folder.
+pub(super) fn contents_with_headers(source: &Path) -> Result<Vec<Vec<u8>>> {
+    let mut files = files_ending_in(source.parent().context("a source file is in a folder")?, "h")?;
+    files.push(source.into());
+    Ok(files.iter().map(fs::read).collect::<Result<_, _>>()?)
+}
+
+pub(super) fn ensure_same_code(with: &Path, without: &Path) -> Result<()> {
     let same = code_bytes(with)? == code_bytes(without)?;
     ensure!(
         same,
@@ -186,25 +189,12 @@ impl Program {
         args: &[&str],
         cpu_seconds: u32,
     ) -> Result<Option<String>> {
-        const ENDLESS: &str = "(did not end)";
         let units: Vec<_> = self.units.iter().map(|unit| &unit.entry).collect();
-        let file =
-            Entry::new(&self.name, (units, args, cpu_seconds))?.file("expected.txt", |path| {
-                let build =
-                    Build::new(&format!("{}.llc{}", self.name, args.concat()), self.target)?;
-                let program = self.link_reference(&build)?;
-                let output =
-                    build.try_step(&build.runner(&program, args)?.cpu_limit(cpu_seconds))?;
-                let printed = if output.ran_out_of_time() {
-                    ENDLESS.into()
-                } else {
-                    build.explain(output.success())?
-                };
-                ensure!(!printed.is_empty(), "{} prints nothing to compare", self.name);
-                fs::write(path, printed)?;
-                build.remove()
-            })?;
-        Ok(Some(fs::read_to_string(file)?).filter(|printed| printed != ENDLESS))
+        let entry = Entry::new(&self.name, (units, args, cpu_seconds))?;
+        printed_within(&entry, args, cpu_seconds, || {
+            let build = Build::new(&format!("{}.llc{}", self.name, args.concat()), self.target)?;
+            self.link_reference(&build).map(|program| (build, program))
+        })
     }
 
     /// What llc's build prints.
@@ -244,9 +234,43 @@ impl Program {
     }
 }
 
+/// What the program from `make` prints, or `None` if it is still running after `cpu_seconds`.
+/// The answer is kept in `entry`.
+pub(super) fn printed_within(
+    entry: &Entry,
+    args: &[&str],
+    cpu_seconds: u32,
+    make: impl FnOnce() -> Result<(Build, PathBuf)>,
+) -> Result<Option<String>> {
+    const ENDLESS: &str = "(did not end)";
+    let file = entry.file("expected.txt", |path| {
+        let (build, program) = make()?;
+        let output = build.try_step(&build.runner(&program, args)?.cpu_limit(cpu_seconds))?;
+        let printed = if output.ran_out_of_time() {
+            ENDLESS.into()
+        } else {
+            build.explain(output.success())?
+        };
+        ensure!(!printed.is_empty(), "{} prints nothing to compare", program.display());
+        fs::write(path, printed)?;
+        build.remove()
+    })?;
+    Ok(Some(fs::read_to_string(file)?).filter(|printed| printed != ENDLESS))
+}
+
 /// Requires that a linked program is valid and prints `expected`.
 pub fn check_linked(build: &Build, program: &Path, args: &[&str], expected: &str) -> Result<()> {
     build.verify(program)?;
+    check_output(build, program, args, expected)
+}
+
+/// Requires that a linked program prints `expected`.
+pub(super) fn check_output(
+    build: &Build,
+    program: &Path,
+    args: &[&str],
+    expected: &str,
+) -> Result<()> {
     let expected_file = build.write("expected.txt", expected)?;
     let same = ensure_same_text(expected, &build.run_with(program, args)?);
     build.explain(same.with_context(|| {

@@ -16,6 +16,7 @@ use anyhow::{Context, Result};
 
 use super::Matrix;
 use super::program::{Program, Unit};
+use super::source::{Project, SourceFile, Sources};
 use crate::jobs::run_all;
 use crate::toolkit::{Llvm, STRICT};
 use crate::{Level, Target, files_ending_in, fixture};
@@ -38,9 +39,7 @@ pub struct Options {
 
 /// Builds, checks and runs the chosen programs.
 pub fn run(options: &Options) -> Result<()> {
-    let mut topics = topics()?;
-    let is_chosen = |name: &str| options.filters.iter().any(|filter| name.contains(filter));
-    topics.retain(|topic| options.filters.is_empty() || is_chosen(&topic.name));
+    let topics = chosen_topics(&options.filters)?;
     let mut cases = Vec::new();
     for topic in &topics {
         for &target in options.matrix.targets.iter().filter(|&&target| topic.runs_on(target)) {
@@ -71,6 +70,14 @@ pub(super) fn all(target: Target, ir_level: Level) -> Result<Vec<Program>> {
     cases.map(|case| case.program()).collect()
 }
 
+/// Those whose name contains one of the filters, or with no filter all.
+pub(super) fn chosen_topics(filters: &[String]) -> Result<Vec<Topic>> {
+    let mut topics = topics()?;
+    let is_chosen = |name: &str| filters.iter().any(|filter| name.contains(filter));
+    topics.retain(|topic| filters.is_empty() || is_chosen(&topic.name));
+    Ok(topics)
+}
+
 fn topics() -> Result<Vec<Topic>> {
     let (dir, mut topics) = (fixture("programs"), Vec::new());
     for file in [files_ending_in(&dir, "c")?, files_ending_in(&dir, "cpp")?].concat() {
@@ -82,8 +89,9 @@ fn topics() -> Result<Vec<Topic>> {
     Ok(topics)
 }
 
-struct Topic {
-    name: String,
+#[derive(Clone)]
+pub(super) struct Topic {
+    pub(super) name: String,
     sources: Vec<PathBuf>,
     text: String,
 }
@@ -102,7 +110,19 @@ impl Topic {
             .find_map(|line| line.strip_prefix("// ")?.strip_prefix(key)?.strip_prefix(": "))
     }
 
-    fn runs_on(&self, target: Target) -> bool {
+    fn flags(&self, target: Target) -> Vec<&str> {
+        let own = ["flags", &format!("flags on {target}")].map(|key| self.directive(key));
+        let own = own.into_iter().flatten().flat_map(str::split_whitespace);
+        STRICT.iter().copied().chain(own).collect()
+    }
+
+    pub(super) fn project(&self, target: Target) -> Project {
+        let flags = self.flags(target);
+        let files = self.sources.iter().map(|path| SourceFile::new(path, &flags));
+        Project { name: self.name.clone(), target, sources: Sources::Clang(files.collect()) }
+    }
+
+    pub(super) fn runs_on(&self, target: Target) -> bool {
         self.directive("target").is_none_or(|only| only == target.to_string())
     }
 
@@ -123,9 +143,7 @@ struct Case<'a> {
 impl Case<'_> {
     fn program(&self) -> Result<Program> {
         let Self { topic, target, ir_level, clang } = *self;
-        let flags = ["flags", &format!("flags on {target}")].map(|key| topic.directive(key));
-        let flags = flags.into_iter().flatten().flat_map(str::split_whitespace);
-        let flags = [&[ir_level.flag()], STRICT, &flags.collect::<Vec<_>>()].concat();
+        let flags = [vec![ir_level.flag()], topic.flags(target)].concat();
         let units = topic.sources.iter().map(|source| Unit::new(source, target, clang, &flags));
         let name = format!("{}.clang-{clang}-{ir_level}", topic.name);
         Ok(Program { name, target, units: units.collect::<Result<_>>()? })

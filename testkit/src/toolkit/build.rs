@@ -52,6 +52,10 @@ impl Build {
         self.target
     }
 
+    pub(crate) fn wasm_eh(&self) -> WasmEh {
+        self.wasm_eh
+    }
+
     /// The folder.
     pub fn dir(&self) -> &Path {
         &self.dir

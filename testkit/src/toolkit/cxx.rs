@@ -70,6 +70,12 @@ impl WasmEh {
         }
     }
 
+    /// The arguments that make clang, or `varloc cc`, write this encoding for a source file.
+    pub(crate) fn clang_args(self, source: &Path, target: Target) -> Vec<&'static str> {
+        let throws = is_source(source) && target == Target::Wasm32;
+        if throws { vec!["-mllvm", self.llvm_option()] } else { Vec::new() }
+    }
+
     fn llvm_option(self) -> &'static str {
         match self {
             Self::Exnref => "-wasm-use-legacy-eh=false",

@@ -37,6 +37,11 @@ impl Llvm {
         self.clang(target).args(["-g", "-c", "-emit-llvm"])
     }
 
+    /// clang, set to write the bitcode that an optimiser starts from, with debug info.
+    pub fn clang_to_unoptimised_bitcode(self, target: Target) -> Command {
+        self.clang_to_bitcode(target).args(["-O2", "-Xclang", "-disable-llvm-passes"])
+    }
+
     /// llc, set to write the kind of object that varloc does.
     pub(crate) fn llc(self, target: Target) -> Command {
         // Without this, llc aborts on a conversion between a float and an integer of over 128 bits.

@@ -34,6 +34,14 @@ impl Target {
         }
     }
 
+    /// The symbol by which the C library calls a `main` that takes arguments.
+    pub fn main_symbol(self) -> &'static str {
+        match self {
+            Self::Wasm32 => "__main_argc_argv",
+            Self::Aarch64 => "main",
+        }
+    }
+
     /// rustc's name for this target. On wasm its standard library has no input or output.
     pub fn rust_triple(self) -> &'static str {
         match self {
@@ -69,6 +77,8 @@ impl Level {
     pub const ALL: [Self; 3] = [Self::O0, Self::O2, Self::Og];
     /// The levels that are tested unless others are asked for.
     pub const TESTED: [Self; 2] = [Self::O0, Self::O2];
+    /// The levels at which varloc's optimiser runs.
+    pub const OPTIMISED: [Self; 2] = [Self::Og, Self::O2];
 
     /// The command-line flag, such as `-O2`.
     pub fn flag(self) -> &'static str {

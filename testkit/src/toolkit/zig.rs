@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
-use super::{Command, Entry, project};
+use super::{Command, Entry, Level, Target, project};
 
 /// The package, at the version that the tests are written for.
 pub(crate) const PACKAGE: &str = "ziglang==0.17.1";
@@ -14,6 +14,13 @@ pub fn command() -> Result<Command> {
     let cache = project::target_dir().join("zig");
     let zig = Command::new(dir()?.join("zig"));
     Ok(zig.env("ZIG_GLOBAL_CACHE_DIR", &cache).env("ZIG_LOCAL_CACHE_DIR", &cache))
+}
+
+/// `zig build-obj` with the C library and debug info: `Debug` at `O0`, and otherwise `ReleaseSafe`.
+pub(crate) fn build_object(target: Target, level: Level) -> Result<Command> {
+    let mode = if level == Level::O0 { "Debug" } else { "ReleaseSafe" };
+    let zig = command()?.args(["build-obj", "-target", target.zig_triple(), "-O", mode]);
+    Ok(zig.args(["-lc", "-fno-strip"]))
 }
 
 /// The folder that holds the `zig` binary and its `lib`. It is fetched into the cache on first use.

@@ -5,8 +5,12 @@ use std::fs;
 use anyhow::{Context, Result};
 use testkit::Command;
 
-/// How many samples of each meter are taken.
+/// How many samples of a meter are taken.
 const ROUNDS: usize = 3;
+/// The least CPU time of one sample. GNU time counts in hundredths of a second.
+const SAMPLE_SECONDS: f64 = 0.3;
+/// A sample this long has averaged out the machine's slow spells, so it is the only one.
+const LONG_SECONDS: f64 = 4.0;
 
 /// The time and memory of commands that run one after another.
 #[derive(Clone, Copy, Debug)]
@@ -30,20 +34,24 @@ impl Meter {
         Self { script, repeats: 1, samples: Vec::new() }
     }
 
-    /// Samples the meters in turn, so that a slow spell of the machine hits all. GNU time counts in
-    /// hundredths of a second, so commands that are fast are repeated for `least_seconds`.
-    pub(crate) fn take_turns(meters: &mut [&mut Self], least_seconds: f64) -> Result<()> {
+    /// Samples the meters in turn, so that a slow spell of the machine hits all. Within a sample,
+    /// commands that are fast are repeated.
+    pub(crate) fn take_turns(meters: &mut [&mut Self]) -> Result<()> {
         for round in 0..ROUNDS {
-            for meter in &mut *meters {
+            for meter in meters.iter_mut().filter(|meter| !meter.is_long()) {
                 let mut sample = meter.sample()?;
-                if round == 0 && sample.cpu_seconds < least_seconds {
-                    meter.repeats = (least_seconds / sample.cpu_seconds.max(0.01)).ceil() as usize;
+                if round == 0 && sample.cpu_seconds < SAMPLE_SECONDS {
+                    meter.repeats = (SAMPLE_SECONDS / sample.cpu_seconds.max(0.01)).ceil() as usize;
                     sample = meter.sample()?;
                 }
                 meter.samples.push(sample);
             }
         }
         Ok(())
+    }
+
+    fn is_long(&self) -> bool {
+        self.samples.first().is_some_and(|sample| sample.cpu_seconds >= LONG_SECONDS)
     }
 
     /// The median of each figure. The least would favour whatever is quick enough to fit between

@@ -4,14 +4,17 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use testkit::differential::program::{Program, Unit, check_linked};
+use testkit::differential::corpus::Library;
+use testkit::differential::program::Unit;
+use testkit::differential::source::Project;
 use testkit::{Build, Command, Llvm, Target, code_bytes, debug_sections};
 
-use super::run_time::Timed;
-use super::{BackEnd, Figures, Meter};
+use super::{BackEnd, Figures};
+use crate::bench::cost::Meter;
+use crate::bench::run_time::Timed;
 
-pub(super) struct Contender<'a> {
-    program: &'a Program,
+pub(super) struct Contender {
+    project: Project,
     build: Build,
     driver: PathBuf,
     /// varloc has two threads for this.
@@ -25,13 +28,16 @@ struct Compilation {
     meter: Meter,
 }
 
-impl<'a> Contender<'a> {
+impl Contender {
     /// `input` gives the file that a unit is compiled from.
     pub(super) fn new(
-        program: &'a Program,
+        library: Library,
+        target: Target,
         back_end: BackEnd,
         input: fn(&Unit) -> Result<PathBuf>,
     ) -> Result<Self> {
+        let (project, program) =
+            (library.project(target)?, library.program(target, back_end.ir_level())?);
         let name = format!("bench-{}-{}", program.name, back_end.name().replace(' ', ""));
         let build = Build::new(&name, program.target)?;
         let (driver, library) = program.units.split_last().context("a program has a driver")?;
@@ -50,7 +56,7 @@ impl<'a> Contender<'a> {
         };
         let has_threads = matches!(back_end, BackEnd::Varloc(_));
         Ok(Self {
-            program,
+            project,
             driver: build.make(command(driver, 2)?, Path::new("driver"), "o")?,
             library: compilation(2)?,
             on_one_thread: has_threads.then(|| compilation(1)).transpose()?,
@@ -63,17 +69,16 @@ impl<'a> Contender<'a> {
         self.on_one_thread.iter_mut().chain([&mut self.library]).map(|it| &mut it.meter)
     }
 
-    /// Requires that the objects don't depend on the threads, and that the program runs right.
-    pub(super) fn link(&self) -> Result<Timed<'_>> {
-        let Self { program, build, library, .. } = self;
+    /// Requires that the objects don't depend on the threads, and starts the program.
+    pub(super) fn start(&self) -> Result<Timed> {
+        let Self { project, build, library, .. } = self;
         let others = self.on_one_thread.iter().flat_map(|it| &it.objects);
         for (object, other) in library.objects.iter().zip(others) {
             let is_same = fs::read(object)? == fs::read(other)?;
             ensure!(is_same, "{} differs from {}", object.display(), other.display());
         }
         let objects: Vec<_> = library.objects.iter().chain([&self.driver]).cloned().collect();
-        check_linked(build, &program.link(build, &objects, &[])?, &[], &program.expected(&[])?)?;
-        Timed::link(build, &objects)
+        Timed::start(project, build, &objects)
     }
 
     pub(super) fn figures(&self, run_seconds: f64) -> Result<Figures> {

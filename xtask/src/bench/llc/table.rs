@@ -1,15 +1,8 @@
-//! Lays out the figures as Markdown, and puts them in the manual.
+//! Lays out the back ends' figures as Markdown.
 
-use std::{fs, thread};
-
-use anyhow::{Context, Result};
-use testkit::{Level, Target, project};
+use testkit::{Level, Target};
 
 use super::{BackEnd, Figures, Group};
-
-const MANUAL: &str = "docs/performance.md";
-const START: &str = "<!-- Written by `cargo xtask bench --write`. -->\n";
-const END: &str = "<!-- End of the table. -->";
 
 /// A column's heading, its decimal places and its figure.
 type Column = (&'static str, usize, fn(&Figures) -> f64);
@@ -83,24 +76,4 @@ fn row(labels: [String; 3], figures: &Figures, peer: Option<&Figures>) -> String
     let speed_up = figures.speed_up.map(|ratio| format!("{ratio:.2}×")).unwrap_or_default();
     let (labels, cells) = (labels.join(" | "), cells.join(" | "));
     format!("| {labels} | {cells} | {:.1}%{lead} | {speed_up} |\n", figures.coverage)
-}
-
-pub(super) fn write_to_manual(table: &str) -> Result<()> {
-    let path = project::root().join(MANUAL);
-    let manual = fs::read_to_string(&path).with_context(|| format!("cannot read {MANUAL}"))?;
-    let parts =
-        manual.split_once(START).and_then(|(before, rest)| Some((before, rest.split_once(END)?.1)));
-    let (before, after) =
-        parts.with_context(|| format!("{MANUAL} has lost the comments around its table"))?;
-    Ok(fs::write(
-        path,
-        format!("{before}{START}Measured on {}.\n\n{table}{END}{after}", machine()?),
-    )?)
-}
-
-fn machine() -> Result<String> {
-    let info = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
-    let model = info.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
-    let model = model.map_or(std::env::consts::ARCH, |(_, model)| model);
-    Ok(format!("{} cores of {model}", thread::available_parallelism()?))
 }
