@@ -17,7 +17,7 @@
 //! let text = b"define i32 @twice(i32 %x) {\n %y = add i32 %x, %x\n ret i32 %y\n}";
 //! let options = Options { architecture: Some(Architecture::Wasm32), ..Options::default() };
 //! let (module, bodies) = varloc_llvm::read(text, options)?;
-//! let function = bodies.lower(0, &module)?.function;
+//! let function = bodies.lower(0, &module)?;
 //! assert_eq!(module.symbols[function.symbol].name, "twice");
 //! assert_eq!(function.insts().count(), 2);
 //! # Ok::<(), varloc_llvm::Error>(())
@@ -35,11 +35,13 @@ mod model;
 pub mod tables;
 mod text;
 
+use varloc_mir::generic::Function;
 use varloc_mir::ir::{Architecture, Module};
 
+pub use bitcode::is_bitcode;
 pub use error::{Error, ErrorKind};
+pub use lower::Options;
 use lower::{Context, Input};
-pub use lower::{Lowered, Options};
 use model::Decoder;
 
 /// Reads all of a module but the bodies of its functions.
@@ -58,6 +60,11 @@ pub fn read(file: &[u8], options: Options) -> Result<(Module, Bodies<'_>), Error
 /// The `source_filename` of a module in bitcode. Little else of the file is read.
 pub fn source_name_in(bitcode: &[u8]) -> Result<String, Error> {
     bitcode::source_name(bitcode)
+}
+
+/// Whether a module in bitcode has intrinsics that only LLVM's own passes can lower.
+pub fn needs_lowering(bitcode: &[u8]) -> bool {
+    bitcode::mentions_any(bitcode, &["llvm.coro.", "llvm.instrprof.", "llvm.matrix."])
 }
 
 /// The architecture of a target triple, if varloc writes that system's objects.
@@ -84,7 +91,7 @@ impl Bodies<'_> {
     }
 
     /// Decodes and lowers function number `index` of the `module` that came with these bodies.
-    pub fn lower(&self, index: usize, module: &Module) -> Result<Lowered, Error> {
+    pub fn lower(&self, index: usize, module: &Module) -> Result<Function, Error> {
         let input = Input { module: &self.model, decoder: &*self.decoder };
         let definition = &self.context.definitions[index];
         lower::function(input, definition, &self.context, module).map_err(|fault| {

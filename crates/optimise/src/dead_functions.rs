@@ -1,6 +1,7 @@
 //! `remove-dead-functions`: deletes the local functions that nothing outside the module can reach.
 //!
 //! It leaves no symbol local without a body. A record that names a deleted function loses its value.
+//! The bodies that were only for inlining go too.
 //!
 //! ```text
 //! function @main: call @used           function @main: call @used
@@ -15,6 +16,7 @@ use varloc_mir::generic::{Function, is_routine};
 use varloc_mir::ir::{Binding, Definition, Immediate, Module, Origin, Symbol, SymbolData};
 
 pub fn run(module: &mut Module, functions: &mut Vec<Function>) {
+    module.symbols.drop_advisory(functions, |function| function.symbol);
     let is_live = reachable(module, functions);
     for dead in functions.extract_if(.., |function| !is_live.contains(function.symbol)) {
         let name = std::mem::take(&mut module.symbols[dead.symbol].name);

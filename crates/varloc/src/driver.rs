@@ -5,18 +5,18 @@
 
 use rayon::prelude::*;
 use varloc_emit::Emitter;
-use varloc_llvm::{Bodies, Lowered};
+use varloc_llvm::Bodies;
 use varloc_mir::aarch64::Aarch64;
 use varloc_mir::ir::{Architecture, Format, Module};
-use varloc_mir::output;
 use varloc_mir::pass::{self, Context, Inquiry, Kept, Statistics};
 use varloc_mir::pipeline::{self, Backend, Body, Finished, Stage, Text, Unit};
 use varloc_mir::track::Described;
 use varloc_mir::wasm::Wasm;
+use varloc_mir::{output, prepare};
 use varloc_optimise::{Failure, Optimiser};
 
 use crate::plan::{ModuleStage, Plan};
-use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh};
+use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, Passes, WasmAbi, WasmEh};
 
 type Log<'a> = &'a mut dyn FnMut(Message<'_>);
 
@@ -85,8 +85,13 @@ fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
     if options.language.map_or_else(|| Text::is_recognised(bytes), |it| it == Language::Mir) {
         Text::new(bytes, wanted).map(Input::Mir).map_err(Error::of_text)
     } else {
-        let has_multivalue = options.wasm_abi == WasmAbi::Multivalue;
-        let options = varloc_llvm::Options { architecture: wanted, has_multivalue };
+        let runs_one_pass = matches!(options.emit, Emit::Mir(Passes::Only(_)));
+        let options = varloc_llvm::Options {
+            architecture: wanted,
+            has_multivalue: options.wasm_abi == WasmAbi::Multivalue,
+            is_for_optimiser: options.optimise && options.level != Level::Fast && !runs_one_pass,
+            is_unoptimised: options.is_unoptimised,
+        };
         varloc_llvm::read(bytes, options).map(Box::new).map(Input::LlvmIr).map_err(Error::of_reader)
     }
 }
@@ -137,7 +142,7 @@ impl Driver<'_> {
         if self.options.level == Level::Debuggable {
             self.kept = Kept::outside(&self.options.library_paths, &progress.unit.module.source);
         }
-        progress = self.optimise(progress, plan.module_stage, log)?;
+        progress = self.optimise(progress, plan.module_stage)?;
         if plan.first != progress.unit.stage {
             progress = self.skip(progress, plan.first, log)?;
         }
@@ -176,7 +181,6 @@ impl Driver<'_> {
         &self,
         progress: Progress<'a, T>,
         work: ModuleStage,
-        log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
         let only = match work {
             ModuleStage::Skipped => return Ok(progress),
@@ -191,7 +195,7 @@ impl Driver<'_> {
             inquiry: self.inquiry,
             verify: |cx, function| Body::<T>::Generic(function.clone()).verify(cx, Stage::INPUT),
         };
-        let mut functions = self.each_function(&module, unread, bodies, log, |body| {
+        let mut functions = self.each_function(&module, unread, bodies, |body| {
             let mut function = body.into_generic();
             let begun =
                 if only.is_none() { optimiser.begin(&module, &mut function) } else { Ok(()) };
@@ -218,7 +222,7 @@ impl Driver<'_> {
         self.end_module_stage(&mut progress.unit, stage);
         let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
-        let bodies = self.each_function(&module, unread, bodies, log, |body| {
+        let bodies = self.each_onward(&module, unread, bodies, [from, stage], log, |body| {
             body.skip(&cx, from, stage).map_err(|error| Error::of_pass(error, &module))
         })?;
         Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
@@ -234,7 +238,7 @@ impl Driver<'_> {
         self.end_module_stage(&mut progress.unit, stage);
         let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
-        let bodies = self.each_function(&module, unread, bodies, log, |body| {
+        let bodies = self.each_onward(&module, unread, bodies, [from, stage], log, |body| {
             body.run(&cx, from, stage).map_err(|error| Error::of_pass(error, &module))
         })?;
         Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
@@ -254,16 +258,18 @@ impl Driver<'_> {
         let cx = self.context(&module);
         let emitter = Emitter::new(&module.source, self.emitter_options(module.architecture));
         let emitter = emitter.map_err(Error::of_emitter)?;
-        let functions = self.each_function(&module, unread, bodies, log, |body| {
-            let symbol = body.symbol();
-            let finished = body.finish(&cx, stage).map_err(|error| Error::of_pass(error, &module));
-            let Finished { mut code, debug } = finished?;
-            if let Some(Described { debug, .. }) = &debug {
-                let described = self.timed("describe", || emitter.describe(&mut code, debug));
-                described.map_err(Error::of_emitter)?;
-            }
-            Ok((code, debug.is_some_and(|debug| debug.is_partial).then_some(symbol)))
-        })?;
+        let functions =
+            self.each_onward(&module, unread, bodies, [stage, Stage::LAST], log, |body| {
+                let symbol = body.symbol();
+                let finished =
+                    body.finish(&cx, stage).map_err(|error| Error::of_pass(error, &module));
+                let Finished { mut code, debug } = finished?;
+                if let Some(Described { debug, .. }) = &debug {
+                    let described = self.timed("describe", || emitter.describe(&mut code, debug));
+                    described.map_err(Error::of_emitter)?;
+                }
+                Ok((code, debug.is_some_and(|debug| debug.is_partial).then_some(symbol)))
+            })?;
         let (functions, partial): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
         for symbol in partial.into_iter().flatten() {
             log(Message::Untracked(&module.symbols[symbol].name));
@@ -292,8 +298,33 @@ impl Driver<'_> {
     /// Lets the target change a module whose functions are about to leave the first stage.
     fn end_module_stage<T: Backend>(&self, unit: &mut Unit<T>, next: Stage<T>) {
         if unit.stage == Stage::INPUT && next != Stage::INPUT {
+            unit.module.symbols.drop_advisory(&mut unit.bodies, Body::symbol);
             T::lower_declarations(&mut unit.module, &self.pass_options);
         }
+    }
+
+    /// As [`Self::each_function`], for `work` that leads from one stage to another. If that ends the
+    /// module stage, it first reports the calls that the optimiser was meant to remove.
+    fn each_onward<T: Backend, R: Send>(
+        &self,
+        module: &Module,
+        unread: Option<Bodies<'_>>,
+        bodies: Vec<Body<T>>,
+        [from, to]: [Stage<T>; 2],
+        log: Log<'_>,
+        work: impl Fn(Body<T>) -> Result<R, Error> + Sync,
+    ) -> Result<Vec<R>, Error> {
+        let is_due = from == Stage::INPUT && to != from && prepare::may_complain(module);
+        let results = self.each_function(module, unread, bodies, |body| {
+            let warnings = match &body {
+                Body::Generic(function) if is_due => prepare::complaints(module, function),
+                _ => Ok(Vec::new()),
+            };
+            Ok((warnings.map_err(|error| Error::of_pass(error, module))?, work(body)?))
+        })?;
+        let warnings = results.iter().flat_map(|(warnings, _)| warnings);
+        warnings.for_each(|warning| log(Message::CallWarning(warning)));
+        Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
     /// Does `work` on the functions in parallel. The results, and the first error, go by input order.
@@ -302,7 +333,6 @@ impl Driver<'_> {
         module: &Module,
         unread: Option<Bodies<'_>>,
         bodies: Vec<Body<T>>,
-        log: Log<'_>,
         work: impl Fn(Body<T>) -> Result<R, Error> + Sync,
     ) -> Result<Vec<R>, Error> {
         let process = |body: Body<T>, is_unverified: bool| {
@@ -318,17 +348,11 @@ impl Driver<'_> {
         };
         let mut results = Vec::new();
         if let Some(unread) = unread {
-            let read = (0..unread.count()).into_par_iter().with_max_len(1).map(|index| match self
-                .timed("read bodies", || unread.lower(index, module))
-            {
-                Ok(Lowered { function, warnings }) => {
-                    (process(Body::Generic(function), true), warnings)
-                }
-                Err(error) => (Err(Error::of_reader(error)), Vec::new()),
+            let read = (0..unread.count()).into_par_iter().with_max_len(1).map(|index| {
+                let function = self.timed("read bodies", || unread.lower(index, module));
+                process(Body::Generic(function.map_err(Error::of_reader)?), true)
             });
-            let warnings: Vec<_>;
-            (results, warnings) = read.unzip();
-            warnings.iter().flatten().for_each(|warning| log(Message::CallWarning(warning)));
+            results.par_extend(read);
         }
         results.par_extend(bodies.into_par_iter().map(|body| process(body, false)));
         results.into_iter().collect()

@@ -17,6 +17,9 @@ pub struct Options {
     /// Whether to run varloc's optimiser, which is for IR that no other has optimised. It does
     /// nothing at [`Level::Fast`].
     pub optimise: bool,
+    /// Whether LLVM IR is known to come straight from a front end. Otherwise varloc looks for signs
+    /// of that, and in doubt neither optimises a function nor trusts its memory.
+    pub is_unoptimised: bool,
     /// The folders of system headers and standard libraries. At [`Level::Debuggable`], code from
     /// there is optimised as at [`Level::Optimised`].
     pub library_paths: Vec<PathBuf>,

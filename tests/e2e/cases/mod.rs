@@ -176,7 +176,8 @@ fn from_ir(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
 }
 
 fn from_source(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
-    let cc = build.driver("cc")?.args([level.flag(), "-g", "-c"]).arg(source);
+    let cc =
+        build.driver("cc")?.args([level.flag(), "-g", "-c", "--varloc-optimiser=llvm"]).arg(source);
     build.link(&[build.make(cc, source, "o")?], &[])
 }
 

@@ -150,7 +150,8 @@ fn no_other_flag_is_dropped_in_silence() -> Result<()> {
         ("-flto -fwhole-program-vtables", Refused),
         ("-flto -fvisibility=hidden -fno-sanitize-ignorelist -fsanitize=cfi", Refused),
         ("-save-temps", Refused),
-        ("-O2 -mllvm --inline-threshold -mllvm 5 -mllvm -unroll-count=2", Silent),
+        ("-O2 --varloc-optimiser=llvm -mllvm --inline-threshold -mllvm 5", Silent),
+        ("-O2 -mllvm -unroll-count=2", Warned),
         ("-mllvm -enable-misched", Warned),
         ("-mllvm -aarch64-fix-cortex-a53-835769", Refused),
         ("-Werror -Wframe-larger-than=100", Refused),
@@ -217,7 +218,8 @@ fn marked_calls_warn_or_stop_the_build_as_with_clang() -> Result<()> {
 fn the_files_that_a_build_expects_are_written() -> Result<()> {
     let folder = Folder::new("side-files", Aarch64)?;
     folder.cc("-O2 -c scale.c --coverage -fsave-optimization-record -ftime-trace -MD")?;
-    for file in ["scale.gcno", "scale.opt.yaml", "scale.json", "scale.d"] {
+    assert!(folder.has("scale.opt.yaml"));
+    for file in ["scale.gcno", "scale.json", "scale.d"] {
         assert!(!folder.read(file)?.is_empty(), "{file}");
     }
     folder.try_cc("-c scale.c -fembed-bitcode --varloc-fallback")?.success()?;

@@ -1,6 +1,7 @@
 //! `varloc cc` and `varloc c++` do what clang does with the same arguments, or say what differs.
 
 mod flags;
+mod optimiser;
 mod protector;
 mod signals;
 mod system;
@@ -108,7 +109,7 @@ fn an_object_is_what_varloc_compile_makes_of_clangs_ir() -> Result<()> {
         ("-O2 -ffunction-sections", "", "--function-sections"),
         ("-O2 -fdata-sections -pthread -ffixed-x18", "", "--data-sections"),
     ] {
-        folder.cc(&format!("-g {clang} -c scale.c {own}"))?;
+        folder.cc(&format!("-g {clang} -c scale.c {own} --varloc-optimiser=llvm"))?;
         folder.clang(&format!("-g {clang} -S -emit-llvm scale.c"))?.success()?;
         let args: Vec<_> = compile.split(' ').collect();
         let expected = folder.0.varloc(&folder.0.dir().join("scale.ll"), &args)?;

@@ -167,6 +167,10 @@ fn numeric(name: &[u8], number: u64) -> Argument {
         b"align" | b"alignstack" | b"dereferenceable" | b"dereferenceable_or_null" => {
             Argument::Number(number)
         }
+        b"allocsize" => {
+            let count = Some(number as u32).filter(|&count| count != u32::MAX);
+            Argument::AllocationSize { size: (number >> 32) as u32, count }
+        }
         b"memory" => Argument::Memory(memory_effects(number)),
         b"captures" => {
             let of = |bits: u64| Captures { address: bits & 3 != 0, provenance: bits & 12 != 0 };

@@ -87,6 +87,14 @@ pub fn source_name(file: &[u8]) -> Result<String, Error> {
     Outline::new(file).map(|outline| outline.source_name).map_err(|fault| fault.without_place(None))
 }
 
+/// Whether one of these `parts` is among the names of a module's globals.
+pub fn mentions_any(file: &[u8], parts: &[&str]) -> bool {
+    Outline::new(file).is_ok_and(|outline| {
+        let names = String::from_utf8_lossy(outline.strings);
+        parts.iter().any(|part| names.contains(part))
+    })
+}
+
 impl<'a> Bitcode<'a> {
     /// Reads the module's tables, and gives the attachments of its globals too. `order` has the value of each global.
     fn new(

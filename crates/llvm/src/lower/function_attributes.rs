@@ -42,6 +42,8 @@ pub struct FunctionAttributes {
     /// What to say of a call that the optimiser has left.
     pub call_error: Option<String>,
     pub call_warning: Option<String>,
+    /// The parameters that `allocsize` names.
+    pub size_parameters: Vec<u32>,
     /// What a trap calls, in place of stopping.
     pub trap_function: Option<String>,
 
@@ -136,6 +138,9 @@ impl FunctionAttributes {
         self.traits |= promises::traits(word);
         match word {
             b"nounwind" => {}
+            _ if let Argument::AllocationSize { size, count } = *argument => {
+                self.size_parameters = [size].into_iter().chain(count).collect();
+            }
             b"returns_twice" => self.returns_twice = true,
             b"naked" => self.is_naked = true,
             b"nonlazybind" => self.is_bound_eagerly = true,

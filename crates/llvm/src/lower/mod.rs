@@ -21,9 +21,10 @@ mod prototype;
 mod signatures;
 mod target;
 mod triple;
+mod unoptimised;
 
 pub use addresses::Input;
-pub use body::{Context, Lowered, function};
+pub use body::{Context, function};
 pub use module::module;
 pub use target::Options;
 pub use triple::Triple;

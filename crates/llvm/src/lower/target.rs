@@ -13,6 +13,10 @@ pub struct Options {
     pub architecture: Option<Architecture>,
     /// Whether wasm functions return several values as such, and not through memory.
     pub has_multivalue: bool,
+    /// Whether varloc's optimiser follows, and so can use bodies to inline and questions to answer.
+    pub is_for_optimiser: bool,
+    /// Whether it is known that LLVM's optimiser has not run.
+    pub is_unoptimised: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -26,6 +26,11 @@ pub enum Argument {
     Number(u64),
     /// Of `byval`, `sret`, `byref` and `elementtype`.
     Type(Ty),
+    /// The parameters that `allocsize` names.
+    AllocationSize {
+        size: u32,
+        count: Option<u32>,
+    },
     Memory(MemoryEffects),
     /// What a function captures other than through its result, and what through its result.
     Captures {

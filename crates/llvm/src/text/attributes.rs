@@ -156,6 +156,13 @@ fn hint(name: &[u8], mut text: Cursor) -> Option<Argument> {
     match name {
         b"memory" => memory_effects(text).map(Argument::Memory),
         b"captures" => captures(text),
+        b"allocsize" => {
+            let mut index = |opening| {
+                let word = text.eat(opening).then(|| text.word())?;
+                str::from_utf8(word).ok()?.parse().ok()
+            };
+            Some(Argument::AllocationSize { size: index(b'(')?, count: index(b',') })
+        }
         b"range" => {
             text.advance(1);
             text.word();

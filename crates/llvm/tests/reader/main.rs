@@ -26,8 +26,7 @@ fn try_read(text: &[u8], target: Option<Architecture>) -> Result<(Module, Vec<Fu
         text,
         varloc_llvm::Options { architecture: target, ..Default::default() },
     )?;
-    let functions =
-        (0..bodies.count()).map(|index| bodies.lower(index, &module).map(|it| it.function));
+    let functions = (0..bodies.count()).map(|index| bodies.lower(index, &module));
     let functions: Vec<_> = functions.collect::<Result<_, _>>()?;
     let text = String::from_utf8_lossy(text);
     varloc_mir::verify::module(&module).unwrap_or_else(|fault| panic!("{fault:?} in\n{text}"));

@@ -40,6 +40,7 @@ impl Backend for Aarch64 {
         crate::prepare::TRACK_ASSIGNMENTS,
         crate::prepare::HIDE_STALE_MEMORY,
         crate::prepare::DROP_LIFETIMES,
+        crate::prepare::DROP_QUERIES,
         crate::prepare::INSTRUMENT,
         crate::prepare::PROTECT_STACK,
         crate::prepare::CHOOSE_FRAME_POINTER,

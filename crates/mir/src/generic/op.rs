@@ -108,6 +108,12 @@ instruction_set! {
         FrameAddress = "frameaddress",
         ReturnAddress = "returnaddress",
 
+        /// `a`: whether the optimiser finds it to be a constant: `__builtin_constant_p`.
+        IsConstant = "isconstant",
+        /// `address`: how many bytes the optimiser finds its object to have from there on, at most
+        /// or as a `minimum`. That is a constant unless it is `dynamic`: `__builtin_object_size`.
+        ObjectSize { minimum: bool, dynamic: bool } = "objectsize",
+
         /// `callee, arguments…`, with any number of results.
         Call { signature: SignatureId, kind: CallKind } = "call",
         /// Operands and results as the assembly lists them.
@@ -326,6 +332,11 @@ impl Op {
         Op::MemoryCopy { align, overlapping: false, inline: false }
     }
 
+    /// Whether it asks the optimiser something.
+    pub fn is_query(self) -> bool {
+        matches!(self, Op::IsConstant | Op::ObjectSize { .. })
+    }
+
     /// Whether it may read or write the program's objects.
     pub fn accesses_memory(self) -> bool {
         matches!(
@@ -449,6 +460,8 @@ impl Opcode for Op {
             | Op::ThreadLocalAddress { .. }
             | Op::Payload { .. }
             | Op::ExceptionTable
+            | Op::IsConstant
+            | Op::ObjectSize { .. }
             | Op::FrameAddress
             | Op::ReturnAddress => SideEffect::None,
             Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave | Op::MemorySize => {
@@ -467,7 +480,7 @@ impl Opcode for Op {
             (Op::Store { memory, .. }, 1) => LiteralType::Exactly(memory),
             (Op::MemoryFill { .. }, 1) => LiteralType::Exactly(Type::I8),
             (Op::Call { signature, .. }, 1..) => LiteralType::Parameter(signature, index - 1),
-            (Op::Call { .. }, 0) => LiteralType::Pointer,
+            (Op::Call { .. } | Op::ObjectSize { .. }, 0) => LiteralType::Pointer,
             (Op::Return, _) => LiteralType::Returned,
             (Op::Splat | Op::Build, _) | (Op::Insert, 1) => LiteralType::ResultLane,
             (Op::Insert | Op::Reduce { .. }, 0) => LiteralType::Result,

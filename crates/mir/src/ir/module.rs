@@ -103,6 +103,19 @@ impl Symbols {
         self.entries.iter()
     }
 
+    /// Removes the [advisory](SymbolData::is_advisory) ones from `bodies`, and leaves their symbols
+    /// as declarations.
+    pub fn drop_advisory<B>(&mut self, bodies: &mut Vec<B>, symbol_of: impl Fn(&B) -> Symbol) {
+        bodies.retain(|body| {
+            let data = &mut self.entries[symbol_of(body)];
+            let is_advisory = std::mem::take(&mut data.is_advisory);
+            if let (true, Definition::Function(function)) = (is_advisory, &mut data.definition) {
+                function.is_defined = false;
+            }
+            !is_advisory
+        });
+    }
+
     /// The function or data that `symbol` is, or is an alias of. Aliases never name aliases.
     pub fn definition(&self, symbol: Symbol) -> &Definition {
         match &self[symbol].definition {
@@ -135,6 +148,9 @@ pub struct SymbolData {
     pub substitute: Substitute,
     /// Whether every module that uses it defines it, so that an unused definition may go.
     pub is_discardable: bool,
+    /// Whether the body is only for inlining, and the symbol is defined elsewhere: LLVM's
+    /// `available_externally`.
+    pub is_advisory: bool,
     /// Whether it is known to end up in the same executable or library: LLVM's `dso_local`.
     pub is_near: bool,
     /// Whether this module's code reaches this very definition, even in a shared library whose
@@ -184,6 +200,11 @@ pub struct FunctionSymbol {
     pub is_execute_only: bool,
     /// The bytes that lie just before its code.
     pub prefix: Vec<u8>,
+    /// What to say of a call that the optimiser has left: the attributes `error` and `warning`.
+    pub call_error: Option<String>,
+    pub call_warning: Option<String>,
+    /// If it returns a new object, the parameters whose product is that object's size.
+    pub size_parameters: Vec<u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

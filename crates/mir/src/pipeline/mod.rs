@@ -128,6 +128,7 @@ impl<T: Backend> Stage<T> {
             passes_no_vectors: self.has_run(legalise::vectors::LOWER_VECTOR_ABI),
             has_no_vectors: self.has_run(legalise::vectors::SPLIT_VECTORS.name),
             has_no_lifetimes: self.has_run(prepare::DROP_LIFETIMES.name),
+            has_no_queries: self.has_run(prepare::DROP_QUERIES.name),
             has_no_unreachable_blocks: self.has_run(legalise::SIMPLIFY_FLOW.name),
             is_expanded: self.has_run(legalise::EXPAND_OPERATIONS.name),
             has_no_switches: self.has_run(legalise::LOWER_SWITCHES.name),

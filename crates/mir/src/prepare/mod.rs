@@ -4,16 +4,20 @@
 //! function without requests goes through them unchanged.
 
 mod assignments;
+mod complaints;
 mod exits;
 mod frame_pointer;
 mod instruments;
 mod lifetimes;
 mod positions;
 mod protector;
+mod queries;
 mod stale;
 
+pub use complaints::{complaints, may_complain};
 pub use instruments::can_instrument_with;
 pub use protector::declare_protector;
+pub use queries::unknown_answer;
 
 use crate::generic::Op;
 use crate::ir::{Attribute, Function};
@@ -22,6 +26,7 @@ use crate::pass::Pass;
 pub const TRACK_ASSIGNMENTS: Pass<Op> = Pass { name: "track-assignments", run: assignments::run };
 pub const HIDE_STALE_MEMORY: Pass<Op> = Pass { name: "hide-stale-memory", run: stale::run };
 pub const DROP_LIFETIMES: Pass<Op> = Pass { name: "drop-lifetimes", run: lifetimes::run };
+pub const DROP_QUERIES: Pass<Op> = Pass { name: "drop-queries", run: queries::run };
 pub const INSTRUMENT: Pass<Op> = Pass { name: "instrument", run: instruments::run };
 pub const PROTECT_STACK: Pass<Op> = Pass { name: "protect-stack", run: protector::run };
 pub const CHOOSE_FRAME_POINTER: Pass<Op> =

@@ -41,6 +41,7 @@ impl Declaration for SymbolData {
         visitor.field("visibility", &mut self.visibility);
         visitor.field("substitute", &mut self.substitute);
         visitor.field("discardable", &mut self.is_discardable);
+        visitor.field("advisory", &mut self.is_advisory);
         visitor.field("near", &mut self.is_near);
         visitor.field("binds-locally", &mut self.binds_locally);
         visitor.field("retained", &mut self.is_retained);
@@ -57,6 +58,9 @@ impl Declaration for SymbolData {
                 visitor.field("eager", &mut function.is_bound_eagerly);
                 visitor.field("execute-only", &mut function.is_execute_only);
                 visitor.converted("prefix", &mut function.prefix, Bytes, |bytes| bytes.0);
+                visitor.field("call-error", &mut function.call_error);
+                visitor.field("call-warning", &mut function.call_warning);
+                visitor.field("allocates", &mut function.size_parameters);
             }
             Definition::Data(Some(data)) => {
                 visitor.field("constant", &mut data.is_constant);

@@ -36,6 +36,7 @@ pub struct Legality {
     pub passes_no_vectors: bool,
     pub has_no_vectors: bool,
     pub has_no_lifetimes: bool,
+    pub has_no_queries: bool,
     pub has_no_unreachable_blocks: bool,
     /// Whether no operation [needs expanding](generic::needs_expanding).
     pub is_expanded: bool,

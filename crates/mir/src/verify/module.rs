@@ -39,6 +39,7 @@ fn symbol(module: &Module, symbol: &SymbolData) -> Result<()> {
         Definition::Data(contents) => contents.iter().try_for_each(|own| data(module, own)),
         Definition::Alias { target, .. } => {
             let is_defined = match &module.symbols[*target].definition {
+                Definition::Function(_) if module.symbols[*target].is_advisory => false,
                 Definition::Function(function) => function.is_defined,
                 Definition::Data(contents) => contents.is_some(),
                 Definition::Alias { .. } | Definition::Tag => false,

@@ -26,6 +26,7 @@ struct Checker<'a> {
     is_expanded: bool,
     has_switches: bool,
     has_lifetimes: bool,
+    has_queries: bool,
 }
 
 pub fn verify(module: &Module, function: &Function, legality: Legality) -> Result<(), Fault> {
@@ -41,6 +42,7 @@ pub fn verify(module: &Module, function: &Function, legality: Legality) -> Resul
         is_expanded: legality.is_expanded,
         has_switches: !legality.has_no_switches,
         has_lifetimes: !legality.has_no_lifetimes,
+        has_queries: !legality.has_no_queries,
     };
     let cfg = legality.has_no_unreachable_blocks.then(|| Cfg::new(function));
     for &id in &function.layout {
@@ -195,6 +197,9 @@ impl Checker<'_> {
             Op::Lifetime { .. } => {
                 require!(self.has_lifetimes, "`drop-lifetimes` leaves no such operation");
             }
+            op if op.is_query() => {
+                require!(self.has_queries, "`drop-queries` leaves no such operation");
+            }
             Op::Shuffle => vectors::mask(&self.function.values, inst)?,
             Op::VaStart => {
                 require!(self.function.signature.fixed.is_some(), "this function is not variadic");
@@ -332,6 +337,12 @@ impl Checker<'_> {
                     if to == pointer && length == pointer),
                 "an address, a byte and a length as wide as an address, for no result",
             ),
+            Op::IsConstant => {
+                (converts(|from, to| !from.is_vector() && to == Type::I1), "a scalar, for an i1")
+            }
+            Op::ObjectSize { .. } => {
+                (args == [pointer] && matches!(results, [Int(_)]), "an address, for an integer")
+            }
             Op::Assembly { assembly } => {
                 let assembly = &self.function.assemblies[assembly];
                 let counts = (assembly.inputs.len(), assembly.outputs.len());

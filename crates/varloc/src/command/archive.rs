@@ -23,6 +23,22 @@ pub fn of_member(name: &str, data: &[u8], symbol: &str) -> Vec<u8> {
     [&MAGIC[..], &index(MAGIC.len() + index(0).len()), &member(&format!("{name}/"), data)].concat()
 }
 
+/// The name and the data of each member that `is_wanted`.
+pub fn members(
+    archive: &[u8],
+    is_wanted: impl Fn(&str, &[u8]) -> bool,
+) -> Result<Vec<(String, Vec<u8>)>> {
+    let mut wanted = Vec::new();
+    for member in ArchiveFile::parse(archive)?.members() {
+        let member = member?;
+        let (name, data) = (String::from_utf8_lossy(member.name()), member.data(archive)?);
+        if is_wanted(&name, data) {
+            wanted.push((name.into(), data.into()));
+        }
+    }
+    Ok(wanted)
+}
+
 /// The archive, with `data` in the member whose name ends in `suffix`. That must define the symbols
 /// that the old member did, so the index needs only new offsets.
 pub fn with_member(archive: &[u8], suffix: &str, data: &[u8]) -> Result<Vec<u8>> {

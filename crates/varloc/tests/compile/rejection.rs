@@ -247,6 +247,7 @@ fn facts() {
         ],
     );
     assert_code_refused("drop-lifetimes", &[("^lifetime-end %a | return", "leaves no such")]);
+    assert_code_refused("drop-queries", &[("^%b: i1 = isconstant %a | return", "leaves no such")]);
     assert_items_refused(&[
         ("tbaa 0 \"int\" members=[(0, ^0)]", "an earlier `tbaa` line"),
         (

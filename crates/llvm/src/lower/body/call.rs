@@ -60,9 +60,7 @@ impl<'a> Lowering<'a, '_> {
     fn call_global(&mut self, global: GlobalId, pos: Pos, site: &CallSite) -> Result<Typed> {
         match (&self.context.callees[global], self.context.addresses.symbol(global)) {
             (Callee::Function(prototype), Some(symbol)) => {
-                let attributes = self.function_attributes(prototype.attributes)?;
-                attributes.check(pos)?;
-                self.note_complaints(symbol, attributes);
+                self.function_attributes(prototype.attributes)?.check(pos)?;
                 let callee = self.b.symbol_address(symbol);
                 self.call_function(callee, Some(prototype), site)
             }

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntitySet, PrimaryMap};
 use varloc_mir::ir::{Attribute, Instrument, Symbol};
+use varloc_source::ScopeId;
 
 use super::intrinsic::Intrinsic;
 use crate::lower::addresses::Addresses;
@@ -13,11 +14,14 @@ use crate::lower::features::Features;
 use crate::lower::function_attributes::Summaries;
 use crate::lower::layout::AggregateLayout;
 use crate::lower::prototype::Prototype;
-use crate::lower::target::Target;
+use crate::lower::target::{Options, Target};
 use crate::model::GlobalId;
 
 pub struct Context {
+    pub options: Options,
     pub target: Target,
+    /// The compile units that claim to be optimised, and have been found not to be.
+    pub unoptimised_units: EntitySet<ScopeId>,
     pub layouts: Vec<Option<AggregateLayout>>,
     pub summaries: Summaries,
     pub addresses: Addresses,

@@ -9,7 +9,6 @@ mod assembly;
 mod atomic;
 mod call;
 mod cast;
-mod complaints;
 mod context;
 mod control;
 mod exceptions;
@@ -43,15 +42,7 @@ pub use context::{Callee, Context, FunctionDefinition};
 pub use exceptions::declare_wasm_runtime;
 pub use intrinsic::{Intrinsic, declare_library};
 use locals::Locals;
-pub use requests::{instruments, routine_name};
-
-/// A function that has been lowered.
-pub struct Lowered {
-    /// Its MIR.
-    pub function: Function,
-    /// One for each call of a function that has the `warning` attribute.
-    pub warnings: Vec<String>,
-}
+pub use requests::{instruments, optimised_unit, routine_name};
 
 /// The values of MIR for one of LLVM's: one for each scalar or vector that it is made of.
 type Members = SmallVec<[Value; 4]>;
@@ -91,7 +82,6 @@ struct Lowering<'a, 'f> {
     links: Vec<record::PendingLink>,
     /// Whether a `tail` call may become a jump.
     allows_tail_calls: bool,
-    complaints: Vec<complaints::Complaint<'a>>,
     /// The first of the blocks that the present block of the IR has become.
     head: Block,
     /// Where the present instruction is in the input.
@@ -111,7 +101,7 @@ pub fn function(
     definition: &FunctionDefinition,
     context: &Context,
     module: &Module,
-) -> Result<Lowered> {
+) -> Result<Function> {
     let (global, table) =
         (&input.module.globals[definition.global], &input.module.tables.attributes);
     let heading = global.as_function().and_then(|function| function.definition);
@@ -143,7 +133,6 @@ pub fn function(
         promises: facts::Promises::new(entry),
         links: Vec::new(),
         allows_tail_calls: !attributes.has_no_tail_calls,
-        complaints: Vec::new(),
         head: entry,
         pos: global.pos,
         position: Position::MIN,
@@ -157,14 +146,14 @@ pub fn function(
     }
     lowering.parameters(prototype)?;
     lowering.blocks()?;
-    let warnings = lowering.finish()?;
-    requests::note_stale_memory(&mut function, &module.source);
+    lowering.finish()?;
+    requests::note_stale_memory(&mut function, &module.source, context);
     function.frame.keeps_pointer = attributes.frame_pointer == FramePointer::Always;
     function.frame.is_probed = attributes.probes_stack;
     if attributes.is_naked {
         assembly::strip_naked(&mut function, module.architecture, global.pos)?;
     }
-    Ok(Lowered { function, warnings })
+    Ok(function)
 }
 
 impl<'a> Lowering<'a, '_> {
@@ -303,10 +292,8 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    /// Gives the warnings.
-    fn finish(mut self) -> Result<Vec<String>> {
+    fn finish(mut self) -> Result<()> {
         self.connect_phis()?;
-        let warnings = self.complain()?;
         self.settle_pads()?;
         self.add_links();
         let function = self.b.function;
@@ -326,7 +313,7 @@ impl<'a> Lowering<'a, '_> {
         if !self.frozen.is_empty() {
             function.facts.forget_flags();
         }
-        Ok(warnings)
+        Ok(())
     }
 
     /// A fault with the present instruction as a whole.

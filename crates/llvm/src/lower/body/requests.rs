@@ -6,6 +6,7 @@ use varloc_mir::ir::{Attribute, Content, Instrument, InstrumentPoint, Symbols, T
 use varloc_mir::prepare::can_instrument_with;
 use varloc_source::{Program, ScopeId, ScopeKind};
 
+use super::Context;
 use crate::error::{Fault, Pos, Result, quoted};
 use crate::lower::function_attributes::FunctionAttributes;
 use crate::model::{Shape, Ty, Types};
@@ -69,18 +70,21 @@ pub fn content(types: &Types, ty: Ty, count: u64, buffer_bytes: u64) -> Content 
 }
 
 /// Asks for `hide-stale-memory`, if LLVM's optimiser may have deleted some of the function's stores.
-pub fn note_stale_memory(function: &mut Function, source: &Program) {
+pub fn note_stale_memory(function: &mut Function, source: &Program, context: &Context) {
+    let unit = function.subprogram.and_then(|subprogram| optimised_unit(source, subprogram));
     // `clang -Og`, which is known by its `llvm.fake.use`, does not delete dead stores.
-    if !function.signature.traits.contains(Traits::NO_OPTIMISING)
-        && function.subprogram.is_some_and(|subprogram| is_in_optimised_unit(source, subprogram))
+    if !context.options.is_unoptimised
+        && !function.signature.traits.contains(Traits::NO_OPTIMISING)
+        && unit.is_some_and(|unit| !context.unoptimised_units.contains(unit))
         && !function.insts().any(|inst| inst.op == Op::Keep)
     {
         function.add_attribute(Attribute::MayLackStores);
     }
 }
 
-fn is_in_optimised_unit(source: &Program, subprogram: ScopeId) -> bool {
-    let ScopeKind::Subprogram(subprogram) = &source.scopes[subprogram].kind else { return false };
-    let unit = subprogram.unit.map(|unit| &source.scopes[unit].kind);
-    matches!(unit, Some(ScopeKind::Unit(unit)) if unit.is_optimised)
+/// The compile unit of a function, if it claims to be optimised.
+pub fn optimised_unit(source: &Program, subprogram: ScopeId) -> Option<ScopeId> {
+    let ScopeKind::Subprogram(subprogram) = &source.scopes[subprogram].kind else { return None };
+    let claims = |&unit: &ScopeId| matches!(&source.scopes[unit].kind, ScopeKind::Unit(unit) if unit.is_optimised);
+    subprogram.unit.filter(claims)
 }

@@ -1,6 +1,6 @@
 //! The declarations of functions, and the first lines of their definitions.
 
-use varloc_mir::ir::{Attribute, Definition, Format, FunctionSymbol, Symbol};
+use varloc_mir::ir::{Attribute, Definition, Format, FunctionSymbol, Symbol, Traits};
 use varloc_mir::prepare::declare_protector;
 
 use super::ModuleLowering;
@@ -13,7 +13,7 @@ use crate::lower::function_attributes::{FramePointer, FunctionAttributes, Signin
 use crate::lower::prototype::Prototype;
 use crate::lower::signatures;
 use crate::model::metadata::{Field, Reference};
-use crate::model::{Attachment, Function, Global, GlobalId};
+use crate::model::{Attachment, Function, Global, GlobalId, Ty};
 use crate::tables::METADATA_KINDS;
 
 impl ModuleLowering<'_> {
@@ -33,9 +33,16 @@ impl ModuleLowering<'_> {
             import_name: attributes.import_name.clone(),
             export_name: attributes.export_name.clone(),
             is_bound_eagerly: attributes.is_bound_eagerly,
+            call_error: attributes.call_error.clone(),
+            call_warning: attributes.call_warning.clone(),
+            size_parameters: self.size_parameters(&prototype, attributes),
             ..FunctionSymbol::default()
         };
-        if function.definition.is_some() && !linkage.is_advisory {
+        let is_for_inlining = || {
+            let is_barred = attributes.traits.contains(Traits::NO_INLINE);
+            self.options.is_for_optimiser && signature.is_ok() && !is_barred
+        };
+        if function.definition.is_some() && (!linkage.is_advisory || is_for_inlining()) {
             entry.is_execute_only = self.add_definition(id, symbol)?.is_execute_only;
             (entry.signature, entry.is_defined) = (Some(signature?), true);
         } else {
@@ -52,6 +59,16 @@ impl ModuleLowering<'_> {
         self.callees[id] = Callee::Function(Box::new(prototype));
         linkage.section = linkage.section.or_else(|| attributes.text_section.clone());
         self.define(symbol, linkage, Definition::Function(entry), global.pos)
+    }
+
+    /// The parameters of `allocsize`, if the optimiser will want them and MIR numbers them alike.
+    fn size_parameters(&self, prototype: &Prototype, attributes: &FunctionAttributes) -> Vec<u32> {
+        let place = |&index: &u32| {
+            let earlier = prototype.parameters.get(..index as usize)?;
+            earlier.iter().all(|it| matches!(it.ty, Ty::Scalar(_))).then_some(index)
+        };
+        let places: Option<_> = attributes.size_parameters.iter().map(place).collect();
+        places.filter(|_| self.options.is_for_optimiser).unwrap_or_default()
     }
 
     fn add_definition(&mut self, id: GlobalId, symbol: Symbol) -> Result<Features> {

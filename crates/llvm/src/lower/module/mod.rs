@@ -9,7 +9,7 @@ mod variables;
 
 use std::collections::BTreeSet;
 
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
 use rustc_hash::FxHashMap;
 use varloc_mir::generic::{declare_routines, is_routine};
 use varloc_mir::ir::{
@@ -25,6 +25,7 @@ use super::fold::Folder;
 use super::function_attributes::{FunctionAttributes, Summaries};
 use super::layout::Layouts;
 use super::target::{Options, Target};
+use super::unoptimised::unoptimised_units;
 use crate::error::{Error, Fault, Pos, Result};
 use crate::model::{Attribute, AttributeSet, Global, GlobalId, GlobalKind};
 use crate::tables::RESERVED_VARIABLES;
@@ -53,7 +54,9 @@ pub fn module(
     let ModuleLowering {
         mut module, types, addresses, callees, debug, definitions, unheeded, ..
     } = lowering;
-    let context = Context {
+    let mut context = Context {
+        options,
+        unoptimised_units: EntitySet::new(),
         target: types.target,
         layouts: types.into_own(),
         summaries,
@@ -65,11 +68,15 @@ pub fn module(
         definitions,
         unheeded,
     };
+    if options.is_for_optimiser && !options.is_unoptimised {
+        context.unoptimised_units = unoptimised_units(input, &context, &module);
+    }
     Ok((module, context))
 }
 
 struct ModuleLowering<'a> {
     input: Input<'a>,
+    options: Options,
     module: Module,
     types: Layouts<'a>,
     summaries: &'a Summaries,
@@ -112,6 +119,7 @@ impl<'a> ModuleLowering<'a> {
         let allowance = file_bytes as u64 + limits::EXPANDED_DATA_BYTES;
         Ok(ModuleLowering {
             input,
+            options,
             module,
             types,
             summaries,
@@ -189,12 +197,19 @@ impl<'a> ModuleLowering<'a> {
         let is_visible =
             linkage.binding == Binding::Global && linkage.visibility == Visibility::Default;
         let groups = &self.module.directives.plain_groups;
+        let is_advisory = linkage.is_advisory && is_defined(&definition);
         let is_unique = is_defined(&definition)
+            && !is_advisory
             && linkage.thread_local.is_none()
             && comdat.as_ref().is_none_or(|name| groups.binary_search(name).is_ok());
         let is_interposable = self.flags.allows_interposition && !linkage.is_near;
         *entry = SymbolData {
-            substitute: if is_interposable { Substitute::Any } else { linkage.substitute },
+            substitute: match (is_advisory, is_interposable) {
+                (true, _) => Substitute::Equivalent,
+                (_, true) => Substitute::Any,
+                _ => linkage.substitute,
+            },
+            is_advisory,
             is_discardable: linkage.is_discardable,
             definition,
             binds_locally: is_in_library && is_visible && is_unique && linkage.is_near,

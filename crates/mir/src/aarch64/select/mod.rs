@@ -186,6 +186,8 @@ impl Selector<'_> {
             Generic::MemoryCopy { .. }
             | Generic::MemoryFill { .. }
             | Generic::Lifetime { .. }
+            | Generic::IsConstant
+            | Generic::ObjectSize { .. }
             | Generic::Switch
             | Generic::Splat
             | Generic::Build

@@ -1,12 +1,12 @@
 //! LLVM's own options, from clang's `-mllvm` or rustc's `-C llvm-args`.
 //!
 //! There are thousands, and some change the ABI or add a protection. So one is refused unless it is
-//! known to be for the optimiser, which still sees it, or to be harmless.
+//! known to be for the optimiser, or to be harmless.
 
 use anyhow::Result;
 use varloc::WasmEh;
 
-use super::request::Verdict::{Met, Refuse, Warn};
+use super::request::Verdict::{ForOptimiser, Met, Refuse, Warn};
 use super::request::{OWN_LAYOUT, PLAIN_DWARF, Request, Table, verdict};
 
 #[rustfmt::skip]
@@ -14,13 +14,15 @@ const OPTIONS: &Table = &[
     // The optimiser's passes.
     (&[
         "attributor*", "disable-loop-*", "disable-licm-*", "enable-dfa-jump-thread", "enable-gvn-*",
-        "enable-loop*", "enable-matrix", "enable-memcpyopt-*", "enable-newgvn",
+        "enable-loop*", "enable-memcpyopt-*", "enable-newgvn",
         "enable-partial-inlining", "enable-unroll-*", "force-attribute", "force-remove-attribute",
         "force-vector-*", "funcspec-*", "gvn-*", "hot-cold-split", "import-*", "inline-*",
         "inlinedefault-threshold", "inlinehint-threshold", "instcombine-*", "jump-threading-*",
-        "licm-*", "loop-*", "memssa-*", "opaque-pointers", "polly*", "scalar-evolution-*",
+        "licm-*", "loop-*", "memssa-*", "polly*", "scalar-evolution-*",
         "simplifycfg-*", "slp-*", "sroa-*", "unroll-*", "unswitch-*", "vectorize*",
-    ], Met),
+    ], ForOptimiser),
+    // What is lowered at every level.
+    (&["enable-matrix", "opaque-pointers"], Met),
     // Instrumentation and profiles, which are in the IR by the time that varloc reads it.
     (&[
         "asan-*", "dfsan-*", "enable-name-compression", "enable-value-profiling", "hwasan-*",

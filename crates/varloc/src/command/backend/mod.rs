@@ -6,12 +6,12 @@ pub mod request;
 use std::ffi::OsString;
 
 use anyhow::{Result, anyhow, bail};
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 use varloc::{Debugger, ErrorKind, Level, Message};
 
 use super::compile::{DEBUGGERS, LEVELS, one_of};
 use super::{Misuse, say, threads};
-use request::Request;
+use request::{Request, not_followed};
 
 /// The help for [`Settings`], which clap cannot list since they are mixed with another program's.
 macro_rules! settings_help {
@@ -23,7 +23,8 @@ macro_rules! settings_help {
             ", with a warning
   --varloc-level=0|2|g          varloc's level, if not ",
             $compiler,
-            "'s; g keeps the most variables
+            "'s; g debugs like 0, and runs fast
+  --varloc-optimiser=llvm       LLVM's optimiser in place of varloc's: faster code, but wrong values
   --varloc-debugger=lldb|gdb    the debugger to suit; lldb, the default, is right in both
   --varloc-verify               check the MIR after every pass"
         )
@@ -39,10 +40,19 @@ pub struct Settings {
     pub falls_back: bool,
     #[arg(long = "varloc-level", require_equals = true, value_parser = one_of(LEVELS))]
     level: Option<Level>,
+    #[arg(long = "varloc-optimiser", require_equals = true, default_value = "varloc")]
+    pub optimiser: Optimiser,
     #[arg(long = "varloc-debugger", require_equals = true, value_parser = one_of(DEBUGGERS))]
     debugger: Option<Debugger>,
     #[arg(long = "varloc-verify")]
     verify: bool,
+}
+
+/// Whose optimiser runs above level 0.
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Optimiser {
+    Varloc,
+    Llvm,
 }
 
 /// varloc's object for a file or a crate.
@@ -74,10 +84,21 @@ impl Settings {
         })
     }
 
+    /// varloc's level, where the front end's flags give `usual`.
+    pub fn level(&self, usual: Level) -> Level {
+        self.level.unwrap_or(usual)
+    }
+
     /// Compiles the bitcode that a front end wrote.
     pub fn compile(&self, ir: &[u8], request: Request) -> Result<Object> {
-        let Request { mut options, mut warnings } = request;
-        options.level = self.level.unwrap_or(options.level);
+        let Request { mut options, mut warnings, for_optimiser } = request;
+        options.level = self.level(options.level);
+        options.optimise = self.optimiser == Optimiser::Varloc;
+        options.is_unoptimised &= options.optimise;
+        if options.optimise && options.level != Level::Fast {
+            let instead = "LLVM's optimiser runs only with --varloc-optimiser=llvm";
+            warnings.extend(for_optimiser.iter().map(|flag| not_followed(flag, instead)));
+        }
         options.debugger = self.debugger.unwrap_or_default();
         options.verify = self.verify;
         let mut call_warnings = Vec::new();

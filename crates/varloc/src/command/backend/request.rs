@@ -10,6 +10,8 @@ use varloc::Options;
 pub enum Verdict {
     /// It asks nothing of varloc that varloc doesn't do.
     Met,
+    /// It tunes LLVM's optimiser, and so is met only if that runs.
+    ForOptimiser,
     /// It changes neither behaviour, protection, ABI nor the files that a build expects. The text
     /// says what happens instead.
     Warn(&'static str),
@@ -50,6 +52,8 @@ pub fn not_followed(name: &str, instead: &str) -> String {
 pub struct Request {
     pub options: Options,
     pub warnings: Vec<String>,
+    /// The flags with the verdict [`Verdict::ForOptimiser`].
+    pub for_optimiser: Vec<String>,
 }
 
 impl Request {
@@ -57,6 +61,7 @@ impl Request {
     pub fn settle(&mut self, name: &str, verdict: Verdict) -> Result<()> {
         match verdict {
             Verdict::Met => {}
+            Verdict::ForOptimiser => self.for_optimiser.push(name.into()),
             Verdict::Warn(instead) => self.warnings.push(not_followed(name, instead)),
             Verdict::Refuse(reason) => bail!("{name} is unsupported: {reason}"),
         }

@@ -3,6 +3,7 @@
 use anyhow::{Result, bail};
 use varloc::{DwarfVersion, Level};
 
+use super::front_end;
 use super::invocation::Invocation;
 use crate::command::backend::llvm;
 use crate::command::backend::request::Verdict::{Met, Refuse, Warn};
@@ -68,6 +69,8 @@ pub fn request(invocation: &Invocation) -> Result<Request> {
     if invocation.codegen("dwarf-version") == Some("5") {
         options.dwarf_version = DwarfVersion::V5;
     }
+    options.library_paths = front_end::library_paths();
+    options.is_unoptimised = true;
     // rustc has the linker drop whatever is not used.
     (options.function_sections, options.data_sections) = (true, true);
 

@@ -8,6 +8,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use varloc::Target;
 
+/// How the names of rustc's objects end.
+pub const OBJECT: &str = ".rcgu.o";
+
 /// rustc's arguments.
 pub struct Invocation {
     words: Vec<String>,
@@ -151,6 +154,11 @@ impl Ir {
     /// How the name of LLVM's object for the same code ends.
     pub fn object_suffix(&self) -> Result<String> {
         let unit = varloc_llvm::source_name_in(&self.0).context("cannot read rustc's bitcode")?;
-        Ok(format!(".{unit}.rcgu.o"))
+        Ok(format!(".{unit}{OBJECT}"))
     }
+}
+
+/// Whether the file of this `name` is one of rustc's objects, and so far only bitcode.
+pub fn is_uncompiled(name: &str, bytes: &[u8]) -> bool {
+    name.ends_with(OBJECT) && varloc_llvm::is_bitcode(bytes)
 }

@@ -1,6 +1,6 @@
 //! varloc as rustc's linker, which is the only moment between code generation and the link.
 //!
-//! It overwrites LLVM's object with its own, and runs the real linker on the same arguments.
+//! It overwrites rustc's objects with its own, and runs the real linker on the same arguments.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
@@ -11,13 +11,13 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 
 use super::flags;
-use super::invocation::Invocation;
+use super::invocation::{Invocation, OBJECT, is_uncompiled};
 use crate::command::backend::{Object, Settings};
 use crate::command::{files, process};
 
 /// The files through which the wrapper and the linker speak, in a scratch folder.
 const ARGUMENTS: &str = "rustc-arguments";
-const OBJECT: &str = "object";
+const CODE: &str = "object";
 const WARNINGS: &str = "warnings";
 
 /// The wrapper's side of one link.
@@ -44,7 +44,7 @@ impl Link {
     /// The object that was linked, unless varloc could not make one.
     pub fn object(&self) -> Option<Object> {
         let warnings = fs::read_to_string(self.scratch.path().join(WARNINGS)).ok()?;
-        let bytes = fs::read(self.scratch.path().join(OBJECT)).ok()?;
+        let bytes = fs::read(self.scratch.path().join(CODE)).ok()?;
         let warnings = warnings.lines().map(String::from).collect();
         // Rust has no such attribute.
         Some(Object { bytes, warnings, call_warnings: Vec::new() })
@@ -84,13 +84,35 @@ pub fn run(scratch: &Path, arguments: &[OsString], settings: &Settings) -> Resul
     match settings.compile(ir.as_bytes(), flags::request(&invocation)?) {
         Ok(object) => {
             replace_object(&invocation, &ir.object_suffix()?, &object.bytes)?;
-            files::write(&scratch.join(OBJECT), &object.bytes)?;
+            files::write(&scratch.join(CODE), &object.bytes)?;
             files::write(&scratch.join(WARNINGS), object.warnings.join("\n").as_bytes())?;
         }
         Err(_) if settings.falls_back => {}
         Err(_) => return Ok(()),
     }
+    compile_shims(&invocation, settings)?;
+    // These are for the LTO that there is now no bitcode for. A linker with no plugin refuses them.
+    let is_for_lto = |word: &OsString| {
+        word.to_str().is_some_and(|it| it.trim_start_matches("-Wl,").starts_with("-plugin-opt="))
+    };
+    let arguments = arguments.iter().filter(|word| !is_for_lto(word));
     process::hand_over(Command::new(linker(&invocation)).args(arguments))
+}
+
+/// Compiles in place the crate's other object, which has the allocator's shims.
+fn compile_shims(invocation: &Invocation, settings: &Settings) -> Result<()> {
+    let start = invocation.output("", "").to_string_lossy().into_owned();
+    for entry in fs::read_dir(invocation.folder())? {
+        let path = entry?.path();
+        let name = path.to_string_lossy();
+        if name.starts_with(&start) && name.ends_with(OBJECT) {
+            let ir = files::read(&path)?;
+            if is_uncompiled(&name, &ir) {
+                files::write(&path, &settings.compile(&ir, flags::request(invocation)?)?.bytes)?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn replace_object(invocation: &Invocation, suffix: &str, bytes: &[u8]) -> Result<()> {

@@ -5,12 +5,13 @@
 //! in an archive afterwards, or in a program just before the link, by posing as the [`link`]er.
 
 mod flags;
+mod front_end;
 mod invocation;
 mod link;
 mod rustc;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::UNIX_EPOCH;
 use std::{env, fs};
@@ -35,8 +36,9 @@ const HELP: &str = concat!(
 
 Examples:
   varloc cargo build --target wasm32-unknown-unknown
+  varloc cargo build --target wasm32-unknown-unknown --varloc-level=g      a dev build that runs fast
   CARGO_PROFILE_RELEASE_DEBUG=true varloc cargo build --release --target aarch64-unknown-linux-gnu
-  varloc cargo test --target wasm32-wasip1 --varloc-level=g
+  varloc cargo test --target wasm32-wasip1
 
 The results are in target/varloc/TARGET/."
 );
@@ -60,6 +62,7 @@ pub fn run(Arguments { mut words }: Arguments) -> Result<()> {
     cargo.env(SETTINGS, [vec![built.as_nanos().to_string()], settings].concat().join(" "));
     // Incremental builds split a crate into many units, and write no IR for those they reuse.
     cargo.env("RUSTC_WRAPPER", varloc).env("CARGO_INCREMENTAL", "0");
+    cargo.env(front_end::LIBRARIES, env::join_paths(library_folders(&words))?);
     if !has_configured_target() {
         // Only with a target does cargo tell the program's crates from those of its build scripts.
         cargo.env("CARGO_BUILD_TARGET", host(&words)?);
@@ -103,16 +106,31 @@ fn take_values(words: &mut Vec<OsString>, name: &str) -> Vec<OsString> {
     values
 }
 
-/// cargo, with the toolchain that `words` may start with.
-fn cargo_of(words: &[OsString]) -> Command {
-    let mut cargo = Command::new("cargo");
-    cargo.args(words.first().filter(|word| word.as_encoded_bytes().starts_with(b"+")));
-    cargo.stdin(Stdio::null());
-    cargo
+/// cargo or rustc, of the toolchain that `words` may start with.
+fn tool(name: &str, words: &[OsString]) -> Command {
+    let mut tool = Command::new(name);
+    tool.args(words.first().filter(|word| word.as_encoded_bytes().starts_with(b"+")));
+    tool.stdin(Stdio::null());
+    tool
+}
+
+fn cargo_home() -> Option<PathBuf> {
+    let home = env::var_os("CARGO_HOME").and_then(|home| path::absolute(home).ok());
+    home.or_else(|| Some(env::home_dir()?.join(".cargo")))
+}
+
+/// Where the sources of downloaded crates are, and those of the standard library if it has them.
+fn library_folders(words: &[OsString]) -> Vec<PathBuf> {
+    let mut rustc = env::var_os("RUSTC").map_or_else(|| tool("rustc", words), Command::new);
+    let output = rustc.args(["--print", "sysroot"]).output().ok();
+    let sysroot = output.and_then(|output| String::from_utf8(output.stdout).ok());
+    let standard = sysroot.map(|sysroot| Path::new(sysroot.trim_end()).join("lib/rustlib/src"));
+    let downloads = cargo_home().map(|home| [home.join("registry"), home.join("git")]);
+    downloads.into_iter().flatten().chain(standard).collect()
 }
 
 fn host(words: &[OsString]) -> Result<String> {
-    let mut cargo = cargo_of(words);
+    let mut cargo = tool("cargo", words);
     let output = cargo.arg("-vV").stderr(Stdio::inherit()).output();
     let output = output.with_context(|| process::cannot_start(&cargo))?;
     process::check(&cargo, output.status)?;
@@ -123,7 +141,7 @@ fn host(words: &[OsString]) -> Result<String> {
 
 /// The folders in which plain cargo would put finished and intermediate files.
 fn folders(words: &[OsString], named: Option<OsString>) -> (PathBuf, PathBuf) {
-    let mut cargo = cargo_of(words);
+    let mut cargo = tool("cargo", words);
     cargo.args(["metadata", "--no-deps", "--format-version=1"]);
     for option in ["--manifest-path", "--config"] {
         for value in take_values(&mut words.to_vec(), option) {
@@ -148,10 +166,8 @@ fn has_configured_target() -> bool {
             table.get_ref().get("build").is_some_and(|it| it.get_ref().get("target").is_some())
         })
     };
-    let home = env::var_os("CARGO_HOME").map(PathBuf::from);
-    let home = home.or_else(|| Some(env::home_dir()?.join(".cargo")));
     let current = env::current_dir().unwrap_or_default();
-    let folders = current.ancestors().map(|folder| folder.join(".cargo")).chain(home);
+    let folders = current.ancestors().map(|folder| folder.join(".cargo")).chain(cargo_home());
     env::var_os("CARGO_BUILD_TARGET").is_some()
         || folders.flat_map(|it| [it.join("config.toml"), it.join("config")]).any(sets_target)
 }

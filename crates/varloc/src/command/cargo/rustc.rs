@@ -7,21 +7,12 @@ use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::invocation::Invocation;
+use super::invocation::{Invocation, is_uncompiled};
 use super::link::Link;
-use super::{SETTINGS, flags};
+use super::{SETTINGS, flags, front_end};
 use crate::command::backend::Settings;
 use crate::command::backend::request::Request;
 use crate::command::{archive, files, process, say};
-
-/// Makes rustc write all of a crate's code as one module, and as bitcode too.
-const ONE_MODULE: [&str; 5] = [
-    "--emit=llvm-bc",
-    "-Ccodegen-units=1",
-    "-Clto=off",
-    "-Cembed-bitcode=no",
-    "-Csplit-debuginfo=off",
-];
 
 pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Result<()> {
     let invocation = Invocation::new(arguments)?;
@@ -44,11 +35,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Resu
         }
     };
 
-    // With this LTO, rustc's object is only bitcode, so LLVM generates no code for nothing. But all
-    // else than an rlib also gets an object with the allocator's shims, for which rustc writes no IR.
-    let skips_llvm = !invocation.links() && !invocation.makes("staticlib") && !settings.falls_back;
-    rustc.args(ONE_MODULE);
-    rustc.arg(if skips_llvm { "-Clinker-plugin-lto=yes" } else { "-Clinker-plugin-lto=no" });
+    rustc.args(front_end::flags(&invocation, request.options.level, settings));
     let link = invocation.links().then(|| Link::intercept(&invocation, &mut rustc)).transpose()?;
     let result = process::run(&mut rustc)
         .and_then(|()| replace_code(&invocation, &name, request, link.as_ref(), settings));
@@ -84,8 +71,15 @@ fn replace_code(
     }
     let suffix = ir.object_suffix()?;
     archives(invocation).try_for_each(|path| {
+        let cannot_write = || files::cannot_write(&path);
         let new = archive::with_member(&files::read(&path)?, &suffix, &object.bytes);
-        files::write(&path, &new.with_context(|| files::cannot_write(&path))?)
+        let mut new = new.with_context(cannot_write)?;
+        // A static library has the allocator's shims too.
+        for (member, ir) in archive::members(&new, is_uncompiled)? {
+            let shims = settings.compile(&ir, flags::request(invocation)?)?;
+            new = archive::with_member(&new, &member, &shims.bytes).with_context(cannot_write)?;
+        }
+        files::write(&path, &new)
     })
 }
 

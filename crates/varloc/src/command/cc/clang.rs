@@ -14,7 +14,7 @@ use super::job::Job;
 use crate::command::backend::end_of_options;
 use crate::command::process::{self, Reported};
 
-/// Set while clang plans. Seeing it means that what we took for clang is varloc again.
+/// Set for clang's driver. Seeing it means that what we took for clang is varloc again.
 const PLANNING: &str = "VARLOC_PLANNING";
 
 /// The lines that follow the version in the driver's account of itself.
@@ -50,22 +50,36 @@ impl Clang {
         command
     }
 
-    /// The jobs for the user's `words`, which `overrides` follow. They keep temporaries in `scratch`.
-    pub fn plan(&self, words: &[OsString], overrides: &[&str], scratch: &Path) -> Result<Plan> {
+    /// The driver with varloc's defaults, for a run whose standard error varloc reads.
+    fn driver(&self) -> Command {
         // The driver sees a pipe, so it would not colour the diagnostics of its jobs.
         let has_colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
-        let (options, inputs) = words.split_at(end_of_options(words));
         let mut command = self.command();
         command
-            .args(["-###", "--start-no-unused-arguments", "-fdebug-default-version=4"])
+            .args(["--start-no-unused-arguments", "-fdebug-default-version=4"])
             .args(has_colour.then_some("-fcolor-diagnostics"))
             .arg("--end-no-unused-arguments")
-            .args(options)
-            .args(overrides)
-            .args(inputs)
-            .envs([("TMPDIR", scratch), ("TMP", scratch)])
             .env(PLANNING, "1")
             .stdin(Stdio::null());
+        command
+    }
+
+    /// Has the driver run `words`, and keeps back what it says. Gives nothing unless that was one job.
+    pub fn attempt(&self, words: &[OsString], scratch: &Path) -> Option<Attempt> {
+        let log = scratch.join("jobs");
+        let mut command = self.driver();
+        command.args(words).env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", &log);
+        let (status, messages) = process::status_and_messages(&mut command).ok()?;
+        let [job] = Plan::parse(&fs::read(log).ok()?).jobs.try_into().ok()?;
+        Some(Attempt { job, messages, outcome: process::check(&command, status) })
+    }
+
+    /// The jobs for the user's `words`, which `overrides` follow. They keep temporaries in `scratch`.
+    pub fn plan(&self, words: &[OsString], overrides: &[&str], scratch: &Path) -> Result<Plan> {
+        let (options, inputs) = words.split_at(end_of_options(words));
+        let mut command = self.driver();
+        command.arg("-###").args(options).args(overrides).args(inputs);
+        command.envs([("TMPDIR", scratch), ("TMP", scratch)]);
         let ended = process::status_and_messages(&mut command);
         let (status, messages) = ended.with_context(|| process::cannot_start(&command))?;
         let plan = Plan::parse(&messages);
@@ -102,6 +116,21 @@ fn search_path() -> Option<PathBuf> {
 fn is_error(diagnostic: &[u8]) -> bool {
     let text = String::from_utf8_lossy(diagnostic);
     text.split_once("error: ").is_some_and(|(before, _)| !before.contains("warning: "))
+}
+
+/// A job that the driver has run, of which the user has seen nothing yet.
+pub struct Attempt {
+    pub job: Job,
+    messages: Vec<u8>,
+    outcome: Result<()>,
+}
+
+impl Attempt {
+    /// Prints the job's messages, and fails if the job did.
+    pub fn accept(self) -> Result<Job> {
+        let _ = io::stderr().write_all(&self.messages);
+        self.outcome.map(|()| self.job)
+    }
 }
 
 /// What `clang -###` prints.

@@ -8,8 +8,8 @@ use anyhow::{Context, Result, bail};
 use varloc::{DwarfVersion, Level, WasmAbi, WasmEh};
 
 use super::job::{Job, Kind};
-use super::machine;
 use super::severity::Severity;
+use super::{front_end, machine};
 use crate::command::backend::llvm;
 use crate::command::backend::request::Verdict::{Met, Refuse, Warn};
 use crate::command::backend::request::{
@@ -132,19 +132,29 @@ pub fn request(job: &Job) -> Result<Request> {
     // clang's defaults, which are not ours. Objects of the two encodings can't share a program.
     request.options.level = Level::Fast;
     request.options.wasm_eh = WasmEh::Legacy;
+    request.options.library_paths = front_end::library_paths(job);
+    request.options.is_unoptimised = !job.reads_ir();
     flags(job).try_for_each(|flag| follow(&mut request, job, &flag))?;
-    if job.value("-x").is_some_and(|language| language == "ir") {
+    if job.reads_ir() {
         machine::check(job, &request.options)?;
     }
     Ok(request)
 }
 
+/// varloc's level for a flag that sets clang's.
+pub fn level(flag: &str) -> Option<Level> {
+    match flag {
+        "-O0" => Some(Level::Fast),
+        "-Og" => Some(Level::Debuggable),
+        "-O" | "-O1" | "-O2" | "-O3" | "-Os" | "-Oz" | "-Ofast" => Some(Level::Optimised),
+        _ => None,
+    }
+}
+
 fn follow(request: &mut Request, job: &Job, flag: &str) -> Result<()> {
     let options = &mut request.options;
     match flag {
-        "-O0" => options.level = Level::Fast,
-        "-Og" => options.level = Level::Debuggable,
-        "-O" | "-O1" | "-O2" | "-O3" | "-Os" | "-Oz" | "-Ofast" => options.level = Level::Optimised,
+        _ if let Some(level) = level(flag) => options.level = level,
         "-dwarf-version=5" => options.dwarf_version = DwarfVersion::V5,
         "-ffunction-sections" => options.function_sections = true,
         "-fdata-sections" => options.data_sections = true,

@@ -9,6 +9,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result};
 
 use super::response::{self, os_string, quoted};
+use crate::command::backend::request::is_among;
 use crate::command::process;
 
 /// A program and its arguments.
@@ -82,6 +83,11 @@ impl Job {
         self.words.push(word.into());
     }
 
+    /// Removes each `FLAG` and `FLAG=VALUE`.
+    pub fn remove(&mut self, flag: &str) {
+        self.words.retain(|word| !word.to_str().is_some_and(|word| is_among(&[flag], word)));
+    }
+
     /// The word after the last `flag`.
     pub fn value(&self, flag: &str) -> Option<&OsStr> {
         self.index_of_value(flag).map(|index| &*self.words[index])
@@ -111,7 +117,19 @@ impl Job {
         job
     }
 
-    /// The same job up to the end of the optimiser, whose IR it writes to `ir` as bitcode.
+    pub fn with_ir_as_input(mut self, ir: &Path) -> Self {
+        if let Some(index) = self.index_of_value("-x") {
+            self.words.splice(index..self.words.len().min(index + 2), ["ir".into(), ir.into()]);
+        }
+        self
+    }
+
+    /// Whether the job's input is IR, and so may have been optimised already.
+    pub fn reads_ir(&self) -> bool {
+        self.value("-x").is_some_and(|language| language == "ir")
+    }
+
+    /// The same job up to the back end, whose IR it writes to `ir` as bitcode.
     pub fn stopped_at_ir(&self, ir: &Path) -> Self {
         let mut job = self.with_output(ir);
         for word in job.words.iter_mut().filter(|word| *word == "-emit-obj") {

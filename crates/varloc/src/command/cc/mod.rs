@@ -1,13 +1,16 @@
-//! `varloc cc` and `varloc c++`: clang's front and middle, varloc's back end, and clang's link.
+//! `varloc cc` and `varloc c++`: clang's front end, varloc's optimiser and back end, and clang's link.
 //!
-//! Nothing here parses clang's command line. Its driver does that, and lists the jobs that it would
-//! run. We run them in its place, and stop each one that would generate code at its finished IR.
+//! clang's driver makes sense of the command line, and lists the jobs that it would run. We run them
+//! in its place, and stop each one that would generate code at its IR. Only a [`plain`] command
+//! needs no such plan.
 
 mod clang;
 mod flags;
+mod front_end;
 mod job;
 mod link;
 mod machine;
+mod plain;
 mod protector;
 mod response;
 mod severity;
@@ -20,12 +23,14 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::backend::request::{NO_LTO, not_followed};
+use super::backend::request::{NO_LTO, Request, not_followed};
 use super::backend::{Invalid, Object, Settings, settings_help};
 use super::process::Reported;
 use super::{Misuse, announce, files, process, say};
 use clang::{Clang, Plan};
+use front_end::Passes;
 use job::{Job, Kind};
+use plain::Plain;
 use response::CommandLine;
 use severity::Severity;
 
@@ -71,20 +76,6 @@ pub fn run(Arguments { words }: Arguments, mode: Mode) -> Result<()> {
         return Ok(());
     }
     let scratch = files::scratch()?;
-    let plan = clang.plan(words, &[], scratch.path())?;
-    let is_all_clangs = plan.jobs.iter().all(|job| job.kind() == Kind::Clangs);
-    let is_dry_run = has("-###") || has("-fdriver-only");
-    let with_lto = plan.jobs.iter().find(|job| flags::has_lto(job));
-    let needing_lto = with_lto.filter(|_| !is_dry_run).and_then(flags::needing_lto);
-    if let Some((job, flag)) = with_lto.zip(needing_lto.as_ref()) {
-        let cause = anyhow!("{flag} is unsupported: it needs -flto, and {NO_LTO}");
-        settings.fall_back(&files::name(job.input()), &cause, "clang")?;
-    }
-    if is_dry_run || needing_lto.is_some() || is_all_clangs && with_lto.is_none() {
-        drop(scratch);
-        return line.hand_over(clang.command());
-    }
-
     let is_verbose = has("-v") || has("--verbose");
     let mut session = Session {
         settings,
@@ -94,6 +85,24 @@ pub fn run(Arguments { words }: Arguments, mode: Mode) -> Result<()> {
         warnings: Vec::new(),
         input: None,
     };
+    if let Some(done) = Plain::recognise(words).and_then(|it| session.compile_plain(&it, &clang)) {
+        return done;
+    }
+
+    let plan = clang.plan(words, &[], scratch.path())?;
+    let is_all_clangs = plan.jobs.iter().all(|job| job.kind() == Kind::Clangs);
+    let is_dry_run = has("-###") || has("-fdriver-only");
+    let with_lto = plan.jobs.iter().find(|job| flags::has_lto(job));
+    let needing_lto = with_lto.filter(|_| !is_dry_run).and_then(flags::needing_lto);
+    if let Some((job, flag)) = with_lto.zip(needing_lto.as_ref()) {
+        let cause = anyhow!("{flag} is unsupported: it needs -flto, and {NO_LTO}");
+        session.settings.fall_back(&files::name(job.input()), &cause, "clang")?;
+    }
+    if is_dry_run || needing_lto.is_some() || is_all_clangs && with_lto.is_none() {
+        drop(scratch);
+        return line.hand_over(clang.command());
+    }
+
     plan.print_messages(is_verbose);
     if has("--wasm-opt") {
         session.warn(not_followed("--wasm-opt", "wasm-opt would spoil the locations"));
@@ -111,6 +120,9 @@ pub fn run(Arguments { words }: Arguments, mode: Mode) -> Result<()> {
     }
     session.run(&plan)
 }
+
+/// The file in the scratch folder that clang writes its bitcode to.
+const IR: &str = "module.bc";
 
 /// One run of the driver.
 struct Session<'a> {
@@ -159,6 +171,30 @@ impl Session<'_> {
         }
     }
 
+    /// Gives nothing if the command needs a plan after all: the driver has an objection, or its
+    /// configuration files have added flags that matter.
+    fn compile_plain(&mut self, plain: &Plain, clang: &Clang) -> Option<Result<()>> {
+        if self.settings.falls_back {
+            return None;
+        }
+        let passes = Passes::at(plain.level, &self.settings);
+        let attempt =
+            clang.attempt(&plain.arguments(passes, &self.scratch.join(IR)), self.scratch)?;
+        let job = &attempt.job;
+        let request = flags::request(job).ok()?;
+        let is_as_foreseen = Passes::of(job, request.options.level, &self.settings) == passes
+            && !flags::has_lto(job)
+            && !files::are_the_same(job.input(), &plain.output);
+        is_as_foreseen.then(|| {
+            let job = attempt.accept()?;
+            let ir = self.finished_ir(&job, passes)?;
+            match self.compile(&job, &ir, request) {
+                Ok(bytes) => files::write(&plain.output, &bytes),
+                Err(cause) => self.settings.fall_back(&files::name(job.input()), &cause, "clang"),
+            }
+        })
+    }
+
     fn generate_code(&mut self, job: &Job) -> Result<()> {
         let (input, output) = (job.input(), job.output()?);
         if files::are_the_same(input, &output) {
@@ -167,18 +203,17 @@ impl Session<'_> {
         let mut fallback = job.clone();
         let object = match flags::request(job) {
             Ok(request) => {
-                let ir = self.ir_of(job)?;
+                let passes = Passes::of(job, request.options.level, &self.settings);
+                // The IR goes through a file, because some flags print on standard output.
+                self.start(&front_end::first_job(job, passes, &self.scratch.join(IR)))?;
+                let ir = self.finished_ir(job, passes)?;
                 severity::silence_front_end(&mut fallback);
-                let object = self.settings.compile(&ir, request);
-                object.and_then(|it| report_calls(job, &it.call_warnings).map(|()| it))
+                self.compile(job, &ir, request)
             }
             Err(cause) => Err(cause),
         };
         match object {
-            Ok(Object { bytes, warnings, .. }) => {
-                warnings.into_iter().for_each(|warning| self.warn(warning));
-                files::write(&output, &bytes)
-            }
+            Ok(bytes) => files::write(&output, &bytes),
             Err(cause) => {
                 self.settings.fall_back(&files::name(input), &cause, "clang")?;
                 self.start(&fallback)
@@ -186,13 +221,26 @@ impl Session<'_> {
         }
     }
 
-    /// It goes through a file, because some flags make the front end print on standard output.
-    fn ir_of(&mut self, job: &Job) -> Result<Vec<u8>> {
-        let path = self.scratch.join("module.bc");
-        self.start(&job.stopped_at_ir(&path))?;
-        let ir = fs::read(&path).context("clang wrote no IR")?;
+    /// The IR that the front end has written for `job`, once LLVM has lowered what it must.
+    fn finished_ir(&mut self, job: &Job, passes: Passes) -> Result<Vec<u8>> {
+        let path = self.scratch.join(IR);
+        let read = || fs::read(&path).context("clang wrote no IR");
+        let mut ir = read()?;
+        if passes == Passes::Lowering || passes == Passes::None && varloc_llvm::needs_lowering(&ir)
+        {
+            self.start(&front_end::lowering_job(job, &path))?;
+            ir = read()?;
+        }
         fs::remove_file(path)?;
         Ok(ir)
+    }
+
+    /// Gives varloc's object, and shows its warnings.
+    fn compile(&mut self, job: &Job, ir: &[u8], request: Request) -> Result<Vec<u8>> {
+        let Object { bytes, warnings, call_warnings } = self.settings.compile(ir, request)?;
+        report_calls(job, &call_warnings)?;
+        warnings.into_iter().for_each(|warning| self.warn(warning));
+        Ok(bytes)
     }
 
     fn start(&mut self, job: &Job) -> Result<()> {

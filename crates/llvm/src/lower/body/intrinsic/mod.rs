@@ -10,6 +10,7 @@ mod neon;
 use smallvec::smallvec;
 use varloc_mir::generic::{BinaryOp, Boundary, Builder, CallKind, FloatUnaryOp, Op};
 use varloc_mir::ir::{Align, Assembly, Type, Value, Vector};
+use varloc_mir::prepare::unknown_answer;
 
 use super::call::{Argument, Arguments, CallSite};
 use super::exceptions::Exceptional;
@@ -31,8 +32,9 @@ pub enum Intrinsic {
     Lifetime(Boundary),
     /// Gives its first argument.
     Identity,
-    /// Always gives this, as the optimiser found no better answer.
+    /// Always gives this.
     Constant(u64),
+    IsConstant,
     ObjectSize,
     Lanewise(Lanewise),
     /// Combines all lanes of a vector, after a first argument if there is one.
@@ -192,9 +194,17 @@ impl Lowering<'_, '_> {
             }
             Intrinsic::Identity => Ok(self.argument(call, 0)?.value.clone()),
             Intrinsic::Constant(bits) => Ok(self.uniform(call.result, bits)),
+            Intrinsic::IsConstant => Ok(match &self.argument(call, 0)?.value {
+                Typed { ty: Ty::Scalar(_), members } => {
+                    self.query(Op::IsConstant, Type::I1, members[0])
+                }
+                _ => self.uniform(call.result, 0),
+            }),
             Intrinsic::ObjectSize => {
-                let wants_minimum = self.constant_argument(call, 1)? != 0;
-                Ok(self.uniform(call.result, if wants_minimum { 0 } else { u64::MAX }))
+                let minimum = self.constant_argument(call, 1)? != 0;
+                let dynamic = call.arguments.len() > 3 && self.constant_argument(call, 3)? != 0;
+                let (ty, address) = (self.integer_result(call)?, self.pointer_argument(call, 0)?);
+                Ok(self.query(Op::ObjectSize { minimum, dynamic }, ty, address))
             }
             Intrinsic::Lanewise(op) => self.lanewise(op, call),
             Intrinsic::Reduce(op) => self.reduce(op, call),
@@ -287,6 +297,14 @@ impl Lowering<'_, '_> {
                 self.b.perform(Op::Keep, &values.copied().collect::<Members>());
                 Ok(Typed::void())
             }
+        }
+    }
+
+    /// Asks the optimiser about `subject`, if one follows.
+    fn query(&mut self, op: Op, ty: Type, subject: Value) -> Typed {
+        match self.context.options.is_for_optimiser {
+            true => self.computed(|b| b.emit(op, ty, &[subject])),
+            false => self.computed(|b| unknown_answer(b, op, ty)),
         }
     }
 

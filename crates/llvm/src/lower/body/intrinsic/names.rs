@@ -67,7 +67,7 @@ impl Intrinsic {
             | "strip.invariant.group"
             | "arithmetic.fence"
             | "threadlocal.address" => Intrinsic::Identity,
-            "is.constant" => Intrinsic::Constant(0),
+            "is.constant" => Intrinsic::IsConstant,
             "allow.runtime.check" | "allow.ubsan.check" => Intrinsic::Constant(1),
             "objectsize" => Intrinsic::ObjectSize,
             "sadd.with.overflow" => overflow(BinaryOp::Add, true),

@@ -1,0 +1,65 @@
+//! How far rustc takes a crate before varloc takes over.
+
+use std::env;
+use std::path::PathBuf;
+
+use varloc::Level;
+
+use super::invocation::Invocation;
+use crate::command::backend::request::is_among;
+use crate::command::backend::{Optimiser, Settings};
+
+/// Makes rustc write all of a crate's code as one module, and as bitcode too.
+const ONE_MODULE: [&str; 5] = [
+    "--emit=llvm-bc",
+    "-Ccodegen-units=1",
+    "-Clto=off",
+    "-Cembed-bitcode=no",
+    "-Csplit-debuginfo=off",
+];
+
+/// The `-C` and `-Z` options that ask for one of LLVM's passes, other than to optimise.
+const INSTRUMENTING: &[&str] =
+    &["instrument-coverage", "llvm-plugins", "passes", "profile-*", "sanitizer"];
+
+/// Where the debug info of the prebuilt standard library, and of the crates in it, says they were.
+const STANDARD_LIBRARY: [&str; 2] = ["/rustc", "/rust/deps"];
+
+/// Tells the wrapper the folders of [`library_paths`] that depend on the machine.
+pub const LIBRARIES: &str = "VARLOC_CARGO_LIBRARIES";
+
+/// What to add to rustc's arguments, for a crate whose flags give this `level`.
+pub fn flags(invocation: &Invocation, level: Level, settings: &Settings) -> Vec<&'static str> {
+    let mut flags = ONE_MODULE.to_vec();
+    // With this LTO, rustc's objects are only bitcode. A fallback needs them to be code.
+    let objects =
+        if settings.falls_back { "-Clinker-plugin-lto=no" } else { "-Clinker-plugin-lto" };
+    flags.push(objects);
+    if settings.optimiser == Optimiser::Llvm {
+        return flags;
+    }
+    let options = invocation.last_settings(&["--codegen", "-C", "-Z"]);
+    // At level 0, LLVM's passes only lower and instrument.
+    let needs_passes = settings.level(level) == Level::Fast
+        || options.iter().any(|option| is_among(INSTRUMENTING, option));
+    flags.extend((!needs_passes).then_some("-Cno-prepopulate-passes"));
+    // Above that level rustc optimises MIR too, and gives two variables one place. Only the level
+    // turns that off on a stable toolchain.
+    if level != Level::Fast && (needs_passes || describes_variables(invocation)) {
+        flags.push("-Copt-level=0");
+        let is_decided = invocation.codegen("debug-assertions").is_some();
+        flags.extend((!is_decided).then_some("-Cdebug-assertions=off"));
+    }
+    flags
+}
+
+fn describes_variables(invocation: &Invocation) -> bool {
+    invocation.has("-g") || matches!(invocation.codegen("debuginfo"), Some("2" | "full"))
+}
+
+/// The folders of the standard library, and of the crates that cargo downloads.
+pub fn library_paths() -> Vec<PathBuf> {
+    let local = env::var_os(LIBRARIES);
+    let local = local.iter().flat_map(env::split_paths);
+    STANDARD_LIBRARY.iter().map(PathBuf::from).chain(local).collect()
+}
