@@ -26,5 +26,6 @@ mod run;
 mod scale;
 mod serve;
 mod sqlite;
+mod stops;
 mod toolkit;
 mod wasm;

@@ -1,7 +1,8 @@
 //! `mark-statements`: notes where an unoptimised build would stop, before any code moves.
 //!
 //! It needs every instruction to be where the source has it. It leaves a record at each statement,
-//! and from then on the lines of instructions no longer say where to stop.
+//! and from then on the lines of instructions no longer say where to stop. For `-Og` it also notes
+//! where a call returns to the middle of a statement, since `finish` stops there.
 //!
 //! ```text
 //!                              #statement at 4
@@ -11,26 +12,23 @@
 //! return at 5                  return at 5
 //! ```
 
-use varloc_mir::analysis::Cfg;
-use varloc_mir::generic::{Function, Op};
-use varloc_mir::ir::{Attribute, Record, RecordKind};
-use varloc_source::{FileId, Program, SiteId};
+use varloc_mir::analysis::{Cfg, Line};
+use varloc_mir::generic::{Function, Inst, Op};
+use varloc_mir::ir::{Attribute, Opcode, Record, RecordKind, SideEffect};
 
 use crate::pass::Context;
 
-/// What a debugger steps from one to the next of.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Line {
-    number: u32,
-    file: Option<FileId>,
-    inlined_at: Option<SiteId>,
+/// Where the source is, between two instructions.
+#[derive(Clone, Copy, Default)]
+struct Progress {
+    /// The line that is under way on every path.
+    line: Option<Line>,
+    is_after_call: bool,
 }
 
-impl Line {
-    fn of(source: &Program, site: SiteId) -> Option<Line> {
-        let site = &source.sites[site];
-        let file = site.scope.and_then(|scope| source.scopes[scope].declared.file);
-        (site.line != 0).then_some(Line { number: site.line, file, inlined_at: site.inlined_at })
+impl Progress {
+    fn meet(self, other: Progress) -> Progress {
+        Progress { line: self.line.filter(|_| self.line == other.line), is_after_call: false }
     }
 }
 
@@ -39,23 +37,32 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
     if function.subprogram.is_none() {
         return;
     }
-    let cfg = Cfg::new(function);
-    let mut leaving = function.block_map::<Option<Line>>();
+    let (source, cfg, uses) = (&cx.module.source, Cfg::new(function), function.use_counts());
+    let makes_code = |inst: &&Inst| match inst.op {
+        Op::Lifetime { .. } => false,
+        op => op.side_effect() == SideEffect::Writes || inst.result_values().any(|it| uses[it] > 0),
+    };
+    let mut leaving = function.block_map::<Progress>();
     for &id in cfg.order() {
-        // A line goes on only if it is under way on every way in. So a loop starts its line again.
+        // The way round a loop has no line yet. So a loop starts its line again.
         let incoming = cfg.predecessors(id).iter().map(|&source| leaving[source]);
-        let mut current = incoming.reduce(|a, b| a.filter(|_| a == b)).flatten();
+        let mut now = incoming.reduce(Progress::meet).unwrap_or_default();
         let block = &mut function.blocks[id];
-        // An unoptimised build has no lifetime markers.
-        for inst in block.insts.iter().filter(|inst| !matches!(inst.op, Op::Lifetime { .. })) {
+        for inst in block.insts.iter().filter(makes_code) {
             if let (Some(site), Some(position)) = (inst.from.site.expand(), inst.from.position)
-                && let Some(line) = Line::of(&cx.module.source, site)
-                && current.replace(line) != Some(line)
+                && let Some(line) = Line::of(source, site)
             {
-                block.records.push(Record::new(position.get() - 1, RecordKind::Statement(site)));
+                let kind = match now.line == Some(line) {
+                    false => Some(RecordKind::Statement(site)),
+                    true => (now.is_after_call && cx.kept.has_site(source, site))
+                        .then_some(RecordKind::Resume(site)),
+                };
+                block.records.extend(kind.map(|kind| Record::new(position.get() - 1, kind)));
+                let is_after_call = matches!(inst.op, Op::Call { .. });
+                now = Progress { line: Some(line), is_after_call };
             }
         }
         block.records.sort_by_key(|record| record.after);
-        leaving[id] = current;
+        leaving[id] = now;
     }
 }

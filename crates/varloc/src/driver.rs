@@ -139,9 +139,8 @@ impl Driver<'_> {
             log(Message::NotFollowed(&request));
         }
         let plan = Plan::new(self.options, progress.unit.stage)?;
-        if self.options.level == Level::Debuggable {
-            self.kept = Kept::outside(&self.options.library_paths, &progress.unit.module.source);
-        }
+        let source = &progress.unit.module.source;
+        self.kept = Kept::new(self.pass_options.level, &self.options.library_paths, source);
         progress = self.optimise(progress, plan.module_stage)?;
         if plan.first != progress.unit.stage {
             progress = self.skip(progress, plan.first, log)?;

@@ -229,8 +229,18 @@ impl<'a> Entries<'a> {
             entries.push(entry);
             let region_of_code = Some((&code, region_number));
             self.contents(Holder { scope: region.scope, entry, is_home, region: region_of_code })?;
+            region.copies.iter().for_each(|copy| self.copy_of_line(entry, number, copy));
         }
         self.calls(&code, root)
+    }
+
+    /// Writes the block that gets a copy of a line its own breakpoint. gdb ignores a block that
+    /// declares nothing, so this one declares a label, which no list of variables shows.
+    fn copy_of_line(&mut self, parent: EntryId, function: u32, addresses: &Range<u32>) {
+        let block = self.tree.add(parent, DW_TAG_lexical_block);
+        self.addresses(function, std::slice::from_ref(addresses));
+        self.tree.add(block, DW_TAG_label);
+        self.name(".copy");
     }
 
     /// Opens an item's home entry, or a new entry that has it as its origin.

@@ -73,12 +73,24 @@ pub struct Row {
     pub is_statement: bool,
     /// Whether a breakpoint on the function belongs here.
     pub is_prologue_end: bool,
+    /// Whether the code has the site's line. Without that it has line 0, in the site's scope.
+    pub has_line: bool,
+    /// Whether a breakpoint belongs at this statement too, though an earlier row has its line.
+    /// Debuggers take only a line's first row in each block, so this row gets a block of its own.
+    pub is_copy: bool,
 }
 
 impl Row {
     /// A row at which a debugger may stop.
     pub fn new(offset: u32, site: Option<SiteId>) -> Self {
-        Row { offset, site, is_statement: true, is_prologue_end: false }
+        Row {
+            offset,
+            site,
+            is_statement: true,
+            is_prologue_end: false,
+            has_line: true,
+            is_copy: false,
+        }
     }
 }
 

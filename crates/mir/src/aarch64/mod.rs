@@ -65,6 +65,7 @@ impl Backend for Aarch64 {
         Pass { name: "pair-accesses", run: pair::run },
         Pass { name: "harden", run: harden::run },
         Pass { name: "bypass-jumps", run: branches::bypass },
+        track::choose_nops(),
         Pass { name: "relax-branches", run: branches::relax },
     ];
 

@@ -1,6 +1,6 @@
 //! `pair-accesses`: joins two loads or two stores that are neighbours in the code and in memory.
 //!
-//! No instruction is between them, so no debugger could have told the difference.
+//! A statement that starts between two such stores is no longer a place to stop.
 //!
 //! ```text
 //! ldr x1, [x0, 8]
@@ -16,9 +16,17 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
         return Ok(());
     }
     for &block in &function.layout {
-        function.blocks[block]
-            .insts
-            .dedup_by(|second, first| joined(first, second).map(|pair| *first = pair).is_some());
+        let block = &mut function.blocks[block];
+        let mut spans = Vec::new();
+        block.insts.dedup_by(|second, first| {
+            let Some(pair) = joined(first, second) else { return false };
+            if matches!(pair.op, Op::StorePair { .. }) {
+                spans.extend(first.from.position.zip(second.from.position).map(|(a, b)| a..b));
+            }
+            *first = pair;
+            true
+        });
+        block.forget_statements(&spans);
     }
     Ok(())
 }

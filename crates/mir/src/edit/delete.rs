@@ -1,9 +1,23 @@
 //! Deleting instructions, parameters and blocks.
 
+use std::ops::Range;
+
 use crate::analysis::Cfg;
-use crate::ir::{BlockData, Function, Inst, Value};
+use crate::ir::{BlockData, Function, Inst, Position, Value};
 
 impl<Op> BlockData<Op> {
+    /// Drops the statements between the two instructions at the ends of each of `spans`, now that
+    /// both take effect at once. The spans are in order.
+    pub fn forget_statements(&mut self, spans: &[Range<Position>]) {
+        if spans.is_empty() {
+            return;
+        }
+        self.records.retain(|record| {
+            let span = spans.get(spans.partition_point(|span| span.end.get() <= record.after));
+            record.site().is_none() || span.is_none_or(|span| record.after < span.start.get())
+        });
+    }
+
     /// Drops what came after the block's last instruction, now that this leaves the function.
     pub fn end_early(&mut self) {
         self.edges.clear();

@@ -120,6 +120,8 @@ instruction_set! {
         Assembly { assembly: AssemblyId } = "asm",
         /// `values…`: makes no code, but uses them: LLVM's `llvm.fake.use`. No result.
         Keep = "keep",
+        /// Gives the statement just before it an address that no effect crosses. Only `-Og` has it.
+        Stop = "stop",
         /// Stops the program, or gives control to a debugger if it is `resumable`. A
         /// sanitizer's trap has the number of its `check`. No result.
         Trap { resumable: bool, check: Option<u8> } = "trap",

@@ -47,6 +47,8 @@ pub enum RecordKind {
     /// The source starts a statement here. Only a function that
     /// [has statements](super::Attribute::HasStatements) stops at these.
     Statement(SiteId),
+    /// A call returns here, to a statement that is not over. Only `-Og` has these.
+    Resume(SiteId),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -73,14 +75,22 @@ impl Record {
     pub fn assignment(&self) -> Option<&Assignment> {
         match &self.kind {
             RecordKind::Assign(assignment) | RecordKind::Declare(assignment) => Some(assignment),
-            RecordKind::Label(_) | RecordKind::Statement(_) => None,
+            RecordKind::Label(_) | RecordKind::Statement(_) | RecordKind::Resume(_) => None,
         }
     }
 
     pub fn assignment_mut(&mut self) -> Option<&mut Assignment> {
         match &mut self.kind {
             RecordKind::Assign(assignment) | RecordKind::Declare(assignment) => Some(assignment),
-            RecordKind::Label(_) | RecordKind::Statement(_) => None,
+            RecordKind::Label(_) | RecordKind::Statement(_) | RecordKind::Resume(_) => None,
+        }
+    }
+
+    /// The statement that starts or resumes here.
+    pub fn site(&self) -> Option<SiteId> {
+        match self.kind {
+            RecordKind::Statement(site) | RecordKind::Resume(site) => Some(site),
+            _ => None,
         }
     }
 

@@ -3,35 +3,33 @@
 
 use std::path::{Path, PathBuf};
 
-use cranelift_entity::EntitySet;
 use varloc_source::{FileId, Program, ScopeId, SiteId, VariableId};
 
+use super::Level;
 use crate::ir::{Record, RecordKind};
 
 /// By default nothing is kept, as at every level but `-Og`.
 #[derive(Debug, Default)]
 pub struct Kept {
-    /// None if nothing is kept.
-    library: Option<EntitySet<FileId>>,
+    keeps_others: bool,
+    /// In order.
+    library: Vec<FileId>,
 }
 
 impl Kept {
-    pub(super) const NOTHING: &Kept = &Kept { library: None };
+    pub(super) const NOTHING: &Kept = &Kept { keeps_others: false, library: Vec::new() };
 
-    /// Keeps the code of every file that is not inside one of `library_paths`.
-    pub fn outside(library_paths: &[PathBuf], source: &Program) -> Self {
-        let mut library = EntitySet::new();
-        for (id, file) in &source.files {
+    /// At `-Og`, keeps the code of every file that is not inside one of `library_paths`.
+    pub fn new(level: Level, library_paths: &[PathBuf], source: &Program) -> Self {
+        let library = source.files.iter().filter_map(|(id, file)| {
             let path = Path::new(&file.directory).join(&file.name);
-            if library_paths.iter().any(|folder| path.starts_with(folder)) {
-                library.insert(id);
-            }
-        }
-        Kept { library: Some(library) }
+            library_paths.iter().any(|folder| path.starts_with(folder)).then_some(id)
+        });
+        Kept { keeps_others: level == Level::Debuggable, library: library.collect() }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.library.is_none()
+        !self.keeps_others
     }
 
     pub fn has_record(&self, source: &Program, record: &Record) -> bool {
@@ -41,7 +39,9 @@ impl Kept {
                     self.has_variable(source, it.variable.id)
                 }
                 RecordKind::Label(label) => self.has_scope(source, source.labels[label.id].scope),
-                RecordKind::Statement(site) => self.has_site(source, *site),
+                RecordKind::Statement(site) | RecordKind::Resume(site) => {
+                    self.has_site(source, *site)
+                }
             }
     }
 
@@ -54,9 +54,12 @@ impl Kept {
     }
 
     pub fn has_scope(&self, source: &Program, scope: Option<ScopeId>) -> bool {
-        self.library.as_ref().is_some_and(|library| {
-            let file = scope.and_then(|scope| source.scopes[scope].declared.file);
-            !file.is_some_and(|file| library.contains(file))
-        })
+        self.keeps_others && !self.is_library(source, scope)
+    }
+
+    /// This has the same answer at every level.
+    pub fn is_library(&self, source: &Program, scope: Option<ScopeId>) -> bool {
+        let file = scope.and_then(|scope| source.scopes[scope].declared.file);
+        file.is_some_and(|file| self.library.binary_search(&file).is_ok())
     }
 }

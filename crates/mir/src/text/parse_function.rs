@@ -305,14 +305,16 @@ impl<'a> Parser<'a> {
     }
 
     fn record<Op>(&mut self, function: &Function<Op>) -> Parsed<RecordKind> {
-        const KEYWORDS: [&str; 4] = ["assign", "declare", "label", "statement"];
+        const KEYWORDS: [&str; 5] = ["assign", "declare", "label", "statement", "resume"];
         match KEYWORDS[self.one_of(&KEYWORDS)?] {
             "assign" => self.assignment().map(RecordKind::Assign),
             "declare" => self.assignment().map(RecordKind::Declare),
             "label" => self.instance().map(RecordKind::Label),
-            _ => {
+            keyword => {
                 self.expect("at")?;
-                self.site(function).map(RecordKind::Statement)
+                let kind =
+                    if keyword == "resume" { RecordKind::Resume } else { RecordKind::Statement };
+                self.site(function).map(kind)
             }
         }
     }

@@ -167,6 +167,10 @@ impl<'a> Printer<'a> {
                 self.write("    #statement");
                 self.site(function, *site);
             }
+            RecordKind::Resume(site) => {
+                self.write("    #resume");
+                self.site(function, *site);
+            }
         }
         record.link.iter().for_each(|link| self.link(link));
         self.write("\n");

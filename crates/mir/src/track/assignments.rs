@@ -12,9 +12,11 @@ use varloc_source::{Expression, Fragment, Instance, LabelId, Program, VariableId
 use super::budget::MAX_FRAGMENTS;
 use super::names::{Name, Names};
 use super::scopes::Scopes;
+use super::stops::Stops;
 use crate::analysis::Cfg;
 use crate::ir::{
-    Assignment, Block, Description, Function, Immediate, RecordKind, Value, sized_map,
+    Assignment, Attribute, Block, Description, Function, Immediate, Record, RecordKind, Value,
+    sized_map,
 };
 
 /// The number of a whole variable, or of a fragment of one that some record assigns. Those whose
@@ -35,6 +37,8 @@ pub struct Binding {
 pub enum Action {
     Assign(Part, Option<BindingId>),
     Label(u32),
+    /// A debugger stops at the instruction, and must not see the actions that follow this one.
+    Stop,
 }
 
 #[derive(Default)]
@@ -101,7 +105,7 @@ impl Assignments {
             order.iter().map(|&(last, old)| (last, self.parts[old])).unzip();
         let assigned = self.actions.iter_mut().filter_map(|(_, action)| match action {
             Action::Assign(part, _) => Some(part),
-            Action::Label(_) => None,
+            Action::Label(_) | Action::Stop => None,
         });
         assigned
             .chain(self.siblings.iter_mut().flatten())
@@ -131,13 +135,18 @@ struct Reader<'a, 'b> {
     other_bindings: FxHashMap<Binding, BindingId>,
     /// For each part: its home, if all its records declare one and the same that never moves.
     homes: Vec<Option<BindingId>>,
+    /// Whether an undefined value means that the variable has none yet. LLVM's means that it is lost.
+    may_be_uninitialised: bool,
 }
 
+/// Reads the records that are wanted. Each keeps its place among the `stops`, wherever those are.
 pub fn read<Op>(
     source: &Program,
     function: &Function<Op>,
     cfg: &Cfg,
     names: &mut Names<'_>,
+    stops: &Stops,
+    is_wanted: impl Fn(&Record) -> bool,
 ) -> Assignments {
     let records: usize = function.blocks.values().map(|block| block.records.len()).sum();
     let read = Assignments {
@@ -155,14 +164,22 @@ pub fn read<Op>(
         label_numbers: FxHashMap::default(),
         other_bindings: FxHashMap::default(),
         homes: Vec::new(),
+        may_be_uninitialised: function.has(Attribute::HasStatements),
     };
     for &block in &function.layout {
         let start = reader.read.actions.len();
-        for (index, record) in function.blocks[block].placed_records() {
+        let (mut stops, mut earliest) = (stops.of(block).iter().peekable(), 0);
+        for ((index, record), ordinal) in function.blocks[block].placed_records().zip(0..) {
+            if let Some(stop) = stops.next_if(|stop| stop.statement.record == ordinal) {
+                reader.read.actions.push((stop.index, Action::Stop));
+                earliest = stop.index;
+            }
+            let index = stops.peek().map_or(index, |next| index.min(next.index)).max(earliest);
             match &record.kind {
+                _ if !is_wanted(record) => {}
                 RecordKind::Assign(assignment) => reader.assignment(index, assignment, false),
                 RecordKind::Declare(assignment) => reader.assignment(index, assignment, true),
-                RecordKind::Statement(_) => {}
+                RecordKind::Statement(_) | RecordKind::Resume(_) => {}
                 RecordKind::Label(label) => {
                     let number = number(&mut reader.label_numbers, &mut reader.read.labels, *label);
                     reader.read.actions.push((index, Action::Label(number)));
@@ -269,7 +286,9 @@ impl Reader<'_, '_> {
         let mut binding = Binding { expression: expression.clone(), operands: smallvec![] };
         for (value, bits) in operands {
             let name = self.names.intern(value);
-            if self.names.immediate(name) == Some(Immediate::Undefined) {
+            if self.names.immediate(name) == Some(Immediate::Undefined)
+                && !self.may_be_uninitialised
+            {
                 return None;
             }
             binding.operands.push((name, bits));

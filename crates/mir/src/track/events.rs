@@ -114,16 +114,17 @@ impl<Op: Opcode> Walker<'_, Op> {
         let mut actions = self.assignments.actions(block).iter().peekable();
         let mut labels = Vec::new();
         for (index, inst) in insts.iter().enumerate() {
-            while let Some(&(_, action)) = actions.next_if(|&&(before, _)| before <= index) {
-                match action {
-                    Action::Assign(part, binding) => self.assign(address, part, binding),
-                    Action::Label(label) => labels.push(label),
-                }
-            }
+            let mut due = std::iter::from_fn(|| actions.next_if(|&&(before, _)| before <= index))
+                .map(|&(_, action)| action);
+            // This takes the stop itself too.
+            let before_stop = due.by_ref().take_while(|action| !matches!(action, Action::Stop));
+            before_stop.for_each(|action| self.act(address, action, &mut labels));
             // A label's address is one that every way in executes.
             if index >= markers {
                 labels.drain(..).for_each(|label| self.calculator.label(address, label));
             }
+            // What follows a stop must not show there, but must show from a callee.
+            due.for_each(|action| self.act(address + 1, action, &mut labels));
             self.note(Moment::Instruction(address));
             address = self.code.trace.extent(first + index).end;
             let effects = self.code.trace.effects_of(first + index..first + index + 1);
@@ -142,6 +143,14 @@ impl<Op: Opcode> Walker<'_, Op> {
             }
         }
         Some(address)
+    }
+
+    fn act(&mut self, address: u32, action: Action, labels: &mut Vec<u32>) {
+        match action {
+            Action::Assign(part, binding) => self.assign(address, part, binding),
+            Action::Label(label) => labels.push(label),
+            Action::Stop => {}
+        }
     }
 
     fn assign(&mut self, address: u32, part: Part, binding: Option<BindingId>) {

@@ -1,6 +1,8 @@
 //! Value tracking, LLVM's instruction-referencing `LiveDebugValues`: finds where each variable is,
 //! once, after the last pass that changes code. It is the same for both targets.
 //!
+//! `stops` gives each statement record an address, and `lines` makes the line table. Then:
+//!
 //! 1. `assignments` reads the records, and `names` follows each value that they name to the one
 //!    that stands for it in the code.
 //! 2. `variables` finds which assignment holds for each variable at the start of each block.
@@ -24,6 +26,7 @@ mod calls;
 mod ceiling;
 mod cursor;
 mod events;
+mod exposure;
 mod gaps;
 mod journal;
 mod keep;
@@ -31,21 +34,27 @@ mod lines;
 mod locate;
 mod name_sets;
 mod names;
+mod nops;
 mod places;
 mod scopes;
 mod shared_map;
+mod stops;
 mod trace;
 mod variables;
 mod watchers;
 
+use std::ops::Range;
+
 use cranelift_entity::SecondaryMap;
+pub use exposure::{Exposure, Stoppable};
+pub use nops::choose_nops;
 pub use trace::{Effect, Trace};
 use varloc_emit::{FrameBase, FunctionDebug};
 
 use self::budget::Budget;
 use crate::analysis::Cfg;
 use crate::generic;
-use crate::ir::{Block, Function, Opcode, Place, Type};
+use crate::ir::{Block, Function, Opcode, Place, SideEffect, Type};
 use crate::pass::{Context, Pass};
 
 /// What `-Og` adds. It comes while switches are whole and integers have their own widths.
@@ -63,6 +72,27 @@ struct Code<'a, Op> {
     budget: Budget,
 }
 
+impl<Op: Opcode> Code<'_, Op> {
+    fn bytes(&self, block: Block, index: usize) -> Range<u32> {
+        self.trace.extent(self.starts[block] + index)
+    }
+
+    /// How many instructions of a block come before any stop. Branches may skip markers. In the entry
+    /// it is those up to the last that builds the frame or stores a parameter, before any has a site.
+    fn opening_length(&self, block: Block) -> usize {
+        let insts = &self.function.blocks[block].insts;
+        if block != self.function.entry() {
+            return insts.iter().take_while(|inst| inst.op.is_marker()).count();
+        }
+        let unsourced = insts.iter().take_while(|inst| inst.from.site.is_none()).count();
+        let is_preparation = |&index: &usize| {
+            insts[index].op.side_effect() == SideEffect::Writes
+                || self.trace.effects_of(index..index + 1).contains(&Effect::FrameBuilt)
+        };
+        (0..unsourced).rfind(is_preparation).map_or(0, |last| last + 1)
+    }
+}
+
 pub struct Described {
     pub debug: FunctionDebug,
     /// Whether tracking gave up on some of the variables.
@@ -70,7 +100,7 @@ pub struct Described {
 }
 
 /// The lines and variables of a function whose code is final, if it has debug info.
-pub fn describe<Op: Opcode>(
+pub fn describe<Op: Stoppable>(
     cx: &Context<'_>,
     function: &Function<Op>,
     trace: &Trace,
@@ -84,7 +114,8 @@ pub fn describe<Op: Opcode>(
     }
     let (cfg, budget) = (Cfg::new(function), Budget::new(function));
     let code = Code { cx, function, cfg, trace, starts, dwarf_register, budget };
-    debug.rows = cx.timed("lines", || lines::rows(&code));
+    let stops = cx.timed("stops", || stops::place(&code));
+    debug.rows = cx.timed("lines", || lines::rows(&code, &stops));
     debug.frame_base = Some(match function.frame.base.and_then(|base| base.place) {
         Some(Place::Local(local)) => FrameBase::Local(local),
         Some(Place::Register(register)) => FrameBase::Register(dwarf_register(register)),
@@ -94,7 +125,7 @@ pub fn describe<Op: Opcode>(
 
     let mut names = names::Names::new(&function.values, Type::widened);
     let mut assignments = cx.timed("track-records", || {
-        assignments::read(&cx.module.source, function, &code.cfg, &mut names)
+        assignments::read(&cx.module.source, function, &code.cfg, &mut names, &stops, |_| true)
     });
     let walked = follow(&code, &mut names, &mut assignments);
     let is_partial = walked.is_none() || assignments.is_partial || function.has_untracked_variables;

@@ -6,14 +6,14 @@ use rustc_hash::FxHashMap;
 use varloc_source::{Instance, Parent, Program, ScopeId, ScopeKind, SiteId, VariableId};
 
 use crate::analysis::Cfg;
-use crate::ir::Function;
+use crate::ir::{BlockData, Function, Record};
 
 /// How many loops around a scope are looked at. Inside more, its variables are followed to the end.
 const MAX_LOOPS: usize = 64;
 
 pub struct Scopes<'a> {
     source: &'a Program,
-    /// The rank of the last block that has an instruction in each scope or in one inside it.
+    /// The rank of the last block that has an instruction or a statement in each scope, or inside it.
     last_ranks: FxHashMap<Instance<ScopeId>, u32>,
     /// In order of their starts.
     loops: Vec<Loop>,
@@ -52,7 +52,9 @@ fn last_ranks<Op>(
     let mut ranks = FxHashMap::default();
     let mut previous = None;
     for &block in cfg.order().iter().rev() {
-        for site in function.blocks[block].insts.iter().filter_map(|inst| inst.from.site.expand()) {
+        let BlockData { insts, records, .. } = &function.blocks[block];
+        let of_insts = insts.iter().filter_map(|inst| inst.from.site.expand());
+        for site in of_insts.chain(records.iter().filter_map(Record::site)) {
             let mut next = scope_of(source, site);
             if std::mem::replace(&mut previous, next) == next {
                 continue;

@@ -136,9 +136,8 @@ impl Joiner<'_, '_> {
         let mut previous = incoming.next().unwrap_or_default();
         let in_scope = forest.without_keys_below(previous, self.assignments.parts_over_by(rank));
         let mut state = in_scope.draft(forest);
-        for &(_, action) in
-            self.assignments.actions(block).iter().take_while(|&&(index, _)| index == 0)
-        {
+        let is_first = |&&(index, action): &&_| index == 0 && !matches!(action, Action::Stop);
+        for &(_, action) in self.assignments.actions(block).iter().take_while(is_first) {
             if let Action::Assign(part, _) = action {
                 state.set(forest, part, 0);
             }

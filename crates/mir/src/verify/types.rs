@@ -239,7 +239,9 @@ impl Checker<'_> {
             | Op::ReturnAddress => (&[], &[pointer]),
             Op::Branch => (&[self.truth], &[]),
             Op::Table => (&[Type::I32], &[]),
-            Op::Fence { .. } | Op::Trap { .. } | Op::Jump | Op::Unreachable => (&[], &[]),
+            Op::Fence { .. } | Op::Trap { .. } | Op::Stop | Op::Jump | Op::Unreachable => {
+                (&[], &[])
+            }
             _ => return None,
         };
         Some((args.into(), results.into()))

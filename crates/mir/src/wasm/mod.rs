@@ -78,6 +78,7 @@ impl Backend for Wasm {
         Pass { name: "leave-ssa", run: stack::copies::run },
         Pass { name: "cfg-stackify", run: flow::stackify::run },
         Pass { name: "explicit-locals", run: stack::explicit::run },
+        track::choose_nops(),
     ];
 
     const LEAVES_SSA: &'static str = "leave-ssa";

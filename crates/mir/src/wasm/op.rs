@@ -3,6 +3,7 @@
 
 use crate::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp};
 use crate::ir::{Align, Block, Extension, Inst, Opcode, SideEffect, Symbol, Type};
+use crate::track::{Exposure, Stoppable};
 
 instruction_set! {
     pub enum Op {
@@ -52,6 +53,8 @@ instruction_set! {
         CallIndirect { nounwind: bool } = "call_indirect",
         /// Makes no code, but needs its arguments to be in locals.
         Keep = "keep",
+        /// A statement's address: its own `nop`, or else that of the next instruction.
+        Stop { nop: bool } = "stop",
         Trap = "trap",
 
         /// Starts a pad, and gives the exception. The legacy encoding has no such value: there, the
@@ -135,6 +138,29 @@ pub fn departure(insts: &[Inst<Op>]) -> usize {
     matches!(insts[last].op, Op::JumpOrUnwind).then(call).flatten().unwrap_or(last)
 }
 
+impl Stoppable for Op {
+    const NOP: Op = Op::Stop { nop: true };
+    const STOP: Op = Op::Stop { nop: false };
+
+    fn exposure(self) -> Exposure {
+        match self {
+            Op::Stop { .. } => Exposure::Stop,
+            Op::Call { .. }
+            | Op::CallIndirect { .. }
+            | Op::ReturnCall { .. }
+            | Op::ReturnCallIndirect => Exposure::Call,
+            Op::Throw { .. } | Op::Rethrow { .. } | Op::Unreachable => Exposure::Memory,
+            _ if self.is_terminator() || self.is_marker() => Exposure::None,
+            _ if self.side_effect() == SideEffect::None => Exposure::None,
+            _ => Exposure::Memory,
+        }
+    }
+
+    fn may_be_empty(self) -> bool {
+        matches!(self, Op::Keep | Op::Stop { nop: false } | Op::Catch | Op::Jump | Op::JumpOrUnwind)
+    }
+}
+
 impl Opcode for Op {
     const JUMP: Op = Op::Jump;
 
@@ -186,6 +212,7 @@ impl Opcode for Op {
             | Op::Call { .. }
             | Op::CallIndirect { .. }
             | Op::Keep
+            | Op::Stop { .. }
             | Op::Trap => SideEffect::Writes,
             _ if self.is_terminator() || self.is_marker() => SideEffect::Writes,
             _ => SideEffect::None,

@@ -141,6 +141,7 @@ impl<'a> Selector<'a> {
             Generic::StackSave | Generic::FrameAddress => Op::GetStackPointer,
             Generic::StackRestore => Op::SetStackPointer,
             Generic::Trap { .. } => Op::Trap,
+            Generic::Stop => Op::Stop { nop: true },
             Generic::Catch => Op::Catch,
             Generic::Payload { tag } => Op::Payload { tag, caught: None },
             Generic::ExceptionTable => Op::ExceptionTable,

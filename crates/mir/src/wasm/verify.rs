@@ -121,7 +121,7 @@ fn check_types(
         (Op::Throw { tag }, [I32], []) => is_tag(tag) && edges <= 1,
         (Op::Rethrow { caught }, _, []) => takes_exception(caught) && edges <= 1,
         (Op::JumpOrUnwind, [], []) => edges == 2,
-        (op, [], []) if op == Op::Trap || op.is_marker() => true,
+        (op, [], []) if matches!(op, Op::Trap | Op::Stop { .. }) || op.is_marker() => true,
         (Op::Jump, [], []) => edges == 1,
         (Op::BranchIf, [I32], []) => edges == 2,
         (Op::BranchTable, [I32], []) => edges >= 1,

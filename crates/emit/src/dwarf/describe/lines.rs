@@ -31,8 +31,8 @@ pub(super) fn lines(index: &Index<'_>, subprogram: ScopeId, rows: &[Row]) -> Vec
         lines.push(last);
     }
     for row in rows {
-        let site = row.site.map(|site| program.sites[site]).filter(|site| site.line != 0);
-        let site = site.unwrap_or_default();
+        let site = row.site.filter(|_| row.has_line).map(|site| program.sites[site]);
+        let site = site.filter(|site| site.line != 0).unwrap_or_default();
         let next = Line {
             offset: row.offset,
             file: site.scope.map_or(last.file, |scope| program.scopes[scope].declared.file),

@@ -18,6 +18,8 @@ pub(crate) struct Region {
     pub(crate) parent: u32,
     /// Its addresses, those of inner regions included. They are sorted, and do not touch.
     pub(crate) ranges: SmallVec<[Range<u32>; 2]>,
+    /// The addresses of each [copy of a line](Row::is_copy) that is in no inner region.
+    pub(crate) copies: Vec<Range<u32>>,
     depth: u32,
 }
 
@@ -50,13 +52,24 @@ impl<'a> Regions<'a> {
         }
         this.open.push(ROOT);
 
-        let mut current = None;
-        for row in rows {
-            let Some(site) = row.site.map(|site| &index.program.sites[site]) else { continue };
-            let key = (index.visible(site.scope), site.inlined_at);
+        let key_of = |site: SiteId| {
+            let site = &index.program.sites[site];
+            (index.visible(site.scope), site.inlined_at)
+        };
+        let (mut current, mut region) = (None, ROOT);
+        for (number, row) in rows.iter().enumerate() {
+            let Some(key) = row.site.map(key_of) else { continue };
             if current.replace(key) != Some(key) {
-                let region = this.find_or_add(key.0, key.1)?;
+                region = this.find_or_add(key.0, key.1)?;
                 this.enter(region, row.offset..size);
+            }
+            if row.is_copy && row.is_statement {
+                let goes_on = |next: &&Row| {
+                    !next.is_statement && next.site.is_some_and(|site| key_of(site) == key)
+                };
+                let next = rows[number + 1..].iter().find(|next| !goes_on(next));
+                let end = next.map_or(size, |next| next.offset);
+                this.regions[region as usize].copies.push(row.offset..end);
             }
         }
         Ok(this)
@@ -104,7 +117,8 @@ impl<'a> Regions<'a> {
     fn add(&mut self, scope: ScopeId, inlined_at: Option<SiteId>, parent: u32) -> u32 {
         let number = self.regions.len() as u32;
         let depth = self.regions.get(parent as usize).map_or(0, |parent| parent.depth + 1);
-        self.regions.push(Region { scope, inlined_at, parent, ranges: SmallVec::new(), depth });
+        let (ranges, copies) = (SmallVec::new(), Vec::new());
+        self.regions.push(Region { scope, inlined_at, parent, ranges, copies, depth });
         self.numbers.insert((Some(scope), inlined_at), number);
         self.numbers.entry((None, inlined_at)).or_insert(number);
         number

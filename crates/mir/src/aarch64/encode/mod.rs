@@ -100,6 +100,7 @@ impl Encoder<'_> {
             | Op::Receive
             | Op::Rename
             | Op::Keep
+            | Op::Stop { nop: false }
             | Op::FrameBuilt
             | Op::FrameReleased => {}
             Op::Assembly { assembly } => {
@@ -122,6 +123,7 @@ impl Encoder<'_> {
                 self.add_rule(FrameRule::RememberState);
             }
             Op::Hint { op } => self.hint(op),
+            Op::Stop { nop: true } => self.hint(HintOp::Nothing),
             op if op.is_terminator() && !self.function.blocks[block].edges.is_empty() => {
                 self.branch(block, inst).ok_or_else(|| unencodable(inst))?;
             }

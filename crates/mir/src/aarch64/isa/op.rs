@@ -10,6 +10,7 @@ use super::{
 };
 use crate::generic::AtomicOp;
 use crate::ir::{Align, AssemblyId, CallSite, Opcode, SideEffect, Slot, Symbol};
+use crate::track::{Exposure, Stoppable};
 
 instruction_set! {
     /// Each comment gives the arguments. An operation has one result, and is one machine
@@ -145,6 +146,8 @@ instruction_set! {
         Rename = "rename",
         /// `values…`, anywhere. No result.
         Keep = "keep",
+        /// A statement's address: its own `nop`, or else that of the next instruction. No result.
+        Stop { nop: bool } = "stop",
         /// `register`: the canonical frame address is now this far above it. No result.
         Cfa { offset: i32 } = "cfa",
         /// `register`: the caller's is now at this offset from that address. No result.
@@ -364,6 +367,7 @@ impl Op {
             Op::Ordered { op: OrderedOp::StoreRelease, .. } => (0, 2),
             Op::Ordered { op, .. } => (1, 1 + usize::from(op == OrderedOp::StoreExclusive)),
             Op::Barrier
+            | Op::Stop { .. }
             | Op::Hint { .. }
             | Op::Break { .. }
             | Op::SkipIf { .. }
@@ -428,6 +432,43 @@ impl Op {
             }
         };
         (Some(results), Some(args))
+    }
+}
+
+impl Stoppable for Op {
+    const NOP: Op = Op::Stop { nop: true };
+    const STOP: Op = Op::Stop { nop: false };
+
+    fn exposure(self) -> Exposure {
+        match self {
+            Op::Stop { .. } => Exposure::Stop,
+            _ if self.call_site().is_some() => Exposure::Call,
+            Op::Copy { .. } | Op::Select { .. } | Op::FloatSelect { .. } => Exposure::None,
+            _ if self.is_comparison() || self.is_terminator() => Exposure::None,
+            _ if self.side_effect() == SideEffect::None => Exposure::None,
+            _ => Exposure::Memory,
+        }
+    }
+
+    fn may_be_empty(self) -> bool {
+        matches!(
+            self,
+            Op::Undefined
+                | Op::Receive
+                | Op::Rename
+                | Op::Keep
+                | Op::Stop { nop: false }
+                | Op::Cfa { .. }
+                | Op::Saved { .. }
+                | Op::Restored
+                | Op::FrameBuilt
+                | Op::Epilogue
+                | Op::FrameReleased
+                | Op::Assembly { .. }
+                | Op::Jump
+                | Op::JumpOrUnwind { .. }
+                | Op::Bypassed
+        )
     }
 }
 

@@ -165,6 +165,7 @@ impl Selector<'_> {
             Generic::LandingPad { .. } => self.landing_pad(inst),
             Generic::Assembly { assembly } => self.assembly(inst, assembly)?,
             Generic::Keep => self.keep(inst),
+            Generic::Stop => self.perform(Op::Stop { nop: true }, &[]),
             Generic::Trap { resumable, check } => {
                 // These are LLVM's codes, which kernels and debuggers tell apart.
                 let plain = if resumable { 0xf000 } else { 1 };

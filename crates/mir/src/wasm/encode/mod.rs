@@ -122,7 +122,8 @@ impl Encoder<'_> {
             Op::MemorySize => _ = sink.memory_size(0),
             Op::MemoryGrow => _ = sink.memory_grow(0),
             Op::Trap => _ = sink.unreachable(),
-            Op::Keep => {}
+            Op::Stop { nop: true } => _ = sink.nop(),
+            Op::Keep | Op::Stop { nop: false } => {}
             Op::Address { symbol, offset } => {
                 sink.i32_const(HOLE as i32);
                 self.relocate(

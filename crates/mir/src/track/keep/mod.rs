@@ -1,5 +1,6 @@
-//! `keep-variables`, the only pass that reads records and the only difference of `-Og`: it uses each
-//! value that a variable names at the point where the variable is done with it.
+//! `keep-variables`, the only pass of the back end whose code depends on records. At `-Og` it gives
+//! the kept `statements` their stops, and uses each value that a kept variable names at the point
+//! where the variable is done with it.
 //!
 //! Where paths bring a variable different values, it adds the block parameter that the optimiser
 //! had no need of, so that they arrive in one place, and a record that names it.
@@ -11,12 +12,15 @@
 //!                        x = %b
 //! ```
 
+mod statements;
+
 use smallvec::smallvec;
 
 use super::assignments::{self, Action, Assignments, BindingId};
 use super::budget::Budget;
 use super::names::{Name, Names};
 use super::shared_map::SharedMap;
+use super::stops::Stops;
 use super::variables::{self, Variables};
 use crate::Result;
 use crate::analysis::{Cfg, Dominators};
@@ -31,9 +35,12 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         return Ok(());
     }
     let cfg = Cfg::new(function);
+    cfg.order().iter().for_each(|&block| statements::add_stops(cx, &mut function.blocks[block]));
     forget_uncomputed(function, &cfg);
     let mut names = Names::new(&function.values, |ty| ty);
-    let mut assignments = assignments::read(&cx.module.source, function, &cfg, &mut names);
+    let (source, stops) = (&cx.module.source, Stops::default());
+    let mut assignments =
+        assignments::read(source, function, &cfg, &mut names, &stops, |record| cx.keeps(record));
     let budget = Budget::new(function);
     let Some(mut variables) =
         variables::solve(function, &cfg, &budget, &mut assignments, &mut names)
@@ -95,6 +102,12 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     Ok(())
 }
 
+/// The last instruction before which code may be added. Nothing may come between a tail call and its return.
+fn last_index(block: &BlockData<Op>) -> usize {
+    let is_tail_call = |inst: &Inst| matches!(inst.op, Op::Call { kind: CallKind::MustTail, .. });
+    block.insts.iter().position(is_tail_call).unwrap_or(block.insts.len() - 1)
+}
+
 /// The bindings whose values must still exist before each instruction of a block.
 fn last_uses(
     cx: &Context<'_>,
@@ -106,9 +119,7 @@ fn last_uses(
 ) -> Vec<(usize, BindingId)> {
     let mut uses = Vec::new();
     let mut state = entering[id].draft(forest);
-    // Nothing may come between a tail call and its return.
-    let is_tail_call = |inst: &Inst| matches!(inst.op, Op::Call { kind: CallKind::MustTail, .. });
-    let end = block.insts.iter().position(is_tail_call).unwrap_or(block.insts.len() - 1);
+    let end = last_index(block);
     for &(index, action) in assignments.actions(id).iter().take_while(|&&(index, _)| index <= end) {
         let Action::Assign(part, binding) = action else { continue };
         // The old value may be overwritten by the instruction that makes the new one, unless that
