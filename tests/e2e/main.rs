@@ -17,6 +17,7 @@ mod manual;
 mod operations;
 mod optimised;
 mod outputs;
+mod parameters;
 mod projects;
 mod released;
 mod report;

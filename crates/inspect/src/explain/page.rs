@@ -76,7 +76,8 @@ impl<'a> Page<'a> {
         }
         let missing =
             self.sources.missing().map(|path| format!("{} was not found", printable(path)));
-        lines.extend(missing.flat_map(|note| [String::new(), paint(DIM, note)]));
+        let notes: Vec<_> = missing.map(|note| paint(DIM, note)).collect();
+        lines.extend((!notes.is_empty()).then(String::new).into_iter().chain(notes));
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
     }
 

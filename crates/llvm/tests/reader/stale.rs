@@ -48,6 +48,8 @@ fn records_in(attributes: &str, is_optimised: bool, code: &str) -> Vec<String> {
          !11 = distinct !DIAssignID()
          !12 = distinct !DIAssignID()
          !13 = !{{}}
+         !14 = distinct !DILexicalBlock(scope: !0, line: 1)
+         !28 = !DILocalVariable(name: "inner", scope: !14, line: 1, type: !2)
          !20 = !DILocalVariable(name: "s", arg: 5, scope: !0, type: !2)
          !21 = !DILocalVariable(name: "s", arg: 5, scope: !0, type: !3)
          !22 = !DILocalVariable(name: "x", scope: !0, line: 1, type: !2)
@@ -138,6 +140,15 @@ fn a_result_that_replaces_a_value_may_come_early() {
     let second =
         records("declare 22; make, !dbg !9; inspect; make, !dbg !9; other; inspect; inspect");
     assert_eq!(second[2..], ["0.3: lost", "0.6: at slot+0", "0.7: lost"]);
+}
+
+/// `!28` is in a block that starts after its initialiser, as in Rust.
+#[test]
+fn a_variable_of_a_loops_body_replaces_no_value() {
+    let round = "br label %loop; loop:; make, !dbg !9; other; inspect; br i1 %t, label %loop, label %end; end:";
+    let shown = |variable| records(&format!("declare {variable}; {round}"));
+    assert_eq!(shown(28), ["0.0: lost", "1.1: at slot+0", "1.3: lost"]);
+    assert_eq!(shown(22), ["0.0: lost"]);
 }
 
 #[test]

@@ -5,6 +5,7 @@
 
 mod aggregate;
 mod arithmetic;
+mod arrivals;
 mod assembly;
 mod atomic;
 mod call;
@@ -146,7 +147,7 @@ pub fn function(
     }
     lowering.parameters(prototype)?;
     lowering.blocks()?;
-    lowering.finish()?;
+    lowering.finish(prototype)?;
     requests::note_stale_memory(&mut function, &module.source, context);
     function.frame.keeps_pointer = attributes.frame_pointer == FramePointer::Always;
     function.frame.is_probed = attributes.probes_stack;
@@ -292,10 +293,11 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    fn finish(mut self) -> Result<()> {
+    fn finish(mut self, prototype: &Prototype) -> Result<()> {
         self.connect_phis()?;
         self.settle_pads()?;
         self.add_links();
+        self.restore_arrivals(prototype);
         let function = self.b.function;
         let cfg = Cfg::new(function);
         if cfg.order().len() < function.layout.len() {

@@ -324,7 +324,7 @@ impl Lowering<'_, '_> {
     }
 }
 
-fn plain(value: Value) -> Description {
+pub(super) fn plain(value: Value) -> Description {
     Description {
         expression: Expression::VALUE,
         operands: SmallVec::from_buf_and_len([value; 2], 1),

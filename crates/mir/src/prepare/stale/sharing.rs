@@ -33,6 +33,8 @@ pub struct Handover {
     pub forestalled: Variables,
     /// The pieces that the source may have assigned already, even if no store is left of that.
     pub assigned: Pieces,
+    /// The pieces whose old value is no variable's, since none of theirs is in scope.
+    pub vacant: Pieces,
 }
 
 /// A variable that is in scope at a site.
@@ -116,19 +118,22 @@ impl<'a> Sharers<'a> {
     ) -> Result<Handover, Spent> {
         let (all, visible) = self.at(pieces, site, budget)?;
         let assigned = visible.iter().fold(0, |all, it| all | it.assigned);
+        // Merged instructions have no line, and only the scope around them both.
+        let has_line = site.is_some_and(|site| self.source.sites[site].line != 0);
         if all.count_ones() < 2 {
-            return Ok(Handover { assigned, ..Handover::default() });
+            let vacant = if all != 0 && has_line && visible.is_empty() { pieces } else { 0 };
+            return Ok(Handover { assigned, vacant, ..Handover::default() });
         }
         let forestalled = visible.iter().filter(|it| it.assigned != 0).map(|it| it.bit).sum();
-        // Merged instructions have no line, and only the scope around them both.
-        if site.is_none_or(|site| self.source.sites[site].line == 0) {
-            return Ok(Handover { spoiled: all, restored: 0, forestalled, assigned });
+        if !has_line {
+            return Ok(Handover { spoiled: all, forestalled, assigned, ..Handover::default() });
         }
         let nearest = visible.iter().map(|it| it.depth).min();
         let mut innermost = visible.iter().filter(|it| Some(it.depth) == nearest);
         let owner = innermost.next().filter(|_| innermost.next().is_none()).map_or(0, |it| it.bit);
         let visible: Variables = visible.iter().map(|it| it.bit).sum();
-        Ok(Handover { spoiled: visible & !owner, restored: all & !visible, forestalled, assigned })
+        let (spoiled, restored) = (visible & !owner, all & !visible);
+        Ok(Handover { spoiled, restored, forestalled, assigned, vacant: 0 })
     }
 
     /// The variables in some pieces, and those of them that are in scope.

@@ -50,6 +50,9 @@ impl Past {
     }
 
     fn after(mut self, &Event { step, pieces, handover, .. }: &Event) -> Past {
+        // A variable of a loop's body starts anew each time round, even with no lifetime marker.
+        (self.written, self.early) =
+            (self.written & !handover.vacant, self.early & !handover.vacant);
         match step {
             Step::Access(Effect::Expires) => return Past::default(),
             Step::Access(Effect::Escapes) => self.has_escaped = true,
