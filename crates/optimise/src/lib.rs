@@ -7,25 +7,78 @@
 
 #![allow(missing_docs, reason = "an internal crate documents what its names leave unsaid")]
 
+// What passes share.
 mod analysis;
-mod dead_functions;
-mod manager;
+mod edit;
 mod pass;
+
+// The passes.
+mod dead_code;
+mod dead_functions;
+mod flow;
+mod inline;
+mod loops;
+mod promote;
+mod records;
+mod simplify;
 mod statements;
+
+mod manager;
 
 pub use manager::{Failure, Optimiser};
 
-use self::pass::Pass;
-
-const MARK_STATEMENTS: Pass = Pass { name: "mark-statements", run: statements::run };
+use self::pass::{Pass, Step};
 
 /// What each function goes through as soon as it is read.
-const FIRST: &[Pass] = &[MARK_STATEMENTS];
+const FIRST: &[Step] =
+    &[Step::Always(&[MARK_STATEMENTS, MERGE_BLOCKS]), Step::Run(&[PROMOTE_LOCALS, COMPACT])];
 
-/// The one pass that needs every function at once.
+/// What follows `inline`. A function has been through this before it is inlined itself.
+const MAIN: &[Step] = &[
+    Step::Always(&[MERGE_BLOCKS]),
+    Step::Run(&[PROMOTE_LOCALS, SIMPLIFY, REMOVE_UNUSED_VALUES]),
+    Step::Repeat {
+        rounds: 3,
+        passes: &[THREAD_JUMPS, REMOVE_EMPTY_BRANCHES, PROMOTE_LOCALS],
+        clean_up: &[MERGE_BLOCKS, SIMPLIFY, REMOVE_UNUSED_VALUES],
+    },
+    Step::Run(&[MERGE_BLOCKS, PRUNE_RECORDS, COMPACT]),
+];
+
+/// What only the functions that stay go through. These passes would hide things from those above.
+const LAST: &[Step] = &[
+    Step::Repeat { rounds: 1, passes: &[ROTATE_LOOPS], clean_up: &[MERGE_BLOCKS, SIMPLIFY] },
+    Step::Repeat {
+        rounds: 1,
+        passes: &[HOIST_INVARIANTS, FORM_SELECTS],
+        clean_up: &[MERGE_BLOCKS, FORM_SELECTS, MERGE_BLOCKS, SIMPLIFY],
+    },
+    Step::Run(&[REMOVE_UNUSED_VALUES, COMPACT]),
+];
+
+const MARK_STATEMENTS: Pass = Pass { name: "mark-statements", run: statements::run };
+const MERGE_BLOCKS: Pass = Pass { name: "merge-blocks", run: flow::merge::run };
+const PROMOTE_LOCALS: Pass = Pass { name: "promote-locals", run: promote::run };
+const SIMPLIFY: Pass = Pass { name: "simplify", run: simplify::run };
+const REMOVE_UNUSED_VALUES: Pass = Pass { name: "remove-unused-values", run: dead_code::run };
+const THREAD_JUMPS: Pass = Pass { name: "thread-jumps", run: flow::threading::run };
+const REMOVE_EMPTY_BRANCHES: Pass =
+    Pass { name: "remove-empty-branches", run: flow::selects::remove_empty };
+const FORM_SELECTS: Pass = Pass { name: "form-selects", run: flow::selects::form };
+const ROTATE_LOOPS: Pass = Pass { name: "rotate-loops", run: loops::rotate::run };
+const HOIST_INVARIANTS: Pass = Pass { name: "hoist-invariants", run: loops::hoist::run };
+const PRUNE_RECORDS: Pass = Pass { name: "prune-records", run: records::run };
+const COMPACT: Pass = Pass { name: "compact", run: edit::compact };
+
+// These two need more than one function, so the manager runs them itself.
+const INLINE: &str = "inline";
 const REMOVE_DEAD_FUNCTIONS: &str = "remove-dead-functions";
 
-/// The names that [`Optimiser::run_alone`] takes.
+fn passes() -> impl Iterator<Item = &'static Pass> {
+    [FIRST, MAIN, LAST].into_iter().flatten().flat_map(Step::passes)
+}
+
+/// The names that [`Optimiser::run_alone`] takes. Some come more than once.
 pub fn pass_names() -> impl Iterator<Item = &'static str> {
-    FIRST.iter().map(|pass| pass.name).chain([REMOVE_DEAD_FUNCTIONS])
+    passes().map(|pass| pass.name).chain([INLINE, REMOVE_DEAD_FUNCTIONS])
 }

@@ -1,13 +1,17 @@
 //! Runs the passes: on which functions, in what order, and with the verifier between them.
 
+use cranelift_entity::EntityRef;
 use rayon::prelude::*;
 use varloc_mir::generic::Function;
 use varloc_mir::ir::{Attribute, Module, Symbol};
 use varloc_mir::pass::{self, Inquiry, Kept, Options, Statistics};
 use varloc_mir::{Error, Result, prepare};
+use varloc_source::SiteId;
 
-use crate::pass::{Context, Pass};
-use crate::{FIRST, REMOVE_DEAD_FUNCTIONS, dead_functions};
+use crate::analysis::{Summaries, Summary, is_exact};
+use crate::inline::{Callee, Callees, Nesting, Order, Plan, Round};
+use crate::pass::{Context, Pass, Step, is_optimisable};
+use crate::{FIRST, INLINE, LAST, MAIN, REMOVE_DEAD_FUNCTIONS, dead_functions};
 
 /// A [`pass::Context`] without its module, which the optimiser changes as it goes.
 #[derive(Clone, Copy)]
@@ -29,13 +33,29 @@ pub struct Failure {
     pub error: Error,
 }
 
+/// A function of the wave that is being optimised.
+struct Member {
+    function: Function,
+    nesting: Nesting,
+    /// Whether the steps that follow inlining have yet to run.
+    is_due: bool,
+}
+
 impl Optimiser<'_> {
+    /// Whether this optimiser has had the function already. Its result must not change by being read again.
+    pub fn has_had(function: &Function) -> bool {
+        function.has(Attribute::HasStatements)
+    }
+
     /// Does what needs no other function. That shrinks a function, so it should follow reading at once.
+    ///
+    /// The optimiser leaves alone what LLVM's has changed, since the rules can't be kept for such code.
     pub fn begin(&self, module: &Module, function: &mut Function) -> Result<()> {
-        if is_optimised_already(function) {
+        let repairs = [prepare::TRACK_ASSIGNMENTS.name, prepare::HIDE_STALE_MEMORY.name];
+        if prepare::requested(function).any(|pass| repairs.contains(&pass)) {
             return Ok(());
         }
-        self.run_passes(&self.context(module), FIRST, function)
+        self.run(&self.context(module, &Summaries::default()), FIRST, function)
     }
 
     /// Optimises a module whose functions have all [begun](Self::begin).
@@ -44,8 +64,11 @@ impl Optimiser<'_> {
         module: &mut Module,
         functions: &mut Vec<Function>,
     ) -> Result<(), Failure> {
+        let summaries = self.bottom_up(module, functions, MAIN)?;
         self.remove_dead_functions(module, functions);
-        Ok(())
+        let cx = self.context(module, &summaries);
+        let begun = functions.par_iter_mut().filter(|function| Self::has_had(function));
+        each(begun, |function| self.run(&cx, LAST, function))
     }
 
     /// Runs the pass with one of the [names](crate::pass_names), and no other.
@@ -55,23 +78,128 @@ impl Optimiser<'_> {
         module: &mut Module,
         functions: &mut Vec<Function>,
     ) -> Result<(), Failure> {
-        if name == REMOVE_DEAD_FUNCTIONS {
-            self.remove_dead_functions(module, functions);
-            return Ok(());
+        match crate::passes().find(|pass| pass.name == name) {
+            Some(pass) => {
+                let summaries = Summaries::default();
+                let (cx, pass) = (self.context(module, &summaries), std::slice::from_ref(pass));
+                each(functions.par_iter_mut(), |function| self.run_passes(&cx, pass, function))?;
+            }
+            None if name == INLINE => drop(self.bottom_up(module, functions, &[])?),
+            None => self.remove_dead_functions(module, functions),
         }
-        let pass = FIRST.iter().find(|pass| pass.name == name).expect("the name of a pass");
-        let cx = self.context(module);
-        each(functions, |function| self.run_passes(&cx, std::slice::from_ref(pass), function))
+        Ok(())
+    }
+
+    /// Inlines into each function and takes it through `steps`, after the functions that it calls.
+    fn bottom_up(
+        &self,
+        module: &mut Module,
+        functions: &mut Vec<Function>,
+        steps: &[Step],
+    ) -> Result<Summaries, Failure> {
+        let order = Statistics::timed(self.statistics, INLINE, || Order::new(module, functions));
+        let symbols: Vec<_> = functions.iter().map(|function| function.symbol).collect();
+        let mut waiting: Vec<_> = functions.drain(..).map(Some).collect();
+        let (mut callees, mut summaries) = (Callees::default(), Summaries::default());
+        for wave in &order.waves {
+            let member = |function| Member {
+                is_due: Self::has_had(&function),
+                function,
+                nesting: Nesting::default(),
+            };
+            let mut members: Vec<_> =
+                wave.iter().filter_map(|&it| waiting[it].take()).map(member).collect();
+            for round in [Round::First(&order.named_once), Round::Later] {
+                self.inline(module, (&callees, &summaries), &mut members, round);
+                let cx = self.context(module, &summaries);
+                let due = members
+                    .par_iter_mut()
+                    .filter_map(|it| std::mem::take(&mut it.is_due).then_some(&mut it.function));
+                each(due, |function| {
+                    self.check(&cx, INLINE, function)?;
+                    self.run(&cx, steps, function)
+                })?;
+            }
+            let finish = |Member { function, nesting, .. }| {
+                let is_known =
+                    Self::has_had(&function) && is_exact(&module.symbols[function.symbol]);
+                let summarise = || is_known.then(|| Summary::new(module, &summaries, &function));
+                (
+                    Statistics::timed(self.statistics, "summarise", summarise),
+                    Callee::new(function, nesting),
+                )
+            };
+            for (summary, callee) in members.into_par_iter().map(finish).collect::<Vec<_>>() {
+                summary.inspect(|&summary| summaries.insert(callee.function.symbol, summary));
+                callees.insert(callee);
+            }
+        }
+        functions.extend(symbols.into_iter().filter_map(|symbol| callees.take(symbol)));
+        Ok(summaries)
+    }
+
+    fn inline(
+        &self,
+        module: &mut Module,
+        (callees, summaries): (&Callees, &Summaries),
+        members: &mut [Member],
+        round: Round<'_>,
+    ) {
+        let cx = self.context(module, summaries);
+        let plan = |Member { function, nesting, .. }: &mut Member| {
+            cx.timed(INLINE, || {
+                let plan = Plan::new(&cx, callees, function, nesting, round);
+                (plan.site_count(&cx), plan)
+            })
+        };
+        let plans: Vec<_> = members.par_iter_mut().map(plan).collect();
+        let mut next = module.source.sites.len();
+        let numbered = members.iter_mut().zip(plans).filter(|(_, (_, plan))| !plan.is_empty());
+        let numbered = numbered.map(|(member, (count, plan))| {
+            next += count;
+            (member, plan, SiteId::new(next - count))
+        });
+        let apply = |(member, plan, first): (&mut Member, Plan<'_>, SiteId)| {
+            member.is_due = true;
+            cx.timed(INLINE, || plan.apply(&cx, &mut member.function, first))
+        };
+        let sites: Vec<_> = numbered.collect::<Vec<_>>().into_par_iter().map(apply).collect();
+        for site in sites.into_iter().flatten() {
+            module.source.sites.push(site);
+        }
     }
 
     fn remove_dead_functions(&self, module: &mut Module, functions: &mut Vec<Function>) {
-        let remove = || dead_functions::run(module, functions);
+        let remove = || dead_functions::run(module, functions, self.kept);
         Statistics::timed(self.statistics, REMOVE_DEAD_FUNCTIONS, remove);
     }
 
-    fn context<'c>(&'c self, module: &'c Module) -> Context<'c> {
+    fn context<'c>(&'c self, module: &'c Module, summaries: &'c Summaries) -> Context<'c> {
         let Optimiser { options, kept, statistics, inquiry, .. } = *self;
-        Context { shared: pass::Context { module, options, kept, statistics, inquiry } }
+        Context { shared: pass::Context { module, options, kept, statistics, inquiry }, summaries }
+    }
+
+    fn run(&self, cx: &Context<'_>, steps: &[Step], function: &mut Function) -> Result<()> {
+        let is_optimisable = is_optimisable(function);
+        let shape = |it: &Function| (it.inst_count(), it.layout.len(), it.blocks.len());
+        for step in steps {
+            match *step {
+                Step::Always(passes) => self.run_passes(cx, passes, function)?,
+                _ if !is_optimisable => {}
+                Step::Run(passes) => self.run_passes(cx, passes, function)?,
+                Step::Repeat { rounds, passes, clean_up } => {
+                    for _ in 0..rounds {
+                        let before = shape(function);
+                        self.run_passes(cx, passes, function)?;
+                        if shape(function) == before {
+                            break;
+                        }
+                        self.run_passes(cx, clean_up, function)?;
+                    }
+                }
+            }
+        }
+        Ok(())
     }
 
     fn run_passes(&self, cx: &Context<'_>, passes: &[Pass], function: &mut Function) -> Result<()> {
@@ -92,19 +220,12 @@ impl Optimiser<'_> {
     }
 }
 
-/// Whether this optimiser or LLVM's has had the function. The rules can't be kept for such code.
-fn is_optimised_already(function: &Function) -> bool {
-    let repairs = [prepare::TRACK_ASSIGNMENTS.name, prepare::HIDE_STALE_MEMORY.name];
-    function.has(Attribute::HasStatements)
-        || prepare::requested(function).any(|pass| repairs.contains(&pass))
-}
-
 /// Does `work` on the functions in parallel. The first failure is the first in their order.
-fn each(
-    functions: &mut [Function],
+fn each<'a>(
+    functions: impl ParallelIterator<Item = &'a mut Function>,
     work: impl Fn(&mut Function) -> Result<()> + Sync,
 ) -> Result<(), Failure> {
-    let failure = functions.par_iter_mut().find_map_first(|function| {
+    let failure = functions.find_map_first(|function| {
         let error = work(function).err()?;
         Some(Failure { symbol: function.symbol, line: function.line, error })
     });

@@ -2,8 +2,11 @@
 
 use std::ops::Deref;
 
-use varloc_mir::generic::Function;
+use varloc_mir::generic::{CallKind, Function, Op};
+use varloc_mir::ir::Traits;
 use varloc_mir::pass;
+
+use crate::analysis::Summaries;
 
 /// A named step on one function. It cannot fail: what is too large for it, it leaves as it is.
 pub struct Pass {
@@ -11,10 +14,42 @@ pub struct Pass {
     pub run: fn(&Context<'_>, &mut Function),
 }
 
+/// A part of a pipeline.
+pub enum Step {
+    /// These run even on a function that is not [optimisable](is_optimisable).
+    Always(&'static [Pass]),
+    Run(&'static [Pass]),
+    /// Runs `passes`. If they add or remove code, `clean_up` follows, and then the next round.
+    Repeat {
+        rounds: u32,
+        passes: &'static [Pass],
+        clean_up: &'static [Pass],
+    },
+}
+
+impl Step {
+    pub fn passes(&self) -> impl Iterator<Item = &'static Pass> + use<> {
+        let lists = match *self {
+            Step::Always(passes) | Step::Run(passes) => [passes, &[]],
+            Step::Repeat { passes, clean_up, .. } => [passes, clean_up],
+        };
+        lists.into_iter().flatten()
+    }
+}
+
+/// Whether a function may be changed beyond what it asks for. One that calls `setjmp` has edges that
+/// its blocks don't show.
+pub fn is_optimisable(function: &Function) -> bool {
+    let hides_edges = |op| matches!(op, Op::Call { kind: CallKind::ReturnsTwice, .. } | Op::Table);
+    !function.signature.traits.contains(Traits::NO_OPTIMISING)
+        && !function.insts().any(|inst| hides_edges(inst.op))
+}
+
 /// The surroundings that the back end's passes have too, and the optimiser's own.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub shared: pass::Context<'a>,
+    pub summaries: &'a Summaries,
 }
 
 impl<'a> Deref for Context<'a> {

@@ -181,8 +181,10 @@ impl Driver<'_> {
         progress: Progress<'a, T>,
         work: ModuleStage,
     ) -> Result<Progress<'a, T>, Error> {
+        let is_done = |body: &Body<T>| matches!(body, Body::Generic(it) if Optimiser::has_had(it));
         let only = match work {
             ModuleStage::Skipped => return Ok(progress),
+            ModuleStage::Whole if progress.unit.bodies.iter().any(is_done) => return Ok(progress),
             ModuleStage::Whole => None,
             ModuleStage::Only(pass) => Some(pass),
         };

@@ -14,6 +14,7 @@ use crate::ir::{
 
 instruction_set! {
     /// Each comment gives the arguments. An operation has one result unless it says otherwise.
+    #[derive(Hash)]
     pub enum Op {
         /// `a, b`. Shifting by the width or more gives any value. Dividing by zero, or the least
         /// signed number by -1, may trap.
@@ -84,10 +85,10 @@ instruction_set! {
         /// No result. If it is `singlethread`, it need only order against signal handlers.
         Fence { ordering: AtomicOrdering, singlethread: bool } = "fence",
         /// `to, from, length`, with a length as wide as a pointer. No result. If it is `inline`,
-        /// it must not become a call.
-        MemoryCopy { align: Align, overlapping: bool, inline: bool } = "memcopy",
+        /// it must not become a call. If it is `volatile`, it must happen.
+        MemoryCopy { align: Align, overlapping: bool, inline: bool, volatile: bool } = "memcopy",
         /// `to, byte, length`, with the same rules.
-        MemoryFill { align: Align, inline: bool } = "memfill",
+        MemoryFill { align: Align, inline: bool, volatile: bool } = "memfill",
         /// The number of pages in wasm's memory.
         MemorySize = "memsize",
         /// `pages`: adds them to wasm's memory, and gives its old size, or -1.
@@ -331,7 +332,7 @@ impl Op {
 
     /// A copy between objects that don't overlap.
     pub fn copy(align: Align) -> Op {
-        Op::MemoryCopy { align, overlapping: false, inline: false }
+        Op::MemoryCopy { align, overlapping: false, inline: false, volatile: false }
     }
 
     /// Whether it asks the optimiser something.

@@ -1,5 +1,16 @@
 //! What several of the optimiser's passes need to know. None of these changes anything.
 
+mod addresses;
+mod memory;
 mod references;
+mod scoped;
+mod ssa;
+mod summary;
+mod tags;
 
+pub use addresses::{Addresses, Base, Object};
+pub use memory::{Location, Memory, Point};
 pub use references::references;
+pub use scoped::Scoped;
+pub use ssa::{Accesses, Join, Variable};
+pub use summary::{Summaries, Summary, cold_blocks, cost, direct_callee, is_exact};

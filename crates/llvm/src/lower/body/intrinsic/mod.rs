@@ -265,12 +265,14 @@ impl Lowering<'_, '_> {
             Intrinsic::MemoryCopy { overlapping, inline } => {
                 let args = [self.pointer_argument(call, 0)?, self.pointer_argument(call, 1)?];
                 let align = alignment(call, 0).min(alignment(call, 1));
-                self.on_memory(Op::MemoryCopy { align, overlapping, inline }, args, call)
+                let volatile = self.is_volatile(call);
+                self.on_memory(Op::MemoryCopy { align, overlapping, inline, volatile }, args, call)
             }
             Intrinsic::MemoryFill { inline } => {
                 let byte = self.argument_as(call, 1, Ty::I8)?.members[0];
                 let args = [self.pointer_argument(call, 0)?, byte];
-                self.on_memory(Op::MemoryFill { align: alignment(call, 0), inline }, args, call)
+                let (align, volatile) = (alignment(call, 0), self.is_volatile(call));
+                self.on_memory(Op::MemoryFill { align, inline, volatile }, args, call)
             }
             Intrinsic::Trap { resumable } => {
                 self.b.perform(Op::Trap { resumable, check: self.check_number(call)? }, &[]);
@@ -400,7 +402,11 @@ impl Lowering<'_, '_> {
         Ok(Typed::single(Ty::POINTER, b.binary(BinaryOp::Add, table, distance)))
     }
 
-    /// These operations are never removed or reordered, so a volatile one needs nothing more.
+    fn is_volatile(&self, call: &Call) -> bool {
+        let flag = call.arguments.get(3).and_then(|argument| argument.value.members.first());
+        flag.is_some_and(|&flag| self.b.as_constant(flag) != Some(0))
+    }
+
     fn on_memory(&mut self, op: Op, [to, from]: [Value; 2], call: &Call) -> Result<Typed> {
         let length = self.size_argument(call, 2, false)?;
         self.b.perform(op, &[to, from, length]);

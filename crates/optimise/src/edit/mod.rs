@@ -1,0 +1,7 @@
+//! The changes that several of the optimiser's passes make, each of which keeps records true.
+
+mod duplicate;
+mod import;
+
+pub use duplicate::{Duplicates, can_be_copied};
+pub use import::{Importer, compact};
