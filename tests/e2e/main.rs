@@ -29,4 +29,5 @@ mod serve;
 mod sqlite;
 mod stops;
 mod toolkit;
+mod truth;
 mod wasm;

@@ -8,6 +8,7 @@ fn each_matters(target: Target, rules: &[(&str, &str)]) -> Result<()> {
     let build = Build::new("rules", target)?;
     let check = Command::varloc_debug("check")?.env("VARLOC", project::varloc()?);
     let check = check.arg(fixture("check/rules.c")).arg(format!("--target={target}"));
+    let check = check.arg("--against=ir");
     build.step(&check)?;
     for (rule, variable) in rules {
         let flag = format!("--backend-flag=--ignore-rule={rule}");

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, Subcommand};
-use testkit::differential::{corpus, csmith, exceptions, locations, optimiser, programs};
+use testkit::differential::{corpus, csmith, exceptions, locations, optimiser, programs, truth};
 use testkit::{abi, golden, project, walk};
 
 /// The project's chores
@@ -43,8 +43,10 @@ enum Chore {
     Exceptions(exceptions::Options),
     /// Compare builds from source, through varloc's optimiser, with the peer's
     Optimiser(optimiser::Options),
-    /// Compare the variables of running programs with the truth
-    Check(locations::Options),
+    /// Judge what debuggers show by the source, for varloc or another compiler
+    Check(truth::Options),
+    /// Judge what debuggers show by the optimised IR that the back end is given
+    CheckIr(locations::Options),
     /// Step through the cases in lldb, from `main` to its end
     Walk(walk::Options),
     /// Make calls with random signatures between varloc's objects and clang's and GCC's
@@ -72,7 +74,8 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Csmith(options) => csmith::run(&options).map(drop),
         Chore::Exceptions(options) => exceptions::run(&options),
         Chore::Optimiser(options) => optimiser::run(&options).map(drop),
-        Chore::Check(options) => locations::run(&options).map(drop),
+        Chore::Check(options) => truth::run(&options).map(drop),
+        Chore::CheckIr(options) => locations::run(&options).map(drop),
         Chore::Walk(options) => walk::run(&options),
         Chore::Abi(options) => abi::run(&options),
         Chore::Fuzz(options) => fuzz::run(&options),

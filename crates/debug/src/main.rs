@@ -6,7 +6,9 @@
 //! | [`image`] | reads a linked wasm module or ELF executable |
 //! | [`machine`] | runs it, in wasmtime or under qemu, and shows its frames at each stop |
 //! | [`dwarf`] | reads its variables from a stopped machine, as a debugger does |
-//! | [`ir`], [`twin`] | find out from the IR alone what the variables really held |
+//! | [`ir`] | reads LLVM IR, just enough to rewrite it |
+//! | [`source`] | finds out from unoptimised IR what the source has at each statement |
+//! | [`twin`] | finds out from optimised IR what its records say the variables held |
 //!
 //! Nothing here shares code with the compiler, which `check` only ever starts as a program.
 
@@ -18,6 +20,7 @@ mod ir;
 mod machine;
 mod run;
 mod serve;
+mod source;
 mod twin;
 mod watch;
 

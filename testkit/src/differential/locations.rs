@@ -1,4 +1,4 @@
-//! `cargo xtask check`: runs `varloc-debug check` on many programs, and adds up its counts.
+//! `cargo xtask check-ir`: judges varloc's back end by the IR that it is given, and adds up the counts.
 
 use std::ffi::OsString;
 use std::fmt;
@@ -28,7 +28,7 @@ const COUNTS: [&str; 11] = [
     "fresh",
 ];
 
-/// What `cargo xtask check` is asked to do.
+/// What `cargo xtask check-ir` is asked to do.
 #[derive(clap::Args, Debug)]
 pub struct Options {
     /// Only the cases with one of these in their names
@@ -120,12 +120,19 @@ impl Job {
         };
         let command = Command::varloc_debug("check")?.env("VARLOC", project::varloc()?);
         let command = command.args(["--target", &self.target.to_string(), self.level.flag()]);
-        command.args(inputs).args(args).arg("--").args(program_args).run().map(Some)
+        command
+            .arg("--against=ir")
+            .args(inputs)
+            .args(args)
+            .arg("--")
+            .args(program_args)
+            .run()
+            .map(Some)
     }
 }
 
 /// The arguments that give `varloc-debug check` a program's IR and what it links with.
-fn inputs(program: &Program) -> Result<Vec<OsString>> {
+pub(super) fn inputs(program: &Program) -> Result<Vec<OsString>> {
     let mut inputs =
         program.units.iter().map(|unit| Ok(unit.ir()?.into())).collect::<Result<Vec<_>>>()?;
     let throws = program.is_cxx() && program.target == Target::Wasm32;
@@ -139,10 +146,10 @@ impl fmt::Display for Job {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.source {
             Source::Case(path) => write!(f, "{}", path.display())?,
-            Source::Library(library) => write!(f, "check --corpus {library}")?,
-            Source::Csmith(seed) => write!(f, "check --csmith 1 --seed {seed}")?,
+            Source::Library(library) => write!(f, "check-ir --corpus {library}")?,
+            Source::Csmith(seed) => write!(f, "check-ir --csmith 1 --seed {seed}")?,
             Source::Exceptions(batch) => {
-                write!(f, "check --exceptions {} --seed {}", batch.count(), batch.first())?
+                write!(f, "check-ir --exceptions {} --seed {}", batch.count(), batch.first())?
             }
         }
         write!(f, " --target {} --level {}", self.target, self.level)

@@ -17,6 +17,7 @@ pub mod program;
 pub mod programs;
 pub mod random;
 pub mod source;
+pub mod truth;
 
 use crate::{Level, Target};
 

@@ -112,7 +112,7 @@ pub fn run(options: &Options) -> Result<usize> {
 }
 
 #[derive(Clone)]
-enum Subject {
+pub(super) enum Subject {
     Library(Library, &'static [&'static str]),
     Topic(programs::Topic),
     Csmith(u32),
@@ -136,7 +136,7 @@ fn subjects(suite: &Suite) -> Result<Vec<Subject>> {
 }
 
 impl Subject {
-    fn runs_on(&self, target: Target) -> bool {
+    pub(super) fn runs_on(&self, target: Target) -> bool {
         match self {
             Self::Library(library, _) => library.runs_on(target),
             Self::Topic(topic) => topic.runs_on(target),
@@ -144,7 +144,7 @@ impl Subject {
         }
     }
 
-    fn project(&self, target: Target) -> Result<Project> {
+    pub(super) fn project(&self, target: Target) -> Result<Project> {
         match *self {
             Self::Library(library, _) => library.project(target),
             Self::Topic(ref topic) => Ok(topic.project(target)),
@@ -153,12 +153,12 @@ impl Subject {
         }
     }
 
-    fn args(&self) -> &[&str] {
+    pub(super) fn args(&self) -> &[&str] {
         if let Self::Library(_, args) = self { args } else { &[] }
     }
 
     /// What the peer's build prints, unless it never ends.
-    fn expected(&self, target: Target) -> Result<Option<String>> {
+    pub(super) fn expected(&self, target: Target) -> Result<Option<String>> {
         let (target, level) = match self {
             Self::Csmith(_) => {
                 return self.project(target)?.expected_within(Level::O0, &[], CSMITH_CPU_SECONDS);

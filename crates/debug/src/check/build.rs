@@ -1,4 +1,4 @@
-//! Builds the program and its twin, by running clang, llc and varloc.
+//! Runs clang, llc and the linker, in the folder where a program and its twin are built.
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -7,9 +7,10 @@ use std::process::Command;
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
-use super::{Backend, Level, Options};
+use super::options::{Options, is_ir};
 use crate::image::{Image, Target};
-use crate::twin::{self, Table, Twin};
+use crate::machine::Plan;
+use crate::twin::Table;
 
 const SUPPORT: &str = include_str!("support.c");
 const STACK_PROTECTOR: &str = include_str!("stack-protector.c");
@@ -17,16 +18,15 @@ const WASM_STACK_BYTES: u64 = 4 << 20;
 
 /// The IR of one input.
 pub(super) struct Module {
-    /// As it was given, but for its globals' alignment and a table of their addresses.
-    program: PathBuf,
-    twin: PathBuf,
+    /// Where its twin's IR is to be written.
+    pub(super) twin: PathBuf,
     is_cxx: bool,
     /// Whether it is for wasm, and throws or catches.
     has_wasm_exceptions: bool,
 }
 
 pub(super) struct Builder<'a> {
-    options: &'a Options,
+    pub(super) options: &'a Options,
     pub(super) target: Target,
     directory: PathBuf,
     /// Deletes the folder, unless it is to be kept.
@@ -58,100 +58,72 @@ impl<'a> Builder<'a> {
         Ok(builder)
     }
 
-    /// Turns each input into IR, and writes its twin.
-    pub(super) fn modules(&self) -> Result<(Twin, Vec<Module>)> {
-        let mut twin = Twin::new(self.target);
-        let mut modules = Vec::new();
-        for (number, input) in self.options.inputs.iter().enumerate() {
-            let stem = input.file_stem().unwrap_or_default().to_string_lossy();
-            let file = |suffix| self.directory.join(format!("{stem}.{number}.{suffix}"));
-            let program = file("ll");
-            let (original, printed) = if is_ir(input) {
-                let printed = file("printed.ll");
-                execute(tool("OPT", "opt-22").arg("-S").arg(input).arg("-o").arg(&printed))?;
-                (input, printed)
-            } else {
-                let mut clang = self.clang();
-                // Whether a multiplication and an addition fuse is the back end's choice.
-                clang.args([self.level(), "-g", "-S", "-emit-llvm", "-ffp-contract=off"]);
-                if self.target == Target::Wasm32 && input.extension().is_some_and(|end| end != "c")
-                {
-                    clang.arg("-fwasm-exceptions");
-                }
-                execute(clang.args(&self.options.cflags).arg(input).arg("-o").arg(&program))?;
-                (&program, program.clone())
-            };
-            let printed = read(&printed)?;
-            let rewritten = twin.add(&printed).with_context(|| input.display().to_string())?;
-            std::fs::write(&program, rewritten.program(&read(original)?))?;
-            let module = Module {
-                program,
-                twin: file("twin.ll"),
-                is_cxx: ["DW_LANG_C_plus_plus", "DW_LNAME_C_plus_plus"]
-                    .iter()
-                    .any(|it| printed.contains(it)),
-                has_wasm_exceptions: ["@__gxx_wasm_personality", "@llvm.wasm.throw"]
-                    .iter()
-                    .any(|it| printed.contains(it)),
-            };
-            std::fs::write(&module.twin, rewritten.twin)?;
-            modules.push(module);
+    /// The file for the input with a number, and for one purpose.
+    pub(super) fn file(&self, number: usize, suffix: &str) -> PathBuf {
+        let stem = self.options.inputs[number].file_stem().unwrap_or_default().to_string_lossy();
+        self.directory.join(format!("{stem}.{number}.{suffix}"))
+    }
+
+    /// What every compiler of a C or C++ file is given, after its level.
+    pub(super) fn source_flags(&self, input: &Path) -> Vec<&str> {
+        // Whether a multiplication and an addition fuse is the back end's choice.
+        let mut flags = vec!["-g", "-ffp-contract=off"];
+        if self.target == Target::Wasm32 && input.extension().is_some_and(|end| end != "c") {
+            flags.extend(["-fwasm-exceptions", "-mllvm", "-wasm-use-legacy-eh=false"]);
         }
-        Ok((twin, modules))
+        flags.into_iter().chain(self.options.cflags.iter().map(String::as_str)).collect()
     }
 
-    /// Compiles the modules with the back end that is being judged, and links them.
-    pub(super) fn program(&self, modules: &[Module]) -> Result<PathBuf> {
-        let compile = |module: &Module| {
-            let (mut command, flags): (_, &[_]) = match (self.options.backend, self.options.level) {
-                (Backend::Varloc, _) => (Command::new(varloc()), &["compile", self.level()]),
-                (Backend::Llc, Level::None) => (self.llc(module), &["-O0"]),
-                (Backend::Llc, _) => (self.llc(module), &["-O2", "-emit-call-site-info"]),
-            };
-            compile(command.args(flags).args(&self.options.backend_flags), &module.program)
+    /// Turns an input into IR as LLVM prints it, with more `flags` for clang.
+    pub(super) fn module(&self, number: usize, flags: &[&str]) -> Result<(Module, String)> {
+        let (input, printed) = (&self.options.inputs[number], self.file(number, "printed.ll"));
+        let mut command = if is_ir(input) { tool("OPT", "opt-22") } else { self.clang() };
+        if !is_ir(input) {
+            command.args([self.options.level.flag(), "-emit-llvm"]).args(flags);
+            command.args(self.source_flags(input));
+        }
+        execute(command.arg("-S").arg(input).arg("-o").arg(&printed))?;
+        let text = read(&printed)?;
+        let has = |signs: [&str; 2]| signs.iter().any(|sign| text.contains(sign));
+        let module = Module {
+            twin: self.file(number, "twin.ll"),
+            is_cxx: has(["DW_LANG_C_plus_plus", "DW_LNAME_C_plus_plus"]),
+            has_wasm_exceptions: has(["@__gxx_wasm_personality", "@llvm.wasm.throw"]),
         };
-        let objects: Vec<PathBuf> = modules.iter().map(compile).collect::<Result<_>>()?;
-        self.link("program", modules, &objects, &self.layout(modules, &[Table::Starts], 0))
+        Ok((module, text))
     }
 
-    /// Builds the twin once for each run. Each function logs for `quota` ticks.
+    /// Builds the twin once for each run, with a run time that is compiled with `settings`.
     pub(super) fn twins(
         &self,
         modules: &[Module],
-        functions: usize,
-        quota: u64,
+        runtime: &str,
+        settings: &[String],
     ) -> Result<[Image; 2]> {
-        // GlobalISel has miscompiled optimised functions that have an `invoke`, and wasm's
-        // "cleanups" delete each call in a pad that does not name the pad.
-        let flags = ["-O0", "-global-isel=false", "-disable-cleanups"];
-        let compile = |module: &Module| compile(self.llc(module).args(flags), &module.twin);
+        let compile = |module: &Module| {
+            compile(&mut self.plain_llc(module), &module.twin, module.twin.with_extension("o"))
+        };
         let objects: Vec<PathBuf> = modules.iter().map(compile).collect::<Result<_>>()?;
         let build = |run: u64| {
-            let settings = [
-                format!("-DRUN={run}"),
-                format!("-DFUNCTIONS={functions}"),
-                format!("-DQUOTA={quota}u"),
-                format!("-DLIMIT={}ull", self.options.limit),
-            ];
-            let runtime = self.compile_c(&format!("runtime{run}"), twin::RUNTIME, &settings)?;
+            let own = [format!("-DRUN={run}"), format!("-DLIMIT={}ull", self.options.limit)];
+            let settings = [&own, settings].concat();
+            let runtime = self.compile_c(&format!("runtime{run}"), runtime, &settings)?;
             let layout = self.layout(modules, &[Table::Starts, Table::Ends], run + 1);
-            Image::open(&self.link(
-                &format!("twin{run}"),
-                modules,
-                &[&[runtime], &objects[..]].concat(),
-                &layout,
-            )?)
+            let objects = [&[runtime], &objects[..]].concat();
+            Image::open(&self.link(&format!("twin{run}"), modules, &objects, &layout)?)
         };
         Ok([build(0)?, build(1)?])
     }
 
     /// Linker flags that give everything another address for each value of `shift`.
-    fn layout(&self, modules: &[Module], tables: &[Table], shift: u64) -> Vec<String> {
+    pub(super) fn layout(&self, modules: &[Module], tables: &[Table], shift: u64) -> Vec<String> {
         if self.target == Target::Aarch64 {
             let base = 0x20_0000 + shift * 0x113_0000;
             return vec![
                 "-static".into(),
                 "-fuse-ld=lld".into(),
+                // The agent makes all code writable at once.
+                "-Wl,--no-rosegment".into(),
                 "-Wl,--wrap=__register_frame_info,--wrap=__deregister_frame_info".into(),
                 format!("-Wl,--image-base={base:#x}"),
             ];
@@ -164,7 +136,7 @@ impl<'a> Builder<'a> {
         names.map(|name| format!("-Wl,--export={name}")).chain([layout]).collect()
     }
 
-    fn link(
+    pub(super) fn link(
         &self,
         name: &str,
         modules: &[Module],
@@ -181,26 +153,33 @@ impl<'a> Builder<'a> {
         Ok(output)
     }
 
-    fn compile_c(&self, name: &str, source: &str, flags: &[String]) -> Result<PathBuf> {
+    pub(super) fn compile_c(&self, name: &str, source: &str, flags: &[String]) -> Result<PathBuf> {
         let path = self.directory.join(name).with_extension("c");
         std::fs::write(&path, source).with_context(|| path.display().to_string())?;
-        compile(self.clang().args(["-c", "-O1", "-Wall", "-Wextra", "-Werror"]).args(flags), &path)
+        let mut clang = self.clang();
+        clang.args(["-c", "-O1", "-Wall", "-Wextra", "-Werror"]).args(flags);
+        compile(&mut clang, &path, path.with_extension("o"))
     }
 
-    fn clang(&self) -> Command {
+    pub(super) fn clang(&self) -> Command {
         let mut clang = tool("CLANG", "clang-22");
-        match self.target {
-            Target::Wasm32 => {
-                // Debian files its wasi-libc under the deprecated name of the triple.
-                clang.args(["--target=wasm32-wasi", "-Wno-deprecated", "--sysroot"]);
-                clang.arg(std::env::var_os("WASI_SYSROOT").unwrap_or_else(|| "/usr".into()))
-            }
-            Target::Aarch64 => clang.arg("--target=aarch64-linux-gnu"),
-        };
+        clang.args(self.target_flags());
         clang
     }
 
-    fn llc(&self, module: &Module) -> Command {
+    /// What tells clang the target.
+    pub(super) fn target_flags(&self) -> Vec<OsString> {
+        match self.target {
+            // Debian files its wasi-libc under the deprecated name of the triple.
+            Target::Wasm32 => {
+                let flags = ["--target=wasm32-wasi", "-Wno-deprecated", "--sysroot"];
+                flags.into_iter().map(OsString::from).chain([wasi_sysroot()]).collect()
+            }
+            Target::Aarch64 => vec!["--target=aarch64-linux-gnu".into()],
+        }
+    }
+
+    pub(super) fn llc(&self, module: &Module) -> Command {
         let mut llc = tool("LLC", "llc-22");
         // Without the second, llc aborts on a conversion between a float and a very wide integer.
         llc.args(["-filetype=obj", "-expand-fp-convert-bits=128"]);
@@ -214,20 +193,29 @@ impl<'a> Builder<'a> {
         llc
     }
 
-    fn level(&self) -> &'static str {
-        match self.options.level {
-            Level::None => "-O0",
-            Level::Speed => "-O2",
-            Level::Debugging => "-Og",
-        }
+    /// llc, set to change as little as it can.
+    pub(super) fn plain_llc(&self, module: &Module) -> Command {
+        let mut llc = self.llc(module);
+        // GlobalISel has miscompiled optimised functions that have an `invoke`, and wasm's
+        // "cleanups" delete each call in a pad that does not name the pad.
+        llc.args(["-O0", "-global-isel=false", "-disable-cleanups"]);
+        llc
     }
 }
 
-fn is_ir(input: &Path) -> bool {
-    input.extension().is_some_and(|extension| extension == "ll")
+/// How to start one of the twin's two runs.
+pub(super) fn twin_plan(options: &Options, target: Target, run: usize) -> Plan {
+    // qemu starts the stack below the environment, so this gives the runs different stacks.
+    let padding =
+        (target == Target::Aarch64 && run == 1).then(|| ("PADDING".into(), "x".repeat(300)));
+    Plan {
+        arguments: options.args.clone(),
+        environment: padding.into_iter().collect(),
+        ..Plan::default()
+    }
 }
 
-fn read(path: &Path) -> Result<String> {
+pub(super) fn read(path: &Path) -> Result<String> {
     std::fs::read_to_string(path).with_context(|| path.display().to_string())
 }
 
@@ -246,8 +234,12 @@ fn tool(name: &str, default: &str) -> Command {
     Command::new(std::env::var_os(format!("VARLOC_{name}")).unwrap_or_else(|| default.into()))
 }
 
+fn wasi_sysroot() -> OsString {
+    std::env::var_os("WASI_SYSROOT").unwrap_or_else(|| "/usr".into())
+}
+
 /// The compiler: as `VARLOC` says, or beside this program, or on the path.
-fn varloc() -> OsString {
+pub(super) fn varloc() -> OsString {
     let beside = || {
         Some(std::env::current_exe().ok()?.with_file_name("varloc")).filter(|path| path.is_file())
     };
@@ -256,9 +248,8 @@ fn varloc() -> OsString {
         .unwrap_or_else(|| "varloc".into())
 }
 
-/// Runs a compiler on a file, and returns the object beside it.
-fn compile(command: &mut Command, input: &Path) -> Result<PathBuf> {
-    let object = input.with_extension("o");
+/// Runs a compiler on a file, and returns the `object` that it has written.
+pub(super) fn compile(command: &mut Command, input: &Path, object: PathBuf) -> Result<PathBuf> {
     execute(command.arg(input).arg("-o").arg(&object))?;
     Ok(object)
 }

@@ -55,7 +55,9 @@ struct Header {
 };
 
 static struct Header *free_blocks[64];
-static uintptr_t heap_used;
+/* The heap's first word is a hash of the blocks that were handed out. A compiler may remove an
+   allocation, and this tells whether two builds have still put everything in the same place. */
+static uintptr_t heap_used = 16;
 /* Each run of the twin has its own. */
 WEAK int __varloc_heap_junk;
 
@@ -83,6 +85,7 @@ static void *allocate(size_t align, size_t size) {
     heap_used = used;
   }
   void *pointer = __builtin_align_up(block + sizeof(struct Header), align > 16 ? align : 16);
+  *(uint32_t *)HEAP_START = *(uint32_t *)HEAP_START * 31 + (uint32_t)(uintptr_t)pointer;
   *header_of(pointer) = (struct Header){NULL, block, size, size_class};
   return memset(pointer, __varloc_heap_junk, size);
 }
@@ -92,6 +95,7 @@ WEAK void *malloc(size_t size) { return allocate(16, size); }
 WEAK void free(void *pointer) {
   if (pointer) {
     struct Header *header = header_of(pointer);
+    memset(pointer, __varloc_heap_junk, header->size);
     header->next_free = free_blocks[header->size_class];
     free_blocks[header->size_class] = header;
   }

@@ -71,6 +71,15 @@ impl Expression {
         Ok(Expression(ops.into()))
     }
 
+    /// Whether it reads anything but memory.
+    pub(super) fn needs_frame(&self) -> bool {
+        use Op::{CallFrameAddress, Content, EntryValue, FrameOffset, Register, RegisterOffset};
+        self.0.iter().any(|op| {
+            matches!(op, Content(_) | Register(_) | RegisterOffset(..) | EntryValue(_))
+                || matches!(op, FrameOffset(_) | CallFrameAddress)
+        })
+    }
+
     /// The equal of a `DW_AT_const_value`.
     pub(super) fn constant(bytes: &[u8]) -> Expression {
         Expression(Arc::new([Op::Implicit(bytes.to_vec())]))

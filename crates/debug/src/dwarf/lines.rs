@@ -30,10 +30,14 @@ impl Lines {
         self.0.iter().filter(wanted).map(|row| row.range.start)
     }
 
+    /// The rows that start in some code.
+    pub fn within(&self, code: &Range<u64>) -> &[Row] {
+        let before = |address| self.0.partition_point(|row| row.range.start < address);
+        &self.0[before(code.start)..before(code.end.max(code.start))]
+    }
+
     /// Where the prologue of the function with this code ends.
     pub fn prologue_end(&self, code: &Range<u64>) -> Option<u64> {
-        let first = self.0.partition_point(|row| row.range.start < code.start);
-        let mut rows = self.0[first..].iter().take_while(|row| row.range.start < code.end);
-        rows.find(|row| row.ends_prologue).map(|row| row.range.start)
+        self.within(code).iter().find(|row| row.ends_prologue).map(|row| row.range.start)
     }
 }

@@ -60,7 +60,9 @@ impl<'a, 'info> Loader<'a, 'info> {
                     scope.children.push(self.scope(child, depth)?);
                 }
                 gimli::DW_TAG_variable | gimli::DW_TAG_formal_parameter => {
-                    scope.variables.push(self.variable(entry)?);
+                    let variable = self.variable(entry)?;
+                    self.info.statics.extend(variable.location.fixed().map(|_| variable.clone()));
+                    scope.variables.push(variable);
                 }
                 gimli::DW_TAG_call_site | gimli::DW_TAG_GNU_call_site => self.call_site(child)?,
                 _ => {
@@ -74,6 +76,7 @@ impl<'a, 'info> Loader<'a, 'info> {
 
     fn function(&mut self, node: Node<'a, '_, '_>, depth: u32) -> Result<()> {
         let (name, symbol) = (self.name(node.entry())?, self.symbol(node.entry())?);
+        let line = self.line(node.entry())?;
         let frame_base = self.location(node.entry(), gimli::DW_AT_frame_base)?;
         let outer = std::mem::take(&mut self.call_sites);
         let scope = self.scope(node, depth)?;
@@ -86,6 +89,7 @@ impl<'a, 'info> Loader<'a, 'info> {
             let symbols = aliases.chain([symbol]).collect();
             self.info.functions.push(Function {
                 name,
+                line,
                 range,
                 scope,
                 symbols,
@@ -104,6 +108,7 @@ impl<'a, 'info> Loader<'a, 'info> {
             let file = self.unit.file(entry, gimli::DW_AT_call_file);
             scope.inlined = Some(InlinedCall {
                 name: self.name(entry)?,
+                defined_at: self.line(entry)?,
                 file: file.map_or_else(String::new, |file| file.path.clone()),
                 line: number(gimli::DW_AT_call_line),
                 column: number(gimli::DW_AT_call_column),
@@ -125,10 +130,13 @@ impl<'a, 'info> Loader<'a, 'info> {
             }
             None => self.location(entry, gimli::DW_AT_location)?,
         };
+        let (file_unit, with_file) = self.declaration(entry, gimli::DW_AT_decl_file)?;
+        let file = file_unit.file(&with_file, gimli::DW_AT_decl_file);
         Ok(Variable {
             id: self.unit.id(entry),
             name: self.name(entry)?,
-            line: number(&declaration, gimli::DW_AT_decl_line).unwrap_or(0),
+            file: file.map_or_else(String::new, |file| file.name().to_owned()),
+            line: self.line(entry)?,
             ty: unit.reference(&declaration, gimli::DW_AT_type),
             location,
         })
@@ -172,6 +180,11 @@ impl<'a, 'info> Loader<'a, 'info> {
 
     fn name(&self, entry: &Entry<'a>) -> Result<String> {
         Ok(self.inherited_text(entry, gimli::DW_AT_name)?.unwrap_or_default())
+    }
+
+    fn line(&self, entry: &Entry<'a>) -> Result<u64> {
+        let (_, declaration) = self.declaration(entry, gimli::DW_AT_decl_line)?;
+        Ok(number(&declaration, gimli::DW_AT_decl_line).unwrap_or(0))
     }
 
     fn symbol(&self, entry: &Entry<'a>) -> Result<String> {

@@ -13,18 +13,21 @@ mod types;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
+use varloc_binary::EVERYWHERE;
 pub use varloc_binary::EntryId;
 
 pub use self::evaluate::{Evaluator, Failure, Shown};
 pub use self::expression::Expression;
 pub use self::lines::Lines;
-pub use self::types::{Encoding, Scalar, Types};
+pub use self::types::{Scalar, Types};
 
 /// Everything that a program's DWARF says about its functions.
 #[derive(Default)]
 pub struct DebugInfo {
     /// The functions that have code, sorted by address.
     pub functions: Vec<Function>,
+    /// The variables whose locations depend on no frame, wherever they are declared.
+    pub statics: Vec<Variable>,
     /// The types of their variables.
     pub types: Types,
     /// The line table.
@@ -35,6 +38,8 @@ pub struct DebugInfo {
 pub struct Function {
     /// Its name in the source.
     pub name: String,
+    /// The line that defines it.
+    pub line: u64,
     /// Its code.
     pub range: Range<u64>,
     /// Its outermost scope.
@@ -62,6 +67,8 @@ pub struct Scope {
 pub struct InlinedCall {
     /// The callee's name.
     pub name: String,
+    /// The line that defines the callee.
+    pub defined_at: u64,
     /// The file of the call.
     pub file: String,
     /// The line of the call.
@@ -71,11 +78,14 @@ pub struct InlinedCall {
 }
 
 /// A parameter or local variable, in one instance of its function.
+#[derive(Clone)]
 pub struct Variable {
     /// Its entry.
     pub id: EntryId,
     /// Its name.
     pub name: String,
+    /// The name of the file that declares it, without any folder.
+    pub file: String,
     /// The line that declares it.
     pub line: u64,
     /// Its type.
@@ -85,7 +95,7 @@ pub struct Variable {
 }
 
 /// An expression, or a list that has one for each range of code.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Location(Vec<(Range<u64>, Expression)>);
 
 /// What a caller says about one of its calls.
@@ -123,6 +133,11 @@ impl Scope {
         std::iter::from_fn(move || pending.pop().inspect(|scope| pending.extend(&scope.children)))
     }
 
+    /// Whether one of the scope's ranges starts at `pc`.
+    pub fn opens_at(&self, pc: u64) -> bool {
+        self.ranges.iter().any(|range| range.start == pc)
+    }
+
     /// The lowest address in the scope.
     pub fn start(&self) -> Option<u64> {
         self.ranges.iter().map(|range| range.start).min()
@@ -130,6 +145,14 @@ impl Scope {
 }
 
 impl Location {
+    /// The expression, if there is one for the whole program and it needs no frame.
+    pub fn fixed(&self) -> Option<&Expression> {
+        match &self.0[..] {
+            [(range, only)] if *range == EVERYWHERE && !only.needs_frame() => Some(only),
+            _ => None,
+        }
+    }
+
     /// The expression that holds at `pc`. Like the debuggers, we take the first.
     pub fn at(&self, pc: u64) -> Option<&Expression> {
         self.0.iter().find(|(range, _)| range.contains(&pc)).map(|(_, expression)| expression)

@@ -39,6 +39,8 @@ pub struct Scalar {
     pub width: u32,
     /// How to read them.
     pub encoding: Encoding,
+    /// The type of what it points to.
+    pub pointee: Option<EntryId>,
     /// What makes it a part of the object, for each variant that it is in.
     conditions: Vec<Condition>,
 }
@@ -60,6 +62,7 @@ enum Type {
     Scalar {
         size: u64,
         encoding: Encoding,
+        pointee: Option<EntryId>,
     },
     /// A typedef, a qualifier or an enumeration.
     Alias(EntryId),
@@ -111,6 +114,15 @@ impl Scalar {
         scalars.iter().map(|scalar| scalar.bits().end.div_ceil(8) as usize).max().unwrap_or(0)
     }
 
+    /// Whether a value of it is a NaN, whose sign and payload are the compiler's choice.
+    pub fn is_nan(&self, value: u128) -> bool {
+        match (self.encoding, self.width) {
+            (Encoding::Float, 32) => f32::from_bits(value as u32).is_nan(),
+            (Encoding::Float, 64) => f64::from_bits(value as u64).is_nan(),
+            _ => false,
+        }
+    }
+
     /// A value of it, as C would write it.
     pub fn format(&self, value: u128) -> String {
         match (self.encoding, self.width) {
@@ -137,7 +149,7 @@ impl Types {
         let id = unit.id(entry);
         let ty = match (entry.tag(), inner, self.0.get_mut(&parent)) {
             (gimli::DW_TAG_base_type, ..) | (gimli::DW_TAG_enumeration_type, None, _) => {
-                Type::Scalar { size: size.unwrap_or(0), encoding: encoding(entry) }
+                Type::Scalar { size: size.unwrap_or(0), encoding: encoding(entry), pointee: None }
             }
             (
                 gimli::DW_TAG_pointer_type
@@ -147,7 +159,8 @@ impl Types {
                 ..,
             ) => {
                 let size = size.unwrap_or(unit.raw().encoding().address_size.into());
-                Type::Scalar { size, encoding: Encoding::Pointer }
+                let pointee = inner.filter(|_| entry.tag() != gimli::DW_TAG_ptr_to_member_type);
+                Type::Scalar { size, encoding: Encoding::Pointer, pointee }
             }
             (
                 gimli::DW_TAG_typedef
@@ -315,11 +328,18 @@ impl<'a> Walk<'a, '_> {
         self.visits += 1;
         match self.get(ty, depth) {
             None => {}
-            Some(&Type::Scalar { size, encoding }) => {
+            Some(&Type::Scalar { size, encoding, pointee }) => {
                 let width = bit_field.unwrap_or(size.saturating_mul(8)).min(128) as u32;
                 if width > 0 {
                     let (path, conditions) = (path.to_owned(), Vec::new());
-                    self.scalars.push(Scalar { path, offset, width, encoding, conditions });
+                    self.scalars.push(Scalar {
+                        path,
+                        offset,
+                        width,
+                        encoding,
+                        pointee,
+                        conditions,
+                    });
                 }
             }
             Some(Type::Alias(inner)) => self.visit(*inner, path, offset, bit_field, depth + 1),
@@ -381,7 +401,7 @@ mod tests {
             let member = |ty| Member { name: "m".into(), ty, offset: 0, bit_field: None };
             Type::Record { size: 4, members: members.map(member).into() }
         };
-        let int = Type::Scalar { size: 4, encoding: Encoding::Signed };
+        let int = Type::Scalar { size: 4, encoding: Encoding::Signed, pointee: None };
         let types = Types([record([1, 2]), int, record([2, 2])].into_iter().enumerate().collect());
         let paths: Vec<_> = types.scalars(0, 64, None).into_iter().map(|it| it.path).collect();
         assert_eq!(paths, [".m"]);

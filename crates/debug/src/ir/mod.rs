@@ -4,6 +4,7 @@
 //! It reads only the layout that LLVM's own printer writes, so other input goes through `opt`.
 
 mod cfg;
+mod junk;
 mod record;
 pub mod text;
 
@@ -13,6 +14,7 @@ use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
 
 pub use self::cfg::Cfg;
+pub use self::junk::Junk;
 pub use self::record::{Expression, Op, Record, RecordKind, VariableKey};
 use self::text::{applied, items, words};
 
@@ -46,6 +48,8 @@ pub struct Global<'a> {
     pub ty: Option<&'a str>,
     /// Whether it is another name for something.
     pub is_alias: bool,
+    /// Its `!dbg`s, each a `!DIGlobalVariableExpression`.
+    pub descriptions: Vec<&'a str>,
 }
 
 /// A function's first line.
@@ -89,6 +93,8 @@ pub struct Instruction<'a> {
     pub items: Vec<&'a str>,
     /// Its `!DIAssignID`.
     pub assignment: Option<&'a str>,
+    /// Its `!dbg`.
+    pub location: Option<&'a str>,
 }
 
 impl<'a> Module<'a> {
@@ -117,8 +123,13 @@ impl<'a> Module<'a> {
     }
 
     /// The items of a specialised metadata node, such as a `DILocation`.
-    fn node(&self, name: &str) -> Option<Vec<&'a str>> {
-        Some(applied(self.metadata.get(name)?.trim_start_matches("distinct "))?.1)
+    pub fn node(&self, name: &str) -> Option<Vec<&'a str>> {
+        Some(self.kind_and_node(name)?.1)
+    }
+
+    /// The same, after the kind of the node, such as `!DILocation`.
+    pub fn kind_and_node(&self, name: &str) -> Option<(&'a str, Vec<&'a str>)> {
+        applied(self.metadata.get(name)?.trim_start_matches("distinct "))
     }
 }
 
@@ -149,10 +160,26 @@ fn blocks<'a>(lines: &mut std::str::Lines<'a>) -> Vec<Block<'a>> {
     blocks
 }
 
+impl Item<'_> {
+    /// Whether a linker might find nothing for a table that holds the item's address.
+    pub fn may_be_absent(&self) -> bool {
+        let words = match self {
+            Item::Global(global) => global.items.iter().flat_map(|item| words(item)).collect(),
+            // It is never called by this name.
+            Item::Declaration(signature) => return signature.name == "@__gxx_wasm_personality_v0",
+            Item::Definition(function) => words(&function.signature.text),
+            Item::Other(_) => return false,
+        };
+        words.iter().any(|word| matches!(*word, "internal" | "private"))
+            && words.iter().any(|word| word.starts_with("comdat"))
+    }
+}
+
 impl<'a> Global<'a> {
     /// `None` if the line is not laid out as LLVM would print it.
     pub fn parse(line: &'a str) -> Option<Global<'a>> {
         let mut items = items(line);
+        let descriptions = items.iter().filter_map(|item| item.strip_prefix("!dbg ")).collect();
         items.retain(|item| !item.starts_with('!'));
         let words = words(items[0]);
         let name = words[0];
@@ -166,7 +193,24 @@ impl<'a> Global<'a> {
         let has_address =
             !is_alias && !words[..keyword].iter().any(elsewhere) && !name.starts_with("@llvm.");
         let ty = words.get(keyword + 1).copied().filter(|_| has_address);
-        Some(Global { name, items, ty, is_alias })
+        Some(Global { name, items, ty, is_alias, descriptions })
+    }
+
+    /// Raises the alignment in the global's `text`. Objects in a named section may form an array,
+    /// so they stay as they are.
+    pub fn aligned<'t>(&self, text: &'t str, least: u64) -> Cow<'t, str> {
+        let movable =
+            self.ty.is_some() && !self.items.iter().any(|item| item.starts_with("section "));
+        let is_low = |item: &&&str| {
+            item.strip_prefix("align ")
+                .and_then(|bytes| bytes.parse().ok())
+                .is_some_and(|bytes: u64| bytes < least)
+        };
+        let low = self.items.iter().find(is_low).filter(|_| movable);
+        match low.and_then(|item| text.rsplit_once(item)) {
+            Some((before, after)) => format!("{before}align {least}{after}").into(),
+            None => text.into(),
+        }
     }
 }
 
@@ -191,8 +235,9 @@ impl<'a> Instruction<'a> {
         let (opcode, rest) = rest.split_once([' ', ',']).unwrap_or((rest, ""));
         let mut items = items(rest);
         let assignment = items.iter().find_map(|item| item.strip_prefix("!DIAssignID "));
+        let location = items.iter().find_map(|item| item.strip_prefix("!dbg "));
         items.retain(|item| !item.starts_with('!'));
-        Instruction { result, opcode, is_musttail, items, assignment }
+        Instruction { result, opcode, is_musttail, items, assignment, location }
     }
 
     /// The callee and arguments of a call, unless the callee is `asm` or a constant expression.

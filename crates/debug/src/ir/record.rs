@@ -15,7 +15,8 @@ pub struct Record<'a> {
     pub operands: Vec<Operand<'a>>,
     /// What it says of the variable.
     pub expression: Expression,
-    variable: &'a str,
+    /// Its `!DILocalVariable`.
+    pub variable: &'a str,
     location: &'a str,
 }
 

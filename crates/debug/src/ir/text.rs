@@ -111,6 +111,11 @@ impl std::fmt::Display for Operand<'_> {
     }
 }
 
+/// The size of any type in bytes. The IR can write that only as a pointer.
+pub fn size_of(ty: &str) -> String {
+    format!("getelementptr ({ty}, ptr null, i32 1)")
+}
+
 /// The size in bits of a scalar type, or of a vector whose elements are whole bytes.
 pub fn type_bits(ty: &str, pointer_bits: u32) -> Option<u32> {
     match ty {

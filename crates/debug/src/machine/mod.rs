@@ -7,12 +7,16 @@ mod aarch64;
 pub mod wasm;
 
 use std::fmt;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 
-use crate::image::{Image, Target};
+use crate::image::{Code, Image, Target};
+
+/// The C source of the agent, which lets a program pause of its own accord.
+pub const AGENT: &str = include_str!("agent.c");
 
 /// Stands for the entry of a function that a wasm module imports. No code is at this address.
 pub const IMPORTED: u64 = 0;
@@ -83,6 +87,14 @@ pub struct Instruction {
     pub is_way_in: bool,
 }
 
+/// A call that names its callee, and returns.
+pub struct DirectCall {
+    /// The instruction's bytes.
+    pub code: Range<u64>,
+    /// The callee's entry.
+    pub callee: u64,
+}
+
 /// A function's activation, on the machine's stack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Frame {
@@ -150,6 +162,9 @@ pub struct Plan {
     pub environment: Vec<(String, String)>,
     /// How long it may run from one stop to the next, or to its end.
     pub patience: Option<Duration>,
+    /// Whether it is linked with the [`AGENT`]. On AArch64 its breakpoints are then far faster, but
+    /// no function can be traced.
+    pub has_agent: bool,
 }
 
 impl Plan {
@@ -177,4 +192,50 @@ pub fn run<O: Observer>(image: &Arc<Image>, plan: &Plan, observer: O) -> Result<
         Target::Wasm32 => wasm::run(image, plan, observer),
         Target::Aarch64 => aarch64::run(image, plan, observer),
     }
+}
+
+/// A word to store in a [`Puppet`]'s memory.
+#[derive(Clone, Copy)]
+pub struct Poke {
+    /// Where it goes.
+    pub address: u64,
+    /// What goes there.
+    pub word: u32,
+}
+
+/// A program that runs until it calls the [`AGENT`], and then waits. Dropping it ends the program.
+pub trait Puppet {
+    /// Waits for the next pause, and returns the address that the program hands over. `None` if the
+    /// program has ended.
+    fn wait(&mut self) -> Result<Option<u64>>;
+    /// Fills `buffer` from the memory of a program that pauses.
+    fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), Unmapped>;
+    /// Stores some words, and ends the pause.
+    fn resume(&mut self, pokes: &[Poke]) -> Result<()>;
+    /// How the program has ended.
+    fn ending(&mut self) -> Result<Ending>;
+}
+
+/// Starts a program with no input and no stops.
+pub fn puppet(image: &Image, plan: &Plan) -> Result<Box<dyn Puppet>> {
+    match image.target {
+        Target::Wasm32 => Ok(Box::new(wasm::Instance::new(image, plan)?)),
+        Target::Aarch64 => aarch64::puppet(image, plan),
+    }
+}
+
+/// The direct calls in a function.
+pub fn calls(image: &Image, function: &Code) -> Result<Vec<DirectCall>> {
+    let call = |Instruction { pc, next, flow, .. }| match flow {
+        Flow::Call { direct: Some(callee), tail: false } => {
+            Some(DirectCall { code: pc..next, callee })
+        }
+        _ => None,
+    };
+    Ok(match image.target {
+        Target::Wasm32 => {
+            wasm::code::instructions(image, function.entry)?.into_iter().filter_map(call).collect()
+        }
+        Target::Aarch64 => aarch64::calls(image, function),
+    })
 }

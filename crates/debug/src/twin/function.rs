@@ -15,12 +15,11 @@ use std::fmt::Display;
 use anyhow::{Context, Result};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::junk::Junk;
 use super::records::Records;
 use super::{Site, Twin, Write, operand_bytes};
 use crate::image::Target;
-use crate::ir::text::{Operand, items, type_bits, words};
-use crate::ir::{Cfg, Function, Instruction, Module};
+use crate::ir::text::{Operand, items, size_of, type_bits, words};
+use crate::ir::{Cfg, Function, Instruction, Junk, Module};
 use crate::machine::Place;
 
 const SAVES_REGISTERS: [&str; 5] =
@@ -363,13 +362,6 @@ impl<'a> Rewriter<'a> {
 
     /// Writes an instruction as it is, but with bytes that differ between the runs for `undef`.
     fn copy(&mut self, instruction: &Instruction<'a>) {
-        let operands = self.junk.operands(instruction);
-        let result = instruction.result.map(|name| format!("{name} = ")).unwrap_or_default();
-        let mark = if instruction.is_musttail { "musttail " } else { "" };
-        self.code.line(format_args!("{result}{mark}{} {operands}", instruction.opcode));
+        self.code.line(self.junk.copy(instruction));
     }
-}
-
-fn size_of(ty: &str) -> String {
-    format!("getelementptr ({ty}, ptr null, i32 1)")
 }

@@ -9,11 +9,10 @@ use rustc_hash::FxHashMap;
 use super::function::Rewriter;
 use super::{Symbol, Table, Twin};
 use crate::image::Target;
-use crate::ir::text::words;
 use crate::ir::{Global, Item, Module};
 
 /// Globals are this far apart in the twin, so that a stray pointer seldom lands in a neighbour.
-const GLOBAL_ALIGNMENT: u64 = 256;
+pub const GLOBAL_ALIGNMENT: u64 = 256;
 
 /// Code that works a word at a time looks at an address's low bits, so these are the twin's.
 const ALIGNMENT_IN_THE_PROGRAM: u64 = 16;
@@ -58,7 +57,7 @@ impl Rewritten {
     /// The module itself, with its globals aligned and the table at its end.
     pub fn program(&self, original: &str) -> String {
         let line = |line| match str::starts_with(line, '@').then(|| Global::parse(line)).flatten() {
-            Some(global) => align(&global, line, ALIGNMENT_IN_THE_PROGRAM),
+            Some(global) => global.aligned(line, ALIGNMENT_IN_THE_PROGRAM),
             None => Cow::from(line),
         };
         original.lines().map(line).flat_map(|line| [line, "\n".into()]).collect::<String>()
@@ -67,7 +66,7 @@ impl Rewritten {
 }
 
 /// Whether calls of the function with this name (with its `@`) may differ between back ends.
-fn is_helper(name: &str) -> bool {
+pub fn is_helper(name: &str) -> bool {
     let name = &name[1..];
     let is_maths = |helper| matches!(name.strip_prefix(helper), Some("" | "f" | "l"));
     MEMORY_HELPERS.split(' ').any(|helper| helper == name)
@@ -99,7 +98,7 @@ impl Twin {
         for item in &module.items {
             let Some((name, ty)) = addressable(item) else { continue };
             symbols.insert(name, self.symbols.len());
-            let may_be_absent = may_be_absent(item);
+            let may_be_absent = item.may_be_absent();
             let is_milestone = ty.is_none() && !is_helper(name) && !may_be_absent;
             self.symbols.push(Symbol { name: name[1..].to_owned(), is_milestone });
             let name = if may_be_absent { "null" } else { name };
@@ -110,9 +109,11 @@ impl Twin {
         let mut twin = String::new();
         for item in &module.items {
             match item {
-                Item::Global(global) => {
-                    writeln!(twin, "{}", align(global, &global.items.join(", "), GLOBAL_ALIGNMENT))?
-                }
+                Item::Global(global) => writeln!(
+                    twin,
+                    "{}",
+                    global.aligned(&global.items.join(", "), GLOBAL_ALIGNMENT)
+                )?,
                 Item::Declaration(signature) => writeln!(twin, "{}", signature.text)?,
                 Item::Definition(function) => {
                     Rewriter::rewrite(self, &module, &symbols, function, &mut twin)?;
@@ -120,12 +121,9 @@ impl Twin {
                 Item::Other(line) => writeln!(twin, "{line}")?,
             }
         }
-        let define = |table: Table, entries: &[String]| {
-            let name = table.symbol(self.modules.len());
-            format!("\n@{name} = global [{} x ptr] [{}]\n", entries.len(), entries.join(", "))
-        };
-        let table = define(Table::Starts, &starts);
-        twin.extend([RUNTIME_DECLARATIONS, &table, &define(Table::Ends, &ends)]);
+        let module = self.modules.len();
+        let table = Table::Starts.define(module, &starts);
+        twin.extend([RUNTIME_DECLARATIONS, &table, &Table::Ends.define(module, &ends)]);
         self.modules.push(starts.len());
         Ok(Rewritten { twin, table })
     }
@@ -140,39 +138,4 @@ fn addressable<'a>(item: &Item<'a>) -> Option<(&'a str, Option<&'a str>)> {
         Item::Global(_) | Item::Other(_) => return None,
     };
     (!name.starts_with("@llvm.")).then_some((name, ty))
-}
-
-/// Whether a linker might find nothing to put in the table for a symbol.
-fn may_be_absent(item: &Item<'_>) -> bool {
-    let words = match item {
-        Item::Global(global) => global.items.iter().flat_map(|item| words(item)).collect(),
-        // It is never called by this name.
-        Item::Declaration(signature) => return signature.name == "@__gxx_wasm_personality_v0",
-        Item::Definition(function) => words(&function.signature.text),
-        Item::Other(_) => return false,
-    };
-    words.iter().any(|word| matches!(*word, "internal" | "private"))
-        && words.iter().any(|word| word.starts_with("comdat"))
-}
-
-/// Raises the alignment in a global's `text`. Objects in a named section may form an array, so
-/// they stay as they are.
-fn align<'a>(global: &Global<'_>, text: &'a str, least: u64) -> Cow<'a, str> {
-    let movable =
-        global.ty.is_some() && !global.items.iter().any(|item| item.starts_with("section "));
-    let is_low = |item: &&&str| {
-        item.strip_prefix("align ")
-            .and_then(|bytes| bytes.parse().ok())
-            .is_some_and(|bytes: u64| bytes < least)
-    };
-    match global
-        .items
-        .iter()
-        .find(is_low)
-        .filter(|_| movable)
-        .and_then(|item| text.rsplit_once(item))
-    {
-        Some((before, after)) => format!("{before}align {least}{after}").into(),
-        None => text.into(),
-    }
 }

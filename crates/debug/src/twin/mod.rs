@@ -8,7 +8,6 @@
 mod function;
 mod history;
 mod instrument;
-mod junk;
 mod log;
 mod objects;
 mod records;
@@ -19,6 +18,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 pub use self::history::{Entry, Evidence, Held, Milestone, Truth};
+pub use self::instrument::{GLOBAL_ALIGNMENT, is_helper};
 pub use self::log::Log;
 pub use self::objects::{Objects, Table};
 use crate::image::Target;

@@ -27,11 +27,17 @@ impl Table {
         }
     }
 
-    /// This table of all modules, in the order of [`Twin::symbols`].
-    fn read(self, twin: &Twin, image: &Image) -> Result<Vec<u64>> {
+    /// The IR that defines this table in a module.
+    pub fn define(self, module: usize, entries: &[String]) -> String {
+        let name = self.symbol(module);
+        format!("\n@{name} = global [{} x ptr] [{}]\n", entries.len(), entries.join(", "))
+    }
+
+    /// This table of all modules, given how many entries each has.
+    pub fn read(self, modules: &[usize], image: &Image) -> Result<Vec<u64>> {
         let size = image.target.pointer_bytes();
         let mut addresses = Vec::new();
-        for (module, &length) in twin.modules.iter().enumerate() {
+        for (module, &length) in modules.iter().enumerate() {
             let missing =
                 || format!("{} wasn't built by `check` from these inputs", image.path.display());
             let start = image.data_symbol(&self.symbol(module)).with_context(missing)?;
@@ -58,14 +64,16 @@ pub struct Objects {
 impl Objects {
     /// Reads the tables of the program and of the twin's two builds.
     pub fn new(twin: &Twin, program: &Image, runs: [&Image; 2]) -> Result<Objects> {
-        let addresses = Table::Starts.read(twin, program)?;
-        let starts = Table::Starts.read(twin, runs[0])?;
+        let addresses = Table::Starts.read(&twin.modules, program)?;
+        let starts = Table::Starts.read(&twin.modules, runs[0])?;
         let distances =
             addresses.iter().zip(&starts).map(|(to, from)| to.wrapping_sub(*from)).collect();
         let mut by_address: Vec<_> = starts.into_iter().zip(0..).collect();
         by_address.sort_unstable();
-        let (ends, second_run) =
-            (Table::Ends.read(twin, runs[0])?, Table::Starts.read(twin, runs[1])?);
+        let (ends, second_run) = (
+            Table::Ends.read(&twin.modules, runs[0])?,
+            Table::Starts.read(&twin.modules, runs[1])?,
+        );
         Ok(Objects { addresses, by_address, ends, second_run, distances })
     }
 

@@ -4,8 +4,8 @@ use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{self, InstDecoder, Opcode, Operand};
 
 use super::remote::{PC, Registers};
-use crate::image::Image;
-use crate::machine::{Flow, Instruction};
+use crate::image::{Code, Image};
+use crate::machine::{DirectCall, Flow, Instruction};
 
 /// The instruction at `pc`, unless there is none or the disassembler does not know it.
 fn decode(image: &Image, pc: u64) -> Option<a64::Instruction> {
@@ -28,6 +28,15 @@ pub(super) fn instruction(image: &Image, registers: &Registers) -> Instruction {
     let is_way_in =
         is_entry || matches!(flow(image, pc - 4, registers), Flow::Call { tail: false, .. });
     Instruction { pc, next: pc + 4, flow: flow(image, pc, registers), is_way_in }
+}
+
+/// A function's direct calls that return to it.
+pub(in crate::machine) fn calls(image: &Image, function: &Code) -> Vec<DirectCall> {
+    let call = |pc| {
+        let call = decode(image, pc).filter(|it| it.opcode == Opcode::BL)?;
+        Some(DirectCall { code: pc..pc + 4, callee: target(&call, pc)? })
+    };
+    function.range.clone().step_by(4).filter_map(call).collect()
 }
 
 /// A jump out of the function is a tail call.

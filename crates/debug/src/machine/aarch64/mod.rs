@@ -1,83 +1,60 @@
-//! AArch64 in qemu, through its GDB stub on a Unix socket.
+//! AArch64 in qemu: through its GDB stub on a Unix socket, or through the agent.
 
 mod decode;
 mod landing;
+mod puppet;
+mod qemu;
 mod remote;
 mod stopped;
+mod traps;
 mod unwind;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
 use std::os::unix::net::UnixStream;
-use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::Result;
 
+pub(super) use self::decode::calls;
+use self::puppet::Process;
+use self::qemu::{Qemu, SOCKET};
 use self::remote::{Halt, PC, Remote};
 use self::stopped::Paused;
 use self::unwind::Unwinder;
-use super::{Ending, Flow, Instruction, Observer, Plan, Stopped, Then};
+use super::{Ending, Flow, Instruction, Observer, Plan, Puppet, Stopped, Then};
 use crate::image::Image;
 
-const QEMU: &str = "qemu-aarch64";
-
-/// Ends the process on every way out.
-struct Qemu(Child);
-
-impl Drop for Qemu {
-    fn drop(&mut self) {
-        // Both fail only if the process is gone already.
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
-}
-
 pub(super) fn run<O: Observer>(image: &Image, plan: &Plan, mut observer: O) -> Result<(O, Ending)> {
-    let directory = tempfile::tempdir()?;
-    let [socket, output, errors] = ["stub", "output", "errors"].map(|f| directory.path().join(f));
+    if plan.has_agent {
+        return traps::run(image, plan, observer);
+    }
     let debugging = plan.has_stops() || plan.patience.is_some();
-
-    let mut command = Command::new(QEMU);
-    command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-    command.args(["-cpu", "cortex-a57", "-seed", "1", "-0", "program", "-U", "PATH"]);
-    for (name, value) in &plan.environment {
-        command.args(["-E", &format!("{name}={value}")]);
-    }
+    let options: &[_] = if debugging { &["-g", SOCKET] } else { &[] };
+    let mut qemu = Qemu::start(image, plan, options, Stdio::null())?;
     if debugging {
-        command.arg("-g").arg(&socket);
-    }
-    command.arg(std::path::absolute(&image.path)?).args(&plan.arguments);
-    command.stdin(Stdio::null()).stdout(File::create(&output)?).stderr(File::create(&errors)?);
-    // If the program crashes, its core file goes with the directory.
-    command.current_dir(directory.path());
-    let mut qemu = Qemu(command.spawn().with_context(|| format!("can't start {QEMU}"))?);
-
-    if debugging {
-        let socket = connect(&socket, &mut qemu, &errors)?;
+        let socket = connect(&mut qemu)?;
         socket.set_read_timeout(plan.patience)?;
         let mut remote = Remote::new(socket)?;
         if drive(image, plan, &mut remote, &mut observer)? == Then::Kill {
-            qemu.0.kill()?;
+            qemu.process.kill()?;
         }
     }
-    let status = qemu.0.wait()?;
-    let status = status.code().map(|code| code as u8).ok_or_else(|| status.to_string());
-    Ok((
-        observer,
-        Ending { status, output: std::fs::read(output)?, errors: std::fs::read(errors)? },
-    ))
+    Ok((observer, qemu.ending()?))
 }
 
-fn connect(socket: &Path, qemu: &mut Qemu, errors: &Path) -> Result<UnixStream> {
+pub(super) fn puppet(image: &Image, plan: &Plan) -> Result<Box<dyn Puppet>> {
+    let (mut process, _) = Process::start(image, plan)?;
+    process.resume(&[])?;
+    Ok(Box::new(process))
+}
+
+fn connect(qemu: &mut Qemu) -> Result<UnixStream> {
     loop {
-        if let Ok(stream) = UnixStream::connect(socket) {
+        if let Ok(stream) = UnixStream::connect(qemu.file(SOCKET)) {
             return Ok(stream);
         }
-        if let Some(status) = qemu.0.try_wait()? {
-            bail!("{QEMU} ended at once ({status}) {}", std::fs::read_to_string(errors)?.trim());
-        }
+        qemu.require_alive()?;
         std::thread::sleep(Duration::from_millis(2));
     }
 }

@@ -5,6 +5,7 @@ use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, bail, ensure};
 
+use super::stopped::Link;
 use crate::machine::ENDLESS;
 
 /// x0 to x30, sp and pc: the order of both the `g` packet and DWARF.
@@ -109,14 +110,17 @@ impl Remote {
         let words = bytes.as_chunks().0.first_chunk().context("qemu sent too few registers")?;
         Ok(words.map(u64::from_le_bytes))
     }
+}
 
-    pub(super) fn vector(&mut self, number: u16) -> Result<u128> {
+impl Link for Remote {
+    const BLOCK: u64 = 512;
+
+    fn vector(&mut self, number: u16) -> Result<u128> {
         let bytes = self.request_bytes(&format!("p{:x}", FIRST_VECTOR + number))?;
         Ok(crate::bits::from_bytes(&bytes.context("qemu has no vector registers")?))
     }
 
-    /// `None` if the memory is unmapped.
-    pub(super) fn memory(&mut self, address: u64, length: u64) -> Result<Option<Vec<u8>>> {
+    fn memory(&mut self, address: u64, length: u64) -> Result<Option<Vec<u8>>> {
         self.request_bytes(&format!("m{address:x},{length:x}"))
     }
 }

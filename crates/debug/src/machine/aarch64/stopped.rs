@@ -1,4 +1,4 @@
-//! An AArch64 program at a stop. Each question to the stub is slow, so answers are kept.
+//! An AArch64 program at a stop. Each question to qemu is slow, so answers are kept.
 
 use std::rc::Rc;
 
@@ -7,7 +7,7 @@ use gimli::RegisterRule;
 use rustc_hash::FxHashMap;
 
 use super::decode;
-use super::remote::{PC, Registers, Remote};
+use super::remote::{PC, Registers};
 use super::unwind::{Rules, Unwinder};
 use crate::bits;
 use crate::image::Image;
@@ -16,8 +16,16 @@ use crate::machine::{Frame, Instruction, Place, Stopped, Unmapped, Word};
 const LR: u16 = 30;
 const SP: u16 = 31;
 const VECTORS: std::ops::Range<u16> = 64..96;
-/// Memory is fetched in aligned blocks, which never straddle a page.
-const BLOCK: u64 = 512;
+
+/// A way to ask a stopped program for what its general registers don't tell.
+pub(super) trait Link {
+    /// Memory is fetched in aligned blocks of this size, which never straddle a page.
+    const BLOCK: u64;
+
+    fn vector(&mut self, number: u16) -> Result<u128>;
+    /// `None` if the memory is unmapped.
+    fn memory(&mut self, address: u64, length: u64) -> Result<Option<Vec<u8>>>;
+}
 
 /// A frame whose caller has been found.
 struct Unwound {
@@ -25,8 +33,8 @@ struct Unwound {
     frame_address: u64,
 }
 
-pub(super) struct Paused<'a, 'image> {
-    remote: &'a mut Remote,
+pub(super) struct Paused<'a, 'image, L> {
+    remote: &'a mut L,
     unwinder: &'a mut Unwinder<'image>,
     registers: Registers,
     instruction: Instruction,
@@ -41,10 +49,10 @@ pub(super) struct Paused<'a, 'image> {
     pub(super) connection: Result<()>,
 }
 
-impl<'a, 'image> Paused<'a, 'image> {
+impl<'a, 'image, L: Link> Paused<'a, 'image, L> {
     pub(super) fn new(
         image: &Image,
-        remote: &'a mut Remote,
+        remote: &'a mut L,
         unwinder: &'a mut Unwinder<'image>,
         registers: Registers,
     ) -> Self {
@@ -62,7 +70,7 @@ impl<'a, 'image> Paused<'a, 'image> {
         }
     }
 
-    fn ask<T>(&mut self, question: impl FnOnce(&mut Remote) -> Result<T>) -> Option<T> {
+    fn ask<T>(&mut self, question: impl FnOnce(&mut L) -> Result<T>) -> Option<T> {
         question(self.remote).map_err(|error| self.connection = Err(error)).ok()
     }
 
@@ -109,7 +117,7 @@ impl<'a, 'image> Paused<'a, 'image> {
     }
 }
 
-impl Stopped for Paused<'_, '_> {
+impl<L: Link> Stopped for Paused<'_, '_, L> {
     fn instruction(&mut self) -> Instruction {
         self.instruction
     }
@@ -132,16 +140,16 @@ impl Stopped for Paused<'_, '_> {
 
     fn memory(&mut self, mut address: u64, mut buffer: &mut [u8]) -> Result<(), Unmapped> {
         while !buffer.is_empty() {
-            let start = address - address % BLOCK;
+            let start = address - address % L::BLOCK;
             if !self.blocks.contains_key(&start) {
-                let block = self.ask(|remote| remote.memory(start, BLOCK)).ok_or(Unmapped)?;
+                let block = self.ask(|remote| remote.memory(start, L::BLOCK)).ok_or(Unmapped)?;
                 self.blocks.insert(start, block);
             }
             let block = self.blocks[&start].as_ref().ok_or(Unmapped)?;
             let block = block.get((address - start) as usize..).ok_or(Unmapped)?;
             let (filled, rest) = buffer.split_at_mut(block.len().min(buffer.len()));
             filled.copy_from_slice(&block[..filled.len()]);
-            (address, buffer) = (start.checked_add(BLOCK).ok_or(Unmapped)?, rest);
+            (address, buffer) = (start.checked_add(L::BLOCK).ok_or(Unmapped)?, rest);
         }
         Ok(())
     }

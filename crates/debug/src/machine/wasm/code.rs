@@ -15,7 +15,7 @@ pub fn operators(image: &Image, code: Range<u64>) -> OperatorsReader<'_> {
 }
 
 /// The instructions of the function that holds `pc`, in order.
-pub(super) fn instructions(image: &Image, pc: u64) -> Result<Vec<Instruction>> {
+pub fn instructions(image: &Image, pc: u64) -> Result<Vec<Instruction>> {
     let code = image.function_at(pc).with_context(|| format!("no function is at {pc:#x}"))?;
     let mut reader = operators(image, code.entry..code.range.end);
     let call = |index, tail| {

@@ -3,6 +3,7 @@
 pub mod code;
 pub mod frame;
 pub mod host;
+mod puppet;
 mod stopped;
 
 use std::marker::PhantomData;
@@ -15,12 +16,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use wasmtime::{
-    DebugEvent, DebugHandler, Engine, OptLevel, RegallocAlgorithm, Store, StoreContextMut, Trap,
+    Config, DebugEvent, DebugHandler, Engine, Linker, Module, OptLevel, RegallocAlgorithm, Store,
+    StoreContextMut, Trap,
 };
 use wasmtime_wasi::WasiCtxBuilder;
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
+pub(super) use self::puppet::Instance;
 use self::stopped::{Paused, Stops};
 use super::{ENDLESS, Ending, Observer, Plan, Then};
 use crate::image::Image;
@@ -79,18 +82,12 @@ pub(super) fn run<O: Observer>(
     observer: O,
 ) -> Result<(O, Ending)> {
     let debugging = plan.has_stops();
-    let mut config = host::config();
-    // These runs are short, so compiling is most of their time.
-    config.cranelift_opt_level(OptLevel::None);
-    config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+    let mut config = config();
     config.guest_debug(debugging).epoch_interruption(plan.patience.is_some());
     let module = host::compile(&config, &image.bytes)?;
 
-    let (output, errors) = (MemoryOutputPipe::new(usize::MAX), MemoryOutputPipe::new(usize::MAX));
-    let mut wasi = WasiCtxBuilder::new();
-    wasi.stdout(output.clone()).stderr(errors.clone()).arg("program").args(&plan.arguments);
-    wasi.envs(&plan.environment);
-    let mut store = Store::new(module.engine(), Guest { wasi: wasi.build_p1(), debugger: None });
+    let (streams, wasi) = Streams::new(plan);
+    let mut store = Store::new(module.engine(), Guest { wasi, debugger: None });
     let linker = host::linker(&module, |guest: &mut Guest<O>| &mut guest.wasi)?;
     host::require_imports(&linker, &mut store, &module)?;
 
@@ -107,23 +104,56 @@ pub(super) fn run<O: Observer>(
     let debugger = Debugger { observer, stops, patience, verdict: Ok(Then::Resume) };
     store.data_mut().debugger = Some(Box::new(debugger));
 
-    let result = until_pending(async {
-        let instance = linker.instantiate_async(&mut store, &module).await?;
-        let start = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
-        start.call_async(&mut store, ()).await
-    });
-    let status = match result {
-        Some(Ok(())) => Ok(0),
-        Some(Err(error)) if error.downcast_ref() == Some(&Trap::Interrupt) => {
-            Err(ENDLESS.to_owned())
-        }
-        Some(Err(error)) => host::exit_status(error).map_err(|trap| trap.to_string()),
-        None => Err("killed".to_owned()),
-    };
+    let result = until_pending(start(&linker, &mut store, &module));
     let debugger = store.into_data().debugger.expect("every stop puts the debugger back");
     debugger.verdict?;
-    let (output, errors) = (output.contents().to_vec(), errors.contents().to_vec());
-    Ok((debugger.observer, Ending { status, output, errors }))
+    Ok((debugger.observer, streams.ending(result.map_or_else(|| Err("killed".into()), status))))
+}
+
+/// These runs are short, so compiling is most of their time.
+fn config() -> Config {
+    let mut config = host::config();
+    config.cranelift_opt_level(OptLevel::None);
+    config.cranelift_regalloc_algorithm(RegallocAlgorithm::SinglePass);
+    config
+}
+
+async fn start<T: Send>(
+    linker: &Linker<T>,
+    store: &mut Store<T>,
+    module: &Module,
+) -> wasmtime::Result<()> {
+    let instance = linker.instantiate_async(&mut *store, module).await?;
+    instance.get_typed_func::<(), ()>(&mut *store, "_start")?.call_async(store, ()).await
+}
+
+fn status(result: wasmtime::Result<()>) -> Result<u8, String> {
+    match result {
+        Ok(()) => Ok(0),
+        Err(error) if error.downcast_ref() == Some(&Trap::Interrupt) => Err(ENDLESS.to_owned()),
+        Err(error) => host::exit_status(error).map_err(|trap| trap.to_string()),
+    }
+}
+
+/// What a program writes.
+struct Streams {
+    output: MemoryOutputPipe,
+    errors: MemoryOutputPipe,
+}
+
+impl Streams {
+    fn new(plan: &Plan) -> (Streams, WasiP1Ctx) {
+        let [output, errors] = [(); 2].map(|()| MemoryOutputPipe::new(usize::MAX));
+        let mut wasi = WasiCtxBuilder::new();
+        wasi.stdout(output.clone()).stderr(errors.clone()).arg("program").args(&plan.arguments);
+        wasi.envs(&plan.environment);
+        (Streams { output, errors }, wasi.build_p1())
+    }
+
+    fn ending(&self, status: Result<u8, String>) -> Ending {
+        let [output, errors] = [&self.output, &self.errors].map(|pipe| pipe.contents().to_vec());
+        Ending { status, output, errors }
+    }
 }
 
 /// Starts a new epoch every second, until the result is dropped.

@@ -31,9 +31,12 @@ impl Stops {
             let all = code::instructions(&self.image, entry)?;
             self.at.extend(all.into_iter().map(|instruction| (instruction.pc, instruction)));
         }
+        let mut all: Vec<Instruction> = Vec::new();
         for &pc in &plan.breakpoints {
-            let all = code::instructions(&self.image, pc)?;
-            self.at.extend(all.into_iter().find(|i| i.pc >= pc).map(|i| (i.pc, i)));
+            if !all.first().zip(all.last()).is_some_and(|(a, z)| (a.pc..z.next).contains(&pc)) {
+                all = code::instructions(&self.image, pc)?;
+            }
+            self.at.extend(all.get(all.partition_point(|i| i.pc < pc)).map(|i| (i.pc, *i)));
         }
         let mut edit = store.as_context_mut().edit_breakpoints().context("not debugging")?;
         for &pc in self.at.keys() {

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use anyhow::{Result, ensure};
 use rustc_hash::FxHashMap;
 
-use super::report::{Fault, Finding, Report};
+use super::report::{Fault, Report};
 use super::track::{Addresses, Moment, StackObject, Track, Verdict, Window};
 use crate::bits;
+use crate::check::findings::Finding;
 use crate::dwarf::{DebugInfo, EntryId, Evaluator, Expression, Failure, Scalar, Shown, Variable};
 use crate::image::Target;
 use crate::ir::VariableKey;

@@ -12,15 +12,14 @@ use anyhow::{Context, Result, bail, ensure};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::judge::{Judge, Standing};
-use super::report::{Progress, Report};
+use super::report::Report;
 use super::track::{Moment, Window};
+use crate::check::endings::DIVERGED;
+use crate::check::progress::Progress;
 use crate::dwarf::DebugInfo;
 use crate::image::Image;
 use crate::machine::{Flow, Frame, IMPORTED, Instruction, Observer, Stopped, Then};
 use crate::twin::{Evidence, Milestone, Tick};
-
-pub(super) const DIVERGED: &str = "the program diverges from its twin, so either it is miscompiled \
-    or it depends on addresses or on undefined behaviour";
 
 /// Callers further up than this are not judged, since deep recursion would take quadratic time.
 const MAX_FRAMES: usize = 64;
@@ -388,7 +387,10 @@ impl Observer for Follower {
 
         let report = &mut self.judge.report;
         report.steps += 1;
-        self.progress.step(report, self.budget);
+        self.progress.update(|| {
+            let (steps, right, wrong) = (report.steps, report.right, report.wrong());
+            format!("step {steps} of at most about {}: {right} right, {wrong} wrong", self.budget)
+        });
         let followed =
             self.followed.get_mut(&entry).context("a stop is outside the traced functions")?;
         followed.steps_left -= 1;

@@ -4,24 +4,24 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::Instruction;
-use crate::ir::text::{items, type_bits, words};
+use super::Instruction;
+use super::text::{items, type_bits, words};
 
 /// The size of the run time's `__twin_junk`, in bits.
 const JUNK_BITS: u32 = 8 * 256;
 
 /// The values that stand for one function's undefined constants.
 #[derive(Default)]
-pub(super) struct Junk {
+pub struct Junk {
     /// By type and constant.
     names: FxHashMap<(String, String), String>,
     /// The instructions that compute them, for the top of the function.
-    pub(super) definitions: String,
+    pub definitions: String,
 }
 
 impl Junk {
     /// An instruction's operands, with none that is undefined in whole or in part.
-    pub(super) fn operands(&mut self, instruction: &Instruction<'_>) -> String {
+    pub fn operands(&mut self, instruction: &Instruction<'_>) -> String {
         let mut text = instruction.items.join(", ");
         if !is_spoilt(&text) {
             return text;
@@ -40,6 +40,13 @@ impl Junk {
             }
         }
         text
+    }
+
+    /// An instruction as it is, but for those operands and without its metadata.
+    pub fn copy(&mut self, instruction: &Instruction<'_>) -> String {
+        let result = instruction.result.map(|name| format!("{name} = ")).unwrap_or_default();
+        let mark = if instruction.is_musttail { "musttail " } else { "" };
+        format!("{result}{mark}{} {}", instruction.opcode, self.operands(instruction))
     }
 
     fn phi(&mut self, phi: &Instruction<'_>) -> Option<String> {

@@ -1,15 +1,10 @@
 //! Counts verdicts, and prints them.
 
-use std::io::{self, IsTerminal, Write};
-use std::time::{Duration, Instant};
-
-use rustc_hash::FxHashMap;
+use std::io::{self, Write};
 
 use super::track::{Moment, Verdict};
+use crate::check::findings::{Finding, Findings, percent};
 use crate::dwarf::{EntryId, Expression};
-
-/// How many findings of each kind are printed.
-const MAX_LISTED: usize = 50;
 
 /// Something that would mislead a debugger's user, or that we can't rule out doing so.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -53,13 +48,6 @@ impl Fault {
     }
 }
 
-/// The first occurrence of a fault.
-pub(super) struct Finding {
-    pub(super) what: String,
-    pub(super) position: String,
-    pub(super) details: Vec<(&'static str, String)>,
-}
-
 /// How often the IR had a value, and how often one was shown then.
 #[derive(Default)]
 struct Share {
@@ -79,10 +67,8 @@ pub(super) struct Report {
     unavailable: u64,
     everywhere: Share,
     at_milestones: Share,
-    /// In order of first occurrence, each with its count.
-    findings: Vec<(Fault, Finding, u64)>,
     /// Faults of one variable with one location are one finding.
-    index: FxHashMap<(Fault, EntryId, Option<Expression>), usize>,
+    findings: Findings<Fault, (EntryId, Option<Expression>)>,
 }
 
 impl Report {
@@ -128,46 +114,28 @@ impl Report {
     pub(super) fn fault(
         &mut self,
         fault: Fault,
-        (id, location): (EntryId, Option<Expression>),
+        subject: (EntryId, Option<Expression>),
         describe: impl FnOnce() -> Finding,
     ) {
-        let index = *self.index.entry((fault, id, location)).or_insert_with(|| {
-            self.findings.push((fault, describe(), 0));
-            self.findings.len() - 1
-        });
-        self.findings[index].2 += 1;
-    }
-
-    fn findings(&self, fault: Fault) -> impl Iterator<Item = (&Finding, u64)> {
-        self.findings
-            .iter()
-            .filter(move |(kind, ..)| *kind == fault)
-            .map(|(_, finding, count)| (finding, *count))
+        self.findings.add(fault, subject, describe);
     }
 
     fn count(&self, fault: Fault) -> u64 {
-        self.findings(fault).map(|(_, count)| count).sum()
+        self.findings.count(fault)
+    }
+
+    pub(super) fn wrong(&self) -> u64 {
+        self.count(Fault::Wrong)
     }
 
     pub(super) fn passes(&self, strict: bool) -> bool {
-        !self.findings.iter().any(|(fault, ..)| fault.fails(strict))
+        Fault::ALL.into_iter().all(|fault| !fault.fails(strict) || self.count(fault) == 0)
     }
 
     /// Lists the findings that fail the check, or all of them, and then the counts.
     pub(super) fn print(&self, out: &mut impl Write, strict: bool, all: bool) -> io::Result<()> {
         for fault in Fault::ALL.into_iter().filter(|fault| all || fault.fails(strict)) {
-            for (Finding { what, position, details }, count) in
-                self.findings(fault).take(MAX_LISTED)
-            {
-                writeln!(out, "{}: {what}", fault.name())?;
-                writeln!(out, "    {:<10}{position}; {count} in all", "first at")?;
-                for (name, detail) in details {
-                    writeln!(out, "    {name:<10}{detail}")?;
-                }
-            }
-            if let unlisted @ 1.. = self.findings(fault).skip(MAX_LISTED).count() {
-                writeln!(out, "and {unlisted} more that are {}", fault.name())?;
-            }
+            self.findings.list(out, fault, fault.name())?;
         }
 
         let unjudged = self.count(Fault::NotComparable) + self.count(Fault::Unfounded);
@@ -196,46 +164,5 @@ impl Report {
             row(name, *had, percent(*shown, *had, "shown"))?;
         }
         Ok(())
-    }
-}
-
-fn percent(part: u64, whole: u64, what: &str) -> String {
-    if whole == 0 {
-        String::new()
-    } else {
-        format!("  {:.1}% {what}", 100.0 * part as f64 / whole as f64)
-    }
-}
-
-/// One line on standard error that says what is going on, if that is a terminal.
-pub(super) struct Progress {
-    last_shown: Option<Instant>,
-}
-
-impl Progress {
-    pub(super) fn new() -> Progress {
-        Progress { last_shown: io::stderr().is_terminal().then(Instant::now) }
-    }
-
-    pub(super) fn show(&mut self, text: &str) {
-        if let Some(last_shown) = &mut self.last_shown {
-            *last_shown = Instant::now();
-            eprint!("\r\x1b[K{text}");
-        }
-    }
-
-    pub(super) fn step(&mut self, report: &Report, budget: u64) {
-        if self.last_shown.is_some_and(|last| last.elapsed() > Duration::from_millis(200)) {
-            let (steps, right, wrong) = (report.steps, report.right, report.count(Fault::Wrong));
-            self.show(&format!(
-                "step {steps} of at most about {budget}: {right} right, {wrong} wrong"
-            ));
-        }
-    }
-}
-
-impl Drop for Progress {
-    fn drop(&mut self) {
-        self.show("");
     }
 }

@@ -11,7 +11,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::bits;
-use crate::dwarf::{Encoding, Scalar};
+use crate::dwarf::Scalar;
 use crate::twin::{Entry, Held, Objects, Tick};
 
 /// How many entries a search looks at if it may fail at every step, so that a long loop doesn't
@@ -111,9 +111,7 @@ impl Addresses<'_> {
             (Held::Nothing, ..) | (_, _, None) => Fit::No,
             (_, None, _) => Fit::Maybe(Verdict::NotComparable),
             (_, Some((value, mask)), Some(shown)) if shown & mask == value => Fit::Yes,
-            (_, Some((value, _)), Some(shown))
-                if is_nan(scalar, value) && is_nan(scalar, shown) =>
-            {
+            (_, Some((value, _)), Some(shown)) if scalar.is_nan(value) && scalar.is_nan(shown) => {
                 Fit::Yes
             }
             (Held::Global { in_twin, .. }, _, Some(shown))
@@ -123,15 +121,6 @@ impl Addresses<'_> {
             }
             _ => Fit::No,
         }
-    }
-}
-
-/// The sign and payload of a NaN are the back end's choice.
-fn is_nan(scalar: &Scalar, bits: u128) -> bool {
-    match (scalar.encoding, scalar.width) {
-        (Encoding::Float, 32) => f32::from_bits(bits as u32).is_nan(),
-        (Encoding::Float, 64) => f64::from_bits(bits as u64).is_nan(),
-        _ => false,
     }
 }
 
