@@ -44,7 +44,7 @@ impl Kept {
     }
 
     pub fn record(&self) -> Record<'_, 'static> {
-        Record { code: self.code, operands: &self.operands, blob: &[], pos: self.pos }
+        Record { code: self.code, operands: &self.operands, blob: &[], pos: self.pos, extent: 0..0 }
     }
 }
 

@@ -15,7 +15,7 @@ impl BodyDecoder<'_> {
         if signature.parameters.first().is_some_and(|&first| types.is(first, Ty::Metadata))
             && let Some(form) = self.debug_form(&callee)
         {
-            return self.start_debug_call(form, record);
+            return self.debug_call(form, record);
         }
         self.push(callee)?;
         let attributes = self.bitcode.attributes.get(head.attributes, record)?;

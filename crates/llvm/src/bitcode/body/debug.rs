@@ -1,7 +1,6 @@
 //! Debug records, and the calls of `llvm.dbg.*` that stood for them before LLVM 19.
 
 use smallvec::SmallVec;
-use varloc_source::SiteId;
 
 use super::BodyDecoder;
 use crate::bitcode::codes::function as code;
@@ -65,21 +64,14 @@ impl BodyDecoder<'_> {
     }
 
     /// Reads the arguments. Their numbers as metadata are written as if they were those of values.
-    pub(super) fn start_debug_call(&mut self, form: Form, record: &Record) -> Result<()> {
+    pub(super) fn debug_call(&mut self, form: Form, record: &Record) -> Result<()> {
         let numbers = record.operands.iter().map(|&distance| self.absolute(distance).into());
         let arguments: SmallVec<[u64; 6]> = numbers.collect();
-        self.debug_call = Some((self.statement(form, &arguments, record)?, record.pos));
+        let kind = self.statement(form, &arguments, record)?;
+        let next = self.builder.body().instructions.next_key();
+        self.builder.record(kind, next, self.site, record.pos);
         self.written.push(None);
         Ok(())
-    }
-
-    /// Adds the record for a call that has been started, if there is one.
-    #[inline(always)]
-    pub(super) fn finish_debug_call(&mut self, site: Option<SiteId>) {
-        if let Some((kind, pos)) = self.debug_call {
-            self.debug_call = None;
-            self.builder.record(kind, self.builder.body().instructions.next_key(), site, pos);
-        }
     }
 
     /// Pushes the operands of a record. The `arguments` are metadata, in the order of a call's.

@@ -1,4 +1,4 @@
-//! The records of all instructions but calls. Each pushes its operands in the model's order.
+//! The records of instructions, of which `calls` reads some. Each pushes its operands in the model's order.
 
 use super::BodyDecoder;
 use crate::bitcode::codes::function as code;
@@ -11,6 +11,7 @@ use crate::model::{Atomicity, Flags, Op, Operand, Ordering, SyncScope, Ty, Updat
 impl BodyDecoder<'_> {
     pub(super) fn instruction(&mut self, record: &mut Record) -> Result<()> {
         let (op, flags) = match record.code {
+            code::CALL | code::INVOKE => return self.call(record),
             code::ALLOCA => (self.alloca(record)?, Flags::empty()),
             code::LOAD | code::ATOMIC_LOAD => self.load(record)?,
             code::STORE | code::ATOMIC_STORE => self.store(record)?,
@@ -28,8 +29,13 @@ impl BodyDecoder<'_> {
 
     #[inline]
     pub(super) fn add(&mut self, op: Op, flags: Flags, pos: Pos) -> Result<()> {
-        self.written.push(Some(self.builder.body().instructions.next_key()));
-        self.builder.instruction(op, flags, pos).map(drop)
+        let id = self.builder.body().instructions.next_key();
+        self.written.push(Some(id));
+        self.builder.instruction(op, flags, pos)?;
+        if let Some(site) = self.site {
+            self.builder.set_site(id, site);
+        }
+        Ok(())
     }
 
     fn arithmetic(&mut self, record: &mut Record) -> Result<(Op, Flags)> {

@@ -14,13 +14,13 @@ use varloc_source::SiteId;
 use super::Bitcode;
 use super::codes::{block, function as code};
 use super::constants::Numbering;
+use super::head::Role;
 use super::metadata::Unread;
 use super::operations::block_id;
 use super::stream::{Block, Item, Reader, Record, narrow};
 use crate::error::{Fault, Pos, Result};
 use crate::model::{
-    Body, BodyBuilder, Bundle, GlobalId, InstructionId, LocalId, Module, Operand, RecordKind, Ty,
-    Value,
+    Body, BodyBuilder, Bundle, GlobalId, InstructionId, LocalId, Module, Operand, Ty, Value,
 };
 
 pub fn decode<'m>(
@@ -38,12 +38,10 @@ pub fn decode<'m>(
         bitcode,
         module,
         unread,
-        builder: BodyBuilder::new(&module.tables, function, unread.length)?,
+        builder: BodyBuilder::new(&module.tables, function, unread.sites.len())?,
         constants,
-        sites: unread.sites.iter(),
         site: None,
-        written: Vec::with_capacity(unread.length),
-        debug_call: None,
+        written: Vec::with_capacity(unread.sites.len()),
         bundles: Vec::new(),
         bundled: Vec::new(),
     };
@@ -51,14 +49,17 @@ pub fn decode<'m>(
     while let Some(item) = reader.next_item()? {
         match item {
             Item::Block(block) => decoder.block(block)?,
-            Item::Record(record) => {
-                if let Err(fault) = decoder.record(record) {
-                    return Err(fault.at_site(decoder.site_of_last(reader)));
-                }
+            Item::Record(record) if Role::of(record.code) == Role::NoInstruction => {
+                decoder.other_record(record)?;
+            }
+            Item::Record(mut record) => {
+                let located = unread.sites[decoder.written.len()];
+                decoder.site = located.site.expand();
+                decoder.instruction(&mut record).map_err(|fault| fault.at_site(decoder.site))?;
+                reader.skip(located.bits);
             }
         }
     }
-    decoder.finish_debug_call(None);
     decoder.builder.finish(unread.block.pos())
 }
 
@@ -68,14 +69,10 @@ struct BodyDecoder<'m> {
     unread: &'m Unread<'m>,
     builder: BodyBuilder<'m>,
     constants: Numbering<'m>,
-    /// Those of the `LOCATION` records that are still to come.
-    sites: std::slice::Iter<'m, SiteId>,
-    /// What the last of them gave.
+    /// That of the present instruction.
     site: Option<SiteId>,
     /// The instructions as bitcode counts them. A call of `llvm.dbg.*` is none in the model.
     written: Vec<Option<InstructionId>>,
-    /// Such a call, whose location is in the next record. Its operands have been pushed.
-    debug_call: Option<(RecordKind, Pos)>,
     /// The bundles of the next call, and their operands.
     bundles: Vec<Bundle<'m>>,
     bundled: Vec<Operand>,
@@ -107,41 +104,15 @@ impl<'m> BodyDecoder<'m> {
         Ok(())
     }
 
-    #[inline(always)]
-    fn record(&mut self, mut record: Record) -> Result<()> {
-        if let code::LOCATION | code::SAME_LOCATION = record.code {
-            self.advance_site(&record);
-            if let Some((&Some(instruction), site)) = self.written.last().zip(self.site) {
-                self.builder.set_site(instruction, site);
-            }
-            self.finish_debug_call(self.site);
-            return Ok(());
-        }
-        self.finish_debug_call(None);
-        match record.code {
-            // The blocks are counted as they end.
-            code::BLOCK_COUNT | code::BLOCK_ADDRESS_USERS => Ok(()),
-            code::BUNDLE => self.bundle(&mut record),
-            code::CALL | code::INVOKE => self.call(&mut record),
-            code::DEBUG_VALUE..=code::DEBUG_DECLARE_VALUE => self.debug_record(&mut record),
-            _ => self.instruction(&mut record),
-        }
-    }
-
-    /// Follows a `LOCATION` or `SAME_LOCATION` record.
+    /// Reads a record that is no instruction. The survey has read the locations, and the blocks are
+    /// counted as they end.
     #[inline]
-    fn advance_site(&mut self, record: &Record) {
-        if record.code == code::LOCATION {
-            self.site = self.sites.next().copied();
+    fn other_record(&mut self, mut record: Record) -> Result<()> {
+        match record.code {
+            code::BUNDLE => self.bundle(&mut record),
+            code::DEBUG_VALUE..=code::DEBUG_DECLARE_VALUE => self.debug_record(&mut record),
+            _ => Ok(()),
         }
-    }
-
-    /// The site of the instruction that `reader` has just given, which is in the next record.
-    #[cold]
-    fn site_of_last(&mut self, mut reader: Reader) -> Option<SiteId> {
-        let next = reader.next_record().ok()??;
-        self.advance_site(&next);
-        self.site.filter(|_| matches!(next.code, code::LOCATION | code::SAME_LOCATION))
     }
 
     /// The number of the value that is this far back from the next result. LLVM counts in 32 bits.

@@ -40,15 +40,17 @@ impl Metadata for Nodes<'_> {
         for slot in layout.slots {
             match slot.read(operands) {
                 (Some(key), layout::Content::Metadata(number)) => {
-                    node.fields.push((key, self.field(owner, number)?));
+                    node.add(key, self.field(owner, number)?);
                 }
                 (Some(key), layout::Content::Number(number)) => {
-                    node.fields.push((key, Field::Number(number)));
+                    node.add(key, Field::Number(number));
                 }
                 _ => {}
             }
         }
-        node.fields.extend(packed_field(code, operands));
+        if let Some((key, field)) = packed_field(code, operands) {
+            node.add(key, field);
+        }
         Ok(node)
     }
 
@@ -56,12 +58,23 @@ impl Metadata for Nodes<'_> {
         let (owner, elements) = self.tuple(tuple)?;
         let field =
             |it: &u64| it.checked_sub(1).map_or(Ok(Field::Nothing), |it| self.field(owner, it));
-        elements.iter().map(field).collect()
+        let mut fields = Vec::with_capacity(elements.len());
+        for element in elements {
+            fields.push(field(element)?);
+        }
+        Ok(fields)
+    }
+
+    fn starts_with_text(&self, tuple: Reference) -> bool {
+        let Ok((owner, &[first @ 1..=u64::MAX, ..])) = self.tuple(tuple) else { return false };
+        matches!(self.field(owner, first - 1), Ok(Field::Text(_)))
     }
 
     fn expression(&self, expression: Reference) -> Result<Expression> {
         match self.record(expression) {
-            Some((_, code::EXPRESSION, [_version, elements @ ..])) => Ok(elements.into()),
+            Some((_, code::EXPRESSION, [_version, elements @ ..])) => {
+                Ok(Expression::from_slice(elements))
+            }
             _ => Err(expected("a `!DIExpression`")),
         }
     }

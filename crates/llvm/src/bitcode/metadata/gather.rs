@@ -1,12 +1,13 @@
 //! Gathers the metadata from the module's blocks and from those of its functions.
 
 use cranelift_entity::PrimaryMap;
+use cranelift_entity::packed_option::PackedOption;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use varloc_source::SiteId;
 
 use super::group::{Group, Locations};
-use super::survey::{Survey, Surveyor};
+use super::survey::{Located, Survey, Surveyor};
 use super::{Nodes, Owner};
 use crate::bitcode::allowance::Allowance;
 use crate::bitcode::codes::{block, metadata as code, module};
@@ -33,10 +34,8 @@ pub type Attachments = FxHashMap<usize, Vec<[u64; 2]>>;
 pub struct Unread<'a> {
     pub block: Block<'a>,
     pub owner: Owner,
-    /// What each `LOCATION` record gives.
-    pub sites: Vec<SiteId>,
-    /// How many instructions it has.
-    pub length: usize,
+    /// The site of each instruction.
+    pub sites: Vec<Located<PackedOption<SiteId>>>,
 }
 
 impl<'a> Gathered<'a> {
@@ -53,7 +52,7 @@ impl<'a> Gathered<'a> {
         let surveyor =
             Surveyor { info: &outline.info, types, module: &group, module_locations: &locations };
         let mut surveys = survey_functions(outline, &surveyor, values)?;
-        let (nodes, bodies) = (Nodes::new(group), FxHashMap::default());
+        let (nodes, bodies) = (Nodes::new(group)?, FxHashMap::default());
         let mut this = Gathered { nodes, kinds, attachments, bodies };
 
         // The nodes get their ids in the order that text would name them.
@@ -92,14 +91,17 @@ impl<'a> Gathered<'a> {
         survey: Survey<'a>,
         allowance: &mut Allowance,
     ) -> Result<()> {
-        let Survey { group, attachments, locations, uses, length } = survey;
-        let owner = self.nodes.add_function(group)?;
+        let Survey { group, attachments, locations, uses } = survey;
+        let owner = self.nodes.add_group(group)?;
         self.attachments.insert(value, attachments);
         self.number_attachments(owner, value, allowance)?;
         self.nodes.number(owner, uses.into_iter().map(u64::from), allowance)?;
         let site = |number: u32| self.nodes.reference(owner, number.into()).map(Reference::id);
-        let sites = locations.into_iter().map(site).collect::<Result<_>>()?;
-        self.bodies.insert(id, Unread { block, owner, sites, length });
+        let mut sites = Vec::with_capacity(locations.len());
+        for Located { site: number, bits } in locations {
+            sites.push(Located { site: number.map(site).transpose()?.into(), bits });
+        }
+        self.bodies.insert(id, Unread { block, owner, sites });
         Ok(())
     }
 }

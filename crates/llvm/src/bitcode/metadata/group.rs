@@ -52,7 +52,7 @@ pub enum Content {
 
 /// All that tells two locations apart, unless one is `distinct`.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Location([u64; 4]);
+pub struct Location([u64; 3]);
 
 /// The index of the entry of each location in a group.
 pub type Locations = FxHashMap<Location, u32>;
@@ -64,12 +64,14 @@ impl Location {
         // LLVM drops a column that doesn't fit.
         let column = if column > u16::MAX.into() { 0 } else { column };
         let pair = |low: u64, high: u64| u64::from(narrow(low)) | high << 32;
-        Location([
-            pair(line, column),
-            pair(scope, narrow(inlined_at).into()),
-            atom,
-            pair(is_implicit, rank),
-        ])
+        let marks = u64::from(is_implicit != 0) << 16 | rank << 24;
+        Location([pair(line, column | marks), pair(scope, narrow(inlined_at).into()), atom])
+    }
+
+    /// The number of its scope.
+    #[inline]
+    pub fn scope(self) -> usize {
+        self.0[1] as u32 as usize
     }
 
     #[inline]

@@ -27,12 +27,18 @@ impl Owner {
     pub const MODULE: Owner = Owner(0);
 }
 
-/// A [`Reference`] counts through the entries of all groups, in order.
+/// How many entries a page has. Pages find the group of an entry without a search.
+const PAGE: usize = 64;
+
+/// A [`Reference`] counts through the entries of all groups, in order. Each group starts a new page.
+#[derive(Default)]
 pub struct Nodes<'a> {
     /// By owner.
     groups: Vec<Group<'a>>,
-    /// How many entries precede each group.
+    /// Where each group starts.
     starts: Vec<u32>,
+    /// The owner of each page.
+    pages: Vec<Owner>,
     /// The nodes of each kind, in order of id.
     series: [Vec<u32>; Kind::SERIES],
     named: Vec<Named<'a>>,
@@ -53,19 +59,19 @@ pub enum Held<'n> {
 }
 
 impl<'a> Nodes<'a> {
-    fn new(module: Group<'a>) -> Self {
-        let (series, named, integers) = Default::default();
-        Nodes { groups: vec![module], starts: vec![0], series, named, integers }
+    fn new(module: Group<'a>) -> Result<Self> {
+        let mut nodes = Nodes::default();
+        nodes.add_group(module).map(|_| nodes)
     }
 
-    fn add_function(&mut self, group: Group<'a>) -> Result<Owner> {
-        let last = self.groups.len() - 1;
-        let start = self.starts[last] as usize + self.groups[last].entries.len();
-        u32::try_from(start + group.entries.len())
-            .map_err(|_| Fault::limit(0, "over 2^32 nodes of metadata"))?;
+    fn add_group(&mut self, group: Group<'a>) -> Result<Owner> {
+        let (owner, start) = (Owner(self.groups.len()), PAGE * self.pages.len());
+        let end = (start + group.entries.len()).next_multiple_of(PAGE);
+        u32::try_from(end).map_err(|_| Fault::limit(0, "over 2^32 nodes of metadata"))?;
+        self.pages.resize(end / PAGE, owner);
         self.starts.push(start as u32);
         self.groups.push(group);
-        Ok(Owner(last + 1))
+        Ok(owner)
     }
 
     /// Names a tuple of the module's that has its id.
@@ -120,8 +126,8 @@ impl<'a> Nodes<'a> {
     /// The group and the index of a reference's entry.
     #[inline]
     fn locate(&self, at: u32) -> (Owner, usize) {
-        let owner = self.starts.partition_point(|&start| start <= at) - 1;
-        (Owner(owner), (at - self.starts[owner]) as usize)
+        let owner = self.pages[at as usize / PAGE];
+        (owner, (at - self.starts[owner.0]) as usize)
     }
 
     #[inline]

@@ -2,7 +2,7 @@
 //!
 //! The program is complete before any function is lowered. But a function's block holds the nodes
 //! that only it uses, its own attachments, and the locations of its instructions. So every block is
-//! read twice: here, and when its body is wanted.
+//! read twice: here, and when its body is wanted. The second reading skips the locations.
 
 use super::group::{Group, Location, Locations};
 use crate::bitcode::codes::{block, constant, function as code, metadata};
@@ -26,12 +26,18 @@ pub struct Survey<'a> {
     pub group: Group<'a>,
     /// The function's own attachments, each a kind and a node.
     pub attachments: Vec<[u64; 2]>,
-    /// The location that each `LOCATION` record gives.
-    pub locations: Vec<u32>,
+    /// The location of each instruction.
+    pub locations: Vec<Located<Option<u32>>>,
     /// The nodes that the instructions and debug records use, in the order that text names them.
     pub uses: Vec<u32>,
-    /// How many instructions there are.
-    pub length: usize,
+}
+
+/// Where an instruction is in the source.
+#[derive(Clone, Copy)]
+pub struct Located<T> {
+    pub site: T,
+    /// How many bits follow the instruction's record only to say so.
+    pub bits: u8,
 }
 
 /// The state of one survey.
@@ -39,6 +45,10 @@ struct Pass<'s, 'a> {
     surveyor: &'s Surveyor<'s, 'a>,
     survey: Survey<'a>,
     locations: Locations,
+    /// What the last `LOCATION` record gave.
+    location: Option<u32>,
+    /// The bit at which the last instruction's record ends.
+    instruction_end: u64,
     next_value: u32,
     /// Where the uses of each instruction start. Those of its debug records come first.
     starts: Vec<u32>,
@@ -51,12 +61,18 @@ struct Pass<'s, 'a> {
 impl<'a> Surveyor<'_, 'a> {
     /// `values` counts those of the module, and the function's parameters.
     pub fn survey(&self, function: Block<'a>, values: usize) -> Result<Survey<'a>> {
-        // Optimised code with debug information has about one location for this many bytes.
+        // Code with debug information has about one location for this many bytes.
         let guess = function.length() / 24;
+        let (locations, uses) = (Vec::with_capacity(2 * guess), Vec::with_capacity(2 * guess));
+        let mut survey = Survey { locations, uses, ..Survey::default() };
+        survey.group.entries.reserve(2 * guess);
+        survey.group.operands.reserve(2 * guess);
         let mut pass = Pass {
             surveyor: self,
-            survey: Survey::default(),
+            survey,
             locations: Locations::with_capacity_and_hasher(guess, Default::default()),
+            location: None,
+            instruction_end: 0,
             next_value: values as u32,
             starts: Vec::with_capacity(guess),
             records_end: 0,
@@ -114,7 +130,11 @@ impl<'a> Pass<'_, 'a> {
             (code::LOCATION, _) if self.starts.is_empty() => {
                 return Err(record.invalid("no instruction before it"));
             }
-            (code::LOCATION, _) => self.location(&record),
+            (code::LOCATION, _) => {
+                self.location = Some(self.number_of_location(&record));
+                self.locate(&record);
+            }
+            (code::SAME_LOCATION, _) => self.locate(&record),
             (code::DEBUG_ASSIGN, &[site, variable, expression, _, id, address_expression, ..]) => {
                 self.debug_record(&[variable, expression, id, address_expression, site]);
             }
@@ -124,9 +144,9 @@ impl<'a> Pass<'_, 'a> {
             }
             (code, _) => match Role::of(code) {
                 Role::NoInstruction => {}
-                Role::WithoutResult => self.start_instruction(),
+                Role::WithoutResult => self.start_instruction(&record),
                 Role::WithResult => {
-                    self.start_instruction();
+                    self.start_instruction(&record);
                     self.next_value = self.next_value.wrapping_add(1);
                 }
                 Role::Call => self.call(&mut record)?,
@@ -136,7 +156,9 @@ impl<'a> Pass<'_, 'a> {
     }
 
     #[inline]
-    fn start_instruction(&mut self) {
+    fn start_instruction(&mut self, record: &Record) {
+        self.survey.locations.push(Located { site: None, bits: 0 });
+        self.instruction_end = record.extent.end;
         self.records_end = self.survey.uses.len();
         self.starts.push(self.records_end as u32);
     }
@@ -153,26 +175,38 @@ impl<'a> Pass<'_, 'a> {
         }
     }
 
+    /// Gives the last location to the last instruction, as `record` says to.
+    #[inline]
+    fn locate(&mut self, Record { extent, .. }: &Record) {
+        let Some(located) = self.survey.locations.last_mut() else { return };
+        located.site = self.location;
+        if extent.start == self.instruction_end {
+            located.bits = (extent.end - extent.start).try_into().unwrap_or(0);
+        }
+    }
+
     /// Equal locations are one node, as they are in text.
     #[inline]
-    fn location(&mut self, record: &Record) {
+    fn number_of_location(&mut self, record: &Record) -> u32 {
         let mut operands = record.padded();
         // Here the scope's number is written plus 1.
         operands[2] = operands[2].wrapping_sub(1);
         let (location, group) = (Location::new(operands), &mut self.survey.group);
         let Surveyor { module, module_locations, .. } = self.surveyor;
-        let number = module_locations.get(&location).copied().unwrap_or_else(|| {
+        let is_in_module = location.scope() < module.numbered;
+        let shared = is_in_module.then(|| module_locations.get(&location)).flatten();
+        let number = shared.copied().unwrap_or_else(|| {
             let index =
                 self.locations.entry(location).or_insert_with(|| group.push(location.content()));
             module.numbered as u32 + *index
         });
-        self.survey.locations.push(number);
         self.survey.uses.push(number);
+        number
     }
 
     /// Before LLVM 19, debug records were calls with arguments of type `metadata`.
     fn call(&mut self, record: &mut Record) -> Result<()> {
-        self.start_instruction();
+        self.start_instruction(record);
         let types = self.surveyor.types;
         let signature = types.signature(CallHead::take(record)?.signature, record.pos)?;
         // An intrinsic is a global, so no type follows the callee.
@@ -201,7 +235,6 @@ impl<'a> Pass<'_, 'a> {
         uses.extend(&survey.uses[copied..]);
         survey.group.entries.shrink_to_fit();
         survey.group.operands.shrink_to_fit();
-        survey.locations.shrink_to_fit();
-        Survey { uses, length: starts.len(), ..survey }
+        Survey { uses, ..survey }
     }
 }

@@ -13,7 +13,7 @@ mod record;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Fault, Pos, Result};
-use abbreviation::{Abbreviation, Abbreviations, Encoding, Tail};
+use abbreviation::{Abbreviation, Abbreviations, Tail};
 pub use bits::Bits;
 pub use record::{Record, narrow, signed, string, undefined, unknown};
 
@@ -94,13 +94,13 @@ impl BlockInfo {
         }
         let (mut reader, mut subject) = (Reader::new(block, Abbreviations::NONE), None);
         loop {
-            let offset = reader.bits.offset();
+            let (start, offset) = (reader.bits.place(), reader.bits.offset());
             match (reader.bits.fixed(reader.width), subject) {
                 (END_BLOCK, _) => return Ok(()),
                 (DEFINE_ABBREVIATION, Some(id)) => {
                     self.by_id.entry(id).or_default().define(&mut reader.bits)?;
                 }
-                (UNABBREVIATED, _) => match reader.record(UNABBREVIATED, offset)? {
+                (UNABBREVIATED, _) => match reader.record(UNABBREVIATED, start)? {
                     mut record if record.code == SET_BLOCK_ID => subject = Some(record.take()?),
                     _ => {}
                 },
@@ -126,12 +126,13 @@ pub struct Reader<'i, 'a> {
     width: u32,
     inherited: &'i Abbreviations,
     own: Abbreviations,
+    /// It starts with the operands of the last record, and never shrinks.
     operands: Vec<u64>,
 }
 
 impl<'i, 'a> Reader<'i, 'a> {
     fn new(block: Block<'a>, inherited: &'i Abbreviations) -> Self {
-        let (own, operands) = (Abbreviations::default(), Vec::with_capacity(32));
+        let (own, operands) = (Abbreviations::default(), vec![0; 32]);
         Reader { bits: block.bits, width: block.width, inherited, own, operands }
     }
 
@@ -139,13 +140,13 @@ impl<'i, 'a> Reader<'i, 'a> {
     #[inline(always)]
     pub fn next_item(&mut self) -> Result<Option<Item<'_, 'a>>> {
         loop {
-            let offset = self.bits.offset();
+            let (start, offset) = (self.bits.place(), self.bits.offset());
             match self.bits.fixed(self.width) {
                 END_BLOCK if self.bits.is_spoilt() => return Err(damaged(offset)),
                 END_BLOCK => return Ok(None),
                 ENTER_BLOCK => return Block::pass(&mut self.bits).map(Item::Block).map(Some),
                 DEFINE_ABBREVIATION => self.own.define(&mut self.bits)?,
-                id => return self.record(id, offset).map(Item::Record).map(Some),
+                id => return self.record(id, start).map(Item::Record).map(Some),
             }
         }
     }
@@ -160,46 +161,59 @@ impl<'i, 'a> Reader<'i, 'a> {
         }
     }
 
-    /// Reads a record, after its abbreviation `id`.
+    /// Passes a record that is known to have this many bits.
+    #[inline]
+    pub fn skip(&mut self, bits: u8) {
+        self.bits.skip(bits);
+    }
+
+    /// Reads a record that starts at the bit `start`, after its abbreviation `id`.
     #[inline(always)]
-    fn record(&mut self, id: u64, offset: usize) -> Result<Record<'_, 'a>> {
-        const PLAIN: Encoding = Encoding::Variable(6);
+    fn record(&mut self, id: u64, start: u64) -> Result<Record<'_, 'a>> {
+        let offset = (start / 8) as usize;
         let abbreviation = match (id as usize).checked_sub(UNABBREVIATED as usize + 1) {
-            None => Some(Abbreviation { code: PLAIN, operands: &[], tail: Tail::Array(PLAIN) }),
+            None => Some(Abbreviation::PLAIN),
             Some(index) => match index.checked_sub(self.inherited.count()) {
                 Some(own) => self.own.get(own),
                 None => self.inherited.get(index),
             },
         };
         let abbreviation = abbreviation.ok_or_else(|| damaged(offset))?;
-        let (code, blob) = expand(abbreviation, &mut self.bits, &mut self.operands);
+        let (code, operands, blob) = expand(abbreviation, &mut self.bits, &mut self.operands);
+        let (pos, extent) = (offset.into(), start..self.bits.place());
         match self.bits.is_spoilt() {
             true => Err(damaged(offset)),
-            false => Ok(Record { code, operands: &self.operands, blob, pos: offset.into() }),
+            false => Ok(Record { code, operands, blob, pos, extent }),
         }
     }
 }
 
 /// Reads the code, the operands and the blob of a record. This is the decoder's inner loop.
-fn expand<'a>(
-    abbreviation: Abbreviation,
+#[inline]
+fn expand<'r, 'a>(
+    abbreviation: &Abbreviation,
     place: &mut Bits<'a>,
-    operands: &mut Vec<u64>,
-) -> (u64, &'a [u8]) {
+    buffer: &'r mut Vec<u64>,
+) -> (u64, &'r [u64], &'a [u8]) {
     // A copy stays in registers.
     let (mut bits, mut blob) = (*place, &[][..]);
-    let code = abbreviation.code.read(&mut bits);
-    operands.clear();
-    operands.extend(abbreviation.operands.iter().map(|encoding| encoding.read(&mut bits)));
+    let (code, mut count) = (abbreviation.code.read(&mut bits), 0);
+    let singles = &abbreviation.operands;
+    for (operand, encoding) in room(buffer, &mut count, singles.len()).iter_mut().zip(singles) {
+        *operand = encoding.read(&mut bits);
+    }
     match abbreviation.tail {
         Tail::Nothing => {}
-        Tail::Array(element) => match (bits.variable(6), element) {
-            (count, _) if count > bits.remaining() => bits.spoil(),
-            (count, Encoding::Variable(6)) => {
-                operands.extend((0..count as usize).map(|_| bits.variable(6)));
+        Tail::Integers => {
+            for operand in room(buffer, &mut count, bits.count()) {
+                *operand = bits.variable(6);
             }
-            (count, _) => operands.extend((0..count as usize).map(|_| element.read(&mut bits))),
-        },
+        }
+        Tail::Array(element) => {
+            for operand in room(buffer, &mut count, bits.count()) {
+                *operand = element.read(&mut bits);
+            }
+        }
         Tail::Blob => {
             let length = bits.variable(6);
             let (bytes, start) = bits.aligned_bytes(length);
@@ -207,7 +221,17 @@ fn expand<'a>(
         }
     }
     *place = bits;
-    (code, blob)
+    (code, &buffer[..count], blob)
+}
+
+/// Room for `more` operands after the first `count`, which then counts those too.
+#[inline(always)]
+fn room<'r>(buffer: &'r mut Vec<u64>, count: &mut usize, more: usize) -> &'r mut [u64] {
+    *count += more;
+    if buffer.len() < *count {
+        buffer.resize(*count, 0);
+    }
+    &mut buffer[*count - more..*count]
 }
 
 #[cold]

@@ -1,5 +1,7 @@
 //! One record, whose operands are taken from the front.
 
+use std::ops::Range;
+
 use crate::error::{Fault, Pos, Result};
 
 pub struct Record<'r, 'a> {
@@ -8,6 +10,8 @@ pub struct Record<'r, 'a> {
     pub operands: &'r [u64],
     pub blob: &'a [u8],
     pub pos: Pos,
+    /// Its bits in the stream.
+    pub extent: Range<u64>,
 }
 
 impl<'r> Record<'r, '_> {

@@ -36,10 +36,8 @@ pub trait Metadata: Sync {
     /// Decodes a tuple.
     fn elements(&self, tuple: Reference) -> Result<Vec<Field<'_>>>;
 
-    /// Whether a tuple's first element is a string. Few are, so a decoder may have a short cut.
-    fn starts_with_text(&self, tuple: Reference) -> bool {
-        self.elements(tuple).is_ok_and(|fields| matches!(fields[..], [Field::Text(_), ..]))
-    }
+    /// Whether a tuple's first element is a string.
+    fn starts_with_text(&self, tuple: Reference) -> bool;
 
     /// Decodes a `DIExpression`.
     fn expression(&self, expression: Reference) -> Result<Expression>;

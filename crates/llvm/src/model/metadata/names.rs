@@ -10,6 +10,9 @@ macro_rules! named {
         }
 
         impl $name {
+            #[allow(dead_code, reason = "only keys index a table")]
+            pub const COUNT: usize = [$(Self::$variant),*].len();
+
             #[inline]
             pub fn from_name(name: &[u8]) -> Option<Self> {
                 match name {

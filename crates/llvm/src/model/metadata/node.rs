@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 
-use smallvec::SmallVec;
 use varloc_source::Site;
 
 use super::{Class, Flag, Key, Kind, Metadata, Reference};
@@ -62,19 +61,31 @@ pub struct Node<'m> {
     pub class: Class,
     /// Where an error about the node points.
     pub offset: usize,
-    pub fields: SmallVec<[(Key, Field<'m>); 14]>,
+    fields: Vec<Field<'m>>,
+    /// By key, the index of its field. That is out of range if it has none.
+    indices: [u8; Key::COUNT],
 }
 
 impl<'m> Node<'m> {
     #[inline]
     pub fn new(metadata: &'m dyn Metadata, class: Class, offset: usize) -> Self {
-        Node { metadata, class, offset, fields: SmallVec::new() }
+        const USUAL_FIELDS: usize = 16;
+        let (fields, indices) = (Vec::with_capacity(USUAL_FIELDS), [u8::MAX; Key::COUNT]);
+        Node { metadata, class, offset, fields, indices }
+    }
+
+    /// Of two fields with one key, the first counts.
+    #[inline]
+    pub fn add(&mut self, key: Key, field: Field<'m>) {
+        if self.indices[key as usize] == u8::MAX {
+            self.indices[key as usize] = self.fields.len() as u8;
+            self.fields.push(field);
+        }
     }
 
     #[inline]
     pub fn get(&self, key: Key) -> &Field<'m> {
-        let found = self.fields.iter().find(|(own, _)| *own == key);
-        found.map_or(&Field::Nothing, |(_, field)| field)
+        self.fields.get(usize::from(self.indices[key as usize])).unwrap_or(&Field::Nothing)
     }
 
     #[cold]

@@ -36,7 +36,7 @@ impl Metadata for Index<'_> {
             text.expect(b':')?;
             let field = self.field(&mut text)?;
             if let Some(key) = key {
-                node.fields.push((key, field));
+                node.add(key, field);
             }
         }
         Ok(node)
