@@ -175,7 +175,8 @@ impl Survey<'_> {
                 } else if inst.op == Op::Return {
                     self.returns.push(time);
                 }
-                for (index, arg) in inst.arg_values().enumerate() {
+                let args = inst.arg_values().enumerate();
+                for (index, arg) in args.filter(|it| self.pointers.has_targets(values, it.1)) {
                     for pointer in self.pointers.targets(values, arg) {
                         let object = &mut self.objects[pointer.object];
                         let mut it = Use { object, pointer, time, site };

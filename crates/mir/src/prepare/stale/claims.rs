@@ -63,6 +63,9 @@ impl Survey<'_> {
             else {
                 continue;
             };
+            if !self.names_object(&function.values, description) {
+                continue;
+            }
             for pointer in
                 record.operands().iter().flat_map(|&it| self.pointers.targets(&function.values, it))
             {
@@ -92,6 +95,7 @@ impl Survey<'_> {
             for (index, record) in function.blocks[block].records.iter().enumerate() {
                 if let Some(assignment @ Assignment { description: Some(description), .. }) =
                     record.assignment()
+                    && self.names_object(&function.values, description)
                 {
                     self.add_claims(
                         &function.values,
@@ -105,6 +109,10 @@ impl Survey<'_> {
         }
         claims.sort_by_key(|claim| claim.object);
         claims
+    }
+
+    fn names_object(&self, values: &Values, description: &Description) -> bool {
+        description.operands.iter().any(|&operand| self.pointers.has_targets(values, operand))
     }
 
     fn add_claims(

@@ -39,6 +39,7 @@ mod shape;
 mod sharing;
 mod timeline;
 mod view;
+mod work_list;
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use varloc_source::{Instance, Program, ScopeId, ScopeKind, Unit, VariableId};

@@ -2,7 +2,7 @@
 
 use std::cell::LazyCell;
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
@@ -42,6 +42,8 @@ type Targets = SmallVec<[Pointer; 1]>;
 #[derive(Default)]
 pub struct Pointers {
     computed: FxHashMap<Value, Targets>,
+    /// The keys of that map. Most values are none of them, and need no hashing.
+    keys: EntitySet<Value>,
 }
 
 /// The slots are the first objects.
@@ -50,6 +52,13 @@ pub fn object_of(slot: Slot) -> ObjectId {
 }
 
 impl Pointers {
+    /// Whether a value may point into any object.
+    #[inline]
+    pub fn has_targets(&self, values: &Values, value: Value) -> bool {
+        self.keys.contains(value)
+            || matches!(values.as_immediate(value), Some(Immediate::Slot { .. }))
+    }
+
     /// Where a value may point.
     #[inline]
     pub fn targets(&self, values: &Values, value: Value) -> Targets {
@@ -57,9 +66,14 @@ impl Pointers {
             Some(Immediate::Slot { slot, offset }) => {
                 smallvec![Pointer { object: object_of(slot), offset: offset.into(), index: None }]
             }
-            Some(_) => Targets::new(),
-            None => self.computed.get(&value).cloned().unwrap_or_default(),
+            None if self.keys.contains(value) => Targets::from_slice(&self.computed[&value]),
+            _ => Targets::new(),
         }
+    }
+
+    fn targets_mut(&mut self, value: Value) -> &mut Targets {
+        self.keys.insert(value);
+        self.computed.entry(value).or_default()
     }
 }
 
@@ -86,9 +100,7 @@ impl Survey<'_> {
             let (RecordKind::Declare(_), &[address, ..]) = (&record.kind, record.operands()) else {
                 continue;
             };
-            if !function.values.is_immediate(address)
-                && !self.pointers.computed.contains_key(&address)
-            {
+            if !function.values.is_immediate(address) && !self.pointers.keys.contains(address) {
                 let is_result = result == Some(address);
                 self.add_object(address, if is_result { Storage::Result } else { Storage::Lent });
             }
@@ -97,9 +109,7 @@ impl Survey<'_> {
 
     fn add_object(&mut self, address: Value, storage: Storage) {
         let object = self.objects.push(Object::new(storage));
-        self.pointers
-            .computed
-            .insert(address, smallvec![Pointer { object, offset: 0, index: None }]);
+        *self.pointers.targets_mut(address) = smallvec![Pointer { object, offset: 0, index: None }];
     }
 
     /// Finds the addresses that are computed from those of the objects.
@@ -109,7 +119,9 @@ impl Survey<'_> {
         for (rank, &block) in (0..).zip(cfg.order()) {
             for inst in &function.blocks[block].insts {
                 match inst.op {
-                    Op::Advance | Op::Binary { op: BinaryOp::Add } => {
+                    Op::Advance | Op::Binary { op: BinaryOp::Add }
+                        if self.pointers.has_targets(values, inst.arg(0)) =>
+                    {
                         let mut targets = self.pointers.targets(values, inst.arg(0));
                         for pointer in &mut targets {
                             match values.as_signed_constant(inst.arg(1)) {
@@ -118,9 +130,7 @@ impl Survey<'_> {
                             }
                         }
                         // A declared address that lies in another object is no object of its own.
-                        if !targets.is_empty() {
-                            self.pointers.computed.insert(inst.result(), targets);
-                        }
+                        *self.pointers.targets_mut(inst.result()) = targets;
                     }
                     Op::Select => {
                         for choice in [inst.arg(1), inst.arg(2)] {
@@ -140,8 +150,8 @@ impl Survey<'_> {
                     _ => {}
                 }
             }
-            for edge in function.blocks[block].edges.iter().filter(|it| cfg.rank(it.target) > rank)
-            {
+            let edges = function.blocks[block].edges.iter().filter(|it| !it.args.is_empty());
+            for edge in edges.filter(|it| cfg.rank(it.target) > rank) {
                 let since = Time { rank: cfg.rank(edge.target), position: 0 };
                 let is_loop = cfg.backward_predecessors(edge.target).next().is_some();
                 let index = if is_loop { Index::walk(since) } else { Index::choice(since) };
@@ -157,7 +167,7 @@ impl Survey<'_> {
     /// Notes that `merged` may be `choice`.
     fn merge(&mut self, values: &Values, choice: Value, merged: Value, index: impl Fn() -> Index) {
         for pointer in self.pointers.targets(values, choice) {
-            let targets = self.pointers.computed.entry(merged).or_default();
+            let targets = self.pointers.targets_mut(merged);
             if targets.iter().any(|known| known.object == pointer.object) {
                 continue;
             }

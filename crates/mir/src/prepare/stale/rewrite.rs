@@ -7,6 +7,7 @@ use std::collections::hash_map::Entry;
 use std::iter::successors;
 use std::ops::RangeInclusive;
 
+use cranelift_entity::SecondaryMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_source::{Instance, Program, SiteId, VariableId};
 
@@ -35,6 +36,15 @@ pub struct Rewriter<'a> {
     /// The declarations that are replaced.
     removed: FxHashSet<(Block, usize)>,
     added: Vec<(Block, Record)>,
+    /// Those of the claim that is being followed.
+    reached: Reach,
+}
+
+/// The blocks whose starts a record reaches.
+#[derive(Default)]
+struct Reach {
+    blocks: Vec<Block>,
+    states: SecondaryMap<Block, Option<Reached>>,
 }
 
 /// A block whose start a record reaches.
@@ -63,9 +73,10 @@ impl<'a> Rewriter<'a> {
                 }
             }
         }
-        let inlined = inlined_ranks(function, cfg, source);
-        let (emptied, removed, added) = Default::default();
-        Rewriter { function, cfg, source, records, inlined, emptied, removed, added }
+        let has_inlined = claims.iter().any(|claim| claim.variable.inlined_at.is_some());
+        let inlined = has_inlined.then(|| inlined_ranks(function, cfg, source)).unwrap_or_default();
+        let (emptied, removed, added, reached) = Default::default();
+        Rewriter { function, cfg, source, records, inlined, emptied, removed, added, reached }
     }
 
     pub fn function(&self) -> &Function {
@@ -208,7 +219,12 @@ impl<'a> Rewriter<'a> {
         let trust = timeline.changes(rank)[..passed].last().map_or(timeline.entry(rank), |it| it.1);
         let own = Reached {
             is_certain: claim.is_alone,
-            end: self.end(view, claim.block, claim.record + 1, budget)?,
+            end: self.end(
+                view,
+                &self.records[&claim.variable],
+                (claim.block, claim.record + 1),
+                budget,
+            )?,
         };
         let shown = view.shown(trust);
         if shown != view.needed {
@@ -223,12 +239,16 @@ impl<'a> Rewriter<'a> {
             return Ok(());
         }
 
-        let reached = self.reach(view, last, budget)?;
-        let passes =
-            |block| block == claim.block || reached.get(&block).is_some_and(|it| it.end.is_none());
-        let mut blocks: Vec<_> = reached.iter().map(|(&block, &state)| (block, state)).collect();
-        blocks.sort_unstable_by_key(|&(block, _)| block);
-        for (block, state) in blocks {
+        let mut reached = std::mem::take(&mut self.reached);
+        reached.blocks.drain(..).for_each(|block| reached.states[block] = None);
+        self.reach(view, last, &mut reached, budget)?;
+        reached.blocks.sort_unstable();
+        let passes = |block| {
+            block == claim.block || reached.states[block].is_some_and(|it| it.end.is_none())
+        };
+        for (block, state) in
+            reached.blocks.iter().filter_map(|&it| Some((it, reached.states[it]?)))
+        {
             let rank = cfg.rank(block);
             // Beyond its scope the claim is not followed, and a loop could bring it back.
             let shown = if rank > last { 0 } else { view.shown(timeline.entry(rank)) };
@@ -242,56 +262,60 @@ impl<'a> Rewriter<'a> {
                 self.walk(view, block, (0, shown), state);
             }
         }
+        self.reached = reached;
         Ok(())
     }
 
-    /// The blocks whose starts a record reaches, given that it holds at the end of its own.
+    /// Finds the blocks whose starts a record reaches, given that it holds at the end of its own.
     fn reach(
         &self,
         view: &View,
         last: u32,
+        Reach { blocks: reached, states }: &mut Reach,
         budget: &mut Budget,
-    ) -> Result<FxHashMap<Block, Reached>, Spent> {
+    ) -> Result<(), Spent> {
         let (blocks, cfg, claim) = (&self.function.blocks, self.cfg, view.claim);
-        let (mut reached, mut pending) = (FxHashMap::default(), vec![claim.block]);
-        let mut passing = FxHashSet::from_iter([claim.block]);
+        let (records, mut pending) = (&self.records[&claim.variable], vec![claim.block]);
+        // Whether the record goes from the start of a block to its end.
+        let crosses = |block, state: Option<Reached>| {
+            block != claim.block
+                && state.is_some_and(|it| it.end.is_none())
+                && cfg.rank(block) <= last
+        };
         while let Some(block) = pending.pop() {
             for next in blocks[block].successors() {
                 budget.spend(1)?;
-                if let Entry::Vacant(entry) = reached.entry(next) {
+                if states[next].is_none() {
                     budget.spend(cfg.predecessors(next).len())?;
-                    let end = self.end(view, next, 0, budget)?;
-                    entry.insert(Reached { is_certain: claim.is_alone, end });
-                    if end.is_none() && cfg.rank(next) <= last && passing.insert(next) {
+                    let end = self.end(view, records, (next, 0), budget)?;
+                    states[next] = Some(Reached { is_certain: claim.is_alone, end });
+                    reached.push(next);
+                    if crosses(next, states[next]) {
                         pending.push(next);
                     }
                 }
             }
         }
-        let is_joined =
-            |&block: &Block| cfg.predecessors(block).iter().any(|it| !passing.contains(it));
-        pending.extend(reached.keys().copied().filter(is_joined));
+        let leaves = |&block: &Block| block == claim.block || crosses(block, states[block]);
+        pending.extend(reached.iter().filter(|&&it| !cfg.predecessors(it).iter().all(leaves)));
         while let Some(block) = pending.pop() {
-            let Some(state) = reached.get_mut(&block) else { continue };
-            if std::mem::take(&mut state.is_certain)
-                && block != claim.block
-                && passing.contains(&block)
-            {
+            let Some(state) = &mut states[block] else { continue };
+            if std::mem::take(&mut state.is_certain) && crosses(block, Some(*state)) {
                 pending.extend(blocks[block].successors());
             }
         }
-        Ok(reached)
+        Ok(())
     }
 
-    /// The position of a block's first record, from index `first` on, that ends a claim.
+    /// The position of a block's first record, from index `first` on, that ends a claim. `own` are
+    /// the records of the claim's variable.
     fn end(
         &self,
         view: &View,
-        block: Block,
-        first: usize,
+        own: &[(Block, usize)],
+        (block, first): (Block, usize),
         budget: &mut Budget,
     ) -> Result<Option<u32>, Spent> {
-        let own = &self.records[&view.claim.variable];
         let later = &own[own.partition_point(|&place| place < (block, first))..];
         for &(_, index) in later.iter().take_while(|&&(its, _)| its == block) {
             budget.spend(1)?;

@@ -15,7 +15,6 @@
 //!   %x = load %t + %i       t is live, if the loop goes round again
 //! ```
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -26,6 +25,7 @@ use super::claims::Claim;
 use super::events::{Event, Step, events};
 use super::pieces::{Cuts, Pieces};
 use super::sharing::{Sharers, Variables};
+use super::work_list::WorkList;
 use super::{Budget, Spent, Survey};
 use crate::analysis::Cfg;
 use crate::generic::Function;
@@ -143,7 +143,9 @@ impl Timeline {
         flow.resolve_calls(&pasts, &mut events);
         let futures = flow.backwards(&events, budget)?;
 
-        let (entries, changes, starts) = (Vec::new(), Vec::new(), vec![0]);
+        let (entries, changes) = (Vec::with_capacity(pasts.len()), Vec::new());
+        let mut starts = Vec::with_capacity(pasts.len() + 1);
+        starts.push(0);
         let mut timeline = Timeline { cuts, sharers: bits, entries, changes, starts };
         for (rank, &block) in cfg.order().iter().enumerate() {
             let events = &events[flow.events_of(rank)];
@@ -220,6 +222,12 @@ impl<'f> Flow<'f> {
         self.starts[rank]..self.starts[rank + 1]
     }
 
+    fn blocks_of(&self, events: &[Event]) -> WorkList {
+        let mut ranks = WorkList::new(self.cfg.order().len());
+        events.iter().for_each(|event| ranks.insert(event.time.rank as usize));
+        ranks
+    }
+
     /// The past at the start of each block.
     fn forwards(
         &self,
@@ -229,8 +237,8 @@ impl<'f> Flow<'f> {
     ) -> Result<Vec<Past>, Spent> {
         let mut pasts = vec![Past::default(); self.cfg.order().len()];
         pasts[0].written = if object.storage.has_value_on_entry() { Pieces::MAX } else { 0 };
-        let mut due: BTreeSet<_> =
-            events.iter().map(|it| it.time.rank as usize).chain([0]).collect();
+        let mut due = self.blocks_of(events);
+        due.insert(0);
         while let Some(rank) = due.pop_first() {
             let (events, block) =
                 (&events[self.events_of(rank)], &self.function.blocks[self.cfg.order()[rank]]);
@@ -262,7 +270,7 @@ impl<'f> Flow<'f> {
     /// The future at the end of each block.
     fn backwards(&self, events: &[Event], budget: &mut Budget) -> Result<Vec<Future>, Spent> {
         let mut futures = vec![Future::default(); self.cfg.order().len()];
-        let mut due: BTreeSet<_> = events.iter().map(|event| event.time.rank as usize).collect();
+        let mut due = self.blocks_of(events);
         while let Some(rank) = due.pop_last() {
             let (events, sources) =
                 (&events[self.events_of(rank)], self.cfg.predecessors(self.cfg.order()[rank]));
