@@ -58,6 +58,8 @@ impl<'a> Emitter<'a> {
             }
             Format::Elf => {
                 let (definitions, dwarf) = self.resolve(&mut module)?;
+                // The relocations can use their memory.
+                module.functions.iter_mut().for_each(|function| function.description = None);
                 elf::object(&module, &definitions, dwarf, &self.options)
             }
         }

@@ -87,7 +87,7 @@ pub(crate) fn write(
         options,
         module,
         definitions,
-        tree: Tree::new(options),
+        tree: Tree::new(options, expected_entries(program, module)),
         lists: Lists::new(options),
         units: Vec::new(),
         unit_numbers: SecondaryMap::new(),
@@ -104,6 +104,15 @@ pub(crate) fn write(
 fn described(module: &Module) -> impl Iterator<Item = (u32, &Description)> {
     let functions = (0..).zip(&module.functions);
     functions.filter_map(|(number, function)| Some((number, function.description.as_deref()?)))
+}
+
+/// More entries than most modules have. Room that is never written takes no memory, but growing does.
+fn expected_entries(program: &Program, module: &Module) -> usize {
+    let of_code = |(_, code): (_, &Description)| {
+        code.regions.len() + code.variables.len() + 2 * code.calls.as_ref().map_or(0, Vec::len)
+    };
+    let of_source = program.types.len() + program.scopes.len() + program.variables.len();
+    2 * (of_source + described(module).map(of_code).sum::<usize>())
 }
 
 fn count_copies(index: &Index<'_>, module: &Module) -> SecondaryMap<ScopeId, Copies> {

@@ -8,10 +8,22 @@ use crate::{Address, ValueType};
 /// An expression, and the machine's values that it computes a variable from.
 ///
 /// Where no DWARF for it is read right by every debugger, the variable is unavailable instead.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Location {
     pub(crate) expression: Expression,
     pub(crate) operands: SmallVec<[Operand; 1]>,
+}
+
+// A derive would copy the operands one at a time.
+impl Clone for Location {
+    #[inline]
+    fn clone(&self) -> Self {
+        let operands = match self.operands[..] {
+            [only] => SmallVec::from_buf([only]),
+            ref all => SmallVec::from_slice(all),
+        };
+        Location { expression: self.expression.clone(), operands }
+    }
 }
 
 impl Location {

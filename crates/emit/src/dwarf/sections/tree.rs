@@ -72,12 +72,14 @@ pub(crate) fn header_size(options: &Options) -> u32 {
 }
 
 impl<'a> Tree<'a> {
-    pub(crate) fn new(options: &'a Options) -> Self {
+    /// A tree with room for so many usual `entries`.
+    pub(crate) fn new(options: &'a Options, entries: usize) -> Self {
+        let (bytes, holes) = (Vec::with_capacity(12 * entries), Vec::with_capacity(entries));
         Tree {
             options,
-            entries: PrimaryMap::new(),
-            attributes: Buffer::default(),
-            links: Vec::new(),
+            entries: PrimaryMap::with_capacity(entries),
+            attributes: Buffer { bytes, holes },
+            links: Vec::with_capacity(entries),
             shapes: Vec::new(),
             shape_numbers: FxHashMap::default(),
             strings: Buffer::default(),
