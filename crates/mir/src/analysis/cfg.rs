@@ -1,6 +1,6 @@
 //! Predecessors and reverse postorder.
 
-use cranelift_entity::{EntityRef, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashSet;
 
 use super::Groups;
@@ -41,15 +41,11 @@ impl Cfg {
     pub fn new<Op>(function: &Function<Op>) -> Self {
         // The search jumps about, and this is far smaller than the blocks.
         let successors = Groups::of(function.blocks.values().map(BlockData::successors));
-        let order = reverse_postorder(function, &successors);
         let mut ranks = SecondaryMap::with_default(UNREACHABLE);
         ranks.resize(function.blocks.len());
-        let mut edges = Vec::with_capacity(2 * order.len());
-        for (rank, &block) in (0..).zip(&order) {
-            ranks[block] = rank;
-            edges.extend(successors[block].iter().map(|&target| (target, block)));
-        }
-        Cfg { order, ranks, predecessors: Groups::new(function.blocks.len(), &edges) }
+        let order = reverse_postorder(function, &successors, &mut ranks);
+        (0..).zip(&order).for_each(|(rank, &block)| ranks[block] = rank);
+        Cfg { predecessors: successors.inverse(&order), order, ranks }
     }
 
     /// A map with room for all the blocks.
@@ -122,16 +118,20 @@ impl Cfg {
     }
 }
 
-fn reverse_postorder<Op>(function: &Function<Op>, successors: &Groups<Block, Block>) -> Vec<Block> {
-    let mut seen = vec![false; function.blocks.len()];
+/// Gives each block that it reaches the rank 0.
+fn reverse_postorder<Op>(
+    function: &Function<Op>,
+    successors: &Groups<Block, Block>,
+    ranks: &mut SecondaryMap<Block, u32>,
+) -> Vec<Block> {
     let mut order = Vec::with_capacity(function.layout.len());
     let entry = function.entry();
-    seen[entry.index()] = true;
+    ranks[entry] = 0;
     let mut path = Vec::with_capacity(function.layout.len());
     path.push((entry, successors[entry].iter()));
     while let Some((block, rest)) = path.last_mut() {
-        if let Some(&next) = rest.rfind(|next| !seen[next.index()]) {
-            seen[next.index()] = true;
+        if let Some(&next) = rest.rfind(|&&next| ranks[next] == UNREACHABLE) {
+            ranks[next] = 0;
             path.push((next, successors[next].iter()));
         } else {
             order.push(*block);

@@ -17,11 +17,7 @@ impl<E: EntityRef, T: Copy> Groups<E, T> {
     pub fn new(count: usize, pairs: &[(E, T)]) -> Self {
         let mut starts = vec![0; count + 1];
         pairs.iter().for_each(|(entity, _)| starts[entity.index()] += 1);
-        let mut total = 0;
-        for start in &mut starts {
-            total += *start;
-            *start = total;
-        }
+        accumulate(&mut starts);
         let mut items: Vec<T> = pairs.iter().map(|&(_, item)| item).collect();
         for &(entity, item) in pairs.iter().rev() {
             starts[entity.index()] -= 1;
@@ -36,11 +32,39 @@ impl<E: EntityRef, T: Copy> Groups<E, T> {
         let mut items = Vec::with_capacity(2 * lists.len());
         starts.push(0);
         for list in lists {
-            items.extend(list);
+            list.for_each(|item| items.push(item));
             starts.push(items.len() as u32);
         }
         Groups { starts, items, entity: PhantomData }
     }
+}
+
+impl<E: EntityRef> Groups<E, E> {
+    /// For each entity, those of `owners` that list it, in that order.
+    pub fn inverse(&self, owners: &[E]) -> Self {
+        let mut starts = vec![0; self.starts.len()];
+        for &owner in owners {
+            self[owner].iter().for_each(|item| starts[item.index()] += 1);
+        }
+        let mut items = vec![E::new(0); accumulate(&mut starts)];
+        for &owner in owners.iter().rev() {
+            for item in &self[owner] {
+                starts[item.index()] -= 1;
+                items[starts[item.index()] as usize] = owner;
+            }
+        }
+        Groups { starts, items, entity: PhantomData }
+    }
+}
+
+/// Turns the length of each list into where it ends, and gives the total.
+fn accumulate(lengths: &mut [u32]) -> usize {
+    let mut total = 0;
+    for length in lengths {
+        total += *length;
+        *length = total;
+    }
+    total as usize
 }
 
 impl<E: EntityRef, T> Index<E> for Groups<E, T> {

@@ -28,8 +28,16 @@ const STEPS: [usize; 2] = [64, 16];
 /// Disjoint ranges of points. A value that is read where another is written may share its place.
 ///
 /// The latest comes first: coalescing goes backwards, and so adds to the cheap end of the list.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Lifetime(SmallVec<[Range<u32>; 2]>);
+
+// A map is filled with clones of an empty one, which `SmallVec` is slow to make.
+impl Clone for Lifetime {
+    #[inline]
+    fn clone(&self) -> Self {
+        if self.0.is_empty() { Lifetime::default() } else { Lifetime(self.0.clone()) }
+    }
+}
 
 impl From<Range<u32>> for Lifetime {
     fn from(points: Range<u32>) -> Self {

@@ -209,10 +209,14 @@ impl<Op> Function<Op> {
     pub fn apply_replacements(&mut self) {
         for &block in &self.layout {
             let block = &mut self.blocks[block];
-            let args = block.insts.iter_mut().flat_map(Inst::equal_args_mut);
-            let args = args.filter(|arg| arg.name().is_some()).map(|arg| &mut arg.value);
-            let passed = block.edges.iter_mut().flat_map(|edge| &mut edge.args);
-            args.chain(passed).for_each(|value| *value = self.values.resolve(*value));
+            for inst in &mut block.insts {
+                for arg in inst.equal_args_mut().iter_mut().filter(|arg| arg.name().is_some()) {
+                    arg.value = self.values.resolve(arg.value);
+                }
+            }
+            for edge in &mut block.edges {
+                edge.args.iter_mut().for_each(|arg| *arg = self.values.resolve(*arg));
+            }
         }
     }
 

@@ -76,10 +76,22 @@ impl Derivation {
     }
 }
 
+/// An [`Origin`] as it is kept. Its derivation is elsewhere, which halves the size of every value.
+#[derive(Clone, Copy, Debug)]
+enum Entry {
+    Own,
+    Immediate(Immediate),
+    Replaced(Value),
+    Copy(Value),
+    Split { start: u32 },
+    Derived { index: u32 },
+}
+
 /// The values of one function.
 #[derive(Clone, Debug, Default)]
 pub struct Values {
-    entries: PrimaryMap<Value, (Type, Origin)>,
+    entries: PrimaryMap<Value, (Type, Entry)>,
+    derivations: Vec<Derivation>,
     limbs: Vec<u64>,
     /// The parts of split values, and the lanes of vector immediates.
     parts: Vec<Value>,
@@ -88,11 +100,11 @@ pub struct Values {
 impl Values {
     /// A value for an instruction or a block to define.
     pub fn fresh(&mut self, ty: Type) -> Value {
-        self.entries.push((ty, Origin::Own))
+        self.entries.push((ty, Entry::Own))
     }
 
     pub fn immediate(&mut self, ty: Type, immediate: Immediate) -> Value {
-        self.entries.push((ty, Origin::Immediate(immediate)))
+        self.entries.push((ty, Entry::Immediate(immediate)))
     }
 
     pub fn undefined(&mut self, ty: Type) -> Value {
@@ -101,7 +113,10 @@ impl Values {
 
     /// A constant, truncated or zero-extended to `ty`. A vector has it in every lane.
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
-        self.wide_constant(ty, &[bits])
+        match ty.lane_bits() {
+            width @ ..=64 => self.immediate(ty, Immediate::Bits(low_bits(bits, width))),
+            _ => self.wide_constant(ty, &[bits]),
+        }
     }
 
     /// A constant from its limbs, low first, truncated or zero-extended to `ty`.
@@ -155,7 +170,7 @@ impl Values {
 
     /// A second name for `original`, for an instruction to define.
     pub fn copy(&mut self, original: Value) -> Value {
-        self.entries.push((self.ty(original), Origin::Copy(original)))
+        self.entries.push((self.ty(original), Entry::Copy(original)))
     }
 
     /// Says that the low bits of `new` take the place of `old`.
@@ -176,12 +191,28 @@ impl Values {
         Origin::Split { start }
     }
 
+    #[inline]
     pub fn set_origin(&mut self, value: Value, origin: Origin) {
-        self.entries[value].1 = origin;
+        self.entries[value].1 = match origin {
+            Origin::Own => Entry::Own,
+            Origin::Immediate(immediate) => Entry::Immediate(immediate),
+            Origin::Replaced(new) => Entry::Replaced(new),
+            Origin::Copy(original) => Entry::Copy(original),
+            Origin::Split { start } => Entry::Split { start },
+            Origin::Derived(derivation) => {
+                self.derivations.push(derivation);
+                Entry::Derived { index: self.derivations.len() as u32 - 1 }
+            }
+        };
     }
 
     pub fn set_type(&mut self, value: Value, ty: Type) {
         self.entries[value].0 = ty;
+    }
+
+    /// Makes room for `count` more values.
+    pub fn reserve(&mut self, count: usize) {
+        self.entries.reserve(count);
     }
 
     pub fn count(&self) -> usize {
@@ -200,21 +231,29 @@ impl Values {
         self.entries[value].0
     }
 
+    #[inline]
     pub fn origin(&self, value: Value) -> Origin {
-        self.entries[value].1
+        match self.entries[value].1 {
+            Entry::Own => Origin::Own,
+            Entry::Immediate(immediate) => Origin::Immediate(immediate),
+            Entry::Replaced(new) => Origin::Replaced(new),
+            Entry::Copy(original) => Origin::Copy(original),
+            Entry::Split { start } => Origin::Split { start },
+            Entry::Derived { index } => Origin::Derived(self.derivations[index as usize]),
+        }
     }
 
     /// The value that stands for `value` in the code today.
     pub fn resolve(&self, mut value: Value) -> Value {
-        while let Origin::Replaced(new) = self.origin(value) {
+        while let Entry::Replaced(new) = self.entries[value].1 {
             value = new;
         }
         value
     }
 
     pub fn as_immediate(&self, value: Value) -> Option<Immediate> {
-        match self.origin(value) {
-            Origin::Immediate(immediate) => Some(immediate),
+        match self.entries[value].1 {
+            Entry::Immediate(immediate) => Some(immediate),
             _ => None,
         }
     }
@@ -225,7 +264,7 @@ impl Values {
 
     /// Whether two values of one type are the same value, or equal immediates.
     pub fn are_equal(&self, a: Value, b: Value) -> bool {
-        a == b || self.is_immediate(a) && self.origin(a) == self.origin(b)
+        a == b || self.is_immediate(a) && self.as_immediate(a) == self.as_immediate(b)
     }
 
     /// The bits of a constant of at most 64 bits, zero-extended.
@@ -255,7 +294,7 @@ impl Values {
 
     /// The parts, low first, of a value that was [split](Self::split).
     pub fn parts(&self, value: Value) -> Option<&[Value]> {
-        let Origin::Split { start } = self.origin(value) else { return None };
+        let Entry::Split { start } = self.entries[value].1 else { return None };
         Some(&self.parts[start as usize..][..self.limb_count(value)])
     }
 

@@ -35,8 +35,8 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn open_block(&mut self, id: BlockId) {
         self.head = self.locals.block(id, self.b.function);
         self.continue_in(self.head);
-        // Most blocks then never grow.
-        self.b.function.blocks[self.head].insts.reserve(8);
+        let length = self.body.blocks[id].instructions.range().len();
+        self.b.function.blocks[self.head].insts.reserve(length);
     }
 
     pub(super) fn continue_in(&mut self, block: Block) {

@@ -119,6 +119,9 @@ pub fn function(
     (function.line, function.subprogram) = (heading.line, heading.subprogram);
     function.attributes.clone_from(&definition.attributes);
     function.instruments.clone_from(&definition.instruments);
+    function.values.reserve(body.operands.len());
+    function.blocks.reserve(body.blocks.len());
+    function.layout.reserve(body.blocks.len());
     let entry = function.new_block();
     let mut lowering = Lowering {
         input,

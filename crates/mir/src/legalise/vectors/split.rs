@@ -110,6 +110,9 @@ impl Splitter<'_> {
     }
 
     fn block(&mut self, block: Block) {
+        if !self.has_vectors(block) {
+            return;
+        }
         self.b.block = block;
         let params = std::mem::take(&mut self.b.function.blocks[block].params);
         let params = params.into_iter().flat_map(|param| self.parameter(param.value));
@@ -132,6 +135,15 @@ impl Splitter<'_> {
             edge.args = self.flattened(edge.args.iter().copied())[..].into();
         }
         self.b.function.blocks[block].edges = edges;
+    }
+
+    fn has_vectors(&self, block: Block) -> bool {
+        let block = &self.b.function.blocks[block];
+        let is_vector = |value| self.b.ty(value).is_vector();
+        let any_in = |operands: &[Operand]| operands.iter().any(|it| is_vector(it.value));
+        any_in(&block.params)
+            || block.insts.iter().any(|inst| any_in(inst.operands()))
+            || block.edges.iter().any(|edge| edge.args.iter().copied().any(is_vector))
     }
 
     /// The block parameters that take the place of this one.
