@@ -48,20 +48,7 @@ pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
 ///                         b far
 /// ```
 pub fn relax(context: &Context<'_>, function: &mut Function) -> Result<()> {
-    let mut starts = function.block_map::<usize>();
-    let mut ends = function.block_map::<usize>();
-    let most_words = |inst: &Inst| match inst.op {
-        Op::Assembly { assembly } => function.assemblies[assembly].template.lines().count(),
-        _ => 1,
-    };
-    // Each entry of a table may have a landing pad.
-    let words_per_edge = 1 + usize::from(function.has(Attribute::BranchTargets));
-    let mut total = 0;
-    for &block in &function.layout {
-        starts[block] = total;
-        ends[block] = total + function.blocks[block].insts.iter().map(most_words).sum::<usize>();
-        total = ends[block] + words_per_edge * function.blocks[block].edges.len() + 1;
-    }
+    let Extents { starts, ends, total } = Extents::new(function);
     if total >= 1 << (JUMP_BITS - 1) {
         return Err(Error::limit("a function of more than 128 MiB"));
     }
@@ -85,14 +72,47 @@ pub fn relax(context: &Context<'_>, function: &mut Function) -> Result<()> {
     Ok(())
 }
 
+/// Where each block's instructions start and end at most, in words.
+pub struct Extents {
+    starts: SecondaryMap<Block, usize>,
+    ends: SecondaryMap<Block, usize>,
+    pub total: usize,
+}
+
+impl Extents {
+    pub fn new(function: &Function) -> Self {
+        let mut starts = function.block_map::<usize>();
+        let mut ends = function.block_map::<usize>();
+        let most_words = |inst: &Inst| match inst.op {
+            Op::Assembly { assembly } => function.assemblies[assembly].template.lines().count(),
+            Op::Table { .. } | Op::JumpThroughTable => LOOKUP_WORDS,
+            _ => 1,
+        };
+        // Each entry of a table may have a landing pad.
+        let words_per_edge = 1 + usize::from(function.has(Attribute::BranchTargets));
+        let mut total = 0;
+        for &block in &function.layout {
+            starts[block] = total;
+            ends[block] =
+                total + function.blocks[block].insts.iter().map(most_words).sum::<usize>();
+            total = ends[block] + words_per_edge * function.blocks[block].edges.len() + 1;
+        }
+        Extents { starts, ends, total }
+    }
+}
+
+/// The most instructions that a lookup in a table takes.
+const LOOKUP_WORDS: usize = 5;
+
 /// The width of the distance in a `b`.
 pub const JUMP_BITS: u32 = 26;
+pub const CONDITIONAL_BITS: u32 = 19;
 const BIT_TEST_BITS: u32 = 14;
 
 /// The width of the distance in a conditional branch.
 pub fn conditional_bits(op: Op) -> Option<u32> {
     match op {
-        Op::BranchIf { .. } | Op::BranchIfZero { .. } => Some(19),
+        Op::BranchIf { .. } | Op::BranchIfZero { .. } => Some(CONDITIONAL_BITS),
         Op::BranchIfClear { .. } => Some(BIT_TEST_BITS),
         _ => None,
     }

@@ -16,15 +16,13 @@ use super::isa::{
 use super::writer::{Writer, nameless, rewrite};
 use crate::Result;
 use crate::generic::AtomicOp;
-use crate::ir::{Attribute, Operand, Symbol};
+use crate::ir::{Operand, Symbol};
 use crate::pass::Context;
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     if !function.assemblies.is_empty() {
         announce_assembly(function);
     }
-    // An entry of a table is a jump, perhaps after a landing pad.
-    let entry_log2_bytes = if function.has(Attribute::BranchTargets) { 3 } else { 2 };
     rewrite(
         function,
         |inst| inst.op.needs_expanding(),
@@ -45,7 +43,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
                 writer.perform(Op::CallIndirect { returns_twice: false }, inst.args());
                 writer.perform(Op::JumpOrUnwind { action }, &[]);
             }
-            _ => table(writer, inst.args()[0], entry_log2_bytes),
+            _ => writer.insts.push(inst),
         },
     );
     Ok(())
@@ -144,14 +142,4 @@ fn store_exclusive(writer: &mut Writer, inst: &Inst, access: Access, new: Operan
     let store = Op::Ordered { op: OrderedOp::StoreExclusive, access };
     writer.define(status, store, &[new, inst.args()[0]]);
     writer.perform(Op::RetryIf { distance: -length }, &[status.into()]);
-}
-
-/// A table is a row of jumps, so that code holds no data and needs no relocation.
-fn table(writer: &mut Writer, index: Operand, amount: u8) {
-    let entry = Register::SCRATCH.into();
-    // These two, then the test of the flags, the indirect jump and the jump along edge 0.
-    writer.define(entry, Op::Here { distance: 5 }, &[]);
-    let add = Op::Extended { op: AluOp::Add, size: Size::X, extend: Extend::Uxtw, amount };
-    writer.define(entry, add, &[entry, index]);
-    writer.perform(Op::Dispatch, &[entry]);
 }

@@ -5,6 +5,7 @@
 
 mod assembly;
 mod branches;
+mod conditions;
 mod convention;
 mod encode;
 mod expand;
@@ -13,8 +14,10 @@ mod harden;
 mod isa;
 mod machine;
 mod pair;
+mod place;
 mod results;
 mod select;
+mod tables;
 mod tidy;
 mod vectors;
 mod verify;
@@ -50,6 +53,7 @@ impl Backend for Aarch64 {
         legalise::EXPAND_OPERATIONS,
         Pass { name: "return-in-memory", run: results::run },
         legalise::LOWER_SWITCHES,
+        Pass { name: "split-conditions", run: conditions::run },
         legalise::EXPAND_MEMORY,
         legalise::LEGALISE_INTEGERS,
         legalise::COMBINE,
@@ -64,8 +68,10 @@ impl Backend for Aarch64 {
         LOWER_FRAME,
         Pass { name: "pair-accesses", run: pair::run },
         Pass { name: "harden", run: harden::run },
+        Pass { name: "place-blocks", run: place::run },
         Pass { name: "bypass-jumps", run: branches::bypass },
         track::choose_nops(),
+        Pass { name: "encode-tables", run: tables::run },
         Pass { name: "relax-branches", run: branches::relax },
     ];
 

@@ -89,10 +89,10 @@ impl Rules<'_> {
             "wrong number of arguments",
         )?;
         let has_its_edges = match inst.op {
-            Op::Jump | Op::Bypassed => edges == 1,
+            Op::Jump | Op::JumpThroughTable | Op::Bypassed => edges == 1,
             Op::BranchIf { .. } | Op::BranchIfZero { .. } | Op::BranchIfClear { .. } => edges == 2,
             op if op.unwind_edge().is_some() => edges == 2,
-            Op::Table | Op::Dispatch => edges > 0,
+            Op::Table { .. } | Op::Dispatch { .. } => edges > 0,
             op => edges == 0 || !op.leaves_function() && op != Op::Unreachable,
         };
         require(has_its_edges, "wrong number of edges")?;
@@ -124,15 +124,17 @@ impl Rules<'_> {
             _ if op.needs_expanding() => !self.is_expanded,
             _ if op.needs_frame() => !self.has_frame,
             Op::Rename => self.is_allocated,
-            Op::SkipIf { .. } | Op::RetryIf { .. } | Op::Dispatch | Op::JumpOrUnwind { .. } => {
-                self.is_expanded
-            }
+            Op::SkipIf { .. }
+            | Op::RetryIf { .. }
+            | Op::Dispatch { .. }
+            | Op::JumpOrUnwind { .. } => self.is_expanded,
             Op::Cfa { .. }
             | Op::Saved { .. }
             | Op::Restored
             | Op::FrameBuilt
             | Op::Epilogue
             | Op::FrameReleased
+            | Op::JumpThroughTable
             | Op::Bypassed => self.has_frame,
             _ => true,
         }

@@ -8,8 +8,11 @@ use crate::ir::{Block, BlockData, Function, Opcode};
 /// How many times a loop is taken to go round.
 const TRIPS: f32 = 8.0;
 
+/// How likely a call is to throw.
+const THROWS: f32 = 1.0 / 64.0;
+
 /// The least and the most that any block is given, which keeps sums of them exact enough.
-const BOUNDS: (f32, f32) = (1.0 / 64.0, 32768.0);
+const BOUNDS: (f32, f32) = (1.0 / 1024.0, 32768.0);
 
 /// `likelihood` judges a block by its own code: a branch is that many times as likely to choose it
 /// as to choose an ordinary block.
@@ -33,7 +36,7 @@ pub fn frequencies<Op: Opcode>(
         let data = &function.blocks[block];
         let pad = data.pad();
         let weight = |next: Block| match likelihoods[next] {
-            _ if pad == Some(next) => BOUNDS.0,
+            _ if pad == Some(next) => THROWS,
             likelihood if loops.depth(next) < loops.depth(block) => likelihood / (TRIPS - 1.0),
             likelihood => likelihood,
         };

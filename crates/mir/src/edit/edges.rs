@@ -17,7 +17,10 @@ impl<Op: Opcode> Function<Op> {
     pub fn split_edge(&mut self, block: Block, index: usize) -> Block {
         let middle = self.blocks.next_key();
         let edge = std::mem::replace(&mut self.blocks[block].edges[index], middle.into());
-        self.forwarding_block(edge)
+        let is_cold = self.blocks[block].is_cold || self.blocks[edge.target].is_cold;
+        self.forwarding_block(edge);
+        self.blocks[middle].is_cold = is_cold;
+        middle
     }
 
     /// Removes the [forwarding blocks](Self::forwarding_block) that are still empty. This is for

@@ -22,11 +22,14 @@ pub struct BlockData<Op> {
     pub edges: SmallVec<[Edge; 2]>,
     /// In the order that they take effect.
     pub records: Vec<Record>,
+    /// Whether it is expected to run seldom. This is a hint, which a pass may drop.
+    pub is_cold: bool,
 }
 
 impl<Op> Default for BlockData<Op> {
     fn default() -> Self {
-        BlockData { params: vec![], insts: vec![], edges: smallvec![], records: vec![] }
+        let (params, insts, edges, records) = Default::default();
+        BlockData { params, insts, edges, records, is_cold: false }
     }
 }
 
@@ -225,8 +228,8 @@ impl<Op> Function<Op> {
     pub fn take_insts<New>(self) -> (Function<New>, PrimaryMap<Block, Vec<Inst<Op>>>) {
         let mut blocks = PrimaryMap::with_capacity(self.blocks.len());
         let mut code = PrimaryMap::with_capacity(self.blocks.len());
-        for (_, BlockData { params, insts, edges, records }) in self.blocks {
-            blocks.push(BlockData { params, insts: Vec::new(), edges, records });
+        for (_, BlockData { params, insts, edges, records, is_cold }) in self.blocks {
+            blocks.push(BlockData { params, insts: Vec::new(), edges, records, is_cold });
             code.push(insts);
         }
         let function = Function {

@@ -26,7 +26,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         let (to, source) = (inst.arg(0), inst.arg(1));
         match (inst.op, inline_length(&b.function.values, inst)) {
             (Op::MemoryCopy { align, overlapping, .. }, Some(length)) => {
-                copy(b, to, source, length, align, overlapping);
+                // A stack machine needs no local for one access. A register machine can pair two.
+                let batch = if cx.module.target().has_registers { 2 } else { 1 };
+                copy(b, to, source, length, align, if overlapping { usize::MAX } else { batch });
             }
             (Op::MemoryFill { align, .. }, Some(length)) => fill(b, to, source, length, align),
             (Op::MemoryCopy { inline: true, overlapping: false, .. }, None) => {
@@ -66,13 +68,14 @@ fn accesses(length: u64) -> impl Iterator<Item = (u64, Type)> {
     })
 }
 
-fn copy(b: &mut Builder<'_>, to: Value, from: Value, length: u64, align: Align, overlapping: bool) {
+/// Makes a `batch` of loads before their stores.
+fn copy(b: &mut Builder<'_>, to: Value, from: Value, length: u64, align: Align, batch: usize) {
     let mut loaded = SmallVec::<[(u64, Value); 8]>::new();
     let mut accesses = accesses(length).peekable();
     while let Some((offset, ty)) = accesses.next() {
         let address = b.field(from, offset);
         loaded.push((offset, b.load(ty, address, align.at_offset(offset))));
-        if !overlapping || accesses.peek().is_none() {
+        if loaded.len() == batch || accesses.peek().is_none() {
             for (offset, value) in loaded.drain(..) {
                 let address = b.field(to, offset);
                 b.store(address, value, align.at_offset(offset));

@@ -1,5 +1,5 @@
 //! `lower-switches`: turns each `switch` into a balanced tree of comparisons, whose leaves are jump
-//! tables where the cases are dense.
+//! tables where the cases are dense. Above `-O0`, a default that is never reached is not tested for.
 //!
 //! ```text
 //! switch %x, 1, 2, 3, 4, 900 -> z, a, b, c, d, e
@@ -12,9 +12,10 @@
 use rustc_hash::FxHashMap;
 
 use crate::Result;
+use crate::analysis::Cfg;
 use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op};
 use crate::ir::{Attribute, Block, Edge, Type, Value};
-use crate::pass::Context;
+use crate::pass::{Context, Level};
 
 /// The fewest runs that are worth a table.
 const TABLE_RUNS: usize = 4;
@@ -29,23 +30,38 @@ struct Run {
     target: Block,
 }
 
+/// Where a switch goes if no case matches.
+#[derive(Clone, Copy)]
+struct Fallback {
+    target: Block,
+    /// Whether it must be tested for.
+    is_possible: bool,
+}
+
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    let mut lacks_edges = false;
     let layout = Vec::with_capacity(function.layout.len());
     for block in std::mem::replace(&mut function.layout, layout) {
         function.layout.push(block);
         if let Some(switch) =
             function.blocks[block].insts.pop_if(|inst| matches!(inst.op, Op::Switch))
         {
-            let mut builder =
-                Builder { from: switch.from, ..Builder::new(cx.module, function, block) };
-            lower(&mut builder, &switch);
+            let default = &function.blocks[function.blocks[block].edges[0].target];
+            let is_possible = cx.options.level == Level::Fast || !default.is_never_reached();
+            lacks_edges |= !is_possible;
+            let mut b = Builder { from: switch.from, ..Builder::new(cx.module, function, block) };
+            let (targets, forwarders) = targets_without_arguments(&mut b);
+            lower(&mut b, &switch, &targets, Fallback { target: targets[0], is_possible });
+            function.layout.extend(forwarders);
         }
+    }
+    if lacks_edges {
+        function.delete_unreachable_blocks(&Cfg::new(function));
     }
     Ok(())
 }
 
-fn lower(b: &mut Builder<'_>, switch: &Inst) {
-    let (targets, forwarders) = targets_without_arguments(b);
+fn lower(b: &mut Builder<'_>, switch: &Inst, targets: &[Block], default: Fallback) {
     let selector = switch.arg(0);
     let cases = switch.arg_values().zip(targets.iter().copied()).skip(1);
     let cases: Vec<_> = cases.filter(|&(_, target)| target != targets[0]).collect();
@@ -54,13 +70,10 @@ fn lower(b: &mut Builder<'_>, switch: &Inst) {
             let ty = if bits <= 32 { Type::I32 } else { Type::I64 };
             let runs = sorted_runs(b, &cases, ty);
             let selector = b.resize(selector, ty, false);
-            search(b, selector, &runs, targets[0]);
+            search(b, selector, &runs, default);
         }
-        _ => chain(b, &cases, targets[0], |b, &(case, target)| {
-            (b.compare(Comparison::Eq, selector, case), target)
-        }),
+        _ => chain(b, &cases, default, |b, case| b.compare(Comparison::Eq, selector, case)),
     }
-    b.function.layout.extend(forwarders);
 }
 
 /// Takes the block's edges, and gives for each a block that needs no arguments. Also gives those
@@ -105,11 +118,10 @@ fn sorted_runs(b: &mut Builder<'_>, cases: &[(Value, Block)], ty: Type) -> Vec<R
 }
 
 /// Ends the current block with a search of `runs`. Each level keeps at most three quarters of them.
-fn search(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Block) {
+fn search(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Fallback) {
     if runs.len() < TABLE_RUNS {
-        return chain(b, runs, default, |b, run| {
-            (is_within(b, selector, run.low, run.high), run.target)
-        });
+        let cases: Vec<_> = runs.iter().map(|run| ((run.low, run.high), run.target)).collect();
+        return chain(b, &cases, default, |b, (low, high)| is_within(b, selector, low, high));
     }
     let span = runs[runs.len() - 1].high.abs_diff(runs[0].low);
     if span < ENTRIES_PER_RUN * runs.len() as u64 && !b.function.has(Attribute::NoJumpTables) {
@@ -130,17 +142,21 @@ fn search(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Block) {
 }
 
 /// Tests each case in turn.
-fn chain<Case>(
+fn chain<Case: Copy>(
     b: &mut Builder<'_>,
-    cases: &[Case],
-    default: Block,
-    test: impl Fn(&mut Builder<'_>, &Case) -> (Value, Block),
+    cases: &[(Case, Block)],
+    default: Fallback,
+    test: impl Fn(&mut Builder<'_>, Case) -> Value,
 ) {
+    let (cases, default) = match cases {
+        [others @ .., (_, last)] if !default.is_possible => (others, *last),
+        _ => (cases, default.target),
+    };
     if cases.is_empty() {
         b.terminate(Op::Jump, &[], [default.into()]);
     }
-    for (index, case) in cases.iter().enumerate() {
-        let (matches, target) = test(b, case);
+    for (index, &(case, target)) in cases.iter().enumerate() {
+        let matches = test(b, case);
         let next = if index + 1 == cases.len() { default } else { b.append_block(&[]) };
         b.terminate(Op::Branch, &[matches], [target.into(), next.into()]);
         b.block = next;
@@ -155,7 +171,8 @@ fn is_within(b: &mut Builder<'_>, selector: Value, low: i64, high: i64) -> Value
     b.compare_with(Comparison::Ule, index, high.abs_diff(low))
 }
 
-fn table(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Block) {
+fn table(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Fallback) {
+    let Fallback { target: default, is_possible } = default;
     // A few wasted entries are cheaper than a subtraction.
     let low = if (0..=2).contains(&runs[0].low) { 0 } else { runs[0].low };
     let mut edges = vec![Edge::from(default)];
@@ -164,7 +181,7 @@ fn table(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Block) {
         edges.resize(2 + run.high.abs_diff(low) as usize, run.target.into());
     }
     let index = b.binary_with(BinaryOp::Sub, selector, low as u64);
-    if b.ty(index) != Type::I32 {
+    if is_possible && b.ty(index) != Type::I32 {
         let fits = b.compare_with(Comparison::Ult, index, edges.len() as u64 - 1);
         let lookup = b.append_block(&[]);
         b.terminate(Op::Branch, &[fits], [lookup.into(), default.into()]);

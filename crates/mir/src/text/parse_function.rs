@@ -17,7 +17,7 @@ use super::{Field, Parsed, Parser};
 use crate::ir::Spot;
 use crate::ir::{
     Align, Assignment, Block, BlockData, Derivation, Description, Edge, Function, Inst, Opcode,
-    Operand, Origin, Position, Provenance, Record, RecordKind, SlotData, SlotKind, Type, Value,
+    Origin, Position, Provenance, Record, RecordKind, SlotData, SlotKind, Type, Value,
 };
 
 impl Declaration for SlotData {
@@ -77,8 +77,7 @@ impl<'a> Parser<'a> {
         let code = (self.lexer.clone(), self.token);
         for (lexer, token) in labels {
             (self.lexer, self.token) = (lexer, token);
-            let params = self.label()?;
-            function.blocks.push(BlockData { params, ..BlockData::default() });
+            function.blocks.push(self.label()?);
         }
         (self.lexer, self.token) = code;
 
@@ -174,15 +173,17 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    fn label(&mut self) -> Parsed<Vec<Operand>> {
+    /// A block that is still empty.
+    fn label<Op>(&mut self) -> Parsed<BlockData<Op>> {
         self.advance();
         let params = match self.token.text {
             "(" => self.list("(", ")", Self::definition)?,
             _ => Vec::new(),
         };
+        let is_cold = self.eat("cold");
         self.expect(":")?;
         self.end_line()?;
-        Ok(params)
+        Ok(BlockData { params, is_cold, ..BlockData::default() })
     }
 
     fn is_at_label(&self) -> bool {
@@ -204,7 +205,7 @@ impl<'a> Parser<'a> {
         let block = self.locals.blocks[self.token.text];
         function.layout.push(block);
         offsets.push((Spot::Block(block), self.token.offset));
-        self.label()?;
+        self.label::<Op>()?;
         let (mut position, mut written_at) = (0, Vec::new());
         while !self.is_at_end_of_code() && !self.is_at_label() {
             let (start, data) = (self.token, &mut function.blocks[block]);

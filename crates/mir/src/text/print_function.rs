@@ -88,7 +88,7 @@ impl<'a> Printer<'a> {
             self.list(&data.params, |out, &param| out.definition(values, param));
             self.write(")");
         }
-        self.write(":\n");
+        self.write(if data.is_cold { " cold:\n" } else { ":\n" });
         let mut records = data.placed_records().peekable();
         let mut latest: Option<Position> = None;
         for (index, inst) in data.insts.iter().enumerate() {

@@ -186,7 +186,7 @@ impl Pads {
                     Inst::bare(Op::Jump, landing.from),
                 ],
                 edges: [Edge { target, args: args.into() }].into_iter().collect(),
-                records: Vec::new(),
+                ..BlockData::default()
             };
             for block in resumes {
                 let edge = &mut caller.blocks[block].edges[0];

@@ -5,6 +5,7 @@ use smallvec::{SmallVec, smallvec};
 use varloc_mir::generic::{CallKind, Op};
 use varloc_mir::ir::{self, Block, Edge, Value};
 
+use super::expectations::Expectations;
 use super::{Lowering, Members, Typed};
 use crate::error::{Fault, Pos, Result};
 use crate::model::{BlockId, Operand, Ty};
@@ -13,6 +14,7 @@ use crate::model::{BlockId, Operand, Ty};
 pub struct Flow<'a> {
     /// Where the present block has a `musttail` call.
     pub must_return: Option<Pos>,
+    pub expectations: Expectations,
     /// Each with its block, and with pairs of a value and a source as its operands.
     phis: Vec<(Block, &'a [Operand])>,
     links: Vec<Link>,
@@ -95,6 +97,7 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn branch(&mut self, operands: &[Operand]) -> Result<Typed> {
         let truth = self.scalar(&operands[0])?;
         let targets = [self.destination(&operands[1]), self.destination(&operands[2])];
+        self.judge_branch(truth, targets);
         self.terminate(Op::Branch, &[truth], targets)
     }
 
@@ -108,7 +111,7 @@ impl<'a> Lowering<'a, '_> {
         self.terminate(Op::Switch, &args, targets)
     }
 
-    /// The address of a block is its number, so this is a switch. Any target will do as the default.
+    /// The address of a block is its number, so this is a switch whose default is never reached.
     pub(super) fn indirect_branch(&mut self, operands: &[Operand]) -> Result<Typed> {
         let mut args: Members = smallvec![self.scalar(&operands[0])?];
         let (addresses, function) = (&self.context.addresses, self.definition.global);
@@ -120,13 +123,11 @@ impl<'a> Lowering<'a, '_> {
         cases.sort_unstable();
         cases.dedup();
         let pointer = self.b.pointer();
-        args.extend(
-            cases.iter().skip(1).map(|&(number, _)| self.b.constant(pointer, number.into())),
-        );
-        match cases.is_empty() {
-            true => self.terminate(Op::Unreachable, &[], []),
-            false => self.terminate(Op::Switch, &args, cases.iter().map(|&(_, target)| target)),
-        }
+        args.extend(cases.iter().map(|&(number, _)| self.b.constant(pointer, number.into())));
+        let default = self.link_new();
+        self.terminate(Op::Switch, &args, cases.iter().map(|&(_, target)| target))?;
+        self.continue_in(default);
+        self.terminate(Op::Unreachable, &[], [])
     }
 
     pub(super) fn ret(&mut self, value: Option<&Operand>) -> Result<Typed> {
@@ -158,6 +159,7 @@ impl<'a> Lowering<'a, '_> {
 
     /// Gives every edge its arguments, once all blocks have been lowered.
     pub(super) fn connect_phis(&mut self) -> Result<()> {
+        self.mark_cold_blocks();
         let Flow { phis, mut links, .. } = std::mem::take(&mut self.flow);
         let mut has_phis = vec![false; self.b.function.blocks.len()];
         phis.iter().for_each(|(block, _)| has_phis[block.as_u32() as usize] = true);

@@ -13,6 +13,7 @@ mod cast;
 mod context;
 mod control;
 mod exceptions;
+mod expectations;
 mod facts;
 mod freeze;
 mod intrinsic;

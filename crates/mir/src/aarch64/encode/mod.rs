@@ -7,6 +7,7 @@ mod effects;
 mod fields;
 mod landings;
 mod memory;
+mod tables;
 #[cfg(test)]
 mod tests;
 mod word;
@@ -17,7 +18,7 @@ use varloc_emit::{Aarch64Field, FrameRule, Reference, Relocation};
 use self::effects::Effects;
 use self::fields::Fields;
 use self::landings::Landings;
-use super::branches::{Flow, JUMP_BITS, conditional_bits, is_bypassed};
+use super::branches::{CONDITIONAL_BITS, Flow, JUMP_BITS, conditional_bits, is_bypassed};
 use super::isa::{Condition, Function, HintOp, Inst, Op, Reach, Register, immediate};
 use crate::ir::{Attribute, Block, Opcode, Operand, Symbol, Symbols};
 use crate::track::Trace;
@@ -35,6 +36,7 @@ pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Funct
         starts: function.block_map(),
         branches: Vec::with_capacity(function.layout.len()),
         landings: Landings::default(),
+        lookups: Vec::new(),
         is_in_epilogue: false,
     };
     let mut effects = Effects::new(function);
@@ -47,6 +49,7 @@ pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Funct
         effects.end_block(block)?;
     }
     encoder.resolve_branches()?;
+    encoder.add_tables()?;
     encoder.output.exceptions = function.exceptions.as_deref().map(output::exception_table);
     if let Some(table) = &mut encoder.output.exceptions {
         table.landings = encoder.landings.resolve(&encoder.starts);
@@ -62,6 +65,8 @@ struct Encoder<'a> {
     starts: SecondaryMap<Block, u32>,
     branches: Vec<Branch>,
     landings: Landings,
+    /// The offset of each `adr` of a table, and the block that has the table.
+    lookups: Vec<(u32, Block)>,
     is_in_epilogue: bool,
 }
 
@@ -163,8 +168,18 @@ impl Encoder<'_> {
                 self.landings.unwind_to(self.flow.destination(pad), action);
                 self.leave(block, next);
             }
-            Op::Dispatch => {
-                self.push(word::conditional_branch(Condition::Hs) | 2 << 5);
+            Op::Table { unchecked } => {
+                if !unchecked {
+                    let test = word::conditional_branch(Condition::Hs);
+                    self.branch_to(test, CONDITIONAL_BITS, targets.next()?);
+                }
+                self.look_up(block)?;
+            }
+            Op::JumpThroughTable => self.look_up(self.flow.destination(targets.next()?))?,
+            Op::Dispatch { unchecked } => {
+                if !unchecked {
+                    self.push(word::conditional_branch(Condition::Hs) | 2 << 5);
+                }
                 self.push(word::INDIRECT_JUMP | Fields::of(inst).general(0)? << 5);
                 self.branch_to(JUMP, JUMP_BITS, targets.next()?);
                 for target in targets {
@@ -201,15 +216,24 @@ impl Encoder<'_> {
 
     fn resolve_branches(&mut self) -> Result<()> {
         for &Branch { offset, target, bits } in &self.branches {
-            let distance = (i64::from(self.starts[target]) - i64::from(offset)) / 4;
-            let field = immediate::signed(distance, bits);
-            let field = field.ok_or_else(|| Error::invalid("a branch cannot reach its target"))?;
-            let field = if bits == JUMP_BITS { field } else { field << 5 };
-            let bytes = self.output.code[offset as usize..].iter_mut();
-            bytes.zip(field.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
+            aim(&mut self.output.code, offset, self.starts[target], bits)?;
         }
         Ok(())
     }
+}
+
+/// Gives the instruction at `offset` its distance to `target`, in a field of so many `bits`.
+fn aim(code: &mut [u8], offset: u32, target: u32, bits: u32) -> Result<()> {
+    let distance = (i64::from(target) - i64::from(offset)) / 4;
+    let field = immediate::signed(distance, bits).ok_or_else(out_of_reach)?;
+    let field = if bits == JUMP_BITS { field } else { field << 5 };
+    let bytes = code[offset as usize..].iter_mut();
+    bytes.zip(field.to_le_bytes()).for_each(|(byte, bits)| *byte |= bits);
+    Ok(())
+}
+
+fn out_of_reach() -> Error {
+    Error::invalid("a branch cannot reach its target")
 }
 
 fn unencodable(inst: &Inst) -> Error {

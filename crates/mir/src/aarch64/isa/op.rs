@@ -179,12 +179,14 @@ instruction_set! {
         BranchIfZero { size: Size } = "cbz",
         /// `a`: takes the first edge if this bit of it is clear.
         BranchIfClear { bit: u8 } = "tbz",
-        /// `index`: takes edge 0 if the flags say `hs`, and otherwise edge `index + 1`. A
-        /// pseudo-instruction, which `expand` replaces.
-        Table = "table",
+        /// `index`: takes edge `index + 1`. Unless it is `unchecked`, it takes edge 0 instead if the
+        /// flags say `hs`. It is several instructions, which write `x16` and `x17`.
+        Table { unchecked: bool } = "table",
+        /// A jump to a block that is only an `unchecked` table, whose instructions it repeats.
+        JumpThroughTable = "b-through-table",
         /// `entry`: the same, given the address of that edge's entry in the row of jumps that ends
         /// this instruction.
-        Dispatch = "dispatch",
+        Dispatch { unchecked: bool } = "dispatch",
         /// `results…`
         Return = "ret",
         /// `arguments…`
@@ -225,7 +227,6 @@ impl Op {
                 | Op::CompareExchange { .. }
                 | Op::Invoke { .. }
                 | Op::InvokeIndirect { .. }
-                | Op::Table
         )
     }
 
@@ -311,8 +312,8 @@ impl Op {
                 | Op::FloatCompareIf { .. }
                 | Op::SkipIf { .. }
                 | Op::BranchIf { .. }
-                | Op::Table
-                | Op::Dispatch
+                | Op::Table { unchecked: false }
+                | Op::Dispatch { unchecked: false }
         )
     }
 
@@ -376,6 +377,7 @@ impl Op {
             | Op::FrameReleased
             | Op::Jump
             | Op::JumpOrUnwind { .. }
+            | Op::JumpThroughTable
             | Op::Bypassed
             | Op::BranchIf { .. }
             | Op::Unreachable => (0, 0),
@@ -387,8 +389,8 @@ impl Op {
             | Op::Saved { .. }
             | Op::BranchIfZero { .. }
             | Op::BranchIfClear { .. }
-            | Op::Table
-            | Op::Dispatch => (0, 1),
+            | Op::Table { .. }
+            | Op::Dispatch { .. } => (0, 1),
             Op::CompareIf { .. }
             | Op::FloatCompare { .. }
             | Op::FloatCompareIf { .. }
@@ -485,8 +487,9 @@ impl Opcode for Op {
                     | Op::BranchIf { .. }
                     | Op::BranchIfZero { .. }
                     | Op::BranchIfClear { .. }
-                    | Op::Table
-                    | Op::Dispatch
+                    | Op::Table { .. }
+                    | Op::JumpThroughTable
+                    | Op::Dispatch { .. }
                     | Op::Unreachable
             )
     }

@@ -81,6 +81,10 @@ impl<'a> Definitions<'a> {
         self.facts[value].definition.is_some_and(|(own, _)| own == block)
     }
 
+    pub fn is_never_reached(&self, block: Block) -> bool {
+        matches!(self.code[block][..], [Inst { op: Op::Unreachable, .. }])
+    }
+
     pub fn is_used(&self, value: Value) -> bool {
         self.facts[value].uses > 0
     }

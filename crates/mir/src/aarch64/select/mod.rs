@@ -19,6 +19,7 @@ mod arithmetic;
 mod assembly;
 mod bits;
 mod call;
+mod cold;
 mod condition;
 mod constant;
 mod definitions;
@@ -49,6 +50,9 @@ pub fn select(context: &Context<'_>, mut source: generic::Function) -> Result<Fu
     let cfg = Cfg::new(&source);
     let loops = (level != Level::Fast).then(|| Loops::new(&cfg));
     source.layout = order::blocks(&source, &cfg, loops.as_ref());
+    if level != Level::Fast {
+        cold::mark(&mut source, &cfg);
+    }
     let constants = Constants::new(&source, &cfg, loops.as_ref());
     let mut actions = SecondaryMap::new();
     for &block in &source.layout {
@@ -203,11 +207,15 @@ impl Selector<'_> {
     }
 
     fn table(&mut self, index: Value) {
-        let cases = self.function.blocks[self.block].edges.len().saturating_sub(1);
-        let cases = self.function.values.constant(Type::I32, cases as u64);
-        self.alu(AluOp::SubSetFlags, Size::W, Register::ZERO.into(), index, cases);
+        let edges = &self.function.blocks[self.block].edges;
+        let unchecked =
+            self.level != Level::Fast && self.definitions.is_never_reached(edges[0].target);
+        if !unchecked {
+            let cases = self.function.values.constant(Type::I32, edges.len() as u64 - 1);
+            self.alu(AluOp::SubSetFlags, Size::W, Register::ZERO.into(), index, cases);
+        }
         let index = self.register(index);
-        self.perform(Op::Table, &[index]);
+        self.perform(Op::Table { unchecked }, &[index]);
     }
 
     fn keep(&mut self, inst: &generic::Inst) {

@@ -2,7 +2,7 @@
 //!
 //! A block comes after all that lead to it, but for back edges, which the allocator relies on.
 //! Within that, fast code keeps the input's order. Optimised code keeps each loop together, follows
-//! a block with a successor that it can fall into, and leaves pads and dead ends until last.
+//! a block with a successor that it can fall into, and leaves dead ends until last.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -14,7 +14,8 @@ use crate::ir::Block;
 /// Of the blocks that are ready, the greatest goes next.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Preference {
-    is_likely: bool,
+    /// Whether some path from it goes round a loop or returns.
+    goes_on: bool,
     /// How many loops are around it. A header is outside its own, which has not begun.
     depth: u32,
     /// How many blocks had been placed when it became ready.
@@ -26,7 +27,11 @@ pub fn blocks(function: &Function, cfg: &Cfg, loops: Option<&Loops>) -> Vec<Bloc
     let original = function.layout_indices();
     let is_forward = |source, target| cfg.rank(source) < cfg.rank(target);
     let mut waiting = function.block_map::<usize>();
-    for &block in cfg.order() {
+    let mut is_dead_end = function.block_map::<bool>();
+    for &block in cfg.order().iter().rev() {
+        let data = &function.blocks[block];
+        is_dead_end[block] = data.insts.last().is_some_and(|last| last.op != Op::Return)
+            && data.successors().all(|next| is_dead_end[next]);
         let sources = cfg.predecessors(block).iter();
         waiting[block] = sources.filter(|&&source| is_forward(source, block)).count();
     }
@@ -39,10 +44,8 @@ pub fn blocks(function: &Function, cfg: &Cfg, loops: Option<&Loops>) -> Vec<Bloc
         for next in function.blocks[block].successors().filter(|&next| is_forward(block, next)) {
             waiting[next] -= 1;
             if waiting[next] == 0 {
-                let data = &function.blocks[next];
                 let preference = loops.map(|loops| Preference {
-                    is_likely: data.insts.last().is_some_and(|last| last.op != Op::Unreachable)
-                        && !data.is_pad(),
+                    goes_on: !is_dead_end[next],
                     depth: loops.depth(next) - u32::from(loops.is_header(next)),
                     recency: order.len(),
                 });

@@ -168,7 +168,7 @@ fn split_before_terminator(function: &mut Function, block: Block, pairs: &[(Valu
         params: pairs.iter().map(|&(_, param)| param.into()).collect(),
         insts: data.insts.split_off(data.insts.len() - 1),
         edges: std::mem::take(&mut data.edges),
-        records: Vec::new(),
+        ..BlockData::default()
     };
     data.insts.push(Inst::bare(Op::Jump, Provenance::default()));
     data.edges.push(Edge { target, args: pairs.iter().map(|&(arg, _)| arg).collect() });

@@ -92,10 +92,10 @@ fn fixed(operand: Operand) -> Option<Register> {
     Register::of(operand).filter(|_| is_allocated(operand))
 }
 
-/// Dead ends are rare, and the calls on one side of a branch are more often its slow path.
+/// The calls on one side of a branch are more often its slow path.
 fn likelihood<Op: MachineOp>(block: &BlockData<Op>) -> f32 {
     match &block.insts[..] {
-        [.., last] if last.op.role() == Role::Unreachable => 1.0 / 64.0,
+        [.., last] if block.is_cold || last.op.role() == Role::Unreachable => 1.0 / 64.0,
         insts if insts.iter().any(|inst| matches!(inst.op.role(), Role::Call { .. })) => 0.5,
         _ => 1.0,
     }

@@ -32,6 +32,8 @@ pub enum Intrinsic {
     Lifetime(Boundary),
     /// Gives its first argument.
     Identity,
+    /// The same, which most likely equals its second.
+    Expect,
     /// Always gives this.
     Constant(u64),
     IsConstant,
@@ -193,6 +195,11 @@ impl Lowering<'_, '_> {
                 Ok(Typed::void())
             }
             Intrinsic::Identity => Ok(self.argument(call, 0)?.value.clone()),
+            Intrinsic::Expect => {
+                let [actual, expected] = [self.argument(call, 0)?, self.argument(call, 1)?];
+                self.expect(&actual.value, &expected.value);
+                Ok(actual.value.clone())
+            }
             Intrinsic::Constant(bits) => Ok(self.uniform(call.result, bits)),
             Intrinsic::IsConstant => Ok(match &self.argument(call, 0)?.value {
                 Typed { ty: Ty::Scalar(_), members } => {

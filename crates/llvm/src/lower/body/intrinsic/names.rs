@@ -58,8 +58,8 @@ impl Intrinsic {
             | "var.annotation"
             | "codeview.annotation"
             | "va_end" => Intrinsic::Ignored,
-            "expect"
-            | "expect.with.probability"
+            "expect" => Intrinsic::Expect,
+            "expect.with.probability"
             | "annotation"
             | "ptr.annotation"
             | "ssa.copy"
