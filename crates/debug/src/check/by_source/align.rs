@@ -10,10 +10,15 @@
 //! Each of those has the best alignment so far of itself and the stops before it. The twin pauses only
 //! at moments that could improve one of these.
 //!
-//! Two *fronts* guess how many of the band's stops the twin has passed. The *likely* one counts all
-//! pairs, and follows a compiler that lies. It runs ahead where the source has more moments than the
-//! program has stops, since it takes any poor pair. The *sure* one counts only true pairs. No verdict
-//! is settled ahead of it, until it has been stuck for long.
+//! Three *fronts* guess how many of the band's stops the twin has passed. Where the source has more
+//! moments than the program has stops, a lax front runs ahead of the truth. So a verdict is settled by
+//! the strictest front that is not stuck.
+//!
+//! | Front | Follows | Counts |
+//! |---|---|---|
+//! | flawless | a compiler that tells the truth | an unbroken run of perfect pairs |
+//! | sure | one that lies now and then | the pairs at which all is true |
+//! | likely | one that keeps lying | all pairs |
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -39,7 +44,8 @@ const NEAR: usize = 3;
 const TOLL: Weight = 3;
 /// A stop's verdict is settled once this many stops after it are true.
 const SETTLED: u64 = 16;
-/// After this many pauses without a true stop, we take it that the compiler keeps lying.
+/// After how many pauses without a step the flawless front is stuck, and after how many the sure one.
+const GRACE: u64 = 200;
 const PATIENCE: u64 = 1000;
 const MAX_BAND: usize = 2 * PATIENCE as usize;
 /// A copy of a line that has no stop may run for long, so a stop gives up after this many moments.
@@ -71,16 +77,19 @@ struct Entry {
 /// Numbers of stops from the start of the band.
 #[derive(Clone, Copy)]
 struct Fronts {
+    flawless: usize,
     sure: usize,
     likely: usize,
 }
 
 impl Fronts {
+    fn all(self) -> [usize; 3] {
+        [self.flawless, self.sure, self.likely]
+    }
+
     /// Whether the stop with an index is within reach before a front, or among so many after it.
     fn has_near(self, index: usize, after: usize) -> bool {
-        [self.sure, self.likely]
-            .iter()
-            .any(|&front| index + REACH >= front && index < front + after)
+        self.all().iter().any(|&front| index + REACH >= front && index < front + after)
     }
 }
 
@@ -113,7 +122,8 @@ impl<'a, 'source> Aligner<'a, 'source> {
         let mut keys = Vec::new();
         loop {
             let fronts = self.settle_what_is_clear();
-            while self.band.len() < (fronts.sure.max(fronts.likely) + REACH).min(MAX_BAND)
+            while self.band.len()
+                < (fronts.all().into_iter().fold(0, usize::max) + REACH).min(MAX_BAND)
                 && let Ok(event) = events.recv()
             {
                 match event {
@@ -163,22 +173,31 @@ impl<'a, 'source> Aligner<'a, 'source> {
                 |&count: &usize| worth(self.best(count)) + TOLL * (self.band.len() - count) as u64;
             (0..=self.band.len()).rev().max_by_key(gain).unwrap_or(0)
         };
-        Fronts { sure: front(|it| it.true_pairs * PERFECT), likely: front(|it| it.weight) }
+        Fronts {
+            flawless: (0..self.band.len()).take_while(|&index| !self.may_improve(index)).count(),
+            sure: front(|it| it.true_pairs * PERFECT),
+            likely: front(|it| it.weight),
+        }
     }
 
     /// Returns the fronts of what is left.
     fn settle_what_is_clear(&mut self) -> Fronts {
-        let Fronts { mut sure, mut likely } = self.fronts();
-        let is_stuck = self.pauses > self.best(sure).true_at + PATIENCE;
+        let Fronts { mut flawless, mut sure, mut likely } = self.fronts();
+        let waited = |front| self.pauses - self.best(front).true_at;
+        let (is_flawless_stuck, is_sure_stuck) =
+            (waited(flawless) > GRACE, waited(sure) > PATIENCE);
         loop {
-            if self.best(sure).true_pairs > self.before_band.true_pairs + SETTLED {
+            let true_pairs = self.best(sure).true_pairs.saturating_sub(self.before_band.true_pairs);
+            if flawless as u64 > SETTLED {
+                self.settle(flawless);
+            } else if is_flawless_stuck && true_pairs > SETTLED {
                 self.settle(sure);
-            } else if is_stuck && likely > REACH {
+            } else if is_flawless_stuck && is_sure_stuck && likely > REACH {
                 self.settle(likely);
             } else {
-                return Fronts { sure, likely };
+                return Fronts { flawless, sure, likely };
             }
-            (sure, likely) = (sure.saturating_sub(1), likely.saturating_sub(1));
+            [flawless, sure, likely] = [flawless, sure, likely].map(|it| it.saturating_sub(1));
         }
     }
 
@@ -209,7 +228,7 @@ impl<'a, 'source> Aligner<'a, 'source> {
             if old.weight >= best.weight {
                 best = old.clone();
             }
-            if index == fronts.sure || index == fronts.likely {
+            if fronts.all().contains(&index) {
                 compared = 0;
             }
             let to_beat = best.weight - before.weight;

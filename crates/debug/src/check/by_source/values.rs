@@ -161,6 +161,9 @@ impl<'a, 'source> Values<'a, 'source> {
             return false;
         };
         let start = address.map(|it| (it + scalar.offset / 8) / word_bytes * word_bytes);
+        if start[0] != start[1] && self.runs.resolve(start).is_none_or(|it| it.room < word_bytes) {
+            return false;
+        }
         let Some(Bytes { content: [first, second], .. }) =
             self.runs.memory(start, word_bytes as usize)
         else {
