@@ -159,18 +159,17 @@ impl Subject {
 
     /// What the peer's build prints, unless it never ends.
     pub(super) fn expected(&self, target: Target) -> Result<Option<String>> {
-        let (target, level) = match self {
+        let target = match self {
             Self::Csmith(_) => {
-                return self.project(target)?.expected_within(Level::O0, &[], CSMITH_CPU_SECONDS);
+                return self.project(target)?.expected_within(&[], CSMITH_CPU_SECONDS);
             }
+            // clang cannot compile them all without an option for llc.
+            Self::Topic(topic) => return topic.expected(target).map(Some),
             // These print the same on every target, and LLVM miscompiles some handlers for wasm.
-            Self::Random(..) => (Target::Aarch64, Level::O0),
-            Self::Library(..) => (target, Level::O0),
-            // Some ask whether they were optimised.
-            Self::Topic(_) => (target, Level::O2),
+            Self::Random(..) => Target::Aarch64,
+            Self::Library(..) => target,
         };
-        let printed =
-            self.project(target)?.expected_within(level, self.args(), REFERENCE_CPU_SECONDS)?;
+        let printed = self.project(target)?.expected_within(self.args(), REFERENCE_CPU_SECONDS)?;
         printed.context("the peer's build does not end").map(Some)
     }
 

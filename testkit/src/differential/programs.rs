@@ -122,6 +122,11 @@ impl Topic {
         Project { name: self.name.clone(), target, sources: Sources::Clang(files.collect()) }
     }
 
+    /// What llc's build of the optimised IR prints.
+    pub(super) fn expected(&self, target: Target) -> Result<String> {
+        Case { topic: self, target, ir_level: Level::O2, clang: Llvm::V22 }.program()?.expected(&[])
+    }
+
     pub(super) fn runs_on(&self, target: Target) -> bool {
         self.directive("target").is_none_or(|only| only == target.to_string())
     }

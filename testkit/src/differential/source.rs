@@ -167,13 +167,13 @@ impl Project {
         matches!(&self.sources, Sources::Clang(files) if files.iter().any(|it| cxx::is_source(&it.path)))
     }
 
-    /// What the peer's build at `level` prints, or `None` if it is still running after `cpu_seconds`.
+    /// What the peer's unoptimised build prints, or `None` if it is still running after `cpu_seconds`.
     pub(super) fn expected_within(
         &self,
-        level: Level,
         args: &[&str],
         cpu_seconds: u32,
     ) -> Result<Option<String>> {
+        let level = Level::O0;
         let key = (self.target, level, args, cpu_seconds, self.fingerprint()?);
         let name = format!("{}.peer", self.name);
         printed_within(&Entry::new(&name, key)?, args, cpu_seconds, || {

@@ -1,10 +1,14 @@
 //! The shapes of function that make back ends quadratic, as IR of any size.
+//!
+//! [`SourceShape`] has those for the optimiser.
 
 mod joins;
+mod sources;
 mod text;
 
 use clap::ValueEnum;
 
+pub use self::sources::SourceShape;
 use self::text::{FUNCTION, INT, Text};
 use crate::Target;
 

@@ -5,7 +5,7 @@ mod size;
 
 use anyhow::Result;
 use clap::ValueEnum;
-use testkit::shapes::{Shape, interleaved_paths};
+use testkit::shapes::{Shape, SourceShape, interleaved_paths};
 use testkit::{Build, Command, Target};
 
 /// Compiles a shape, has the object verified, and gives the warnings.
@@ -26,6 +26,18 @@ fn small_shapes_are_tracked_in_full() -> Result<()> {
     for &shape in Shape::value_variants() {
         for target in Target::ALL {
             assert_eq!(compile("small", shape, 1, target)?, "", "{shape:?} on {target}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn small_shapes_for_the_optimiser_compile() -> Result<()> {
+    for &shape in SourceShape::value_variants() {
+        for (target, level) in [(Target::Wasm32, "-O2"), (Target::Aarch64, "-Og")] {
+            let build = Build::new(&format!("small-{shape:?}"), target)?;
+            let ir = shape.bitcode(2, &build)?;
+            build.verify(&build.varloc(&ir, &["--optimise", level, "--verify"])?)?;
         }
     }
     Ok(())

@@ -5,12 +5,12 @@ use std::fs;
 use anyhow::{Context, Result};
 use testkit::Command;
 
-/// How many samples of a meter are taken.
+/// The most samples of a meter.
 const ROUNDS: usize = 3;
 /// The least CPU time of one sample. GNU time counts in hundredths of a second.
 const SAMPLE_SECONDS: f64 = 0.3;
-/// A sample this long has averaged out the machine's slow spells, so it is the only one.
-const LONG_SECONDS: f64 = 4.0;
+/// Samples of this much CPU time have averaged out the machine's slow spells, so no more are taken.
+const ENOUGH_SECONDS: f64 = 2.0;
 
 /// The time and memory of commands that run one after another.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +38,7 @@ impl Meter {
     /// commands that are fast are repeated.
     pub(crate) fn take_turns(meters: &mut [&mut Self]) -> Result<()> {
         for round in 0..ROUNDS {
-            for meter in meters.iter_mut().filter(|meter| !meter.is_long()) {
+            for meter in meters.iter_mut().filter(|meter| meter.wants_more()) {
                 let mut sample = meter.sample()?;
                 if round == 0 && sample.cpu_seconds < SAMPLE_SECONDS {
                     meter.repeats = (SAMPLE_SECONDS / sample.cpu_seconds.max(0.01)).ceil() as usize;
@@ -50,8 +50,8 @@ impl Meter {
         Ok(())
     }
 
-    fn is_long(&self) -> bool {
-        self.samples.first().is_some_and(|sample| sample.cpu_seconds >= LONG_SECONDS)
+    fn wants_more(&self) -> bool {
+        self.samples.iter().map(|sample| sample.cpu_seconds).sum::<f64>() < ENOUGH_SECONDS
     }
 
     /// The median of each figure. The least would favour whatever is quick enough to fit between
@@ -60,7 +60,7 @@ impl Meter {
         let median = |figure: fn(&Cost) -> f64| {
             let mut figures: Vec<_> = self.samples.iter().map(figure).collect();
             figures.sort_by(f64::total_cmp);
-            figures[figures.len() / 2]
+            f64::midpoint(figures[(figures.len() - 1) / 2], figures[figures.len() / 2])
         };
         Cost {
             cpu_seconds: median(|cost| cost.cpu_seconds),

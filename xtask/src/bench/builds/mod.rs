@@ -1,6 +1,7 @@
 //! Whole builds from source with debug info, by varloc and by clang or rustc.
 
 mod size;
+mod summary;
 mod table;
 
 use anyhow::Result;
@@ -36,6 +37,9 @@ pub(super) fn run(options: &Options) -> Result<()> {
     if options.write {
         let tables = format!("{}\n\n{means}\n{table}", manual::machine()?);
         manual::write(manual::PERFORMANCE, "builds", &tables)?;
+        let summary = summary::table(&groups)?;
+        println!("\n{summary}");
+        manual::write("README.md", "summary", &summary)?;
     }
     Ok(())
 }

@@ -53,7 +53,11 @@ pub(super) fn means(groups: &[Group]) -> String {
                 let differences = pairs.iter().map(|(ours, peer)| of(ours) - of(peer));
                 differences.sum::<f64>() / pairs.len() as f64
             };
-            let ratios = COLUMNS.map(|(.., of)| format!("{:.2}×", mean(&|it| of(it).ln()).exp()));
+            let ratios = COLUMNS.map(|(.., of)| match mean(&|it| of(it).ln()).exp() {
+                ratio if ratio.is_finite() => format!("{ratio:.2}×"),
+                // `llc -O0` may write no location lists.
+                _ => String::new(),
+            });
             let (ratios, lead) = (ratios.join(" | "), mean(&|figures| figures.coverage));
             let speed_ups: f64 = pairs.iter().filter_map(|(ours, _)| ours.speed_up).product();
             let speed_up = speed_ups.powf(1.0 / pairs.len() as f64);

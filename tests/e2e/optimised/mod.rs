@@ -1,5 +1,7 @@
 //! Programs that are built from source, through varloc's optimiser, print what the peer's builds print.
 
+mod restraint;
+
 use anyhow::Result;
 use clap::ValueEnum;
 use testkit::differential::corpus::Library;
@@ -27,6 +29,12 @@ fn csmith() -> Result<()> {
     let compared = check(suite, &Target::ALL, &Level::OPTIMISED)?;
     assert!(compared >= 6, "only {compared} programs end");
     Ok(())
+}
+
+#[test]
+fn setjmp_atomics_and_linkage() -> Result<()> {
+    let filters = ["setjmp", "atomics", "linkage"].map(String::from).into();
+    check(Suite::Programs { filters }, &[Target::Aarch64], &Level::OPTIMISED).map(drop)
 }
 
 #[test]
