@@ -274,3 +274,18 @@ fn colour_is_for_terminals_that_want_it() -> Result<()> {
     assert!(!on_terminal("1")?.contains('\x1b'));
     Ok(())
 }
+
+#[test]
+fn it_names_the_pass_that_cost_a_variable_or_a_stop() -> Result<()> {
+    let build = Build::new("explain-costs", Target::Aarch64)?;
+    let flags = ["-O2", "-Xclang", "-disable-llvm-passes"];
+    let subject = Subject { ir: build.clang(&fixture("explain/costs.c"), &flags)?, build };
+    let page = subject.page("larger", &["--optimise"])?;
+    let words = page.split_whitespace().collect::<Vec<_>>().join(" ");
+    assert!(words.contains("unused 0% dropped by `remove-unused-values`"), "{page}");
+    assert!(words.contains("5 │ most = a; removed by `form-selects`"), "{page}");
+
+    let page = subject.page("larger", &["--optimise", "-Og"])?;
+    assert!(!page.contains("dropped") && !page.contains("no stop"), "{page}");
+    Ok(())
+}

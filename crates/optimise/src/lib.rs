@@ -10,6 +10,7 @@
 // What passes share.
 mod analysis;
 mod edit;
+mod ledger;
 mod pass;
 
 // The passes.
@@ -17,8 +18,10 @@ mod dead_code;
 mod dead_functions;
 mod flow;
 mod inline;
+mod library;
 mod loops;
 mod promote;
+mod queries;
 mod records;
 mod simplify;
 mod statements;
@@ -39,7 +42,13 @@ const MAIN: &[Step] = &[
     Step::Run(&[PROMOTE_LOCALS, SIMPLIFY, REMOVE_UNUSED_VALUES]),
     Step::Repeat {
         rounds: 3,
-        passes: &[THREAD_JUMPS, REMOVE_EMPTY_BRANCHES, PROMOTE_LOCALS],
+        passes: &[
+            ANSWER_QUERIES,
+            LIBRARY_CALLS,
+            THREAD_JUMPS,
+            REMOVE_EMPTY_BRANCHES,
+            PROMOTE_LOCALS,
+        ],
         clean_up: &[MERGE_BLOCKS, SIMPLIFY, REMOVE_UNUSED_VALUES],
     },
     Step::Run(&[MERGE_BLOCKS, PRUNE_RECORDS, COMPACT]),
@@ -47,6 +56,12 @@ const MAIN: &[Step] = &[
 
 /// What only the functions that stay go through. These passes would hide things from those above.
 const LAST: &[Step] = &[
+    Step::Repeat {
+        rounds: 1,
+        passes: &[SETTLE_QUERIES],
+        clean_up: &[SIMPLIFY, LIBRARY_CALLS, MERGE_BLOCKS, PROMOTE_LOCALS, SIMPLIFY],
+    },
+    Step::Always(&[SETTLE_QUERIES]),
     Step::Repeat { rounds: 1, passes: &[ROTATE_LOOPS], clean_up: &[MERGE_BLOCKS, SIMPLIFY] },
     Step::Repeat {
         rounds: 1,
@@ -61,6 +76,9 @@ const MERGE_BLOCKS: Pass = Pass { name: "merge-blocks", run: flow::merge::run };
 const PROMOTE_LOCALS: Pass = Pass { name: "promote-locals", run: promote::run };
 const SIMPLIFY: Pass = Pass { name: "simplify", run: simplify::run };
 const REMOVE_UNUSED_VALUES: Pass = Pass { name: "remove-unused-values", run: dead_code::run };
+const ANSWER_QUERIES: Pass = Pass { name: "answer-queries", run: queries::answer };
+const SETTLE_QUERIES: Pass = Pass { name: "settle-queries", run: queries::settle };
+const LIBRARY_CALLS: Pass = Pass { name: "library-calls", run: library::run };
 const THREAD_JUMPS: Pass = Pass { name: "thread-jumps", run: flow::threading::run };
 const REMOVE_EMPTY_BRANCHES: Pass =
     Pass { name: "remove-empty-branches", run: flow::selects::remove_empty };

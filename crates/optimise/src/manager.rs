@@ -2,6 +2,7 @@
 
 use cranelift_entity::EntityRef;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 use varloc_mir::generic::Function;
 use varloc_mir::ir::{Attribute, Module, Symbol};
 use varloc_mir::pass::{self, Inquiry, Kept, Options, Statistics};
@@ -10,6 +11,7 @@ use varloc_source::SiteId;
 
 use crate::analysis::{Summaries, Summary, is_exact};
 use crate::inline::{Callee, Callees, Nesting, Order, Plan, Round};
+use crate::ledger::Census;
 use crate::pass::{Context, Pass, Step, is_optimisable};
 use crate::{FIRST, INLINE, LAST, MAIN, REMOVE_DEAD_FUNCTIONS, dead_functions};
 
@@ -170,8 +172,17 @@ impl Optimiser<'_> {
     }
 
     fn remove_dead_functions(&self, module: &mut Module, functions: &mut Vec<Function>) {
+        let summaries = Summaries::default();
+        let cx = self.context(module, &summaries);
+        let censuses: FxHashMap<_, _> =
+            functions.iter().filter_map(|it| Some((it.symbol, Census::take(&cx, it)?))).collect();
         let remove = || dead_functions::run(module, functions, self.kept);
         Statistics::timed(self.statistics, REMOVE_DEAD_FUNCTIONS, remove);
+        let cx = self.context(module, &summaries);
+        for function in functions.iter() {
+            let census = censuses.get(&function.symbol);
+            census.inspect(|census| census.blame(&cx, REMOVE_DEAD_FUNCTIONS, function));
+        }
     }
 
     fn context<'c>(&'c self, module: &'c Module, summaries: &'c Summaries) -> Context<'c> {
@@ -204,7 +215,9 @@ impl Optimiser<'_> {
 
     fn run_passes(&self, cx: &Context<'_>, passes: &[Pass], function: &mut Function) -> Result<()> {
         passes.iter().try_for_each(|pass| {
+            let census = Census::take(cx, function);
             cx.timed(pass.name, || (pass.run)(cx, function));
+            census.inspect(|census| census.blame(cx, pass.name, function));
             self.check(cx, pass.name, function)
         })
     }

@@ -1,6 +1,7 @@
 //! `varloc cc` and `varloc c++` do what clang does with the same arguments, or say what differs.
 
 mod flags;
+mod fortify;
 mod optimiser;
 mod protector;
 mod signals;

@@ -11,7 +11,7 @@ use super::Folder;
 
 impl Folder {
     /// The letter that `nm` gives a symbol of an object, if it is there.
-    fn symbol_kind(&self, object: &str, symbol: &str) -> Result<Option<char>> {
+    pub(super) fn symbol_kind(&self, object: &str, symbol: &str) -> Result<Option<char>> {
         let table = self.0.step(&Command::new("llvm-nm-22").arg(object).dir(self.0.dir()))?;
         let row = table.lines().find_map(|row| row.strip_suffix(symbol)?.strip_suffix(' '));
         Ok(row.and_then(|row| row.chars().last()))
@@ -133,6 +133,9 @@ fn an_inline_definition_is_never_emitted() -> Result<()> {
         assert_eq!(folder.symbol_kind("user.o", "twice")?, Some('U'));
         folder.cc("user.o owner.o")?;
         assert_eq!(folder.run("a.out")?, "");
+        folder.0.write("caller.c", [inline, "int f(int n) { return twice(n); }"].concat())?;
+        folder.cc("-O2 -c caller.c")?;
+        assert_eq!(folder.symbol_kind("caller.o", "twice")?, None);
     }
     Ok(())
 }

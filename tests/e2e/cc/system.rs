@@ -47,7 +47,7 @@ fn our_options_work_in_response_files() -> Result<()> {
     folder
         .0
         .write("text.c", "const char *text = TEXT; int g(int); int f(int n) { return g(n); }")?;
-    let quoting = r#"--varloc-optimiser=llvm '-DTEXT="a \'b\' #\\\\n'\ é\" "#;
+    let quoting = r#"'-DTEXT="a \'b\' #\\\\n'\ é\" "#;
     folder.0.write("quoting", quoting)?;
     folder.cc("-O2 -c text.c @quoting --varloc-level=0")?;
     let expected = folder.read("text.o")?;

@@ -75,8 +75,7 @@ fn the_chosen_registers_are_cleared() -> Result<()> {
         ("all-gpr -ffixed-x18", list("x", &mut (1..=17))),
         ("all", list("x", &mut (1..=18)) + &all_floats),
     ] {
-        let flags = format!("-O2 --varloc-optimiser=llvm -fzero-call-used-regs={flags}");
-        let args = format!("{flags} probed.c registers.main.o");
+        let args = format!("-O2 -fzero-call-used-regs={flags} probed.c registers.main.o");
         assert_eq!(folder.output_of(&args)?, format!("14:{cleared}"), "{flags}");
     }
     Ok(())

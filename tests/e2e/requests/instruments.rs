@@ -79,7 +79,7 @@ fn a_call_that_must_not_remain_is_reported() -> Result<()> {
     void reached(int n) { if (n > LIMIT) bad(); }"#;
     for target in Target::ALL {
         let folder = Folder::new("attribute-error", target, &[("x.c", source)])?;
-        folder.cc("-O2 --varloc-optimiser=llvm -DKIND=error -DLIMIT=2147483647 -c x.c")?;
+        folder.cc("-O2 -DKIND=error -DLIMIT=2147483647 -c x.c")?;
         for (kind, is_fatal) in [("error", true), ("warning", false)] {
             let output = folder.try_cc(&format!("-O0 -g -DKIND={kind} -DLIMIT=4 -c x.c"))?;
             let message =

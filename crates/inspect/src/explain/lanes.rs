@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::ops::Range;
 
-use varloc_mir::pass::{Account, Cause, Gap, Identity};
+use varloc_mir::pass::{Account, Cause, Gap, History, Identity};
 
 use crate::terminal::label;
 use crate::variables::{Function, Location, Variable};
@@ -27,6 +27,8 @@ pub(super) struct Lane<'a> {
     start: u64,
     /// The reason for any gap, from each offset on. Empty if tracking gave up.
     gaps: Vec<(u32, Gap)>,
+    /// The optimiser's passes that took a value from it.
+    pub passes: Vec<&'static str>,
 }
 
 /// What a debugger finds of a variable that is in scope.
@@ -41,8 +43,8 @@ impl<'a> Lanes<'a> {
     pub fn new(function: &'a Function<'a>, account: Option<Account>, names: &[String]) -> Self {
         let has_account = account.is_some();
         let mut reasons = HashMap::<Identity, VecDeque<_>>::new();
-        for (identity, gaps) in account.into_iter().flat_map(|account| account.variables) {
-            reasons.entry(identity).or_default().push_back(gaps);
+        for (identity, history) in account.into_iter().flat_map(|account| account.variables) {
+            reasons.entry(identity).or_default().push_back(history);
         }
         let start = function.extent().start;
         let wanted =
@@ -55,9 +57,9 @@ impl<'a> Lanes<'a> {
                 inline_depth: variable.inline_depth,
                 scope_start: variable.scope[0].start - start,
             };
-            let gaps = reasons.get_mut(&identity).and_then(VecDeque::pop_front);
+            let history = reasons.get_mut(&identity).and_then(VecDeque::pop_front);
             debug_assert!(
-                gaps.is_some() || !has_account,
+                history.is_some() || !has_account,
                 "tracking gave no account of {identity:?}"
             );
             let name = label(&variable.name, NAME_WIDTH);
@@ -65,7 +67,8 @@ impl<'a> Lanes<'a> {
                 1 => name,
                 number => format!("{name}#{number}"),
             };
-            Lane { variable, label, start, gaps: gaps.unwrap_or_default() }
+            let History { gaps, passes } = history.unwrap_or_default();
+            Lane { variable, label, start, gaps, passes }
         });
         let (valueless, mut lanes): (Vec<_>, Vec<_>) = lanes.partition(Lane::is_valueless);
 

@@ -40,7 +40,7 @@ pub struct Compilation {
     pub object: Vec<u8>,
     /// The flag of the optimisation level, such as `-O2`.
     pub level: &'static str,
-    /// Tracking's reasons for the gaps, in each function that the question might mean.
+    /// The compiler's reasons for the gaps, in each function that the question might mean.
     pub accounts: Vec<Account>,
     /// The symbols of the functions on whose variables tracking gave up.
     pub untracked: Vec<String>,
@@ -66,7 +66,8 @@ pub fn explain(compilation: Compilation, question: &Question<'_>) -> Result<Stri
     search::variables(function, question.variables)?;
 
     let start = function.extent().start;
-    let account = accounts.into_iter().find(|account| symbols.contains(&(start, &account.symbol)));
+    let mut account =
+        accounts.into_iter().find(|account| symbols.contains(&(start, &account.symbol)));
     let is_untracked = untracked.iter().any(|symbol| symbols.contains(&(start, symbol)));
     debug_assert!(account.is_some() || is_untracked, "tracking gave no account");
     let code = binary.code(function.extent())?;
@@ -79,6 +80,7 @@ pub fn explain(compilation: Compilation, question: &Question<'_>) -> Result<Stri
     let page = Page {
         function,
         setting: format!("{target} {level}"),
+        lines: account.as_mut().map(|it| std::mem::take(&mut it.lines)).unwrap_or_default(),
         lanes: Lanes::new(function, account, question.variables),
         instructions,
         sources: Sources::new(rows, question.read_source),

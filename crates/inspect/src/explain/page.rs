@@ -8,6 +8,8 @@
 //! ○   000a   drop           n  dropped by the optimiser          missing for a new reason
 //! ```
 
+use std::collections::BTreeMap;
+
 use anstyle::{AnsiColor, Style};
 use varloc_binary::SourceFile;
 use varloc_mir::pass::{Cause, Gap};
@@ -40,6 +42,8 @@ pub(super) struct Page<'a> {
     pub lanes: Lanes<'a>,
     pub instructions: Vec<Instruction>,
     pub sources: Sources,
+    /// The lines at which an unoptimised build stops, each with any pass that removed its statements.
+    pub lines: BTreeMap<u32, Option<&'static str>>,
     /// What addresses are shown as offsets from.
     pub section_address: u64,
     /// Whether tracking gave up on some or all of the variables.
@@ -74,11 +78,27 @@ impl<'a> Page<'a> {
         if !self.lanes.columns.is_empty() || !self.is_folded {
             lines.extend(self.listing());
         }
+        lines.extend(self.lost_stops());
         let missing =
             self.sources.missing().map(|path| format!("{} was not found", printable(path)));
         let notes: Vec<_> = missing.map(|note| paint(DIM, note)).collect();
         lines.extend((!notes.is_empty()).then(String::new).into_iter().chain(notes));
         lines.iter().map(|line| format!("{}\n", line.trim_end())).collect()
+    }
+
+    fn lost_stops(&self) -> Vec<String> {
+        let Some(file) = self.function.file.as_deref().filter(|_| !self.is_folded) else {
+            return Vec::new();
+        };
+        let stops = self.sources.stops(file);
+        let lost = self.lines.iter().filter(|&(&line, _)| !stops.contains(&line.into()));
+        let rows = lost.map(|(&line, &pass)| {
+            let source = self.source_line((file, line.into()), None, 5);
+            format!("{source}  {}", paint(BAD, reasons::for_line(pass)))
+        });
+        let rows: Vec<_> = rows.collect();
+        let heading = [String::new(), "These lines have no stop:".into()];
+        heading.into_iter().filter(|_| !rows.is_empty()).chain(rows.iter().cloned()).collect()
     }
 
     fn heading(&self) -> Vec<String> {
@@ -121,7 +141,8 @@ impl<'a> Page<'a> {
                 ..1.0 => "<1% ".into(),
                 share => format!("{share:.0}% "),
             };
-            paint(style_of(cause), share + reasons::brief(cause))
+            let reason = reasons::blaming(cause, &lane.passes);
+            paint(style_of(cause), share + reason.as_deref().unwrap_or(reasons::brief(cause)))
         });
         let owner = lane.variable.inlined_from.as_ref();
         let owner = owner.map(|function| format!("inlined from {}", label(function, 40)));
@@ -269,7 +290,8 @@ impl<'a> Page<'a> {
 
     fn reason(&self, lane: &Lane<'_>, gap: Gap) -> String {
         let at = gap.at.map(|at| self.offset(lane.address(at)));
-        paint(style_of(gap.cause), reasons::in_full(gap, &at.unwrap_or_default()))
+        let usual = || reasons::in_full(gap, &at.unwrap_or_default());
+        paint(style_of(gap.cause), reasons::blaming(gap.cause, &lane.passes).unwrap_or_else(usual))
     }
 
     fn offset(&self, address: u64) -> String {

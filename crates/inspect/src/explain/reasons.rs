@@ -6,6 +6,18 @@ use varloc_mir::pass::{Cause, Gap};
 pub(super) const UNTRACKED: &str = "Variables that would take too long to track are missing \
                                     throughout, whatever reason is given for them.";
 
+/// What to say in place of the usual words, if some of the optimiser's `passes` are the cause.
+pub(super) fn blaming(cause: Cause, passes: &[&str]) -> Option<String> {
+    let is_theirs = matches!(cause, Cause::NeverAssigned | Cause::Dropped | Cause::MissingPieces);
+    let what = if cause == Cause::MissingPieces { "pieces dropped" } else { "dropped" };
+    (is_theirs && !passes.is_empty()).then(|| format!("{what} by `{}`", passes.join("` or `")))
+}
+
+/// Why a line has no stop, where `pass` has removed its statements or else none has.
+pub(super) fn for_line(pass: Option<&str>) -> String {
+    pass.map_or("has no instruction of its own".into(), |pass| format!("removed by `{pass}`"))
+}
+
 /// A few words, for a variable's summary.
 pub(super) fn brief(cause: Cause) -> &'static str {
     match cause {

@@ -1,6 +1,6 @@
 //! The source line of each instruction, with its text where the file can be found.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use varloc_binary::{Row, SourceFile};
@@ -29,6 +29,12 @@ impl Sources {
         let row =
             self.rows[..self.rows.partition_point(|row| row.range.start <= address)].last()?;
         Some((row.file.as_deref()?, row.line)).filter(|_| row.line != 0)
+    }
+
+    /// The lines of `file` at which a debugger may stop.
+    pub fn stops(&self, file: &SourceFile) -> BTreeSet<u64> {
+        let stops = self.rows.iter().filter(|row| row.is_statement && !row.range.is_empty());
+        stops.filter(|row| row.file.as_deref() == Some(file)).map(|row| row.line).collect()
     }
 
     pub fn text(&self, file: &SourceFile, line: u64) -> Option<&str> {

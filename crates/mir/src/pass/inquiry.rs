@@ -1,8 +1,10 @@
-//! The question of `varloc explain`, and the answer that tracking gives to it.
+//! The question of `varloc explain`, and the answers that the optimiser and tracking give to it.
 
+use std::collections::BTreeMap;
 use std::sync::{Mutex, PoisonError};
 
-use varloc_source::ScopeKind;
+use rustc_hash::FxHashSet;
+use varloc_source::{FileId, ScopeId, ScopeKind, VariableId};
 
 use crate::ir::{Function, Module};
 
@@ -10,14 +12,44 @@ use crate::ir::{Function, Module};
 pub struct Inquiry {
     name: String,
     accounts: Mutex<Vec<Account>>,
+    /// Those of one function are in the order of its passes.
+    losses: Mutex<Vec<Loss>>,
+}
+
+/// Something that a pass of the optimiser took from a debugger.
+#[derive(Clone, Copy)]
+pub struct Loss {
+    pub pass: &'static str,
+    /// The subprogram of the function that it ran on, which may be inlined later.
+    pub host: ScopeId,
+    pub what: Lost,
+}
+
+#[derive(Clone, Copy)]
+pub enum Lost {
+    /// Its value, somewhere.
+    Variable(VariableId),
+    /// Every statement on this line.
+    Line(Option<FileId>, u32),
 }
 
 /// The reasons for the gaps of one function's variables.
 pub struct Account {
     pub symbol: String,
-    /// In the order of their entries. With each comes the reason, from each offset on, that it has
-    /// no location if it has none.
-    pub variables: Vec<(Identity, Vec<(u32, Gap)>)>,
+    /// In the order of their entries.
+    pub variables: Vec<(Identity, History)>,
+    /// The lines of the function's own file at which an unoptimised build stops. With each comes
+    /// the pass that removed its statements, if one did.
+    pub lines: BTreeMap<u32, Option<&'static str>>,
+}
+
+/// What became of one variable.
+#[derive(Default)]
+pub struct History {
+    /// The reason, from each offset on, that it has no location if it has none.
+    pub gaps: Vec<(u32, Gap)>,
+    /// The optimiser's passes that took a value from it.
+    pub passes: Vec<&'static str>,
 }
 
 /// What tells a variable's entry from nearly every other in its function.
@@ -34,12 +66,25 @@ pub struct Identity {
 impl Inquiry {
     /// `name` is a symbol, or holds a function's name in the source.
     pub fn new(name: &str) -> Self {
-        Inquiry { name: name.into(), accounts: Mutex::default() }
+        Inquiry { name: name.into(), accounts: Mutex::default(), losses: Mutex::default() }
     }
 
     /// The accounts, in no particular order.
     pub fn accounts(self) -> Vec<Account> {
         self.accounts.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn note(&self, losses: impl Iterator<Item = Loss>) {
+        self.losses.lock().unwrap_or_else(PoisonError::into_inner).extend(losses);
+    }
+
+    /// The losses in the functions with these subprograms, in an order that no thread decides.
+    pub(crate) fn losses_in(&self, hosts: &FxHashSet<ScopeId>) -> Vec<Loss> {
+        let all = self.losses.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut losses: Vec<_> =
+            all.iter().copied().filter(|it| hosts.contains(&it.host)).collect();
+        losses.sort_by_key(|loss| loss.host);
+        losses
     }
 
     pub(crate) fn concerns<Op>(&self, module: &Module, function: &Function<Op>) -> bool {

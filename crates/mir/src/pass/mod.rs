@@ -4,7 +4,7 @@ mod inquiry;
 mod kept;
 mod statistics;
 
-pub use inquiry::{Account, Cause, Gap, Identity, Inquiry};
+pub use inquiry::{Account, Cause, Gap, History, Identity, Inquiry, Loss, Lost};
 pub use kept::Kept;
 pub use statistics::{Availability, Statistics};
 

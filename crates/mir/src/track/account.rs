@@ -1,6 +1,7 @@
 //! For `varloc explain`: why each variable of a function is missing, in terms that can be matched
 //! with its DWARF. Where the variables *are* is for the DWARF to say.
 
+use std::collections::BTreeMap;
 use std::iter::successors;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -14,7 +15,7 @@ use super::journal::Change;
 use super::scopes::{enclosing, scope_of};
 use crate::ir::Opcode;
 use crate::pass::Availability;
-use crate::pass::{Account, Cause, Gap, Identity};
+use crate::pass::{Account, Cause, Gap, History, Identity, Loss, Lost};
 
 pub(super) fn new<Op: Opcode>(
     code: &Code<'_, Op>,
@@ -41,6 +42,14 @@ pub(super) fn new<Op: Opcode>(
             .map(|part| gaps::verdicts(code, assignments.last_ranks[part], &changes_of[part]));
         combine(assignments, parts, size, verdicts)
     };
+    let losses = losses(code);
+    let mut passes = FxHashMap::<VariableId, Vec<&str>>::default();
+    for loss in &losses {
+        if let Lost::Variable(variable) = loss.what {
+            let known = passes.entry(variable).or_default();
+            known.extend(Some(loss.pass).filter(|pass| !known.contains(pass)));
+        }
+    }
     let variables =
         entries(source, debug, assignments).into_iter().map(|(variable, scope_start)| {
             let declared = &source.variables[variable.id];
@@ -51,10 +60,37 @@ pub(super) fn new<Op: Opcode>(
                 inline_depth: calls.count(),
                 scope_start: scope_start.into(),
             };
-            (identity, gaps(variable))
+            let passes = passes.get(&variable.id).cloned().unwrap_or_default();
+            (identity, History { gaps: gaps(variable), passes })
         });
     let symbol = code.cx.module.symbols[code.function.symbol].name.clone();
-    Account { symbol, variables: variables.collect() }
+    Account { symbol, variables: variables.collect(), lines: lines(code, &losses) }
+}
+
+/// What the optimiser took from the function, and from those that are inlined in it.
+fn losses<Op: Opcode>(code: &Code<'_, Op>) -> Vec<Loss> {
+    let source = &code.cx.module.source;
+    let sites = code.function.insts().filter_map(|inst| inst.from.site.expand());
+    let sites =
+        sites.flat_map(|site| successors(Some(site), |&site| source.sites[site].inlined_at));
+    let outer = |&scope: &ScopeId| source.scopes[scope].parent.and_then(Parent::scope);
+    let scopes = sites.flat_map(|site| successors(source.sites[site].scope, outer));
+    let hosts = scopes.chain(code.function.subprogram).collect();
+    code.cx.inquiry.map(|inquiry| inquiry.losses_in(&hosts)).unwrap_or_default()
+}
+
+/// See [`Account::lines`].
+fn lines<Op: Opcode>(code: &Code<'_, Op>, losses: &[Loss]) -> BTreeMap<u32, Option<&'static str>> {
+    let (function, source) = (code.function, &code.cx.module.source);
+    let file_of = |scope: Option<ScopeId>| scope.and_then(|it| source.scopes[it].declared.file);
+    let own = file_of(function.subprogram);
+    let removed = losses.iter().filter_map(|loss| match loss.what {
+        Lost::Line(file, line) if file == own => Some((line, Some(loss.pass))),
+        _ => None,
+    });
+    let records = function.layout.iter().flat_map(|&block| &function.blocks[block].records);
+    let left = records.filter_map(|record| Some(source.sites[record.site()?]));
+    removed.chain(left.filter(|it| file_of(it.scope) == own).map(|it| (it.line, None))).collect()
 }
 
 /// Each variable whose scope has code, with the offset at which that starts. A scope's variables come

@@ -16,7 +16,9 @@ Examples:
   clang --target=wasm32-wasi -O2 -g -S -emit-llvm x.c
   varloc explain x.ll --function parse                  every variable of parse
   varloc explain x.ll --function parse --variable end   only what happens to end
-  varloc explain x.ll --function parse -Og              the same function at another level";
+  varloc explain x.ll --function parse -Og              the same function at another level
+  clang --target=wasm32-wasi -O2 -g -S -emit-llvm -Xclang -disable-llvm-passes x.c
+  varloc explain x.ll --function parse --optimise       which pass cost a variable or a stop";
 
 /// Larger files are not taken to be source.
 const MAX_SOURCE_BYTES: u64 = 256 << 20;
