@@ -117,9 +117,11 @@ impl<'a> Builder<'a> {
 
     /// Linker flags that give everything another address for each value of `shift`.
     pub(super) fn layout(&self, modules: &[Module], tables: &[Table], shift: u64) -> Vec<String> {
+        let names =
+            tables.iter().flat_map(|table| (0..modules.len()).map(|module| table.symbol(module)));
         if self.target == Target::Aarch64 {
             let base = 0x20_0000 + shift * 0x113_0000;
-            return vec![
+            let layout = [
                 "-static".into(),
                 "-fuse-ld=lld".into(),
                 // The agent makes all code writable at once.
@@ -127,12 +129,11 @@ impl<'a> Builder<'a> {
                 "-Wl,--wrap=__register_frame_info,--wrap=__deregister_frame_info".into(),
                 format!("-Wl,--image-base={base:#x}"),
             ];
+            return names.map(|name| format!("-Wl,--undefined={name}")).chain(layout).collect();
         }
         let stack = WASM_STACK_BYTES + shift * 0x11_3570;
         let layout =
             format!("-Wl,--stack-first,-z,stack-size={stack},--table-base={}", 1 + shift * 37);
-        let names =
-            tables.iter().flat_map(|table| (0..modules.len()).map(|module| table.symbol(module)));
         names.map(|name| format!("-Wl,--export={name}")).chain([layout]).collect()
     }
 

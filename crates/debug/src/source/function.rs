@@ -38,7 +38,7 @@ pub(super) struct Rewriter<'a, 'module> {
     symbols: &'a Symbols<'module>,
     text: String,
     junk: Junk,
-    /// For each home, the addresses that records give it.
+    /// For each home, the addresses that records give it, unless it is fixed.
     homes: Vec<Vec<&'module str>>,
     /// The home that each record sets, by its text.
     records: FxHashMap<&'module str, (usize, &'module str)>,
@@ -118,9 +118,14 @@ impl<'a, 'module> Rewriter<'a, 'module> {
             self.homes[home].push(address.value);
             self.records.insert(line, (home, address.value));
         }
-        for (home, addresses) in self.homes.iter().enumerate() {
-            if addresses.iter().all(|address| *address == addresses[0]) {
+        let lines = function.blocks.iter().flat_map(|block| &block.lines);
+        let allocas = lines.filter_map(|line| Some(line.split_once(" = alloca ")?.0));
+        let parameters = function.signature.parameters.iter().filter_map(|it| Operand::parse(it));
+        let objects: FxHashSet<&str> = allocas.chain(parameters.map(|it| it.value)).collect();
+        for (home, addresses) in self.homes.iter_mut().enumerate() {
+            if objects.contains(addresses[0]) && addresses.iter().all(|it| *it == addresses[0]) {
                 self.fixed.entry(addresses[0]).or_default().push(home);
+                addresses.clear();
             }
         }
     }
@@ -129,7 +134,6 @@ impl<'a, 'module> Rewriter<'a, 'module> {
     fn set_fixed_homes(&mut self, address: &str) {
         for home in self.fixed.remove(address).unwrap_or_default() {
             self.set_home(home, address);
-            self.homes[home].clear();
         }
     }
 

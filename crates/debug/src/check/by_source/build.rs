@@ -19,9 +19,15 @@ pub(super) struct Built {
 }
 
 pub(super) fn build(builder: &Builder<'_>) -> Result<Built> {
+    let mut flags = vec!["-Xclang", "-disable-llvm-passes"];
+    // The markers let a compiler reuse a dead variable's memory, and their cleanups have lines of
+    // their own. `varloc cc` goes without them, as `-O0` does.
+    if builder.options.compiler.is_none() {
+        flags.extend(["-Xclang", "-disable-lifetime-markers"]);
+    }
     let (mut source, mut modules) = (Source::default(), Vec::new());
     for (number, input) in builder.options.inputs.iter().enumerate() {
-        let (module, text) = builder.module(number, &["-Xclang", "-disable-llvm-passes"])?;
+        let (module, text) = builder.module(number, &flags)?;
         let twin = source.add(&text).with_context(|| input.display().to_string())?;
         std::fs::write(&module.twin, twin)?;
         modules.push(module);

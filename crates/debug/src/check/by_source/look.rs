@@ -238,7 +238,9 @@ fn breakpoints(
                 Meaning::Place { place, hidden: 0 } => Some(place),
                 _ => None,
             };
-            if let Some(place) = image.names_at(callee.range.start).find_map(place) {
+            // Two functions may have been merged into one.
+            let places: Vec<_> = image.names_at(callee.range.start).filter_map(place).collect();
+            if let [place] = places[..] {
                 let breakpoint = all.entry(call.code.start).or_default();
                 breakpoint.places.push((place, 0));
                 breakpoint.call = Some(last_byte);
