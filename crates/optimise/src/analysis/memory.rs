@@ -39,7 +39,7 @@ impl Location {
         })
     }
 
-    fn untyped(address: Value, size: Option<u64>) -> Location {
+    pub fn untyped(address: Value, size: Option<u64>) -> Location {
         let size = size.and_then(|size| size.try_into().ok());
         Location { address, size, tag: None, is_invariant: false }
     }
@@ -168,6 +168,7 @@ fn for_each_write(
             let size = function.values.as_constant(inst.arg(2));
             visit(Write::To(Location::untyped(inst.arg(0), size)));
         }
+        Op::Lifetime { .. } => visit(Write::To(Location::untyped(inst.arg(0), None))),
         Op::Call { signature, .. } => {
             let effects = summaries.behaviour(function, inst).effects;
             if effects.other.writes() || effects.errno.writes() {
@@ -184,7 +185,7 @@ fn for_each_write(
                 }
             }
         }
-        Op::Load { ordering: Ordering::Volatile, .. } | Op::Lifetime { .. } | Op::Keep => {}
+        Op::Load { ordering: Ordering::Volatile, .. } | Op::Keep => {}
         op if op.is_terminator() || op.side_effect() < SideEffect::Writes => {}
         // Atomics, fences and assembly let the writes of others show.
         _ => visit(Write::Escaped),

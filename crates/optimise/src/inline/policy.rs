@@ -1,6 +1,7 @@
 //! Which calls are inlined. Sizes are in units of [`cost`], about one instruction each.
 
 use cranelift_entity::EntitySet;
+use rustc_hash::FxHashMap;
 use varloc_mir::analysis::{Cfg, Loops};
 use varloc_mir::generic::{CallKind, Function, Inst, Op};
 use varloc_mir::ir::{Attribute, Block, Immediate, Parameter, Passing, Symbol, Traits};
@@ -11,15 +12,17 @@ use crate::analysis::{Summary, cold_blocks, cost, direct_callee};
 use crate::pass::{Context, is_optimisable};
 
 /// How much larger than the call itself a callee may be.
-const USUAL: u32 = 28;
-const HINTED: u32 = 48;
+const USUAL: u32 = 10;
+const HINTED: u32 = 20;
 const WHERE_COLD: u32 = 1;
-const FOR_SIZE: u32 = 3;
+const FOR_SIZE: u32 = 4;
 /// What is added to that in a loop, for an argument that is a constant, and for the address of a
 /// local, which may then leave memory.
-const IN_LOOP: u32 = 24;
-const FOR_CONSTANT: u32 = 6;
-const FOR_LOCAL: u32 = 16;
+const IN_LOOP: u32 = 30;
+const FOR_CONSTANT: u32 = 4;
+const FOR_LOCAL: u32 = 10;
+/// From this many calls in one function, as in a table's initialiser, those outside loops count as for size.
+const REPEATED: u32 = 6;
 /// The size of a local function that only one call names, and that therefore moves.
 const NAMED_ONCE: u32 = 2000;
 
@@ -74,6 +77,8 @@ pub fn choose<'a>(
     let cfg = Cfg::new(caller);
     let (loops, is_cold) = (Loops::new(&cfg), cold_blocks(caller, &cfg));
     let mut room = Room { size: GROWTH.0 * size + GROWTH.1, frame_bytes: FRAME_GROWTH };
+    let mut repeats = FxHashMap::<Symbol, u32>::default();
+    choices.iter().for_each(|it| *repeats.entry(it.callee.function.symbol).or_default() += 1);
     let mut tables = Tables::new(caller);
     let is_optimised = is_optimisable(caller);
     choices.retain(|&Choice { block, index, callee }| {
@@ -85,6 +90,7 @@ pub fn choose<'a>(
             let limit = match is_cold[block] || traits.contains(Traits::COLD) {
                 true => WHERE_COLD,
                 false if moves => NAMED_ONCE,
+                false if repeats[&symbol] >= REPEATED && loops.depth(block) == 0 => FOR_SIZE,
                 false => limit(caller, call, traits, loops.depth(block)),
             };
             is_optimised && suits(caller, callee) && room.take(summary, cost(caller, call), limit)

@@ -5,7 +5,7 @@ use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{BinaryOp, Boundary, Function, Inst, Op, Ordering};
 use varloc_mir::ir::{Block, Immediate, Slot, SlotKind, Type, Value, Values};
 
-/// The largest slot that is promoted. A `u128` has a bit for each of its bytes.
+/// How many bytes of a slot are followed. A `u128` has a bit for each.
 pub const MAX_BYTES: u32 = 128;
 
 /// Some bytes of a slot: at least one, and none outside it.
@@ -21,9 +21,9 @@ impl Span {
         self.offset + self.size
     }
 
-    /// A bit for each byte.
+    /// A bit for each byte that is followed.
     pub fn mask(self) -> u128 {
-        u128::MAX >> (MAX_BYTES - self.size) << self.offset
+        (u128::MAX >> MAX_BYTES.saturating_sub(self.size)).unbounded_shl(self.offset)
     }
 
     fn at(function: &Function, address: Value, size: Option<u64>) -> Option<Span> {
@@ -33,7 +33,7 @@ impl Span {
         let data = &function.frame.slots[slot];
         let offset = u32::try_from(offset).ok()?;
         let size = size.map_or(Some(data.size), |size| size.try_into().ok())?;
-        let fits = size > 0 && offset.checked_add(size)? <= data.size && data.size <= MAX_BYTES;
+        let fits = size > 0 && offset.checked_add(size)? <= data.size;
         (fits && data.kind == SlotKind::Object).then_some(Span { slot, offset, size })
     }
 }

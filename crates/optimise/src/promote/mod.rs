@@ -2,7 +2,7 @@
 //!
 //! It needs no unreachable block. It takes each slot whose address the code uses only to access
 //! fixed offsets. Every store to one leaves a record, and a pointer to one becomes unavailable. At
-//! `-Og`, a slot that a kept variable points to is still written, though no longer read.
+//! `-Og`, a slot that a kept variable points to is still written, though no longer loaded from.
 //!
 //! ```text
 //! #declare !p at &p
@@ -17,6 +17,7 @@ mod bytes;
 mod pieces;
 mod residents;
 mod rewrite;
+mod unread;
 
 use cranelift_entity::EntityRef;
 use varloc_mir::analysis::{Cfg, Dominators};
@@ -39,6 +40,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
     if function.frame.slots.is_empty() {
         return;
     }
+    unread::remove(cx, function);
     let cfg = Cfg::new(function);
     let mut tree = None;
     for _ in 0..MAX_ROUNDS {

@@ -1,6 +1,9 @@
 //! Which slots are promoted, and how each is cut into pieces that become values.
 //!
 //! A slot is cut wherever an access starts or ends, so every access covers whole pieces.
+//!
+//! A slot that must stay may still be *shadowed*: it is written as before, but the pieces that are
+//! loaded become values too. That lets a branch on the tag of a large `Result` be decided.
 
 use std::ops::Range;
 
@@ -24,12 +27,19 @@ pub struct Piece {
     pub ty: Type,
 }
 
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Fate {
+    #[default]
+    Untouched,
+    Shadowed,
+    Promoted,
+}
+
 pub struct Pieces {
     /// In order of slot and offset.
     all: PrimaryMap<Variable, Piece>,
-    /// None for a slot that stays in memory.
-    of_slots: SecondaryMap<Slot, Option<Range<usize>>>,
-    has_accesses: bool,
+    of_slots: SecondaryMap<Slot, (Fate, Range<usize>)>,
+    changes_code: bool,
 }
 
 /// How a slot is accessed, with a bit for each byte.
@@ -39,15 +49,18 @@ struct Usage {
     cuts: u128,
     /// The bytes that are loaded or stored, here or in a slot that they are copied to or from.
     scalars: u128,
+    /// The bytes that are loaded, here or from a copy.
+    loaded: u128,
     /// The bytes that are copied or filled.
     copied: u128,
+    has_loads: bool,
     is_read: bool,
     is_accessed: bool,
 }
 
 impl Usage {
     fn cut(&mut self, span: Span) {
-        self.cuts |= 1 << span.offset | 1u128.checked_shl(span.end()).unwrap_or(0);
+        self.cuts |= 1u128.unbounded_shl(span.offset) | 1u128.unbounded_shl(span.end());
         self.is_accessed = true;
     }
 
@@ -63,16 +76,18 @@ impl Pieces {
     pub fn new(function: &Function, survey: &Survey, residents: &Residents, word: u32) -> Self {
         let usages = usages(function, survey);
         let of_slots = sized_map(function.frame.slots.len());
-        let mut pieces = Pieces { all: PrimaryMap::new(), of_slots, has_accesses: false };
-        for slot in function.frame.slots.keys().filter(|&slot| !survey.pinned.contains(slot)) {
-            let usage = &usages[slot];
-            if usage.is_worth_promoting() && (usage.is_read || !residents.is_written_through(slot))
-            {
-                let first = pieces.all.len();
-                pieces.cut(slot, usage, word);
-                pieces.of_slots[slot] = Some(first..pieces.all.len());
-                pieces.has_accesses |= usage.is_accessed;
-            }
+        let mut pieces = Pieces { all: PrimaryMap::new(), of_slots, changes_code: false };
+        for (slot, data) in function.frame.slots.iter().filter(|it| !survey.pinned.contains(it.0)) {
+            let (usage, first) = (&usages[slot], pieces.all.len());
+            let can_go = data.size <= MAX_BYTES && !residents.is_pointed_to(slot);
+            let (fate, bytes, changes_code) = match can_go && usage.is_worth_promoting() {
+                true => (Fate::Promoted, usage.scalars | usage.copied, usage.is_accessed),
+                false if usage.loaded != 0 => (Fate::Shadowed, usage.loaded, usage.has_loads),
+                false => continue,
+            };
+            pieces.cut(slot, bytes, usage, word);
+            pieces.of_slots[slot] = (fate, first..pieces.all.len());
+            pieces.changes_code |= changes_code;
         }
         // A piece has the type of the first access that covers just that piece.
         for &(_, access) in survey.accesses.iter().rev() {
@@ -87,8 +102,7 @@ impl Pieces {
         pieces
     }
 
-    fn cut(&mut self, slot: Slot, usage: &Usage, word: u32) {
-        let mut rest = usage.scalars | usage.copied;
+    fn cut(&mut self, slot: Slot, mut rest: u128, usage: &Usage, word: u32) {
         while rest != 0 {
             let offset = rest.trailing_zeros();
             let to_cut = ((usage.cuts >> offset) & !1).trailing_zeros();
@@ -105,7 +119,7 @@ impl Pieces {
 
     /// Whether promoting would leave the code as it is.
     pub fn is_empty(&self) -> bool {
-        !self.has_accesses
+        !self.changes_code
     }
 
     pub fn count(&self) -> usize {
@@ -113,20 +127,26 @@ impl Pieces {
     }
 
     pub fn is_promoted(&self, slot: Slot) -> bool {
-        self.of_slots[slot].is_some()
+        self.of_slots[slot].0 == Fate::Promoted
+    }
+
+    /// Whether every byte of the span is in a piece that lies within it.
+    pub fn cover(&self, span: Span) -> bool {
+        let own = self.within(span).map(|piece| self.all[piece].span);
+        own.filter(|it| it.end() <= span.end()).map(|it| it.size).sum::<u32>() == span.size
     }
 
     pub fn get(&self, piece: Variable) -> Piece {
         self.all[piece]
     }
 
-    /// The pieces of a slot, in order. One that stays in memory has none.
+    /// The pieces of a slot, in order.
     pub fn of(&self, slot: Slot) -> impl Iterator<Item = Variable> + Clone + use<> {
-        self.of_slots[slot].clone().unwrap_or_default().map(Variable::new)
+        self.of_slots[slot].1.clone().map(Variable::new)
     }
 
     pub fn within(&self, span: Span) -> impl Iterator<Item = Variable> + use<> {
-        let range = self.of_slots[span.slot].clone().unwrap_or_default();
+        let range = self.of_slots[span.slot].1.clone();
         let own = &self.all.as_values_slice()[range.clone()];
         let index = |offset| range.start + own.partition_point(|it| it.span.offset < offset);
         (index(span.offset)..index(span.end())).map(Variable::new)
@@ -151,7 +171,12 @@ fn usages(function: &Function, survey: &Survey) -> SecondaryMap<Slot, Usage> {
                 let usage = &mut usages[span.slot];
                 usage.cut(span);
                 usage.scalars |= span.mask();
-                usage.is_read |= matches!(access, Access::Load(..));
+                if let Access::Load(..) = access {
+                    usage.is_read = true;
+                    if span.end() <= MAX_BYTES {
+                        (usage.loaded, usage.has_loads) = (usage.loaded | span.mask(), true);
+                    }
+                }
             }
             Access::Copy { to, from } => {
                 for span in to.into_iter().chain(from) {
@@ -169,12 +194,18 @@ fn usages(function: &Function, survey: &Survey) -> SecondaryMap<Slot, Usage> {
         }
     }
     // Slots that are cut alike pass their pieces on as they are.
-    for &(a, b) in copies.iter().chain(copies.iter().rev()) {
-        for (to, from) in [(a, b), (b, a)] {
-            let moved = |bits: u128| (bits & from.mask()) >> from.offset << to.offset;
+    for &(copy, original) in copies.iter().chain(copies.iter().rev()) {
+        let moved = |bits: u128, from: Span, to: Span| {
+            (bits & from.mask()).unbounded_shr(from.offset).unbounded_shl(to.offset)
+        };
+        for (to, from) in [(copy, original), (original, copy)] {
             let Usage { cuts, scalars, .. } = usages[from.slot];
-            usages[to.slot].cuts |= moved(cuts);
-            usages[to.slot].scalars |= moved(scalars);
+            usages[to.slot].cuts |= moved(cuts, from, to);
+            usages[to.slot].scalars |= moved(scalars, from, to);
+        }
+        if !survey.pinned.contains(copy.slot) {
+            let loaded = moved(usages[copy.slot].loaded, copy, original);
+            usages[original.slot].loaded |= loaded;
         }
     }
     usages

@@ -53,15 +53,15 @@ impl Home {
 
 pub struct Residents {
     homes: SecondaryMap<Slot, Home>,
-    written_through: EntitySet<Slot>,
+    pointed_to: EntitySet<Slot>,
     /// Whether any record names a slot.
     are_any: bool,
 }
 
 impl Residents {
     pub fn new(cx: &Context<'_>, function: &Function) -> Self {
-        let (homes, written_through) = Default::default();
-        let mut this = Residents { homes, written_through, are_any: false };
+        let (homes, pointed_to) = Default::default();
+        let mut this = Residents { homes, pointed_to, are_any: false };
         let of_block =
             |&block: &Block| function.blocks[block].records.iter().map(move |it| (block, it));
         let records = || function.layout.iter().flat_map(of_block);
@@ -96,7 +96,7 @@ impl Residents {
                         residents.push(resident.clone());
                         *is_kept |= cx.keeps(record);
                     }
-                    _ if cx.keeps(record) => drop(this.written_through.insert(slot)),
+                    _ if cx.keeps(record) => drop(this.pointed_to.insert(slot)),
                     _ => {}
                 }
             }
@@ -106,23 +106,23 @@ impl Residents {
 
     /// Whether `-Og` keeps a variable that lives in the slot.
     pub fn is_kept(&self, slot: Slot) -> bool {
-        self.homes[slot].is_kept && !self.is_written_through(slot)
+        self.homes[slot].is_kept && !self.is_pointed_to(slot)
     }
 
     /// Whether `-Og` keeps a pointer to the slot, so that the slot must stay true.
-    pub fn is_written_through(&self, slot: Slot) -> bool {
-        self.written_through.contains(slot)
+    pub fn is_pointed_to(&self, slot: Slot) -> bool {
+        self.pointed_to.contains(slot)
     }
 
     /// Makes every record forget the slots that are about to go.
     pub fn evict(&self, function: &mut Function, pieces: &Pieces) {
-        let is_going = |slot| pieces.is_promoted(slot) && !self.is_written_through(slot);
         let Function { layout, blocks, values, .. } = function;
         for &block in layout.iter().filter(|_| self.are_any) {
             blocks[block].records.retain_mut(|record| {
                 let named =
                     record.operands().iter().filter_map(|&it| slot_of(values, values.resolve(it)));
-                let Some(slot) = named.map(|(slot, _)| slot).find(|&slot| is_going(slot)) else {
+                let Some(slot) = named.map(|(slot, _)| slot).find(|&slot| pieces.is_promoted(slot))
+                else {
                     return true;
                 };
                 let home = &self.homes[slot];
@@ -208,9 +208,6 @@ impl Residents {
 
     /// Says that `span` now holds `value`.
     pub fn assign(&self, values: &Values, span: Span, value: Value, out: &mut Recorder<'_>) {
-        if self.is_written_through(span.slot) {
-            return;
-        }
         let home = &self.homes[span.slot];
         for resident in &home.residents {
             let start = resident.start.max(8 * span.offset);

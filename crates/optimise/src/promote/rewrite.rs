@@ -3,7 +3,7 @@
 use cranelift_entity::packed_option::PackedOption;
 use varloc_mir::analysis::{Dominators, Groups};
 use varloc_mir::generic::{Boundary, Builder, Function, Inst, Op};
-use varloc_mir::ir::{Align, Block, Immediate, Position, Record, Slot, Value};
+use varloc_mir::ir::{Align, Block, Immediate, Position, Record, Slot, Type, Value};
 
 use super::access::{Access, Span};
 use super::bytes::{Parts, gather, repeated};
@@ -36,7 +36,7 @@ pub fn run(
         (Builder::new(cx.module, function, entry), Scoped::with_capacity(pieces.count()));
     let mut rewriter = Rewriter { b, pieces, residents, current, records: Vec::new(), after: 0 };
     for slot in rewriter.b.function.frame.slots.keys() {
-        if pieces.is_promoted(slot) && residents.starts_at_entry(slot) {
+        if residents.starts_at_entry(slot) {
             rewriter.start(slot);
         }
     }
@@ -89,59 +89,63 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Does what the access does, if that is to a promoted slot. Says whether the instruction can go.
+    /// Does to the pieces what the access does. Says whether the instruction can go.
     fn replace(&mut self, access: Access, inst: &Inst) -> bool {
-        let promoted = |span: Option<Span>| span.filter(|span| self.pieces.is_promoted(span.slot));
-        let (read, written) = match access {
-            Access::Load(span, _) => (promoted(Some(span)), None),
-            Access::Copy { to, from } => (promoted(from), promoted(to)),
-            Access::Store(span, _) | Access::Fill(span) | Access::Lifetime(span, _) => {
-                (None, promoted(Some(span)))
+        let span = match access {
+            Access::Load(span, ty) => return self.load(span, ty, inst.result()),
+            Access::Copy { to, from } => return self.copy(to, from, inst),
+            Access::Store(span, _) => {
+                self.write(span, &[(0, inst.arg(1))]);
+                span
             }
-        };
-        let align = match inst.op {
-            Op::MemoryCopy { align, .. } => align,
-            _ => Align::BYTE,
-        };
-        match (access, read, written) {
-            (_, None, None) => return false,
-            (Access::Load(_, ty), Some(span), _) => {
-                let parts = self.read(span);
-                let value = gather(&mut self.b, &parts, 0, ty);
-                self.b.function.values.replace(inst.result(), value);
-            }
-            (Access::Store(..), _, Some(span)) => self.write(span, &[(0, inst.arg(1))]),
-            (Access::Fill(_), _, Some(span)) => {
+            Access::Fill(span) => {
                 let byte = self.b.as_constant(inst.arg(1)).unwrap_or(0) as u8;
-                let parts = self.made(span, |b, _, piece| repeated(b, byte, piece.ty));
+                let parts = self.made(span, |this, _, piece| repeated(&mut this.b, byte, piece.ty));
                 self.write(span, &parts);
+                span
             }
-            (Access::Lifetime(_, Boundary::Start), _, Some(span)) => {
+            Access::Lifetime(span, Boundary::Start) => {
                 self.pieces.of(span.slot).for_each(|piece| self.current.set(piece, None.into()));
                 self.start(span.slot);
+                span
             }
-            (Access::Copy { .. }, None, Some(to)) => {
-                let parts = self.made(to, |b, offset, piece| {
-                    let address = b.field(inst.arg(1), offset.into());
-                    b.load(piece.ty, address, align.at_offset(offset.into()))
-                });
-                self.write(to, &parts);
-                if self.residents.is_written_through(to.slot) {
-                    self.store(inst.arg(0), align, &parts);
-                }
-                return true;
-            }
-            (Access::Copy { .. }, Some(from), to) => {
-                let parts = self.read(from);
-                to.inspect(|&to| self.write(to, &parts));
-                if to.is_none_or(|to| self.residents.is_written_through(to.slot)) {
-                    self.store(inst.arg(0), align, &parts);
-                }
-                return true;
-            }
-            _ => {}
+            Access::Lifetime(span, Boundary::End) => span,
+        };
+        self.pieces.is_promoted(span.slot)
+    }
+
+    fn load(&mut self, span: Span, ty: Type, result: Value) -> bool {
+        let known = self.known(span, ty);
+        known.inspect(|&value| self.b.function.values.replace(result, value)).is_some()
+    }
+
+    /// What a load would give, if the pieces have it.
+    fn known(&mut self, span: Span, ty: Type) -> Option<Value> {
+        let parts = self.pieces.cover(span).then(|| self.read(span))?;
+        Some(gather(&mut self.b, &parts, 0, ty))
+    }
+
+    fn copy(&mut self, to: Option<Span>, from: Option<Span>, inst: &Inst) -> bool {
+        let Op::MemoryCopy { align, .. } = inst.op else { return false };
+        let promoted = |side: Option<Span>| side.filter(|span| self.pieces.is_promoted(span.slot));
+        let (has_target_gone, gone_source) = (promoted(to).is_some(), promoted(from));
+        let parts = match (gone_source, to) {
+            (Some(from), _) => self.read(from),
+            (None, None) => return false,
+            (None, Some(to)) => self.made(to, |this, offset, Piece { span, ty }| {
+                let original =
+                    from.map(|it| Span { offset: it.offset + offset, size: span.size, ..it });
+                original.and_then(|original| this.known(original, ty)).unwrap_or_else(|| {
+                    let address = this.b.field(inst.arg(1), offset.into());
+                    this.b.load(ty, address, align.at_offset(offset.into()))
+                })
+            }),
+        };
+        to.inspect(|&to| self.write(to, &parts));
+        if gone_source.is_some() && !has_target_gone {
+            self.store(inst.arg(0), align, &parts);
         }
-        !written.is_some_and(|span| self.residents.is_written_through(span.slot))
+        gone_source.is_some() || has_target_gone
     }
 
     fn value(&mut self, piece: Variable) -> Value {
@@ -159,12 +163,13 @@ impl Rewriter<'_> {
     }
 
     /// A new value for each piece of the span, given its offset there.
-    fn made(&mut self, span: Span, make: impl Fn(&mut Builder<'_>, u32, Piece) -> Value) -> Parts {
+    fn made(&mut self, span: Span, make: impl Fn(&mut Self, u32, Piece) -> Value) -> Parts {
+        let pieces = self.pieces;
         let part = |piece: Piece| {
             let offset = piece.span.offset - span.offset;
-            (offset, make(&mut self.b, offset, piece))
+            (offset, make(self, offset, piece))
         };
-        self.pieces.within(span).map(|piece| self.pieces.get(piece)).map(part).collect()
+        pieces.within(span).map(|piece| pieces.get(piece)).map(part).collect()
     }
 
     fn write(&mut self, span: Span, parts: &[(u32, Value)]) {
@@ -186,17 +191,17 @@ impl Rewriter<'_> {
 
     fn assign(&mut self, piece: Variable, value: Value) {
         self.current.set(piece, value.into());
-        let mut out = Recorder { records: &mut self.records, after: self.after };
-        self.residents.assign(
-            &self.b.function.values,
-            self.pieces.get(piece).span,
-            value,
-            &mut out,
-        );
+        let span = self.pieces.get(piece).span;
+        if self.pieces.is_promoted(span.slot) {
+            let mut out = Recorder { records: &mut self.records, after: self.after };
+            self.residents.assign(&self.b.function.values, span, value, &mut out);
+        }
     }
 
     fn start(&mut self, slot: Slot) {
-        let mut out = Recorder { records: &mut self.records, after: self.after };
-        self.residents.start(&mut self.b.function.values, self.pieces, slot, &mut out);
+        if self.pieces.is_promoted(slot) {
+            let mut out = Recorder { records: &mut self.records, after: self.after };
+            self.residents.start(&mut self.b.function.values, self.pieces, slot, &mut out);
+        }
     }
 }

@@ -7,6 +7,7 @@ use varloc_mir::analysis::{Cfg, Dominators};
 use varloc_mir::generic::{BinaryOp, Function, Inst, Op};
 use varloc_mir::ir::{Block, Flags, Immediate, Provenance, Type, Value, low_bits};
 
+use super::latest::Latest;
 use super::loads::Contents;
 use super::ranges::{Outcomes, Range};
 use crate::analysis::{Memory, Point, Scoped};
@@ -56,7 +57,7 @@ pub struct Graph<'a> {
     pub contents: Contents,
     /// What the branches that lead here say about a value, and about two values.
     pub ranges: Scoped<Value, Option<Range>>,
-    pub relations: FxHashMap<[Value; 2], (Outcomes, Block)>,
+    pub relations: Latest<[Value; 2], Outcomes>,
     definitions: SecondaryMap<Value, Definition>,
     /// The last value of each node. An earlier one can't dominate what is still to come.
     numbers: FxHashMap<Node, Value>,
@@ -78,7 +79,7 @@ impl<'a> Graph<'a> {
             memory: Memory::new(cx.module, cx.summaries, function, cfg),
             contents: Contents::default(),
             ranges: Scoped::with_capacity(function.values.count()),
-            relations: FxHashMap::default(),
+            relations: Latest::default(),
             definitions: function.value_map(),
             numbers: FxHashMap::with_capacity_and_hasher(function.inst_count() / 2, FxBuildHasher),
             immediates: FxHashMap::default(),

@@ -1,22 +1,40 @@
-//! The rules for loads: from a constant, and of what was loaded or stored before.
+//! The rules for loads and copies. They read from a constant, reuse what was loaded or stored before, or
+//! pass over a temporary copy, which may then be left unread.
 
-use rustc_hash::FxHashMap;
 use varloc_mir::generic::{Inst, Op};
-use varloc_mir::ir::{Data, Definition, Immediate, Symbol, Type, Value};
+use varloc_mir::ir::{Align, Data, Definition, Flags, Immediate, Slot, Symbol, Type, Value};
 
 use super::graph::Graph;
-use crate::analysis::{Base, Location, Point, is_exact};
+use super::latest::Latest;
+use crate::analysis::{Base, Location, Object, Point, is_exact};
 
-/// The value that each address was last known to hold, and where that was.
 #[derive(Default)]
-pub struct Contents(FxHashMap<(Base, i64), (Value, Point)>);
+pub struct Contents {
+    /// The value that each address was last known to hold, and where that was.
+    values: Latest<(Base, i64), (Value, Point)>,
+    /// The last copy into each slot that has not escaped.
+    copies: Latest<Slot, Copied>,
+}
+
+#[derive(Clone, Copy)]
+struct Copied {
+    /// The bytes of the slot that it wrote.
+    start: i64,
+    end: i64,
+    from: Value,
+    align: Align,
+    after: Point,
+}
 
 impl Graph<'_> {
-    /// What a plain load gives, if that is known.
-    pub(super) fn load(&mut self, inst: &Inst) -> Option<Value> {
+    /// What a plain load gives, if that is known. Otherwise the load may get a better address.
+    pub(super) fn load(&mut self, inst: &mut Inst) -> Option<Value> {
         let ty = self.ty(inst.result());
         if !matches!(inst.op, Op::Load { memory, .. } if memory == ty) {
             return None;
+        }
+        if let Some((original, align)) = self.original(inst.arg(0), ty.bytes().into()) {
+            *inst = Inst::new(Op::load(ty, align), &[inst.result()], &[original], inst.from);
         }
         let address = self.memory.addresses.of(&self.function.values, inst.arg(0));
         if let Base::Symbol(symbol) = address.base
@@ -24,7 +42,8 @@ impl Graph<'_> {
         {
             return Some(constant);
         }
-        let known = self.contents.0.get(&(address.base, address.offset)).copied();
+        let known =
+            self.contents.values.get(&(address.base, address.offset), self.point.block, self.tree);
         let known = known.and_then(|(value, since)| self.still_held(inst, value, since));
         self.remember(inst, known.unwrap_or(inst.result()));
         known
@@ -35,9 +54,65 @@ impl Graph<'_> {
         if matches!(access.op, Op::Load { memory, .. } | Op::Store { memory, .. } if memory == self.ty(value))
         {
             let address = self.memory.addresses.of(&self.function.values, access.arg(0));
-            let after = Point { index: self.point.index + 1, ..self.point };
-            self.contents.0.insert((address.base, address.offset), (value, after));
+            let (key, after) = ((address.base, address.offset), self.next_point());
+            self.contents.values.insert(key, (value, after), after.block, self.tree);
         }
+    }
+
+    /// Gives a copy of a fixed size a better source if there is one, and notes it.
+    pub(super) fn copy(&mut self, inst: &mut Inst) {
+        let Op::MemoryCopy { mut align, mut overlapping, inline: false, volatile: false } = inst.op
+        else {
+            return;
+        };
+        let Some(size) = self.as_constant(inst.arg(2)).and_then(|it| u32::try_from(it).ok()) else {
+            return;
+        };
+        let to = self.memory.addresses.of(&self.function.values, inst.arg(0));
+        if let Some((original, known)) = self.original(inst.arg(1), size.into()) {
+            let from = self.memory.addresses.object(&self.function.values, original);
+            (align, overlapping) =
+                (align.min(known), self.memory.addresses.may_be_the_same(to.object, from));
+            inst.op = Op::MemoryCopy { align, overlapping, inline: false, volatile: false };
+            inst.args_mut()[1] = original.into();
+        }
+        if let Base::Slot(slot) = to.base
+            && !self.memory.addresses.has_escaped(to.object)
+            && !overlapping
+            && self.memory.addresses.object(&self.function.values, inst.arg(1))
+                != Object::Slot(slot)
+        {
+            let (start, after) = (to.offset, self.next_point());
+            let copied =
+                Copied { start, end: start + i64::from(size), from: inst.arg(1), align, after };
+            self.contents.copies.insert(slot, copied, after.block, self.tree);
+        }
+    }
+
+    fn next_point(&self) -> Point {
+        Point { index: self.point.index + 1, ..self.point }
+    }
+
+    /// Where `size` bytes at `address` were copied from, if they are still the same there.
+    fn original(&mut self, address: Value, size: i64) -> Option<(Value, Align)> {
+        let Immediate::Slot { slot, offset } = self.function.values.as_immediate(address)? else {
+            return None;
+        };
+        let copied = self.contents.copies.get(&slot, self.point.block, self.tree)?;
+        let distance = u64::try_from(i64::from(offset) - copied.start).ok()?;
+        let is_unchanged = |this: &mut Self, address, size: i64| {
+            let (location, points) =
+                (Location::untyped(address, size.try_into().ok()), [copied.after, this.point]);
+            this.memory.is_unchanged(&this.function.values, this.cfg, location, points)
+        };
+        let is_same = i64::from(offset) + size <= copied.end
+            && is_unchanged(self, address, size)
+            && is_unchanged(self, copied.from, copied.end - copied.start);
+        is_same.then(|| {
+            let (pointer, align) = (self.ty(address), copied.align.at_offset(distance));
+            let distance = self.constant(pointer, distance);
+            (self.make(Op::Advance, pointer, Flags::empty(), &[copied.from, distance]), align)
+        })
     }
 
     fn still_held(&mut self, load: &Inst, value: Value, since: Point) -> Option<Value> {
@@ -48,8 +123,7 @@ impl Graph<'_> {
             _ => return None,
         };
         let (location, points) = (Location::of(self.function, load)?, [since, self.point]);
-        let is_held = self.tree.dominates(since.block, self.point.block)
-            && self.memory.is_unchanged(&self.function.values, self.cfg, location, points);
+        let is_held = self.memory.is_unchanged(&self.function.values, self.cfg, location, points);
         is_held.then(|| if held == ty { value } else { self.unary(conversion, ty, value) })
     }
 

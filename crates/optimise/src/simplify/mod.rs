@@ -20,7 +20,9 @@ mod compare;
 mod convert;
 mod floats;
 mod graph;
+mod latest;
 mod loads;
+mod pads;
 mod ranges;
 
 use cranelift_entity::SecondaryMap;
@@ -112,7 +114,7 @@ impl Graph<'_> {
                 arg.value = self.operand(arg.value);
             }
             let replacement = match inst.op {
-                Op::Load { ordering: Ordering::Plain, .. } => self.load(&inst),
+                Op::Load { ordering: Ordering::Plain, .. } => self.load(&mut inst),
                 op if op.side_effect() <= SideEffect::MayTrap => self.pure(&inst),
                 _ => {
                     self.effect(inst);
@@ -137,9 +139,11 @@ impl Graph<'_> {
                 self.remember(&inst, inst.arg(1));
             }
             Op::MemoryCopy { .. } | Op::MemoryFill { .. } if is_nothing(2) => return,
+            Op::MemoryCopy { .. } => self.copy(&mut inst),
             Op::Branch | Op::Switch => return self.branch(inst),
             Op::Call { signature, kind: CallKind::Invoke }
-                if !self.cx.summaries.behaviour(self.function, &inst).may_throw =>
+                if !self.cx.summaries.behaviour(self.function, &inst).may_throw
+                    || self.has_idle_pad() =>
             {
                 inst.op = Op::Call { signature, kind: CallKind::Plain };
                 self.push(inst);

@@ -98,10 +98,7 @@ impl Graph<'_> {
     }
 
     fn outcomes(&self, pair: [Value; 2]) -> Outcomes {
-        let known = self.relations.get(&pair);
-        known
-            .filter(|it| self.tree.dominates(it.1, self.point.block))
-            .map_or(Outcomes::ANY, |it| it.0)
+        self.relations.get(&pair, self.point.block, self.tree).unwrap_or(Outcomes::ANY)
     }
 
     /// Notes that `value` is `constant` in the blocks that the present one dominates.
@@ -142,7 +139,7 @@ impl Graph<'_> {
             None => {
                 let (ordered, pair) = ordered(relation, a, b);
                 let outcomes = Outcomes(self.outcomes(pair).0 & Outcomes::of(ordered).0);
-                self.relations.insert(pair, (outcomes, self.point.block));
+                self.relations.insert(pair, outcomes, self.point.block, self.tree);
                 if relation != Ult {
                     return;
                 }
