@@ -64,6 +64,7 @@ pub struct Addresses<'a> {
     known: SecondaryMap<Value, Known>,
     escaped_slots: EntitySet<Slot>,
     escaped_values: EntitySet<Value>,
+    has_exclusives: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -73,21 +74,37 @@ struct Known {
     from: Option<(Value, i32)>,
 }
 
+/// The code that makes one address of another. Only that is gone through more than once.
+#[derive(Clone, Copy)]
+enum Step<'f> {
+    Inst(&'f Inst),
+    Edge { param: Value, arg: Value, is_backward: bool },
+}
+
 impl<'a> Addresses<'a> {
     pub fn new(module: &'a Module, function: &Function, cfg: &Cfg) -> Self {
-        let (escaped_slots, escaped_values) = Default::default();
-        let mut this =
-            Addresses { module, known: function.value_map(), escaped_slots, escaped_values };
+        let (escaped_slots, escaped_values, has_exclusives) = Default::default();
+        let mut this = Addresses {
+            module,
+            known: function.value_map(),
+            escaped_slots,
+            escaped_values,
+            has_exclusives,
+        };
         let params = function.blocks[function.entry()].param_values();
         for (param, declared) in params.zip(&function.signature.params) {
             this.known[param].object = object_of_parameter(param, declared);
+            this.has_exclusives |= this.known[param].object == Object::Exclusive(param);
         }
         this.assume_of_joins(function, cfg, Object::Nothing);
-        if !(0..MAX_ROUNDS).any(|_| this.propagate(function, cfg)) {
+        let steps = this.steps(function, cfg);
+        if !(0..MAX_ROUNDS).any(|_| this.propagate(function, &steps)) {
             this.assume_of_joins(function, cfg, Object::Any);
-            this.propagate(function, cfg);
+            this.propagate(function, &steps);
         }
-        this.find_escapes(function, cfg);
+        if this.has_exclusives || !function.frame.slots.is_empty() {
+            this.find_escapes(function, cfg);
+        }
         this
     }
 
@@ -102,6 +119,7 @@ impl<'a> Addresses<'a> {
         Address { base, offset: offset.into(), object }
     }
 
+    #[inline]
     pub fn object(&self, values: &Values, value: Value) -> Object {
         match values.as_immediate(value) {
             None => self.known[value].object,
@@ -167,6 +185,7 @@ impl<'a> Addresses<'a> {
                     let is_new = declared.facts.flags.contains(PointerFlags::NO_ALIAS);
                     let object = if is_new { Object::Exclusive(result) } else { Object::Escaped };
                     self.known[result].object = object;
+                    self.has_exclusives |= is_new;
                 }
             }
             _ => {}
@@ -178,17 +197,38 @@ impl<'a> Addresses<'a> {
         params.for_each(|param| self.known[param].object = object);
     }
 
-    /// One round. Says whether the edges that lead backwards brought nothing new.
-    fn propagate(&mut self, function: &Function, cfg: &Cfg) -> bool {
-        let mut is_settled = true;
+    /// Notes the results that depend on no other address, and lists the code that makes the rest.
+    fn steps<'f>(&mut self, function: &'f Function, cfg: &Cfg) -> Vec<Step<'f>> {
+        let mut steps = Vec::with_capacity(function.values.count() / 2);
         for &id in cfg.order() {
             let block = &function.blocks[id];
-            block.insts.iter().for_each(|inst| self.note(function, inst));
+            for inst in &block.insts {
+                match inst.op {
+                    Op::Advance | Op::Binary { op: BinaryOp::Add } | Op::Select => {
+                        steps.push(Step::Inst(inst))
+                    }
+                    _ => self.note(function, inst),
+                }
+            }
             for edge in block.edges.iter().filter(|edge| !edge.args.is_empty()) {
-                for (param, &arg) in function.blocks[edge.target].param_values().zip(&edge.args) {
+                let is_backward = cfg.rank(edge.target) <= cfg.rank(id);
+                let pairs = function.blocks[edge.target].param_values().zip(&edge.args);
+                steps.extend(pairs.map(|(param, &arg)| Step::Edge { param, arg, is_backward }));
+            }
+        }
+        steps
+    }
+
+    /// One round. Says whether the edges that lead backwards brought nothing new.
+    fn propagate(&mut self, function: &Function, steps: &[Step<'_>]) -> bool {
+        let mut is_settled = true;
+        for &step in steps {
+            match step {
+                Step::Inst(inst) => self.note(function, inst),
+                Step::Edge { param, arg, is_backward } => {
                     let old = self.known[param].object;
                     let new = old.or(self.object(&function.values, arg));
-                    is_settled &= new == old || cfg.rank(edge.target) > cfg.rank(id);
+                    is_settled &= new == old || !is_backward;
                     self.known[param].object = new;
                 }
             }
@@ -223,6 +263,7 @@ impl<'a> Addresses<'a> {
         }
     }
 
+    #[inline]
     fn flow(&mut self, values: &Values, address: Value, follower: Option<Value>) {
         match self.object(values, address) {
             object if follower.is_some_and(|it| self.known[it].object == object) => false,

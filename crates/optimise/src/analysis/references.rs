@@ -17,19 +17,24 @@ pub fn references(functions: &[Function]) -> SecondaryMap<Symbol, Vec<Symbol>> {
 
 fn for_each_reference(function: &Function, mut visit: impl FnMut(Symbol)) {
     let values = &function.values;
-    let symbol = |value: Value| match values.as_immediate(value) {
-        Some(Immediate::Symbol { symbol, .. }) => Some(symbol),
-        _ => None,
-    };
-    function.for_each_use(|value| match values.lanes(value) {
-        Some(lanes) => lanes.iter().copied().filter_map(symbol).for_each(&mut visit),
-        None => symbol(value).into_iter().for_each(&mut visit),
-    });
-    for inst in function.insts() {
-        if let Op::ThreadLocalAddress { symbol } = inst.op {
-            visit(symbol);
+    let mut visit_value = |value: Value| {
+        for &part in values.lanes(value).unwrap_or(&[value]) {
+            if let Some(Immediate::Symbol { symbol, .. }) = values.as_immediate(part) {
+                visit(symbol);
+            }
         }
+    };
+    let mut thread_locals = Vec::new();
+    for block in function.layout.iter().map(|&block| &function.blocks[block]) {
+        for inst in &block.insts {
+            inst.arg_values().for_each(&mut visit_value);
+            if let Op::ThreadLocalAddress { symbol } = inst.op {
+                thread_locals.push(symbol);
+            }
+        }
+        block.edges.iter().for_each(|edge| edge.args.iter().copied().for_each(&mut visit_value));
     }
+    thread_locals.into_iter().for_each(&mut visit);
     function.instruments.iter().for_each(|instrument| visit(instrument.routine));
     if let Some(table) = &function.exceptions {
         table.types.iter().flatten().copied().chain([table.personality]).for_each(visit);

@@ -6,7 +6,7 @@ use cranelift_entity::packed_option::PackedOption;
 use smallvec::SmallVec;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Function, Op};
-use varloc_mir::ir::{Block, BlockData, Facts, Immediate, SignatureId, Slot, Value};
+use varloc_mir::ir::{Block, BlockData, Facts, Immediate, SignatureId, Slot, Value, sized_map};
 
 use crate::pass::Context;
 
@@ -21,6 +21,9 @@ pub fn compact(_: &Context<'_>, function: &mut Function) {
     std::mem::swap(&mut old.frame.slots, &mut function.frame.slots);
     std::mem::swap(&mut old.signatures, &mut function.signatures);
     std::mem::swap(&mut old.assemblies, &mut function.assemblies);
+    let size = function.inst_count();
+    function.values.reserve(2 * size);
+    function.facts.reserve(size / 2);
     let mut blocks = std::mem::take(&mut function.blocks);
     function.layout.clear();
     let taken = order.into_iter().map(|block| (block, std::mem::take(&mut blocks[block])));
@@ -36,7 +39,8 @@ pub struct Importer<'a> {
 
 impl<'a> Importer<'a> {
     pub fn new(from: &'a Function) -> Self {
-        let (slots, signatures) = Default::default();
+        let (slots, signatures) =
+            (sized_map(from.frame.slots.len()), sized_map(from.signatures.len()));
         Importer { from, values: from.value_map(), slots, signatures }
     }
 
@@ -46,7 +50,7 @@ impl<'a> Importer<'a> {
         to: &mut Function,
         blocks: impl ExactSizeIterator<Item = (Block, BlockData<Op>)>,
     ) -> Vec<Block> {
-        let mut names = SecondaryMap::<Block, PackedOption<Block>>::new();
+        let mut names = SecondaryMap::<Block, PackedOption<Block>>::with_capacity(blocks.len());
         let mut imported = Vec::with_capacity(blocks.len());
         to.blocks.reserve(blocks.len());
         for (old, mut block) in blocks {
@@ -115,14 +119,15 @@ impl<'a> Importer<'a> {
     fn new_value(&mut self, to: &mut Function, old: Value) -> Value {
         let values = &self.from.values;
         let ty = values.ty(old);
-        if let Some(limbs) = values.limbs(old) {
-            return to.values.wide_constant(ty, limbs);
-        }
-        if let Some(lanes) = values.lanes(old) {
-            let lanes: SmallVec<[_; 16]> = lanes.iter().map(|&it| self.value(to, it)).collect();
-            return to.values.vector(&lanes);
-        }
         match values.as_immediate(old) {
+            Some(Immediate::Wide { .. }) => {
+                to.values.wide_constant(ty, values.limbs(old).unwrap_or_default())
+            }
+            Some(Immediate::Lanes { .. }) => {
+                let lanes = values.lanes(old).unwrap_or_default().iter();
+                let lanes: SmallVec<[_; 16]> = lanes.map(|&it| self.value(to, it)).collect();
+                to.values.vector(&lanes)
+            }
             None => to.values.fresh(ty),
             Some(Immediate::Slot { slot, offset }) => {
                 let add = || to.frame.slots.push(self.from.frame.slots[slot]);

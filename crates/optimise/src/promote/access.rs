@@ -118,6 +118,25 @@ impl Survey {
         survey
     }
 
+    /// Whether the code or a record names any slot that is not pinned.
+    pub fn has_candidates(&self, function: &Function) -> bool {
+        let is_free = |slot| !self.pinned.contains(slot);
+        let is_accessed = |&(_, access): &(Block, Access)| match access {
+            Access::Copy { to, from } => to.iter().chain(&from).any(|span| is_free(span.slot)),
+            Access::Load(span, _)
+            | Access::Store(span, _)
+            | Access::Fill(span)
+            | Access::Lifetime(span, _) => is_free(span.slot),
+        };
+        let Function { layout, blocks, values, frame, .. } = function;
+        let is_named =
+            |&value: &Value| slot_of(values, values.resolve(value)).is_some_and(|it| is_free(it.0));
+        let mut records = layout.iter().flat_map(|&block| &blocks[block].records);
+        frame.slots.keys().any(is_free)
+            && (self.accesses.iter().any(is_accessed)
+                || records.any(|record| record.operands().iter().any(is_named)))
+    }
+
     /// Says whether the instruction stays.
     fn visit(&mut self, function: &mut Function, block: Block, inst: &mut Inst) -> bool {
         let mut names_slot = false;
@@ -150,6 +169,7 @@ impl Survey {
 }
 
 /// The slot and the offset, if `value` is such an address.
+#[inline]
 pub fn slot_of(values: &Values, value: Value) -> Option<(Slot, i32)> {
     match values.as_immediate(value)? {
         Immediate::Slot { slot, offset } => Some((slot, offset)),

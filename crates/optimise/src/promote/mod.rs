@@ -45,6 +45,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
     let mut tree = None;
     for _ in 0..MAX_ROUNDS {
         let survey = Survey::new(function, &cfg);
+        if !survey.has_candidates(function) {
+            return;
+        }
         let mut residents = Residents::new(cx, function);
         let mut pieces = Pieces::new(function, &survey, &residents, cx.module.pointer().bytes());
         if pieces.is_empty() {

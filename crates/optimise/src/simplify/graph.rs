@@ -82,7 +82,7 @@ impl<'a> Graph<'a> {
             relations: Latest::default(),
             definitions: function.value_map(),
             numbers: FxHashMap::with_capacity_and_hasher(function.inst_count() / 2, FxBuildHasher),
-            immediates: FxHashMap::default(),
+            immediates: FxHashMap::with_capacity_and_hasher(function.layout.len(), FxBuildHasher),
             depth: 0,
             cx,
             function,

@@ -71,9 +71,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
         function.delete_unreachable_blocks(&cfg);
     }
     if function.layout[1..].iter().any(|&block| has_replaced_params(function, block)) {
-        let is_kept: SecondaryMap<_, _> =
-            function.values.iter().map(|it| (it, function.values.resolve(it) == it)).collect();
-        function.retain_params(|param| is_kept[param]);
+        let values = std::mem::take(&mut function.values);
+        function.retain_params(|param| values.resolve(param) == param);
+        function.values = values;
     }
 }
 

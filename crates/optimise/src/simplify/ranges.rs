@@ -34,15 +34,19 @@ impl Range {
             Sgt | Ugt => [above.map(|it| (it, top)), None],
             Sge | Uge => [Some((constant, top)), None],
         };
-        let halves =
-            |(min, max): (u64, u64)| [(min, max.min(top / 2)), (min.max(top / 2 + 1), max)];
-        let runs = runs.into_iter().flatten().flat_map(halves).filter(|(min, max)| min <= max);
-        runs.map(|(min, max)| Range {
-            min: self.min.max(min ^ flip),
-            max: self.max.min(max ^ flip),
-        })
-        .filter(|run| run.min <= run.max)
-        .reduce(|a, b| Range { min: a.min.min(b.min), max: a.max.max(b.max) })
+        let mut hull = Range { min: u64::MAX, max: 0 };
+        let mut add = |min: u64, max: u64| {
+            let part = Range { min: self.min.max(min ^ flip), max: self.max.min(max ^ flip) };
+            if min <= max && part.min <= part.max {
+                hull = Range { min: hull.min.min(part.min), max: hull.max.max(part.max) };
+            }
+        };
+        // Flipping back keeps the order within each half.
+        for &(min, max) in runs.iter().flatten() {
+            add(min, max.min(top / 2));
+            add(min.max(top / 2 + 1), max);
+        }
+        (hull.min <= hull.max).then_some(hull)
     }
 }
 
