@@ -55,6 +55,7 @@ impl Cfg {
 
     /// The blocks in reverse postorder: each comes before its successors, but for back edges.
     /// Where there is a choice, the target of an earlier edge comes first.
+    #[inline]
     pub fn order(&self) -> &[Block] {
         &self.order
     }
@@ -65,6 +66,7 @@ impl Cfg {
         self.ranks[block]
     }
 
+    #[inline]
     pub fn is_reachable(&self, block: Block) -> bool {
         self.ranks[block] != UNREACHABLE
     }

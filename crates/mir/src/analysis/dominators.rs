@@ -63,6 +63,7 @@ impl Dominators {
     }
 
     /// The immediate dominator. The entry has none.
+    #[inline]
     pub fn parent(&self, block: Block) -> Option<Block> {
         self.nodes[block].parent.expand()
     }
@@ -77,6 +78,7 @@ impl Dominators {
     }
 
     /// Whether every path to the reachable block `b` passes `a`. A block dominates itself.
+    #[inline]
     pub fn dominates(&self, a: Block, b: Block) -> bool {
         let Node { number, size, .. } = self.nodes[a];
         (number..number + size).contains(&self.nodes[b].number)

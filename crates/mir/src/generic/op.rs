@@ -418,6 +418,7 @@ impl crate::ir::BlockData<Op> {
 impl Opcode for Op {
     const JUMP: Op = Op::Jump;
 
+    #[inline]
     fn is_terminator(self) -> bool {
         self.unwind_edge().is_some()
             || matches!(
@@ -438,6 +439,7 @@ impl Opcode for Op {
         matches!(self, Op::LandingPad { .. } | Op::Catch)
     }
 
+    #[inline]
     fn side_effect(self) -> SideEffect {
         use BinaryOp::{SDiv, SRem, UDiv, URem};
         match self {

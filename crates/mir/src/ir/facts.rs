@@ -102,6 +102,11 @@ impl<Op: Copy + PartialEq> FactTable<Op> {
         }
     }
 
+    /// Makes room for the facts of `count` more instructions.
+    pub fn reserve(&mut self, count: usize) {
+        self.entries.reserve(count);
+    }
+
     /// Takes the flags from every instruction.
     pub fn forget_flags(&mut self) {
         self.entries.values_mut().for_each(|(_, facts)| facts.flags = Flags::empty());

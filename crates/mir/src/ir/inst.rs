@@ -4,7 +4,6 @@ use std::fmt::Debug;
 use std::num::NonZeroU32;
 
 use cranelift_entity::packed_option::{PackedOption, ReservedValue};
-use smallvec::SmallVec;
 use varloc_source::SiteId;
 
 use super::facts::FactsId;
@@ -118,12 +117,14 @@ impl Operand {
     }
 
     /// The value, unless the operand is [unnamed](Self::unnamed).
+    #[inline]
     pub fn name(self) -> Option<Value> {
         (!self.value.is_reserved_value()).then_some(self.value)
     }
 }
 
 impl From<Value> for Operand {
+    #[inline]
     fn from(value: Value) -> Self {
         Operand { value, place: None }
     }
@@ -148,24 +149,51 @@ impl Provenance {
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inst<Op> {
     pub op: Op,
     pub from: Provenance,
-    result_count: u32,
     /// See [`FactTable`](super::FactTable).
     pub(super) facts: PackedOption<FactsId>,
-    /// The results, then the arguments.
-    operands: SmallVec<[Operand; INLINE]>,
+    operands: Operands,
 }
 
 /// How many operands an instruction holds without allocating.
 const INLINE: usize = 3;
 
-// A derive would copy the operands one at a time.
-impl<Op: Clone> Clone for Inst<Op> {
-    fn clone(&self) -> Self {
-        Inst { op: self.op.clone(), operands: SmallVec::from_slice(&self.operands), ..*self }
+/// The results, then the arguments. With these, a generic instruction is no larger than a cache line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Operands {
+    /// Those beyond the first `count` are unnamed, and have no place.
+    Few {
+        results: u8,
+        count: u8,
+        all: [Operand; INLINE],
+    },
+    Many {
+        results: u32,
+        all: Box<[Operand]>,
+    },
+}
+
+impl Operands {
+    /// All of them, and how many are results.
+    #[inline]
+    fn get(&self) -> (&[Operand], usize) {
+        match self {
+            Operands::Few { results, count, all } => (&all[..(*count).into()], (*results).into()),
+            Operands::Many { results, all } => (all, *results as usize),
+        }
+    }
+
+    #[inline]
+    fn get_mut(&mut self) -> (&mut [Operand], usize) {
+        match self {
+            Operands::Few { results, count, all } => {
+                (&mut all[..(*count).into()], (*results).into())
+            }
+            Operands::Many { results, all } => (all, *results as usize),
+        }
     }
 }
 
@@ -186,10 +214,16 @@ impl<Op> Inst<Op> {
                 .map_or(Value::reserved_value().into(), |&arg| arg.into()),
         };
         let operands = match count {
-            ..=INLINE => SmallVec::from_buf_and_len([operand(0), operand(1), operand(2)], count),
-            _ => SmallVec::from_vec((0..count).map(operand).collect()),
+            ..=INLINE => {
+                let all = [operand(0), operand(1), operand(2)];
+                Operands::Few { results: results.len() as u8, count: count as u8, all }
+            }
+            _ => Operands::Many {
+                results: results.len() as u32,
+                all: (0..count).map(operand).collect(),
+            },
         };
-        Inst { op, from, result_count: results.len() as u32, facts: None.into(), operands }
+        Inst { op, from, facts: None.into(), operands }
     }
 
     /// An instruction with no results.
@@ -204,49 +238,60 @@ impl<Op> Inst<Op> {
 
     /// The same operands under another operation, perhaps of another instruction set. It has no facts.
     pub fn with_op<New>(self, op: New) -> Inst<New> {
-        let Inst { from, result_count, operands, .. } = self;
-        Inst { op, from, result_count, facts: None.into(), operands }
+        Inst { op, from: self.from, facts: None.into(), operands: self.operands }
     }
 
+    #[inline]
     pub fn results(&self) -> &[Operand] {
-        &self.operands[..self.result_count as usize]
+        let (all, results) = self.operands.get();
+        &all[..results]
     }
 
+    #[inline]
     pub fn results_mut(&mut self) -> &mut [Operand] {
-        let count = self.result_count as usize;
+        let count = self.results().len();
         &mut self.operands_mut()[..count]
     }
 
+    #[inline]
     pub fn args(&self) -> &[Operand] {
-        &self.operands[self.result_count as usize..]
+        let (all, results) = self.operands.get();
+        &all[results..]
     }
 
+    #[inline]
     pub fn args_mut(&mut self) -> &mut [Operand] {
         self.facts = None.into();
         self.equal_args_mut()
     }
 
     /// The arguments, for putting equal values in their place. The facts stay.
+    #[inline]
     pub fn equal_args_mut(&mut self) -> &mut [Operand] {
-        &mut self.operands[self.result_count as usize..]
+        let (all, results) = self.operands.get_mut();
+        &mut all[results..]
     }
 
     /// The results, then the arguments.
+    #[inline]
     pub fn operands(&self) -> &[Operand] {
-        &self.operands
+        self.operands.get().0
     }
 
     /// Like the other ways to change operands, this forgets the instruction's facts.
+    #[inline]
     pub fn operands_mut(&mut self) -> &mut [Operand] {
         self.facts = None.into();
-        &mut self.operands
+        self.operands.get_mut().0
     }
 
     /// The first result.
+    #[inline]
     pub fn result(&self) -> Value {
         self.results()[0].value
     }
 
+    #[inline]
     pub fn arg(&self, index: usize) -> Value {
         self.args()[index].value
     }

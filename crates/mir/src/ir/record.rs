@@ -72,6 +72,7 @@ impl Record {
         Record { after, kind, link: None }
     }
 
+    #[inline]
     pub fn assignment(&self) -> Option<&Assignment> {
         match &self.kind {
             RecordKind::Assign(assignment) | RecordKind::Declare(assignment) => Some(assignment),
@@ -79,6 +80,7 @@ impl Record {
         }
     }
 
+    #[inline]
     pub fn assignment_mut(&mut self) -> Option<&mut Assignment> {
         match &mut self.kind {
             RecordKind::Assign(assignment) | RecordKind::Declare(assignment) => Some(assignment),
@@ -87,6 +89,7 @@ impl Record {
     }
 
     /// The statement that starts or resumes here.
+    #[inline]
     pub fn site(&self) -> Option<SiteId> {
         match self.kind {
             RecordKind::Statement(site) | RecordKind::Resume(site) => Some(site),
@@ -95,6 +98,7 @@ impl Record {
     }
 
     /// The values that the record names.
+    #[inline]
     pub fn operands(&self) -> &[Value] {
         let description = self.assignment().and_then(|assignment| assignment.description.as_ref());
         description.map_or(&[], |description| &description.operands)

@@ -47,6 +47,7 @@ impl Type {
         Type::Vector(Vector::new(self, lanes).expect("a vector within the limits"))
     }
 
+    #[inline]
     pub fn is_vector(self) -> bool {
         matches!(self, Type::Vector(_))
     }
@@ -89,6 +90,7 @@ impl Type {
     }
 
     /// The number of bytes that a store writes.
+    #[inline]
     pub fn bytes(self) -> u32 {
         self.bits().div_ceil(8)
     }
@@ -152,16 +154,19 @@ impl Vector {
         Some(Vector([low, middle, high]))
     }
 
+    #[inline]
     pub fn lane(self) -> Type {
         let code = self.packed() / Self::MAX_LANES;
         code.checked_sub(Self::FIRST_FLOAT).map_or(Type::Int(code as u16), |at| Self::FLOATS[at])
     }
 
+    #[inline]
     pub fn lanes(self) -> usize {
         self.packed() % Self::MAX_LANES + 1
     }
 
     #[cold]
+    #[inline]
     fn bits(self) -> u32 {
         self.lane().bits() * self.lanes() as u32
     }
@@ -199,6 +204,7 @@ impl Align {
         Align { log2: ty.bytes().next_power_of_two().ilog2() as u8 }.min(Align::STACK)
     }
 
+    #[inline]
     pub fn bytes(self) -> u64 {
         1 << self.log2
     }
@@ -218,11 +224,13 @@ impl Align {
 }
 
 /// The low `bits` bits of `value`; all of it for 64 or more.
+#[inline]
 pub fn low_bits(value: u64, bits: u32) -> u64 {
     value & !u64::MAX.checked_shl(bits).unwrap_or(0)
 }
 
 /// The low `bits` bits of `value`, read as a signed number.
+#[inline]
 pub fn sign_extend(value: u64, bits: u32) -> i64 {
     let unused = 64u32.saturating_sub(bits);
     (value << unused) as i64 >> unused

@@ -99,10 +99,12 @@ pub struct Values {
 
 impl Values {
     /// A value for an instruction or a block to define.
+    #[inline]
     pub fn fresh(&mut self, ty: Type) -> Value {
         self.entries.push((ty, Entry::Own))
     }
 
+    #[inline]
     pub fn immediate(&mut self, ty: Type, immediate: Immediate) -> Value {
         self.entries.push((ty, Entry::Immediate(immediate)))
     }
@@ -112,6 +114,7 @@ impl Values {
     }
 
     /// A constant, truncated or zero-extended to `ty`. A vector has it in every lane.
+    #[inline]
     pub fn constant(&mut self, ty: Type, bits: u64) -> Value {
         match ty.lane_bits() {
             width @ ..=64 => self.immediate(ty, Immediate::Bits(low_bits(bits, width))),
@@ -175,6 +178,7 @@ impl Values {
 
     /// Says that the low bits of `new` take the place of `old`.
     /// [`Function::apply_replacements`](super::Function::apply_replacements) updates the code.
+    #[inline]
     pub fn replace(&mut self, old: Value, new: Value) {
         self.set_origin(old, Origin::Replaced(new));
     }
@@ -227,6 +231,7 @@ impl Values {
         self.entries.values().any(|(ty, _)| ty.is_vector())
     }
 
+    #[inline]
     pub fn ty(&self, value: Value) -> Type {
         self.entries[value].0
     }
@@ -244,6 +249,7 @@ impl Values {
     }
 
     /// The value that stands for `value` in the code today.
+    #[inline]
     pub fn resolve(&self, mut value: Value) -> Value {
         while let Entry::Replaced(new) = self.entries[value].1 {
             value = new;
@@ -251,6 +257,7 @@ impl Values {
         value
     }
 
+    #[inline]
     pub fn as_immediate(&self, value: Value) -> Option<Immediate> {
         match self.entries[value].1 {
             Entry::Immediate(immediate) => Some(immediate),
@@ -258,6 +265,7 @@ impl Values {
         }
     }
 
+    #[inline]
     pub fn is_immediate(&self, value: Value) -> bool {
         self.as_immediate(value).is_some()
     }
@@ -268,6 +276,7 @@ impl Values {
     }
 
     /// The bits of a constant of at most 64 bits, zero-extended.
+    #[inline]
     pub fn as_constant(&self, value: Value) -> Option<u64> {
         match self.as_immediate(value)? {
             Immediate::Bits(bits) => Some(bits),
@@ -276,23 +285,27 @@ impl Values {
     }
 
     /// The bits of a constant of at most 64 bits, sign-extended.
+    #[inline]
     pub fn as_signed_constant(&self, value: Value) -> Option<i64> {
         Some(sign_extend(self.as_constant(value)?, self.ty(value).lane_bits()))
     }
 
     /// The limbs, low first, of a constant of more than 64 bits.
+    #[inline]
     pub fn limbs(&self, value: Value) -> Option<&[u64]> {
         let Immediate::Wide { start } = self.as_immediate(value)? else { return None };
         Some(&self.limbs[start as usize..][..self.limb_count(value)])
     }
 
     /// The lanes of an [`Immediate::Lanes`].
+    #[inline]
     pub fn lanes(&self, value: Value) -> Option<&[Value]> {
         let Immediate::Lanes { start } = self.as_immediate(value)? else { return None };
         Some(&self.parts[start as usize..][..self.ty(value).lanes()])
     }
 
     /// The parts, low first, of a value that was [split](Self::split).
+    #[inline]
     pub fn parts(&self, value: Value) -> Option<&[Value]> {
         let Entry::Split { start } = self.entries[value].1 else { return None };
         Some(&self.parts[start as usize..][..self.limb_count(value)])

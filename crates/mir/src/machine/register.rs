@@ -13,6 +13,7 @@ pub enum Class {
 impl Class {
     pub const ALL: [Class; 2] = [Class::Integer, Class::Float];
 
+    #[inline]
     pub fn of(ty: Type) -> Self {
         if ty.is_float() { Class::Float } else { Class::Integer }
     }
@@ -33,6 +34,7 @@ impl Register {
     /// One that is wired to a constant. It holds no value, so it is in no set.
     pub const CONSTANT: Register = Register(64);
 
+    #[inline]
     pub fn from_index(index: u8) -> Self {
         Register(index)
     }
@@ -46,6 +48,7 @@ impl Register {
     }
 
     /// The register that `operand` is in or must be in.
+    #[inline]
     pub fn of(operand: Operand) -> Option<Self> {
         match operand.place {
             Some(Place::Register(index)) if index <= Register::CONSTANT.0 => Some(Register(index)),
@@ -53,6 +56,7 @@ impl Register {
         }
     }
 
+    #[inline]
     pub fn index(self) -> u8 {
         self.0
     }
@@ -65,12 +69,14 @@ impl Register {
         if self.is_float() { Class::Float } else { Class::Integer }
     }
 
+    #[inline]
     pub fn place(self) -> Place {
         Place::Register(self.0)
     }
 }
 
 impl From<Register> for Operand {
+    #[inline]
     fn from(register: Register) -> Self {
         Operand::unnamed(register.place())
     }
@@ -96,10 +102,12 @@ impl Registers {
         self.0
     }
 
+    #[inline]
     pub fn contains(self, register: Register) -> bool {
         self.0 & Registers::from(register).0 != 0
     }
 
+    #[inline]
     pub fn is_empty(self) -> bool {
         self.0 == 0
     }
@@ -108,11 +116,13 @@ impl Registers {
         self.0.count_ones() as usize
     }
 
+    #[inline]
     pub fn lowest(self) -> Option<Register> {
         self.iter().next()
     }
 
     /// The members, lowest first.
+    #[inline]
     pub fn iter(self) -> impl Iterator<Item = Register> {
         let mut rest = self.0;
         std::iter::from_fn(move || {
@@ -123,12 +133,14 @@ impl Registers {
     }
 
     /// The registers that `operands` are in or must be in.
+    #[inline]
     pub fn of(operands: &[Operand]) -> Self {
         operands.iter().filter_map(|&operand| Register::of(operand)).collect()
     }
 }
 
 impl From<Register> for Registers {
+    #[inline]
     fn from(register: Register) -> Self {
         Registers(1u64.checked_shl(register.0.into()).unwrap_or(0))
     }
@@ -157,6 +169,7 @@ impl<T: Into<Registers>> BitOrAssign<T> for Registers {
 impl BitAnd for Registers {
     type Output = Registers;
 
+    #[inline]
     fn bitand(self, other: Registers) -> Registers {
         Registers(self.0 & other.0)
     }

@@ -121,6 +121,7 @@ pub fn function(
     function.attributes.clone_from(&definition.attributes);
     function.instruments.clone_from(&definition.instruments);
     function.values.reserve(body.operands.len());
+    function.facts.reserve(body.attachments.len() + body.instructions.len() / 4);
     function.blocks.reserve(body.blocks.len());
     function.layout.reserve(body.blocks.len());
     let entry = function.new_block();
