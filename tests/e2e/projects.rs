@@ -9,7 +9,9 @@ use std::thread;
 
 use anyhow::{Context, Result};
 use testkit::differential::corpus::Library;
-use testkit::{Build, Command, Rust, Target, code_bytes, fixture, project};
+use testkit::{
+    Build, Command, Debugger, Rust, Target, code_bytes, fixture, project, require_in_order,
+};
 
 /// What bzip2 needs of POSIX that WASI lacks. It is part of the compiler's name, for make's shell.
 const POSIX_ON_WASI: &str = "-D_WASI_EMULATED_SIGNAL -D_WASI_EMULATED_PROCESS_CLOCKS \
@@ -138,6 +140,41 @@ fn cargo_builds_a_project_with_dependencies() -> Result<()> {
     fallback.success()?;
     assert!(fs::read(&program)? != earlier);
     Ok(())
+}
+
+/// At its level 2, rustc gives `first` and `second` one place.
+#[test]
+fn a_release_build_by_cargo_shows_the_sources_values() -> Result<()> {
+    let project = Build::new("project-truth", Target::Aarch64)?;
+    let manifest = "[workspace]\n[package]\nname = 'x'\nedition = '2024'\n\
+        [lib]\npath = 'x.rs'\ncrate-type = ['staticlib']\n[profile.release]\ndebug = true";
+    project.write("Cargo.toml", manifest)?;
+    let source = "unsafe extern \"C\" { safe fn stop(n: &u64); }
+        #[unsafe(no_mangle)] pub extern \"C\" fn work(n: u64) -> u64 {
+            let first = n + 1;
+            let mut second = first;
+            second += 5;
+            stop(&n);
+            debug_assert!(false);
+            vec![second; n as usize].iter().sum::<u64>() + n
+        }";
+    project.write("x.rs", source)?;
+    let triple = Target::Aarch64.rust_triple();
+    let cargo = Rust::get()?.provide(tool(project::varloc()?, &project))?;
+    let cargo = cargo.env("CARGO_TARGET_DIR", "out").args(["cargo", "build", "--release"]);
+    project.step(&cargo.args(["--target", triple, "--varloc-level=g"]))?;
+
+    // GNU's linker would refuse a member that is still bitcode, as the allocator's shims start out.
+    let main = "long work(long); void stop(long *n) {} int main(void) { return work(2) != 18; }";
+    project.write("main.c", main)?;
+    let library = format!("out/varloc/{triple}/release/libx.a");
+    let gcc = tool("aarch64-linux-gnu-gcc", &project).args(["-static", "-Wl,--gc-sections"]);
+    project.step(&gcc.args(["main.c", &library]))?;
+    let program = project.dir().join("a.out");
+    assert_eq!(project.run(&program)?, "");
+    let commands = ["b x.rs:6", "continue", "info locals"];
+    let transcript = project.debug(Debugger::Gdb, &program, &commands)?;
+    require_in_order(&transcript, &["second = 8", "first = 3"])
 }
 
 #[test]

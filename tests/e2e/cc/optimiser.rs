@@ -161,3 +161,21 @@ fn compile_tells_unoptimised_ir_from_optimised() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_operand_of_assembly_may_become_a_constant_by_inlining() -> Result<()> {
+    let folder = Folder::new("late-constant", Aarch64)?;
+    let source = r#"static inline __attribute__((always_inline)) long number(short n) {
+            long result;
+            __asm__("mov %0, %1" : "=r"(result) : "i"(n));
+            return result;
+        }
+        int main(int count, char **words) { return number(7) + number(ARGUMENT) != 4; }"#;
+    folder.0.write("x.c", source)?;
+    for level in ["-Og", "-O2"] {
+        folder.cc(&format!("{level} -g -w --varloc-verify -DARGUMENT=-3 x.c"))?;
+        assert_eq!(folder.run("a.out")?, "");
+    }
+    assert!(folder.try_cc("-O2 -DARGUMENT=count -c x.c")?.stderr.contains("must be a constant"));
+    Ok(())
+}

@@ -30,4 +30,6 @@ pub enum Constraint {
     Named(String),
     /// For an input: in the same place as this output.
     Tied(u32),
+    /// For an input: written out in the template, so it must be a constant by the time of selection.
+    Constant,
 }

@@ -192,6 +192,7 @@ impl Field for Constraint {
         match self {
             Constraint::General => out.write("general"),
             Constraint::Float => out.write("float"),
+            Constraint::Constant => out.write("constant"),
             Constraint::Named(register) => register.print(out),
             Constraint::Tied(output) => output.print(out),
         }
@@ -204,8 +205,12 @@ impl Field for Constraint {
         let constraint = match input.token.text {
             "general" => Some(Constraint::General),
             "float" => Some(Constraint::Float),
+            "constant" => Some(Constraint::Constant),
             number => number.parse().ok().map(Constraint::Tied),
         };
-        input.accept(constraint, "`general`, `float`, a register in quotes or an output's number")
+        input.accept(
+            constraint,
+            "`general`, `float`, `constant`, a register in quotes or an output's number",
+        )
     }
 }

@@ -75,6 +75,7 @@ fn reserved(register: Register) -> Error {
 
 impl Selector<'_> {
     pub(super) fn assembly(&mut self, inst: &Inst, id: AssemblyId) -> Result<()> {
+        let id = self.with_constants(id, inst)?;
         let assembly = self.function.assemblies[id].clone();
         let (mut pool, has_code) = (Pool::new(&assembly), !assembly.template.is_empty());
         let outputs = assembly.outputs.iter().zip(inst.result_values());
@@ -132,5 +133,25 @@ impl Selector<'_> {
             }
         }
         Ok(())
+    }
+
+    /// The same assembly, with the numbers of its [constant](Constraint::Constant) inputs written out.
+    fn with_constants(&mut self, id: AssemblyId, inst: &Inst) -> Result<AssemblyId> {
+        if !self.function.assemblies[id].inputs.contains(&Constraint::Constant) {
+            return Ok(id);
+        }
+        let mut assembly = self.function.assemblies[id].clone();
+        let inputs = (inst.results().len()..).zip(inst.arg_values()).zip(&mut assembly.inputs);
+        for ((index, arg), constraint) in inputs.filter(|it| *it.1 == Constraint::Constant) {
+            let number = self.function.values.as_signed_constant(arg).ok_or_else(|| {
+                Error::unsupported(
+                    "an operand of inline assembly that must be a constant, and is not",
+                )
+            })?;
+            assembly.template =
+                assembly.template.replace(&format!("${{{index}}}"), &number.to_string());
+            *constraint = Constraint::General;
+        }
+        Ok(self.function.assemblies.push(assembly))
     }
 }

@@ -15,6 +15,9 @@ use crate::lower::signatures;
 use crate::model::{InlineAssembly, Ty};
 use template::Mention;
 
+/// The constraints that ask for a number in the text.
+const NUMBERS: [char; 8] = ['i', 'n', 'I', 'J', 'K', 'L', 'M', 'N'];
+
 /// Where the value of an output goes.
 #[derive(Clone, Copy)]
 enum Output {
@@ -122,7 +125,7 @@ impl Lowering<'_, '_> {
         let is_allowed = !codes.contains('r') && !values.ty(value).is_vector();
         match values.as_immediate(value).filter(|_| is_allowed)? {
             Immediate::Bits(0) if codes.contains(['z', 'Z']) => Some(Mention::Number(0)),
-            _ if !codes.contains(['i', 'n', 's', 'I', 'J', 'K', 'L', 'M', 'N', 'S', 'X']) => None,
+            _ if !codes.contains(NUMBERS) && !codes.contains(['s', 'S', 'X']) => None,
             Immediate::Symbol { symbol, offset } => {
                 let name = &self.b.module.symbols[symbol].name;
                 Some(Mention::Address(if offset == 0 {
@@ -147,6 +150,14 @@ impl Lowering<'_, '_> {
         let &[passed] = &value.members[..] else { return None };
         let ty = self.b.ty(passed);
         let number = results.len() + operands.args.len();
+        if self.context.options.is_for_optimiser
+            && matches!(ty, Type::Int(..=64))
+            && !codes.is_empty()
+            && codes.chars().all(|code| NUMBERS.contains(&code))
+        {
+            operands.add(Constraint::Constant, self.b.resize(passed, Type::I64, ty != Type::I1));
+            return Some(Mention::Pending(number));
+        }
         let Ok(tied) = codes.parse::<usize>() else {
             operands.add(place(codes, ty), passed);
             return Some(Mention::Register(number));

@@ -8,6 +8,8 @@ pub enum Mention {
     /// The memory at the address in that register.
     Memory(usize),
     Number(i64),
+    /// This argument of the instruction, which the optimiser has yet to make a number.
+    Pending(usize),
     /// A symbol, perhaps with an offset.
     Address(String),
 }
@@ -66,7 +68,9 @@ impl Mention {
             (Mention::Memory(index), "" | "a") | (Mention::Register(index), "a") => {
                 format!("[${{{index}}}]")
             }
-            (Mention::Register(index), "") => format!("${{{index}}}"),
+            (Mention::Register(index), "") | (Mention::Pending(index), "" | "c" | "w" | "x") => {
+                format!("${{{index}}}")
+            }
             (Mention::Register(index), _) => format!("${{{index}:{modifier}}}"),
             (Mention::Number(0), "w" | "x") => format!("{modifier}zr"),
             (Mention::Number(number), "" | "c" | "w" | "x") => number.to_string(),
