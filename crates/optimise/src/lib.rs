@@ -39,35 +39,30 @@ const FIRST: &[Step] =
 /// What follows `inline`. A function has been through this before it is inlined itself.
 const MAIN: &[Step] = &[
     Step::Always(&[MERGE_BLOCKS]),
-    Step::Run(&[PROMOTE_LOCALS, SIMPLIFY, REMOVE_UNUSED_VALUES]),
-    Step::Repeat {
-        rounds: 3,
-        passes: &[
-            ANSWER_QUERIES,
-            LIBRARY_CALLS,
-            THREAD_JUMPS,
-            REMOVE_EMPTY_BRANCHES,
-            PROMOTE_LOCALS,
-        ],
-        clean_up: &[MERGE_BLOCKS, SIMPLIFY, REMOVE_UNUSED_VALUES],
+    Step::Run(&[PROMOTE_LOCALS]),
+    Step::IfChanged { passes: &[THREAD_JUMPS], then: &[MERGE_BLOCKS] },
+    Step::Run(&[SIMPLIFY, REMOVE_UNUSED_VALUES]),
+    Step::IfChanged { passes: &[ANSWER_QUERIES], then: CLEAN_UP },
+    Step::WhileWorthwhile {
+        passes: &[LIBRARY_CALLS, THREAD_JUMPS, REMOVE_EMPTY_BRANCHES, PROMOTE_LOCALS],
+        then: CLEAN_UP,
     },
     Step::Run(&[MERGE_BLOCKS, PRUNE_RECORDS, COMPACT]),
 ];
 
+const CLEAN_UP: &[Pass] = &[MERGE_BLOCKS, SIMPLIFY, REMOVE_UNUSED_VALUES];
+
 /// What only the functions that stay go through. These passes would hide things from those above.
 const LAST: &[Step] = &[
-    Step::Repeat {
-        rounds: 1,
+    Step::IfChanged {
         passes: &[SETTLE_QUERIES],
-        clean_up: &[SIMPLIFY, LIBRARY_CALLS, MERGE_BLOCKS, PROMOTE_LOCALS, SIMPLIFY],
+        then: &[SIMPLIFY, LIBRARY_CALLS, MERGE_BLOCKS, PROMOTE_LOCALS, SIMPLIFY],
     },
     Step::Always(&[SETTLE_QUERIES]),
-    Step::Repeat { rounds: 1, passes: &[ROTATE_LOOPS], clean_up: &[MERGE_BLOCKS, SIMPLIFY] },
-    Step::Repeat {
-        rounds: 1,
-        passes: &[HOIST_INVARIANTS, FORM_SELECTS],
-        clean_up: &[MERGE_BLOCKS, FORM_SELECTS, MERGE_BLOCKS, SIMPLIFY],
-    },
+    Step::IfChanged { passes: &[ROTATE_LOOPS], then: &[MERGE_BLOCKS] },
+    Step::Run(&[HOIST_INVARIANTS]),
+    Step::IfChanged { passes: &[FORM_SELECTS], then: &[MERGE_BLOCKS, FORM_SELECTS, MERGE_BLOCKS] },
+    Step::IfAnyChanged(&[SIMPLIFY]),
     Step::Run(&[REMOVE_UNUSED_VALUES, COMPACT]),
 ];
 

@@ -15,6 +15,10 @@ use crate::ledger::Census;
 use crate::pass::{Context, Pass, Step, is_optimisable};
 use crate::{FIRST, INLINE, LAST, MAIN, REMOVE_DEAD_FUNCTIONS, dead_functions};
 
+/// A round of [`Step::WhileWorthwhile`] must change more than one instruction in so many.
+const FAIR_SHARE: usize = 32;
+const MAX_ROUNDS: usize = 3;
+
 /// A [`pass::Context`] without its module, which the optimiser changes as it goes.
 #[derive(Clone, Copy)]
 pub struct Optimiser<'a> {
@@ -41,6 +45,31 @@ struct Member {
     nesting: Nesting,
     /// Whether the steps that follow inlining have yet to run.
     is_due: bool,
+}
+
+/// Enough of a function to tell roughly how much passes have changed it.
+#[derive(Clone, Copy)]
+struct Shape {
+    insts: usize,
+    blocks: usize,
+    blocks_ever: usize,
+}
+
+impl Shape {
+    fn of(function: &Function) -> Self {
+        Shape {
+            insts: function.inst_count(),
+            blocks: function.layout.len(),
+            blocks_ever: function.blocks.len(),
+        }
+    }
+
+    fn change(self, function: &Function) -> usize {
+        let now = Shape::of(function);
+        self.insts.abs_diff(now.insts)
+            + self.blocks.abs_diff(now.blocks)
+            + self.blocks_ever.abs_diff(now.blocks_ever)
+    }
 }
 
 impl Optimiser<'_> {
@@ -191,21 +220,29 @@ impl Optimiser<'_> {
     }
 
     fn run(&self, cx: &Context<'_>, steps: &[Step], function: &mut Function) -> Result<()> {
-        let is_optimisable = is_optimisable(function);
-        let shape = |it: &Function| (it.inst_count(), it.layout.len(), it.blocks.len());
+        let (is_optimisable, first) = (is_optimisable(function), Shape::of(function));
         for step in steps {
             match *step {
                 Step::Always(passes) => self.run_passes(cx, passes, function)?,
                 _ if !is_optimisable => {}
                 Step::Run(passes) => self.run_passes(cx, passes, function)?,
-                Step::Repeat { rounds, passes, clean_up } => {
-                    for _ in 0..rounds {
-                        let before = shape(function);
+                Step::IfAnyChanged(_) if first.change(function) == 0 => {}
+                Step::IfAnyChanged(passes) => self.run_passes(cx, passes, function)?,
+                Step::IfChanged { passes, then } => {
+                    let before = Shape::of(function);
+                    self.run_passes(cx, passes, function)?;
+                    if before.change(function) > 0 {
+                        self.run_passes(cx, then, function)?;
+                    }
+                }
+                Step::WhileWorthwhile { passes, then } => {
+                    for _ in 0..MAX_ROUNDS {
+                        let before = Shape::of(function);
                         self.run_passes(cx, passes, function)?;
-                        if shape(function) == before {
+                        if before.change(function) <= before.insts / FAIR_SHARE {
                             break;
                         }
-                        self.run_passes(cx, clean_up, function)?;
+                        self.run_passes(cx, then, function)?;
                     }
                 }
             }

@@ -19,19 +19,27 @@ pub enum Step {
     /// These run even on a function that is not [optimisable](is_optimisable).
     Always(&'static [Pass]),
     Run(&'static [Pass]),
-    /// Runs `passes`. If they add or remove code, `clean_up` follows, and then the next round.
-    Repeat {
-        rounds: u32,
+    /// Runs `passes`, and `then` if they have added or removed code.
+    IfChanged {
         passes: &'static [Pass],
-        clean_up: &'static [Pass],
+        then: &'static [Pass],
     },
+    /// The same a few times over, for as long as `passes` change a fair share of the function.
+    WhileWorthwhile {
+        passes: &'static [Pass],
+        then: &'static [Pass],
+    },
+    /// These run if any earlier step of the pipeline has added or removed code.
+    IfAnyChanged(&'static [Pass]),
 }
 
 impl Step {
     pub fn passes(&self) -> impl Iterator<Item = &'static Pass> + use<> {
         let lists = match *self {
-            Step::Always(passes) | Step::Run(passes) => [passes, &[]],
-            Step::Repeat { passes, clean_up, .. } => [passes, clean_up],
+            Step::Always(passes) | Step::Run(passes) | Step::IfAnyChanged(passes) => [passes, &[]],
+            Step::IfChanged { passes, then } | Step::WhileWorthwhile { passes, then } => {
+                [passes, then]
+            }
         };
         lists.into_iter().flatten()
     }

@@ -12,7 +12,7 @@ use crate::analysis::{Summary, cold_blocks, cost, direct_callee};
 use crate::pass::{Context, is_optimisable};
 
 /// How much larger than the call itself a callee may be.
-const USUAL: u32 = 10;
+const USUAL: u32 = 8;
 const HINTED: u32 = 20;
 const WHERE_COLD: u32 = 1;
 const FOR_SIZE: u32 = 4;
@@ -24,7 +24,10 @@ const FOR_LOCAL: u32 = 10;
 /// From this many calls in one function, as in a table's initialiser, those outside loops count as for size.
 const REPEATED: u32 = 6;
 /// The size of a local function that only one call names, and that therefore moves.
-const NAMED_ONCE: u32 = 2000;
+const NAMED_ONCE: u32 = 600;
+/// The largest caller that gets a second round for any reason but `always_inline`. Each round has it
+/// optimised again.
+const MAX_REVISITED: u32 = 200;
 
 /// The most that inlining adds to a function: so many times its size, and so much more.
 const GROWTH: (u32, u32) = (4, 4000);
@@ -70,6 +73,11 @@ pub fn choose<'a>(
             let callee = callee.filter(|callee| is_possible(cx, caller, inst, callee));
             choices.extend(callee.map(|callee| Choice { block, index, callee }));
         }
+    }
+    if matches!(round, Round::Later) && size > MAX_REVISITED {
+        let must =
+            |it: &Choice<'_>| it.callee.function.signature.traits.contains(Traits::ALWAYS_INLINE);
+        choices.retain(must);
     }
     if choices.is_empty() {
         return choices;
