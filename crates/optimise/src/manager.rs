@@ -10,10 +10,11 @@ use varloc_mir::{Error, Result, prepare};
 use varloc_source::SiteId;
 
 use crate::analysis::{Summaries, Summary, is_exact};
+use crate::dead_functions;
 use crate::inline::{Callee, Callees, Nesting, Order, Plan, Round};
 use crate::ledger::Census;
 use crate::pass::{Context, Pass, Step, is_optimisable};
-use crate::{FIRST, INLINE, LAST, MAIN, REMOVE_DEAD_FUNCTIONS, dead_functions};
+use crate::pipeline::{self, FIRST, INLINE, LAST, MAIN, REMOVE_DEAD_FUNCTIONS};
 
 /// A round of [`Step::WhileWorthwhile`] must change more than one instruction in so many.
 const FAIR_SHARE: usize = 32;
@@ -109,7 +110,7 @@ impl Optimiser<'_> {
         module: &mut Module,
         functions: &mut Vec<Function>,
     ) -> Result<(), Failure> {
-        match crate::passes().find(|pass| pass.name == name) {
+        match pipeline::passes().find(|pass| pass.name == name) {
             Some(pass) => {
                 let summaries = Summaries::default();
                 let (cx, pass) = (self.context(module, &summaries), std::slice::from_ref(pass));

@@ -1,6 +1,6 @@
-//! A compiler back end for people who debug optimised code.
+//! A compiler for people who debug optimised code.
 //!
-//! [`compile`] turns LLVM IR text, or varloc's own MIR text, into a WebAssembly or AArch64 object
+//! [`compile`] turns LLVM IR, or varloc's own MIR text, into a WebAssembly or AArch64 object
 //! with DWARF. It starts no other program and touches no file.
 //!
 //! ```
