@@ -56,13 +56,17 @@ pub struct Rewritten {
 impl Rewritten {
     /// The module itself, with its globals aligned and the table at its end.
     pub fn program(&self, original: &str) -> String {
-        let line = |line| match str::starts_with(line, '@').then(|| Global::parse(line)).flatten() {
-            Some(global) => global.aligned(line, ALIGNMENT_IN_THE_PROGRAM),
-            None => Cow::from(line),
-        };
-        original.lines().map(line).flat_map(|line| [line, "\n".into()]).collect::<String>()
-            + &self.table
+        with_aligned_globals(original) + &self.table
     }
+}
+
+/// A module whose globals have the low bits of their addresses as in a twin.
+pub fn with_aligned_globals(module: &str) -> String {
+    let line = |line| match str::starts_with(line, '@').then(|| Global::parse(line)).flatten() {
+        Some(global) => global.aligned(line, ALIGNMENT_IN_THE_PROGRAM),
+        None => Cow::from(line),
+    };
+    module.lines().map(line).flat_map(|line| [line, "\n".into()]).collect()
 }
 
 /// Whether calls of the function with this name (with its `@`) may differ between back ends.

@@ -18,7 +18,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 pub use self::history::{Entry, Evidence, Held, Milestone, Truth};
-pub use self::instrument::{GLOBAL_ALIGNMENT, is_helper};
+pub use self::instrument::{GLOBAL_ALIGNMENT, is_helper, with_aligned_globals};
 pub use self::log::Log;
 pub use self::objects::{Objects, Table};
 use crate::image::Target;

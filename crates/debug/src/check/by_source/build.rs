@@ -5,11 +5,12 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
-use crate::check::build::{Builder, Module, compile, varloc};
+use crate::check::build::{Builder, Module, compile, read, varloc};
 use crate::check::options::is_ir;
 use crate::image::Image;
 use crate::machine::AGENT;
 use crate::source::{self, Both, Source};
+use crate::twin::with_aligned_globals;
 
 pub(super) struct Built {
     pub(super) source: Source,
@@ -25,18 +26,22 @@ pub(super) fn build(builder: &Builder<'_>) -> Result<Built> {
     if builder.options.compiler.is_none() {
         flags.extend(["-Xclang", "-disable-lifetime-markers"]);
     }
-    let (mut source, mut modules) = (Source::default(), Vec::new());
+    let (mut source, mut modules, mut inputs) = (Source::default(), Vec::new(), Vec::new());
     for (number, input) in builder.options.inputs.iter().enumerate() {
         let (module, text) = builder.module(number, &flags)?;
         let twin = source.add(&text).with_context(|| input.display().to_string())?;
         std::fs::write(&module.twin, twin)?;
         modules.push(module);
+        inputs.push(if is_ir(input) { builder.file(number, "ll") } else { input.clone() });
+        if is_ir(input) {
+            std::fs::write(&inputs[number], with_aligned_globals(&read(input)?))?;
+        }
     }
 
     let agent = builder.compile_c("agent", AGENT, &[])?;
     let make = |name: &str, compiler: fn(&Builder<'_>, usize, &Module) -> Result<Command>| {
         let mut objects = vec![agent.clone()];
-        for (number, input) in builder.options.inputs.iter().enumerate() {
+        for (number, input) in inputs.iter().enumerate() {
             let object = builder.file(number, &format!("{name}.o"));
             objects.push(compile(
                 &mut compiler(builder, number, &modules[number])?,

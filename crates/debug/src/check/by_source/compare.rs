@@ -124,7 +124,8 @@ impl<'a, 'source> Comparison<'a, 'source> {
                     number == 0 || line == 0 || it.line == line
                 });
             let Some((index, frame)) = found else {
-                if runs.frame(next + MAX_MISSING_FRAMES).is_none() {
+                // The twin has no frame for a function in which nothing has a line.
+                if line != 0 && runs.frame(next + MAX_MISSING_FRAMES).is_none() {
                     self.outcome.false_frame = Some((number, true_line));
                     if !self.known.contains(&Symptom::Frame(routine, line)) {
                         self.outcome.weight = FALSE_FRAME;
