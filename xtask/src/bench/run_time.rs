@@ -51,7 +51,7 @@ impl Timed {
         self.process.stdin.as_ref().context("there is no pipe")?.write_all(b"\n")?;
         let message = self.next_message()?;
         let failure = || format!("a run failed; see {}\n{message}", self.printed.display());
-        self.seconds.push(message.parse().with_context(failure)?);
+        self.seconds.push(message.parse().ok().with_context(failure)?);
         Ok(())
     }
 
