@@ -22,8 +22,11 @@ use super::regions::{Region, Regions};
 use super::{Cfg, Groups, Partition, classes};
 use crate::ir::{Block, Function, Inst, Opcode, Operand, Value};
 
-/// How many edges the exact and the coarse search may follow, for each point and edge argument.
+/// How many edges the exact and the coarse search may follow, for each point.
 const STEPS: [usize; 2] = [64, 16];
+/// This many edge arguments count as a point. They can outnumber the instructions a hundred to one,
+/// and most are live in few blocks.
+const ARGUMENTS_PER_POINT: usize = 16;
 
 /// Disjoint ranges of points. A value that is read where another is written may share its place.
 ///
@@ -143,7 +146,8 @@ fn within_budget<Op: Opcode>(
         extents[id] = start..point;
     }
 
-    let [exact, coarse] = steps.map(|steps| steps * (point as usize + passed));
+    let [exact, coarse] =
+        steps.map(|steps| steps * (point as usize + passed / ARGUMENTS_PER_POINT));
     let mut shortcuts = None;
     let mut search = Search {
         cfg,
