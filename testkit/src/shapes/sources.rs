@@ -41,7 +41,7 @@ pub enum SourceShape {
     ConstantBranches,
     /// 5,000 branches on a flag that the branch before has just set.
     Flags,
-    /// A loop round a switch of 1,000 cases, with 200 locals.
+    /// A loop round a switch of 3,000 cases, with 200 locals.
     Dispatch,
     /// 2,000 labels that lead to each other at random, with 20 locals.
     Gotos,
@@ -69,7 +69,7 @@ impl SourceShape {
             Self::StoresInBranches => (stores_in_branches, 5_000),
             Self::ConstantBranches => (constant_branches, 5_000),
             Self::Flags => (flags, 5_000),
-            Self::Dispatch => (dispatch, 1_000),
+            Self::Dispatch => (dispatch, 3_000),
             Self::Gotos => (gotos, 2_000),
             Self::LoopNest => (loop_nest, 500),
             Self::ManyLoops => (many_loops, 3_000),
@@ -188,9 +188,8 @@ fn flags(size: usize) -> String {
 }
 
 fn dispatch(size: usize) -> String {
-    let count = (size / 5).max(1);
-    let cases = lines(size, |n| format!("case {n}: {} break;", step(n, count)));
-    with_locals(count, &format!("while ((x = input())) switch (x) {{\n{cases}}}\n"))
+    let cases = lines(size, |n| format!("case {n}: {} break;", step(n, 200)));
+    with_locals(200, &format!("while ((x = input())) switch (x) {{\n{cases}}}\n"))
 }
 
 fn gotos(size: usize) -> String {

@@ -54,10 +54,15 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
             return residents.evict(function, &pieces);
         }
         let tree = tree.get_or_insert_with(|| Dominators::new(&cfg));
+        let wanted = pieces.count();
         let joins = joins(&survey, &residents, &mut pieces, &cfg, tree);
         residents.count_writes(&survey, tree);
         residents.evict(function, &pieces);
         rewrite::run(cx, function, tree, &pieces, &residents, &joins);
+        // Another round would only spend the budget again.
+        if pieces.count() < wanted {
+            break;
+        }
     }
     function.apply_replacements();
 }
