@@ -1,6 +1,6 @@
 //! Random programs that are aimed at the optimiser's passes.
 //!
-//! Each kind is a [grammar](grammar) whose every sentence is a program that ends, has no undefined
+//! Each kind is a grammar whose every sentence is a program that ends, has no undefined
 //! behaviour, and prints the same on every target. Its rule `function` defines `fN`, and a `testN`
 //! that calls it and hashes what it did. Its rule `flags` gives arguments for clang.
 
