@@ -103,5 +103,9 @@ fn is_root(symbol: &SymbolData) -> bool {
         }
         Definition::Data(None) | Definition::Alias { .. } | Definition::Tag => false,
     };
-    !may_go || symbol.is_retained || symbol.section.is_some() || symbol.linked_to.is_some()
+    !may_go
+        || symbol.is_retained
+        || symbol.is_used
+        || symbol.section.is_some()
+        || symbol.linked_to.is_some()
 }

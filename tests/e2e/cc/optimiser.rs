@@ -179,3 +179,14 @@ fn an_operand_of_assembly_may_become_a_constant_by_inlining() -> Result<()> {
     assert!(folder.try_cc("-O2 -DARGUMENT=count -c x.c")?.stderr.contains("must be a constant"));
     Ok(())
 }
+
+#[test]
+fn a_function_that_is_marked_as_used_stays() -> Result<()> {
+    for target in Target::ALL {
+        let folder = Folder::new("used", target)?;
+        folder.0.write("x.c", "__attribute__((used)) static int kept(void) { return 1; }")?;
+        folder.cc("-O2 -c x.c")?;
+        assert_eq!(folder.symbol_kind("x.o", "kept")?, Some('t'), "{target}");
+    }
+    Ok(())
+}

@@ -118,9 +118,8 @@ pub static MODULE_FLAGS: Table = Table::new(
 pub static RESERVED_VARIABLES: Table = Table::new(
     "variable",
     &[
-        (Followed, "llvm.global_ctors llvm.global_dtors llvm.used"),
-        // varloc drops no definition.
-        (Hint, "llvm.compiler.used llvm.global.annotations"),
+        (Followed, "llvm.compiler.used llvm.global_ctors llvm.global_dtors llvm.used"),
+        (Hint, "llvm.global.annotations"),
         (Refused("-fembed-bitcode"), "llvm.cmdline llvm.embedded.module llvm.embedded.object"),
     ],
 );

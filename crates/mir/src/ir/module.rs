@@ -158,6 +158,8 @@ pub struct SymbolData {
     pub binds_locally: bool,
     /// Whether the linker must keep it although nothing refers to it.
     pub is_retained: bool,
+    /// Whether the optimiser must keep it, though the linker need not: `llvm.compiler.used`.
+    pub is_used: bool,
     pub thread_local: Option<ThreadLocal>,
     pub align: Align,
     pub section: Option<String>,

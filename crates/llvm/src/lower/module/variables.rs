@@ -17,7 +17,7 @@ const LARGE: Align = Align::STACK;
 
 /// Whether lowering has code for a variable whose name starts with `llvm.`.
 pub fn is_followed(name: &str) -> bool {
-    matches!(name, "llvm.used" | "llvm.global_ctors" | "llvm.global_dtors")
+    matches!(name, "llvm.used" | "llvm.compiler.used" | "llvm.global_ctors" | "llvm.global_dtors")
 }
 
 impl ModuleLowering<'_> {
@@ -125,6 +125,9 @@ impl ModuleLowering<'_> {
             match (global.name.text(), &self.folder().fold(entry, pos)?) {
                 (b"llvm.used", &Folded::Address { symbol, .. }) => {
                     self.module.symbols[symbol].is_retained = true;
+                }
+                (b"llvm.compiler.used", &Folded::Address { symbol, .. }) => {
+                    self.module.symbols[symbol].is_used = true;
                 }
                 (b"llvm.global.annotations", Folded::Parts(fields)) => {
                     self.annotated
