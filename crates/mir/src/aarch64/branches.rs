@@ -12,31 +12,50 @@ use crate::{Error, Result};
 ///
 /// The block stays, with no code, since its records and the names that it passes on still count.
 /// Unless the code is fully optimised, a jump that the programmer wrote stays as a place to stop.
+/// A function that has statements needs no such jump, since each of those has its own `stop`.
 pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
-    let keeps_statements = context.options.level != Level::Optimised;
+    let keeps_jumps = match context.options.level {
+        Level::Fast => true,
+        Level::Debuggable => !function.has(Attribute::HasStatements),
+        Level::Optimised => false,
+    };
     let only_jumps = |block: &BlockData<Op>| {
         let mut code = block
             .insts
             .iter()
             .filter(|inst| !matches!(inst.op, Op::Undefined | Op::Receive | Op::Rename | Op::Keep));
         code.next().is_some_and(|jump| {
-            jump.op == Op::Jump && !(keeps_statements && jump.from.position.is_some())
+            jump.op == Op::Jump && !(keeps_jumps && jump.from.position.is_some())
         })
     };
-    let mut is_later = function.block_map::<bool>();
-    for &block in function.layout[1..].iter().rev() {
-        if only_jumps(&function.blocks[block]) {
-            // A chain of bypassed blocks only runs forwards, and so has an end.
-            let target = function.blocks[block].edges[0].target;
-            if is_later[target] || !only_jumps(&function.blocks[target]) {
-                let insts = &mut function.blocks[block].insts;
-                let jump = insts.len() - 1;
-                insts[jump].op = Op::Bypassed;
-            }
+    let destinations = destinations(function, only_jumps);
+    for &block in &function.layout[1..] {
+        if destinations[block].is_some_and(|destination| destination != block) {
+            let insts = &mut function.blocks[block].insts;
+            let jump = insts.len() - 1;
+            insts[jump].op = Op::Bypassed;
         }
-        is_later[block] = true;
     }
     Ok(())
+}
+
+/// For each block that `is_skipped`, where its chain of such blocks ends. A chain that runs in a
+/// circle ends at one block of the circle.
+fn destinations(
+    function: &Function,
+    is_skipped: impl Fn(&BlockData<Op>) -> bool,
+) -> SecondaryMap<Block, Option<Block>> {
+    let (mut destinations, mut chain) = (function.block_map::<Option<Block>>(), Vec::new());
+    for mut block in function.layout.iter().copied() {
+        while is_skipped(&function.blocks[block]) && destinations[block].is_none() {
+            destinations[block] = Some(block);
+            chain.push(block);
+            block = function.blocks[block].edges[0].target;
+        }
+        let end = destinations[block].or(Some(block));
+        chain.drain(..).for_each(|skipped| destinations[skipped] = end);
+    }
+    destinations
 }
 
 /// `relax-branches`: sends a conditional branch whose target is out of its reach through a jump.
@@ -124,28 +143,23 @@ pub fn is_bypassed(block: &BlockData<Op>) -> bool {
 
 /// Where control really goes, given that bypassed blocks have no code.
 pub struct Flow {
-    destinations: SecondaryMap<Block, PackedOption<Block>>,
+    destinations: SecondaryMap<Block, Option<Block>>,
     following: SecondaryMap<Block, PackedOption<Block>>,
 }
 
 impl Flow {
     pub fn new(function: &Function) -> Self {
-        let mut flow = Flow { destinations: function.block_map(), following: function.block_map() };
-        let mut next = None;
+        let (mut following, mut next) = (function.block_map(), None);
         for &block in function.layout.iter().rev() {
-            let data = &function.blocks[block];
-            flow.following[block] = next.into();
-            match is_bypassed(data) {
-                true => flow.destinations[block] = flow.destination(data.edges[0].target).into(),
-                false => next = Some(block),
-            }
+            following[block] = next.into();
+            next = if is_bypassed(&function.blocks[block]) { next } else { Some(block) };
         }
-        flow
+        Flow { destinations: destinations(function, is_bypassed), following }
     }
 
     /// The block whose code runs when an edge to `target` is taken.
     pub fn destination(&self, target: Block) -> Block {
-        self.destinations[target].expand().unwrap_or(target)
+        self.destinations[target].unwrap_or(target)
     }
 
     /// Whether an edge from `block` to `target` needs no jump.

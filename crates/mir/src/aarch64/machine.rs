@@ -57,7 +57,7 @@ impl MachineOp for Op {
             }
             Op::Invoke { .. } | Op::InvokeIndirect { .. } => Role::Call { returns_twice: false },
             Op::Assembly { .. } => Role::Assembly,
-            Op::Unreachable => Role::Unreachable,
+            Op::NoReturn | Op::Unreachable => Role::Unreachable,
             _ => Role::Other,
         }
     }

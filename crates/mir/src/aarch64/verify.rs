@@ -93,7 +93,9 @@ impl Rules<'_> {
             Op::BranchIf { .. } | Op::BranchIfZero { .. } | Op::BranchIfClear { .. } => edges == 2,
             op if op.unwind_edge().is_some() => edges == 2,
             Op::Table { .. } | Op::Dispatch { .. } => edges > 0,
-            op => edges == 0 || !op.leaves_function() && op != Op::Unreachable,
+            op => {
+                edges == 0 || !op.leaves_function() && !matches!(op, Op::NoReturn | Op::Unreachable)
+            }
         };
         require(has_its_edges, "wrong number of edges")?;
         require(self.is_current(inst.op), "an operation that does not belong to this stage")?;

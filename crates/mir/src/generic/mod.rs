@@ -4,6 +4,7 @@ mod builder;
 mod op;
 mod rewrite;
 mod routines;
+mod unlikely;
 mod vectors;
 
 pub use builder::Builder;
@@ -13,6 +14,7 @@ pub use op::{
 };
 pub use rewrite::rewrite;
 pub use routines::{CXX_TAG, declare_routines, is_routine, needs_expanding};
+pub use unlikely::{is_never_reached, unlikely_blocks};
 pub use vectors::Lanes;
 
 pub type Function = crate::ir::Function<Op>;

@@ -408,13 +408,6 @@ impl super::Inst {
     }
 }
 
-impl crate::ir::BlockData<Op> {
-    /// Whether the program promises never to come here.
-    pub fn is_never_reached(&self) -> bool {
-        matches!(self.insts[..], [super::Inst { op: Op::Unreachable, .. }])
-    }
-}
-
 impl Opcode for Op {
     const JUMP: Op = Op::Jump;
 

@@ -1,5 +1,7 @@
 //! A function's memory on the stack.
 
+use std::cmp::Reverse;
+
 use cranelift_entity::{PrimaryMap, entity_impl};
 
 use super::{Align, AssignmentId, Operand};
@@ -8,11 +10,14 @@ use crate::{Error, Result};
 /// With the largest alignment and the most arguments, every offset still fits in an `i32`.
 const MAX_BYTES: u64 = 1 << 30;
 
+/// The area that inlined calls share is sorted like a slot of this size.
+const SHARED_RANK: u32 = 64;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Slot(u32);
 entity_impl!(Slot, "slot");
 
-/// An object of fixed size in the frame. No two share memory.
+/// An object of fixed size in the frame. Two share memory only if their activations are apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SlotData {
     pub size: u32,
@@ -26,6 +31,30 @@ pub struct SlotData {
     pub assignment: Option<AssignmentId>,
     /// Present once `track-assignments` has described a variable in it.
     pub marks: Option<Marks>,
+    pub activation: Activation,
+}
+
+/// The inlined call that a slot belongs to, as a range of numbers. A call's range holds those of the
+/// calls inside it. So calls whose ranges are apart never run at once, and their slots lie over one
+/// another, as their frames would have.
+///
+/// The default is empty, for a slot that lasts as long as the frame.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Activation {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Activation {
+    pub fn is_inlined(self) -> bool {
+        self.start < self.end
+    }
+
+    /// Whether it lasts all through `other`.
+    pub fn covers(self, other: Activation) -> bool {
+        !self.is_inlined()
+            || other.is_inlined() && self.start <= other.start && other.end <= self.end
+    }
 }
 
 impl SlotData {
@@ -39,7 +68,12 @@ impl SlotData {
             content: Content::Other,
             assignment: None,
             marks: None,
+            activation: Activation::default(),
         }
+    }
+
+    fn is_shared(&self) -> bool {
+        self.kind == SlotKind::Object && self.activation.is_inlined()
     }
 }
 
@@ -112,17 +146,41 @@ impl Frame {
     pub fn sort(&self, slots: &mut [Slot]) {
         slots.sort_by_key(|&slot| {
             let SlotData { kind, size, .. } = self.slots[slot];
+            let size = if self.slots[slot].is_shared() { SHARED_RANK } else { size };
             (kind == SlotKind::Guard, kind == SlotKind::Array, kind != SlotKind::Spill, size)
         });
     }
 
-    /// Lays `slots` one after another from `start`. Even empty ones get different addresses.
+    /// Lays `slots` one after another from `start`. Even empty ones get different addresses. Those of
+    /// inlined calls share one area, where the first of them is listed.
     pub fn pack(&self, slots: &[Slot], start: u32) -> Result<Packing> {
-        let (mut offsets, mut end) = (Vec::with_capacity(slots.len()), u64::from(start));
-        for &slot in slots {
-            let offset = self.slots[slot].align.round_up(end);
+        let mut offsets = Vec::with_capacity(slots.len());
+        let mut place = |slot: Slot, above: u64| {
+            let offset = self.slots[slot].align.round_up(above);
             offsets.push((slot, offset as u32));
-            end = offset + u64::from(self.slots[slot].size.max(1));
+            offset + u64::from(self.slots[slot].size.max(1))
+        };
+        let mut shared: Vec<_> =
+            slots.iter().filter(|&&slot| self.slots[slot].is_shared()).collect();
+        shared.sort_by_key(|&&slot| {
+            let SlotData { activation, size, .. } = self.slots[slot];
+            (activation.start, Reverse(activation.end), size)
+        });
+        let mut end = u64::from(start);
+        for &slot in slots {
+            if !self.slots[slot].is_shared() {
+                end = place(slot, end);
+                continue;
+            }
+            // The end of each activation around the present one, and of its memory.
+            let (mut outer, bottom) = (Vec::<(u32, u64)>::new(), end);
+            for &slot in shared.drain(..) {
+                let activation = self.slots[slot].activation;
+                while outer.pop_if(|(end, _)| *end <= activation.start).is_some() {}
+                let top = place(slot, outer.last().map_or(bottom, |&(_, top)| top));
+                outer.push((activation.end, top));
+                end = end.max(top);
+            }
         }
         if end >= MAX_BYTES {
             return Err(Error::limit("a stack frame of 1 GiB or more"));

@@ -31,7 +31,7 @@ pub use behaviour::{MemoryEffects, ModRef, PointerFacts, PointerFlags, Traits};
 use cranelift_entity::{EntityRef, SecondaryMap};
 pub use exceptions::{Clause, ExceptionTable};
 pub use facts::{AssignmentId, FactTable, Facts, Flags};
-pub use frame::{Content, Frame, Marks, Packing, Slot, SlotData, SlotKind};
+pub use frame::{Activation, Content, Frame, Marks, Packing, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};
 pub use inst::{
     CallSite, Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect,

@@ -10,14 +10,21 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::Result;
 use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op, rewrite};
-use crate::ir::{Align, Edge, Type, Value, Values};
+use crate::ir::{Align, Edge, Immediate, Type, Value, Values};
 use crate::pass::Context;
 
-/// The most bytes that are worth doing in line.
-const INLINE_BYTES: u64 = 64;
+/// The most of a target's widest accesses that are worth making in line.
+const INLINE_ACCESSES: u64 = 8;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let has_instructions = cx.module.target().has_bulk_memory;
+    // The widest access. A fill would first have to spread its byte over a quad register.
+    let has_quads = cx.module.target().has_quad_registers;
+    let unit =
+        |inst: &Inst| if has_quads && matches!(inst.op, Op::MemoryCopy { .. }) { 16 } else { 8 };
+    let inline_length = |values: &Values, inst: &Inst| {
+        values.as_constant(inst.arg(2)).filter(|&length| length <= INLINE_ACCESSES * unit(inst))
+    };
     let is_chosen = |values: &Values, inst: &Inst| {
         matches!(inst.op, Op::MemoryCopy { .. } | Op::MemoryFill { .. })
             && (!has_instructions || inline_length(values, inst).is_some())
@@ -28,7 +35,8 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             (Op::MemoryCopy { align, overlapping, .. }, Some(length)) => {
                 // A stack machine needs no local for one access. A register machine can pair two.
                 let batch = if cx.module.target().has_registers { 2 } else { 1 };
-                copy(b, to, source, length, align, if overlapping { usize::MAX } else { batch });
+                let batch = if overlapping { usize::MAX } else { batch };
+                copy(b, [to, source], accesses(length, unit(inst)), align, batch);
             }
             (Op::MemoryFill { align, .. }, Some(length)) => fill(b, to, source, length, align),
             (Op::MemoryCopy { inline: true, overlapping: false, .. }, None) => {
@@ -52,26 +60,32 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     })
 }
 
-fn inline_length(values: &Values, inst: &Inst) -> Option<u64> {
-    values.as_constant(inst.arg(2)).filter(|&length| length <= INLINE_BYTES)
-}
-
-/// The offsets and types of accesses that cover `length` bytes. The last may overlap the one before.
-fn accesses(length: u64) -> impl Iterator<Item = (u64, Type)> {
+/// The offsets and types of accesses that cover `length` bytes, at most `unit` at a time. The last
+/// may overlap the one before.
+fn accesses(length: u64, unit: u64) -> impl Iterator<Item = (u64, Type)> {
     let mut done = 0;
     std::iter::from_fn(move || {
         let left = length.checked_sub(done).filter(|&left| left > 0)?;
-        let size = if done == 0 { 1 << left.ilog2() } else { left.next_power_of_two() }.min(8);
+        let size = if done == 0 { 1 << left.ilog2() } else { left.next_power_of_two() }.min(unit);
         let offset = done.min(length - size);
         done = offset + size;
-        Some((offset, Type::int(8 * size as u32)))
+        Some((offset, if size == 16 { Type::F128 } else { Type::int(8 * size as u32) }))
     })
 }
 
 /// Makes a `batch` of loads before their stores.
-fn copy(b: &mut Builder<'_>, to: Value, from: Value, length: u64, align: Align, batch: usize) {
+fn copy(
+    b: &mut Builder<'_>,
+    [to, from]: [Value; 2],
+    accesses: impl Iterator<Item = (u64, Type)>,
+    align: Align,
+    batch: usize,
+) {
     let mut loaded = SmallVec::<[(u64, Value); 8]>::new();
-    let mut accesses = accesses(length).peekable();
+    let mut accesses = accesses.peekable();
+    if accesses.peek().is_some_and(|&(_, ty)| ty == Type::F128) {
+        [to, from].into_iter().for_each(|address| align_for_quads(b.function, address));
+    }
     while let Some((offset, ty)) = accesses.next() {
         let address = b.field(from, offset);
         loaded.push((offset, b.load(ty, address, align.at_offset(offset))));
@@ -84,6 +98,14 @@ fn copy(b: &mut Builder<'_>, to: Value, from: Value, length: u64, align: Align, 
     }
 }
 
+/// A quad access reaches far into the frame only at a multiple of its size.
+fn align_for_quads(function: &mut Function, address: Value) {
+    if let Some(Immediate::Slot { slot, .. }) = function.values.as_immediate(address) {
+        let align = &mut function.frame.slots[slot].align;
+        *align = Align::STACK.max(*align);
+    }
+}
+
 /// An `i64` with `byte` in each of its bytes.
 fn repeated(b: &mut Builder<'_>, byte: Value) -> Value {
     let byte = b.resize(byte, Type::I8, false);
@@ -93,7 +115,7 @@ fn repeated(b: &mut Builder<'_>, byte: Value) -> Value {
 
 fn fill(b: &mut Builder<'_>, to: Value, byte: Value, length: u64, align: Align) {
     let pattern = repeated(b, byte);
-    for (offset, ty) in accesses(length) {
+    for (offset, ty) in accesses(length, 8) {
         let (address, value) = (b.field(to, offset), b.resize(pattern, ty, false));
         b.store(address, value, align.at_offset(offset));
     }

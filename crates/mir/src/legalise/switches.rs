@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::Result;
 use crate::analysis::Cfg;
-use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op};
+use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op, is_never_reached};
 use crate::ir::{Attribute, Block, Edge, Type, Value};
 use crate::pass::{Context, Level};
 
@@ -47,7 +47,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             function.blocks[block].insts.pop_if(|inst| matches!(inst.op, Op::Switch))
         {
             let default = &function.blocks[function.blocks[block].edges[0].target];
-            let is_possible = cx.options.level == Level::Fast || !default.is_never_reached();
+            let is_possible = cx.options.level == Level::Fast || !is_never_reached(&default.insts);
             lacks_edges |= !is_possible;
             let mut b = Builder { from: switch.from, ..Builder::new(cx.module, function, block) };
             let (targets, forwarders) = targets_without_arguments(&mut b);

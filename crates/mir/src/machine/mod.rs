@@ -53,8 +53,8 @@ pub enum Role {
 pub trait MachineOp: Opcode {
     const REGISTERS: RegisterFile;
 
-    /// The registers that `function` may use. Some of its operands are `fixed` to these, and its
-    /// largest values are of the type `widest`.
+    /// The registers that `function` may use. Some of its operands are `fixed` to these, and no
+    /// value that lives across a call is wider than `widest`.
     fn allocatable(function: &Function<Self>, fixed: Registers, widest: Type) -> Registers;
 
     /// What a value of this type is copied and spilled as.

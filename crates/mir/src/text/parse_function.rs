@@ -37,6 +37,8 @@ impl Declaration for SlotData {
         visitor.field("content", &mut self.content);
         visitor.field("assignment", &mut self.assignment);
         visitor.field("marks", &mut self.marks);
+        visitor.field("from", &mut self.activation.start);
+        visitor.field("until", &mut self.activation.end);
     }
 }
 

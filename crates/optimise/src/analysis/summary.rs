@@ -2,7 +2,7 @@
 
 use cranelift_entity::SecondaryMap;
 use varloc_mir::analysis::Cfg;
-use varloc_mir::generic::{CallKind, Function, Inst, Op, Ordering};
+use varloc_mir::generic::{CallKind, Function, Inst, Op, Ordering, unlikely_blocks};
 use varloc_mir::ir::{
     Binding, Block, Immediate, MemoryEffects, ModRef, Module, Opcode, Passing, SideEffect,
     Substitute, Symbol, SymbolData, Traits,
@@ -112,22 +112,9 @@ pub fn cost(function: &Function, inst: &Inst) -> u32 {
     }
 }
 
-/// The blocks that handle exceptions, or from which the function can only panic, throw or abort.
+/// The [unlikely](unlikely_blocks) blocks, and those that only they lead to.
 pub fn cold_blocks(function: &Function, cfg: &Cfg) -> SecondaryMap<Block, bool> {
-    let mut is_cold = function.block_map::<bool>();
-    for &id in cfg.order().iter().rev() {
-        let block = &function.blocks[id];
-        let is_rare = |inst: &Inst| match inst.op {
-            Op::Call { signature, .. } => {
-                function.signatures[signature].traits.contains(Traits::COLD)
-            }
-            _ => false,
-        };
-        is_cold[id] = block.is_pad()
-            || block.insts.iter().any(is_rare)
-            || block.insts.last().is_some_and(|last| last.op != Op::Return)
-                && block.successors().all(|next| is_cold[next]);
-    }
+    let mut is_cold = unlikely_blocks(function, cfg);
     for &block in &cfg.order()[1..] {
         let mut earlier =
             cfg.predecessors(block).iter().filter(|&&it| cfg.rank(it) < cfg.rank(block));

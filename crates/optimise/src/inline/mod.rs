@@ -10,6 +10,7 @@
 //!                                    %r = add %a, %a at 2 in=!twice inlined=!9
 //! ```
 
+mod activations;
 mod callee;
 mod exceptions;
 mod order;
@@ -23,6 +24,7 @@ pub use policy::Round;
 use varloc_mir::generic::Function;
 use varloc_source::{Site, SiteId};
 
+use self::activations::Activations;
 use self::exceptions::Pads;
 use self::policy::Choice;
 use self::sites::Sites;
@@ -65,11 +67,14 @@ impl<'a> Plan<'a> {
         self.choices
             .iter()
             .for_each(|it| exceptions::add_types(&mut caller.exceptions, &it.callee.function));
+        let mut activations = Activations::new(&caller.frame);
         // From the end, so that cutting a block leaves the earlier calls where they are.
         for &Choice { block, index, callee } in self.choices.iter().rev() {
             let call = caller.blocks[block].insts[index].from.site.expand();
             let sites = Sites::new(cx, caller, call, callee, first, &mut added);
+            let first_slot = caller.frame.slots.len();
             splice::inline(cx, caller, (block, index), &callee.function, &sites, &mut pads);
+            activations.add(&mut caller.frame, first_slot);
         }
         pads.join_resumes(caller);
         caller.apply_replacements();

@@ -145,6 +145,16 @@ impl Graph<'_> {
             (SDiv, Some(divisor)) if is_exact && self.is_not_negative(b) => {
                 shift(self, AShr, divisor)
             }
+            // x / (odd << n)  =>  (x >> n) * inverse(odd), as in the difference of two pointers
+            (SDiv | UDiv, None)
+                if is_exact
+                    && let Some(divisor @ 1..) = divisor
+                    && self.is_not_negative(b) =>
+            {
+                let count = divisor.trailing_zeros();
+                let shifted = shift(self, if op == SDiv { AShr } else { LShr }, 1 << count)?;
+                Some(self.binary_with(Mul, shifted, inverse(divisor >> count)))
+            }
             (SDiv | SRem, _) if self.is_not_negative(a) && self.is_not_negative(b) => {
                 let op = if op == SDiv { UDiv } else { URem };
                 Some(self.make(Op::Binary { op }, ty, flags, &[a, b]))
@@ -153,4 +163,10 @@ impl Graph<'_> {
             _ => None,
         }
     }
+}
+
+/// The number whose product with `odd` is 1, modulo 2^64. Each of Newton's steps doubles the bits
+/// that are right, of which `odd` itself has three.
+fn inverse(odd: u64) -> u64 {
+    (0..5).fold(odd, |x, _| x.wrapping_mul(2u64.wrapping_sub(odd.wrapping_mul(x))))
 }

@@ -6,6 +6,9 @@ use varloc_mir::ir::{Block, Edge, Immediate, Value};
 
 use super::graph::{Graph, Node};
 
+/// The fewest cases that the back ends may look up in a table.
+const TABLE_CASES: usize = 4;
+
 impl Graph<'_> {
     /// Ends the present block with the simplest terminator that does what `inst` does.
     pub(super) fn branch(&mut self, inst: Inst) {
@@ -55,9 +58,12 @@ impl Graph<'_> {
         cases.retain(|(case, _)| (range.min..=range.max).contains(&number(*case)));
         let is_covered = cases.len() as u64 > range.max - range.min;
         cases.retain(|(_, edge)| !self.is_dead_end(edge.target));
-        if (is_covered || self.is_dead_end(default.target))
-            && let Some((_, last)) = cases.pop()
-        {
+        // Among many cases, a default that is never reached spares a table its test of the range.
+        let is_needless = match self.is_dead_end(default.target) {
+            true => cases.len() < TABLE_CASES,
+            false => is_covered,
+        };
+        if is_needless && let Some((_, last)) = cases.pop() {
             default = last;
         }
         cases.retain(|(_, edge)| *edge != default);

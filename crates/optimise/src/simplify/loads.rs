@@ -79,13 +79,22 @@ impl Graph<'_> {
         if let Base::Slot(slot) = to.base
             && !self.memory.addresses.has_escaped(to.object)
             && !overlapping
-            && self.memory.addresses.object(&self.function.values, inst.arg(1))
-                != Object::Slot(slot)
+            && self.outlasts(inst.arg(1), slot)
         {
             let (start, after) = (to.offset, self.next_point());
             let copied =
                 Copied { start, end: start + i64::from(size), from: inst.arg(1), align, after };
             self.contents.copies.insert(slot, copied, after.block, self.tree);
+        }
+    }
+
+    /// Whether the object at `address` is not `slot`, and keeps its memory for as long as that does.
+    /// An inlined call gives up its slots when it throws, though no instruction says so.
+    fn outlasts(&self, address: Value, slot: Slot) -> bool {
+        let activation = |slot: Slot| self.function.frame.slots[slot].activation;
+        match self.memory.addresses.object(&self.function.values, address) {
+            Object::Slot(own) => own != slot && activation(own).covers(activation(slot)),
+            _ => true,
         }
     }
 

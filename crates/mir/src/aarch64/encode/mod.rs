@@ -106,6 +106,7 @@ impl Encoder<'_> {
             | Op::Rename
             | Op::Keep
             | Op::Stop { nop: false }
+            | Op::NoReturn
             | Op::FrameBuilt
             | Op::FrameReleased => {}
             Op::Assembly { assembly } => {

@@ -193,6 +193,8 @@ instruction_set! {
         TailCall { symbol: Symbol } = "tailcall",
         /// `callee, arguments…`
         TailCallIndirect = "tailcall-indirect",
+        /// Follows a call that never returns, and makes no code.
+        NoReturn = "noreturn",
         Unreachable = "unreachable",
     }
 }
@@ -380,6 +382,7 @@ impl Op {
             | Op::JumpThroughTable
             | Op::Bypassed
             | Op::BranchIf { .. }
+            | Op::NoReturn
             | Op::Unreachable => (0, 0),
             Op::CompareImmediateIf { .. }
             | Op::RetryIf { .. }
@@ -470,6 +473,7 @@ impl Stoppable for Op {
                 | Op::Jump
                 | Op::JumpOrUnwind { .. }
                 | Op::Bypassed
+                | Op::NoReturn
         )
     }
 }
@@ -490,6 +494,7 @@ impl Opcode for Op {
                     | Op::Table { .. }
                     | Op::JumpThroughTable
                     | Op::Dispatch { .. }
+                    | Op::NoReturn
                     | Op::Unreachable
             )
     }

@@ -11,41 +11,38 @@
 //! exit:
 //! ```
 
+use super::graph::Graph;
 use crate::aarch64::branches::conditional_bits;
-use crate::aarch64::isa::{Function, Op};
-use crate::ir::Block;
+use crate::aarch64::isa::Op;
 
 /// The most blocks in such a loop. A longer one would hardly notice.
-const LOOP_BLOCKS: usize = 24;
+const LOOP_BLOCKS: usize = 32;
 
-pub fn move_up(function: &Function, layout: &mut [Block]) {
-    let mut is_passed = function.block_map::<bool>();
-    for last in 0..layout.len() {
-        let latch = &function.blocks[layout[last]];
-        is_passed[layout[last]] = true;
-        if latch.insts.last().is_some_and(|last| last.op == Op::Jump)
-            && is_passed[latch.edges[0].target]
+pub fn move_up(graph: &Graph<'_>, order: &mut [usize]) {
+    for last in 0..order.len() {
+        let (before, after) = order.split_at_mut(last + 1);
+        let latch = before[last];
+        if graph.terminator(latch) == Op::Jump
+            && !graph.block(latch).is_cold
+            && let header = graph.successor(latch, 0)
+            && header < latch
+            && let Some(length) = before.iter().rev().take(LOOP_BLOCKS).position(|&it| it == header)
         {
-            let (before, after) = layout.split_at_mut(last + 1);
-            rotate(function, &mut before[last.saturating_sub(LOOP_BLOCKS)..], after.first());
+            rotate(graph, &mut before[last - length..], after.first().copied());
         }
     }
 }
 
-/// The last of `blocks` jumps back, perhaps to another of them. `next` follows them.
-fn rotate(function: &Function, blocks: &mut [Block], next: Option<&Block>) {
-    let header = function.blocks[blocks[blocks.len() - 1]].edges[0].target;
-    let Some(start) = blocks.iter().rposition(|&block| block == header) else { return };
-    let body = &mut blocks[start..];
-    let is_exit = |(index, pair): &(usize, &[Block])| {
-        let block = &function.blocks[pair[0]];
+/// The last block of `body` jumps to the first. `next` follows them.
+fn rotate(graph: &Graph<'_>, body: &mut [usize], next: Option<usize>) {
+    let is_exit = |&index: &usize| {
         let is_last_test = index + 2 == body.len();
-        let leaves = |target| Some(&target) == next || is_last_test && !body.contains(&target);
-        block.insts.last().is_some_and(|last| conditional_bits(last.op).is_some())
-            && block.successors().any(|target| target == pair[1])
-            && block.successors().any(leaves)
+        let leaves = |target| Some(target) == next || is_last_test && !body.contains(&target);
+        conditional_bits(graph.terminator(body[index])).is_some()
+            && graph.successors(body[index]).any(|target| target == body[index + 1])
+            && graph.successors(body[index]).any(leaves)
     };
-    if let Some((exit, _)) = body.windows(2).enumerate().rfind(is_exit) {
+    if let Some(exit) = (0..body.len() - 1).rfind(is_exit) {
         body.rotate_left(exit + 1);
     }
 }

@@ -6,28 +6,25 @@
 //! 1. Cold blocks go last.
 //! 2. [`detours`] move out of their loops.
 //! 3. [`latches`] move before their headers.
+//!
+//! A bypassed block has no code, and goes just before the block that it leads to.
 
 mod detours;
+mod graph;
 mod latches;
 
+use self::graph::Graph;
 use super::isa::Function;
 use crate::Result;
 use crate::pass::{Context, Level};
 
 pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
-    if context.options.level == Level::Fast {
+    if context.options.level == Level::Fast || function.layout.len() < 3 {
         return Ok(());
     }
-    function.layout[1..].sort_by_key(|&block| function.blocks[block].is_cold);
-    let indices = function.layout_indices();
-    let goes_back = |&block: &_| {
-        let data = &function.blocks[block];
-        !data.is_cold && data.successors().any(|next| indices[next] <= indices[block])
-    };
-    if function.layout.iter().any(goes_back) {
-        let mut layout = detours::move_out(function, &indices);
-        latches::move_up(function, &mut layout);
-        function.layout = layout;
-    }
+    let graph = Graph::new(function);
+    let mut order = detours::move_out(&graph);
+    latches::move_up(&graph, &mut order);
+    function.layout = graph.layout(&order);
     Ok(())
 }

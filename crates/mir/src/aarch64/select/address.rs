@@ -186,12 +186,16 @@ impl Selector<'_> {
         if self.is_near(symbol, offset) && align.log2() >= access.log2_bytes() {
             // All of an aligned run of bytes is on one page.
             let run = self.module.symbols[symbol].align.bytes().min(0x1000) as i32;
-            let page = self.shared(Constant::Page(symbol, offset & -run));
-            return Some(Address::Symbol { page, symbol, offset });
+            let page = Constant::Page(symbol, offset & -run);
+            // Other parts of the symbol have been reached, so one base will likely serve for more.
+            if !self.constants.has_other_part(symbol, page) {
+                return Some(Address::Symbol { page: self.shared(page), symbol, offset });
+            }
         }
-        immediate::is_offset(access, offset.into()).then(|| {
-            let start = Constant::Immediate(Type::I64, Immediate::Symbol { symbol, offset: 0 });
-            Address::Offset { base: self.shared(start), offset }
+        let start = if self.is_near(symbol, offset) { offset & !0xfff } else { 0 };
+        immediate::is_offset(access, (offset - start).into()).then(|| {
+            let base = Constant::Immediate(Type::I64, Immediate::Symbol { symbol, offset: start });
+            Address::Offset { base: self.shared(base), offset: offset - start }
         })
     }
 

@@ -50,11 +50,22 @@ impl Selector<'_> {
         let action = self.actions[pad];
         let direct = callee.map(|symbol| Op::Invoke { symbol, action });
         self.perform(direct.unwrap_or(Op::InvokeIndirect { action }), args);
-        if !results.is_empty() {
+        if !results.is_empty() || self.definitions.is_never_reached(next) {
             let receive =
                 crate::ir::Inst::new(Op::Receive, results, &[] as &[Value], self.from.moved());
             self.function.blocks[next].insts.push(receive);
         }
+    }
+
+    /// Fully optimised code has no trap after a call, or in the block that an `invoke` returns to.
+    pub(super) fn dead_end(&mut self) {
+        let follows_call = match &self.function.blocks[self.block].insts[..] {
+            [.., last] if last.op.is_call() => true,
+            [only] => only.op == Op::Receive && self.definitions.is_never_reached(self.block),
+            _ => false,
+        };
+        let is_trusted = follows_call && self.level == Level::Optimised;
+        self.perform(if is_trusted { Op::NoReturn } else { Op::Unreachable }, &[]);
     }
 
     pub(super) fn landing_pad(&mut self, inst: &Inst) {

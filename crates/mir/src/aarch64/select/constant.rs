@@ -33,6 +33,7 @@ pub enum Constant {
 
 #[derive(Default)]
 pub struct Constants {
+    /// Those that the block has made. The one that was used last comes last.
     local: Vec<(Constant, Value)>,
     /// For each block of a loop without calls, the only block that enters the loop.
     preheaders: SecondaryMap<Block, PackedOption<Block>>,
@@ -63,6 +64,16 @@ impl Constants {
             };
         }
         constants
+    }
+
+    /// Whether the block has some page or address of `symbol` at hand, but not this `page`.
+    pub fn has_other_part(&self, symbol: Symbol, page: Constant) -> bool {
+        let mut parts = self.local.iter().map(|&(made, _)| made).filter(|&made| match made {
+            Constant::Page(own, _)
+            | Constant::Immediate(_, Immediate::Symbol { symbol: own, .. }) => own == symbol,
+            _ => false,
+        });
+        parts.clone().next().is_some() && parts.all(|part| part != page)
     }
 
     pub fn forget_local(&mut self) {
@@ -127,14 +138,15 @@ impl Selector<'_> {
                 return self.hoist(constant, preheader);
             }
         }
-        find(&self.constants.local).unwrap_or_else(|| {
-            let register = self.materialise(constant);
-            if self.constants.local.len() == SHARED {
-                self.constants.local.remove(0);
-            }
-            self.constants.local.push((constant, register.value));
-            register
-        })
+        let value = match self.constants.local.iter().position(|&(made, _)| made == constant) {
+            Some(index) => self.constants.local.remove(index).1,
+            None => self.materialise(constant).value,
+        };
+        if self.constants.local.len() == SHARED {
+            self.constants.local.remove(0);
+        }
+        self.constants.local.push((constant, value));
+        value.into()
     }
 
     fn hoist(&mut self, constant: Constant, preheader: Block) -> Operand {

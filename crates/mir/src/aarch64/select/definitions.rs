@@ -3,7 +3,7 @@
 use cranelift_entity::{PrimaryMap, SecondaryMap};
 
 use crate::aarch64::isa::Function;
-use crate::generic::{BinaryOp, Inst, Op};
+use crate::generic::{BinaryOp, Inst, Op, is_never_reached};
 use crate::ir::{Block, Value};
 
 pub struct Definitions<'a> {
@@ -82,7 +82,7 @@ impl<'a> Definitions<'a> {
     }
 
     pub fn is_never_reached(&self, block: Block) -> bool {
-        matches!(self.code[block][..], [Inst { op: Op::Unreachable, .. }])
+        is_never_reached(&self.code[block])
     }
 
     pub fn is_used(&self, value: Value) -> bool {

@@ -180,7 +180,7 @@ impl Selector<'_> {
             Generic::Branch => self.branch(inst.arg(0)),
             Generic::Table => self.table(inst.arg(0)),
             Generic::Return => self.return_results(inst)?,
-            Generic::Unreachable => self.perform(Op::Unreachable, &[]),
+            Generic::Unreachable => self.dead_end(),
             Generic::Catch
             | Generic::Payload { .. }
             | Generic::ExceptionTable

@@ -14,6 +14,8 @@ use crate::ir::Block;
 /// Of the blocks that are ready, the greatest goes next.
 #[derive(Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Preference {
+    /// Whether the `invoke` that was just placed returns to it.
+    is_return: bool,
     /// Whether some path from it goes round a loop or returns.
     goes_on: bool,
     /// How many loops are around it. A header is outside its own, which has not begun.
@@ -45,6 +47,7 @@ pub fn blocks(function: &Function, cfg: &Cfg, loops: Option<&Loops>) -> Vec<Bloc
             waiting[next] -= 1;
             if waiting[next] == 0 {
                 let preference = loops.map(|loops| Preference {
+                    is_return: function.blocks[block].pad().is_some_and(|pad| pad != next),
                     goes_on: !is_dead_end[next],
                     depth: loops.depth(next) - u32::from(loops.is_header(next)),
                     recency: order.len(),

@@ -51,8 +51,8 @@ pub struct Usage<'a, Op> {
     remats: Vec<Op>,
     uses: Vec<Use>,
     fixed: Registers,
-    /// The type of the largest value.
-    widest: Type,
+    /// The values of the widest type that a register holds.
+    widest: Vec<Value>,
 }
 
 impl<'a, Op: MachineOp> Usage<'a, Op> {
@@ -75,7 +75,7 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
             remats: Vec::new(),
             uses: Vec::with_capacity(3 * points),
             fixed: Registers::NONE,
-            widest: Type::I1,
+            widest: Vec::new(),
         };
         usage.coalesce(function, webs, &second_returns);
         for &block in &function.layout {
@@ -201,8 +201,7 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
     }
 
     fn define(&mut self, function: &Function<Op>, value: Value) {
-        let ty = function.values.ty(value);
-        self.widest = if ty.bits() > self.widest.bits() { ty } else { self.widest };
+        self.widest.extend((function.values.ty(value) == Op::REGISTERS.widest).then_some(value));
         self.leaders.extend(self.values[value].leader.is_none().then_some(value));
     }
 
@@ -237,7 +236,14 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
     }
 
     fn reserve_registers(&mut self, function: &Function<Op>) -> Result<()> {
-        self.allocatable = Op::allocatable(function, self.fixed, self.widest);
+        let may_meet_call = |&value: &Value| {
+            self.lifetimes.values[value].hull().is_some_and(|hull| {
+                let next = self.clobbers.partition_point(|&(point, ..)| point <= hull.start);
+                self.clobbers.get(next).is_some_and(|&(point, ..)| point <= hull.end)
+            })
+        };
+        let lasting = self.widest.iter().any(may_meet_call).then_some(Op::REGISTERS.widest);
+        self.allocatable = Op::allocatable(function, self.fixed, lasting.unwrap_or(Type::I64));
         (self.fixed - self.allocatable).iter().next().map_or(Ok(()), |reserved| {
             let name = Op::REGISTERS.names[usize::from(reserved.index())];
             Err(Error::unsupported(format!("an operand in the reserved register `{name}`")))
