@@ -1,5 +1,6 @@
 //! `lower-switches`: turns each `switch` into a balanced tree of comparisons, whose leaves are jump
-//! tables where the cases are dense. Above `-O0`, a default that is never reached is not tested for.
+//! tables where the cases are dense, or tests of a bit where those have few destinations.
+//! Above `-O0`, a default that is never reached is not tested for.
 //!
 //! ```text
 //! switch %x, 1, 2, 3, 4, 900 -> z, a, b, c, d, e
@@ -21,6 +22,9 @@ use crate::pass::{Context, Level};
 const TABLE_RUNS: usize = 4;
 /// The most entries that a table may spend on each run.
 const ENTRIES_PER_RUN: u64 = 12;
+
+/// The most destinations that tests of bits choose between, besides the default.
+const BIT_SETS: usize = 2;
 
 /// Consecutive cases with one destination.
 #[derive(Clone, Copy)]
@@ -124,6 +128,11 @@ fn search(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Fallback)
         return chain(b, &cases, default, |b, (low, high)| is_within(b, selector, low, high));
     }
     let span = runs[runs.len() - 1].high.abs_diff(runs[0].low);
+    if span < 64
+        && let Some(sets) = bit_sets(runs)
+    {
+        return test_bits(b, selector, runs, &sets, default);
+    }
     if span < ENTRIES_PER_RUN * runs.len() as u64 && !b.function.has(Attribute::NoJumpTables) {
         return table(b, selector, runs, default);
     }
@@ -171,6 +180,50 @@ fn is_within(b: &mut Builder<'_>, selector: Value, low: i64, high: i64) -> Value
     b.compare_with(Comparison::Ule, index, high.abs_diff(low))
 }
 
+/// For each destination, a bit for each of its cases, counted from the first case of all. None if
+/// there are too many destinations.
+fn bit_sets(runs: &[Run]) -> Option<Vec<(u64, Block)>> {
+    let mut sets = Vec::<(u64, Block)>::new();
+    for run in runs {
+        let bits = u64::MAX >> (63 - run.high.abs_diff(run.low)) << run.low.abs_diff(runs[0].low);
+        match sets.iter_mut().find(|(_, target)| *target == run.target) {
+            Some((set, _)) => *set |= bits,
+            None => sets.push((bits, run.target)),
+        }
+    }
+    (sets.len() <= BIT_SETS).then_some(sets)
+}
+
+fn test_bits(
+    b: &mut Builder<'_>,
+    selector: Value,
+    runs: &[Run],
+    sets: &[(u64, Block)],
+    default: Fallback,
+) {
+    let (low, high) = (runs[0].low, runs[runs.len() - 1].high);
+    let index = b.binary_with(BinaryOp::Sub, selector, low as u64);
+    if default.is_possible {
+        check_range(b, index, high.abs_diff(low) + 1, default.target);
+    }
+    let ty = if high.abs_diff(low) < 32 { Type::I32 } else { Type::I64 };
+    let index = b.resize(index, ty, false);
+    chain(b, sets, default, |b, set| {
+        let set = b.constant(ty, set);
+        let shifted = b.binary(BinaryOp::LShr, set, index);
+        let bit = b.binary_with(BinaryOp::And, shifted, 1);
+        b.compare_with(Comparison::Ne, bit, 0)
+    });
+}
+
+/// Goes on in a new block if `index` is less than `count`, and otherwise to `default`.
+fn check_range(b: &mut Builder<'_>, index: Value, count: u64, default: Block) {
+    let fits = b.compare_with(Comparison::Ult, index, count);
+    let rest = b.append_block(&[]);
+    b.terminate(Op::Branch, &[fits], [rest.into(), default.into()]);
+    b.block = rest;
+}
+
 fn table(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Fallback) {
     let Fallback { target: default, is_possible } = default;
     // A few wasted entries are cheaper than a subtraction.
@@ -182,10 +235,7 @@ fn table(b: &mut Builder<'_>, selector: Value, runs: &[Run], default: Fallback) 
     }
     let index = b.binary_with(BinaryOp::Sub, selector, low as u64);
     if is_possible && b.ty(index) != Type::I32 {
-        let fits = b.compare_with(Comparison::Ult, index, edges.len() as u64 - 1);
-        let lookup = b.append_block(&[]);
-        b.terminate(Op::Branch, &[fits], [lookup.into(), default.into()]);
-        b.block = lookup;
+        check_range(b, index, edges.len() as u64 - 1, default);
     }
     let index = b.resize(index, Type::I32, false);
     b.terminate(Op::Table, &[index], edges);
