@@ -32,6 +32,10 @@ pub const LAST: &[Step] = &[
         then: &[SIMPLIFY, LIBRARY_CALLS, MERGE_BLOCKS, PROMOTE_LOCALS, SIMPLIFY],
     },
     Step::Always(&[SETTLE_QUERIES]),
+    Step::WhileWorthwhile {
+        passes: &[UNROLL_LOOPS],
+        then: &[MERGE_BLOCKS, SIMPLIFY, REMOVE_UNUSED_VALUES, PROMOTE_LOCALS, SIMPLIFY],
+    },
     Step::IfChanged { passes: &[ROTATE_LOOPS], then: &[MERGE_BLOCKS] },
     Step::Run(&[HOIST_INVARIANTS]),
     Step::IfChanged { passes: &[FORM_SELECTS], then: &[MERGE_BLOCKS, FORM_SELECTS, MERGE_BLOCKS] },
@@ -51,6 +55,7 @@ const THREAD_JUMPS: Pass = Pass { name: "thread-jumps", run: flow::threading::ru
 const REMOVE_EMPTY_BRANCHES: Pass =
     Pass { name: "remove-empty-branches", run: flow::selects::remove_empty };
 const FORM_SELECTS: Pass = Pass { name: "form-selects", run: flow::selects::form };
+const UNROLL_LOOPS: Pass = Pass { name: "unroll-loops", run: loops::unroll::run };
 const ROTATE_LOOPS: Pass = Pass { name: "rotate-loops", run: loops::rotate::run };
 const HOIST_INVARIANTS: Pass = Pass { name: "hoist-invariants", run: loops::hoist::run };
 const PRUNE_RECORDS: Pass = Pass { name: "prune-records", run: records::run };

@@ -3,3 +3,5 @@
 pub mod hoist;
 mod nest;
 pub mod rotate;
+mod trips;
+pub mod unroll;

@@ -20,6 +20,14 @@ pub struct Nest {
 impl Nest {
     /// None if there is no loop to work on.
     pub fn new(function: &Function) -> Option<Self> {
+        // Most functions have no edge backwards in their layout, and so no cycle.
+        let indices = function.layout_indices();
+        let goes_back = |&block: &Block| {
+            function.blocks[block].successors().any(|next| indices[next] <= indices[block])
+        };
+        if !function.layout.iter().any(goes_back) {
+            return None;
+        }
         let cfg = Cfg::new(function);
         let loops = Loops::new(&cfg);
         let headers: Vec<_> =
