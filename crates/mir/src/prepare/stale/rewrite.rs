@@ -73,8 +73,10 @@ impl<'a> Rewriter<'a> {
                 }
             }
         }
-        let has_inlined = claims.iter().any(|claim| claim.variable.inlined_at.is_some());
-        let inlined = has_inlined.then(|| inlined_ranks(function, cfg, source)).unwrap_or_default();
+        let inlined = match claims.iter().any(|claim| claim.variable.inlined_at.is_some()) {
+            true => inlined_ranks(function, cfg, source),
+            false => FxHashMap::default(),
+        };
         let (emptied, removed, added, reached) = Default::default();
         Rewriter { function, cfg, source, records, inlined, emptied, removed, added, reached }
     }
