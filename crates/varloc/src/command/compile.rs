@@ -51,7 +51,7 @@ pub struct Arguments {
     #[arg(long)]
     data_sections: bool,
 
-    /// The number of threads [default: one for each processor]
+    /// The number of threads [default: one for each processor, but fewer for a small input]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
 
@@ -174,7 +174,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
         say(format_args!("{}{message}", if message.is_warning() { "warning: " } else { "" }));
     };
     let input = files::read(&arguments.input)?;
-    let compiled = threads::run(arguments.jobs, || varloc::compile_with_log(&input, &options, log));
+    let jobs = arguments.jobs.unwrap_or_else(|| threads::suiting(&input));
+    let compiled = threads::run(jobs, || varloc::compile_with_log(&input, &options, log));
     files::write(&output, &compiled.map_err(|error| blame(&name, &error))?)
 }
 

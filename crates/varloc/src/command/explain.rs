@@ -49,7 +49,8 @@ pub fn run(arguments: Arguments) -> Result<()> {
     let read_source = &|directory: &Path, file: &Path| read_source(path, directory, file);
     let question = Question { function, variables: variable, read_source };
     let options = generation.options(path);
-    let compilation = threads::run(None, || compile(&input, &options, function));
+    let compilation =
+        threads::run(threads::suiting(&input), || compile(&input, &options, function));
     let compilation = compilation.map_err(|error| blame(&name, &error))?;
     let page = explain::explain(compilation, &question);
     files::print(&page.map_err(|error| anyhow!("{name}: {error}"))?)

@@ -9,17 +9,24 @@ use rayon::{ThreadBuilder, ThreadPoolBuilder};
 /// Room for deeply nested types and scopes. Only the pages that are used cost any memory.
 const STACK_BYTES: usize = 64 << 20;
 const MOST_THREADS: usize = 256;
+/// The least input that is worth a thread. Each has a heap of its own to fill, and spins when idle.
+const BYTES_PER_THREAD: usize = 128 << 10;
 
-/// Does `work` in a pool of at most `jobs` threads: by default, one for each processor.
-pub fn run<R: Send>(jobs: Option<NonZeroUsize>, work: impl FnOnce() -> R + Send) -> R {
-    let wanted = jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
+/// How many threads suit `input`: at most one for each processor.
+pub fn suiting(input: &[u8]) -> NonZeroUsize {
+    let useful = NonZeroUsize::MIN.saturating_add(input.len() / BYTES_PER_THREAD);
+    thread::available_parallelism().map_or(NonZeroUsize::MIN, |processors| processors.min(useful))
+}
+
+/// Does `work` in a pool of at most `jobs` threads.
+pub fn run<R: Send>(jobs: NonZeroUsize, work: impl FnOnce() -> R + Send) -> R {
     // A pool fails as a whole if one of its threads does, so they start first and join it later.
     let start = |_| {
         let (sender, receiver) = mpsc::channel();
         let thread = thread::Builder::new().stack_size(STACK_BYTES);
         Some((sender, thread.spawn(move || receiver.recv().map(ThreadBuilder::run)).ok()?))
     };
-    let threads: Vec<_> = (0..wanted.min(most_threads())).map_while(start).collect();
+    let threads: Vec<_> = (0..jobs.get().min(most_threads())).map_while(start).collect();
     if threads.is_empty() {
         return run_alone(work);
     }

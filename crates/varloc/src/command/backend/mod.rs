@@ -106,7 +106,8 @@ impl Settings {
             Message::CallWarning(_) => call_warnings.push(message.to_string()),
             _ => warnings.push(message.to_string()),
         };
-        let bytes = threads::run(None, || varloc::compile_with_log(ir, &options, log));
+        let bytes =
+            threads::run(threads::suiting(ir), || varloc::compile_with_log(ir, &options, log));
         bytes.map(|bytes| Object { bytes, warnings, call_warnings }).map_err(|error| {
             let text = error.to_string();
             match error.kind() {

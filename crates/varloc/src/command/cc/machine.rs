@@ -14,8 +14,7 @@ use crate::command::threads;
 /// Fails if the reader refuses the job's processor, features, code model or relocation model.
 pub fn check(job: &Job, options: &Options) -> Result<()> {
     let ir = ir(job);
-    let compiled =
-        threads::run(Some(NonZeroUsize::MIN), || varloc::compile(ir.as_bytes(), options));
+    let compiled = threads::run(NonZeroUsize::MIN, || varloc::compile(ir.as_bytes(), options));
     compiled.map(drop).map_err(|error| anyhow!("unsupported: {}", error.message()))
 }
 

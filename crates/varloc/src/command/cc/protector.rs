@@ -69,5 +69,5 @@ pub fn completed(job: &Job, triple: &str, scratch: &Path) -> Result<Job> {
 fn object(ir: &str) -> Result<Vec<u8>> {
     let mut options = Options::default();
     options.target = Some(Target::Wasm32);
-    Ok(threads::run(Some(NonZeroUsize::MIN), || varloc::compile(ir.as_bytes(), &options))?)
+    Ok(threads::run(NonZeroUsize::MIN, || varloc::compile(ir.as_bytes(), &options))?)
 }
