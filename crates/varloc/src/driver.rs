@@ -20,6 +20,9 @@ use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, Passes, W
 
 type Log<'a> = &'a mut dyn FnMut(Message<'_>);
 
+/// A way to take a function from one stage to a later one.
+type Take<T> = fn(Body<T>, &Context<'_>, Stage<T>, Stage<T>) -> varloc_mir::Result<Body<T>>;
+
 pub(crate) fn compile(
     input: &[u8],
     options: &Options,
@@ -143,15 +146,16 @@ impl Driver<'_> {
         self.kept = Kept::new(self.pass_options.level, &self.options.library_paths, source);
         progress = self.optimise(progress, plan.module_stage)?;
         if plan.first != progress.unit.stage {
-            progress = self.skip(progress, plan.first, log)?;
+            progress = self.advance(progress, plan.first, Body::skip, log)?;
         }
         for stage in plan.printed {
-            progress = self.advance(progress, stage, log)?;
+            progress = self.advance(progress, stage, Body::run, log)?;
             log(Message::Mir(&pipeline::print(&progress.unit)));
         }
         match self.options.emit {
             Emit::Mir(_) => {
-                Ok(pipeline::print(&self.advance(progress, plan.last, log)?.unit).into_bytes())
+                Ok(pipeline::print(&self.advance(progress, plan.last, Body::run, log)?.unit)
+                    .into_bytes())
             }
             _ => self.emit(progress, log),
         }
@@ -213,34 +217,19 @@ impl Driver<'_> {
         Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
     }
 
-    /// Moves on to `stage` without legalising, if the functions keep its rules already.
-    fn skip<'a, T: Backend>(
-        &self,
-        mut progress: Progress<'a, T>,
-        stage: Stage<T>,
-        log: Log<'_>,
-    ) -> Result<Progress<'a, T>, Error> {
-        self.end_module_stage(&mut progress.unit, stage);
-        let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
-        let cx = self.context(&module);
-        let bodies = self.each_onward(&module, unread, bodies, [from, stage], log, |body| {
-            body.skip(&cx, from, stage).map_err(|error| Error::of_pass(error, &module))
-        })?;
-        Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
-    }
-
-    /// Takes every function to `stage`.
+    /// Takes every function to `stage`, by [`Body::run`] or [`Body::skip`].
     fn advance<'a, T: Backend>(
         &self,
         mut progress: Progress<'a, T>,
         stage: Stage<T>,
+        take: Take<T>,
         log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
         self.end_module_stage(&mut progress.unit, stage);
         let Progress { unread, unit: Unit { module, stage: from, bodies } } = progress;
         let cx = self.context(&module);
         let bodies = self.each_onward(&module, unread, bodies, [from, stage], log, |body| {
-            body.run(&cx, from, stage).map_err(|error| Error::of_pass(error, &module))
+            take(body, &cx, from, stage).map_err(|error| Error::of_pass(error, &module))
         })?;
         Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
     }
