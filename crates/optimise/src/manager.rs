@@ -3,6 +3,7 @@
 use cranelift_entity::EntityRef;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::Function;
 use varloc_mir::ir::{Attribute, Module, Symbol};
 use varloc_mir::pass::{self, Inquiry, Kept, Options, Statistics};
@@ -87,6 +88,10 @@ impl Optimiser<'_> {
         if prepare::requested(function).any(|pass| repairs.contains(&pass)) {
             return Ok(());
         }
+        // The definition that counts is elsewhere, and a traced body could not be inlined.
+        if module.symbols[function.symbol].is_advisory {
+            function.instruments.clear();
+        }
         self.run(&self.context(module, &Summaries::default()), FIRST, function)
     }
 
@@ -114,7 +119,10 @@ impl Optimiser<'_> {
             Some(pass) => {
                 let summaries = Summaries::default();
                 let (cx, pass) = (self.context(module, &summaries), std::slice::from_ref(pass));
-                each(functions.par_iter_mut(), |function| self.run_passes(&cx, pass, function))?;
+                each(functions.par_iter_mut(), |function| {
+                    function.delete_unreachable_blocks(&Cfg::new(function));
+                    self.run_passes(&cx, pass, function)
+                })?;
             }
             None if name == INLINE => drop(self.bottom_up(module, functions, &[])?),
             None => self.remove_dead_functions(module, functions),

@@ -6,10 +6,11 @@ use cranelift_entity::SecondaryMap;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Function, Inst, Op, Ordering};
 use varloc_mir::ir::{
-    AccessTag, Block, Definition, Flags, Module, Opcode, Passing, SideEffect, Value, Values,
+    AccessTag, Block, Definition, Flags, Module, Opcode, SideEffect, Value, Values,
 };
 
 use super::addresses::{Address, Addresses, Object};
+use super::summary::is_written_through;
 use super::{Summaries, tags};
 
 /// How many blocks and writes one question may look at. Beyond that, memory may have changed.
@@ -176,11 +177,7 @@ fn for_each_write(
             }
             let params = &function.signatures[signature].params;
             for (arg, param) in inst.arg_values().skip(1).zip(params) {
-                let is_written =
-                    param.passing == Passing::ResultAddress || param.facts.access(effects).writes();
-                let may_be_address = param.ty == function.values.ty(inst.arg(0))
-                    && function.values.as_constant(arg).is_none_or(|bits| bits > u16::MAX.into());
-                if is_written && may_be_address {
+                if is_written_through(param, effects) {
                     visit(Write::To(Location::untyped(arg, None)));
                 }
             }

@@ -4,8 +4,8 @@ use cranelift_entity::SecondaryMap;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{CallKind, Function, Inst, Op, Ordering, unlikely_blocks};
 use varloc_mir::ir::{
-    Binding, Block, Immediate, MemoryEffects, ModRef, Module, Opcode, Passing, SideEffect,
-    Substitute, Symbol, SymbolData, Traits,
+    Binding, Block, Immediate, MemoryEffects, ModRef, Module, Opcode, Parameter, Passing,
+    PointerFlags, SideEffect, Substitute, Symbol, SymbolData, Traits,
 };
 
 use super::{Addresses, Base, Object};
@@ -165,11 +165,8 @@ fn effects(
                     return anything;
                 }
                 let passed = inst.arg_values().skip(1).zip(&signature.params);
-                written.extend(passed.filter_map(|(arg, param)| {
-                    let is_written = param.passing == Passing::ResultAddress
-                        || param.facts.access(effects).writes() && param.ty == module.pointer();
-                    is_written.then_some(arg)
-                }));
+                written
+                    .extend(passed.filter(|it| is_written_through(it.1, effects)).map(|it| it.0));
             }
             Op::Lifetime { .. } | Op::Keep => {}
             op if op.is_terminator() || op.side_effect() < SideEffect::Writes => {}
@@ -181,8 +178,9 @@ fn effects(
         return effects;
     }
     let addresses = Addresses::new(module, function, cfg);
-    let params = &function.blocks[function.entry()].params;
-    let is_param = |value| params.iter().any(|param| param.value == value);
+    let params =
+        || function.blocks[function.entry()].param_values().zip(&function.signature.params);
+    let is_param = |value| params().any(|(param, declared)| param == value && is_pointer(declared));
     for address in written {
         let address = addresses.of(&function.values, address);
         match (address.object, address.base) {
@@ -194,4 +192,14 @@ fn effects(
         }
     }
     effects
+}
+
+/// Whether a call with these `effects` may write where an argument points. An integer points nowhere.
+pub fn is_written_through(param: &Parameter, effects: MemoryEffects) -> bool {
+    param.passing == Passing::ResultAddress
+        || is_pointer(param) && param.facts.access(effects).writes()
+}
+
+fn is_pointer(param: &Parameter) -> bool {
+    param.facts.flags.contains(PointerFlags::IS_POINTER)
 }

@@ -13,7 +13,7 @@ use crate::pass::Context;
 /// `compact`: forgets the blocks, values and slots that earlier passes have left unused.
 ///
 /// Every later pass has tables as large as those, and the inliner would copy them.
-pub fn compact(_: &Context<'_>, function: &mut Function) {
+pub fn compact(cx: &Context<'_>, function: &mut Function) {
     let order = Cfg::new(function).order().to_vec();
     let mut old = Function::new(function.symbol, Default::default());
     std::mem::swap(&mut old.values, &mut function.values);
@@ -27,7 +27,7 @@ pub fn compact(_: &Context<'_>, function: &mut Function) {
     let mut blocks = std::mem::take(&mut function.blocks);
     function.layout.clear();
     let taken = order.into_iter().map(|block| (block, std::mem::take(&mut blocks[block])));
-    Importer::new(&old).import(function, taken);
+    Importer::new(cx, &old).import(function, taken);
 }
 
 pub struct Importer<'a> {
@@ -35,13 +35,21 @@ pub struct Importer<'a> {
     values: SecondaryMap<Value, PackedOption<Value>>,
     slots: SecondaryMap<Slot, PackedOption<Slot>>,
     signatures: SecondaryMap<SignatureId, PackedOption<SignatureId>>,
+    /// Whether a record is reason enough for a slot, as it is only at `-Og`.
+    keeps_slots: bool,
 }
 
 impl<'a> Importer<'a> {
-    pub fn new(from: &'a Function) -> Self {
+    pub fn new(cx: &Context<'_>, from: &'a Function) -> Self {
         let (slots, signatures) =
             (sized_map(from.frame.slots.len()), sized_map(from.signatures.len()));
-        Importer { from, values: from.value_map(), slots, signatures }
+        Importer {
+            from,
+            values: from.value_map(),
+            slots,
+            signatures,
+            keeps_slots: !cx.kept.is_empty(),
+        }
     }
 
     /// Adds `blocks`, whose edges lead only to each other, to the end of the layout. Returns their new names.
@@ -103,7 +111,11 @@ impl<'a> Importer<'a> {
 
     /// None for a value that the code no longer computes.
     fn existing(&mut self, to: &mut Function, old: Value) -> Option<Value> {
-        let exists = self.values[old].is_some() || self.from.values.is_immediate(old);
+        let exists = match self.from.values.as_immediate(old) {
+            None => self.values[old].is_some(),
+            Some(Immediate::Slot { slot, .. }) => self.keeps_slots || self.slots[slot].is_some(),
+            Some(_) => true,
+        };
         exists.then(|| self.value(to, old))
     }
 

@@ -12,7 +12,7 @@
 //! ```
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Function, Inst, Op};
 use varloc_mir::ir::{
@@ -51,9 +51,8 @@ pub fn run(_: &Context<'_>, function: &mut Function) {
                 let block = &mut function.blocks[copy];
                 let last = block.insts.last_mut().expect("a block has a terminator");
                 *last = Inst::bare(Op::Jump, last.from);
-                block.edges.swap(0, taken);
-                block.edges.truncate(1);
-                block.edges[0].target = next.unwrap_or(block.edges[0].target);
+                let Edge { target, args } = block.edges.swap_remove(taken);
+                block.edges = smallvec![Edge { target: next.unwrap_or(target), args }];
                 copy
             };
             next = Some(*copies.entry(&path[start..]).or_insert_with(copy));
@@ -75,7 +74,7 @@ fn path<'a>(function: &'a Function, cfg: &Cfg, mut edge: &'a Edge) -> Option<Pat
     let (mut path, mut decided, mut spent, mut seen) = (Path::new(), 0, 0, 0);
     while path.len() < MAX_BLOCKS {
         let (id, block) = (edge.target, &function.blocks[edge.target]);
-        seen += block.insts.len();
+        seen += block.insts.len() + block.edges.len() / 8;
         // A copy of a loop's header would give the loop a second way in.
         if seen > MAX_INSTS || block.is_pad() || cfg.backward_predecessors(id).next().is_some() {
             break;

@@ -128,10 +128,12 @@ impl Pads {
         &mut self,
         cx: &Context<'_>,
         caller: &mut Function,
+        callee: &Function,
         body: &[Block],
         unwind: &Edge,
     ) {
-        let resume = cx.module.symbols.find("_Unwind_Resume");
+        // Without a pad of its own, a callee passes on some other frame's exception, as any call might.
+        let resume = table_in_use(callee).and(cx.module.symbols.find("_Unwind_Resume"));
         for &block in body {
             let data = &caller.blocks[block];
             let mut resumes = false;

@@ -37,33 +37,48 @@ impl Order {
             references[functions[caller].symbol].iter().filter_map(|&it| awaited[it])
         };
 
-        // A depth-first search. An edge that closes a cycle finds no wave yet, and is ignored.
-        let (mut numbers, mut is_seen) =
-            (vec![None; functions.len()], vec![false; functions.len()]);
-        let (mut waves, mut path) = (Vec::<Vec<usize>>::new(), Vec::new());
-        // In a cycle the function that is met first comes last, so it should not be one that must be inlined.
-        let mut roots: Vec<_> = (0..functions.len()).collect();
-        roots.sort_by_key(|&it| functions[it].signature.traits.contains(Traits::ALWAYS_INLINE));
-        for root in roots {
-            if !std::mem::replace(&mut is_seen[root], true) {
-                path.push((root, callees(root)));
+        let is_forced = |it: usize| functions[it].signature.traits.contains(Traits::ALWAYS_INLINE);
+        Order { waves: waves(functions.len(), callees, is_forced), named_once }
+    }
+}
+
+/// A depth-first search. An edge that closes a cycle finds no wave yet, and is ignored.
+///
+/// That edge must not be one to a function that `is_forced` to be inlined. So the search goes through
+/// such a function's callees before it enters the function itself.
+fn waves<I: DoubleEndedIterator<Item = usize>>(
+    count: usize,
+    callees: impl Fn(usize) -> I,
+    is_forced: impl Fn(usize) -> bool,
+) -> Vec<Vec<usize>> {
+    enum Task {
+        Enter(usize),
+        Leave(usize),
+    }
+    let (mut is_prepared, mut is_entered) = (vec![false; count], vec![false; count]);
+    let (mut waves, mut numbers) = (Vec::<Vec<usize>>::new(), vec![None; count]);
+    let mut tasks: Vec<_> = (0..count).rev().map(Task::Enter).collect();
+    while let Some(task) = tasks.pop() {
+        match task {
+            Task::Enter(it) if is_forced(it) && !std::mem::replace(&mut is_prepared[it], true) => {
+                tasks.push(Task::Enter(it));
+                tasks.extend(callees(it).rev().map(Task::Enter));
             }
-            while let Some((caller, rest)) = path.last_mut() {
-                if let Some(callee) = rest.find(|&callee| !is_seen[callee]) {
-                    is_seen[callee] = true;
-                    path.push((callee, callees(callee)));
-                    continue;
-                }
-                let number =
-                    callees(*caller).filter_map(|it| numbers[it]).max().map_or(0, |it| it + 1);
+            Task::Enter(it) if !std::mem::replace(&mut is_entered[it], true) => {
+                tasks.push(Task::Leave(it));
+                let awaited = callees(it).filter(|&callee| !is_forced(it) || is_forced(callee));
+                tasks.extend(awaited.rev().map(Task::Enter));
+            }
+            Task::Enter(_) => {}
+            Task::Leave(it) => {
+                let number = callees(it).filter_map(|it| numbers[it]).max().map_or(0, |it| it + 1);
                 waves.resize_with(waves.len().max(number + 1), Vec::new);
-                waves[number].push(*caller);
-                numbers[*caller] = Some(number);
-                path.pop();
+                waves[number].push(it);
+                numbers[it] = Some(number);
             }
         }
-        Order { waves, named_once }
     }
+    waves
 }
 
 fn named_once(

@@ -6,7 +6,7 @@ use varloc_mir::analysis::{Cfg, Loops};
 use varloc_mir::generic::{CallKind, Function, Inst, Op};
 use varloc_mir::ir::{Attribute, Block, Immediate, Parameter, Passing, Symbol, Traits};
 
-use super::callee::{Callee, Callees, Fitness, Nesting};
+use super::callee::{Callee, Callees, Fitness, Nesting, is_protected};
 use super::exceptions::Tables;
 use crate::analysis::{Summary, cold_blocks, cost, direct_callee};
 use crate::pass::{Context, is_optimisable};
@@ -169,6 +169,7 @@ fn suits(caller: &Function, callee: &Callee) -> bool {
         | Traits::ASSUMES_NO_BUILTINS;
     callee.fitness == Fitness::Fit
         && is_shallow(callee, 1)
+        && (is_protected(caller) || !is_protected(&callee.function))
         && caller.signature.traits.contains(callee.function.signature.traits & binding)
 }
 

@@ -7,19 +7,14 @@ use varloc_mir::ir::{
     Align, Attribute, Block, Edge, Immediate, Opcode, Passing, Slot, Traits, Value,
 };
 
+use super::callee::{PROTECTORS, is_protected};
 use super::exceptions::{self, Pads};
 use super::sites::Sites;
 use crate::edit::Importer;
 use crate::pass::Context;
 
 /// The requests that go with a function's code, wherever it is inlined.
-const CONTAGIOUS: [Attribute; 5] = [
-    Attribute::ProtectsBuffers,
-    Attribute::ProtectsStrongly,
-    Attribute::ProtectsAlways,
-    Attribute::HasAtomics,
-    Attribute::NoJumpTables,
-];
+const CONTAGIOUS: [Attribute; 2] = [Attribute::HasAtomics, Attribute::NoJumpTables];
 
 /// Replacements are left for the caller to apply.
 pub fn inline(
@@ -37,7 +32,7 @@ pub fn inline(
         sites.apply(&mut copy);
         (block, copy)
     });
-    let body = Importer::new(callee).import(caller, copies);
+    let body = Importer::new(cx, callee).import(caller, copies);
 
     let mut b = Builder { from: call.from, ..Builder::new(cx.module, caller, block) };
     let mut objects = unmarked_slots(&mut b, &body, first_slot);
@@ -75,7 +70,7 @@ pub fn inline(
         b.terminate(Op::Jump, &[], [Edge { target: rest, args: leave.arg_values().collect() }]);
     }
     exceptions::adopt_pads(caller, callee, &body, unwind.as_ref());
-    unwind.inspect(|edge| pads.connect(cx, caller, &body, edge));
+    unwind.inspect(|edge| pads.connect(cx, caller, callee, &body, edge));
     inherit(caller, callee);
 }
 
@@ -122,6 +117,10 @@ fn unmarked_slots(b: &mut Builder<'_>, body: &[Block], first: usize) -> SmallVec
 
 fn inherit(caller: &mut Function, callee: &Function) {
     CONTAGIOUS.into_iter().filter(|&it| callee.has(it)).for_each(|it| caller.add_attribute(it));
+    // A function without a protector may be the one that sets the guard.
+    if is_protected(caller) {
+        PROTECTORS.into_iter().filter(|&it| callee.has(it)).for_each(|it| caller.add_attribute(it));
+    }
     caller.frame.is_probed |= callee.frame.is_probed;
     caller.signature.traits |=
         callee.signature.traits & (Traits::STRICT_FLOATS | Traits::NULL_IS_VALID);

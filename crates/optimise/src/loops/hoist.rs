@@ -10,6 +10,8 @@
 //!       call @use, %n                         …
 //! ```
 
+use std::iter::successors;
+
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use varloc_mir::generic::{Function, Inst, Op, Ordering};
@@ -29,16 +31,42 @@ struct Hoister<'a> {
     memory: Memory<'a>,
     /// The block that defines each value, once all that is planned has moved.
     homes: SecondaryMap<Value, PackedOption<Block>>,
-    /// How many blocks each loop has.
-    sizes: SecondaryMap<Block, usize>,
+    /// By header.
+    loops: SecondaryMap<Block, Loop>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Loop {
+    preheader: Option<Block>,
+    /// The last block that every whole trip runs.
+    last_usual: Option<Block>,
+    /// How many blocks it has.
+    size: usize,
+}
+
+fn loops(function: &Function, nest: &Nest) -> SecondaryMap<Block, Loop> {
+    let mut loops = function.block_map::<Loop>();
+    nest.cfg
+        .order()
+        .iter()
+        .flat_map(|&block| nest.around(block))
+        .for_each(|it| loops[it].size += 1);
+    for &header in &nest.headers {
+        let common = |a, b| {
+            successors(Some(a), |&it| nest.tree.parent(it)).find(|&it| nest.tree.dominates(it, b))
+        };
+        loops[header].last_usual =
+            nest.latches(header).reduce(|a, b| common(a, b).unwrap_or(header));
+        loops[header].preheader = nest.preheader(function, header);
+    }
+    loops
 }
 
 pub fn run(cx: &Context<'_>, function: &mut Function) {
     let Some(nest) = Nest::with_preheaders(function) else { return };
     let memory = Memory::new(cx.module, cx.summaries, function, &nest.cfg);
-    let (homes, mut sizes) = (function.value_map(), function.block_map::<usize>());
-    nest.cfg.order().iter().flat_map(|&block| nest.around(block)).for_each(|it| sizes[it] += 1);
-    let mut hoister = Hoister { cx, nest: &nest, memory, homes, sizes };
+    let (homes, loops) = (function.value_map(), loops(function, &nest));
+    let mut hoister = Hoister { cx, nest: &nest, memory, homes, loops };
     let (is_cold, mut planned) = (cold_blocks(function, &nest.cfg), Vec::new());
     for &id in nest.cfg.order() {
         let block = &function.blocks[id];
@@ -76,11 +104,13 @@ impl Hoister<'_> {
         for (outward, header) in nest.around(point.block).enumerate() {
             let is_inside =
                 |arg| self.homes[arg].expand().is_some_and(|it| nest.contains(header, it));
-            let is_usual = || nest.latches(header).all(|it| nest.tree.dominates(point.block, it));
-            let Some(preheader) = nest.preheader(function, header) else { break };
+            let Loop { preheader: Some(preheader), last_usual, size } = self.loops[header] else {
+                break;
+            };
+            let is_usual = || last_usual.is_some_and(|it| nest.tree.dominates(point.block, it));
             if inst.arg_values().any(is_inside)
                 || !(is_sure && outward == 0 || self.cannot_trap(function, inst))
-                || self.sizes[header] > MAX_BRANCHY_BLOCKS && !is_usual()
+                || size > MAX_BRANCHY_BLOCKS && !is_usual()
                 || is_load && !self.is_unchanged(function, inst, preheader, header)
             {
                 break;

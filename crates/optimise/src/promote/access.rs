@@ -59,7 +59,8 @@ impl Access {
         let values = &function.values;
         let span = |index, size: u64| Span::at(function, inst.arg(index), Some(size));
         let scalar = |memory: Type, value| {
-            span(0, memory.bytes().into()).filter(|_| values.ty(value) == memory)
+            span(0, memory.bytes().into())
+                .filter(|it| values.ty(value) == memory && it.size <= MAX_BYTES)
         };
         Some(match inst.op {
             Op::Load { memory, ordering: Ordering::Plain, .. } => {

@@ -2,7 +2,7 @@
 
 use varloc_mir::generic::BinaryOp::{self, *};
 use varloc_mir::generic::Op;
-use varloc_mir::ir::{Flags, Immediate, Value, low_bits, sign_extend};
+use varloc_mir::ir::{Definition, Flags, Immediate, Value, low_bits, sign_extend};
 
 use super::graph::{Graph, Node};
 
@@ -45,7 +45,10 @@ impl Graph<'_> {
     fn displace(&mut self, node: Node, constant: u64) -> Option<Value> {
         let Node { op, ty, flags, args: [a, ..] } = node;
         let distance = sign_extend(constant, ty.bits());
-        if let Some(mut address) = self.function.values.as_immediate(a)
+        // On wasm a function's address is an index, which a relocation can't add to.
+        let is_function = |it: &Immediate| matches!(*it, Immediate::Symbol { symbol, .. } if matches!(self.cx.module.symbols.definition(symbol), Definition::Function(_)));
+        if let Some(mut address) =
+            self.function.values.as_immediate(a).filter(|it| !is_function(it))
             && let Immediate::Symbol { offset, .. } | Immediate::Slot { offset, .. } = &mut address
         {
             *offset = offset.checked_add(distance.try_into().ok()?)?;

@@ -49,6 +49,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
     let tree = Dominators::new(&cfg);
     let mut arrivals = function.block_map::<Arrivals>();
     let mut is_passed = function.block_map::<bool>();
+    let mut is_reached = function.block_map::<bool>();
     let mut graph = Graph::new(cx, function, &cfg, &tree);
     let mut spare = Vec::new();
     for &block in tree.preorder() {
@@ -56,7 +57,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
         // An edge from a block that this one dominates can't be the first way in.
         let has_other_way_in = later().any(|&source| !tree.dominates(block, source));
         let is_reachable = block == graph.function.entry() || arrivals[block].count > 0;
-        if is_reachable || has_other_way_in {
+        let is_below_reached = tree.parent(block).is_none_or(|parent| is_reached[parent]);
+        if is_reachable || has_other_way_in && is_below_reached {
+            is_reached[block] = true;
             graph.enter(block);
             if !has_other_way_in {
                 graph.arrive(&arrivals[block], later());
