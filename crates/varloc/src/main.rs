@@ -25,7 +25,7 @@ Examples:
 
 `varloc COMMAND --help` has each command's options, and more examples.";
 
-/// A compiler back end for people who debug optimised code.
+/// A compiler for people who debug optimised code.
 #[derive(Parser)]
 #[command(version, bin_name = "varloc", after_help = EXAMPLES)]
 struct Arguments {
