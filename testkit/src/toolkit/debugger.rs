@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use super::{Build, Command, Target, project, signatures};
+use super::{Build, Command, Output, Target, project, signatures};
 
 const LLDB: &str = "lldb-22";
 const SESSION_TIMEOUT: Duration = Duration::from_secs(5 * 60);
@@ -25,9 +25,19 @@ impl Build {
     /// The program is stopped before it starts, so a session usually opens with a breakpoint and
     /// `continue`. A command that fails is an error.
     pub fn debug(&self, debugger: Debugger, program: &Path, commands: &[&str]) -> Result<String> {
+        self.explain(self.try_debug(debugger, program, commands)?.success())
+    }
+
+    /// Like [`Build::debug`], but a command that fails only ends the session.
+    pub fn try_debug(
+        &self,
+        debugger: Debugger,
+        program: &Path,
+        commands: &[&str],
+    ) -> Result<Output> {
         match (self.target(), debugger) {
             (Target::Aarch64, _) => self.debug_on_qemu(debugger, program, commands),
-            (Target::Wasm32, Debugger::Lldb) => self.step(&self.serve(program, commands)?),
+            (Target::Wasm32, Debugger::Lldb) => self.try_step(&self.serve(program, commands)?),
             (Target::Wasm32, Debugger::Gdb) => bail!("wasm is debugged with lldb"),
         }
     }
@@ -59,7 +69,7 @@ impl Build {
         debugger: Debugger,
         program: &Path,
         commands: &[&str],
-    ) -> Result<String> {
+    ) -> Result<Output> {
         // Given a port, qemu would listen on every interface. A socket's path must be short, which the
         // build's folder may not be.
         let dir = tempfile::tempdir()?;
@@ -93,7 +103,7 @@ impl Build {
                     .timeout(SESSION_TIMEOUT)
             }
         };
-        self.step(&session.arg(program))
+        self.try_step(&session.arg(program))
     }
 
     /// The commands that connect gdb to qemu's `stub`.

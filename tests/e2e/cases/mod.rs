@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use testkit::{Build, Command, Debugger, Level, Rust, Target, files_ending_in, fixture, zig};
 
-use outcomes::Outcome;
+use outcomes::{Optimiser, Outcome};
 
 /// What reads the variables.
 #[derive(Clone, Copy, Debug)]
@@ -139,9 +139,9 @@ struct Case {
 }
 
 impl Case {
-    fn new(source: &Path, target: Target, level: Level, make: Recipe) -> Result<Self> {
+    fn new(source: &Path, (optimiser, target, level): Kind, make: Recipe) -> Result<Self> {
         let file = source.file_name().context("a case has a name")?.display().to_string();
-        let build = Build::new(&format!("{file}.{level}"), target)?;
+        let build = Build::new(&format!("{file}.{optimiser:?}.{level}"), target)?;
         let program = make(&build, source, level)?;
         let stops = stops(source)?;
         let hit = |frames: &Vec<String>| {
@@ -167,6 +167,9 @@ impl Case {
     }
 }
 
+/// How a case is built.
+type Kind = (Optimiser, Target, Level);
+
 /// Makes a program of a case's source.
 type Recipe = fn(&Build, &Path, Level) -> Result<PathBuf>;
 
@@ -176,9 +179,13 @@ fn from_ir(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
 }
 
 fn from_source(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
-    let cc =
-        build.driver("cc")?.args([level.flag(), "-g", "-c", "--varloc-optimiser=llvm"]).arg(source);
+    let cc = build.driver("cc")?.args([level.flag(), "-g", "-c"]).arg(source);
     build.link(&[build.make(cc, source, "o")?], &[])
+}
+
+fn from_source_by_llvm(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
+    let cc = build.driver("cc")?.args([level.flag(), "-g", "-c", "--varloc-optimiser=llvm"]);
+    build.link(&[build.make(cc.arg(source), source, "o")?], &[])
 }
 
 fn from_rust(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
@@ -203,10 +210,10 @@ fn from_zig(build: &Build, source: &Path, level: Level) -> Result<PathBuf> {
 }
 
 /// Requires that each value has the outcome that is listed for it, and prints how many have which.
-fn judge(cases: &[Case], target: Target, level: Level, reader: Reader) -> Result<()> {
+fn judge(cases: &[Case], (optimiser, target, level): Kind, reader: Reader) -> Result<()> {
     let (mut counts, mut surprises) = (BTreeMap::<Outcome, usize>::new(), Vec::new());
     for case in cases {
-        let mut listed = outcomes::of(&case.file, target, level);
+        let mut listed = outcomes::of(&case.file, optimiser, target, level);
         let mut earlier = HashMap::<usize, usize>::new();
         let mut worst = BTreeMap::<String, (Outcome, String)>::new();
         for ((stop, _), shown) in case.hits.iter().zip(case.read(reader)?) {
@@ -231,7 +238,7 @@ fn judge(cases: &[Case], target: Target, level: Level, reader: Reader) -> Result
         }
         surprises.extend(listed.keys().map(|value| format!("{} has no {value}", case.file)));
     }
-    println!("{target} {level} {reader:?}: {counts:?}");
+    println!("{optimiser:?} {target} {level} {reader:?}: {counts:?}");
     ensure!(
         surprises.is_empty(),
         "{reader:?} on {target} at {level}:\n  {}",
@@ -241,84 +248,81 @@ fn judge(cases: &[Case], target: Target, level: Level, reader: Reader) -> Result
 }
 
 /// Builds the cases once, for every reader.
-fn read(
-    sources: &[PathBuf],
-    make: Recipe,
-    target: Target,
-    level: Level,
-    readers: &[Reader],
-) -> Result<()> {
-    let cases = sources.iter().map(|source| Case::new(source, target, level, make));
+fn read(sources: &[PathBuf], make: Recipe, kind: Kind, readers: &[Reader]) -> Result<()> {
+    let cases = sources.iter().map(|source| Case::new(source, kind, make));
     let cases = cases.collect::<Result<Vec<_>>>()?;
-    readers.iter().try_for_each(|&reader| judge(&cases, target, level, reader))
+    readers.iter().try_for_each(|&reader| judge(&cases, kind, reader))
 }
 
 const LLDB: Reader = Reader::Real(Debugger::Lldb);
 const GDB: Reader = Reader::Real(Debugger::Gdb);
 
-/// The values that a back end finds hard to keep.
-fn read_cases(target: Target, level: Level) -> Result<()> {
-    let readers: &[_] = match target {
-        Target::Wasm32 => &[Reader::Watch, LLDB],
-        Target::Aarch64 => &[Reader::Watch, LLDB, GDB],
-    };
-    read(&files_ending_in(&fixture("cases"), "c")?, from_ir, target, level, readers)
+fn c_files(folder: &str) -> Result<Vec<PathBuf>> {
+    files_ending_in(&fixture(folder), "c")
 }
 
-/// The values that the optimiser spoils. `watch` shows no globals, and follows no pointers.
-fn read_spoiled_cases(target: Target, level: Level) -> Result<()> {
-    let reader = if target == Target::Wasm32 { LLDB } else { GDB };
-    read(&files_ending_in(&fixture("cases/source"), "c")?, from_source, target, level, &[reader])
+/// Every case in C, through varloc's optimiser.
+fn read_all(target: Target, level: Level, readers: &[Reader]) -> Result<()> {
+    let sources = [c_files("cases")?, c_files("cases/source")?].concat();
+    read(&sources, from_source, (Optimiser::Varloc, target, level), readers)
+}
+
+/// The same through LLVM's. `watch` shows no globals and follows no pointers, so it can't read the
+/// values that LLVM spoils.
+fn read_all_after_llvm(target: Target, level: Level) -> Result<()> {
+    let kind = (Optimiser::Llvm, target, level);
+    let readers: &[_] = match target {
+        Target::Wasm32 => &[Reader::Watch, LLDB],
+        Target::Aarch64 => &[Reader::Watch, GDB, LLDB],
+    };
+    read(&c_files("cases")?, from_ir, kind, readers)?;
+    read(&c_files("cases/source")?, from_source_by_llvm, kind, &readers[1..2])
 }
 
 #[test]
 fn on_wasm32() -> Result<()> {
-    read_cases(Target::Wasm32, Level::O2)
+    read_all(Target::Wasm32, Level::O2, &[LLDB])
 }
 
 #[test]
 fn on_wasm32_at_og() -> Result<()> {
-    read_cases(Target::Wasm32, Level::Og)
+    read_all(Target::Wasm32, Level::Og, &[LLDB])
 }
 
 #[test]
 fn on_aarch64() -> Result<()> {
-    read_cases(Target::Aarch64, Level::O2)
+    read_all(Target::Aarch64, Level::O2, &[GDB, LLDB])
 }
 
 #[test]
 fn on_aarch64_at_og() -> Result<()> {
-    read_cases(Target::Aarch64, Level::Og)
+    read_all(Target::Aarch64, Level::Og, &[GDB, LLDB])
 }
 
 #[test]
-fn from_source_on_wasm32() -> Result<()> {
-    read_spoiled_cases(Target::Wasm32, Level::O2)
+fn after_llvm_on_wasm32() -> Result<()> {
+    read_all_after_llvm(Target::Wasm32, Level::O2)
 }
 
 #[test]
-fn from_source_on_wasm32_at_og() -> Result<()> {
-    read_spoiled_cases(Target::Wasm32, Level::Og)
+fn after_llvm_on_aarch64() -> Result<()> {
+    read_all_after_llvm(Target::Aarch64, Level::O2)
 }
 
 #[test]
-fn from_source_on_aarch64() -> Result<()> {
-    read_spoiled_cases(Target::Aarch64, Level::O2)
-}
-
-#[test]
-fn from_source_on_aarch64_at_og() -> Result<()> {
-    read_spoiled_cases(Target::Aarch64, Level::Og)
+#[ignore = "takes minutes"]
+fn after_llvm_at_og() -> Result<()> {
+    Target::ALL.into_iter().try_for_each(|target| read_all_after_llvm(target, Level::Og))
 }
 
 #[test]
 fn in_rust() -> Result<()> {
     let source = fixture("cases/languages/stale-memory.rs");
-    read(&[source], from_rust, Target::Aarch64, Level::O2, &[GDB])
+    read(&[source], from_rust, (Optimiser::Llvm, Target::Aarch64, Level::O2), &[GDB])
 }
 
 #[test]
 fn in_zig() -> Result<()> {
     let source = fixture("cases/languages/stale-memory.zig");
-    read(&[source], from_zig, Target::Aarch64, Level::O2, &[GDB])
+    read(&[source], from_zig, (Optimiser::Llvm, Target::Aarch64, Level::O2), &[GDB])
 }

@@ -31,6 +31,12 @@ impl Outcome {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub enum Optimiser {
+    Varloc,
+    Llvm,
+}
+
 #[derive(Clone, Copy)]
 enum Builds {
     All,
@@ -46,8 +52,20 @@ use Target::{Aarch64, Wasm32};
 /// The start of a file's name, some builds of it, and values as `STOP:VARIABLE`.
 type Entry = (&'static str, Builds, &'static str);
 
-/// The IR is wrong about these, and gives no sign of it.
-const WRONG: &[Entry] = &[
+/// After varloc's optimiser no value is wrong, and at `-Og` none is missing.
+const UNAVAILABLE: &[Entry] = &[
+    // Paths bring different values, and no code needs them in one place.
+    ("assignment-in-a-block", At(O2), "1:kind 2:status 3:tries"),
+    ("parameter-reused", At(O2), "2:pass 3:column"),
+    // The call of `stop` destroys the only register that it could be worked out from.
+    ("bits-nobody", Only(Aarch64, O2), "3:shifted"),
+    ("pointer-to", Only(Aarch64, O2), "1:by"),
+    // One member was only ever on the operand stack.
+    ("bit-fields", Only(Wasm32, O2), BIT_FIELDS[1]),
+];
+
+/// LLVM's optimiser leaves the IR wrong about these, and gives no sign of it.
+const WRONG_AFTER_LLVM: &[Entry] = &[
     // The arm that assigns is gone, and its record with it.
     ("assignment-in-a-block", At(O2), "1:kind 2:status 3:tries"),
     // The store to a global is deleted, and globals have no records.
@@ -56,7 +74,7 @@ const WRONG: &[Entry] = &[
     ("value-simplified", At(O2), "1:slot 2:quarter 3:lane"),
 ];
 
-const UNAVAILABLE: &[Entry] = &[
+const UNAVAILABLE_AFTER_LLVM: &[Entry] = &[
     // The IR has lost the signedness of the comparison.
     ("signed-expression", At(O2), "1:below 2:below"),
     ("unsigned-compare", At(O2), "1:larger 2:larger"),
@@ -100,7 +118,12 @@ const BIT_FIELDS: [&str; 2] = [
 ];
 
 /// The values of one build that are not right.
-pub fn of(file: &str, target: Target, level: Level) -> BTreeMap<&'static str, Outcome> {
+pub fn of(
+    file: &str,
+    optimiser: Optimiser,
+    target: Target,
+    level: Level,
+) -> BTreeMap<&'static str, Outcome> {
     let applies = |&&(name, builds, _): &&Entry| {
         file.starts_with(name)
             && match builds {
@@ -114,5 +137,9 @@ pub fn of(file: &str, target: Target, level: Level) -> BTreeMap<&'static str, Ou
         let values = list.iter().filter(applies).flat_map(|(.., values)| values.split(' '));
         values.map(move |value| (value, outcome))
     };
-    values(WRONG, Outcome::Wrong).chain(values(UNAVAILABLE, Outcome::Unavailable)).collect()
+    let (wrong, unavailable) = match optimiser {
+        Optimiser::Varloc => (&[][..], UNAVAILABLE),
+        Optimiser::Llvm => (WRONG_AFTER_LLVM, UNAVAILABLE_AFTER_LLVM),
+    };
+    values(wrong, Outcome::Wrong).chain(values(unavailable, Outcome::Unavailable)).collect()
 }

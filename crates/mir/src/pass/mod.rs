@@ -40,6 +40,13 @@ impl<'a> Context<'a> {
         self.kept.has_record(&self.module.source, record)
     }
 
+    /// Whether `record` is a kept statement of an inlined call. Wherever a stretch of such a call's code
+    /// starts, debuggers take it for a new call. So `-Og` must leave that code in one piece.
+    pub fn keeps_inlined(&self, record: &Record) -> bool {
+        let is_inlined = |site| self.module.source.sites[site].inlined_at.is_some();
+        self.keeps(record) && record.site().is_some_and(is_inlined)
+    }
+
     /// Adds to a counter that `--stats` shows. Its name is a plural noun, such as `"spills"`.
     pub fn count(&self, name: &'static str, amount: usize) {
         self.statistics.inspect(|statistics| statistics.count(name, amount));

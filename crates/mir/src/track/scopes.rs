@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use varloc_source::{Instance, Parent, Program, ScopeId, ScopeKind, SiteId, VariableId};
 
 use crate::analysis::Cfg;
-use crate::ir::{BlockData, Function, Record};
+use crate::ir::{BlockData, Function, Inst, Record};
 
 /// How many loops around a scope are looked at. Inside more, its variables are followed to the end.
 const MAX_LOOPS: usize = 64;
@@ -44,28 +44,42 @@ fn is_block(source: &Program, scope: ScopeId) -> bool {
     matches!(source.scopes[scope].kind, ScopeKind::Block | ScopeKind::Included)
 }
 
+/// For each scope that has any of `insts`, the index after its last.
+pub fn ends<Op>(source: &Program, insts: &[Inst<Op>]) -> FxHashMap<Instance<ScopeId>, usize> {
+    let end = |(index, inst): (usize, &Inst<Op>)| Some((inst.from.site.expand()?, index + 1));
+    first_labels(source, insts.iter().enumerate().rev().filter_map(end))
+}
+
 fn last_ranks<Op>(
     source: &Program,
     function: &Function<Op>,
     cfg: &Cfg,
 ) -> FxHashMap<Instance<ScopeId>, u32> {
-    let mut ranks = FxHashMap::default();
-    let mut previous = None;
-    for &block in cfg.order().iter().rev() {
+    let sites = cfg.order().iter().rev().flat_map(|&block| {
         let BlockData { insts, records, .. } = &function.blocks[block];
         let of_insts = insts.iter().filter_map(|inst| inst.from.site.expand());
-        for site in of_insts.chain(records.iter().filter_map(Record::site)) {
-            let mut next = scope_of(source, site);
-            if std::mem::replace(&mut previous, next) == next {
-                continue;
-            }
-            while let Some(scope) = next.filter(|scope| !ranks.contains_key(scope)) {
-                ranks.insert(scope, cfg.rank(block));
+        let sites = of_insts.chain(records.iter().filter_map(Record::site));
+        sites.map(move |site| (site, cfg.rank(block)))
+    });
+    first_labels(source, sites)
+}
+
+/// Gives each scope the label of the first site that is in it, or in a scope inside it.
+fn first_labels<T: Copy>(
+    source: &Program,
+    sites: impl Iterator<Item = (SiteId, T)>,
+) -> FxHashMap<Instance<ScopeId>, T> {
+    let (mut labels, mut previous) = (FxHashMap::default(), None);
+    sites.for_each(|(site, label)| {
+        let mut next = scope_of(source, site);
+        if std::mem::replace(&mut previous, next) != next {
+            while let Some(scope) = next.filter(|scope| !labels.contains_key(scope)) {
+                labels.insert(scope, label);
                 next = enclosing(source, scope);
             }
         }
-    }
-    ranks
+    });
+    labels
 }
 
 impl<'a> Scopes<'a> {

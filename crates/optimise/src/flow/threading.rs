@@ -31,13 +31,13 @@ const MAX_INSTS: usize = 48;
 /// Blocks in the order that they run, each with the index of the edge that it takes.
 type Path = SmallVec<[(Block, usize); 2]>;
 
-pub fn run(_: &Context<'_>, function: &mut Function) {
+pub fn run(cx: &Context<'_>, function: &mut Function) {
     let Some(mut duplicates) = Duplicates::new(function) else { return };
     let cfg = Cfg::new(function);
     let mut found = Vec::new();
     for &block in cfg.order() {
         for (index, edge) in function.blocks[block].edges.iter().enumerate() {
-            found.extend(path(function, &cfg, edge).map(|path| (block, index, path)));
+            found.extend(path(cx, function, &cfg, edge).map(|path| (block, index, path)));
         }
     }
     let mut copies = FxHashMap::<&[(Block, usize)], Block>::default();
@@ -66,7 +66,12 @@ pub fn run(_: &Context<'_>, function: &mut Function) {
 }
 
 /// The blocks from an edge to the last branch that its constants decide.
-fn path<'a>(function: &'a Function, cfg: &Cfg, mut edge: &'a Edge) -> Option<Path> {
+fn path<'a>(
+    cx: &Context<'_>,
+    function: &'a Function,
+    cfg: &Cfg,
+    mut edge: &'a Edge,
+) -> Option<Path> {
     if !edge.args.iter().any(|&arg| function.values.is_immediate(arg)) {
         return None;
     }
@@ -77,6 +82,9 @@ fn path<'a>(function: &'a Function, cfg: &Cfg, mut edge: &'a Edge) -> Option<Pat
         seen += block.insts.len() + block.edges.len() / 8;
         // A copy of a loop's header would give the loop a second way in.
         if seen > MAX_INSTS || block.is_pad() || cfg.backward_predecessors(id).next().is_some() {
+            break;
+        }
+        if block.records.iter().any(|record| cx.keeps_inlined(record)) {
             break;
         }
         let passed: SmallVec<[_; 4]> = edge.args.iter().map(|&arg| known.get(arg)).collect();

@@ -22,6 +22,10 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
     if context.options.level == Level::Fast || function.layout.len() < 3 {
         return Ok(());
     }
+    let mut records = function.layout.iter().flat_map(|&block| &function.blocks[block].records);
+    if !context.kept.is_empty() && records.any(|record| context.keeps_inlined(record)) {
+        return Ok(());
+    }
     let graph = Graph::new(function);
     let mut order = detours::move_out(&graph);
     latches::move_up(&graph, &mut order);

@@ -97,7 +97,8 @@ impl Selector<'_> {
     pub(super) fn own_register(&mut self, value: Value) -> Operand {
         let Some(constant) = self.as_recomputable(value) else { return value.into() };
         let register = self.materialise(constant);
-        // A call site then says what it passes. Not so for a symbol, which lldb would not relocate.
+        // A call site then says what it passes, and a join is found where its constant is.
+        // Not so for a symbol, which lldb would not relocate.
         if let Constant::Immediate(_, Immediate::Bits(_) | Immediate::Slot { .. }) = constant {
             self.function.values.set_origin(register.value, Origin::Copy(value));
         }
@@ -161,8 +162,8 @@ impl Selector<'_> {
     pub(super) fn materialise_edge_arguments(&mut self) {
         let mut edges = std::mem::take(&mut self.function.blocks[self.block].edges);
         for arg in edges.iter_mut().flat_map(|edge| &mut edge.args) {
-            if let Some(constant) = self.as_recomputable(*arg) {
-                *arg = self.before_terminator(|selector| selector.materialise(constant)).value;
+            if self.function.values.is_immediate(*arg) {
+                *arg = self.before_terminator(|selector| selector.own_register(*arg)).value;
             }
         }
         self.function.blocks[self.block].edges = edges;

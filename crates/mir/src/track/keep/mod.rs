@@ -1,5 +1,5 @@
 //! `keep-variables`, the only pass of the back end whose code depends on records. At `-Og` it gives
-//! the kept `statements` their stops, and uses each value that a kept variable names at the point
+//! kept records their `anchors`, and uses each value that a kept variable names at the point
 //! where the variable is done with it.
 //!
 //! Where paths bring a variable different values, it adds the block parameter that the optimiser
@@ -12,13 +12,18 @@
 //!                        x = %b
 //! ```
 
-mod statements;
+mod anchors;
 
+use std::cell::LazyCell;
+
+use rustc_hash::FxHashMap;
 use smallvec::smallvec;
+use varloc_source::Instance;
 
-use super::assignments::{self, Action, Assignments, BindingId};
+use super::assignments::{self, Action, Assignments, BindingId, Part};
 use super::budget::Budget;
 use super::names::{Name, Names};
+use super::scopes;
 use super::shared_map::SharedMap;
 use super::stops::Stops;
 use super::variables::{self, Variables};
@@ -35,7 +40,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         return Ok(());
     }
     let cfg = Cfg::new(function);
-    cfg.order().iter().for_each(|&block| statements::add_stops(cx, &mut function.blocks[block]));
+    for &block in cfg.order() {
+        anchors::add_code(cx, &mut function.values, &mut function.blocks[block]);
+    }
     forget_uncomputed(function, &cfg);
     let mut names = Names::new(&function.values, |ty| ty);
     let (source, stops) = (&cx.module.source, Stops::default());
@@ -120,6 +127,7 @@ fn last_uses(
     let mut uses = Vec::new();
     let mut state = entering[id].draft(forest);
     let end = last_index(block);
+    let mut assigned_at = FxHashMap::default();
     for &(index, action) in assignments.actions(id).iter().take_while(|&&(index, _)| index <= end) {
         let Action::Assign(part, binding) = action else { continue };
         // The old value may be overwritten by the instruction that makes the new one, unless that
@@ -137,6 +145,7 @@ fn last_uses(
         }
         // A use here keeps the new value from being computed any later.
         uses.extend(binding.map(|new| (index, new)));
+        assigned_at.insert(part, index);
         state.set(forest, part, binding.map_or(0, u32::from));
     }
 
@@ -148,10 +157,20 @@ fn last_uses(
         None if block.edges.is_empty() => vec![SharedMap::default()],
         None => block.successors().map(|next| entering[next]).collect(),
     };
+    let source = &cx.module.source;
+    let scope_ends = LazyCell::new(|| scopes::ends(source, &block.insts));
+    let last_shown = |part: Part| {
+        let variable = assignments.variables[assignments.parts[part as usize].0 as usize];
+        // Code with no site at all is shown in whatever scope comes before it.
+        let scope = source.variables[variable.id].scope.filter(|_| !scope_ends.is_empty());
+        let Some(id) = scope else { return end };
+        let scope_end = scope_ends.get(&Instance { id, inlined_at: variable.inlined_at });
+        scope_end.max(assigned_at.get(&part)).map_or(0, |&index| index.min(end))
+    };
     for next in following {
         forest.differences(state, next, |part, ours, theirs| {
             if theirs == 0 && onward().all(|other| entering[other].get(forest, part) == 0) {
-                uses.extend(BindingId::new(ours).map(|binding| (end, binding)));
+                uses.extend(BindingId::new(ours).map(|binding| (last_shown(part), binding)));
             }
         });
     }

@@ -2,7 +2,7 @@
 //!
 //! For a breakpoint on a line, gdb and lldb take the line's lowest address in each lexical block.
 //! That is enough if every path to the line's other stops passes there. It is not if the line has
-//! been copied.
+//! been copied. lldb also takes a row that is no stop, so those before a line's first stop lose the line.
 //!
 //! ```text
 //! a: branch %empty -> b, loop
@@ -15,15 +15,15 @@ use std::cell::LazyCell;
 
 use super::{Code, Table};
 use crate::analysis::{Dominators, Line};
-use crate::ir::Attribute;
+use crate::ir::{Attribute, Block};
+use crate::track::{Exposure, Stoppable};
 
-pub fn mark<Op>(code: &Code<'_, Op>, table: &mut Table) {
+pub fn mark<Op: Stoppable>(code: &Code<'_, Op>, table: &mut Table) {
     let source = &code.cx.module.source;
     let lines = table.iter().zip(0..).filter_map(|((_, row), number)| {
         Some((Line::of(source, row.site.filter(|_| row.has_line)?)?, number))
     });
     let mut lines: Vec<(Line, usize)> = lines.collect();
-    lines.dedup_by(|later, first| later.0 == first.0 && !table[later.1].1.is_statement);
     lines.sort_unstable();
 
     let tree = LazyCell::new(|| {
@@ -33,12 +33,24 @@ pub fn mark<Op>(code: &Code<'_, Op>, table: &mut Table) {
     });
     // An inferred stop may repeat a site in one run of its statement.
     let sites_tell_copies = code.function.has(Attribute::HasStatements);
+    let mut calls = code.cfg.block_map::<Option<bool>>();
+    let mut has_call = |block: Block| {
+        let mut insts = code.function.blocks[block].insts.iter();
+        *calls[block].get_or_insert_with(|| insts.any(|it| it.op.exposure() == Exposure::Call))
+    };
     let mut stops = Vec::new();
     for rows in lines.chunk_by(|a, b| a.0 == b.0).filter(|rows| rows.len() > 1) {
+        let numbers = rows.iter().map(|&(_, number)| number);
         stops.clear();
-        stops.extend(rows.iter().map(|&(_, number)| number).filter(|&number| {
-            table[number].1.is_statement && code.cfg.is_reachable(table[number].0)
-        }));
+        stops.extend(numbers.clone().filter(|&number| table[number].1.is_statement));
+        let Some(&first_stop) = stops.first() else { continue };
+        let mut lowest = first_stop;
+        for number in numbers.take_while(|&number| number < first_stop) {
+            // A backtrace needs the line of a call.
+            let (block, row) = &mut table[number];
+            row.has_line = has_call(*block);
+            lowest = if row.has_line { lowest.min(number) } else { lowest };
+        }
         stops.sort_by_key(|&number| tree.1[table[number].0]);
         // The latest stop that no other of its line dominates.
         let mut root = None;
@@ -53,7 +65,7 @@ pub fn mark<Op>(code: &Code<'_, Op>, table: &mut Table) {
                     true
                 }
             };
-            row.is_copy = needs_breakpoint && number != rows[0].1;
+            row.is_copy = needs_breakpoint && number != lowest;
         }
     }
 }

@@ -21,7 +21,7 @@ pub fn table<Op: Opcode>(code: &Code<'_, Op>) -> Table {
     let mut leaving = function.block_map::<Option<Line>>();
     let mut rows = Table::with_capacity(function.inst_count());
     let mut has_prologue_end = false;
-    for &block in &function.layout {
+    for &block in code.cfg.order() {
         let (insts, first) = (&function.blocks[block].insts, code.starts[block]);
         let mut start = code.opening_length(block);
         // A line goes on only if it is under way on every way in. So a loop starts its line again.
@@ -43,7 +43,9 @@ pub fn table<Op: Opcode>(code: &Code<'_, Op>) -> Table {
                 placed_line(source, inst).is_some_and(|line| current.replace(line) != Some(line));
             row.is_prologue_end =
                 row.is_statement && !std::mem::replace(&mut has_prologue_end, true);
-            if row.is_statement || rows.last().is_none_or(|(_, last)| last.site != site) {
+            if row.is_statement
+                || rows.last().is_none_or(|(at, last)| (*at, last.site) != (block, site))
+            {
                 rows.push((block, row));
             }
         }

@@ -14,7 +14,7 @@ use super::stops::Stops;
 use super::{Code, Stoppable};
 use crate::ir::{Attribute, Block};
 
-/// Rows in order of address, each with its block.
+/// Rows, each with its block. They are found in the order of the flow, and then sorted by address.
 type Table = Vec<(Block, Row)>;
 
 pub fn rows<Op: Stoppable>(code: &Code<'_, Op>, stops: &Stops) -> Vec<Row> {
@@ -22,6 +22,7 @@ pub fn rows<Op: Stoppable>(code: &Code<'_, Op>, stops: &Stops) -> Vec<Row> {
         true => recorded::table(code, stops),
         false => inferred::table(code),
     };
+    table.sort_by_key(|(_, row)| row.offset);
     copies::mark(code, &mut table);
     // Whatever an encoder adds after the last instruction has no line.
     table.into_iter().map(|(_, row)| row).chain([Row::new(code.trace.end(), None)]).collect()

@@ -51,7 +51,7 @@ pub fn table<Op: Stoppable>(code: &Code<'_, Op>, stops: &Stops) -> Table {
     let (source, function) = (&code.cx.module.source, code.function);
     let mut table = Table::with_capacity(function.inst_count());
     let mut leaving = function.block_map::<Option<Shown>>();
-    for &block in &function.layout {
+    for &block in code.cfg.order() {
         let incoming = code.cfg.predecessors(block).iter().map(|&before| leaving[before]);
         let known = incoming.clone().flatten().reduce(|a, b| a.meet(b, source));
         // The way round a loop is not known yet, and may come from any line.
@@ -59,10 +59,9 @@ pub fn table<Op: Stoppable>(code: &Code<'_, Op>, stops: &Stops) -> Table {
         let entering = known.map(|it| Shown { has_line: it.has_line && is_certain, ..it });
         leaving[block] = add_block(code, stops, block, entering, &mut table);
     }
-    let in_entry = table.iter().take_while(|&&(block, _)| block == function.entry());
-    let first_stop = in_entry.map(|(_, row)| row).position(|row| row.is_statement);
-    let first_stop = first_stop.or_else(|| table.iter().position(|(_, row)| row.is_statement));
-    first_stop.inspect(|&number| table[number].1.is_prologue_end = true);
+    if let Some((_, first_stop)) = table.iter_mut().find(|(_, row)| row.is_statement) {
+        first_stop.is_prologue_end = true;
+    }
     table
 }
 
