@@ -52,13 +52,19 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
             if let (Some(site), Some(position)) = (inst.from.site.expand(), inst.from.position)
                 && let Some(line) = Line::of(source, site)
             {
+                let is_kept = cx.kept.has_site(source, site);
                 let kind = match now.line == Some(line) {
                     false => Some(RecordKind::Statement(site)),
-                    true => (now.is_after_call && cx.kept.has_site(source, site))
-                        .then_some(RecordKind::Resume(site)),
+                    true => (now.is_after_call && is_kept).then_some(RecordKind::Resume(site)),
                 };
                 block.records.extend(kind.map(|kind| Record::new(position.get() - 1, kind)));
-                let is_after_call = matches!(inst.op, Op::Call { .. });
+                let mut is_after_call = matches!(inst.op, Op::Call { .. });
+                // On a stack machine, taking a call's result is more code on the call's own line.
+                let pops = !cx.module.target().has_registers && !inst.results().is_empty();
+                if is_after_call && pops && !inst.op.is_terminator() && is_kept {
+                    block.records.push(Record::new(position.get(), RecordKind::Resume(site)));
+                    is_after_call = false;
+                }
                 now = Progress { line: Some(line), is_after_call };
             }
         }

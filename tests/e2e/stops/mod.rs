@@ -97,3 +97,18 @@ fn a_breakpoint_is_hit_in_the_later_copy_of_a_line() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn an_inlined_call_has_its_parameters_and_static_variables() -> Result<()> {
+    let build = Build::new("inlined-statics", Target::Aarch64)?;
+    let program = program(&build, &fixture("stepping/statics.c"), Level::Og)?;
+    build.verify(&program)?;
+    for (debugger, locals) in [(Debugger::Gdb, "info locals"), (Debugger::Lldb, "v -g")] {
+        let stop = ["continue", locals];
+        let commands = [&["b statics.c:7", "b statics.c:14"][..], &stop, &stop, &stop].concat();
+        let transcript = build.debug(debugger, &program, &commands)?;
+        let shown = ["\"first\")", "total = 5", "(n=7)", "calls = 0", "(n=1)", "calls = 1"];
+        require_in_order(&transcript, &shown)?;
+    }
+    Ok(())
+}

@@ -3,8 +3,8 @@
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
 use varloc_source::{
-    LabelId, Modifier, Parent, Program, ScopeId, ScopeKind, Subprogram, Type, TypeId, TypeKind,
-    VariableId,
+    GlobalId, LabelId, Modifier, Parent, Program, ScopeId, ScopeKind, Subprogram, Type, TypeId,
+    TypeKind, VariableId,
 };
 
 use crate::Error;
@@ -28,6 +28,8 @@ pub(crate) struct Contents {
     /// Parameters in order, and then other variables.
     pub(crate) variables: Vec<VariableId>,
     pub(crate) labels: Vec<LabelId>,
+    /// Its variables with static storage.
+    pub(crate) statics: Vec<GlobalId>,
     /// A function's visible blocks, at every depth.
     pub(crate) blocks: Vec<ScopeId>,
 }
@@ -69,6 +71,11 @@ impl<'a> Index<'a> {
         for (id, label) in &program.labels {
             if let Some(scope) = self.visible(label.scope) {
                 self.contents[scope].labels.push(id);
+            }
+        }
+        for (id, global) in &program.globals {
+            if let Some(scope) = self.visible(global.parent.and_then(Parent::scope)) {
+                self.contents[scope].statics.push(id);
             }
         }
         for scope in program.scopes.keys().filter(|&scope| self.visible[scope] == scope.into()) {

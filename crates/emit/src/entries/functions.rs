@@ -313,6 +313,10 @@ impl<'a> Entries<'a> {
             }
         }
 
+        for &id in declared.statics.iter().filter(|_| !holder.is_home) {
+            self.copy_of_static(id, holder.entry)?;
+        }
+
         let homeless = labelled.iter().map(|&((_, id), _)| id);
         let homeless = homeless.filter(|&id| is_homeless(program.labels[id].scope));
         for id in declared.labels.iter().copied().chain(homeless) {

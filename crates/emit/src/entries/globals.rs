@@ -90,8 +90,21 @@ impl Entries<'_> {
         self.linkage_name(&global.linkage_name);
         self.alignment(global.alignment);
         self.tree.flag(DW_AT_declaration, global.is_declaration);
+        self.global_location(id);
+        self.template_parameters(&global.template_parameters, entry)
+    }
 
-        let mut expression = Buffer::default();
+    /// Repeats a function's static variable in a copy of its scope. lldb looks nowhere else.
+    pub(super) fn copy_of_static(&mut self, id: GlobalId, parent: EntryId) -> Result<(), Error> {
+        let home = self.entry(Item::Global(id), 0)?;
+        self.tree.add(parent, DW_TAG_variable);
+        self.tree.reference(DW_AT_abstract_origin, home);
+        self.global_location(id);
+        Ok(())
+    }
+
+    fn global_location(&mut self, id: GlobalId) {
+        let (global, mut expression) = (&self.program.globals[id], Buffer::default());
         let mut lowering = Lowering::new(self.options, false, &mut expression);
         lowering.is_thread_local = self.parts[id].is_thread_local;
         if lowering.variable(self.layout(), global.ty, &self.parts[id].pieces).is_some() {
@@ -99,7 +112,6 @@ impl Entries<'_> {
         } else if let Some(bits) = global.constant {
             self.constant_value(global.ty, bits.into());
         }
-        self.template_parameters(&global.template_parameters, entry)
     }
 
     /// The member of a class that a global defines.

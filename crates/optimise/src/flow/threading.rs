@@ -36,6 +36,10 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
     let cfg = Cfg::new(function);
     let mut found = Vec::new();
     for &block in cfg.order() {
+        let last_statement = function.blocks[block].records.iter().rfind(|it| it.site().is_some());
+        if last_statement.is_some_and(|record| cx.keeps_inlined(record)) {
+            continue;
+        }
         for (index, edge) in function.blocks[block].edges.iter().enumerate() {
             found.extend(path(cx, function, &cfg, edge).map(|path| (block, index, path)));
         }

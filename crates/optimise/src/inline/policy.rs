@@ -2,7 +2,7 @@
 
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
-use varloc_mir::analysis::{Cfg, Loops};
+use varloc_mir::analysis::{Cfg, Line, Loops};
 use varloc_mir::generic::{CallKind, Function, Inst, Op};
 use varloc_mir::ir::{Attribute, Block, Immediate, Parameter, Passing, Symbol, Traits};
 
@@ -101,7 +101,10 @@ pub fn choose<'a>(
                 false if repeats[&symbol] >= REPEATED && loops.depth(block) == 0 => FOR_SIZE,
                 false => limit(caller, call, traits, loops.depth(block)),
             };
-            is_optimised && suits(caller, callee) && room.take(summary, cost(caller, call), limit)
+            is_optimised
+                && suits(caller, callee)
+                && !would_hide(cx, call, callee)
+                && room.take(summary, cost(caller, call), limit)
         };
         let is_chosen = is_wanted && tables.admit(caller, block, call, &callee.function);
         if is_chosen {
@@ -171,6 +174,14 @@ fn suits(caller: &Function, callee: &Callee) -> bool {
         && is_shallow(callee, 1)
         && (is_protected(caller) || !is_protected(&callee.function))
         && caller.signature.traits.contains(callee.function.signature.traits & binding)
+}
+
+/// Whether `-Og` keeps the callee, and the call has no line to show it under, as in a thunk.
+fn would_hide(cx: &Context<'_>, call: &Inst, callee: &Callee) -> bool {
+    let (source, subprogram) = (&cx.module.source, callee.function.subprogram);
+    subprogram.is_some()
+        && cx.kept.has_scope(source, subprogram)
+        && call.from.site.expand().and_then(|site| Line::of(source, site)).is_none()
 }
 
 fn is_shallow(callee: &Callee, leeway: u32) -> bool {

@@ -39,6 +39,8 @@ struct Home {
     last_writer: PackedOption<Block>,
     has_many_writers: bool,
     has_lifetime: bool,
+    /// Whether a variable of the function's outermost scope is declared in it after the entry block.
+    is_declared_late: bool,
     /// The block of its one declaration, as long as every write is in another that this dominates.
     declared_ahead: PackedOption<Block>,
 }
@@ -88,13 +90,17 @@ impl Residents {
                     RecordKind::Declare(it) => declared[&(it.variable, it.fragment)].as_ref(),
                     _ => None,
                 };
-                let Home { residents, is_kept, declared_ahead, .. } = &mut this.homes[slot];
+                let Home { residents, is_kept, is_declared_late, declared_ahead, .. } =
+                    &mut this.homes[slot];
                 match home {
                     Some((_, resident)) if residents.contains(resident) => {}
                     Some((_, resident)) if residents.len() < MAX_PER_SLOT => {
                         *declared_ahead = residents.is_empty().then_some(block).into();
                         residents.push(resident.clone());
                         *is_kept |= cx.keeps(record);
+                        let scope = cx.module.source.variables[resident.variable.id].scope;
+                        *is_declared_late |=
+                            block != function.entry() && scope == function.subprogram;
                     }
                     _ if cx.keeps(record) => drop(this.pointed_to.insert(slot)),
                     _ => {}
@@ -186,7 +192,15 @@ impl Residents {
         };
         let own = pieces.of(slot).map(|piece| pieces.get(piece).span);
         let is_whole = |span: Span| span.offset == 0 && span.end() >= end;
-        if home.writes == 0 || own.clone().any(is_whole) {
+        if home.writes == 0 {
+            return;
+        }
+        if let Some(whole) = pieces.of(slot).map(|it| pieces.get(it)).find(|it| is_whole(it.span)) {
+            // A path that returns before the declaration must not cost the others their value.
+            if home.is_kept && home.is_declared_late && home.residents[0].beyond.is_none() {
+                let value = values.undefined(whole.ty);
+                self.assign(values, whole.span, value, out);
+            }
             return;
         }
         let mut zero = |span: Span| {
