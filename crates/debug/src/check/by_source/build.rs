@@ -22,9 +22,10 @@ pub(super) struct Built {
 pub(super) fn build(builder: &Builder<'_>) -> Result<Built> {
     let mut flags = vec!["-Xclang", "-disable-llvm-passes"];
     // The markers let a compiler reuse a dead variable's memory, and their cleanups have lines of
-    // their own. `varloc cc` goes without them, as `-O0` does.
+    // their own. `varloc cc` goes without them, as `-O0` does, and without the fake uses of
+    // clang's `-Og`, which have cleanups too.
     if builder.options.compiler.is_none() {
-        flags.extend(["-Xclang", "-disable-lifetime-markers"]);
+        flags.extend(["-Xclang", "-disable-lifetime-markers", "-fextend-variable-liveness=none"]);
     }
     let (mut source, mut modules, mut inputs) = (Source::default(), Vec::new(), Vec::new());
     for (number, input) in builder.options.inputs.iter().enumerate() {

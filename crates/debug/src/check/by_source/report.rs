@@ -112,7 +112,8 @@ impl<'source> Report<'source> {
         }
         let outcome = match (outcome, certainty) {
             (_, Certainty::Undecided) => {
-                return self.add(Fault::Undecided, here, &position, Vec::new());
+                let best = vec![("at best", self.objection(stop, outcome))];
+                return self.add(Fault::Undecided, here, &position, best);
             }
             (None, _) => return self.add(Fault::FalseStop, here, &position, Vec::new()),
             (Some(outcome), _) => outcome,
@@ -150,6 +151,20 @@ impl<'source> Report<'source> {
             let (what, mut details) = self.describe(stop, index);
             details.push(("shown", format!("an error: {why}")));
             self.add(Fault::Unreadable, what, &position, details);
+        }
+    }
+
+    /// Why the best moment so far doesn't explain a stop.
+    fn objection(&self, stop: &Stop, outcome: Option<&Outcome>) -> String {
+        match outcome {
+            None => "it is out of order".into(),
+            Some(Outcome { false_frame: Some((number, _)), .. }) => {
+                format!("frame {number} is false")
+            }
+            Some(Outcome { wrong, .. }) => match wrong.first() {
+                Some((index, _)) => format!("{} is wrong", self.describe(stop, *index).0),
+                None => "it is in mid-line".into(),
+            },
         }
     }
 
