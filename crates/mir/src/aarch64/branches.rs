@@ -11,14 +11,8 @@ use crate::{Error, Result};
 /// `bypass-jumps`: lets branches skip a block that only jumps.
 ///
 /// The block stays, with no code, since its records and the names that it passes on still count.
-/// Unless the code is fully optimised, a jump that the programmer wrote stays as a place to stop.
-/// A function that has statements needs no such jump, since each of those has its own `stop`.
 pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
-    let keeps_jumps = match context.options.level {
-        Level::Fast => true,
-        Level::Debuggable => !function.has(Attribute::HasStatements),
-        Level::Optimised => false,
-    };
+    let keeps_jumps = jumps_are_stops(context, function);
     let only_jumps = |block: &BlockData<Op>| {
         let mut code = block
             .insts
@@ -37,6 +31,16 @@ pub fn bypass(context: &Context<'_>, function: &mut Function) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Whether a jump that the programmer wrote must stay, as a place to stop. At `-Og`, a function that
+/// has statements needs no such jump, since each of those has its own `stop`.
+pub fn jumps_are_stops(context: &Context<'_>, function: &Function) -> bool {
+    match context.options.level {
+        Level::Fast => true,
+        Level::Debuggable => !function.has(Attribute::HasStatements),
+        Level::Optimised => false,
+    }
 }
 
 /// For each block that `is_skipped`, where its chain of such blocks ends. A chain that runs in a

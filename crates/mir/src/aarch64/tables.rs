@@ -13,12 +13,12 @@
 //!                dispatch x16
 //! ```
 
-use super::branches::{Extents, Flow};
+use super::branches::{Extents, Flow, jumps_are_stops};
 use super::isa::{AluOp, Extend, Function, Inst, Op, Register, Size};
 use super::writer::rewrite;
 use crate::Result;
 use crate::ir::{Attribute, BlockData, Definition};
-use crate::pass::{Context, Level};
+use crate::pass::Context;
 
 /// The most instructions in a function with tables of distances. Half of their reach is left for
 /// the code that is still to be added.
@@ -43,7 +43,7 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
         make_rows(function);
         return Ok(());
     }
-    if context.options.level == Level::Optimised {
+    if !jumps_are_stops(context, function) {
         repeat_at_jumps(function);
     }
     // The lookup is several instructions, so it gives up their registers before the first.
