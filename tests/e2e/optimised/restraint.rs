@@ -186,7 +186,7 @@ fn attributes_decide_what_is_inlined() -> Result<()> {
 fn less_is_inlined_for_size() -> Result<()> {
     let source = "
         #define STEP x = x * x + (x >> 3);
-        static inline int medium(int x) { STEP STEP STEP STEP STEP STEP STEP STEP STEP STEP return x; }
+        static inline int medium(int x) { STEP STEP STEP STEP STEP STEP return x; }
         int thrice(int x) { return medium(medium(medium(x))); }";
     assert_eq!(Code::new("size", source, &["-O2"])?.calls("thrice")?, 0);
     assert_eq!(Code::new("size", source, &["-Os"])?.calls("thrice")?, 3);

@@ -37,7 +37,7 @@ fn require_same_routes(routes: &[Route]) -> Result<()> {
 
 fn require_same_route((name, target, debugger, gait): Route) -> Result<()> {
     let build = Build::new(&format!("route-{name}-{debugger:?}-{gait:?}"), target)?;
-    let source = fixture(&format!("stepping/{name}"));
+    let source = fixture(format!("stepping/{name}"));
     let route = |level| gait.route(&build, debugger, &program(&build, &source, level)?, &source);
     let (expected, actual) = (route(Level::O0)?, route(Level::Og)?);
     let same = expected.iter().zip(&actual).take_while(|(a, b)| a == b).count();

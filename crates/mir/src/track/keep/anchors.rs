@@ -40,6 +40,8 @@ pub fn add_code(cx: &Context<'_>, values: &mut Values, block: &mut BlockData<Op>
         }
         inst.from.position = inst.from.position.map(|it| it.saturating_add(code.added));
         code.latest = inst.from.position.map_or(code.latest, u32::from);
+        // The records that open a pad follow its first instruction, so the next can't share that one's position.
+        code.added += u32::from(inst.op.is_pad());
         code.insts.push(inst);
     }
     records.for_each(|(_, record)| record.after += code.added);
