@@ -16,7 +16,7 @@ use varloc_mir::{output, prepare};
 use varloc_optimise::{Failure, Optimiser};
 
 use crate::plan::{ModuleStage, Plan};
-use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, Passes, WasmAbi, WasmEh};
+use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh};
 
 type Log<'a> = &'a mut dyn FnMut(Message<'_>);
 
@@ -88,11 +88,10 @@ fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
     if options.language.map_or_else(|| Text::is_recognised(bytes), |it| it == Language::Mir) {
         Text::new(bytes, wanted).map(Input::Mir).map_err(Error::of_text)
     } else {
-        let runs_one_pass = matches!(options.emit, Emit::Mir(Passes::Only(_)));
         let options = varloc_llvm::Options {
             architecture: wanted,
             has_multivalue: options.wasm_abi == WasmAbi::Multivalue,
-            is_for_optimiser: options.optimise && options.level != Level::Fast && !runs_one_pass,
+            is_for_optimiser: ModuleStage::is_ahead(options),
             is_unoptimised: options.is_unoptimised,
         };
         varloc_llvm::read(bytes, options).map(Box::new).map(Input::LlvmIr).map_err(Error::of_reader)

@@ -16,6 +16,15 @@ pub(crate) enum ModuleStage {
 }
 
 impl ModuleStage {
+    /// Whether the optimiser will get what is read, now or once MIR that is saved at `input` is resumed.
+    pub fn is_ahead(options: &Options) -> bool {
+        match &options.emit {
+            Emit::Mir(Passes::Only(name) | Passes::Through(name)) if name == OPTIMISE => true,
+            Emit::Mir(Passes::Only(_)) => false,
+            _ => options.optimise && options.level != Level::Fast,
+        }
+    }
+
     fn new<T: Backend>(options: &Options, input: Stage<T>) -> Self {
         let is_wanted = options.optimise && options.level != Level::Fast && input == Stage::INPUT;
         match &options.emit {

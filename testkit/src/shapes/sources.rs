@@ -23,6 +23,8 @@ pub enum SourceShape {
     WideFan,
     /// A function that calls one small function 10,000 times.
     ManyCalls,
+    /// One block that fills a table by 5,000 inlined calls, which all get one string.
+    Initialiser,
     /// 5,000 small functions that call each other at random.
     Recursion,
     /// 2,000 objects in one scope, whose destructors are inline.
@@ -60,6 +62,7 @@ impl SourceShape {
             Self::Wrappers => (wrappers, 5_000),
             Self::WideFan => (wide_fan, 5_000),
             Self::ManyCalls => (many_calls, 10_000),
+            Self::Initialiser => (initialiser, 5_000),
             Self::Recursion => (recursion, 5_000),
             Self::Destructors => (destructors, 2_000),
             Self::ManyLocals => (many_locals, 2_000),
@@ -126,6 +129,12 @@ fn wide_fan(size: usize) -> String {
 fn many_calls(size: usize) -> String {
     let callee = "static inline void g(unsigned *a, unsigned b) { if (*a > b) *a = input(); }\n";
     callee.to_owned() + &entry(&lines(size, |n| format!("g(&x, {n});")))
+}
+
+fn initialiser(size: usize) -> String {
+    let table = format!("const char *names[{size}];\n");
+    let callee = "static inline void g(const char **to, const char *name) { *to = name; }\n";
+    table + callee + &entry(&lines(size, |n| format!("g(&names[{n}], \"none\");")))
 }
 
 fn recursion(size: usize) -> String {

@@ -30,6 +30,10 @@ use self::policy::Choice;
 use self::sites::Sites;
 use crate::pass::Context;
 
+/// Tracking follows a variable to the end of a block at least. Where more calls than this are inlined, as
+/// in a table's initialiser, records end their variables so that those don't pile up.
+const CROWD: usize = 64;
+
 /// The calls of one function that are to be inlined.
 pub struct Plan<'a> {
     /// Those of one block are together and in order.
@@ -73,7 +77,11 @@ impl<'a> Plan<'a> {
             let call = caller.blocks[block].insts[index].from.site.expand();
             let sites = Sites::new(cx, caller, call, callee, first, &mut added);
             let first_slot = caller.frame.slots.len();
-            splice::inline(cx, caller, (block, index), &callee.function, &sites, &mut pads);
+            let rest =
+                splice::inline(cx, caller, (block, index), &callee.function, &sites, &mut pads);
+            if self.choices.len() > CROWD {
+                caller.blocks[rest].records.splice(..0, sites.endings(&callee.function));
+            }
             activations.add(&mut caller.frame, first_slot);
         }
         pads.join_resumes(caller);

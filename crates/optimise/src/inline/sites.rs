@@ -1,10 +1,12 @@
 //! The sites of one inlined call: a copy of each of the callee's, which says where it was inlined.
 
+use std::collections::BTreeSet;
+
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
 use varloc_mir::generic::{Function, Op};
-use varloc_mir::ir::{BlockData, RecordKind};
-use varloc_source::{Program, Site, SiteId};
+use varloc_mir::ir::{Assignment, BlockData, Record, RecordKind};
+use varloc_source::{Instance, Program, Site, SiteId};
 
 use super::callee::Callee;
 use crate::pass::Context;
@@ -67,6 +69,26 @@ impl<'a> Sites<'a> {
                 }
             }
         }
+    }
+
+    /// The records that end the callee's variables where the call returns.
+    pub fn endings(&self, callee: &Function) -> Vec<Record> {
+        if let Sites::Hidden(_) = self {
+            return Vec::new();
+        }
+        let blocks = callee.layout.iter().map(|&block| &callee.blocks[block]);
+        let own = blocks.flat_map(|block| &block.records).filter_map(|record| match &record.kind {
+            RecordKind::Assign(it) if it.description.is_some() => Some(it.variable),
+            _ => None,
+        });
+        let ending = |own: Instance<_>| {
+            let variable = Instance { inlined_at: self.frame(own.inlined_at), ..own };
+            Record::new(
+                0,
+                RecordKind::Assign(Assignment { variable, fragment: None, description: None }),
+            )
+        };
+        BTreeSet::from_iter(own).into_iter().map(ending).collect()
     }
 
     /// The copy of one of the callee's sites, or for none the call.

@@ -16,7 +16,7 @@ use crate::pass::Context;
 /// The requests that go with a function's code, wherever it is inlined.
 const CONTAGIOUS: [Attribute; 2] = [Attribute::HasAtomics, Attribute::NoJumpTables];
 
-/// Replacements are left for the caller to apply.
+/// Gives the block where the caller goes on. Replacements are left to be applied.
 pub fn inline(
     cx: &Context<'_>,
     caller: &mut Function,
@@ -24,7 +24,7 @@ pub fn inline(
     callee: &Function,
     sites: &Sites<'_>,
     pads: &mut Pads,
-) {
+) -> Block {
     let (call, rest, unwind) = cut(caller, block, index);
     let first_slot = caller.frame.slots.len();
     let copies = callee.layout.iter().map(|&block| {
@@ -72,6 +72,7 @@ pub fn inline(
     exceptions::adopt_pads(caller, callee, &body, unwind.as_ref());
     unwind.inspect(|edge| pads.connect(cx, caller, callee, &body, edge));
     inherit(caller, callee);
+    rest
 }
 
 /// Takes the call out, and leaves its block without an end. Gives the block where the caller goes on,
