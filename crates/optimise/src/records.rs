@@ -12,7 +12,7 @@
 use rustc_hash::FxHashSet;
 use varloc_mir::generic::{Function, Op};
 use varloc_mir::ir::{BlockData, Immediate, Record, RecordKind, Values};
-use varloc_source::{Program, SiteId};
+use varloc_source::SiteId;
 
 use crate::pass::Context;
 
@@ -27,20 +27,13 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
     let mut are_kept = Vec::new();
     for &block in &function.layout {
         let block = &mut function.blocks[block];
-        block.records.retain(|record| frame(source, record).is_none_or(|it| frames.contains(&it)));
+        block
+            .records
+            .retain(|record| record.inlined_at(source).is_none_or(|it| frames.contains(&it)));
         are_kept.extend(survivors(block));
         let mut are_kept = are_kept.drain(..);
         block.records.retain(|_| are_kept.next() == Some(true));
         block.records.iter_mut().for_each(|record| settle_member(&mut function.values, record));
-    }
-}
-
-/// The inlined call that a record belongs to.
-fn frame(source: &Program, record: &Record) -> Option<SiteId> {
-    match &record.kind {
-        RecordKind::Assign(it) | RecordKind::Declare(it) => it.variable.inlined_at,
-        RecordKind::Label(label) => label.inlined_at,
-        RecordKind::Statement(site) | RecordKind::Resume(site) => source.sites[*site].inlined_at,
     }
 }
 
@@ -50,7 +43,7 @@ fn frames_with_code(cx: &Context<'_>, function: &Function) -> FxHashSet<SiteId> 
     let code = function.insts().filter(|inst| !matches!(inst.op, Op::Lifetime { .. }));
     let of_code = code.filter_map(|inst| source.sites[inst.from.site.expand()?].inlined_at);
     let records = function.layout.iter().flat_map(|&block| &function.blocks[block].records);
-    let of_kept = records.filter(|it| cx.keeps(it)).filter_map(|record| frame(source, record));
+    let of_kept = records.filter(|it| cx.keeps(it)).filter_map(|record| record.inlined_at(source));
     let mut frames = FxHashSet::default();
     for frame in of_code.chain(of_kept) {
         let mut next = Some(frame);

@@ -4,7 +4,7 @@
 //! So a pass can move, replace and delete instructions without ever looking at one.
 
 use smallvec::SmallVec;
-use varloc_source::{Expression, Fragment, Instance, LabelId, SiteId, VariableId};
+use varloc_source::{Expression, Fragment, Instance, LabelId, Program, SiteId, VariableId};
 
 use super::{AssignmentId, Slot, Value};
 
@@ -94,6 +94,17 @@ impl Record {
         match self.kind {
             RecordKind::Statement(site) | RecordKind::Resume(site) => Some(site),
             _ => None,
+        }
+    }
+
+    /// The inlined call that the record belongs to.
+    pub fn inlined_at(&self, source: &Program) -> Option<SiteId> {
+        match &self.kind {
+            RecordKind::Assign(it) | RecordKind::Declare(it) => it.variable.inlined_at,
+            RecordKind::Label(label) => label.inlined_at,
+            RecordKind::Statement(site) | RecordKind::Resume(site) => {
+                source.sites[*site].inlined_at
+            }
         }
     }
 

@@ -8,8 +8,8 @@ use varloc_source::SiteId;
 use super::{Backend, Body, Unit, with_function};
 use crate::generic::declare_routines;
 use crate::ir::{
-    Definition, Directives, Function, FunctionSymbol, Hook, Module, RecordKind, Spot, Symbol,
-    SymbolData, Symbols,
+    Definition, Directives, Function, FunctionSymbol, Hook, Module, Spot, Symbol, SymbolData,
+    Symbols,
 };
 use crate::text::{Declaration, Field, Labels, Printer, VERSION};
 
@@ -75,11 +75,7 @@ fn inlined_calls<T: Backend>(module: &Module, bodies: &[Body<T>]) -> BTreeSet<Si
         let of_code =
             function.insts().filter_map(|inst| sites[inst.from.site.expand()?].inlined_at);
         let records = function.layout.iter().flat_map(|&block| &function.blocks[block].records);
-        let of_records = records.filter_map(|record| match &record.kind {
-            RecordKind::Label(label) => label.inlined_at,
-            RecordKind::Statement(site) => sites[*site].inlined_at,
-            _ => record.assignment()?.variable.inlined_at,
-        });
+        let of_records = records.filter_map(|record| record.inlined_at(&module.source));
         for call in of_code.chain(of_records) {
             let mut outer = Some(call);
             while let Some(call) = outer.filter(|&call| calls.insert(call)) {

@@ -16,7 +16,7 @@ mod stale;
 
 pub use complaints::{complaints, may_complain};
 pub use instruments::can_instrument_with;
-pub use protector::declare_protector;
+pub use protector::{PROTECTORS, declare_protector, is_protected};
 pub use queries::unknown_answer;
 
 use crate::generic::Op;
@@ -38,7 +38,7 @@ pub fn requested<Op>(function: &Function<Op>) -> impl Iterator<Item = &'static s
         (TRACK_ASSIGNMENTS, assignments::has_links(function)),
         (HIDE_STALE_MEMORY, function.has(Attribute::MayLackStores)),
         (INSTRUMENT, !function.instruments.is_empty()),
-        (PROTECT_STACK, protector::LEVELS.iter().any(|&level| function.has(level))),
+        (PROTECT_STACK, is_protected(function)),
         (CHOOSE_FRAME_POINTER, function.has(Attribute::FramePointerUnlessLeaf)),
     ];
     requests.into_iter().filter_map(|(pass, is_requested)| is_requested.then_some(pass.name))

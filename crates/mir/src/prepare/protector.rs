@@ -24,10 +24,15 @@ use crate::pass::Context;
 use crate::{Error, Result};
 
 /// From the weakest to the strongest.
-pub const LEVELS: [Attribute; 3] = [ProtectsBuffers, ProtectsStrongly, ProtectsAlways];
+pub const PROTECTORS: [Attribute; 3] = [ProtectsBuffers, ProtectsStrongly, ProtectsAlways];
 
 const SECRET: &str = "__stack_chk_guard";
 const FAILURE: &str = "__stack_chk_fail";
+
+/// Whether the function asks for a protector of any strength.
+pub fn is_protected<Op>(function: &crate::ir::Function<Op>) -> bool {
+    PROTECTORS.into_iter().any(|level| function.has(level))
+}
 
 /// Gives a symbol to what a protector needs of the C library.
 pub fn declare_protector(symbols: &mut Symbols) {
@@ -39,7 +44,7 @@ pub fn declare_protector(symbols: &mut Symbols) {
 }
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    let Some(level) = LEVELS.into_iter().filter(|&level| function.take_attribute(level)).last()
+    let Some(level) = PROTECTORS.into_iter().filter(|&level| function.take_attribute(level)).last()
     else {
         return Ok(());
     };

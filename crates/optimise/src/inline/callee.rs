@@ -88,10 +88,3 @@ fn fitness(function: &Function) -> Fitness {
     });
     each.max().unwrap_or(Fitness::Unfit)
 }
-
-pub const PROTECTORS: [Attribute; 3] =
-    [Attribute::ProtectsBuffers, Attribute::ProtectsStrongly, Attribute::ProtectsAlways];
-
-pub fn is_protected(function: &Function) -> bool {
-    PROTECTORS.into_iter().any(|level| function.has(level))
-}

@@ -5,8 +5,9 @@ use rustc_hash::FxHashMap;
 use varloc_mir::analysis::{Cfg, Line, Loops};
 use varloc_mir::generic::{CallKind, Function, Inst, Op};
 use varloc_mir::ir::{Attribute, Block, Immediate, Parameter, Passing, Symbol, Traits};
+use varloc_mir::prepare::is_protected;
 
-use super::callee::{Callee, Callees, Fitness, Nesting, is_protected};
+use super::callee::{Callee, Callees, Fitness, Nesting};
 use super::exceptions::Tables;
 use crate::analysis::{Summary, cold_blocks, cost, direct_callee};
 use crate::pass::{Context, is_optimisable};

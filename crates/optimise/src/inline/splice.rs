@@ -6,8 +6,8 @@ use varloc_mir::generic::{Boundary, Builder, CallKind, Function, Inst, Op};
 use varloc_mir::ir::{
     Align, Attribute, Block, Edge, Immediate, Opcode, Passing, Slot, Traits, Value,
 };
+use varloc_mir::prepare::{PROTECTORS, is_protected};
 
-use super::callee::{PROTECTORS, is_protected};
 use super::exceptions::{self, Pads};
 use super::sites::Sites;
 use crate::edit::Importer;
