@@ -14,6 +14,7 @@ pub mod analysis;
 pub mod edit;
 mod error;
 pub mod generic;
+pub mod intrinsics;
 pub mod verify;
 
 // What passes share, and the passes that every target runs.

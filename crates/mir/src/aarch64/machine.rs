@@ -2,6 +2,7 @@
 
 use super::isa::{Access, Function, Inst, MoveOp, Op, Reach, Register, Registers};
 use super::{assembly, frame};
+use crate::intrinsics::{Effect, Placement};
 use crate::ir::{Constraint, Type};
 use crate::machine::{MachineOp, RegisterFile, Role};
 
@@ -64,7 +65,15 @@ impl MachineOp for Op {
 
     #[inline]
     fn is_early_clobber(self) -> bool {
-        matches!(self, Op::AtomicUpdate { .. } | Op::CompareExchange { .. } | Op::Assembly { .. })
+        match self {
+            Op::AtomicUpdate { .. } | Op::CompareExchange { .. } | Op::Assembly { .. } => true,
+            // The status of an exclusive store must have a register to itself.
+            Op::Intrinsic { intrinsic, .. } => {
+                let placements = intrinsic.form().placements().1;
+                intrinsic.effect() == Effect::Other && !matches!(placements, [Placement::Tied, ..])
+            }
+            _ => false,
+        }
     }
 
     #[inline]
@@ -81,6 +90,10 @@ impl MachineOp for Op {
             Op::Assembly { assembly } => {
                 let mut inputs = function.assemblies[assembly].inputs.iter();
                 inputs.position(|input| *input == Constraint::Tied(index as u32))
+            }
+            Op::Intrinsic { intrinsic, .. } => {
+                matches!(intrinsic.form().placements().1.get(index), Some(Placement::Tied))
+                    .then_some(index)
             }
             _ if index + 1 < inst.results().len() => None,
             Op::MoveWide { op: MoveOp::Keep, .. } | Op::InsertHigh | Op::SelectQuad { .. } => {

@@ -7,6 +7,7 @@
 
 pub use varloc_source::{BinaryOp, Comparison};
 
+use crate::intrinsics::{Effect, Intrinsic};
 use crate::ir::{
     Align, AssemblyId, Extension, Flags, LiteralType, Opcode, SideEffect, SignatureId, Symbol,
     Type, Values,
@@ -119,6 +120,8 @@ instruction_set! {
         Call { signature: SignatureId, kind: CallKind } = "call",
         /// Operands and results as the assembly lists them.
         Assembly { assembly: AssemblyId } = "asm",
+        /// Operands and results as its row in the target's tables lists them.
+        Intrinsic { intrinsic: Intrinsic } = "intrinsic",
         /// `values…`: makes no code, but uses them: LLVM's `llvm.fake.use`. No result.
         Keep = "keep",
         /// Gives the statement just before it an address that no effect crosses. Only `-Og` has it.
@@ -342,6 +345,9 @@ impl Op {
 
     /// Whether it may read or write the program's objects.
     pub fn accesses_memory(self) -> bool {
+        if let Op::Intrinsic { intrinsic } = self {
+            return !matches!(intrinsic.effect(), Effect::Pure | Effect::Hints);
+        }
         matches!(
             self,
             Op::Load { .. }
@@ -472,6 +478,7 @@ impl Opcode for Op {
             Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave | Op::MemorySize => {
                 SideEffect::Reads
             }
+            Op::Intrinsic { intrinsic } => intrinsic.effect().into(),
             _ => SideEffect::Writes,
         }
     }
@@ -486,6 +493,9 @@ impl Opcode for Op {
             (Op::MemoryFill { .. }, 1) => LiteralType::Exactly(Type::I8),
             (Op::Call { signature, .. }, 1..) => LiteralType::Parameter(signature, index - 1),
             (Op::Call { .. } | Op::ObjectSize { .. }, 0) => LiteralType::Pointer,
+            (Op::Intrinsic { intrinsic }, _) => {
+                intrinsic.args().nth(index).map_or(LiteralType::Peer, LiteralType::Exactly)
+            }
             (Op::Return, _) => LiteralType::Returned,
             (Op::Splat | Op::Build, _) | (Op::Insert, 1) => LiteralType::ResultLane,
             (Op::Insert | Op::Reduce { .. }, 0) => LiteralType::Result,

@@ -43,7 +43,7 @@ impl Type {
     }
 
     /// The vector of `lanes` scalars of this type, where both are known to be within the limits.
-    pub fn times(self, lanes: usize) -> Type {
+    pub const fn times(self, lanes: usize) -> Type {
         Type::Vector(Vector::new(self, lanes).expect("a vector within the limits"))
     }
 
@@ -144,13 +144,17 @@ impl Vector {
     const FIRST_FLOAT: usize = Self::MAX_LANE_BITS as usize + 1;
 
     /// None unless `lane` is an integer or a float, and both arguments are within the limits.
-    pub fn new(lane: Type, lanes: usize) -> Option<Vector> {
+    pub const fn new(lane: Type, lanes: usize) -> Option<Vector> {
         let code = match lane {
-            Type::Int(bits) if u32::from(bits) <= Self::MAX_LANE_BITS => usize::from(bits),
-            _ => Self::FIRST_FLOAT + Self::FLOATS.iter().position(|&float| float == lane)?,
+            _ if lanes == 0 || lanes > Self::MAX_LANES => return None,
+            Type::Int(bits) if bits as u32 <= Self::MAX_LANE_BITS => bits as usize,
+            Type::F16 => Self::FIRST_FLOAT,
+            Type::F32 => Self::FIRST_FLOAT + 1,
+            Type::F64 => Self::FIRST_FLOAT + 2,
+            Type::F128 => Self::FIRST_FLOAT + 3,
+            _ => return None,
         };
-        let last = lanes.checked_sub(1).filter(|&last| last < Self::MAX_LANES)?;
-        let [low, middle, high, ..] = (code * Self::MAX_LANES + last).to_le_bytes();
+        let [low, middle, high, ..] = (code * Self::MAX_LANES + lanes - 1).to_le_bytes();
         Some(Vector([low, middle, high]))
     }
 

@@ -200,6 +200,11 @@ impl Checker<'_> {
             op if op.is_query() => {
                 require!(self.has_queries, "`drop-queries` leaves no such operation");
             }
+            Op::Intrinsic { intrinsic } => {
+                let args: SmallVec<[Value; 4]> = inst.arg_values().collect();
+                let checked = intrinsic.check_constants(&self.function.values, &args);
+                checked.map_err(|error| Error::invalid(error.to_string()))?;
+            }
             Op::Shuffle => vectors::mask(&self.function.values, inst)?,
             Op::VaStart => {
                 require!(self.function.signature.fixed.is_some(), "this function is not variadic");
@@ -218,6 +223,11 @@ impl Checker<'_> {
                 let signature = &self.function.signatures[signature];
                 let args = [pointer].into_iter().chain(types_of(&signature.params));
                 return Some((args.collect(), types_of(&signature.results)));
+            }
+            Op::Intrinsic { intrinsic } => {
+                let held = |ty: Type| if self.legal(ty).is_ok() { ty } else { ty.widened() };
+                let args = intrinsic.args().map(held).collect();
+                return Some((args, intrinsic.results().map(held).collect()));
             }
             Op::Return => (&types_of(&self.function.signature.results), &[]),
             Op::Advance => (&[pointer; 2], &[pointer]),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Function, Inst, Op, Ordering};
+use varloc_mir::intrinsics::Effect;
 use varloc_mir::ir::{
     AccessTag, Block, Definition, Flags, Module, Opcode, SideEffect, Value, Values,
 };
@@ -182,6 +183,11 @@ fn for_each_write(
                 }
             }
         }
+        Op::Intrinsic { intrinsic } if intrinsic.effect() == Effect::Writes => {
+            let addresses = intrinsic.addresses(inst.arg_values());
+            addresses.for_each(|address| visit(Write::To(Location::untyped(address, None))));
+        }
+        Op::Intrinsic { intrinsic } if intrinsic.effect() == Effect::Hints => {}
         Op::Load { ordering: Ordering::Volatile, .. } | Op::Keep => {}
         op if op.is_terminator() || op.side_effect() < SideEffect::Writes => {}
         // Atomics, fences and assembly let the writes of others show.

@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{CallKind, Function, Inst, Op, Ordering, unlikely_blocks};
+use varloc_mir::intrinsics::Effect;
 use varloc_mir::ir::{
     Binding, Block, Immediate, MemoryEffects, ModRef, Module, Opcode, Parameter, Passing,
     PointerFlags, SideEffect, Substitute, Symbol, SymbolData, Traits,
@@ -167,6 +168,9 @@ fn effects(
                 let passed = inst.arg_values().skip(1).zip(&signature.params);
                 written
                     .extend(passed.filter(|it| is_written_through(it.1, effects)).map(|it| it.0));
+            }
+            Op::Intrinsic { intrinsic } if intrinsic.effect() == Effect::Writes => {
+                written.extend(intrinsic.addresses(inst.arg_values()));
             }
             Op::Lifetime { .. } | Op::Keep => {}
             op if op.is_terminator() || op.side_effect() < SideEffect::Writes => {}

@@ -15,6 +15,7 @@ use std::iter::successors;
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 use varloc_mir::generic::{Function, Inst, Op, Ordering};
+use varloc_mir::intrinsics::Effect;
 use varloc_mir::ir::{Binding, Block, Definition, Opcode, SideEffect, Value};
 
 use super::nest::Nest;
@@ -81,7 +82,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
                 hoister.homes[inst.result()] = preheader.into();
                 planned.push((point, preheader));
             }
-            is_sure &= !matches!(inst.op, Op::Call { .. } | Op::Assembly { .. } | Op::Trap { .. });
+            is_sure &= match inst.op {
+                Op::Call { .. } | Op::Assembly { .. } | Op::Trap { .. } => false,
+                Op::Intrinsic { intrinsic } => intrinsic.effect() != Effect::Other,
+                _ => true,
+            };
         }
     }
     carry_out(function, &planned);

@@ -14,6 +14,8 @@ pub fn follow(metadata: &dyn Metadata, flags: &Flags, module: &mut Module) -> Re
         match &**name {
             b"llvm.module.flags" | b"llvm.commandline" | b"wasm.custom_sections" => {}
             b"llvm.dependent-libraries" if !is_wasm => {}
+            // It only holds the name that `llvm.read_register` is given.
+            _ if name.starts_with(b"llvm.named.register.") => {}
             _ if metadata.elements(*tuple).is_ok_and(|all| all.is_empty()) => {}
             _ => NAMED_METADATA.pass_over(name, (tuple.at as usize).into())?,
         }

@@ -5,6 +5,7 @@ mod addresses;
 mod assembler;
 mod effects;
 mod fields;
+mod intrinsic;
 mod landings;
 mod memory;
 mod tables;

@@ -24,6 +24,9 @@ pub fn encode(inst: &Inst) -> Option<u32> {
         Op::Here { distance } => 0x1000_0000 | near(distance)? | fields.general(0)?,
         Op::Barrier => 0xd503_3bbf,
         Op::Hint { op } => hint(op),
+        Op::Intrinsic { intrinsic, constant } => {
+            super::intrinsic::encode(intrinsic, constant, fields)?
+        }
         Op::Break { code } => 0xd420_0000 | u32::from(code) << 5,
         Op::Unreachable => 0xd420_0020,
         Op::SkipIf { condition, distance } => conditional_branch(condition) | near(distance)?,

@@ -9,6 +9,7 @@ use super::{
     SelectOp, Shift, Size, UnaryOp, VectorOp,
 };
 use crate::generic::AtomicOp;
+use crate::intrinsics::{Effect, Intrinsic, Placement};
 use crate::ir::{Align, AssemblyId, CallSite, Opcode, SideEffect, Slot, Symbol};
 use crate::track::{Exposure, Stoppable};
 
@@ -81,6 +82,8 @@ instruction_set! {
         Barrier = "dmb",
         /// No result.
         Hint { op: HintOp } = "",
+        /// Those of the results and arguments of its row that are in registers.
+        Intrinsic { intrinsic: Intrinsic, constant: u16 } = "intrinsic",
 
         /// The 4 KiB page of a symbol, or of its entry in a table.
         Page { symbol: Symbol, offset: i32, reach: Reach } = "adrp",
@@ -267,8 +270,10 @@ impl Op {
     /// Whether its arguments may be in any registers: none is fixed, tied to a result, or read
     /// after a result is written.
     pub fn has_free_arguments(self) -> bool {
-        let is_tied =
-            matches!(self, Op::MoveWide { .. } | Op::InsertHigh | Op::Rename) || self.writes_back();
+        let is_tied = matches!(
+            self,
+            Op::MoveWide { .. } | Op::InsertHigh | Op::Rename | Op::Intrinsic { .. }
+        ) || self.writes_back();
         self.arity().1.is_some() && !is_tied && !self.needs_expanding()
     }
 
@@ -294,6 +299,7 @@ impl Op {
     pub fn writes_flags(self) -> bool {
         self.is_comparison()
             || self.is_call()
+            || matches!(self, Op::Intrinsic { intrinsic, .. } if intrinsic.effect() == Effect::Other)
             || matches!(
                 self,
                 Op::Locate { reach: Reach::Descriptor, .. }
@@ -361,6 +367,11 @@ impl Op {
             Op::Invoke { .. } | Op::InvokeIndirect { .. } => return (Some(0), None),
             Op::Keep | Op::Restored | Op::Return | Op::TailCall { .. } | Op::TailCallIndirect => {
                 return (Some(0), None);
+            }
+            Op::Intrinsic { intrinsic, .. } => {
+                let (results, args) = intrinsic.form().placements();
+                let count = |all: &[Placement]| all.iter().filter(|it| it.is_register()).count();
+                (count(results), count(args))
             }
             Op::Load { .. } => (1 + new_base, 1),
             Op::Store { .. } => (new_base, 2),
@@ -550,6 +561,7 @@ impl Opcode for Op {
             | Op::LoadIndexed { volatile: false, .. }
             | Op::LoadLow { volatile: false, .. }
             | Op::LoadSlot { volatile: false, .. } => SideEffect::Reads,
+            Op::Intrinsic { intrinsic, .. } => intrinsic.effect().into(),
             _ => SideEffect::Writes,
         }
     }

@@ -27,6 +27,7 @@ mod division;
 mod edges;
 mod entry;
 mod float;
+mod intrinsic;
 mod order;
 mod sweep;
 
@@ -168,6 +169,7 @@ impl Selector<'_> {
             Generic::Call { signature, kind } => self.call(inst, signature, kind)?,
             Generic::LandingPad { .. } => self.landing_pad(inst),
             Generic::Assembly { assembly } => self.assembly(inst, assembly)?,
+            Generic::Intrinsic { intrinsic } => self.intrinsic(inst, intrinsic),
             Generic::Keep => self.keep(inst),
             Generic::Stop => self.perform(Op::Stop { nop: true }, &[]),
             Generic::Trap { resumable, check } => {

@@ -164,9 +164,11 @@ impl Legaliser<'_> {
             Op::Load { .. } => self.load(inst, is_legal)?,
             Op::Store { .. } => self.store(inst, is_legal)?,
             _ if is_legal => self.keep(inst),
-            Op::Call { .. } | Op::Return | Op::Keep | Op::Assembly { .. } => {
-                self.boundary(&inst)?
-            }
+            Op::Call { .. }
+            | Op::Return
+            | Op::Keep
+            | Op::Assembly { .. }
+            | Op::Intrinsic { .. } => self.boundary(&inst)?,
             Op::AtomicUpdate { .. } | Op::CompareExchange { .. } => self.atomic(&inst)?,
             Op::MemoryFill { .. } => {
                 inst.args_mut()[1] = self.low(inst.arg(1)).into();

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::state::{EVERYWHERE, Effect, Event, Home, Mark, Phase, Subject, Time};
 use crate::analysis::Cfg;
 use crate::generic::{Function, Inst, Op};
+use crate::intrinsics::Effect::{Other, Writes};
 use crate::ir::{
     AssignmentId, Block, Immediate, Passing, PointerFlags, Position, Signature, Slot, Value, Values,
 };
@@ -206,6 +207,7 @@ fn may_write_anywhere(inst: &Inst, values: &Values) -> bool {
         | Op::AtomicUpdate { .. }
         | Op::CompareExchange { .. }
         | Op::VaStart => true,
+        Op::Intrinsic { intrinsic } => matches!(intrinsic.effect(), Writes | Other),
         _ => false,
     }
 }

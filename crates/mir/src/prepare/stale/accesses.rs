@@ -9,6 +9,7 @@ use super::pointers::Pointer;
 use super::{Survey, Time};
 use crate::analysis::Cfg;
 use crate::generic::{Function, Inst, Op, Ordering};
+use crate::intrinsics::Effect::Reads;
 use crate::ir::{Marks, Module, Values};
 
 /// The length of an access that goes on to the end of its object.
@@ -229,7 +230,10 @@ impl Use<'_> {
                 return self.add(EVERYTHING, Effect::Expires);
             }
             (Op::Store { .. }, 1) => self.add(EVERYTHING, Effect::Escapes),
-            (Op::Assembly { .. }, _) => {
+            (Op::Intrinsic { intrinsic }, _) if intrinsic.effect() == Reads => {
+                self.add(EVERYTHING, Effect::Reads);
+            }
+            (Op::Assembly { .. } | Op::Intrinsic { .. }, _) if inst.op.accesses_memory() => {
                 for effect in [Effect::Reads, Effect::MayWrite, Effect::Escapes] {
                     self.add(EVERYTHING, effect);
                 }

@@ -6,10 +6,12 @@ mod lanewise;
 pub mod library;
 mod names;
 mod neon;
+mod system;
+mod tabled;
 
 use smallvec::smallvec;
 use varloc_mir::generic::{BinaryOp, Boundary, Builder, CallKind, FloatUnaryOp, Op};
-use varloc_mir::ir::{Align, Assembly, Type, Value, Vector};
+use varloc_mir::ir::{Align, Type, Value, Vector};
 use varloc_mir::prepare::unknown_answer;
 
 use super::call::{Argument, Arguments, CallSite};
@@ -22,6 +24,7 @@ pub use lanewise::Lanewise;
 use library::Routine;
 pub use library::declare_library;
 use neon::Neon;
+use system::System;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Intrinsic {
@@ -58,8 +61,9 @@ pub enum Intrinsic {
     /// The number of zero lanes before the first other.
     LeadingZeroLanes,
     Neon(Neon),
-    /// An AArch64 instruction, with the constant that follows its name.
-    Instruction(&'static str),
+    /// The name of some rows in the target's tables.
+    Tabled(&'static str),
+    System(System),
     /// A wasm operation on memory 0, with this many more arguments.
     OnMemory(Op, usize),
     IsClass,
@@ -106,7 +110,7 @@ impl Lowering<'_, '_> {
         }
         match (intrinsic, &site.attributes.trap_function) {
             (Intrinsic::Trap { .. }, Some(name)) => self.call_for_trap(name, &call),
-            _ => self.expand(intrinsic, &call),
+            _ => self.expand(intrinsic, site, &call),
         }
     }
 
@@ -185,7 +189,7 @@ impl Lowering<'_, '_> {
         Err(self.malformed(format!("type error: expected a {first} and a {second}, found {found}")))
     }
 
-    fn expand(&mut self, intrinsic: Intrinsic, call: &Call) -> Result<Typed> {
+    fn expand(&mut self, intrinsic: Intrinsic, site: &CallSite, call: &Call) -> Result<Typed> {
         match intrinsic {
             Intrinsic::Exception(_) | Intrinsic::Ignored => Ok(self.uniform(call.result, 0)),
             Intrinsic::Lifetime(boundary) => {
@@ -234,13 +238,8 @@ impl Lowering<'_, '_> {
                 Ok(Typed::single(ty.into(), count))
             }
             Intrinsic::Neon(neon) => self.neon(neon, call),
-            Intrinsic::Instruction(name) => {
-                let template = format!("{name} #{}", self.constant_argument(call, 0)?);
-                let assembly = Assembly { template, ..Assembly::default() };
-                let assembly = self.b.function.assemblies.push(assembly);
-                self.b.perform(Op::Assembly { assembly }, &[]);
-                Ok(Typed::void())
-            }
+            Intrinsic::Tabled(name) => self.tabled(name, call.result, &call.values()),
+            Intrinsic::System(which) => self.system(which, site, call),
             Intrinsic::OnMemory(op, count) => {
                 if self.constant_argument(call, 0)? != 0 {
                     return Err(self.unsupported("a memory other than the first"));
@@ -302,8 +301,7 @@ impl Lowering<'_, '_> {
                 Ok(Typed::single(Ty::POINTER, self.b.emit(op, self.b.pointer(), &[])))
             }
             Intrinsic::Keep => {
-                let values = call.arguments.iter().flat_map(|argument| &argument.value.members);
-                self.b.perform(Op::Keep, &values.copied().collect::<Members>());
+                self.b.perform(Op::Keep, &call.values());
                 Ok(Typed::void())
             }
         }

@@ -3,21 +3,25 @@
 use varloc_mir::generic::{
     BinaryOp, BitsOp, Boundary, Comparison, FloatBinaryOp, FloatUnaryOp, Op,
 };
+use varloc_mir::intrinsics;
 use varloc_mir::ir::Architecture;
 
 use super::library::{self, Routine};
-use super::{Intrinsic, Lanewise, neon};
+use super::{Intrinsic, Lanewise, System, neon};
 use crate::lower::body::exceptions::Exceptional;
 
 impl Intrinsic {
     /// `name` is what follows `llvm.`, with or without the types of an overload.
     pub fn named(name: &str, architecture: Architecture) -> Option<Self> {
-        let name = without_types(name);
-        match (name.split_once('.'), architecture) {
-            (Some(("wasm", name)), Architecture::Wasm32) => Self::of_wasm(name),
-            (Some(("aarch64", name)), Architecture::Aarch64) => Self::of_aarch64(name),
-            _ => Self::portable(name),
-        }
+        let (name, types) = name.split_at(without_types(name).len());
+        let own = match architecture {
+            Architecture::Wasm32 => name.strip_prefix("wasm.").and_then(Self::of_wasm),
+            _ => Self::of_aarch64(name, types),
+        };
+        own.or_else(|| Self::portable(name)).or_else(|| {
+            let row = intrinsics::Intrinsic::overloads(name).next()?;
+            (row.architecture() == architecture).then(|| Intrinsic::Tabled(row.name()))
+        })
     }
 
     fn of_wasm(name: &str) -> Option<Self> {
@@ -36,10 +40,10 @@ impl Intrinsic {
         })
     }
 
-    fn of_aarch64(name: &str) -> Option<Self> {
-        match ["dmb", "dsb", "isb", "hint"].into_iter().find(|&known| known == name) {
-            Some(instruction) => Some(Intrinsic::Instruction(instruction)),
-            None => neon::named(name.strip_prefix("neon.")?),
+    fn of_aarch64(name: &str, types: &str) -> Option<Self> {
+        match name.strip_prefix("aarch64.neon.") {
+            Some(name) => neon::named(name),
+            None => System::named(name, types).map(Intrinsic::System),
         }
     }
 

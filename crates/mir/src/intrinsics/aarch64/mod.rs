@@ -1,0 +1,5 @@
+//! AArch64's intrinsics.
+
+mod scalar;
+
+pub use scalar::ROWS as SCALAR;
