@@ -136,4 +136,6 @@ pub enum ValueType {
     F64,
     /// `exnref`
     ExnRef,
+    /// `v128`
+    V128,
 }

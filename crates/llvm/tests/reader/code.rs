@@ -122,12 +122,11 @@ fn vectors_stay_whole() {
     assert_eq!(
         body(text, Wasm32),
         [
-            "%2: i1x2 = cmp ult %1, <7, 0>",
-            "+ %3: i32x2 = select %2, %1, <7, 0>",
-            "%4: i32x2 = shl %3, 1",
-            "+ %5: i32x2 = splat %0",
-            "+ %6: i32x2 = add %5, %4",
-            "return %6",
+            "%2: i32x2 = umin %1, <7, 0>",
+            "%3: i32x2 = shl %2, 1",
+            "+ %4: i32x2 = splat %0",
+            "+ %5: i32x2 = add %4, %3",
+            "return %5",
         ]
     );
 }

@@ -39,7 +39,10 @@ impl Backend for Aarch64 {
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         Pass { name: LOWER_VECTOR_ABI, run: |cx, function| vectors::ABI.lower(cx, function) },
-        SPLIT_VECTORS,
+        Pass {
+            name: SPLIT_VECTORS,
+            run: |cx, function| legalise::vectors::split(cx, function, None),
+        },
         crate::prepare::TRACK_ASSIGNMENTS,
         crate::prepare::HIDE_STALE_MEMORY,
         crate::prepare::DROP_LIFETIMES,

@@ -10,7 +10,7 @@ mod vectors;
 pub use builder::Builder;
 pub use op::{
     AtomicOp, AtomicOrdering, BinaryOp, BitsOp, Boundary, CallKind, Comparison, FloatBinaryOp,
-    FloatComparison, FloatUnaryOp, Op, Ordering, Reduction,
+    FloatComparison, FloatUnaryOp, Half, LanesOp, Op, Ordering, Reduction,
 };
 pub use rewrite::rewrite;
 pub use routines::{CXX_TAG, declare_routines, is_routine, needs_expanding};

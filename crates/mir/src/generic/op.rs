@@ -74,6 +74,26 @@ instruction_set! {
         /// `vector` or `start, vector`: combines all lanes in order, after `start`.
         Reduce { op: Reduction } = "reduce",
 
+        // Only vectors have these three, and only with lanes of 8, 16, 32 or 64 bits.
+        /// `a, b`
+        Lanes { op: LanesOp } = "",
+        /// `a`. The least signed number stays as it is.
+        Absolute = "abs",
+        /// `a`: the nearest integer towards zero, or 0 for NaN.
+        SaturateToInt { signed: bool } = "ftoisat",
+
+        // Only `split-vectors` makes these four.
+        /// `vector, count`: shifts all lanes by one `i32`.
+        Shift { op: BinaryOp } = "shift",
+        /// `vector`: 128 bits, from half of its lanes at twice the width. All the lanes of 64 bits
+        /// are the low half. Integers are extended or become floats, and floats stay floats.
+        Widen { half: Half, signed: bool } = "widen",
+        /// `low` or `low, high`, of 128 bits each: all their lanes at half the width. Integers are
+        /// truncated. Floats are rounded, or become integers as by `ftoisat`.
+        Narrow { signed: bool } = "narrow",
+        /// `mask`: the `i32` with a bit for each lane.
+        Bitmask = "bitmask",
+
         /// `address`. The result may be wider than `memory`, and is then extended.
         Load { memory: Type, extension: Extension, align: Align, ordering: Ordering } = "load",
         /// `address, value`: stores its low bits. No result.
@@ -215,6 +235,26 @@ keywords! {
         FloatMul = "fmul",
         FloatMinimum = "fminimum",
         FloatMaximum = "fmaximum",
+    }
+}
+
+keywords! {
+    pub enum LanesOp {
+        SignedMinimum = "smin",
+        SignedMaximum = "smax",
+        UnsignedMinimum = "umin",
+        UnsignedMaximum = "umax",
+        SignedSaturatingAdd = "saddsat",
+        UnsignedSaturatingAdd = "uaddsat",
+        SignedSaturatingSub = "ssubsat",
+        UnsignedSaturatingSub = "usubsat",
+    }
+}
+
+keywords! {
+    pub enum Half {
+        Low = "low",
+        High = "high",
     }
 }
 
@@ -402,6 +442,9 @@ impl Op {
                 | Op::FloatConvert
                 | Op::FloatToInt { .. }
                 | Op::IntToFloat { .. }
+                | Op::Lanes { .. }
+                | Op::Absolute
+                | Op::SaturateToInt { .. }
         )
     }
 }
@@ -468,6 +511,13 @@ impl Opcode for Op {
             | Op::Insert
             | Op::Shuffle
             | Op::Reduce { .. }
+            | Op::Lanes { .. }
+            | Op::Absolute
+            | Op::SaturateToInt { .. }
+            | Op::Shift { .. }
+            | Op::Widen { .. }
+            | Op::Narrow { .. }
+            | Op::Bitmask
             | Op::ThreadLocalAddress { .. }
             | Op::Payload { .. }
             | Op::ExceptionTable
@@ -498,8 +548,10 @@ impl Opcode for Op {
             }
             (Op::Return, _) => LiteralType::Returned,
             (Op::Splat | Op::Build, _) | (Op::Insert, 1) => LiteralType::ResultLane,
-            (Op::Insert | Op::Reduce { .. }, 0) => LiteralType::Result,
-            (Op::Extract, 1) | (Op::Insert | Op::Shuffle, 2) => LiteralType::Exactly(Type::I32),
+            (Op::Insert | Op::Reduce { .. } | Op::Shift { .. }, 0) => LiteralType::Result,
+            (Op::Extract | Op::Shift { .. }, 1) | (Op::Insert | Op::Shuffle, 2) => {
+                LiteralType::Exactly(Type::I32)
+            }
             _ if self.side_effect() >= SideEffect::Reads && !self.is_terminator() => {
                 LiteralType::Pointer
             }

@@ -40,7 +40,9 @@ pub fn declare_routines(symbols: &mut Symbols) {
 /// Whether no target has an instruction for `inst`, because of its types.
 pub fn needs_expanding(values: &Values, inst: &Inst) -> bool {
     match inst.op {
-        Op::RotateLeft => !matches!(values.ty(inst.result()), Type::I32 | Type::I64),
+        Op::RotateLeft => {
+            !matches!(values.ty(inst.result()), Type::I32 | Type::I64 | Type::Vector(_))
+        }
         Op::Binary { op: BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem }
         | Op::FloatBinary { .. }
         | Op::FloatUnary { .. }
@@ -50,7 +52,7 @@ pub fn needs_expanding(values: &Values, inst: &Inst) -> bool {
         | Op::FloatToInt { .. }
         | Op::IntToFloat { .. } => {
             let mut types = inst.operands().iter().map(|x| values.ty(x.value));
-            types.any(|ty| ty.bits() > 64 || ty == Type::F16)
+            types.any(|ty| ty.bits() > 64 && !ty.is_vector() || ty == Type::F16)
         }
         _ => false,
     }

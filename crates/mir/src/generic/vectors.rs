@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Builder, Op};
+use super::{BinaryOp, Builder, Comparison, LanesOp, Op};
 use crate::ir::{Type, Value};
 
 /// The scalars of one vector, lane 0 first.
@@ -48,11 +48,57 @@ impl Builder<'_> {
         (0..self.ty(value).lanes()).map(|index| self.lane(value, index)).collect()
     }
 
-    /// The lanes of `a` and then `b` that have these `indices`.
-    pub fn shuffle(&mut self, a: Value, b: Value, indices: impl Iterator<Item = usize>) -> Value {
-        let mask: Lanes = indices.map(|index| self.constant(Type::I32, index as u64)).collect();
+    /// The lanes of `a` and then `b` that have these `indices`. With no index, a lane is any value.
+    pub fn shuffle(
+        &mut self,
+        a: Value,
+        b: Value,
+        indices: impl Iterator<Item = impl Into<Option<usize>>>,
+    ) -> Value {
+        let values = &mut self.function.values;
+        let lane = |index: Option<usize>| match index {
+            Some(index) => values.constant(Type::I32, index as u64),
+            None => values.undefined(Type::I32),
+        };
+        let mask: Lanes = indices.map(Into::into).map(lane).collect();
         let (ty, mask) = (self.ty(a).lane().times(mask.len()), self.build(&mask));
         self.emit(Op::Shuffle, ty, &[a, b, mask])
+    }
+
+    /// A [`shuffle`](Self::shuffle) of one vector.
+    pub fn permute(
+        &mut self,
+        vector: Value,
+        indices: impl Iterator<Item = impl Into<Option<usize>>>,
+    ) -> Value {
+        let unused = self.function.values.undefined(self.ty(vector));
+        self.shuffle(vector, unused, indices)
+    }
+
+    pub fn not(&mut self, value: Value) -> Value {
+        let ones = self.all_ones(self.ty(value));
+        self.binary(BinaryOp::Xor, value, ones)
+    }
+
+    /// Whether `value` is a vector that the operations which only vectors have can take.
+    pub fn has_legal_lanes(&self, value: Value) -> bool {
+        self.ty(value).is_vector() && self.ty(value).lane().is_legal_lane()
+    }
+
+    /// `x` if it has this relation to `y`, and otherwise `y`.
+    pub fn extreme(&mut self, relation: Comparison, x: Value, y: Value) -> Value {
+        let op = match relation {
+            Comparison::Slt => Some(LanesOp::SignedMinimum),
+            Comparison::Sgt => Some(LanesOp::SignedMaximum),
+            Comparison::Ult => Some(LanesOp::UnsignedMinimum),
+            Comparison::Ugt => Some(LanesOp::UnsignedMaximum),
+            _ => None,
+        };
+        if let Some(op) = op.filter(|_| self.has_legal_lanes(x)) {
+            return self.emit(Op::Lanes { op }, self.ty(x), &[x, y]);
+        }
+        let is_first = self.compare(relation, x, y);
+        self.select(is_first, x, y)
     }
 
     /// Applies `scalar` to each lane of `args`, for what has no form on whole vectors, such as a

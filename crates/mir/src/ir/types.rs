@@ -15,7 +15,8 @@ pub enum Type {
     F128,
     /// An exception that a wasm pad has caught. It can only be passed on, or asked for its payload.
     Exception,
-    /// A fixed number of integers or floats of one type. `split-vectors` leaves none.
+    /// A fixed number of integers or floats of one type. `split-vectors` leaves those that fill a
+    /// register.
     Vector(Vector),
 }
 
@@ -68,6 +69,27 @@ impl Type {
     #[inline]
     pub fn with_lane(self, lane: Type) -> Type {
         if let Type::Vector(vector) = self { lane.times(vector.lanes()) } else { lane }
+    }
+
+    /// The type with integers in place of floats.
+    pub fn as_integers(self) -> Type {
+        self.with_lane(Type::int(self.lane_bits()))
+    }
+
+    /// The vector of these scalars that is `bits` wide.
+    pub fn filling(self, bits: u32) -> Type {
+        self.times((bits / self.bits()) as usize)
+    }
+
+    /// Whether it is a scalar that vector registers have as a lane.
+    pub fn is_legal_lane(self) -> bool {
+        let is_number = matches!(self, Type::Int(_)) || self.is_float();
+        is_number && matches!(self.bits(), 8 | 16 | 32 | 64)
+    }
+
+    /// Whether it is a vector that fills a register, or the low half of one.
+    pub fn is_legal_vector(self) -> bool {
+        self.is_vector() && self.lane().is_legal_lane() && matches!(self.bits(), 64 | 128)
     }
 
     /// The width of a scalar, or of each lane of a vector.

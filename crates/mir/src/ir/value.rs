@@ -171,6 +171,38 @@ impl Values {
         })
     }
 
+    /// The bits of a vector of numbers that has at most 128. An undefined lane is zero.
+    pub fn vector_bits(&self, vector: Value) -> Option<u128> {
+        let ty = Some(self.ty(vector)).filter(|ty| ty.is_vector() && ty.bits() <= 128)?;
+        let lanes = self.lanes(vector);
+        (0..ty.lanes()).try_fold(0, |all, index| {
+            match self.as_immediate(lanes.map_or(vector, |lanes| lanes[index]))? {
+                Immediate::Bits(bits) => {
+                    Some(all | u128::from(bits) << (index as u32 * ty.lane_bits()))
+                }
+                Immediate::Undefined => Some(all),
+                _ => None,
+            }
+        })
+    }
+
+    /// The constant of a legal vector type that has these bits.
+    pub fn vector_of_bits(&mut self, ty: Type, bits: u128) -> Value {
+        let lanes: SmallVec<[Value; 16]> = (0..ty.bits())
+            .step_by(ty.lane_bits() as usize)
+            .map(|start| self.constant(ty.lane(), (bits >> start) as u64))
+            .collect();
+        self.vector(&lanes)
+    }
+
+    /// The lane that each lane of a shuffle's mask names, if it names any.
+    pub fn shuffle_mask(&self, mask: Value) -> impl Iterator<Item = Option<usize>> {
+        let lanes = self.lanes(mask);
+        (0..self.ty(mask).lanes()).map(move |index| {
+            self.as_constant(lanes.map_or(mask, |lanes| lanes[index])).map(|lane| lane as usize)
+        })
+    }
+
     /// A second name for `original`, for an instruction to define.
     pub fn copy(&mut self, original: Value) -> Value {
         self.entries.push((self.ty(original), Entry::Copy(original)))
@@ -268,6 +300,10 @@ impl Values {
     #[inline]
     pub fn is_immediate(&self, value: Value) -> bool {
         self.as_immediate(value).is_some()
+    }
+
+    pub fn is_undefined(&self, value: Value) -> bool {
+        self.as_immediate(value) == Some(Immediate::Undefined)
     }
 
     /// Whether two values of one type are the same value, or equal immediates.

@@ -60,6 +60,9 @@ fn derivation(values: &Values, inst: &Inst) -> Option<Derivation> {
         Op::Truncate => Operation::Truncate(bits()),
         _ => return None,
     };
+    if inst.operands().iter().any(|operand| values.ty(operand.value).is_vector()) {
+        return None;
+    }
     let right = inst.args().get(1).map(|arg| arg.value);
     Some(Derivation { operation, left: inst.arg(0), right })
 }

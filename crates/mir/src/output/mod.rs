@@ -29,7 +29,7 @@ impl From<Type> for emit::ValueType {
             Type::Exception => Self::ExnRef,
             Type::F32 => Self::F32,
             Type::F64 => Self::F64,
-            Type::Vector(_) => unreachable!("no vector is a legal type"),
+            Type::Vector(_) => Self::V128,
         }
     }
 }

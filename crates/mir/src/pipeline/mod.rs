@@ -125,8 +125,8 @@ impl<T: Backend> Stage<T> {
 
     fn legality(self) -> Legality {
         Legality {
-            passes_no_vectors: self.has_run(legalise::vectors::LOWER_VECTOR_ABI),
-            has_no_vectors: self.has_run(legalise::vectors::SPLIT_VECTORS.name),
+            passes_legal_vectors: self.has_run(legalise::vectors::LOWER_VECTOR_ABI),
+            has_legal_vectors: self.has_run(legalise::vectors::SPLIT_VECTORS),
             has_no_lifetimes: self.has_run(prepare::DROP_LIFETIMES.name),
             has_no_queries: self.has_run(prepare::DROP_QUERIES.name),
             has_no_unreachable_blocks: self.has_run(legalise::SIMPLIFY_FLOW.name),

@@ -13,7 +13,7 @@ use crate::ir::{
     Architecture, Definition, Function, FunctionSymbol, Hook, Module, Signature, Spot, Symbol,
     SymbolData,
 };
-use crate::legalise::vectors::{LOWER_VECTOR_ABI, SPLIT_VECTORS};
+use crate::legalise::vectors::LOWER_VECTOR_ABI;
 use crate::pass::{Context, Options};
 use crate::text::{
     Declaration, Field, Kind, Offsets, Parsed, Parser, SyntaxError, Table, Token, VERSION,
@@ -179,7 +179,6 @@ impl<T: Backend> Reader<'_, T> {
         if input.eat("stage") {
             let index = input.one_of(&Stage::<T>::names())?;
             self.stage = Stage::all().nth(index).expect("each name has its stage");
-            input.allows_vectors = !self.stage.has_run(SPLIT_VECTORS.name);
             input.end_line()?;
         }
         if input.eat("name") {
@@ -243,10 +242,9 @@ impl<T: Backend> Reader<'_, T> {
         let mut data: SymbolData = input.blank()?;
         let name = input.token;
         let symbol = Symbol::parse(input)?;
-        let in_code = input.allows_vectors;
-        input.allows_vectors = in_code && !self.stage.has_run(LOWER_VECTOR_ABI);
+        input.allows_any_vector = !self.stage.has_run(LOWER_VECTOR_ABI);
         input.fields_of(&mut data, "")?;
-        input.allows_vectors = in_code;
+        input.allows_any_vector = true;
         let signature = match &mut data.definition {
             Definition::Function(function) if input.eat("{") => {
                 Some(function.signature.get_or_insert_default().clone())

@@ -216,8 +216,9 @@ impl Field for Type {
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         let ty = type_named(input.token.text);
-        if ty.is_some_and(Type::is_vector) && !input.allows_vectors {
-            return Err(input.token.error("no vector is left here at this stage"));
+        if ty.is_some_and(|ty| ty.is_vector() && !ty.is_legal_vector()) && !input.allows_any_vector
+        {
+            return Err(input.token.error("no such vector is left here at this stage"));
         }
         let most = Type::MAX_BITS;
         let expected = format_args!(

@@ -187,7 +187,7 @@ impl<'a> Parser<'a> {
             Content::Address(Immediate::Slot { slot, offset: self.offset()? })
         } else if self.eat("_") {
             Content::Unnamed
-        } else if token.text == "<" && self.allows_vectors {
+        } else if token.text == "<" {
             Content::Lanes(self.list("<", ">", Self::operand)?)
         } else {
             self.accept(is_literal(token).then_some(Content::Literal), "an operand")?

@@ -39,8 +39,8 @@ pub struct Parser<'a> {
     /// The sites that instructions have.
     pub(crate) sites: FxHashMap<Site, SiteId>,
     pub(crate) locals: Locals<'a>,
-    /// Whether the text is of a stage that still has vector types.
-    pub(crate) allows_vectors: bool,
+    /// Whether a vector need not fill a register, as those of a lowered signature must.
+    pub(crate) allows_any_vector: bool,
     /// How many lists are open.
     depth: u32,
 }
@@ -73,7 +73,7 @@ impl<'a> Parser<'a> {
             entries,
             sites,
             locals,
-            allows_vectors: true,
+            allows_any_vector: true,
             depth: 0,
         }
     }

@@ -200,6 +200,9 @@ impl<Op> Locator<'_, Op> {
     fn origin(&mut self, name: Name, bits: u32) -> Option<Origin> {
         let entry = &self.names.entries[name];
         let place = match self.names.immediate(name) {
+            Some(Immediate::Bits(_) | Immediate::Lanes { .. }) if entry.ty.is_vector() => {
+                return self.names.values.vector_bits(entry.value?).map(Origin::Constant);
+            }
             Some(Immediate::Bits(constant)) => {
                 return Some(Origin::Constant(low_bits(constant, bits).into()));
             }

@@ -6,7 +6,7 @@ use varloc_source::{Operation, Yield};
 use super::module::is_subprogram;
 use super::{Fault, Spot, find_cycle};
 use crate::Result;
-use crate::ir::{Function, Module, Origin, Record, RecordKind, Value, Values};
+use crate::ir::{Function, Module, Origin, Record, RecordKind, Type, Value, Values};
 
 pub fn records<Op>(module: &Module, function: &Function<Op>) -> Result<(), Fault> {
     Spot::Function.check(|| {
@@ -67,13 +67,20 @@ pub fn origins(values: &Values) -> Result<(), Fault> {
     values.iter().try_for_each(|value| Spot::Value(value).check(|| origin(values, value)))
 }
 
+/// Selection may put one of these in place of another.
+fn fills_register(ty: Type) -> bool {
+    ty.is_legal_vector() || ty.is_float()
+}
+
 fn origin(values: &Values, value: Value) -> Result<()> {
     let bits = |value| values.ty(value).bits();
     let (ty, sources) = (values.ty(value), values.sources(value));
     if ty.is_vector() || sources.iter().any(|&source| values.ty(source).is_vector()) {
         let is_right = match values.origin(value) {
             Origin::Own | Origin::Immediate(_) => true,
-            Origin::Replaced(other) | Origin::Copy(other) => values.ty(other) == ty,
+            Origin::Replaced(other) | Origin::Copy(other) => {
+                values.ty(other) == ty || [ty, values.ty(other)].into_iter().all(fills_register)
+            }
             Origin::Split { .. } | Origin::Derived(_) => false,
         };
         require!(is_right, "a vector can only be replaced by, or a copy of, one of its type");

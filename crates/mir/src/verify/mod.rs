@@ -32,9 +32,10 @@ use crate::{Error, Result, generic};
 /// What passes have made true of a generic function so far.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Legality {
-    /// Whether signatures and inline assembly have only scalars.
-    pub passes_no_vectors: bool,
-    pub has_no_vectors: bool,
+    /// Whether each vector in a signature or in inline assembly fills a register.
+    pub passes_legal_vectors: bool,
+    /// Whether every vector does.
+    pub has_legal_vectors: bool,
     pub has_no_lifetimes: bool,
     pub has_no_queries: bool,
     pub has_no_unreachable_blocks: bool,

@@ -20,8 +20,8 @@ struct Checker<'a> {
     pointer: Type,
     /// The type of a comparison's result.
     truth: Type,
-    passes_vectors: bool,
-    has_vectors: bool,
+    passes_any_vector: bool,
+    is_split: bool,
     is_legalised: bool,
     is_expanded: bool,
     has_switches: bool,
@@ -36,8 +36,8 @@ pub fn verify(module: &Module, function: &Function, legality: Legality) -> Resul
         function,
         pointer: module.pointer(),
         truth: if is_legalised { Type::I32 } else { Type::I1 },
-        passes_vectors: !legality.passes_no_vectors,
-        has_vectors: !legality.has_no_vectors,
+        passes_any_vector: !legality.passes_legal_vectors,
+        is_split: legality.has_legal_vectors,
         is_legalised,
         is_expanded: legality.is_expanded,
         has_switches: !legality.has_no_switches,
@@ -89,14 +89,16 @@ fn same(what: &str, found: &[Type], expected: &[Type]) -> Result<()> {
 
 impl Checker<'_> {
     fn unless_split(&self, ty: Type) -> Result<()> {
-        require!(self.has_vectors || !ty.is_vector(), "`split-vectors` leaves no {ty}");
+        let is_left = !self.is_split || !ty.is_vector() || ty.is_legal_vector();
+        require!(is_left, "`split-vectors` leaves no {ty}");
         Ok(())
     }
 
     /// Checks the types that cross a call, or go into or out of assembly.
     fn passed(&self, mut types: impl Iterator<Item = Type>) -> Result<()> {
-        let is_right = self.passes_vectors || !types.any(Type::is_vector);
-        require!(is_right, "no vector is passed or returned after `lower-vector-abi`");
+        let is_right =
+            self.passes_any_vector || types.all(|ty| !ty.is_vector() || ty.is_legal_vector());
+        require!(is_right, "no such vector is passed or returned after `lower-vector-abi`");
         Ok(())
     }
 
@@ -146,7 +148,14 @@ impl Checker<'_> {
             matches!(immediate, Some(Immediate::Symbol { .. } | Immediate::Slot { .. }));
         require!(!is_address || ty == pointer, "an address is an {pointer}, not an {ty}");
         for &lane in self.function.values.lanes(value).unwrap_or_default() {
-            self.value(lane)?;
+            let is_address =
+                matches!(self.function.values.as_immediate(lane), Some(Immediate::Symbol { .. }));
+            require!(!is_address || !self.is_split, "`split-vectors` leaves no address in a list");
+            require!(
+                !is_address || ty.lane() == pointer,
+                "an address is an {pointer}, not an {}",
+                ty.lane()
+            );
         }
         self.legal(ty).map(|()| ty)
     }
@@ -166,9 +175,18 @@ impl Checker<'_> {
 
     fn inst(&self, block: &BlockData<Op>, index: usize) -> Result<()> {
         let inst = &block.insts[index];
-        let (mut results, mut args) =
-            (self.definitions(inst.results())?, self.operands(inst.args())?);
+        // A shuffle's mask is in no register.
+        let (held, mask) = match inst.args() {
+            [sources @ .., mask] if inst.op == Op::Shuffle => (sources, Some(mask.value)),
+            all => (all, None),
+        };
+        let (mut results, mut args) = (self.definitions(inst.results())?, self.operands(held)?);
+        args.extend(mask.map(|mask| self.function.values.ty(mask)));
+        vectors::stage(&self.function.values, inst, self.is_split)?;
         if inst.op.is_lanewise() {
+            if self.is_split {
+                vectors::masks_to_truths(inst.op, &mut args, &mut results, self.truth)?;
+            }
             vectors::narrow_to_lane(inst.op, &mut args, &mut results)?;
         } else if matches!(inst.op, Op::Call { .. } | Op::Assembly { .. }) {
             self.passed(args.iter().chain(&results).copied())?;
@@ -282,14 +300,14 @@ impl Checker<'_> {
                     && self.accesses(memory, Ordering::SeqCst, ty))
         };
         let (holds, rule) = match op {
-            Op::Binary { .. } | Op::RotateLeft => {
+            Op::Binary { .. } | Op::RotateLeft | Op::Lanes { .. } => {
                 (uniform(2, false), "two integers of its own type")
             }
             Op::Bits { op: BitsOp::SwapBytes } => (
                 uniform(1, false) && args[0].bits().is_multiple_of(16),
                 "an even number of bytes, of its own type",
             ),
-            Op::Bits { .. } => (uniform(1, false), "an integer of its own type"),
+            Op::Bits { .. } | Op::Absolute => (uniform(1, false), "an integer of its own type"),
             Op::SignExtendLow { bits } => (
                 uniform(1, false)
                     && matches!((bits, args[0]), (8 | 16, Type::I32) | (8 | 16 | 32, Type::I64)),
@@ -322,7 +340,7 @@ impl Checker<'_> {
                 converts(|from, to| from != to && from.is_float() && to.is_float()),
                 "a float, for one of another size",
             ),
-            Op::FloatToInt { .. } => {
+            Op::FloatToInt { .. } | Op::SaturateToInt { .. } => {
                 (converts(|from, to| from.is_float() && !to.is_float()), "a float, for an integer")
             }
             Op::IntToFloat { .. } => {
@@ -364,8 +382,10 @@ impl Checker<'_> {
                 matches!((args, results), ([ty @ Int(_), ..], []) if args.iter().all(|arg| arg == ty)),
                 "integers of one type, for no result",
             ),
-            _ => vectors::rule(op, args, results)
-                .unwrap_or((results.is_empty(), "any values, for no result")),
+            _ => vectors::rule(op, args, results, |lane| {
+                if self.is_legalised { lane.widened() } else { lane }
+            })
+            .unwrap_or((results.is_empty(), "any values, for no result")),
         };
         let found = || format!("({}) -> ({})", listed(args), listed(results));
         if holds {
@@ -378,7 +398,8 @@ impl Checker<'_> {
     /// Whether a value of type `ty` can be loaded from or stored to a `memory`.
     fn accesses(&self, memory: Type, ordering: Ordering, ty: Type) -> bool {
         let is_whole = memory.bits() >= 8 && memory.bits().is_power_of_two() && !memory.is_vector();
-        let needs_whole = self.is_legalised || (ordering.is_atomic() && memory != Type::I1);
+        let needs_whole = (self.is_legalised && !memory.is_vector())
+            || (ordering.is_atomic() && memory != Type::I1);
         let holds = memory == ty || matches!((memory, ty), (Type::Int(a), Type::Int(b)) if a < b);
         holds && (is_whole || !needs_whole)
     }

@@ -45,7 +45,10 @@ impl Backend for Wasm {
             name: LOWER_VECTOR_ABI,
             run: |cx, function| prepare::vectors::ABI.lower(cx, function),
         },
-        SPLIT_VECTORS,
+        Pass {
+            name: SPLIT_VECTORS,
+            run: |cx, function| legalise::vectors::split(cx, function, None),
+        },
         crate::prepare::TRACK_ASSIGNMENTS,
         crate::prepare::HIDE_STALE_MEMORY,
         crate::prepare::DROP_LIFETIMES,

@@ -225,10 +225,21 @@ fn vectors() {
     );
     assert_code_refused(
         "lower-vector-abi",
-        &[("^call (i8x2) %a, 0 | return", "no vector is passed")],
+        &[("^call (i8x2) %a, 0 | return", "no such vector is passed")],
     );
-    assert_code_refused("split-vectors", &[("keep 0:^i8x2 | return", "no vector is left")]);
-    assert_items_refused(&[("stage lower-vector-abi | function @g (^i8x2)", "no vector is left")]);
+    assert_code_refused(
+        "split-vectors",
+        &[
+            ("^keep 0:i8x2 | return", "leaves no i8x2"),
+            ("^%x: i32 = extract 1:i32x4, %a | return", "leaves no such operation"),
+            ("^%x: f32x4 = cmp eq 1:i32x4, 2:i32x4 | return", "a mask has integer lanes"),
+            ("^%x: i32x4 = widen high 1:i16x4 | return", "a vector with that half"),
+        ],
+    );
+    assert_items_refused(&[(
+        "stage lower-vector-abi | function @g (^i8x2)",
+        "no such vector is left",
+    )]);
 }
 
 #[test]

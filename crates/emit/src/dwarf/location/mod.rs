@@ -280,6 +280,7 @@ fn wasm_size(ty: ValueType) -> u64 {
     match ty {
         ValueType::I32 | ValueType::F32 => 4,
         ValueType::I64 | ValueType::F64 => 8,
+        ValueType::V128 => 16,
         ValueType::ExnRef => 0,
     }
 }

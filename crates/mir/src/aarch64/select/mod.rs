@@ -201,7 +201,14 @@ impl Selector<'_> {
             | Generic::Extract
             | Generic::Insert
             | Generic::Shuffle
-            | Generic::Reduce { .. } => {
+            | Generic::Reduce { .. }
+            | Generic::Lanes { .. }
+            | Generic::Absolute
+            | Generic::SaturateToInt { .. }
+            | Generic::Shift { .. }
+            | Generic::Widen { .. }
+            | Generic::Narrow { .. }
+            | Generic::Bitmask => {
                 return Err(Error::invalid("an operation that legalising should have replaced"));
             }
         }

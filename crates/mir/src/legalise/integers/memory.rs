@@ -17,7 +17,7 @@ fn accesses(memory: Type, limb: u32) -> impl Iterator<Item = (u32, Type)> {
 
 /// Whether one instruction of either target can read or write a `memory`.
 fn is_single(memory: Type) -> bool {
-    matches!(memory, Type::Int(8 | 16 | 32 | 64)) || memory.is_float()
+    matches!(memory, Type::Int(8 | 16 | 32 | 64)) || memory.is_float() || memory.is_vector()
 }
 
 fn check_indivisible(memory: Type, ordering: Ordering) -> Result<()> {

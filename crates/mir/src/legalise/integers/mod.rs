@@ -180,6 +180,7 @@ impl Legaliser<'_> {
                 self.define(inst.result(), &limbs);
             }
             Op::Select => self.select(&inst),
+            Op::Splat | Op::Insert | Op::Extract | Op::Reduce { .. } => self.lane(inst),
             _ if inst.operands().iter().any(|operand| self.bits(operand.value) > 64) => {
                 let limbs = self.wide(&inst).ok_or_else(|| unexpected(&inst))?;
                 self.define(inst.result(), &limbs);
@@ -197,9 +198,25 @@ impl Legaliser<'_> {
         for arg in inst.args_mut() {
             arg.value = self.b.function.values.resolve(arg.value);
         }
-        if let Op::Binary { op } = inst.op {
-            self.known[inst.result()] = self.known_of(op, inst.arg(0), inst.arg(1));
+        match inst.op {
+            Op::Binary { op } => {
+                self.known[inst.result()] = self.known_of(op, inst.arg(0), inst.arg(1));
+            }
+            Op::Bitmask => {
+                let lanes = self.b.ty(inst.arg(0)).lanes() as u32;
+                self.known[inst.result()] = Known::extended(lanes, Extension::Zero);
+            }
+            _ => {}
         }
+        self.b.push(inst);
+    }
+
+    /// A narrow lane goes into a vector from the low bits of a register, and comes out zero-extended.
+    fn lane(&mut self, mut inst: Inst) {
+        for arg in inst.args_mut() {
+            arg.value = self.low(arg.value);
+        }
+        inst.results_mut()[0] = self.allocate(inst.result(), Extension::Zero)[0].into();
         self.b.push(inst);
     }
 

@@ -1,19 +1,28 @@
-//! The two passes that remove vectors: `lower-vector-abi` from signatures, and then `split-vectors`
-//! from everything else.
+//! The two passes that leave only the vectors that a target has: `lower-vector-abi` in signatures,
+//! and then `split-vectors` in everything else.
 
 mod abi;
 mod bits;
+mod expand;
+mod lanewise;
+mod masks;
 mod memory;
+mod parts;
 mod records;
+mod shuffle;
 mod split;
+mod table;
+mod unit;
+mod unroll;
+mod widths;
 mod words;
 
 pub use abi::{Packing, VariableArguments, VectorAbi};
-
-use crate::generic::Op;
-use crate::pass::Pass;
+pub use split::run as split;
+pub use unit::VectorUnit;
 
 /// The name of the pass that runs [`VectorAbi::lower`].
 pub const LOWER_VECTOR_ABI: &str = "lower-vector-abi";
 
-pub const SPLIT_VECTORS: Pass<Op> = Pass { name: "split-vectors", run: split::run };
+/// The name of the pass that runs [`split`].
+pub const SPLIT_VECTORS: &str = "split-vectors";

@@ -1,4 +1,4 @@
-//! Turns a record that names a vector into one for each lane. The lanes will live in different
+//! Turns a record that names a vector into one for each part or lane. Those will live in different
 //! places and for different times, and a variable can only say that fragment by fragment.
 //!
 //! ```text
@@ -8,15 +8,12 @@
 
 use varloc_source::Fragment;
 
+use super::table::Table;
+use super::unit::Unit;
 use crate::generic::Lanes;
-use crate::ir::{Immediate, Record, RecordKind, Type, Value, Values};
+use crate::ir::{Record, RecordKind, Type, Value, Values};
 
-/// `lanes_of` gives a vector's lanes, unless the vector has left the code.
-pub fn split(
-    records: &mut Vec<Record>,
-    values: &mut Values,
-    lanes_of: impl Fn(&mut Values, Value) -> Option<Lanes>,
-) {
+pub fn split(records: &mut Vec<Record>, values: &mut Values, table: &Table, unit: Unit<'_>) {
     for record in std::mem::take(records) {
         let (fragment, vector) = match (&record.kind, record.operands()) {
             (RecordKind::Assign(assignment), &[operand]) if values.ty(operand).is_vector() => {
@@ -27,37 +24,60 @@ pub fn split(
                 continue;
             }
         };
-        let lanes = lanes_of(values, vector);
-        for (fragment, lane) in pieces(values.ty(vector), lanes.as_deref(), fragment) {
-            let is_defined =
-                |&lane: &Value| values.as_immediate(lane) != Some(Immediate::Undefined);
-            records.push(narrowed(&record, fragment, lane.filter(is_defined)));
+        let ty = values.ty(vector);
+        let holders = holders(values, table, unit, vector).unwrap_or_default();
+        for (fragment, holder) in pieces(values, ty, &holders, fragment) {
+            records.push(narrowed(
+                &record,
+                fragment,
+                holder.filter(|&it| !values.is_undefined(it)),
+            ));
         }
     }
 }
 
-/// Divides the part of a variable that a `ty` is assigned to among its lanes.
+/// The parts or the lanes that show `vector` best. None if it has left the code.
+fn holders(values: &mut Values, table: &Table, unit: Unit<'_>, vector: Value) -> Option<Lanes> {
+    let (ty, lanes) = (values.ty(vector), table.known_lanes(values, vector));
+    // A part would show junk for a lane that has no value, and a mask has too many bits.
+    let has_gaps = lanes.iter().flatten().any(|&lane| values.is_undefined(lane));
+    let Some(part) = unit.part(ty).filter(|_| !has_gaps && ty.lane() != Type::I1) else {
+        return lanes;
+    };
+    match (table.parts.get(vector), lanes) {
+        (Some(parts), _) => Some(parts.into()),
+        (None, Some(mut lanes)) if lanes.iter().all(|&it| values.as_constant(it).is_some()) => {
+            lanes.resize(ty.lanes().next_multiple_of(part.lanes()), values.constant(ty.lane(), 0));
+            Some(lanes.chunks(part.lanes()).map(|chunk| values.vector(chunk)).collect())
+        }
+        (None, lanes) => lanes,
+    }
+}
+
+/// Divides the part of a variable that a `ty` is assigned to among its holders.
 fn pieces(
+    values: &Values,
     ty: Type,
-    lanes: Option<&[Value]>,
+    holders: &[Value],
     fragment: Option<Fragment>,
 ) -> Vec<(Option<Fragment>, Option<Value>)> {
-    let size = ty.lane_bits();
-    let lanes = match lanes {
-        Some(&[only]) => return vec![(fragment, Some(only))],
+    let (lane, step) = (ty.lane_bits(), holders.first().map_or(0, |&it| values.ty(it).bits()));
+    match *holders {
+        [only] if step == ty.bits() => return vec![(fragment, Some(only))],
         // Debuggers misread pieces that are not whole bytes.
-        Some(lanes) if size.is_multiple_of(8) => lanes,
+        [_, ..] if lane.is_multiple_of(8) => {}
         _ => return vec![(fragment, None)],
-    };
-    let whole = fragment.unwrap_or(Fragment { offset: 0, size: ty.bits() });
-    let (mut offset, end) = (whole.offset, whole.offset + whole.size);
-    let mut pieces = Vec::new();
-    for &lane in lanes.iter().take((whole.size / size) as usize) {
-        pieces.push((Some(Fragment { offset, size }), Some(lane)));
-        offset += size;
     }
-    if offset < end {
-        pieces.push((Some(Fragment { offset, size: end - offset }), None));
+    let whole = fragment.unwrap_or(Fragment { offset: 0, size: ty.bits() });
+    let known = whole.size.min(ty.bits()) / lane * lane;
+    let mut pieces = Vec::new();
+    for (start, &holder) in (0..known).step_by(step as usize).zip(holders) {
+        let piece = Fragment { offset: whole.offset + start, size: step.min(known - start) };
+        pieces.push((Some(piece), Some(holder)));
+    }
+    if known < whole.size {
+        let rest = Fragment { offset: whole.offset + known, size: whole.size - known };
+        pieces.push((Some(rest), None));
     }
     pieces
 }

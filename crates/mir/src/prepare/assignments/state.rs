@@ -406,7 +406,7 @@ fn part_of(
     if part == whole || (is_plain && values.as_constant(known.operands[0]) == Some(0)) {
         return Some(known.clone());
     }
-    let bits = values.ty(*known.operands.first()?).bits();
+    let bits = Some(values.ty(*known.operands.first()?)).filter(|ty| !ty.is_vector())?.bits();
     let shift = part.offset - whole.offset;
     (is_plain && bits <= 64 && shift + part.size <= bits).then(|| {
         let operations = [

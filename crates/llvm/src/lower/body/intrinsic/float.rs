@@ -67,6 +67,9 @@ fn extreme(b: &mut Builder, op: FloatBinaryOp, x: Value, y: Value) -> Value {
 pub fn saturating_to_int(b: &mut Builder, signed: bool, ty: Type, x: Value) -> Value {
     let (float, magnitude) = (b.ty(x), ty.lane_bits() - u32::from(signed));
     let ty = float.with_lane(ty);
+    if b.has_legal_lanes(x) && ty.lane().is_legal_lane() {
+        return b.emit(Op::SaturateToInt { signed }, ty, &[x]);
+    }
     let mut result = b.emit(Op::FloatToInt { signed }, ty, &[x]);
     let mut replace = |b: &mut Builder, relation, bound, value| {
         let holds = compare(b, relation, x, bound);

@@ -4,7 +4,7 @@
 
 use varloc_mir::generic::BinaryOp::{AShr, Add, And, LShr, Mul, Or, Shl, Sub, URem, Xor};
 use varloc_mir::generic::Comparison::{Ne, Sgt, Slt, Ugt, Ult};
-use varloc_mir::generic::{BinaryOp, Builder, Op};
+use varloc_mir::generic::{BinaryOp, Builder, LanesOp, Op};
 use varloc_mir::ir::{Type, Value};
 
 /// The constant of type `ty` that has ones from bit `start` up to, but not at, bit `end`.
@@ -22,6 +22,9 @@ fn sign_mask(b: &mut Builder, x: Value) -> Value {
 }
 
 pub fn absolute(b: &mut Builder, x: Value) -> Value {
+    if b.has_legal_lanes(x) {
+        return b.emit(Op::Absolute, b.ty(x), &[x]);
+    }
     let mask = sign_mask(b, x);
     let flipped = b.binary(Xor, x, mask);
     b.binary(Sub, flipped, mask)
@@ -82,6 +85,15 @@ fn multiply(b: &mut Builder, signed: bool, x: Value, y: Value) -> (Value, Value)
 }
 
 pub fn saturating(b: &mut Builder, op: BinaryOp, signed: bool, x: Value, y: Value) -> Value {
+    if op != Shl && b.has_legal_lanes(x) {
+        let op = match (op, signed) {
+            (Add, true) => LanesOp::SignedSaturatingAdd,
+            (Add, false) => LanesOp::UnsignedSaturatingAdd,
+            (_, true) => LanesOp::SignedSaturatingSub,
+            (_, false) => LanesOp::UnsignedSaturatingSub,
+        };
+        return b.emit(Op::Lanes { op }, b.ty(x), &[x, y]);
+    }
     let (ty, (result, overflows)) = (b.ty(x), with_overflow(b, op, signed, x, y));
     let limit = match (signed, op) {
         // Each of these can only overflow on the side of zero that `x` is on.

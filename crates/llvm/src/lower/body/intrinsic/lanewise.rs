@@ -129,10 +129,7 @@ impl Lanewise {
                 let (both, ones) = (b.binary(BinaryOp::And, x, args[1]), b.all_ones(ty));
                 b.binary(BinaryOp::Xor, both, ones)
             }
-            Lanewise::Extreme(relation) => {
-                let is_first = b.compare(relation, x, args[1]);
-                b.select(is_first, x, args[1])
-            }
+            Lanewise::Extreme(relation) => b.extreme(relation, x, args[1]),
             Lanewise::Absolute => integer::absolute(b, x),
             Lanewise::Bits(op) => b.emit(Op::Bits { op }, ty, args),
             Lanewise::Saturating { op, signed } => integer::saturating(b, op, signed, x, args[1]),

@@ -1,7 +1,7 @@
-//! `lower-vector-abi`: passes and returns vectors and `f16`s as the scalars that the target's calling
+//! `lower-vector-abi`: passes and returns vectors and `f16`s in the registers that the target's calling
 //! convention has for them.
 //!
-//! It needs nothing. It leaves no vector in a signature or among the operands of inline assembly.
+//! It needs nothing. In signatures and inline assembly, it leaves only vectors that fill a register.
 //! Each target describes its rules in a [`VectorAbi`]. On AArch64:
 //!
 //! ```text

@@ -4,12 +4,12 @@ use crate::generic::{Builder, Lanes};
 use crate::ir::{Align, Type, Value};
 use crate::legalise::vectors::bits::regroup;
 
-/// How a vector or an `f16` travels in floating-point registers.
+/// How a vector or an `f16` travels in floating-point or vector registers.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Packing {
     /// The room that each lane takes, which may be more than it needs.
     pub lane_bits: u32,
-    /// The float that fills one register.
+    /// The float or the legal vector that fills one register.
     pub register: Type,
 }
 
@@ -31,11 +31,20 @@ impl Packing {
     fn pack(self, b: &mut Builder<'_>, mut value: Value) -> Lanes {
         let (ty, wide) = (b.ty(value), self.widened(b.ty(value)));
         if wide != ty {
-            value = b.bitcast(value, integers(ty));
+            value = b.bitcast(value, ty.as_integers());
             value = b.resize(value, wide, false);
         }
         let count = self.registers(ty);
-        let room = count * self.lanes_per_register();
+        let each = self.lanes_per_register();
+        if self.register.is_vector() {
+            let one = |start: usize| {
+                let indices = (start..start + each).map(|at| (at < ty.lanes()).then_some(at));
+                let part = b.permute(value, indices);
+                b.bitcast(part, self.register)
+            };
+            return (0..ty.lanes()).step_by(each).map(one).collect();
+        }
+        let room = count * each;
         if room > ty.lanes() {
             let zeros = b.constant(wide, 0);
             value = b.shuffle(value, zeros, (0..room).map(|index| index.min(ty.lanes())));
@@ -46,7 +55,11 @@ impl Packing {
     }
 
     fn unpack(self, b: &mut Builder<'_>, ty: Type, registers: &[Value]) -> Value {
-        let mut value = if let &[only] = registers { only } else { b.build(registers) };
+        let mut value = match registers {
+            &[only] => only,
+            _ if self.register.is_vector() => concatenate(b, registers),
+            _ => b.build(registers),
+        };
         let (wide, room) = (self.widened(ty), registers.len() * self.lanes_per_register());
         if room > ty.lanes() {
             value = b.bitcast(value, wide.lane().times(room));
@@ -54,15 +67,20 @@ impl Packing {
         }
         value = b.bitcast(value, wide);
         if wide != ty {
-            value = b.resize(value, integers(ty), false);
+            value = b.resize(value, ty.as_integers(), false);
         }
         b.bitcast(value, ty)
     }
 }
 
-/// The type with integers in place of floats.
-fn integers(ty: Type) -> Type {
-    ty.with_lane(Type::int(ty.lane_bits()))
+/// The lanes of vectors of one type, of which there are a power of two.
+fn concatenate(b: &mut Builder<'_>, vectors: &[Value]) -> Value {
+    let mut level = Lanes::from(vectors);
+    while level.len() > 1 {
+        let count = 2 * b.ty(level[0]).lanes();
+        level = level.chunks(2).map(|pair| b.shuffle(pair[0], pair[1], 0..count)).collect();
+    }
+    level[0]
 }
 
 /// The alignment of a `ty` in memory. A vector is padded to a size that is the same power of two.
@@ -85,10 +103,11 @@ pub enum Route {
 }
 
 impl Route {
-    /// The type and the number of the scalars that carry a `ty`.
+    /// The type and the number of the scalars or legal vectors that carry a `ty`.
     pub fn scalars(self, ty: Type) -> (Type, usize) {
         match self {
-            Route::Direct | Route::Lanes => (ty.lane(), ty.lanes()),
+            Route::Direct => (ty, 1),
+            Route::Lanes => (ty.lane(), ty.lanes()),
             Route::Packed(packing) => (packing.register, packing.registers(ty)),
             Route::Words => (Type::I32, natural_alignment(ty).bytes().div_ceil(4) as usize),
         }
@@ -109,7 +128,8 @@ impl Route {
 
     pub fn send(self, b: &mut Builder<'_>, value: Value) -> Lanes {
         match self {
-            Route::Direct | Route::Lanes => b.lanes(value),
+            Route::Direct => Lanes::from_elem(value, 1),
+            Route::Lanes => b.lanes(value),
             Route::Packed(packing) => packing.pack(b, value),
             Route::Words => {
                 let (lanes, (word, count)) = (b.lanes(value), self.scalars(b.ty(value)));

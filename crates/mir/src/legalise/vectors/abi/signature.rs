@@ -43,16 +43,20 @@ impl VectorAbi {
         if !matches!(ty, Type::Vector(_) | Type::F16) {
             return Route::Direct;
         }
-        let unpacked = if ty.is_vector() { Route::Lanes } else { Route::Direct };
-        (self.packing)(ty).map_or(unpacked, Route::Packed)
+        match (self.packing)(ty) {
+            Some(packing) if packing.register != ty => Route::Packed(packing),
+            None if ty.is_vector() => Route::Lanes,
+            _ => Route::Direct,
+        }
     }
 
     pub(super) fn affects(&self, signature: &Signature) -> bool {
-        let is_routed = |param: &Parameter| self.route(param.ty) != Route::Direct;
+        let is_routed =
+            |param: &Parameter| param.ty.is_vector() || self.route(param.ty) != Route::Direct;
         signature.params.iter().any(is_routed) || signature.results.iter().any(is_routed)
     }
 
-    /// Leaves only scalars in `signature`. None if that changes nothing.
+    /// Leaves only scalars and legal vectors in `signature`. None if it had only scalars.
     pub(super) fn lower_signature(
         &self,
         signature: &mut Signature,
@@ -108,7 +112,7 @@ impl VectorAbi {
                 group_end = index + usize::from(count);
             }
             let (scalar, count) = route.scalars(param.ty);
-            floats += if scalar.is_float() { count } else { 0 };
+            floats += if scalar.is_float() || scalar.is_vector() { count } else { 0 };
             let is_widened_half = param.ty.lane() == Type::F16 && scalar == Type::F32;
             is_widened_half && (count > 1 || index < group_end) && floats > self.float_registers
         })
@@ -143,7 +147,7 @@ fn passing(param: &Parameter, route: Route, starts: &[usize]) -> Passing {
         }
         (Passing::Group { count, align }, _) => {
             let count = (starts[usize::from(count)] - starts[0]).try_into().unwrap_or(u16::MAX);
-            let is_stated = align != Align::BYTE || route == Route::Direct;
+            let is_stated = align != Align::BYTE || route == Route::Direct && !scalar.is_vector();
             Passing::Group { count, align: if is_stated { align } else { Align::of(scalar) } }
         }
         (passing, _) => passing,
