@@ -31,6 +31,6 @@ pub mod walk;
 pub use jobs::{report, run_all};
 pub use toolkit::{
     Build, Command, Debugger, Level, Llvm, Output, Running, Rust, STRICT, Target, WasmEh,
-    code_bytes, debug_sections, files_ending_in, files_under, fixture, project, require_in_order,
-    target_lines, zig,
+    code_bytes, debug_sections, files_ending_in, files_under, fixture, node, project,
+    require_in_order, target_lines, zig,
 };

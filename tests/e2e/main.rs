@@ -19,6 +19,7 @@ mod optimised;
 mod outputs;
 mod parameters;
 mod projects;
+mod proposals;
 mod released;
 mod report;
 mod requests;

@@ -34,6 +34,8 @@ pub(crate) enum Anchor {
     Section(SectionId),
     /// The index of WebAssembly's `__stack_pointer`.
     StackPointer,
+    /// The index of another of WebAssembly's globals.
+    Global(crate::LinkerGlobal),
 }
 
 /// A position in a [`Buffer`].

@@ -64,7 +64,11 @@ impl Writer<'_> {
         }
         let bytes = assemble(&sites, &actions, &table.types, DW_EH_PE_absptr);
         let table = self.define_table(function.symbol, bytes, None);
-        uses.for_each(|reference| *reference = Reference::Wasm(WasmField::Constant(table.into())));
+        let field = match self.module.is_position_independent {
+            true => WasmField::Distance(table.into()),
+            false => WasmField::Constant(table.into()),
+        };
+        uses.for_each(|reference| *reference = Reference::Wasm(field.clone()));
         Ok(())
     }
 

@@ -55,7 +55,9 @@ pub use input::debug::{Call, FrameBase, FunctionDebug, Row};
 pub use input::exceptions::{Clause, ExceptionTable, Landing};
 pub use input::location::{Base, Location, Operand, Origin};
 pub use input::options::{Debugger, DwarfVersion, Options};
-pub use input::relocation::{Aarch64Field, Address, Reference, Relocation, WasmField};
+pub use input::relocation::{
+    Aarch64Field, Address, LinkerGlobal, Reference, Relocation, WasmField,
+};
 pub use input::symbol::{Binding, Signature, Symbol, SymbolId, SymbolKind, ValueType, Visibility};
 pub use module::contents::{Contents, Data, Initialiser, Module, Protections};
 pub use module::function::{FrameRule, Function};

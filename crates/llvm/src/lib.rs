@@ -40,8 +40,8 @@ use varloc_mir::ir::{Architecture, Module};
 
 pub use bitcode::is_bitcode;
 pub use error::{Error, ErrorKind};
-pub use lower::Options;
 use lower::{Context, Input};
+pub use lower::{Options, wasm_features};
 use model::Decoder;
 
 /// Reads all of a module but the bodies of its functions.

@@ -49,21 +49,18 @@ pub struct Description {
     pub extends_arguments: bool,
     /// The size of a `va_list` in bytes.
     pub va_list_size: u8,
-    /// Whether one instruction copies or fills any amount of memory.
+    /// Whether one instruction copies or fills any amount of memory, if a module has that feature.
     pub has_bulk_memory: bool,
     /// Whether a program can change how floating-point numbers are rounded.
     pub has_rounding_modes: bool,
-    /// Whether varloc's code may run in several threads. If not, atomic operations are plain ones,
-    /// and thread-local variables are globals.
-    pub has_threads: bool,
+    /// Whether all code may run in several threads, with no feature to ask for that.
+    pub always_has_threads: bool,
     /// Whether a leaf may keep its frame below the stack pointer.
     pub has_red_zone: bool,
     /// The widest atomic access.
     pub atomic_bits: u8,
     /// Whether one instruction multiplies and adds floats, and rounds once.
     pub has_fused_multiply_add: bool,
-    /// Whether varloc's code is position-independent, so that it can go in a shared library.
-    pub has_shared_libraries: bool,
     /// A narrower integer variable is aligned like one of this width, unless it says otherwise.
     pub preferred_integer_bits: u8,
     /// Whether `mcount` is told where its caller returns to, having no frame record to rely on.
@@ -99,11 +96,10 @@ const WASM32: Description = Description {
     va_list_size: 4,
     has_bulk_memory: true,
     has_rounding_modes: false,
-    has_threads: false,
+    always_has_threads: false,
     has_red_zone: true,
     atomic_bits: 64,
     has_fused_multiply_add: false,
-    has_shared_libraries: false,
     preferred_integer_bits: 8,
     mcount_takes_caller: false,
 };
@@ -120,11 +116,10 @@ const AARCH64: Description = Description {
     va_list_size: 32,
     has_bulk_memory: false,
     has_rounding_modes: true,
-    has_threads: true,
+    always_has_threads: true,
     has_red_zone: false,
     atomic_bits: 128,
     has_fused_multiply_add: true,
-    has_shared_libraries: true,
     preferred_integer_bits: 32,
     mcount_takes_caller: true,
 };

@@ -33,6 +33,9 @@ pub struct Options {
     pub wasm_abi: WasmAbi,
     /// How WebAssembly functions catch exceptions.
     pub wasm_eh: WasmEh,
+    /// What a front end's flags say of the WebAssembly machine.
+    #[doc(hidden)]
+    pub wasm_machine: WasmMachine,
     /// Whether each ELF function has a section of its own, so that a linker can drop it.
     pub function_sections: bool,
     /// Whether each ELF variable has a section of its own.
@@ -46,6 +49,18 @@ pub struct Options {
     /// A way of ending ranges to switch off, so that tests can show that it matters.
     #[doc(hidden)]
     pub ignored_rule: Option<varloc_emit::history::Rule>,
+}
+
+/// What counts where the IR is silent, as it is in a file that defines only variables.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WasmMachine {
+    /// One of LLVM's processors, or empty.
+    pub cpu: String,
+    /// A list like `+atomics,-sign-ext`.
+    pub features: String,
+    /// Whether the code is for a loader.
+    pub is_position_independent: bool,
 }
 
 /// The language of an input.

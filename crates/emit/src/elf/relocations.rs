@@ -42,8 +42,8 @@ impl File<'_> {
                 let (_, section) = found.expect("DWARF refers only to sections that it writes");
                 (self.object.section_symbol(*section), 0)
             }
-            Anchor::StackPointer => {
-                return Err(Error::Unrepresentable("WebAssembly's stack pointer in ELF".into()));
+            Anchor::StackPointer | Anchor::Global(_) => {
+                return Err(Error::Unrepresentable("a WebAssembly global in ELF".into()));
             }
         };
         self.relocate((section, hole.offset.into()), kind, symbol, start + hole.addend)

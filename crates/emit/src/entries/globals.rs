@@ -5,20 +5,23 @@ use gimli::constants::*;
 use rustc_hash::FxHashMap;
 use varloc_history::{Fragment, Piece};
 use varloc_source::{Global, GlobalId, MemberKind, Parent, Program, TypeId, TypeKind};
+use varloc_target::Format;
 
 use super::Entries;
 use super::items::Item;
 use crate::buffer::Buffer;
-use crate::dwarf::location::Lowering;
+use crate::dwarf::location::{Lowering, Storage};
 use crate::dwarf::sections::tree::EntryId;
-use crate::{Binding, Error, Location, Module, Operand, Options, Origin, Symbol, Visibility};
+use crate::{
+    Binding, Error, LinkerGlobal, Location, Module, Operand, Options, Origin, Symbol, Visibility,
+};
 
 /// The data objects that hold one global.
 #[derive(Clone, Default)]
 pub(super) struct Parts {
     /// Sorted by offset.
     pieces: Vec<Piece<Location>>,
-    pub(super) is_thread_local: bool,
+    pub(super) storage: Storage,
 }
 
 pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<GlobalId, Parts> {
@@ -26,9 +29,9 @@ pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<
     let bits = 8 * u32::from(options.target.address_size());
     for data in &module.data {
         let symbol = &module.symbols[data.symbol];
-        let is_thread_local = symbol.is_thread_local && options.target.description().has_threads;
+        let storage = storage(symbol, module, options.format());
         // Given no location, gdb looks up the symbol, and so finds the definition that is in use.
-        if is_thread_local && may_lie_unused(symbol) {
+        if storage == Storage::ElfThread && may_lie_unused(symbol) {
             continue;
         }
         let address = Operand { origin: Origin::Symbol(data.symbol.into()), bits };
@@ -36,7 +39,7 @@ pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<
             let fragment = part.fragment.map(|f| Fragment { offset: f.offset, size: f.size });
             let location = Location::new(part.expression.clone(), [address]);
             parts[part.global].pieces.push(Piece { fragment, location });
-            parts[part.global].is_thread_local |= is_thread_local;
+            parts[part.global].storage = storage;
         }
     }
     for Parts { pieces, .. } in parts.values_mut() {
@@ -46,6 +49,17 @@ pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<
         }
     }
     parts
+}
+
+fn storage(symbol: &Symbol, module: &Module, format: Format) -> Storage {
+    match format {
+        Format::Elf if symbol.is_thread_local => Storage::ElfThread,
+        Format::Wasm if symbol.is_thread_local && module.has_atomics() => {
+            Storage::Beyond(LinkerGlobal::ThreadBase)
+        }
+        Format::Wasm if module.is_position_independent => Storage::Beyond(LinkerGlobal::MemoryBase),
+        _ => Storage::Fixed,
+    }
 }
 
 /// Whether a definition may be linked in, while another of its name takes its place.
@@ -106,7 +120,7 @@ impl Entries<'_> {
     fn global_location(&mut self, id: GlobalId) {
         let (global, mut expression) = (&self.program.globals[id], Buffer::default());
         let mut lowering = Lowering::new(self.options, false, &mut expression);
-        lowering.is_thread_local = self.parts[id].is_thread_local;
+        lowering.storage = self.parts[id].storage;
         if lowering.variable(self.layout(), global.ty, &self.parts[id].pieces).is_some() {
             self.tree.expression(DW_AT_location, expression.all());
         } else if let Some(bits) = global.constant {

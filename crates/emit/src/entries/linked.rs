@@ -44,6 +44,7 @@ impl<'a> LinkedSymbols<'a> {
         let symbol = &self.module.symbols[id];
         let is_defined = self.definitions.get(id).is_some();
         let is_fixed = match self.target.description().format {
+            Format::Wasm if self.module.is_position_independent => false,
             Format::Wasm => symbol.kind == SymbolKind::Data || addend == 0,
             Format::Elf => is_defined && !symbol.is_thread_local,
         };

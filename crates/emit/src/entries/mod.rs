@@ -24,6 +24,7 @@ use crate::dwarf::Sections;
 use crate::dwarf::describe::Description;
 use crate::dwarf::index::Index;
 use crate::dwarf::layout::Layout;
+use crate::dwarf::location::Storage;
 use crate::dwarf::sections::lines::LineTable;
 use crate::dwarf::sections::lists::{ADDRESS_TABLE_BASE, Lists};
 use crate::dwarf::sections::tree::{EntryId, Tree};
@@ -149,7 +150,8 @@ impl<'a> Entries<'a> {
         if self.units.is_empty() {
             self.add_unit(None, self.program.files.keys().next());
         }
-        let has_thread_locals = self.parts.values().any(|parts| parts.is_thread_local);
+        let has_thread_locals =
+            self.parts.values().any(|parts| parts.storage == Storage::ElfThread);
         if self.options.format() == Format::Wasm || has_thread_locals {
             for unit in &self.units {
                 self.tree.add(unit.root, DW_TAG_base_type);

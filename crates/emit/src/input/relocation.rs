@@ -46,10 +46,14 @@ impl Reference {
             Reference::Pointer(address)
             | Reference::Relative32(address)
             | Reference::Aarch64(_, address)
-            | Reference::Wasm(WasmField::Constant(address) | WasmField::Offset(address)) => {
-                Some(address.symbol)
-            }
-            Reference::Wasm(WasmField::Callee(symbol, _) | WasmField::Tag(symbol)) => Some(*symbol),
+            | Reference::Wasm(
+                WasmField::Constant(address)
+                | WasmField::Offset(address)
+                | WasmField::Distance(address),
+            ) => Some(address.symbol),
+            Reference::Wasm(
+                WasmField::Callee(symbol, _) | WasmField::Tag(symbol) | WasmField::GotEntry(symbol),
+            ) => Some(*symbol),
             Reference::Wasm(_) => None,
         }
     }
@@ -74,8 +78,32 @@ pub enum WasmField {
     /// The tag of a `throw` or of a handler.
     Tag(SymbolId),
     /// The value of an `i32.const`: a pointer to the function's own
-    /// [`ExceptionTable`](crate::ExceptionTable).
+    /// [`ExceptionTable`](crate::ExceptionTable), or in a position-independent module its
+    /// [distance](Self::Distance).
     ExceptionTable,
+    /// The value of an `i32.const`: the distance of thread-local data, other data or a function from
+    /// its [base](LinkerGlobal).
+    Distance(Address),
+    /// In a `global.get`, the entry of the global offset table that holds a pointer to a symbol.
+    GotEntry(SymbolId),
+    /// In a `global.get`, a global that the linker or the loader provides.
+    LinkerGlobal(LinkerGlobal),
+}
+
+/// The WebAssembly globals, other than the stack pointer, that a linker or a loader provides.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum LinkerGlobal {
+    /// `__memory_base`: where a position-independent module's data starts.
+    MemoryBase,
+    /// `__table_base`: where its functions start in the table.
+    TableBase,
+    /// `__tls_base`: where this thread's variables start.
+    ThreadBase,
+    /// `__tls_size`: how many bytes those take.
+    ThreadSize,
+    /// `__tls_align`: their alignment.
+    ThreadAlign,
 }
 
 /// The fields of AArch64 instructions that a linker fills, with their names after `R_AARCH64_`.

@@ -36,7 +36,8 @@ pub struct Symbol {
     /// ELF: whether this file's code reaches this file's definition, even where a shared library's
     /// other users get another.
     pub binds_locally: bool,
-    /// Whether each thread has its own copy. WebAssembly has one thread.
+    /// Whether each thread has its own copy. WebAssembly has one thread, unless the module has the
+    /// [feature](crate::Module::features) `atomics`.
     pub is_thread_local: bool,
     /// Whether a linker must keep the definition even if nothing refers to it.
     pub is_retained: bool,

@@ -35,8 +35,17 @@ pub struct Module {
     /// ELF: whether the file is only linked at a fixed address. A named section of constants is then
     /// read-only even if they hold pointers.
     pub is_position_dependent: bool,
+    /// WebAssembly: whether a loader chooses where the data and the functions go.
+    pub is_position_independent: bool,
     /// ELF: what all of the code keeps to.
     pub protections: Protections,
+}
+
+impl Module {
+    /// Whether a WebAssembly module's memory may be shared.
+    pub(crate) fn has_atomics(&self) -> bool {
+        self.features.iter().any(|feature| feature == "atomics")
+    }
 }
 
 /// AArch64's protections of control flow. A program has those that all of its objects have.

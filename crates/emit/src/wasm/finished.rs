@@ -1,19 +1,21 @@
 //! A module that needs no linker.
 //!
 //! Its memory holds the stack, which grows down to address 0 and traps if it overflows; then the
-//! initialised data, as one segment; then the zero-filled data; and then the heap.
+//! initialised data, as one segment; then the zero-filled data; and then the heap. It has one thread,
+//! and every base is 0, so code for threads or for a loader runs as it is.
 
 use wasm_encoder::{
     ConstExpr, GlobalSection, ImportSection, MemorySection, NameMap, NameSection, StartSection,
     TableSection, TagSection,
 };
 
-use super::sections::{File, STACK_POINTER_TYPE, Segment, memory_type, tag_type};
+use super::globals::Global;
+use super::sections::{File, Segment, memory_type, tag_type};
 use super::spaces::{Output, Spaces};
-use super::{STACK_POINTER, check_data_size, limits};
+use super::{check_data_size, limits};
 use crate::dwarf::Sections;
 use crate::module::definitions::Definitions;
-use crate::{Binding, Error, Module, Symbol, SymbolId, SymbolKind, Visibility};
+use crate::{Binding, Error, LinkerGlobal, Module, Symbol, SymbolId, SymbolKind, Visibility};
 
 /// The alignment of the stack and of the heap.
 const ALIGNMENT: u64 = 16;
@@ -35,7 +37,7 @@ pub(crate) fn finished(
     start: Option<SymbolId>,
     stack_size: u32,
 ) -> Result<Vec<u8>, Error> {
-    let spaces = Spaces::new(module, definitions, Output::Finished)?;
+    let spaces = Spaces::new(module, definitions, &dwarf, Output::Finished)?;
     limits::check(&spaces, export_name)?;
     let memory = lay_out(module, stack_size)?;
     let mut file = File::new(&spaces, &memory.addresses);
@@ -55,8 +57,12 @@ pub(crate) fn finished(
     if !tags.is_empty() {
         file.section(&tags);
     }
-    let stack_top = ConstExpr::i32_const(memory.stack_top as i32);
-    file.section(GlobalSection::new().global(STACK_POINTER_TYPE, &stack_top));
+    let mut globals = GlobalSection::new();
+    for &global in &spaces.globals {
+        let value = initial_value(global, &file, &memory)?;
+        globals.global(global.ty(), &ConstExpr::i32_const(value as i32));
+    }
+    file.section(&globals);
     file.exports(Some("memory"), export_name)?;
     if let Some(function_index) = start.and_then(|start| spaces.numbers[start]) {
         file.section(&StartSection { function_index });
@@ -97,6 +103,21 @@ fn lay_out(module: &Module, stack_size: u32) -> Result<Memory, Error> {
     Ok(Memory { stack_top: stack_top as u32, addresses, initialised_end, data_end, heap_base })
 }
 
+fn initial_value(global: Global, file: &File<'_>, memory: &Memory) -> Result<u32, Error> {
+    Ok(match global {
+        Global::StackPointer => memory.stack_top,
+        Global::Linker(LinkerGlobal::ThreadSize | LinkerGlobal::ThreadAlign) => {
+            let name = global.name(file.spaces.module);
+            return Err(Error::Unrepresentable(format!("a finished module that reads `{name}`")));
+        }
+        Global::Linker(_) => 0,
+        Global::Got(symbol) => match file.spaces.module.symbols[symbol].kind {
+            SymbolKind::Function => file.spaces.slot(symbol),
+            _ => file.addresses[symbol],
+        },
+    })
+}
+
 /// The address of data that the module does not define.
 fn supplied_address(symbol: &Symbol, memory: &Memory) -> Result<u32, Error> {
     match symbol.name.as_str() {
@@ -123,7 +144,9 @@ fn names(spaces: &Spaces<'_>) -> NameSection {
     for (number, symbol) in (0..).zip(imported.chain(defined)) {
         functions.append(number, &spaces.module.symbols[symbol].name);
     }
-    globals.append(0, STACK_POINTER);
+    for (number, global) in (0..).zip(&spaces.globals) {
+        globals.append(number, global.name(spaces.module));
+    }
     let mut names = NameSection::new();
     names.functions(&functions);
     names.globals(&globals);

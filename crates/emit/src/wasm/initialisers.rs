@@ -3,11 +3,12 @@
 use wasm_encoder::{Encode, Instruction};
 
 use crate::{
-    Binding, Function, Initialiser, Module, Reference, Relocation, Signature, Symbol, SymbolId,
-    SymbolKind, ValueType, WasmField,
+    Binding, Function, Initialiser, LinkerGlobal, Module, Reference, Relocation, Signature, Symbol,
+    SymbolId, SymbolKind, ValueType, WasmField,
 };
 
 const CALL: u8 = 0x10;
+const GLOBAL_GET: u8 = 0x23;
 const I32_CONST: u8 = 0x41;
 
 /// Replaces the destructors with constructors that pass them to `__cxa_atexit`.
@@ -30,7 +31,7 @@ pub(crate) fn register_destructors(module: &mut Module) {
         let handler = handler.define(module, format!("{name}.at_exit"), words(1, 0));
 
         let mut registrar = Body::new();
-        registrar.with_hole(I32_CONST, WasmField::Constant(handler.into()));
+        registrar.point_to(module, handler);
         registrar.add(&[Instruction::I32Const(0), Instruction::I32Const(0)]);
         registrar.call(*at_exit_symbol.get_or_insert_with(|| at_exit(module)), words(3, 1));
         registrar.add(&[Instruction::Drop]);
@@ -83,6 +84,16 @@ impl Body {
         let offset = self.code.len() as u32;
         self.relocations.push(Relocation { offset, reference: Reference::Wasm(field) });
         self.code.extend([0; 5]);
+    }
+
+    /// Pushes a pointer to one of the module's own functions.
+    fn point_to(&mut self, module: &Module, function: SymbolId) {
+        if !module.is_position_independent {
+            return self.with_hole(I32_CONST, WasmField::Constant(function.into()));
+        }
+        self.with_hole(GLOBAL_GET, WasmField::LinkerGlobal(LinkerGlobal::TableBase));
+        self.with_hole(I32_CONST, WasmField::Distance(function.into()));
+        self.add(&[Instruction::I32Add]);
     }
 
     fn call(&mut self, callee: SymbolId, signature: Signature) {

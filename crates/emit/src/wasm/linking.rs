@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::Encode;
 
+use super::globals::Global;
 use super::patch::Subject;
 use super::sections::{Patched, Segment};
 use super::spaces::Spaces;
@@ -40,8 +41,10 @@ mod flag {
     pub(super) const EXPORTED: u32 = 0x20;
     pub(super) const EXPLICIT_NAME: u32 = 0x40;
     pub(super) const NO_STRIP: u32 = 0x80;
+    pub(super) const THREAD_LOCAL: u32 = 0x100;
 
     pub(super) const SEGMENT_STRINGS: u32 = 0x1;
+    pub(super) const SEGMENT_THREAD_LOCAL: u32 = 0x2;
     pub(super) const SEGMENT_RETAIN: u32 = 0x4;
 }
 
@@ -58,7 +61,8 @@ pub(super) struct Linking<'a> {
     /// For each function, a symbol that names this file's code whatever the linker picks.
     code: Vec<u32>,
     sections: Vec<(gimli::SectionId, u32)>,
-    stack_pointer: u32,
+    /// The symbol of each global.
+    globals: Vec<u32>,
     function_table: u32,
 }
 
@@ -100,7 +104,7 @@ impl<'a> Linking<'a> {
             symbols: SecondaryMap::new(),
             code: Vec::new(),
             sections: Vec::new(),
-            stack_pointer: 0,
+            globals: Vec::new(),
             function_table: 0,
         };
         for (index, segment) in (0..).zip(segments) {
@@ -126,8 +130,15 @@ impl<'a> Linking<'a> {
             };
             this.code.push(number);
         }
-        this.stack_pointer = this.add(kind::GLOBAL, flag::UNDEFINED, 0, None);
-        if spaces.uses_table {
+        for (number, &global) in (0..).zip(&spaces.globals) {
+            let symbol = match global {
+                Global::Got(pointee) => this.symbols[pointee],
+                _ => this.add(kind::GLOBAL, flag::UNDEFINED, number, None),
+            };
+            this.globals.push(symbol);
+        }
+        // A linker gives the number 0 to a table that is imported without a symbol.
+        if spaces.uses_table && !spaces.assumes_first_table {
             this.function_table = this.add(kind::TABLE, flag::UNDEFINED | flag::NO_STRIP, 0, None);
         }
         for &(id, index) in debug_sections {
@@ -181,7 +192,7 @@ impl<'a> Linking<'a> {
                 found.expect("DWARF refers only to sections that it writes").1
             }
             Subject::Type(number) => number,
-            Subject::StackPointer => self.stack_pointer,
+            Subject::Global(global) => self.globals[self.spaces.global_number(global) as usize],
             Subject::Table => self.function_table,
         }
     }
@@ -200,7 +211,8 @@ impl<'a> Linking<'a> {
 
     fn add_symbol(&mut self, id: SymbolId, symbol: &Symbol) {
         let definition = self.spaces.definitions.get(id);
-        let flags = symbol_flags(symbol, definition.is_some());
+        let flags = symbol_flags(symbol, definition.is_some())
+            | flags([(flag::THREAD_LOCAL, self.spaces.is_thread_local(id))]);
         if let Some(number) = self.spaces.numbers[id] {
             let kind = if symbol.kind == SymbolKind::Tag { kind::TAG } else { kind::FUNCTION };
             let has_name = definition.is_some() || flags & flag::EXPLICIT_NAME != 0;
@@ -228,9 +240,11 @@ impl<'a> Linking<'a> {
         for segment in self.segments {
             let (data, symbol) = (segment.objects[0], &symbols[segment.objects[0].symbol]);
             let out = segments.next();
-            segment_name(data, symbol).encode(out);
+            let is_thread_local = self.spaces.is_thread_local(data.symbol);
+            self.segment_name(data).encode(out);
             segment.alignment().ilog2().encode(out);
             let flags = flags([
+                (flag::SEGMENT_THREAD_LOCAL, is_thread_local),
                 (flag::SEGMENT_STRINGS, data.is_mergeable_string(symbol)),
                 (
                     flag::SEGMENT_RETAIN,
@@ -240,6 +254,18 @@ impl<'a> Linking<'a> {
             flags.encode(out);
         }
         segments
+    }
+
+    fn segment_name(&self, data: &Data) -> String {
+        let symbol = &self.spaces.module.symbols[data.symbol];
+        let prefix = match (self.spaces.is_thread_local(data.symbol), data.is_zero()) {
+            (true, true) => ".tbss",
+            (true, false) => ".tdata",
+            _ if data.is_read_only => ".rodata",
+            (false, true) => ".bss",
+            (false, false) => ".data",
+        };
+        symbol.section.clone().unwrap_or_else(|| format!("{prefix}.{}", symbol.name))
     }
 
     fn constructors(&self) -> Vector {
@@ -296,13 +322,4 @@ fn symbol_flags(symbol: &Symbol, is_defined: bool) -> u32 {
 
 fn flags<const N: usize>(choices: [(u32, bool); N]) -> u32 {
     choices.into_iter().filter(|&(_, is_set)| is_set).map(|(flag, _)| flag).sum()
-}
-
-fn segment_name(data: &Data, symbol: &Symbol) -> String {
-    let prefix = match (data.is_read_only, data.is_zero()) {
-        (true, _) => ".rodata",
-        (false, true) => ".bss",
-        (false, false) => ".data",
-    };
-    symbol.section.clone().unwrap_or_else(|| format!("{prefix}.{}", symbol.name))
 }

@@ -6,6 +6,7 @@
 //! in WebAssembly's tool conventions.
 
 mod finished;
+mod globals;
 mod initialisers;
 mod limits;
 mod linking;
@@ -22,7 +23,6 @@ use crate::{Error, Symbol};
 
 /// The module that imports come from unless they say otherwise.
 const ENVIRONMENT: &str = "env";
-const STACK_POINTER: &str = "__stack_pointer";
 const PAGE_SIZE: u64 = 1 << 16;
 
 /// Refuses the object that takes the data section to `size` bytes, if that is too many.

@@ -4,26 +4,26 @@ use rustc_hash::FxHashMap;
 use wasm_encoder::{EntityType, ImportSection};
 
 use super::linking::Linking;
-use super::sections::{File, STACK_POINTER_TYPE, Segment, import, memory_type, tag_type};
+use super::sections::{File, Segment, import, memory_type, tag_type};
 use super::spaces::{Output, Spaces};
-use super::{ENVIRONMENT, STACK_POINTER, check_data_size};
+use super::{ENVIRONMENT, check_data_size};
 use crate::dwarf::Sections;
 use crate::module::definitions::Definitions;
-use crate::{Error, Module};
+use crate::{Error, Module, Symbol};
 
 pub(crate) fn object(
     module: &Module,
     definitions: &Definitions,
     dwarf: Sections,
 ) -> Result<Vec<u8>, Error> {
-    let spaces = Spaces::new(module, definitions, Output::Object)?;
+    let spaces = Spaces::new(module, definitions, &dwarf, Output::Object)?;
     let (segments, addresses) = lay_out(module)?;
     let data_end = segments.last().map_or(0, |last| last.addresses.end.into());
     let mut file = File::new(&spaces, &addresses);
 
     let mut imports = ImportSection::new();
     imports.import(ENVIRONMENT, "__linear_memory", memory_type(data_end));
-    imports.import(ENVIRONMENT, STACK_POINTER, STACK_POINTER_TYPE);
+    spaces.globals.iter().for_each(|global| global.import(module, &mut imports));
     if spaces.uses_table {
         imports.import(ENVIRONMENT, "__indirect_function_table", file.table_type());
     }
@@ -47,8 +47,10 @@ pub(crate) fn object(
     for section in patched.iter().filter(|section| !section.patches.is_empty()) {
         file.custom(&format!("reloc.{}", section.name), &linking.relocations(section));
     }
-    // Thread-local data and atomics have become ordinary ones, so the linker must refuse threads.
-    let needs_one_thread = definitions.present(module).any(|(_, symbol)| symbol.is_thread_local)
+    // Where thread-local data or atomics have become ordinary ones, the linker must refuse threads.
+    let is_stripped =
+        |(id, symbol): (_, &Symbol)| symbol.is_thread_local && !spaces.is_thread_local(id);
+    let needs_one_thread = definitions.present(module).any(is_stripped)
         || module.functions.iter().any(|function| function.needs_one_thread);
     Ok(file.finish(needs_one_thread.then_some("shared-mem")))
 }
@@ -77,10 +79,14 @@ fn lay_out(module: &Module) -> Result<(Vec<Segment<'_>>, Vec<u32>), Error> {
 /// programs count on that for what they put in one section.
 fn members_of_segments(module: &Module) -> Vec<Vec<usize>> {
     let (mut segments, mut named) = (Vec::<Vec<usize>>::new(), FxHashMap::default());
+    let has_threads = module.has_atomics();
     for (index, data) in module.data.iter().enumerate() {
         let (symbol, next) = (&module.symbols[data.symbol], segments.len());
-        let section = symbol.section.as_ref();
-        let own = section.map_or(next, |name| *named.entry((name, &symbol.comdat)).or_insert(next));
+        let (section, is_thread_local) =
+            (symbol.section.as_ref(), has_threads && symbol.is_thread_local);
+        let own = section.map_or(next, |name| {
+            *named.entry((name, &symbol.comdat, is_thread_local)).or_insert(next)
+        });
         segments.resize_with(next.max(own + 1), Vec::new);
         segments[own].push(index);
     }

@@ -2,6 +2,7 @@
 
 use gimli::SectionId;
 
+use super::globals::Global;
 use super::spaces::Spaces;
 use crate::buffer::{Anchor, Hole};
 use crate::{Address, Error, Reference, Relocation, SymbolId, SymbolKind, WasmField};
@@ -20,8 +21,11 @@ pub(super) enum Kind {
     FunctionOffsetI32 = 8,
     SectionOffsetI32 = 9,
     TagIndexLeb = 10,
+    MemoryAddressRelativeSleb = 11,
+    TableIndexRelativeSleb = 12,
     GlobalIndexI32 = 13,
     TableNumberLeb = 20,
+    MemoryAddressTlsSleb = 21,
     MemoryAddressRelativeI32 = 23,
 }
 
@@ -33,7 +37,7 @@ pub(super) enum Subject {
     Code(u32),
     Section(SectionId),
     Type(u32),
-    StackPointer,
+    Global(Global),
     Table,
 }
 
@@ -53,6 +57,8 @@ impl Kind {
             self,
             MemoryAddressLeb
                 | MemoryAddressSleb
+                | MemoryAddressRelativeSleb
+                | MemoryAddressTlsSleb
                 | MemoryAddressI32
                 | MemoryAddressRelativeI32
                 | FunctionOffsetI32
@@ -72,6 +78,7 @@ impl Patch {
         use SymbolKind::{Data, Function, Tag};
         let offset = start + relocation.offset;
         let plain = |kind, subject| Ok(Patch { kind, offset, subject, addend: 0 });
+        let global = |global| plain(GlobalIndexLeb, Subject::Global(global));
         let (address, kinds): (Address, &[_]) = match &relocation.reference {
             Reference::Pointer(to) => (*to, &[(Data, MemoryAddressI32), (Function, TableIndexI32)]),
             Reference::Relative32(to) => (*to, &[(Data, MemoryAddressRelativeI32)]),
@@ -88,7 +95,15 @@ impl Patch {
                 }
                 WasmField::ExceptionTable => unreachable!("each table has become data"),
                 WasmField::Table => return plain(TableNumberLeb, Subject::Table),
-                WasmField::StackPointer => return plain(GlobalIndexLeb, Subject::StackPointer),
+                WasmField::Distance(to) if spaces.is_thread_local(to.symbol) => {
+                    (*to, &[(Data, MemoryAddressTlsSleb)])
+                }
+                WasmField::Distance(to) => {
+                    (*to, &[(Data, MemoryAddressRelativeSleb), (Function, TableIndexRelativeSleb)])
+                }
+                WasmField::StackPointer => return global(Global::StackPointer),
+                WasmField::LinkerGlobal(own) => return global(Global::Linker(*own)),
+                WasmField::GotEntry(symbol) => return global(Global::Got(*symbol)),
             },
         };
         let symbol = &spaces.module.symbols[address.symbol];
@@ -110,7 +125,8 @@ impl Patch {
         let (kind, subject) = match hole.anchor {
             Anchor::Code(function) => (Kind::FunctionOffsetI32, Subject::Code(function)),
             Anchor::Section(section) => (Kind::SectionOffsetI32, Subject::Section(section)),
-            Anchor::StackPointer => (Kind::GlobalIndexI32, Subject::StackPointer),
+            Anchor::StackPointer => (Kind::GlobalIndexI32, Subject::Global(Global::StackPointer)),
+            Anchor::Global(own) => (Kind::GlobalIndexI32, Subject::Global(Global::Linker(own))),
             Anchor::Symbol(symbol) => match spaces.module.symbols[symbol].kind {
                 SymbolKind::Function => (Kind::TableIndexI32, Subject::Symbol(symbol)),
                 _ => (Kind::MemoryAddressI32, Subject::Symbol(symbol)),
@@ -125,7 +141,11 @@ impl Patch {
         let value = value.wrapping_add_signed(self.addend);
         let hole = &mut payload[self.offset as usize..];
         let padded = match self.kind {
-            TableIndexSleb | MemoryAddressSleb => i64::from(value as i32),
+            TableIndexSleb
+            | TableIndexRelativeSleb
+            | MemoryAddressSleb
+            | MemoryAddressRelativeSleb
+            | MemoryAddressTlsSleb => i64::from(value as i32),
             FunctionIndexLeb | MemoryAddressLeb | TypeIndexLeb | GlobalIndexLeb | TagIndexLeb
             | TableNumberLeb => i64::from(value),
             TableIndexI32

@@ -249,13 +249,15 @@ impl<'a> File<'a> {
             (Subject::Symbol(id), Kind::FunctionIndexLeb | Kind::TagIndexLeb) => {
                 self.spaces.numbers[id].unwrap_or(0)
             }
-            (Subject::Symbol(id), Kind::TableIndexSleb | Kind::TableIndexI32) => {
-                self.spaces.slot(id)
-            }
+            (
+                Subject::Symbol(id),
+                Kind::TableIndexSleb | Kind::TableIndexRelativeSleb | Kind::TableIndexI32,
+            ) => self.spaces.slot(id),
             (Subject::Symbol(id), _) => self.addresses[id],
             (Subject::Code(function), _) => self.code_offsets[function as usize],
             (Subject::Type(number), _) => number,
-            (Subject::Section(_) | Subject::StackPointer | Subject::Table, _) => 0,
+            (Subject::Global(global), _) => self.spaces.global_number(global),
+            (Subject::Section(_) | Subject::Table, _) => 0,
         }
     }
 }
@@ -298,9 +300,6 @@ pub(super) fn memory_type(bytes: u64) -> wasm_encoder::MemoryType {
         page_size_log2: None,
     }
 }
-
-pub(super) const STACK_POINTER_TYPE: wasm_encoder::GlobalType =
-    wasm_encoder::GlobalType { val_type: ValType::I32, mutable: true, shared: false };
 
 fn value_type(ty: &ValueType) -> ValType {
     match ty {

@@ -1,8 +1,11 @@
-//! The index spaces of a module: the number of each type, function, tag and table slot.
+//! The index spaces of a module: the number of each type, function, tag, global and table slot.
 
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
+use super::globals::Global;
+use crate::buffer::Anchor;
+use crate::dwarf::Sections;
 use crate::module::definitions::{Definitions, Owner};
 use crate::{
     Address, Binding, Error, Module, Reference, Signature, Symbol, SymbolId, SymbolKind, WasmField,
@@ -36,12 +39,19 @@ pub(super) struct Spaces<'a> {
     pub(super) table: Vec<u32>,
     slots: FxHashMap<u32, u32>,
     pub(super) uses_table: bool,
+    /// Whether an indirect call takes the table to be the first, as in WebAssembly 1.0.
+    pub(super) assumes_first_table: bool,
+    /// The stack pointer comes first.
+    pub(super) globals: Vec<Global>,
+    global_numbers: FxHashMap<Global, u32>,
+    has_threads: bool,
 }
 
 impl<'a> Spaces<'a> {
     pub(super) fn new(
         module: &'a Module,
         definitions: &'a Definitions,
+        dwarf: &Sections,
         output: Output,
     ) -> Result<Self, Error> {
         reject_initialiser_arrays(module)?;
@@ -57,23 +67,52 @@ impl<'a> Spaces<'a> {
             table: Vec::new(),
             slots: FxHashMap::default(),
             uses_table: false,
+            assumes_first_table: false,
+            globals: Vec::new(),
+            global_numbers: FxHashMap::default(),
+            has_threads: module.has_atomics(),
         };
         this.number_symbols(output)?;
+        this.add_global(Global::StackPointer);
+        let (mut has_indirect_calls, mut names_table) = (false, false);
         for reference in references(module) {
             match reference {
-                Reference::Pointer(address) | Reference::Wasm(WasmField::Constant(address)) => {
+                Reference::Pointer(address)
+                | Reference::Wasm(WasmField::Constant(address) | WasmField::Distance(address)) => {
                     this.take_address(*address);
                 }
                 Reference::Wasm(WasmField::Type(signature)) => {
-                    // This may be a `call_indirect` whose table has no relocation.
-                    this.uses_table = true;
+                    has_indirect_calls = true;
                     this.add_type(signature);
                 }
-                Reference::Wasm(WasmField::Table) => this.uses_table = true,
+                Reference::Wasm(WasmField::Table) => names_table = true,
+                Reference::Wasm(WasmField::LinkerGlobal(own)) => {
+                    this.add_global(Global::Linker(*own))
+                }
+                Reference::Wasm(WasmField::GotEntry(symbol)) => {
+                    this.take_address((*symbol).into());
+                    this.add_global(Global::Got(*symbol));
+                }
                 _ => {}
             }
         }
+        this.uses_table |= has_indirect_calls || names_table;
+        this.assumes_first_table = has_indirect_calls && !names_table;
+        for hole in dwarf.iter().flat_map(|(_, section)| &section.holes) {
+            if let Anchor::Global(own) = hole.anchor {
+                this.add_global(Global::Linker(own));
+            }
+        }
         Ok(this)
+    }
+
+    pub(super) fn global_number(&self, global: Global) -> u32 {
+        self.global_numbers[&global]
+    }
+
+    /// Whether each thread really has a copy of a symbol. With one thread, it is plain data.
+    pub(super) fn is_thread_local(&self, symbol: SymbolId) -> bool {
+        self.has_threads && self.module.symbols[symbol].is_thread_local
     }
 
     pub(super) fn type_number(&self, signature: &Signature) -> u32 {
@@ -129,6 +168,13 @@ impl<'a> Spaces<'a> {
             self.types.push(signature);
             self.types.len() as u32 - 1
         })
+    }
+
+    fn add_global(&mut self, global: Global) {
+        self.global_numbers.entry(global).or_insert_with(|| {
+            self.globals.push(global);
+            self.globals.len() as u32 - 1
+        });
     }
 
     fn take_address(&mut self, address: Address) {

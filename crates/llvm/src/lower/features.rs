@@ -1,19 +1,15 @@
 //! What a function's `target-cpu` and `target-features` mean for its code.
 
 use rustc_hash::FxHashMap;
-use varloc_mir::ir::{Architecture, Format};
+use varloc_mir::ir::{self, Architecture, Feature, Format, Keyword};
 
 use crate::error::{Pos, Result};
 use crate::tables::{AARCH64_FEATURES, Decision, WASM_FEATURES, WASM_PROCESSORS};
-
-/// What varloc's WebAssembly needs beyond version 1.0.
-const BEYOND_MVP: [&str; 4] = ["bulk-memory", "mutable-globals", "nontrapping-fptoint", "sign-ext"];
 
 /// The features that varloc follows.
 #[derive(Clone, Copy, Default)]
 pub struct Features {
     pub has_wasm_exceptions: bool,
-    pub has_simd: bool,
     pub forbids_tail_calls: bool,
     pub is_execute_only: bool,
     pub avoids_erratum_835769: bool,
@@ -31,8 +27,8 @@ impl Features {
             Format::Elf => &AARCH64_FEATURES,
             Format::Wasm => &WASM_FEATURES,
         };
-        let is_complete = cpu == b"mvp" && BEYOND_MVP.into_iter().all(has);
-        if architecture.description().format == Format::Wasm && !cpu.is_empty() && !is_complete {
+        let is_known = WASM_PROCESSORS.decision(cpu) == Some(Decision::Followed);
+        if architecture.description().format == Format::Wasm && !cpu.is_empty() && !is_known {
             WASM_PROCESSORS.pass_over(cpu, pos)?;
         }
         for entry in entries.filter(|entry| last[&entry[1..]] == *entry) {
@@ -40,19 +36,47 @@ impl Features {
             let opposite = [if entry[0] == b'+' { b"-" } else { b"+" }, name].concat();
             match table.decision(entry) {
                 Some(Decision::Followed) => {}
-                // Of bulk memory, the code uses only the part that has this name.
-                _ if entry == b"-bulk-memory" && has("bulk-memory-opt") => {}
                 None if table.decision(name).or(table.decision(&opposite)).is_some() => {}
                 _ => table.pass_over(entry, pos)?,
             }
         }
         Ok(Features {
             has_wasm_exceptions: has("exception-handling"),
-            has_simd: has("simd128") || has("relaxed-simd"),
             forbids_tail_calls: last.contains_key(&b"tail-call"[..]) && !has("tail-call"),
             is_execute_only: has("execute-only"),
             avoids_erratum_835769: has("fix-cortex-a53-835769"),
             reserves_x18: has("reserve-x18"),
         })
     }
+}
+
+/// The features of a wasm processor, as a `list` like `+atomics,-sign-ext` changes them. Names that
+/// make no difference to the code are passed over.
+pub fn wasm_features(cpu: &str, list: &str) -> ir::Features {
+    let mut features = match cpu {
+        "mvp" => ir::Features::NONE,
+        "lime1" => ir::Features::default().without(Feature::BulkMemory),
+        "bleeding-edge" => Feature::ALL.iter().copied().collect(),
+        _ => ir::Features::default(),
+    };
+    let entries = || list.split(',').filter_map(|entry| entry.split_at_checked(1));
+    // Before LLVM 20 this one name stood for both parts.
+    if entries().any(|entry| entry == ("-", "bulk-memory")) {
+        features = features.without(Feature::BulkMemoryOpt);
+    }
+    for (sign, name) in entries() {
+        let named = Feature::ALL.iter().copied().find(|feature| feature.word() == name);
+        features = match (sign, named) {
+            ("+", Some(feature)) => features.with(feature),
+            ("+", None) if name == "reference-types" => {
+                features.with(Feature::CallIndirectOverlong)
+            }
+            (_, Some(feature)) => features.without(feature),
+            (_, None) => features,
+        };
+    }
+    [(Feature::BulkMemory, Feature::BulkMemoryOpt), (Feature::RelaxedSimd, Feature::Simd128)]
+        .into_iter()
+        .filter(|&(whole, _)| features.has(whole))
+        .fold(features, |features, (_, part)| features.with(part))
 }

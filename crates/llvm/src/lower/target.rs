@@ -1,6 +1,6 @@
 //! What the triple and the data layout say.
 
-use varloc_mir::ir::{Align, Architecture, Type};
+use varloc_mir::ir::{Align, Architecture, Features, Type};
 
 use super::triple::Triple;
 use crate::error::{Fault, Pos, Result, quoted};
@@ -13,6 +13,10 @@ pub struct Options {
     pub architecture: Option<Architecture>,
     /// Whether wasm functions return several values as such, and not through memory.
     pub has_multivalue: bool,
+    /// The features of a wasm function that states none, and of a module with no function.
+    pub wasm_features: Features,
+    /// Whether wasm code must be position-independent, even if the module has no flag for that.
+    pub is_position_independent: bool,
     /// Whether varloc's optimiser follows, and so can use bodies to inline and questions to answer.
     pub is_for_optimiser: bool,
     /// Whether it is known that LLVM's optimiser has not run.

@@ -14,12 +14,13 @@ pub struct Triple {
     /// The system, if it keeps thread-local variables behind `__emutls_get_address`.
     pub emulates_tls: Option<&'static str>,
     pub reserves_x18: bool,
+    pub is_emscripten: bool,
 }
 
 impl Triple {
     /// No particular system.
     pub fn of(architecture: Architecture) -> Self {
-        Triple { architecture, emulates_tls: None, reserves_x18: false }
+        Triple { architecture, emulates_tls: None, reserves_x18: false, is_emscripten: false }
     }
 
     /// `text` is at `pos` in the file.
@@ -27,7 +28,8 @@ impl Triple {
         let shown = quoted(text.as_bytes());
         let mut parts = text.split('-');
         let mut triple = Triple::of(match parts.next() {
-            Some("wasm32") => Architecture::Wasm32,
+            // Only rustc has the second name, for WebAssembly 1.0.
+            Some("wasm32" | "wasm32v1") => Architecture::Wasm32,
             Some("aarch64" | "arm64") => Architecture::Aarch64,
             _ => {
                 let advice = "make the IR with --target=wasm32-wasi or --target=aarch64-linux-gnu";
@@ -42,6 +44,7 @@ impl Triple {
                 "android" if version >= Some(ANDROID_WITH_TLS) => {}
                 "android" => triple.emulates_tls = Some("Android before API level 29"),
                 "liteos" | "ohos" => triple.emulates_tls = Some("OpenHarmony"),
+                "emscripten" => triple.is_emscripten = true,
                 "" => {}
                 // A vendor may have any name.
                 _ if index == 0 && TRIPLE_PARTS.decision(name.as_bytes()).is_none() => {}

@@ -88,17 +88,15 @@ pub static AARCH64_FEATURES: Table = Table::new(
     ],
 );
 
-/// The code uses the features whose absence is refused.
+/// A module has every feature that any of its functions has.
 pub static WASM_FEATURES: Table = Table::new(
     "target feature",
     &[
-        (Followed, "+exception-handling +relaxed-simd +simd128 -tail-call"),
-        (Refused("-pthread or -matomics"), "+atomics"),
-        (Refused("-mno-bulk-memory"), "-bulk-memory -bulk-memory-opt"),
-        (Refused("-mno-call-indirect-overlong"), "-call-indirect-overlong"),
-        (Refused("-mno-mutable-globals"), "-mutable-globals"),
-        (Refused("-mno-nontrapping-fptoint"), "-nontrapping-fptoint"),
-        (Refused("-mno-sign-ext"), "-sign-ext"),
+        (
+            Followed,
+            "+atomics +bulk-memory +bulk-memory-opt +call-indirect-overlong +exception-handling \
+             +mutable-globals +nontrapping-fptoint +relaxed-simd +sign-ext +simd128 +tail-call",
+        ),
         (
             Hint,
             "extended-const fp16 gc half-precision multimemory multivalue reference-types \
@@ -108,11 +106,5 @@ pub static WASM_FEATURES: Table = Table::new(
 );
 
 /// WebAssembly's processors are names for sets of features.
-pub static WASM_PROCESSORS: Table = Table::new(
-    "target CPU",
-    &[
-        (Hint, "generic lime1"),
-        (Refused("-mcpu=mvp"), "mvp"),
-        (Refused("-mcpu=bleeding-edge"), "bleeding-edge"),
-    ],
-);
+pub static WASM_PROCESSORS: Table =
+    Table::new("target CPU", &[(Followed, "bleeding-edge generic lime1 mvp")]);

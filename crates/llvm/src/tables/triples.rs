@@ -9,12 +9,14 @@ pub static TRIPLE_PARTS: Table = Table::new(
     &[
         // These may emulate thread-local variables.
         (Followed, "android liteos ohos"),
+        // Its run-time library differs from that of other wasm systems.
+        (Followed, "emscripten"),
         // These use ELF and AAPCS64, or WebAssembly's tool conventions, as they are.
         (
             Hint,
-            "dragonfly eabi elf emscripten freebsd fuchsia gnu haiku hermit hurd illumos kfreebsd \
+            "dragonfly eabi elf freebsd fuchsia gnu haiku hermit hurd illumos kfreebsd \
              linux llvm managarm mlibc musl netbsd none nto nuttx redox rtems serenity solaris \
-             unknown vxworks wasi wasip wasm",
+             threads unknown vxworks wasi wasip wasm",
         ),
         // Other formats of object.
         (
@@ -22,12 +24,11 @@ pub static TRIPLE_PARTS: Table = Table::new(
             "aix apple bridgeos coff coreclr cygnus darwin driverkit goff ios itanium macabi macho \
              macos macosx msvc simulator tvos uefi watchos win windows xcoff xros zos",
         ),
-        // Other ABIs. OpenBSD has its own stack protector, and WASI's threads need atomics.
+        // Other ABIs. OpenBSD has its own stack protector.
         (
             Refused(""),
             "code eabihf gnu_ilp gnuabi gnuabin gnueabi gnueabihf gnueabihft gnueabit gnuf gnusf gnut \
-             gnux muslabi muslabin musleabi musleabihf muslf muslsf muslwali muslx openbsd pauthtest \
-             threads",
+             gnux muslabi muslabin musleabi musleabihf muslf muslsf muslwali muslx openbsd pauthtest",
         ),
         // Graphics processors and other accelerators.
         (

@@ -6,6 +6,7 @@
 
 mod aarch64;
 mod row;
+mod wasm_threads;
 
 use std::fmt;
 use std::ops::Range;
@@ -16,7 +17,7 @@ use crate::ir::{Architecture, Type, Value, Values};
 use crate::text::{Field, Parsed, Parser, Printer};
 
 /// Each has at most 256 rows.
-const TABLES: &[&[Row]] = &[aarch64::SCALAR];
+const TABLES: &[&[Row]] = &[aarch64::SCALAR, wasm_threads::ROWS];
 
 /// A row of a table, at one of its overloads. So it has exactly one signature.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -1,6 +1,6 @@
 //! What a function asks of its code, and what a module asks of its object.
 
-use super::Symbol;
+use super::{Features, Symbol};
 
 keywords! {
     /// A request that holds for one function. A target passes over those that mean nothing to it.
@@ -26,9 +26,11 @@ keywords! {
         /// The code avoids erratum 835769 of the Cortex-A53.
         AvoidsErratum835769 = "fix-835769",
         NoJumpTables = "no-jump-tables",
+        /// On wasm, only a `musttail` call becomes a jump.
+        NoTailCalls = "no-tail-calls",
         /// Nothing is stored below the stack pointer.
         NoRedZone = "no-red-zone",
-        /// It has or had atomic operations. On wasm they are plain ones, which threads must not share.
+        /// It has atomic operations that wasm without threads makes plain ones, or had them.
         HasAtomics = "atomics",
         /// It has been through the optimiser, so its records say where statements start.
         HasStatements = "statements",
@@ -69,6 +71,10 @@ keywords! {
 pub struct Directives {
     /// Whether it is only linked at a fixed address, so that pointers in constants need no loader.
     pub is_position_dependent: bool,
+    /// On wasm, whether a loader chooses where its data and functions go.
+    pub is_position_independent: bool,
+    /// On wasm, the features that its code may use.
+    pub features: Features,
     /// Whether its code may run with branch targets enforced.
     pub has_branch_targets: bool,
     /// Whether its code signs return addresses.

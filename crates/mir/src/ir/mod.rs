@@ -14,6 +14,7 @@ mod attributes;
 mod behaviour;
 mod exceptions;
 mod facts;
+mod features;
 mod frame;
 mod function;
 mod inst;
@@ -31,6 +32,7 @@ pub use behaviour::{MemoryEffects, ModRef, PointerFacts, PointerFlags, Traits};
 use cranelift_entity::{EntityRef, SecondaryMap};
 pub use exceptions::{Clause, ExceptionTable};
 pub use facts::{AssignmentId, FactTable, Facts, Flags};
+pub use features::{Feature, Features};
 pub use frame::{Activation, Content, Frame, Marks, Packing, Slot, SlotData, SlotKind};
 pub use function::{Block, BlockData, Edge, Function};
 pub use inst::{

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use varloc_source::{GlobalPart, Program, SiteId};
 use varloc_target::Description;
 
-use super::{AliasType, AliasTypeData, Align, Architecture, Directives, Signature, Type};
+use super::{AliasType, AliasTypeData, Align, Architecture, Directives, Feature, Signature, Type};
 
 #[derive(Clone, Debug)]
 pub struct Module {
@@ -38,6 +38,17 @@ impl Module {
 
     pub fn target(&self) -> &'static Description {
         self.architecture.description()
+    }
+
+    #[inline]
+    pub fn has_feature(&self, feature: Feature) -> bool {
+        self.directives.features.has(feature)
+    }
+
+    /// Whether the code may run in several threads. If not, atomic operations are plain ones, and
+    /// thread-local variables are globals.
+    pub fn has_threads(&self) -> bool {
+        self.target().always_has_threads || self.has_feature(Feature::Atomics)
     }
 
     pub fn pointer(&self) -> Type {

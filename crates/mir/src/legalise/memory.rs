@@ -1,5 +1,5 @@
-//! `expand-memory`: copies and fills a few bytes with loads and stores. Larger ones become calls on
-//! AArch64, or loops if they are `inline`. They stay for wasm, which has instructions for them.
+//! `expand-memory`: copies and fills a few bytes with loads and stores. Larger ones become calls,
+//! or loops if they are `inline`. They stay for wasm with bulk memory, which has instructions for them.
 //!
 //! ```text
 //! memcopy %to, %from, 12    =>    store i64 %to, (load i64 %from)
@@ -10,14 +10,15 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::Result;
 use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op, rewrite};
-use crate::ir::{Align, Edge, Immediate, Type, Value, Values};
+use crate::ir::{Align, Edge, Feature, Immediate, Type, Value, Values};
 use crate::pass::Context;
 
 /// The most of a target's widest accesses that are worth making in line.
 const INLINE_ACCESSES: u64 = 8;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    let has_instructions = cx.module.target().has_bulk_memory;
+    let has_instructions =
+        cx.module.target().has_bulk_memory && cx.module.has_feature(Feature::BulkMemoryOpt);
     // The widest access. A fill would first have to spread its byte over a quad register.
     let has_quads = cx.module.target().has_quad_registers;
     let unit =

@@ -6,7 +6,7 @@ use varloc_source::{Expression, GlobalId, GlobalPart, Operation, Yield};
 use super::declaration::{Declaration, Visitor};
 use super::lexer::Kind;
 use super::{Field, Parsed, Parser, Printer};
-use crate::ir::{Data, DataRelocation, Definition, Directives, Symbol, SymbolData};
+use crate::ir::{Data, DataRelocation, Definition, Directives, Features, Symbol, SymbolData};
 
 nested_declarations!(DataRelocation, GlobalPart);
 
@@ -92,6 +92,13 @@ impl Declaration for Directives {
 
     fn visit(&mut self, visitor: &mut impl Visitor) {
         visitor.field("position-dependent", &mut self.is_position_dependent);
+        visitor.field("position-independent", &mut self.is_position_independent);
+        visitor.converted(
+            "features",
+            &mut self.features,
+            |features| (features != Features::default()).then(|| Vec::from_iter(features.iter())),
+            |listed| listed.map(Features::from_iter).unwrap_or_default(),
+        );
         visitor.field("bti", &mut self.has_branch_targets);
         visitor.field("pac", &mut self.signs_returns);
         visitor.field("gcs", &mut self.allows_guarded_stack);

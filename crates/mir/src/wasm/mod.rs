@@ -16,7 +16,7 @@ mod verify;
 
 pub use op::Op;
 
-use crate::ir::{Attribute, Definition, Module};
+use crate::ir::{Attribute, Definition, Feature, Keyword, Module};
 use crate::legalise::vectors::{LOWER_VECTOR_ABI, SPLIT_VECTORS};
 use crate::pass::{Context, Options, Pass};
 use crate::pipeline::{Backend, Finished, Stage};
@@ -24,16 +24,6 @@ use crate::{Result, generic, legalise, output, track};
 
 type Function = crate::ir::Function<Op>;
 type Inst = crate::ir::Inst<Op>;
-
-/// The proposals beyond WebAssembly 1.0 that the code may use, as `target_features` names them.
-const FEATURES: [&str; 6] = [
-    "bulk-memory",
-    "bulk-memory-opt",
-    "call-indirect-overlong",
-    "mutable-globals",
-    "nontrapping-fptoint",
-    "sign-ext",
-];
 
 pub struct Wasm;
 
@@ -56,6 +46,7 @@ impl Backend for Wasm {
         crate::prepare::INSTRUMENT,
         crate::prepare::PROTECT_STACK,
         crate::prepare::CHOOSE_FRAME_POINTER,
+        Pass { name: "form-tail-calls", run: prepare::tail_calls::run },
         legalise::SIMPLIFY_FLOW,
         track::KEEP_VARIABLES,
         legalise::MERGE_PARAMETERS,
@@ -112,11 +103,14 @@ impl Backend for Wasm {
                     function.signature.as_ref().map(|declared| signature::wasm_type(cx, declared));
             }
         }
+        let mut features = cx.module.directives.features;
         if output.functions.iter().any(encode::has_tail_call) {
-            output.features.push("tail-call".into());
+            features = features.with(Feature::TailCall);
         }
         let multivalue = cx.options.multivalue.then_some("multivalue");
-        output.features.extend(FEATURES.into_iter().chain(multivalue).map(String::from));
+        output
+            .features
+            .extend(features.iter().map(Feature::word).chain(multivalue).map(String::from));
         if cx.module.symbols.iter().any(|(_, symbol)| symbol.definition == Definition::Tag) {
             output.features.extend(["exception-handling", "reference-types"].map(String::from));
         }

@@ -9,8 +9,13 @@ instruction_set! {
     pub enum Op {
         /// An integer, or the bits of a float.
         Const { bits: u64 } = "const",
-        /// An `i32.const` that the linker fills.
+        /// An `i32.const` that the linker fills. Position-independent code adds that to a base, or
+        /// reads the global offset table.
         Address { symbol: Symbol, offset: i32 } = "address",
+        /// The address of this thread's copy of a variable.
+        ThreadLocalAddress { symbol: Symbol } = "threadlocal",
+        /// Reads one of the globals that describe a thread's variables.
+        ThreadBlock { property: ThreadBlock } = "",
 
         Binary { op: BinaryOp } = "",
         RotateLeft = "rotl",
@@ -21,7 +26,8 @@ instruction_set! {
         /// `if_true, if_false, truth`
         Select = "select",
         SignExtendLow { bits: u8 } = "sextlow",
-        /// The nearest number of the result's type. Integers wrap, and floats saturate.
+        /// The nearest number of the result's type. Integers wrap. Floats saturate, or
+        /// trap in a module without that feature.
         Convert { signed: bool } = "convert",
         Reinterpret = "reinterpret",
         FloatBinary { op: FloatBinaryOp } = "",
@@ -40,6 +46,9 @@ instruction_set! {
         } = "load",
         /// `address, value`
         Store { memory: Type, align: Align, symbol: Option<Symbol>, offset: u32 } = "store",
+        /// `address, operands…`, with the address as for a load. A narrow result is zero-extended.
+        Atomic { access: AtomicAccess, memory: Type, symbol: Option<Symbol>, offset: u32 } = "atomic",
+        Fence = "atomic.fence",
         MemoryCopy = "memory.copy",
         MemoryFill = "memory.fill",
         MemorySize = "memory.size",
@@ -103,6 +112,36 @@ instruction_set! {
         /// `arguments…, callee`
         ReturnCallIndirect = "return_call_indirect",
         Unreachable = "unreachable",
+    }
+}
+
+keywords! {
+    /// Each comment gives the operands after the address.
+    pub enum AtomicAccess {
+        Load = "load",
+        /// `value`
+        Store = "store",
+        /// `operand`. These give the old value.
+        Add = "add",
+        Sub = "sub",
+        And = "and",
+        Or = "or",
+        Xor = "xor",
+        Exchange = "xchg",
+        /// `expected, new`
+        CompareExchange = "cmpxchg",
+        /// `expected, nanoseconds`
+        Wait = "wait",
+        /// `count`
+        Notify = "notify",
+    }
+}
+
+keywords! {
+    pub enum ThreadBlock {
+        Base = "tls.base",
+        Size = "tls.size",
+        Align = "tls.align",
     }
 }
 
@@ -196,15 +235,19 @@ impl Opcode for Op {
 
     fn side_effect(self) -> SideEffect {
         match self {
-            Op::Load { volatile: false, .. } | Op::MemorySize | Op::GetStackPointer => {
-                SideEffect::Reads
-            }
+            Op::Load { volatile: false, .. }
+            | Op::MemorySize
+            | Op::GetStackPointer
+            | Op::ThreadLocalAddress { .. }
+            | Op::ThreadBlock { .. } => SideEffect::Reads,
             // A division can trap, so it must not overtake a call that might never return.
             Op::Binary {
                 op: BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem,
             } => SideEffect::Reads,
             Op::Load { .. }
             | Op::Store { .. }
+            | Op::Atomic { .. }
+            | Op::Fence
             | Op::MemoryCopy
             | Op::MemoryFill
             | Op::MemoryGrow

@@ -2,7 +2,7 @@
 
 use super::flow::irreducible::is_structurable;
 use super::flow::mismatches;
-use super::op::departure;
+use super::op::{AtomicAccess, departure};
 use super::stack::colour::MAX_LOCALS;
 use super::stack::count_on_stack;
 use super::{Function, Inst, Op, Wasm, signature};
@@ -93,6 +93,13 @@ fn check_types(
     let is_tag = |tag| cx.module.symbols[tag].definition == Definition::Tag;
     let fits = match (inst.op, &args[..], &results[..]) {
         (Op::Const { .. }, [], [_]) | (Op::Address { .. } | Op::GetStackPointer, [], [I32]) => true,
+        (Op::ThreadLocalAddress { symbol }, [], [I32]) => {
+            cx.module.has_threads() && cx.module.symbols[symbol].thread_local.is_some()
+        }
+        (Op::ThreadBlock { .. }, [], [I32]) | (Op::Fence, [], []) => true,
+        (Op::Atomic { access, memory, .. }, [I32, operands @ ..], results) => {
+            cx.module.has_threads() && fits_atomic(access, memory, operands, results)
+        }
         (Op::Binary { .. } | Op::RotateLeft | Op::FloatBinary { .. }, [a, b], [c]) => {
             a == b && b == c
         }
@@ -137,6 +144,19 @@ fn check_types(
         fits && args.iter().chain(&results).all(is_legal),
         "its operands or edges do not fit it",
     )
+}
+
+fn fits_atomic(access: AtomicAccess, memory: Type, operands: &[Type], results: &[Type]) -> bool {
+    use AtomicAccess::{
+        Add, And, CompareExchange, Exchange, Load, Notify, Or, Store, Sub, Wait, Xor,
+    };
+    match (access, operands, results) {
+        (Load, [], [_]) | (Store, [_], []) | (Notify, [Type::I32], [Type::I32]) => true,
+        (Add | Sub | And | Or | Xor | Exchange, [a], [b]) => a == b,
+        (CompareExchange, [a, b], [c]) => a == b && b == c,
+        (Wait, &[expected, Type::I64], [Type::I32]) => expected == memory,
+        _ => false,
+    }
 }
 
 /// Follows the operand stack and the types of locals through the code.

@@ -17,7 +17,7 @@ use gimli::constants::*;
 use varloc_source::{BinaryOp, Comparison};
 
 use super::term::{Kind, Term};
-use super::{GENERAL_REGISTERS, Lowering, WASM_LOCAL, WASM_STACK};
+use super::{GENERAL_REGISTERS, Lowering, Storage, WASM_LOCAL, WASM_STACK};
 use crate::buffer::Anchor;
 use crate::dwarf::wide_type_offset;
 use crate::{Address, Base, Debugger, DwarfVersion, Origin, ValueType};
@@ -135,7 +135,7 @@ impl Lowering<'_> {
             }
             Origin::Local(index, I32 | I64) => self.wasm_place(WASM_LOCAL, index),
             Origin::Stack(depth, I32 | I64) => self.wasm_place(WASM_STACK, depth),
-            Origin::StackPointer => self.stack_pointer(),
+            Origin::StackPointer => self.wasm_global(Anchor::StackPointer),
             Origin::Register(number) => self.based(Base::Register(number), 0)?,
             Origin::Address(base, offset) => self.based(base, offset)?,
             // wasmtime drops an expression with `DW_OP_addr`, and nothing moves a wasm address.
@@ -350,11 +350,19 @@ impl Lowering<'_> {
     }
 
     fn symbol(&mut self, op: DwOp, Address { symbol, addend }: Address) {
-        if self.is_thread_local {
-            return self.thread_local(Address { symbol, addend });
+        let own = |this: &mut Self| {
+            this.op(op);
+            this.out.hole(Anchor::Symbol(symbol), addend, this.options.target.address_size());
+        };
+        match self.storage {
+            Storage::Fixed => own(self),
+            Storage::ElfThread => self.thread_local(Address { symbol, addend }),
+            Storage::Beyond(base) => {
+                self.wasm_global(Anchor::Global(base));
+                own(self);
+                self.op(DW_OP_plus);
+            }
         }
-        self.op(op);
-        self.out.hole(Anchor::Symbol(symbol), addend, self.options.target.address_size());
     }
 
     /// Gives a new entry the type in which the term is computed.

@@ -19,7 +19,7 @@ use self::term::{Kind, Term};
 pub(crate) use self::thread_local::ELF_HEADER;
 use super::layout::Layout;
 use crate::buffer::{Anchor, Buffer, Mark};
-use crate::{Debugger, FrameBase, Location, Options, Origin, ValueType};
+use crate::{Debugger, FrameBase, LinkerGlobal, Location, Options, Origin, ValueType};
 
 /// The most bytes in a value that is not in memory.
 const MAX_VALUE_SIZE: u64 = 16;
@@ -41,8 +41,20 @@ pub(crate) struct Lowering<'a> {
     /// Whether the value being computed needs more than 32 bits anywhere.
     is_wide: bool,
     has_pieces: bool,
-    /// Whether the expression's symbols are in ELF's thread-local storage.
-    pub(crate) is_thread_local: bool,
+    /// Where the expression's symbols are.
+    pub(crate) storage: Storage,
+}
+
+/// What a symbol's value in DWARF is counted from.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Storage {
+    /// Nothing: it is an address.
+    #[default]
+    Fixed,
+    /// ELF's thread-local storage.
+    ElfThread,
+    /// The value of a WebAssembly global.
+    Beyond(LinkerGlobal),
 }
 
 /// The bits of a variable whose only piece is a constant.
@@ -59,7 +71,7 @@ impl<'a> Lowering<'a> {
             out,
             is_wide: false,
             has_pieces: false,
-            is_thread_local: false,
+            storage: Storage::Fixed,
         }
     }
 
@@ -110,7 +122,7 @@ impl<'a> Lowering<'a> {
     pub(crate) fn frame_base(&mut self, base: FrameBase) {
         match base {
             FrameBase::Local(index) => self.wasm_place(WASM_LOCAL, index),
-            FrameBase::StackPointer => self.stack_pointer(),
+            FrameBase::StackPointer => self.wasm_global(Anchor::StackPointer),
             FrameBase::Register(number) => return self.register(number),
             FrameBase::Cfa => return self.op(DW_OP_call_frame_cfa),
         }
@@ -257,10 +269,10 @@ impl<'a> Lowering<'a> {
         self.out.uleb(index.into());
     }
 
-    fn stack_pointer(&mut self) {
+    fn wasm_global(&mut self, global: Anchor) {
         self.op(DW_OP_WASM_location);
         self.out.byte(WASM_RELOCATED_GLOBAL);
-        self.out.hole(Anchor::StackPointer, 0, 4);
+        self.out.hole(global, 0, 4);
     }
 }
 

@@ -36,14 +36,14 @@ enum Access {
     Native,
     /// Only through [`WIDE_EXCHANGE`].
     Wide,
-    /// Through libatomic. AArch64's instructions fault on what is aligned to less than its size.
+    /// Through libatomic. Instructions fault on what is aligned to less than its size.
     Library,
 }
 
 impl Lowering<'_, '_> {
     /// Notes that the function has an atomic instruction, and gives the ordering for a load or a store.
     pub(super) fn ordering(&mut self, atomicity: Atomicity) -> Ordering {
-        if !self.b.module.target().has_threads {
+        if !self.b.module.has_threads() {
             self.b.function.add_attribute(Attribute::HasAtomics);
         }
         match atomicity.ordering {
@@ -72,7 +72,7 @@ impl Lowering<'_, '_> {
             _ if !bits.is_power_of_two() || !possible.contains(&bits) => {
                 return Err(self.unsupported(format!("atomic access to {}", self.types.shown(ty))));
             }
-            _ if target.has_threads && align.bytes() * 8 < bits.into() => Access::Library,
+            _ if self.b.module.has_threads() && align.bytes() * 8 < bits.into() => Access::Library,
             128 => Access::Wide,
             _ => Access::Native,
         };

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use varloc_mir::generic::{CallKind, Op};
-use varloc_mir::ir::{Passing, Signature, Traits, Value};
+use varloc_mir::ir::{Attribute, Feature, Passing, Signature, Traits, Value};
 
 use super::intrinsic::Intrinsic;
 use super::{Callee, Lowering, Members, Typed};
@@ -113,7 +113,8 @@ impl<'a> Lowering<'a, '_> {
         let of_call = site.attributes;
         let of_callee =
             self.function_attributes(prototype.map_or(AttributeSet::EMPTY, |it| it.attributes))?;
-        let has_simd = self.context.has_simd && !prototype.is_some_and(|it| it.is_private);
+        let has_simd = self.b.module.has_feature(Feature::Simd128)
+            && !prototype.is_some_and(|it| it.is_private);
         let (traits, effects) =
             (of_call.traits | of_callee.traits, of_call.effects.and(of_callee.effects));
         let (mut signature, mut args) =
@@ -157,6 +158,10 @@ impl<'a> Lowering<'a, '_> {
             }
             _ => kind,
         };
+        let must_return_here = site.call.kind == model::CallKind::NoTail || !self.allows_tail_calls;
+        if must_return_here && self.b.module.has_feature(Feature::TailCall) {
+            self.b.function.add_attribute(Attribute::NoTailCalls);
+        }
         if kind == CallKind::MustTail {
             self.flow.must_return.get_or_insert(self.pos);
         }

@@ -28,8 +28,6 @@ pub struct Context {
     pub callees: PrimaryMap<GlobalId, Callee>,
     pub debug: DebugInfo,
     pub aliasing: Aliasing,
-    /// Whether any function has wasm's SIMD. LLVM then gives it to all.
-    pub has_simd: bool,
     /// In the order of the input.
     pub definitions: Vec<FunctionDefinition>,
     /// Names each request that gets a warning and no more.

@@ -61,10 +61,6 @@ impl Flags {
                 (b"target-abi", Value::Text(b"experimental-mv")) if target.has_multivalue => {}
                 (_, value) => flags.add(name, value, start)?,
             }
-            if flags.is_pic && !target.architecture.description().has_shared_libraries {
-                let construct = "position-independent code on wasm (clang's -fPIC)";
-                return Err(Fault::unsupported(start, construct));
-            }
         }
         Ok(flags)
     }

@@ -6,6 +6,7 @@ mod flags;
 mod functions;
 mod linkage;
 mod variables;
+mod wasm;
 
 use std::collections::BTreeSet;
 
@@ -64,7 +65,6 @@ pub fn module(
         callees,
         debug,
         aliasing: Aliasing::new(input.decoder.metadata(), &mut module.alias_types),
-        has_simd: definitions.iter().any(|definition| definition.features.has_simd),
         definitions,
         unheeded,
     };
@@ -229,6 +229,9 @@ impl<'a> ModuleLowering<'a> {
         self.resolve_aliases()?;
         self.check_annotations()?;
         directives::follow(self.input.decoder.metadata(), &self.flags, &mut self.module)?;
+        if self.module.target().format == Format::Wasm {
+            self.choose_wasm_machine()?;
+        }
         self.declare_trap_functions();
         let intrinsics = self.callees.values().filter_map(|callee| match callee {
             Callee::Intrinsic(intrinsic) => Some(*intrinsic),

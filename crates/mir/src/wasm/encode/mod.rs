@@ -1,18 +1,20 @@
 //! Encodes a finished function, and notes for value tracking what each instruction does.
 
+mod addresses;
+mod atomics;
 mod control;
 mod limits;
 mod locals;
 mod numeric;
 mod scopes;
 
-use varloc_emit::{Address, Reference, Relocation, Signature, WasmField};
+use varloc_emit::{Address, LinkerGlobal, Reference, Relocation, Signature, WasmField};
 use wasm_encoder::{InstructionSink, MemArg, MemArgTarget};
 
 use self::scopes::Scopes;
-use super::op::departure;
+use super::op::{ThreadBlock, departure};
 use super::{Function, Inst, Op};
-use crate::ir::{Align, Block, Opcode, Operand, Place, Symbol};
+use crate::ir::{Align, Block, Feature, Module, Opcode, Operand, Place, Symbol};
 use crate::pass::Context;
 use crate::track::{Effect, Trace};
 use crate::{Error, Result};
@@ -25,6 +27,7 @@ const HOLE_BYTES: usize = 5;
 const BYTES_PER_INST: usize = 3;
 
 struct Encoder<'a> {
+    module: &'a Module,
     function: &'a Function,
     bytes: Vec<u8>,
     relocations: Vec<Relocation>,
@@ -34,6 +37,7 @@ struct Encoder<'a> {
 
 pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Function, Trace)> {
     let mut encoder = Encoder {
+        module: cx.module,
         function,
         bytes: locals::declarations(function),
         relocations: Vec::new(),
@@ -113,6 +117,8 @@ impl Encoder<'_> {
         let (arg, result) = (ty(inst.args().first()), ty(inst.results().first()));
         let unencodable =
             || Error::invalid(format!("wasm has no {:?} for these operands", inst.op));
+        let features = self.module.directives.features;
+        let table = if self.names_table() { HOLE } else { 0 };
         let mut sink = InstructionSink::new(&mut self.bytes);
         match inst.op {
             Op::Drop => _ = sink.drop(),
@@ -124,12 +130,14 @@ impl Encoder<'_> {
             Op::Trap => _ = sink.unreachable(),
             Op::Stop { nop: true } => _ = sink.nop(),
             Op::Keep | Op::Stop { nop: false } => {}
-            Op::Address { symbol, offset } => {
-                sink.i32_const(HOLE as i32);
-                self.relocate(
-                    0,
-                    WasmField::Constant(Address { symbol: symbol.into(), addend: offset.into() }),
-                );
+            Op::Address { symbol, offset } => self.address(symbol, offset),
+            Op::ThreadLocalAddress { symbol } => self.thread_local_address(symbol),
+            Op::ThreadBlock { property } => {
+                self.get_global(WasmField::LinkerGlobal(match property {
+                    ThreadBlock::Base => LinkerGlobal::ThreadBase,
+                    ThreadBlock::Size => LinkerGlobal::ThreadSize,
+                    ThreadBlock::Align => LinkerGlobal::ThreadAlign,
+                }))
             }
             Op::Load { memory, extension, align, symbol, offset, .. } => {
                 let access = memory_argument(align, symbol, offset);
@@ -145,10 +153,11 @@ impl Encoder<'_> {
                     .ok_or_else(unencodable)?;
                 self.relocate_offset(symbol, offset);
             }
-            Op::GetStackPointer => {
-                sink.global_get(HOLE);
-                self.relocate(0, WasmField::StackPointer);
+            Op::Atomic { access, memory, symbol, offset } => {
+                self.atomic(inst, access, memory, (symbol, offset))?;
             }
+            Op::Fence => _ = sink.atomic_fence(wasm_encoder::Ordering::SeqCst),
+            Op::GetStackPointer => self.get_global(WasmField::StackPointer),
             Op::SetStackPointer => {
                 sink.global_set(HOLE);
                 self.relocate(0, WasmField::StackPointer);
@@ -158,7 +167,7 @@ impl Encoder<'_> {
                 self.relocate_call(inst, Some(callee));
             }
             Op::CallIndirect { .. } => {
-                sink.call_indirect(HOLE, HOLE);
+                sink.call_indirect(table, HOLE);
                 self.relocate_call(inst, None);
             }
             Op::ReturnCall { callee } => {
@@ -167,19 +176,16 @@ impl Encoder<'_> {
                 self.terminate(inst.op, block, next)?;
             }
             Op::ReturnCallIndirect => {
-                sink.return_call_indirect(HOLE, HOLE);
+                sink.return_call_indirect(table, HOLE);
                 self.relocate_call(inst, None);
                 self.terminate(inst.op, block, next)?;
             }
-            Op::ExceptionTable => {
-                sink.i32_const(HOLE as i32);
-                self.relocate(0, WasmField::ExceptionTable);
-            }
+            Op::ExceptionTable => self.exception_table(),
             Op::Payload { tag, .. } => self.payload(inst, tag)?,
             op if op.is_marker() => self.mark(op, block)?,
             op if op.is_terminator() => self.terminate(op, block, next)?,
             op => result
-                .and_then(|result| numeric::compute(&mut sink, op, arg, result))
+                .and_then(|result| numeric::compute(&mut sink, features, op, arg, result))
                 .ok_or_else(unencodable)?,
         }
         Ok(())
@@ -192,6 +198,11 @@ impl Encoder<'_> {
                 WasmField::Offset(Address { symbol: symbol.into(), addend: offset.into() }),
             );
         }
+    }
+
+    /// Whether an indirect call has a hole for its table. WebAssembly 1.0 has one zero byte there.
+    fn names_table(&self) -> bool {
+        self.module.has_feature(Feature::CallIndirectOverlong)
     }
 
     /// With no `callee`, that is the last argument.
@@ -208,6 +219,9 @@ impl Encoder<'_> {
         let signature = Signature { parameters, results };
         match callee {
             Some(callee) => self.relocate(0, WasmField::Callee(callee.into(), signature)),
+            None if !self.names_table() => {
+                self.relocate_at(self.bytes.len() - 1 - HOLE_BYTES, WasmField::Type(signature));
+            }
             None => {
                 self.relocate(1, WasmField::Type(signature));
                 self.relocate(0, WasmField::Table);

@@ -3,7 +3,7 @@
 use wasm_encoder::{Ieee32, Ieee64, InstructionSink as Sink, MemArg};
 
 use crate::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp};
-use crate::ir::{Extension, Type};
+use crate::ir::{Extension, Feature, Features, Type};
 use crate::wasm::Op;
 
 const I8: Type = Type::I8;
@@ -16,12 +16,23 @@ const F64: Type = Type::F64;
 type Plain<'a> = for<'s> fn(&'s mut Sink<'a>) -> &'s mut Sink<'a>;
 
 /// Encodes an operation that computes a `result` from arguments, the first of which is an `arg`.
-pub fn compute(sink: &mut Sink<'_>, op: Op, arg: Option<Type>, result: Type) -> Option<()> {
+pub fn compute(
+    sink: &mut Sink<'_>,
+    features: Features,
+    op: Op,
+    arg: Option<Type>,
+    result: Type,
+) -> Option<()> {
     match (op, result) {
         (Op::Const { bits }, I32) => sink.i32_const(bits as i32),
         (Op::Const { bits }, I64) => sink.i64_const(bits as i64),
         (Op::Const { bits }, F32) => sink.f32_const(Ieee32::new(bits as u32)),
         (Op::Const { bits }, F64) => sink.f64_const(Ieee64::new(bits)),
+        (Op::Convert { signed }, I32 | I64)
+            if arg?.is_float() && !features.has(Feature::NontrappingFptoint) =>
+        {
+            trapping_conversion(arg?, result)?[usize::from(signed)](sink)
+        }
         (Op::Convert { signed }, _) => conversion(arg?, result)?[usize::from(signed)](sink),
         _ => match (op, arg?) {
             (Op::Reinterpret, I32) => sink.f32_reinterpret_i32(),
@@ -130,6 +141,17 @@ fn conversion<'a>(from: Type, to: Type) -> Option<[Plain<'a>; 2]> {
         (I32, F64) => [Sink::f64_convert_i32_u, Sink::f64_convert_i32_s],
         (I64, F32) => [Sink::f32_convert_i64_u, Sink::f32_convert_i64_s],
         (I64, F64) => [Sink::f64_convert_i64_u, Sink::f64_convert_i64_s],
+        _ => return None,
+    })
+}
+
+/// Unsigned and signed, as WebAssembly 1.0 has them.
+fn trapping_conversion<'a>(from: Type, to: Type) -> Option<[Plain<'a>; 2]> {
+    Some(match (from, to) {
+        (F32, I32) => [Sink::i32_trunc_f32_u, Sink::i32_trunc_f32_s],
+        (F32, I64) => [Sink::i64_trunc_f32_u, Sink::i64_trunc_f32_s],
+        (F64, I32) => [Sink::i32_trunc_f64_u, Sink::i32_trunc_f64_s],
+        (F64, I64) => [Sink::i64_trunc_f64_u, Sink::i64_trunc_f64_s],
         _ => return None,
     })
 }

@@ -9,11 +9,16 @@ use crate::generic::{
     BinaryOp, BitsOp, Builder, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp, Function,
     Inst, Op, rewrite,
 };
-use crate::ir::{Immediate, Type, Value, Values};
+use crate::ir::{Feature, Immediate, Type, Value, Values};
 use crate::pass::Context;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
-    rewrite(cx.module, function, Type::I32, is_missing, |b, inst| Ok(expand(b, inst)))
+    let conversions_trap = !cx.module.has_feature(Feature::NontrappingFptoint);
+    let is_chosen = |values: &Values, inst: &Inst| match inst.op {
+        Op::FloatToInt { .. } => conversions_trap,
+        _ => is_missing(values, inst),
+    };
+    rewrite(cx.module, function, Type::I32, is_chosen, |b, inst| Ok(expand(b, inst)))
 }
 
 /// Whether wasm can compare two floats so.
@@ -49,6 +54,11 @@ fn expand(b: &mut Builder<'_>, inst: &Inst) -> Option<Value> {
             let product =
                 b.emit(Op::FloatBinary { op: FloatBinaryOp::Mul }, b.ty(x), &[x, inst.arg(1)]);
             b.emit(Op::FloatBinary { op: FloatBinaryOp::Add }, b.ty(x), &[product, inst.arg(2)])
+        }
+        Op::FloatToInt { signed } => {
+            let ty = b.ty(inst.result());
+            let x = within_range(b, x, ty, signed);
+            b.emit(inst.op, ty, &[x])
         }
         _ => {
             guard_empty_range(b, inst.clone());
@@ -101,6 +111,19 @@ fn compare(b: &mut Builder<'_>, relation: FloatComparison, x: Value, y: Value) -
     };
     let fails = compare(b, opposite, x, y);
     b.compare_with(Comparison::Eq, fails, 0)
+}
+
+/// The float `x` if a conversion to `ty` would not trap on it, and otherwise the least number of `ty`.
+fn within_range(b: &mut Builder<'_>, x: Value, ty: Type, signed: bool) -> Value {
+    let end = (1_u128 << (ty.bits() - u32::from(signed))) as f64;
+    let [least, end] = [if signed { -end } else { 0.0 }, end].map(|bound| match b.ty(x) {
+        Type::F32 => b.constant(Type::F32, (bound as f32).to_bits().into()),
+        _ => b.constant(Type::F64, bound.to_bits()),
+    });
+    let is_above = compare(b, FloatComparison::Ogt, x, least);
+    let is_below = compare(b, FloatComparison::Olt, x, end);
+    let fits = b.binary(BinaryOp::And, is_above, is_below);
+    b.select(fits, x, least)
 }
 
 /// Long multiplication in halves of 32 bits.

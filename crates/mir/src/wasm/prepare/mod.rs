@@ -2,5 +2,6 @@
 
 pub mod calls;
 pub mod missing;
+pub mod tail_calls;
 pub mod threads;
 pub mod vectors;

@@ -1,5 +1,5 @@
-//! `lower-threads`: with one thread, an atomic access is a volatile one and a thread-local variable
-//! is a global.
+//! `lower-threads`: without the feature `atomics` there is one thread. So an atomic access is a
+//! volatile one, and a thread-local variable is a global.
 //!
 //! ```text
 //! %old = atomic add %p, %n    =>    %old = load %p
@@ -14,6 +14,9 @@ use crate::ir::{Align, Attribute, Extension, Type, Value, Values};
 use crate::pass::Context;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
+    if cx.module.has_threads() {
+        return Ok(());
+    }
     if function.insts().any(|inst| assumes_threads(&function.values, inst)) {
         function.add_attribute(Attribute::HasAtomics);
     }

@@ -6,7 +6,7 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Result, anyhow};
-use varloc::Options;
+use varloc::{Options, WasmMachine};
 
 use super::job::Job;
 use crate::command::threads;
@@ -18,10 +18,23 @@ pub fn check(job: &Job, options: &Options) -> Result<()> {
     compiled.map(drop).map_err(|error| anyhow!("unsupported: {}", error.message()))
 }
 
-fn ir(job: &Job) -> String {
-    let cpu = job.value("-target-cpu").unwrap_or_default().display();
+/// What the flags say, for the parts of a wasm module whose IR says nothing.
+pub fn for_wasm(job: &Job) -> WasmMachine {
+    let is_position_independent = job.value("-mrelocation-model").is_some_and(|it| it == "pic");
+    WasmMachine { cpu: cpu(job), features: features(job), is_position_independent }
+}
+
+fn cpu(job: &Job) -> String {
+    job.value("-target-cpu").unwrap_or_default().to_string_lossy().into()
+}
+
+fn features(job: &Job) -> String {
     let features = job.arguments().windows(2).filter(|pair| pair[0] == "-target-feature");
-    let features = features.map(|pair| pair[1].to_string_lossy()).collect::<Vec<_>>().join(",");
+    features.map(|pair| pair[1].to_string_lossy()).collect::<Vec<_>>().join(",")
+}
+
+fn ir(job: &Job) -> String {
+    let (cpu, features) = (cpu(job), features(job));
     let code_model = if job.has("-mcmodel=large") { 4 } else { 1 };
     let pic_level = job.value("-pic-level").unwrap_or("0".as_ref()).display();
     format!(

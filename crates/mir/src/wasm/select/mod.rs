@@ -10,15 +10,18 @@
 //! branch %t -> a, b
 //! ```
 
+mod atomics;
+
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use super::op::AtomicAccess;
 use super::{Function, Inst, Op, signature};
 use crate::analysis::Cfg;
 use crate::generic::{self, BinaryOp, CallKind, Comparison, Op as Generic, Ordering};
 use crate::ir::{
-    Align, Block, Constraint, Definition, Immediate, Operand, Provenance, Signature, Symbol, Type,
-    Value, Values,
+    Align, Block, Constraint, Definition, Feature, Immediate, Operand, Provenance, Signature,
+    Symbol, Type, Value, Values,
 };
 use crate::pass::Context;
 use crate::{Error, Result};
@@ -129,7 +132,11 @@ impl<'a> Selector<'a> {
             Generic::FloatToInt { signed } | Generic::IntToFloat { signed } => {
                 Op::Convert { signed }
             }
-            Generic::SignExtendLow { bits } => Op::SignExtendLow { bits },
+            Generic::SignExtendLow { bits } => {
+                self.extend_sign(inst.result(), inst.arg(0), bits);
+                return Ok(());
+            }
+            Generic::ThreadLocalAddress { symbol } => Op::ThreadLocalAddress { symbol },
             Generic::Bitcast => Op::Reinterpret,
             Generic::FloatBinary { op } => Op::FloatBinary { op },
             Generic::FloatUnary { op } => Op::FloatUnary { op },
@@ -163,6 +170,11 @@ impl<'a> Selector<'a> {
                 self.function.blocks[self.block].edges.swap(0, is_inverted.into());
                 Op::BranchIf
             }
+            Generic::Load { ordering, .. } | Generic::Store { ordering, .. }
+                if ordering.is_atomic() =>
+            {
+                return self.select_reshaped(inst);
+            }
             Generic::Load { memory, extension, align, ordering } => {
                 let Offset { symbol, offset } = self.fold_address(&mut inst.args_mut()[0].value);
                 let (align, volatile) = (align.min(Align::of(memory)), ordering != Ordering::Plain);
@@ -191,7 +203,17 @@ impl<'a> Selector<'a> {
                     self.push(Op::JumpOrUnwind, &[], &[]);
                 }
             }
-            Generic::Keep => self.keep(&inst),
+            Generic::Load { memory, extension, .. } => {
+                self.load_atomically(&inst, memory, extension)
+            }
+            Generic::Store { memory, .. } => self.store_atomically(&inst, memory),
+            Generic::AtomicUpdate { op, memory, .. } => self.atomic_as(&inst, op.into(), memory),
+            Generic::CompareExchange { memory, .. } => {
+                self.atomic_as(&inst, AtomicAccess::CompareExchange, memory);
+            }
+            Generic::Intrinsic { intrinsic } => self.thread_intrinsic(&inst, intrinsic)?,
+            Generic::Fence { singlethread: true, .. } | Generic::Keep => self.keep(&inst),
+            Generic::Fence { .. } => self.push(Op::Fence, &[], &[]),
             Generic::Assembly { assembly } => {
                 if let Some(name) =
                     self.function.assemblies[assembly].template.split_whitespace().next()
@@ -209,6 +231,18 @@ impl<'a> Selector<'a> {
 
     fn push(&mut self, op: Op, results: &[Value], args: &[Value]) {
         self.function.blocks[self.block].insts.push(Inst::new(op, results, args, self.from));
+    }
+
+    fn extend_sign(&mut self, result: Value, value: Value, bits: u8) {
+        if self.cx.module.has_feature(Feature::SignExt) {
+            return self.push(Op::SignExtendLow { bits }, &[result], &[value]);
+        }
+        let values = &mut self.function.values;
+        let ty = values.ty(result);
+        let (raised, count) =
+            (values.fresh(ty), values.constant(ty, (ty.bits() - u32::from(bits)).into()));
+        self.push(Op::Binary { op: BinaryOp::Shl }, &[raised], &[value, count]);
+        self.push(Op::Binary { op: BinaryOp::AShr }, &[result], &[raised, count]);
     }
 
     fn is_zero(&self, value: Value) -> bool {
@@ -248,6 +282,7 @@ impl<'a> Selector<'a> {
             Some(Immediate::Bits(offset)) => (total.symbol, offset as i32),
             Some(Immediate::Symbol { symbol, offset })
                 if total.symbol.is_none()
+                    && !self.cx.module.directives.is_position_independent
                     && matches!(self.cx.module.symbols.definition(symbol), Definition::Data(_)) =>
             {
                 (Some(symbol), offset)
