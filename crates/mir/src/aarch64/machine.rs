@@ -1,15 +1,16 @@
 //! What the register allocator must know of AArch64.
 
-use super::isa::{Access, Function, Inst, MoveOp, Op, Reach, Register, Registers};
+use super::isa::{Access, Function, Inst, Op, Reach, Register, Registers};
 use super::{assembly, frame};
 use crate::intrinsics::{Effect, Placement};
 use crate::ir::{Constraint, Type};
-use crate::machine::{MachineOp, RegisterFile, Role};
+use crate::machine::{Class, MachineOp, RegisterFile, Role};
 
 impl MachineOp for Op {
     const REGISTERS: RegisterFile = RegisterFile {
         names: &Register::NAMES,
         callee_saved: Registers::CALLEE_SAVED,
+        partly_saved: Registers::HALF_SAVED,
         caller_saved: Registers::CALLER_SAVED,
         first_arguments: Registers::FIRST_ARGUMENTS,
         scratch: [Register::SCRATCH, Register::FLOAT_SCRATCH],
@@ -17,11 +18,8 @@ impl MachineOp for Op {
         widest: Type::F128,
     };
 
-    fn allocatable(function: &Function, fixed: Registers, widest: Type) -> Registers {
+    fn allocatable(function: &Function) -> Registers {
         let mut allocatable = Registers::ALLOCATABLE;
-        if widest == Type::F128 {
-            allocatable = allocatable - (Registers::HALF_SAVED - fixed);
-        }
         if frame::needs_base_register(function) {
             allocatable = allocatable - Register::BASE;
         }
@@ -29,10 +27,10 @@ impl MachineOp for Op {
     }
 
     fn spill_type(ty: Type) -> Type {
-        match ty {
-            Type::F128 => ty,
-            _ if ty.is_float() => Type::F64,
-            _ => Type::I64,
+        match Class::of(ty) {
+            Class::Integer => Type::I64,
+            Class::Float if ty.bits() > 64 => Type::F128,
+            Class::Float => Type::F64,
         }
     }
 
@@ -48,6 +46,8 @@ impl MachineOp for Op {
             Op::Locate { .. }
             | Op::Constant { .. }
             | Op::FloatImmediate { .. }
+            | Op::VectorImmediate { .. }
+            | Op::LoadLiteral { .. }
             | Op::Page { .. }
             | Op::SlotAddress { .. }
             | Op::Undefined => Role::Rematerialisable,
@@ -96,9 +96,7 @@ impl MachineOp for Op {
                     .then_some(index)
             }
             _ if index + 1 < inst.results().len() => None,
-            Op::MoveWide { op: MoveOp::Keep, .. } | Op::InsertHigh | Op::SelectQuad { .. } => {
-                Some(0)
-            }
+            op if op.is_tied() => Some(0),
             op => op.writes_back().then(|| inst.args().len() - 1),
         }
     }

@@ -1,11 +1,12 @@
-//! `encode-tables`: chooses a form for each `table`.
+//! `encode-tables`: chooses a form for each `table`, and for each `literal`.
 //!
 //! A table that stays is encoded as distances of 16 bits, which follow the function's code. A block
 //! that does nothing else, as the target of a computed `goto`, is then repeated in place of each
 //! jump to it.
 //!
 //! A table becomes a row of jumps if those distances are too short, if the code may not be read, or
-//! if each of its targets would need a landing pad.
+//! if each of its targets would need a landing pad. For the first two reasons, a literal is put
+//! together in a scratch register.
 //!
 //! ```text
 //!                adr x16, row
@@ -14,10 +15,10 @@
 //! ```
 
 use super::branches::{Extents, Flow, jumps_are_stops};
-use super::isa::{AluOp, Extend, Function, Inst, Op, Register, Size};
-use super::writer::rewrite;
+use super::isa::{Access, AluOp, ConvertOp, Extend, Function, Inst, Op, Precision, Register, Size};
+use super::writer::{nameless, rewrite};
 use crate::Result;
-use crate::ir::{Attribute, BlockData, Definition};
+use crate::ir::{Attribute, Block, BlockData, Definition};
 use crate::pass::Context;
 
 /// The most instructions in a function with tables of distances. Half of their reach is left for
@@ -25,21 +26,19 @@ use crate::pass::Context;
 const MOST_WORDS: usize = 1 << 15;
 
 pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
-    if !function
-        .layout
-        .iter()
-        .any(|&block| function.blocks[block].insts.last().is_some_and(is_table))
-    {
+    let has_table = |&block: &Block| function.blocks[block].insts.last().is_some_and(is_table);
+    if function.literals.is_empty() && !function.layout.iter().any(has_table) {
         return Ok(());
     }
     let is_execute_only = matches!(
         context.module.symbols.definition(function.symbol),
         Definition::Function(own) if own.is_execute_only
     );
-    if is_execute_only
-        || function.has(Attribute::BranchTargets)
-        || Extents::new(function).total >= MOST_WORDS
-    {
+    let has_no_data = is_execute_only || Extents::new(function).total >= MOST_WORDS;
+    if has_no_data {
+        spell_out_literals(function);
+    }
+    if has_no_data || function.has(Attribute::BranchTargets) {
         make_rows(function);
         return Ok(());
     }
@@ -54,6 +53,23 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
         writer.insts.push(inst);
     });
     Ok(())
+}
+
+fn spell_out_literals(function: &mut Function) {
+    let literals = std::mem::take(&mut function.literals);
+    let is_literal = |inst: &Inst| matches!(inst.op, Op::LoadLiteral { .. });
+    rewrite(function, is_literal, |writer, inst| {
+        let Op::LoadLiteral { access, bits } = inst.op else { return };
+        let (result, scratch) = (inst.results()[0], Register::SECOND_SCRATCH.into());
+        let (op, size, precision) = (ConvertOp::FromBits, Size::X, Precision::Double);
+        let low = if access == Access::Q { nameless(result) } else { result };
+        writer.constant(scratch, size, literals[bits] as u64);
+        writer.define(low, Op::Convert { op, size, precision }, &[scratch]);
+        if access == Access::Q {
+            writer.constant(scratch, size, (literals[bits] >> 64) as u64);
+            writer.define(result, Op::InsertHigh, &[low, scratch]);
+        }
+    });
 }
 
 fn is_table(inst: &Inst) -> bool {

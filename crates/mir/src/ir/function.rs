@@ -13,6 +13,11 @@ use super::{
 pub struct Block(u32);
 entity_impl!(Block, "block");
 
+/// A constant that is too wide to be a field of an operation.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Literal(u32);
+entity_impl!(Literal, "literal");
+
 #[derive(Clone, Debug)]
 pub struct BlockData<Op> {
     /// The entry block's are the function's parameters.
@@ -114,6 +119,8 @@ pub struct Function<Op> {
     pub frame: Frame,
     pub signatures: PrimaryMap<SignatureId, Signature>,
     pub assemblies: PrimaryMap<AssemblyId, Assembly>,
+    /// The bits of the constants that its machine code loads.
+    pub literals: PrimaryMap<Literal, u128>,
     /// Present if it has a personality routine.
     pub exceptions: Option<Box<ExceptionTable>>,
 }
@@ -136,6 +143,7 @@ impl<Op> Function<Op> {
             frame: Frame::default(),
             signatures: PrimaryMap::new(),
             assemblies: PrimaryMap::new(),
+            literals: PrimaryMap::new(),
             exceptions: None,
         }
     }
@@ -247,6 +255,7 @@ impl<Op> Function<Op> {
             frame: self.frame,
             signatures: self.signatures,
             assemblies: self.assemblies,
+            literals: self.literals,
             exceptions: self.exceptions,
         };
         (function, code)

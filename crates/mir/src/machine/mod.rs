@@ -15,6 +15,8 @@ pub struct RegisterFile {
     /// What MIR text calls each, by index.
     pub names: &'static [&'static str],
     pub callee_saved: Registers,
+    /// Those of them of which a call keeps too little for a value of the widest type.
+    pub partly_saved: Registers,
     /// What a call destroys.
     pub caller_saved: Registers,
     /// Those that pass the first few arguments. They are allocated last.
@@ -23,7 +25,7 @@ pub struct RegisterFile {
     pub scratch: [Register; 2],
     /// Whether saving two callee-saved registers costs as much as saving one.
     pub saves_in_pairs: bool,
-    /// The widest type that a register holds.
+    /// The widest [spill type](MachineOp::spill_type).
     pub widest: Type,
 }
 
@@ -53,12 +55,17 @@ pub enum Role {
 pub trait MachineOp: Opcode {
     const REGISTERS: RegisterFile;
 
-    /// The registers that `function` may use. Some of its operands are `fixed` to these, and no
-    /// value that lives across a call is wider than `widest`.
-    fn allocatable(function: &Function<Self>, fixed: Registers, widest: Type) -> Registers;
+    /// The registers that `function` may use.
+    fn allocatable(function: &Function<Self>) -> Registers;
 
     /// What a value of this type is copied and spilled as.
     fn spill_type(ty: Type) -> Type;
+
+    /// The registers in which a value of this type outlasts a call.
+    fn saved_for(ty: Type) -> Registers {
+        let RegisterFile { callee_saved, partly_saved, widest, .. } = Self::REGISTERS;
+        if Self::spill_type(ty) == widest { callee_saved - partly_saved } else { callee_saved }
+    }
 
     /// The [copy](Role::Copy) of a [spill type](Self::spill_type).
     fn copy(ty: Type) -> Self;

@@ -7,6 +7,7 @@ use crate::ir::{Operand, Place, Type};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
     Integer,
+    /// Vectors too.
     Float,
 }
 
@@ -15,7 +16,7 @@ impl Class {
 
     #[inline]
     pub fn of(ty: Type) -> Self {
-        if ty.is_float() { Class::Float } else { Class::Integer }
+        if ty.is_float() || ty.is_vector() { Class::Float } else { Class::Integer }
     }
 
     pub fn registers(self) -> Registers {

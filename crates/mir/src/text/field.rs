@@ -4,7 +4,7 @@ use varloc_source::{BinaryOp, Comparison};
 
 use super::lexer::{self, Kind};
 use super::{Parsed, Parser, Printer};
-use crate::ir::{Align, Block, Keyword, Slot, Symbol, Type, Vector};
+use crate::ir::{Align, Block, Keyword, Literal, Slot, Symbol, Type, Vector};
 
 /// Something with a spelling in MIR text.
 ///
@@ -268,6 +268,17 @@ impl Field for Slot {
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         input.accept(input.locals.slots.get(input.token.text).copied(), "a declared slot")
+    }
+}
+
+impl Field for Literal {
+    fn print(&self, out: &mut Printer<'_>) {
+        let bits = out.locals.literals[self.as_u32() as usize];
+        write!(out, "{bits:#x}");
+    }
+
+    fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
+        u128::parse(input).map(|bits| input.locals.literals.push(bits))
     }
 }
 

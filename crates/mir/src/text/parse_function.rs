@@ -98,6 +98,7 @@ impl<'a> Parser<'a> {
         function.values = std::mem::take(&mut self.locals.defined);
         function.signatures = std::mem::take(&mut self.locals.signatures);
         function.assemblies = std::mem::take(&mut self.locals.assemblies);
+        function.literals = std::mem::take(&mut self.locals.literals);
         function.facts.scope_lists = std::mem::take(&mut self.locals.scope_lists);
         Ok(offsets)
     }

@@ -11,8 +11,8 @@ use super::labels::Table;
 use super::lexer::{Kind, Lexer, Token};
 use super::{Field, Spelling};
 use crate::ir::{
-    AliasScope, Assembly, AssemblyId, Block, Module, ScopeList, Signature, SignatureId, Slot,
-    Value, Values,
+    AliasScope, Assembly, AssemblyId, Block, Literal, Module, ScopeList, Signature, SignatureId,
+    Slot, Value, Values,
 };
 
 const DEEPEST_LIST: u32 = 32;
@@ -54,6 +54,7 @@ pub(crate) struct Locals<'a> {
     pub slots: FxHashMap<&'a str, Slot>,
     pub signatures: PrimaryMap<SignatureId, Signature>,
     pub assemblies: PrimaryMap<AssemblyId, Assembly>,
+    pub literals: PrimaryMap<Literal, u128>,
     pub scope_lists: PrimaryMap<ScopeList, Vec<AliasScope>>,
 }
 

@@ -62,6 +62,7 @@ impl<'a> Printer<'a> {
             blocks,
             signatures: function.signatures.as_values_slice(),
             assemblies: function.assemblies.as_values_slice(),
+            literals: function.literals.as_values_slice(),
             scope_lists: function.facts.scope_lists.as_values_slice(),
         };
         explained

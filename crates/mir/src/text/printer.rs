@@ -27,6 +27,7 @@ pub(crate) struct Locals<'a> {
     pub blocks: SecondaryMap<Block, u32>,
     pub signatures: &'a [Signature],
     pub assemblies: &'a [Assembly],
+    pub literals: &'a [u128],
     pub scope_lists: &'a [Vec<AliasScope>],
 }
 

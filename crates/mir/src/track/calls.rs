@@ -11,12 +11,12 @@ use super::Code;
 use super::assignments::Binding;
 use super::locate::Locator;
 use super::names::{Name, Names};
-use crate::ir::{CallSite, Inst, Opcode, Operand, Place, Value};
+use crate::ir::{CallSite, Inst, Opcode, Operand, Place, Type, Value};
 
 /// The register and the value of an operand, if it is an integer in a register.
 fn in_register(names: &Names<'_>, operand: &Operand) -> Option<(u8, Value)> {
     match (operand.place?, operand.name()?) {
-        (Place::Register(register), value) if !names.values.ty(value).is_float() => {
+        (Place::Register(register), value) if matches!(names.values.ty(value), Type::Int(_)) => {
             Some((register, value))
         }
         _ => None,

@@ -7,7 +7,9 @@ mod effects;
 mod fields;
 mod intrinsic;
 mod landings;
+mod literals;
 mod memory;
+mod simd;
 mod tables;
 #[cfg(test)]
 mod tests;
@@ -19,6 +21,7 @@ use varloc_emit::{Aarch64Field, FrameRule, Reference, Relocation};
 use self::effects::Effects;
 use self::fields::Fields;
 use self::landings::Landings;
+use self::literals::LiteralLoad;
 use super::branches::{CONDITIONAL_BITS, Flow, JUMP_BITS, conditional_bits, is_bypassed};
 use super::isa::{Condition, Function, HintOp, Inst, Op, Reach, Register, immediate};
 use crate::ir::{Attribute, Block, Opcode, Operand, Symbol, Symbols};
@@ -38,6 +41,7 @@ pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Funct
         branches: Vec::with_capacity(function.layout.len()),
         landings: Landings::default(),
         lookups: Vec::new(),
+        literals: Vec::new(),
         is_in_epilogue: false,
     };
     let mut effects = Effects::new(function);
@@ -51,6 +55,7 @@ pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Funct
     }
     encoder.resolve_branches()?;
     encoder.add_tables()?;
+    encoder.add_literals()?;
     encoder.output.exceptions = function.exceptions.as_deref().map(output::exception_table);
     if let Some(table) = &mut encoder.output.exceptions {
         table.landings = encoder.landings.resolve(&encoder.starts);
@@ -68,6 +73,7 @@ struct Encoder<'a> {
     landings: Landings,
     /// The offset of each `adr` of a table, and the block that has the table.
     lookups: Vec<(u32, Block)>,
+    literals: Vec<LiteralLoad>,
     is_in_epilogue: bool,
 }
 
@@ -128,6 +134,9 @@ impl Encoder<'_> {
             Op::Epilogue => {
                 self.is_in_epilogue = true;
                 self.add_rule(FrameRule::RememberState);
+            }
+            Op::LoadLiteral { access, bits } => {
+                self.load_literal(inst, access, bits).ok_or_else(|| unencodable(inst))?;
             }
             Op::Hint { op } => self.hint(op),
             Op::Stop { nop: true } => self.hint(HintOp::Nothing),

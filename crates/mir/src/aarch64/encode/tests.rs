@@ -18,18 +18,18 @@ use crate::ir::{Operand, Provenance, Symbol, low_bits};
 use crate::text::Field;
 
 #[derive(Default)]
-struct Cases {
+pub(super) struct Cases {
     assembly: String,
     bytes: String,
 }
 
 impl Cases {
     /// `op` has the registers that `assembly` names, in that order.
-    fn add(&mut self, op: Op, assembly: &str) {
+    pub(super) fn add(&mut self, op: Op, assembly: &str) {
         self.add_with(op, &registers(assembly), assembly);
     }
 
-    fn add_with(&mut self, op: Op, operands: &[Operand], assembly: &str) {
+    pub(super) fn add_with(&mut self, op: Op, operands: &[Operand], assembly: &str) {
         let word = word::encode(&inst(op, operands));
         self.add_word(word.unwrap_or_else(|| panic!("`{assembly}` has no encoding")), assembly);
     }
@@ -39,7 +39,7 @@ impl Cases {
         self.bytes += &format!("{}\n", word.to_le_bytes().map(|byte| byte.to_string()).join(" "));
     }
 
-    fn check(self) {
+    pub(super) fn check(self) {
         let meant = llvm_mc("--assemble", self.assembly.clone());
         let decoded = llvm_mc("--disassemble", self.bytes);
         assert_eq!(meant.len(), self.assembly.lines().count());
@@ -48,19 +48,20 @@ impl Cases {
     }
 }
 
-fn registers(assembly: &str) -> Vec<Operand> {
+pub(super) fn registers(assembly: &str) -> Vec<Operand> {
     let words = assembly.split(|c: char| !c.is_ascii_alphanumeric()).skip(1);
     words.filter_map(Register::named).map(Operand::from).collect()
 }
 
-fn inst(op: Op, operands: &[Operand]) -> Inst {
+pub(super) fn inst(op: Op, operands: &[Operand]) -> Inst {
     let (results, args) = operands.split_at(op.arity().0.unwrap_or(0));
     Inst::new(op, results, args, Provenance::default())
 }
 
 pub(super) fn llvm_mc(action: &str, input: String) -> Vec<String> {
     let mut command = Command::new("llvm-mc-22");
-    command.args(["--triple=aarch64", action]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    command.args(["--triple=aarch64", "--mattr=+all"]).args(action.split(' '));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
     let mut child = command.spawn().expect("llvm-mc-22 is installed");
     let mut stdin = child.stdin.take().unwrap();
     std::thread::spawn(move || stdin.write_all(input.as_bytes()));

@@ -1,7 +1,7 @@
 //! The 32 bits of each instruction. None means that a field or a register does not fit.
 
 use super::fields::{Fields, below};
-use super::memory;
+use super::{memory, simd};
 use crate::aarch64::isa::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, FloatUnaryOp, HintOp, Inst, MoveOp,
     MultiplyOp, Op, Precision, Register, SelectOp, Shift, Size, UnaryOp, VectorOp, immediate,
@@ -40,7 +40,8 @@ pub fn encode(inst: &Inst) -> Option<u32> {
         Op::Return => 0xd65f_03c0,
         op => integer(op, fields)
             .or_else(|| memory::encode(op, fields))
-            .or_else(|| float(op, fields))?,
+            .or_else(|| float(op, fields))
+            .or_else(|| simd::encode(op, fields))?,
     })
 }
 

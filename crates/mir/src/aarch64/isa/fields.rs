@@ -67,11 +67,11 @@ impl Access {
             Type::Int(..=16) => Access::Half,
             Type::Int(..=32) => Access::W,
             Type::Int(_) | Type::Exception => Access::X,
-            Type::Vector(_) => unreachable!("`split-vectors` leaves none"),
             Type::F16 => Access::H,
             Type::F32 => Access::S,
             Type::F64 => Access::D,
-            Type::F128 => Access::Q,
+            Type::Vector(_) if ty.bits() <= 64 => Access::D,
+            Type::F128 | Type::Vector(_) => Access::Q,
         }
     }
 

@@ -48,6 +48,48 @@ pub fn float(precision: Precision, bits: u64) -> Option<u8> {
     fits.then(|| ((bits >> (width - 1)) << 7 | low_bits(bits >> unused, 7)) as u8)
 }
 
+/// The `op`, `cmode` and `imm8`, each in its place, of a `movi`, `mvni` or `fmov` that gives both
+/// halves of a register these bits.
+pub fn vector(bits: u64) -> Option<u32> {
+    let fields = |op: u32, mode: u32, byte: u8| {
+        op << 29 | u32::from(byte / 32) << 16 | mode << 12 | u32::from(byte % 32) << 5
+    };
+    let bytes = bits.to_le_bytes();
+    if bytes.iter().all(|&byte| byte == 0 || byte == u8::MAX) {
+        return Some(fields(
+            1,
+            0b1110,
+            bytes.iter().rev().fold(0, |set, byte| set << 1 | byte & 1),
+        ));
+    }
+    if bits.rotate_left(32) != bits {
+        return Some(fields(1, 0b1111, float(Precision::Double, bits)?));
+    }
+    // Each form has its mode, the width of its lanes, the byte's shift, and the bits below the byte.
+    const SHIFTED: [(u32, u32, u32, u64); 8] = [
+        (0b0000, 32, 0, 0),
+        (0b0010, 32, 8, 0),
+        (0b0100, 32, 16, 0),
+        (0b0110, 32, 24, 0),
+        (0b1000, 16, 0, 0),
+        (0b1010, 16, 8, 0),
+        (0b1100, 32, 8, 0xff),
+        (0b1101, 32, 16, 0xffff),
+    ];
+    for (op, bits) in [(0, bits), (1, !bits)] {
+        for (mode, width, shift, below) in SHIFTED {
+            if bits.rotate_left(width) == bits && low_bits(bits, width) & !(0xff << shift) == below
+            {
+                return Some(fields(op, mode, (bits >> shift) as u8));
+            }
+        }
+    }
+    match bits.rotate_left(8) == bits {
+        true => Some(fields(0, 0b1110, bytes[0])),
+        false => Some(fields(0, 0b1111, float(Precision::Single, low_bits(bits, 32))?)),
+    }
+}
+
 /// The `imm12` of a load or store: an offset that is not negative, in units of its width.
 pub fn scaled_offset(access: Access, offset: i64) -> Option<u32> {
     in_units(access, offset).filter(|units| (0..0x1000).contains(units)).map(|units| units as u32)

@@ -4,6 +4,7 @@ mod fields;
 pub mod immediate;
 mod op;
 mod register;
+mod simd;
 
 pub use fields::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
@@ -12,6 +13,7 @@ pub use fields::{
 };
 pub use op::Op;
 pub use register::{Register, Registers};
+pub use simd::{Layout, Shape, SimdOp};
 
 pub type Function = crate::ir::Function<Op>;
 pub type Inst = crate::ir::Inst<Op>;

@@ -6,11 +6,11 @@
 use super::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
     HintOp, Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, Register, Registers,
-    SelectOp, Shift, Size, UnaryOp, VectorOp,
+    SelectOp, Shape, Shift, SimdOp, Size, UnaryOp, VectorOp,
 };
 use crate::generic::AtomicOp;
 use crate::intrinsics::{Effect, Intrinsic, Placement};
-use crate::ir::{Align, AssemblyId, CallSite, Opcode, SideEffect, Slot, Symbol};
+use crate::ir::{Align, AssemblyId, CallSite, Literal, Opcode, SideEffect, Slot, Symbol};
 use crate::track::{Exposure, Stoppable};
 
 instruction_set! {
@@ -63,6 +63,20 @@ instruction_set! {
         Vector { op: VectorOp } = "",
         /// `low, high`: a `Q` register from a `D` register and an `X` register.
         InsertHigh = "ins",
+
+        /// The old destination if that is tied, and then the sources. The `immediate` is as assembly
+        /// writes it, and the `lane` is that of the last source.
+        Simd { op: SimdOp, shape: Shape, immediate: u8, lane: u8 } = "simd",
+        /// These bits in both halves of a register.
+        VectorImmediate { bits: u64 } = "movi",
+        /// Loads a constant that follows the function's code.
+        LoadLiteral { access: Access, bits: Literal } = "literal",
+        /// `address`: what is there, in every lane.
+        LoadSplat { shape: Shape } = "ld1r",
+        /// `vector, address`: the vector with one lane loaded.
+        LoadLane { shape: Shape, lane: u8 } = "ld1-lane",
+        /// `vector, address`. No result.
+        StoreLane { shape: Shape, lane: u8 } = "st1-lane",
 
         /// `base`. Here and in the next three, a last result is the new base, if it is indexed.
         Load { access: Access, offset: i32, indexing: Indexing, volatile: bool } = "ldr",
@@ -220,6 +234,21 @@ impl Op {
         Op::Bitfield { op, size, rotation, top }
     }
 
+    /// An Advanced SIMD instruction that has only registers.
+    pub fn simd(op: SimdOp, shape: Shape) -> Op {
+        Op::Simd { op, shape, immediate: 0, lane: 0 }
+    }
+
+    /// Whether its result is in the register of its first argument.
+    pub fn is_tied(self) -> bool {
+        match self {
+            Op::Simd { op, shape, .. } => op.is_tied(shape),
+            Op::MoveWide { op, .. } => op == MoveOp::Keep,
+            Op::InsertHigh | Op::LoadLane { .. } | Op::SelectQuad { .. } => true,
+            _ => false,
+        }
+    }
+
     /// Whether `expand` replaces it.
     pub fn needs_expanding(self) -> bool {
         matches!(
@@ -270,10 +299,9 @@ impl Op {
     /// Whether its arguments may be in any registers: none is fixed, tied to a result, or read
     /// after a result is written.
     pub fn has_free_arguments(self) -> bool {
-        let is_tied = matches!(
-            self,
-            Op::MoveWide { .. } | Op::InsertHigh | Op::Rename | Op::Intrinsic { .. }
-        ) || self.writes_back();
+        let is_tied = self.is_tied()
+            || matches!(self, Op::Rename | Op::Intrinsic { .. })
+            || self.writes_back();
         self.arity().1.is_some() && !is_tied && !self.needs_expanding()
     }
 
@@ -373,6 +401,7 @@ impl Op {
                 let count = |all: &[Placement]| all.iter().filter(|it| it.is_register()).count();
                 (count(results), count(args))
             }
+            Op::Simd { op, shape, .. } => (1, op.arguments(shape)),
             Op::Load { .. } => (1 + new_base, 1),
             Op::Store { .. } => (new_base, 2),
             Op::LoadPair { .. } => (2 + new_base, 1),
@@ -408,9 +437,12 @@ impl Op {
             Op::CompareIf { .. }
             | Op::FloatCompare { .. }
             | Op::FloatCompareIf { .. }
+            | Op::StoreLane { .. }
             | Op::StoreLow { .. } => (0, 2),
             Op::StoreIndexed { .. } => (0, 3),
             Op::FloatImmediate { .. }
+            | Op::VectorImmediate { .. }
+            | Op::LoadLiteral { .. }
             | Op::Page { .. }
             | Op::ThreadPointer
             | Op::Here { .. }
@@ -427,6 +459,7 @@ impl Op {
             | Op::FloatUnary { .. }
             | Op::Convert { .. }
             | Op::Vector { .. }
+            | Op::LoadSplat { .. }
             | Op::AddLow { .. }
             | Op::AddHigh { .. }
             | Op::LoadLow { .. }
@@ -439,6 +472,7 @@ impl Op {
             | Op::FloatBinary { .. }
             | Op::FloatSelect { .. }
             | Op::InsertHigh
+            | Op::LoadLane { .. }
             | Op::LoadIndexed { .. }
             | Op::CallDescriptor { .. }
             | Op::SelectQuad { .. }
@@ -544,6 +578,9 @@ impl Opcode for Op {
             | Op::Convert { .. }
             | Op::Vector { .. }
             | Op::InsertHigh
+            | Op::Simd { .. }
+            | Op::VectorImmediate { .. }
+            | Op::LoadLiteral { .. }
             | Op::Page { .. }
             | Op::AddLow { .. }
             | Op::AddHigh { .. }
@@ -557,6 +594,8 @@ impl Opcode for Op {
             | Op::FloatSelect { .. }
             | Op::SelectQuad { .. }
             | Op::LoadPair { .. }
+            | Op::LoadSplat { .. }
+            | Op::LoadLane { .. }
             | Op::Load { volatile: false, .. }
             | Op::LoadIndexed { volatile: false, .. }
             | Op::LoadLow { volatile: false, .. }

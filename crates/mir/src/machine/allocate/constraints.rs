@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::walk::Walker;
 use super::{Unsatisfiable, fixed};
 use crate::ir::{Function, Inst, Operand, Value};
-use crate::machine::{MachineOp, Register, Registers};
+use crate::machine::{MachineOp, Register, Registers, Role};
 
 #[inline]
 pub fn is_constrained<Op: MachineOp>(function: &Function<Op>, inst: &Inst<Op>) -> bool {
@@ -20,7 +20,7 @@ pub fn is_constrained<Op: MachineOp>(function: &Function<Op>, inst: &Inst<Op>) -
 
 impl<Op: MachineOp> Walker<'_, '_, Op> {
     pub fn constrained(&mut self, mut inst: Inst<Op>) -> Result<(), Unsatisfiable> {
-        let clobbers = Op::clobbers(self.function, &inst);
+        let clobbers = Op::clobbers(self.function, &inst) | self.truncated_by(&inst);
         self.fix_ties(&mut inst, clobbers)?;
         let all = |operands: &[Operand]| operands.iter().filter_map(|&it| fixed(it)).collect();
         let (passed, received): (Registers, Registers) = (all(inst.args()), all(inst.results()));
@@ -72,6 +72,20 @@ impl<Op: MachineOp> Walker<'_, '_, Op> {
         self.release_dead(written);
         self.receive(&arrived);
         Ok(())
+    }
+
+    /// The partly saved registers that count as destroyed by `inst`. If it is a call that meets a
+    /// wide value, those are all that hold no narrow one.
+    fn truncated_by(&self, inst: &Inst<Op>) -> Registers {
+        let partly_saved = Op::REGISTERS.partly_saved;
+        let Role::Call { .. } = inst.op.role() else { return Registers::NONE };
+        let held = self.state.occupied & Registers::FLOAT;
+        let is_wide = |&register: &Register| {
+            let ty = self.function.values.ty(self.state.value(register));
+            Op::spill_type(ty) == Op::REGISTERS.widest
+        };
+        let wide: Registers = held.iter().filter(is_wide).collect();
+        if wide.is_empty() { Registers::NONE } else { partly_saved - (held - wide) }
     }
 
     /// Chooses one register for both sides of each tie, as if that had been fixed.

@@ -201,8 +201,9 @@ impl<Op: MachineOp> Planner<'_, '_, Op> {
         let (points, class) = (self.points(region), self.class(leader));
         let calls = self.calls_across(leader, &points);
         let mut free = self.usage.allocatable & class.registers();
+        let saved = Op::saved_for(self.function.values.ty(leader));
         if calls > 0.0 && calls >= self.benefit(leader, &points).into() {
-            free = free & Op::REGISTERS.callee_saved;
+            free = free & saved;
         }
         for range in within(self.webs.lifetime(leader), &points) {
             for start in range.clone().step_by(STRIDE) {
@@ -220,12 +221,13 @@ impl<Op: MachineOp> Planner<'_, '_, Op> {
         let start = within(self.webs.lifetime(leader), &points).next()?.start;
         let preserved = self.preserved(free, start);
         let hint = self.usage.values[leader].hint.map(|(register, _)| register);
-        let mut destroyed = || {
+        let destroyed = || {
             let free = free - Op::REGISTERS.callee_saved;
             hint.filter(|&hint| free.contains(hint))
                 .or_else(|| self.round_robin.next::<Op>(free, Registers::NONE))
         };
-        if calls == 0.0 { destroyed().or(preserved) } else { preserved.or_else(destroyed) }
+        let outlasting = preserved.filter(|&register| calls > 0.0 && saved.contains(register));
+        outlasting.or_else(destroyed).or(preserved)
     }
 
     /// How often a web lives across a call.

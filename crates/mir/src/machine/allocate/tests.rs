@@ -50,6 +50,7 @@ impl MachineOp for Toy {
     const REGISTERS: RegisterFile = RegisterFile {
         names: &[],
         callee_saved: of_both_classes(0b11000),
+        partly_saved: Registers::range(Register::float(4), Register::float(4)),
         caller_saved: of_both_classes(0b100111),
         first_arguments: of_both_classes(0b1),
         scratch: [Register::general(5), Register::float(5)],
@@ -57,7 +58,7 @@ impl MachineOp for Toy {
         widest: Type::F64,
     };
 
-    fn allocatable(_: &Function, _: Registers, _: Type) -> Registers {
+    fn allocatable(_: &Function) -> Registers {
         ALLOCATABLE
     }
 

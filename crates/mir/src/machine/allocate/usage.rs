@@ -5,7 +5,7 @@ use cranelift_entity::packed_option::PackedOption;
 
 use super::is_allocated;
 use crate::analysis::{Lifetime, Lifetimes, Webs};
-use crate::ir::{Block, Function, Inst, Operand, Type, Value};
+use crate::ir::{Block, Function, Inst, Operand, Value};
 use crate::machine::{Class, MachineOp, Register, Registers, Role};
 use crate::{Error, Result};
 
@@ -51,8 +51,6 @@ pub struct Usage<'a, Op> {
     remats: Vec<Op>,
     uses: Vec<Use>,
     fixed: Registers,
-    /// The values of the widest type that a register holds.
-    widest: Vec<Value>,
 }
 
 impl<'a, Op: MachineOp> Usage<'a, Op> {
@@ -75,7 +73,6 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
             remats: Vec::new(),
             uses: Vec::with_capacity(3 * points),
             fixed: Registers::NONE,
-            widest: Vec::new(),
         };
         usage.coalesce(function, webs, &second_returns);
         for &block in &function.layout {
@@ -149,7 +146,7 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
         let (block, frequency) = (&function.blocks[id], self.frequencies[id]);
         let points = self.lifetimes.blocks[id].clone();
         for &param in block.params.iter().filter(|&&param| is_allocated(param)) {
-            self.define(function, param.value);
+            self.define(param.value);
             match id == function.entry() {
                 true => self.read_operand(function, param, 0, frequency)?,
                 false => self.values[param.value].param_of = id.into(),
@@ -186,7 +183,7 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
             self.read_operand(function, arg, point - 1, frequency)?;
         }
         for &result in inst.results().iter().filter(|&&result| is_allocated(result)) {
-            self.define(function, result.value);
+            self.define(result.value);
             if inst.operands().len() == 1
                 && result.place.is_none()
                 && role == Role::Rematerialisable
@@ -200,8 +197,7 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
         Ok(())
     }
 
-    fn define(&mut self, function: &Function<Op>, value: Value) {
-        self.widest.extend((function.values.ty(value) == Op::REGISTERS.widest).then_some(value));
+    fn define(&mut self, value: Value) {
         self.leaders.extend(self.values[value].leader.is_none().then_some(value));
     }
 
@@ -236,14 +232,7 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
     }
 
     fn reserve_registers(&mut self, function: &Function<Op>) -> Result<()> {
-        let may_meet_call = |&value: &Value| {
-            self.lifetimes.values[value].hull().is_some_and(|hull| {
-                let next = self.clobbers.partition_point(|&(point, ..)| point <= hull.start);
-                self.clobbers.get(next).is_some_and(|&(point, ..)| point <= hull.end)
-            })
-        };
-        let lasting = self.widest.iter().any(may_meet_call).then_some(Op::REGISTERS.widest);
-        self.allocatable = Op::allocatable(function, self.fixed, lasting.unwrap_or(Type::I64));
+        self.allocatable = Op::allocatable(function);
         (self.fixed - self.allocatable).iter().next().map_or(Ok(()), |reserved| {
             let name = Op::REGISTERS.names[usize::from(reserved.index())];
             Err(Error::unsupported(format!("an operand in the reserved register `{name}`")))

@@ -8,6 +8,7 @@
 //! | an argument `v@p` | arises |
 //! | a copy to `p` from `q` | becomes one for `v` in `q`, and fails if the copy is narrower than `v` |
 //! | a result `v@p`, or such a parameter of the function | is met |
+//! | a call that keeps too little of `p` for `v` | fails |
 //! | any other write to `p`, or the function's start | fails |
 //! | an edge that passes `a` to the parameter `v` | becomes one for `a` in `p` |
 //!
@@ -132,6 +133,13 @@ fn cross<Op: MachineOp>(
                 let lost = demands.take(Some(register.place())).into_iter();
                 lost.filter(|demand| demand.value.is_some() || !is_call)
                     .try_for_each(|demand| demand.fail(Rule::Destroyed))?;
+            }
+            let partly_saved = Op::REGISTERS.partly_saved.iter();
+            for register in partly_saved.filter(|_| matches!(role, Role::Call { .. })) {
+                let is_lost = |value| !Op::saved_for(function.values.ty(value)).contains(register);
+                let mut held = demands.0.get(&register.place()).into_iter().flatten();
+                held.find(|demand| demand.value.is_some_and(is_lost))
+                    .map_or(Ok(()), |demand| demand.fail(Rule::Destroyed))?;
             }
             let received = inst.results().iter().filter(|_| role == Role::Receive);
             received.filter_map(|it| it.place).for_each(|place| demands.add(place, own));
