@@ -55,6 +55,8 @@ pub struct Description {
     pub has_rounding_modes: bool,
     /// Whether all code may run in several threads, with no feature to ask for that.
     pub always_has_threads: bool,
+    /// Whether code may hold instructions that the processor lacks, so long as it does not run them.
+    pub has_optional_instructions: bool,
     /// Whether a leaf may keep its frame below the stack pointer.
     pub has_red_zone: bool,
     /// The widest atomic access.
@@ -97,6 +99,7 @@ const WASM32: Description = Description {
     has_bulk_memory: true,
     has_rounding_modes: false,
     always_has_threads: false,
+    has_optional_instructions: false,
     has_red_zone: true,
     atomic_bits: 64,
     has_fused_multiply_add: false,
@@ -117,6 +120,7 @@ const AARCH64: Description = Description {
     has_bulk_memory: false,
     has_rounding_modes: true,
     always_has_threads: true,
+    has_optional_instructions: true,
     has_red_zone: false,
     atomic_bits: 128,
     has_fused_multiply_add: true,

@@ -528,7 +528,7 @@ impl Opcode for Op {
             Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave | Op::MemorySize => {
                 SideEffect::Reads
             }
-            Op::Intrinsic { intrinsic } => intrinsic.effect().into(),
+            Op::Intrinsic { intrinsic } => intrinsic.side_effect(),
             _ => SideEffect::Writes,
         }
     }

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 pub use row::{Effect, Form, Kind, Placement, Row};
 
-use crate::ir::{Architecture, Type, Value, Values};
+use crate::ir::{Architecture, SideEffect, Type, Value, Values};
 use crate::text::{Field, Parsed, Parser, Printer};
 
 /// Each has at most 256 rows.
@@ -79,6 +79,18 @@ impl Intrinsic {
     #[inline]
     pub fn effect(self) -> Effect {
         self.form().effect
+    }
+
+    pub fn side_effect(self) -> SideEffect {
+        match self.effect() {
+            // It must stay behind any test of whether the processor has it.
+            Effect::Pure if self.architecture().description().has_optional_instructions => {
+                SideEffect::MayTrap
+            }
+            Effect::Pure => SideEffect::None,
+            Effect::Reads => SideEffect::Reads,
+            Effect::Writes | Effect::Hints | Effect::Other => SideEffect::Writes,
+        }
     }
 
     pub fn opcode(self) -> u32 {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::ir::{SideEffect, Type};
+use crate::ir::Type;
 
 /// Several rows may have one name, if their overloads differ.
 pub struct Row {
@@ -73,16 +73,6 @@ pub enum Effect {
     Hints,
     /// Anything that inline assembly could do.
     Other,
-}
-
-impl From<Effect> for SideEffect {
-    fn from(effect: Effect) -> Self {
-        match effect {
-            Effect::Pure => SideEffect::None,
-            Effect::Reads => SideEffect::Reads,
-            Effect::Writes | Effect::Hints | Effect::Other => SideEffect::Writes,
-        }
-    }
 }
 
 /// What a result or an argument is. Each function is given the overload.

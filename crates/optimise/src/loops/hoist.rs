@@ -141,7 +141,10 @@ impl Hoister<'_> {
 
     fn cannot_trap(&self, function: &Function, inst: &Inst) -> bool {
         let Op::Load { memory, .. } = inst.op else {
-            let divisor = || function.values.as_signed_constant(inst.arg(1));
+            let divisor = || match inst.op {
+                Op::Binary { .. } => function.values.as_signed_constant(inst.arg(1)),
+                _ => None,
+            };
             return inst.op.side_effect() == SideEffect::None || divisor().is_some_and(|it| it > 0);
         };
         let address = self.memory.addresses.of(&function.values, inst.arg(0));

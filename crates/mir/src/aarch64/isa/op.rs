@@ -600,7 +600,7 @@ impl Opcode for Op {
             | Op::LoadIndexed { volatile: false, .. }
             | Op::LoadLow { volatile: false, .. }
             | Op::LoadSlot { volatile: false, .. } => SideEffect::Reads,
-            Op::Intrinsic { intrinsic, .. } => intrinsic.effect().into(),
+            Op::Intrinsic { intrinsic, .. } => intrinsic.side_effect(),
             _ => SideEffect::Writes,
         }
     }

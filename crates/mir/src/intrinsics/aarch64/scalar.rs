@@ -51,6 +51,9 @@ const HINT: Form = Form::new(Other, &[], &[below::<128>(Type::I32)]).placed(&[at
 const EXCEPTION: Form = Form::new(Other, &[], &[below::<65536>(Type::I32)]).placed(&[at::<5>()]);
 const GET: Form = Form::new(Other, &[X], &[]).placed(&[D]);
 const SET: Form = Form::new(Other, &[], &[X]).placed(&[D]);
+const SYSTEM_REGISTER: Kind = below::<32768>(Type::I32);
+const READ: Form = Form::new(Other, &[X], &[SYSTEM_REGISTER]).placed(&[D, at::<5>()]);
+const WRITE: Form = Form::new(Other, &[], &[SYSTEM_REGISTER, X]).placed(&[at::<5>(), D]);
 const RANDOM: Form = Form::new(Other, &[X, Kind::Is(Type::I1)], &[]).placed(&[D, ZeroFlag]);
 const PREFETCH: Form =
     Form::new(Hints, &[], &[Address, below::<32>(Type::I32)]).placed(&[N, at::<0>()]);
@@ -99,7 +102,10 @@ pub const ROWS: &[Row] = &[
     Row::new("aarch64.set.fpsr", &SET, 0xd51b_4420),
     Row::new("aarch64.rndr", &RANDOM, 0xd53b_2400),
     Row::new("aarch64.rndrrs", &RANDOM, 0xd53b_2420),
-    // LLVM's two intrinsics for prefetching both become this one.
+    // These four are not LLVM's. Its intrinsics for registers and for prefetching become them.
+    Row::new("aarch64.mrs", &READ, 0xd530_0000),
+    Row::new("aarch64.msr", &WRITE, 0xd510_0000),
+    Row::new("aarch64.pc", &GET, 0x1000_0000),
     Row::new("aarch64.prfm", &PREFETCH, 0xf980_0000),
     // Exclusive accesses.
     Row::new("aarch64.ldxr", &LOAD, 0x085f_7c00).over(INTEGERS),

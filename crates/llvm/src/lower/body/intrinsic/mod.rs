@@ -6,6 +6,7 @@ mod lanewise;
 pub mod library;
 mod names;
 mod neon;
+mod registers;
 mod system;
 mod tabled;
 
