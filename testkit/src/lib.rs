@@ -1,7 +1,7 @@
 //! What the end-to-end tests and the chores of `cargo xtask` share.
 //!
 //! The top level drives compilers, linkers, engines and debuggers. [`differential`], [`abi`],
-//! [`golden`] and [`walk`] are checks that the tests run in small sizes, and `cargo xtask` in any.
+//! [`golden`], [`intrinsics`] and [`walk`] are checks that the tests run in small sizes, and `cargo xtask` in any.
 //!
 //! A test makes a [`Build`], which is a target and a folder, and passes files from tool to tool:
 //!
@@ -23,6 +23,7 @@
 pub mod abi;
 pub mod differential;
 pub mod golden;
+pub mod intrinsics;
 mod jobs;
 pub mod shapes;
 mod toolkit;

@@ -12,6 +12,7 @@ mod differential;
 mod exceptions;
 mod explain;
 mod golden;
+mod intrinsics;
 mod languages;
 mod manual;
 mod operations;

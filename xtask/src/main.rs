@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use testkit::differential::{corpus, csmith, exceptions, locations, optimiser, programs, truth};
-use testkit::{abi, golden, project, walk};
+use testkit::{abi, golden, intrinsics, project, walk};
 
 /// The project's chores
 #[derive(Parser)]
@@ -51,6 +51,8 @@ enum Chore {
     Walk(walk::Options),
     /// Make calls with random signatures between varloc's objects and clang's and GCC's
     Abi(abi::Options),
+    /// Call every intrinsic in clang's headers, and compare the results with clang's
+    Intrinsics(intrinsics::Options),
     /// Feed the readers and the pipeline damaged input, with cargo-fuzz
     Fuzz(fuzz::Options),
     /// Measure a release build of varloc beside clang, rustc and llc
@@ -78,6 +80,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::CheckIr(options) => locations::run(&options).map(drop),
         Chore::Walk(options) => walk::run(&options),
         Chore::Abi(options) => abi::run(&options),
+        Chore::Intrinsics(options) => intrinsics::run(&options),
         Chore::Fuzz(options) => fuzz::run(&options),
         Chore::Package => package::run(),
         Chore::Bench(options) => bench::run(&options),
