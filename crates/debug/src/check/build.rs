@@ -13,6 +13,7 @@ use crate::machine::Plan;
 use crate::twin::Table;
 
 const SUPPORT: &str = include_str!("support.c");
+const SPACE: &str = include_str!("space.h");
 const STACK_PROTECTOR: &str = include_str!("stack-protector.c");
 const WASM_STACK_BYTES: u64 = 4 << 20;
 
@@ -104,6 +105,8 @@ impl<'a> Builder<'a> {
             compile(&mut self.plain_llc(module), &module.twin, module.twin.with_extension("o"))
         };
         let objects: Vec<PathBuf> = modules.iter().map(compile).collect::<Result<_>>()?;
+        let header = self.directory.join("space.h");
+        std::fs::write(&header, SPACE).with_context(|| header.display().to_string())?;
         let build = |run: u64| {
             let own = [format!("-DRUN={run}"), format!("-DLIMIT={}ull", self.options.limit)];
             let settings = [&own, settings].concat();

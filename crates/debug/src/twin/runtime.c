@@ -56,22 +56,7 @@ struct Space {
   struct Home homes[MAX_HOMES];
 };
 
-#ifdef __wasm__
-/* A wasm object would spell out all these zeros, so they go just below support.c's heap. */
-#define SPACE ((struct Space *)0x10000000)
-_Static_assert(sizeof(struct Space) <= 0x10000000, "the space ends before the heap");
-
-static void map_space(void) {
-  size_t pages = ((uintptr_t)(SPACE + 1) >> 16) + 1, present = __builtin_wasm_memory_size(0);
-  if (pages > present && __builtin_wasm_memory_grow(0, pages - present) == SIZE_MAX)
-    abort();
-}
-#else
-static struct Space space;
-#define SPACE (&space)
-
-static void map_space(void) {}
-#endif
+#include "space.h"
 
 static struct Frame *const frames = SPACE->frames;
 static struct Object *const objects = SPACE->objects;
@@ -88,17 +73,8 @@ static unsigned char *next_object = SPACE->arenas[RUN];
 static unsigned char log_buffer[LOG_BYTES];
 static uint32_t log_length;
 
-/* These are linked first, so that the second bytes of addresses differ between the runs too. */
-#define PADDING __attribute__((used, retain)) static
-PADDING const char constant_padding[16 + 0x140 * RUN] = {1};
-PADDING char data_padding[16 + 0x140 * RUN] = {1};
-PADDING char zero_padding[16 + 0x140 * RUN];
-
-/* Instrumented code leaves operands in the first, and loads `undef` from the second. */
+/* Instrumented code leaves operands here. */
 _Alignas(64) unsigned char __twin_operands[1024];
-_Alignas(64) unsigned char __twin_junk[256] = {[0 ... 255] = JUNK};
-/* What malloc fills new memory with. */
-int __varloc_heap_junk = JUNK;
 
 static void write_all(const void *bytes, size_t length) {
   for (size_t done = 0; done < length;) {

@@ -49,7 +49,7 @@ const GRACE: u64 = 200;
 const PATIENCE: u64 = 1000;
 const MAX_BAND: usize = 2 * PATIENCE as usize;
 /// A copy of a line that has no stop may run for long, so a stop gives up after this many moments.
-const MAX_TRIES: u32 = 2000;
+const MAX_TRIES: u32 = 100_000;
 
 /// A stop at a moment, and the alignment of the stops before it.
 struct Pair {
