@@ -1,8 +1,7 @@
 //! Each edit on a few lines of MIR, with the records that it must leave.
 
-use std::convert::Infallible;
-
 use varloc_mir::analysis::{Cfg, Use, User, Uses};
+use varloc_mir::edit::Duplicates;
 use varloc_mir::generic::{Function, Op};
 use varloc_mir::pass::Options;
 use varloc_mir::pipeline::{Body, Text, Unit, print};
@@ -171,10 +170,10 @@ fn a_deleted_instruction_leaves_its_record() {
 
 /// Copies the second block, and makes the entry's second edge lead to the copy.
 fn clone_second_block(function: &mut Function) {
-    let (entry, block, uses) = (function.entry(), function.layout[1], Uses::new(function));
-    let copies = function.clone_region(&[block]);
-    function.blocks[entry].edges[1].target = copies.of(block);
-    let Ok(()) = copies.repair(function, &uses, |_| Ok::<_, Infallible>(()));
+    let (entry, block, mut duplicates) =
+        (function.entry(), function.layout[1], Duplicates::default());
+    function.blocks[entry].edges[1].target = duplicates.copy(function, block);
+    duplicates.repair(function);
 }
 
 #[test]

@@ -11,7 +11,7 @@
 
 use rustc_hash::FxHashSet;
 use varloc_mir::generic::{Function, Op};
-use varloc_mir::ir::{BlockData, Immediate, Record, RecordKind, Values};
+use varloc_mir::ir::{BlockData, Record, RecordKind, Values};
 use varloc_source::SiteId;
 
 use crate::pass::Context;
@@ -74,7 +74,7 @@ fn settle_member(values: &mut Values, record: &mut Record) {
         return;
     };
     for operand in assignment.description.iter_mut().flat_map(|it| &mut it.operands) {
-        if values.as_immediate(values.resolve(*operand)) == Some(Immediate::Undefined) {
+        if values.is_undefined(values.resolve(*operand)) {
             *operand = values.constant(values.ty(*operand), 0);
         }
     }

@@ -9,7 +9,9 @@ mod lines;
 mod loops;
 mod partition;
 mod regions;
+mod scoped;
 mod sharing;
+mod ssa;
 mod uses;
 
 pub use cfg::Cfg;
@@ -20,5 +22,7 @@ pub use lifetimes::{Lifetime, Lifetimes, last_inst, lifetimes};
 pub use lines::Line;
 pub use loops::Loops;
 pub use partition::Partition;
+pub use scoped::Scoped;
 pub use sharing::{Pool, REPEATED, Webs, classes, is_crowded, passed};
+pub use ssa::{Accesses, Join, Variable};
 pub use uses::{Use, User, Uses};

@@ -9,13 +9,13 @@
 //! |---|---|
 //! | split, merge, splice | each record stays between the same two instructions |
 //! | move | the instruction gives up its position, so no record follows it |
-//! | clone | a copied record names the copied values, and no later record names a stale one |
+//! | duplicate | a copied record names the copied values, and no later record names a stale one |
 //! | delete | records stay, and name values that tracking may compute again |
 
-mod clone;
 mod delete;
+mod duplicate;
 mod edges;
 mod rename;
 mod splice;
 
-pub use clone::Copies;
+pub use duplicate::{Duplicates, OverBudget};

@@ -1,42 +1,34 @@
-//! Making a block use other names for values that have been copied.
+//! Making a block's records and origins use other names for values that have been copied.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use crate::ir::{BlockData, Derivation, Origin, Record, RecordKind, Value, Values};
-
-/// What one block calls the copied values that it can reach.
-pub type Names = FxHashMap<Value, Value>;
+use crate::ir::{BlockData, Derivation, Origin, Record, Value, Values};
 
 /// How many steps of a value's origin are followed. A record that needs more is lost.
 const DEPTH: u32 = 8;
 
-pub struct Renamer<'a> {
+pub struct Renamer<'a, F> {
     pub values: &'a mut Values,
-    /// The values that now have two definitions.
-    pub copied: &'a FxHashSet<Value>,
-    /// The values that some instruction or block defines. The others have only their origins.
-    pub defined: &'a FxHashSet<Value>,
-    pub names: &'a Names,
+    /// Whether some instruction or block defines a value. The others have only their origins.
+    pub is_defined: &'a SecondaryMap<Value, bool>,
+    /// What the block calls a value. None if that has been copied, and the block has no name for it.
+    pub latest: F,
 }
 
-impl Renamer<'_> {
-    /// Renames all that the block's code, its records and the origins of its values refer to.
+impl<F: Fn(Value) -> Option<Value>> Renamer<'_, F> {
     pub fn block<Op>(&mut self, block: &mut BlockData<Op>) {
-        let args = block.insts.iter_mut().flat_map(|inst| inst.equal_args_mut());
-        let passed = block.edges.iter_mut().flat_map(|edge| &mut edge.args);
-        for value in args.map(|arg| &mut arg.value).chain(passed) {
-            *value = self.names.get(value).copied().unwrap_or(*value);
-        }
         for value in block.definitions() {
-            let origin = self.origin(value, DEPTH).unwrap_or(Origin::Own);
-            self.values.set_origin(value, origin);
+            if self.values.origin(value) != Origin::Own {
+                let origin = self.origin(value, DEPTH).unwrap_or(Origin::Own);
+                self.values.set_origin(value, origin);
+            }
         }
         block.records.iter_mut().for_each(|record| self.record(record));
     }
 
     fn record(&mut self, record: &mut Record) {
-        if let RecordKind::Assign(assignment) | RecordKind::Declare(assignment) = &mut record.kind {
+        if let Some(assignment) = record.assignment_mut() {
             assignment.description = assignment.description.take().and_then(|mut description| {
                 for operand in &mut description.operands {
                     *operand = self.value(*operand, DEPTH)?;
@@ -48,11 +40,9 @@ impl Renamer<'_> {
 
     /// None if the value depends on a copied one that the block has no name for.
     fn value(&mut self, value: Value, depth: u32) -> Option<Value> {
-        if self.copied.contains(&value) {
-            return self.names.get(&value).copied();
-        }
-        if self.defined.contains(&value) {
-            return Some(value);
+        let latest = (self.latest)(value)?;
+        if latest != value || self.is_defined[value] {
+            return Some(latest);
         }
         let origin = self.origin(value, depth)?;
         if origin == self.values.origin(value) {

@@ -3,14 +3,10 @@
 mod addresses;
 mod memory;
 mod references;
-mod scoped;
-mod ssa;
 mod summary;
 mod tags;
 
 pub use addresses::{Addresses, Base, Object};
 pub use memory::{Location, Memory, Point};
 pub use references::references;
-pub use scoped::Scoped;
-pub use ssa::{Accesses, Join, Variable};
 pub use summary::{Summaries, Summary, cold_blocks, cost, direct_callee, is_exact};

@@ -1,135 +1,15 @@
-//! Copying many blocks, and then repairing SSA form once for all of them.
-//!
-//! ```text
-//! a: jump -> r                  a: jump -> r             b: jump -> s
-//! b: jump -> r                  r: %x = load %p          s: %y = load %p
-//! r: %x = load %p         =>       #assign !v = %x          #assign !v = %y
-//!    #assign !v = %x               jump -> c(%x)            jump -> c(%y)
-//!    jump -> c                  c(%z): return %z
-//! c: return %x
-//! ```
-//!
-//! Records never cause a new parameter, or code would depend on debug info. So a record loses its
-//! value where that value and a copy have met, and the code needs neither.
+//! What the optimiser may copy within a function.
 
-use cranelift_entity::packed_option::PackedOption;
-use cranelift_entity::{PrimaryMap, SecondaryMap};
-use varloc_mir::analysis::{Cfg, Dominators, Groups};
+use varloc_mir::edit::Duplicates;
 use varloc_mir::generic::{Function, Inst, Op};
-use varloc_mir::ir::{Block, Operand, Traits, Type, Value};
-
-use crate::analysis::{Accesses, Join, Scoped, Variable};
+use varloc_mir::ir::Traits;
 
 /// Repairs may take time with the square of the number of blocks.
 const MAX_BLOCKS: usize = 8192;
 
-/// The copies made so far. Until they are [repaired](Self::repair), a use of a copied value means
-/// whichever of its definitions has run last.
-#[derive(Default)]
-#[must_use = "the function is not in SSA form until it is repaired"]
-pub struct Duplicates {
-    /// A copied value and all its copies are one variable.
-    variables: SecondaryMap<Value, PackedOption<Variable>>,
-    types: PrimaryMap<Variable, Type>,
-    has_copies: bool,
-}
-
-impl Duplicates {
-    /// None if the function is too large.
-    pub fn new(function: &Function) -> Option<Self> {
-        (function.layout.len() <= MAX_BLOCKS).then(Duplicates::default)
-    }
-
-    /// Copies a block to the end of the layout. Nothing leads to the copy yet.
-    pub fn copy(&mut self, function: &mut Function, original: Block) -> Block {
-        let mut copy = function.blocks[original].clone();
-        let Function { values, facts, .. } = function;
-        let mut rename = |value: &mut Value| {
-            let ty = values.ty(*value);
-            let variable = self.variables[*value].expand().unwrap_or_else(|| self.types.push(ty));
-            self.variables[*value] = variable.into();
-            *value = values.fresh(ty);
-            self.variables[*value] = variable.into();
-        };
-        copy.params.iter_mut().for_each(|param| rename(&mut param.value));
-        for inst in &mut copy.insts {
-            let known = facts.of(inst);
-            inst.results_mut().iter_mut().for_each(|result| rename(&mut result.value));
-            facts.state(inst, known);
-        }
-        self.has_copies = true;
-        let copy = function.blocks.push(copy);
-        function.layout.push(copy);
-        copy
-    }
-
-    /// Gives each use its own definition. It also deletes the blocks that nothing leads to any more.
-    pub fn repair(self, function: &mut Function) {
-        if !self.has_copies {
-            return;
-        }
-        let cfg = Cfg::new(function);
-        function.delete_unreachable_blocks(&cfg);
-        let tree = Dominators::new(&cfg);
-        let joins = self.accesses(function, &cfg).all_joins(self.types.len(), &cfg, &tree);
-        let joins = Groups::new(function.blocks.len(), &joins);
-        let mut current = Scoped::<Variable, PackedOption<Value>>::with_capacity(self.types.len());
-        let Function { blocks, values, .. } = function;
-        for &id in tree.preorder() {
-            current.enter(id, &tree);
-            let block = &mut blocks[id];
-            let own = block.params.len();
-            for &Join { variable, is_live } in &joins[id] {
-                let param = is_live.then(|| values.fresh(self.types[variable]));
-                block.params.extend(param.map(Operand::from));
-                current.set(variable, param.into());
-            }
-            let define = |current: &mut Scoped<_, _>, value: Value| {
-                self.variables[value].map(|variable| current.set(variable, value.into()));
-            };
-            let latest = |current: &Scoped<_, PackedOption<Value>>, value: Value| {
-                self.variables[value].expand().map_or(Some(value), |it| current[it].expand())
-            };
-            let rename = |current: &Scoped<_, _>, value: &mut Value| {
-                *value = latest(current, *value).expect("a definition reaches every use");
-            };
-            block.param_values().take(own).for_each(|param| define(&mut current, param));
-            for inst in &mut block.insts {
-                inst.equal_args_mut().iter_mut().for_each(|arg| rename(&current, &mut arg.value));
-                inst.result_values().for_each(|result| define(&mut current, result));
-            }
-            for edge in &mut block.edges {
-                edge.args.iter_mut().for_each(|arg| rename(&current, arg));
-                let passed = joins[edge.target].iter().filter(|join| join.is_live);
-                edge.args.extend(passed.map(|join| current[join.variable].unwrap()));
-            }
-            for assignment in block.records.iter_mut().filter_map(|it| it.assignment_mut()) {
-                assignment.description =
-                    assignment.description.take().and_then(|mut description| {
-                        for operand in &mut description.operands {
-                            *operand = latest(&current, values.resolve(*operand))?;
-                        }
-                        Some(description)
-                    });
-            }
-        }
-    }
-
-    fn accesses(&self, function: &Function, cfg: &Cfg) -> Accesses {
-        let mut accesses = Accesses::default();
-        let variable = |value: Value| self.variables[value].expand();
-        for &id in cfg.order() {
-            let block = &function.blocks[id];
-            block.param_values().filter_map(variable).for_each(|it| accesses.define(it, id));
-            for inst in &block.insts {
-                inst.arg_values().filter_map(variable).for_each(|it| accesses.read(it, id));
-                inst.result_values().filter_map(variable).for_each(|it| accesses.define(it, id));
-            }
-            let passed = block.edges.iter().flat_map(|edge| &edge.args);
-            passed.copied().filter_map(variable).for_each(|it| accesses.read(it, id));
-        }
-        accesses
-    }
+/// None if the function is too large.
+pub fn start_copying(function: &Function) -> Option<Duplicates> {
+    (function.layout.len() <= MAX_BLOCKS).then(Duplicates::default)
 }
 
 pub fn can_be_copied(function: &Function, inst: &Inst) -> bool {

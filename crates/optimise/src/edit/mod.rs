@@ -3,5 +3,5 @@
 mod duplicate;
 mod import;
 
-pub use duplicate::{Duplicates, can_be_copied};
+pub use duplicate::{can_be_copied, start_copying};
 pub use import::{Importer, compact};

@@ -20,7 +20,7 @@ use varloc_mir::ir::{
 };
 
 use crate::analysis::cost;
-use crate::edit::{Duplicates, can_be_copied};
+use crate::edit::{can_be_copied, start_copying};
 use crate::pass::Context;
 
 /// The most that one edge may have copied: its [`cost`], its blocks, and its instructions of any kind.
@@ -32,7 +32,7 @@ const MAX_INSTS: usize = 48;
 type Path = SmallVec<[(Block, usize); 2]>;
 
 pub fn run(cx: &Context<'_>, function: &mut Function) {
-    let Some(mut duplicates) = Duplicates::new(function) else { return };
+    let Some(mut duplicates) = start_copying(function) else { return };
     let cfg = Cfg::new(function);
     let mut found = Vec::new();
     for &block in cfg.order() {

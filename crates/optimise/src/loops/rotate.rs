@@ -15,7 +15,7 @@ use varloc_mir::ir::{Block, Traits};
 
 use super::nest::Nest;
 use crate::analysis::cost;
-use crate::edit::{Duplicates, can_be_copied};
+use crate::edit::{can_be_copied, start_copying};
 use crate::pass::Context;
 
 /// The most that a copied test may [`cost`].
@@ -25,7 +25,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) {
     if function.signature.traits.contains(Traits::SMALLEST) {
         return;
     }
-    let Some((nest, mut duplicates)) = Nest::new(function).zip(Duplicates::new(function)) else {
+    let Some((nest, mut duplicates)) = Nest::new(function).zip(start_copying(function)) else {
         return;
     };
     let headers: Vec<_> =

@@ -11,13 +11,14 @@
 //! ```
 
 use varloc_mir::analysis::Groups;
+use varloc_mir::edit::Duplicates;
 use varloc_mir::generic::{BinaryOp, Function, Inst, Op};
 use varloc_mir::ir::{Block, BlockData, Definition, Immediate, Traits};
 
 use super::nest::Nest;
 use super::trips::{Counters, Exit};
 use crate::analysis::{cold_blocks, cost};
-use crate::edit::Duplicates;
+use crate::edit::start_copying;
 use crate::pass::Context;
 
 /// The most copies of a loop's test.
@@ -41,7 +42,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
         return;
     }
     let nest = Nest::new(function).filter(|nest| nest.loops.is_reducible());
-    let Some((nest, mut duplicates)) = nest.zip(Duplicates::new(function)) else { return };
+    let Some((nest, mut duplicates)) = nest.zip(start_copying(function)) else { return };
     let member = |&block: &Block| Some((nest.loops.innermost(block)?, block));
     let members: Vec<_> = nest.cfg.order().iter().filter_map(member).collect();
     let members = Groups::new(function.blocks.len(), &members);

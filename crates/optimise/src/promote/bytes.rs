@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use varloc_mir::generic::{BinaryOp, Builder};
-use varloc_mir::ir::{Immediate, Type, Value};
+use varloc_mir::ir::{Type, Value};
 
 /// Values that don't overlap, each with its offset in bytes. Both targets are little-endian.
 pub type Parts = SmallVec<[(u32, Value); 4]>;
@@ -14,7 +14,7 @@ pub fn gather(b: &mut Builder<'_>, parts: &[(u32, Value)], offset: u32, ty: Type
     for &(start, part) in parts {
         let size = b.ty(part).bytes();
         let is_outside = start + size <= offset || offset + ty.bytes() <= start;
-        if is_outside || b.function.values.as_immediate(part) == Some(Immediate::Undefined) {
+        if is_outside || b.function.values.is_undefined(part) {
             continue;
         }
         if start == offset && b.ty(part).bits() == ty.bits() {

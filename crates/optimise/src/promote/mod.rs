@@ -20,14 +20,13 @@ mod rewrite;
 mod unread;
 
 use cranelift_entity::EntityRef;
-use varloc_mir::analysis::{Cfg, Dominators};
+use varloc_mir::analysis::{Accesses, Cfg, Dominators, Join};
 use varloc_mir::generic::{Boundary, Function};
 use varloc_mir::ir::Block;
 
 use self::access::{Access, Survey};
 use self::pieces::Pieces;
 use self::residents::Residents;
-use crate::analysis::{Accesses, Join};
 use crate::pass::Context;
 
 /// Promoting a pointer may free the slot that it points to, so there is a round for each such step.

@@ -8,12 +8,12 @@
 use std::ops::Range;
 
 use cranelift_entity::{EntityRef, PrimaryMap, SecondaryMap};
+use varloc_mir::analysis::Variable;
 use varloc_mir::generic::Function;
 use varloc_mir::ir::{Slot, Type, sized_map};
 
 use super::access::{Access, MAX_BYTES, Span, Survey};
 use super::residents::Residents;
-use crate::analysis::Variable;
 
 /// How many bytes of a slot may be only copied. Beyond that, copying is cheaper in memory.
 const MAX_COPIED_BYTES: u32 = 48;

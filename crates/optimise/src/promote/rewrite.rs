@@ -1,15 +1,14 @@
 //! Replaces the accesses to promoted slots, on one walk down the dominator tree.
 
 use cranelift_entity::packed_option::PackedOption;
-use varloc_mir::analysis::{Dominators, Groups};
+use varloc_mir::analysis::{Dominators, Groups, Join, Scoped, Variable};
 use varloc_mir::generic::{Boundary, Builder, Function, Inst, Op};
-use varloc_mir::ir::{Align, Block, Immediate, Position, Record, Slot, Type, Value};
+use varloc_mir::ir::{Align, Block, Position, Record, Slot, Type, Value};
 
 use super::access::{Access, Span};
 use super::bytes::{Parts, gather, repeated};
 use super::pieces::{Piece, Pieces};
 use super::residents::{Recorder, Residents};
-use crate::analysis::{Join, Scoped, Variable};
 use crate::pass::Context;
 
 struct Rewriter<'a> {
@@ -182,7 +181,7 @@ impl Rewriter<'_> {
 
     fn store(&mut self, start: Value, align: Align, parts: &[(u32, Value)]) {
         for &(offset, value) in parts {
-            if self.b.function.values.as_immediate(value) != Some(Immediate::Undefined) {
+            if !self.b.function.values.is_undefined(value) {
                 let address = self.b.field(start, offset.into());
                 self.b.store(address, value, align.at_offset(offset.into()));
             }

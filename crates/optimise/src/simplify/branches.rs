@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 use varloc_mir::generic::{BinaryOp, Comparison, Inst, Op};
-use varloc_mir::ir::{Block, Edge, Immediate, Value};
+use varloc_mir::ir::{Block, Edge, Value};
 
 use super::graph::{Graph, Node};
 
@@ -14,8 +14,7 @@ impl Graph<'_> {
     pub(super) fn branch(&mut self, inst: Inst) {
         let edges = &self.function.blocks[self.point.block].edges;
         let selector = inst.arg(0);
-        if self.function.values.as_immediate(selector) == Some(Immediate::Undefined)
-            || edges.iter().all(|edge| *edge == edges[0])
+        if self.function.values.is_undefined(selector) || edges.iter().all(|edge| *edge == edges[0])
         {
             return self.take_edge(0);
         }

@@ -146,7 +146,7 @@ impl Graph<'_> {
         if let Some((opposite, 1)) = self.as_binary_with(truth, Xor) {
             return Some(self.make(Op::Select, ty, Flags::empty(), &[opposite, b, a]));
         }
-        let is_undefined = |it| self.function.values.as_immediate(it) == Some(Immediate::Undefined);
+        let is_undefined = |it| self.function.values.is_undefined(it);
         match (self.as_constant(a), self.as_constant(b)) {
             _ if a == b || is_undefined(b) => Some(a),
             _ if is_undefined(a) => Some(b),

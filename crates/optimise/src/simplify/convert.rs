@@ -58,7 +58,7 @@ impl Graph<'_> {
             let narrow = values.wide_constant(ty, &limbs);
             return Some(self.leader(narrow));
         }
-        if values.as_immediate(a) == Some(Immediate::Undefined) {
+        if values.is_undefined(a) {
             return Some(self.immediate(ty, Immediate::Undefined));
         }
         let Node { op, args: [x, y, _], .. } = self.node(a)?;

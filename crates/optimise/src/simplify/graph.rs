@@ -3,14 +3,14 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::{PackedOption, ReservedValue};
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use varloc_mir::analysis::{Cfg, Dominators};
+use varloc_mir::analysis::{Cfg, Dominators, Scoped};
 use varloc_mir::generic::{BinaryOp, Function, Inst, Op};
 use varloc_mir::ir::{Block, Flags, Immediate, Provenance, Type, Value, low_bits};
 
 use super::latest::Latest;
 use super::loads::Contents;
 use super::ranges::{Outcomes, Range};
-use crate::analysis::{Memory, Point, Scoped};
+use crate::analysis::{Memory, Point};
 use crate::pass::Context;
 
 /// How deep rules may call on other rules.

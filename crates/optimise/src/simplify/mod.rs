@@ -28,7 +28,7 @@ mod ranges;
 use cranelift_entity::SecondaryMap;
 use varloc_mir::analysis::{Cfg, Dominators};
 use varloc_mir::generic::{CallKind, Function, Inst, Op, Ordering};
-use varloc_mir::ir::{Block, Immediate, Opcode, SideEffect, Value};
+use varloc_mir::ir::{Block, Opcode, SideEffect, Value};
 
 use self::graph::Graph;
 use crate::analysis::Point;
@@ -136,7 +136,7 @@ impl Graph<'_> {
         match inst.op {
             Op::Store { ordering: Ordering::Plain, .. } => {
                 // The source leaves this memory uninitialised, so any content is true.
-                if self.function.values.as_immediate(inst.arg(1)) == Some(Immediate::Undefined) {
+                if self.function.values.is_undefined(inst.arg(1)) {
                     return;
                 }
                 self.remember(&inst, inst.arg(1));
@@ -184,7 +184,7 @@ impl Graph<'_> {
 
     /// The value that a parameter of `target` has whether it is given `a` or `b`.
     fn agree(&self, a: Value, b: Value, target: Block) -> Option<Value> {
-        let is_undefined = |it| self.function.values.as_immediate(it) == Some(Immediate::Undefined);
+        let is_undefined = |it| self.function.values.is_undefined(it);
         match (is_undefined(a), is_undefined(b)) {
             _ if a == b => Some(a),
             (true, _) => self.is_defined_before(b, target).then_some(b),

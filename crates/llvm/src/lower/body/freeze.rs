@@ -5,7 +5,7 @@
 
 use cranelift_entity::{EntitySet, SecondaryMap};
 use varloc_mir::generic::{Function, Lanes};
-use varloc_mir::ir::{Block, Immediate, Opcode, SideEffect, Value, Values};
+use varloc_mir::ir::{Block, Opcode, SideEffect, Value, Values};
 
 use super::{Lowering, Typed};
 use crate::error::Result;
@@ -102,5 +102,5 @@ fn settled(values: &mut Values, value: Value) -> Option<Value> {
 }
 
 fn is_undefined(values: &Values, value: Value) -> bool {
-    values.as_immediate(value) == Some(Immediate::Undefined)
+    values.is_undefined(value)
 }

@@ -15,8 +15,10 @@
 //! What the handler defines then has two definitions, which new block parameters bring together.
 
 use cranelift_entity::EntitySet;
+use rustc_hash::FxHashMap;
 
 use crate::analysis::{Cfg, Uses};
+use crate::edit::{Duplicates, OverBudget};
 use crate::ir::{Block, Opcode};
 use crate::wasm::Function;
 use crate::{Error, Result};
@@ -51,20 +53,27 @@ impl Peeler {
         }
         spend(&mut self.growth, handler.iter().map(|&it| function.blocks[it].insts.len()).sum())?;
 
-        let copies = function.clone_region(&handler);
-        for &source in outside {
-            let unwind_edge = function.blocks[source].edges.last_mut();
-            unwind_edge.into_iter().for_each(|edge| edge.target = copies.of(pad));
+        let mut duplicates = Duplicates::default();
+        let copy = |&block: &Block| (block, duplicates.copy(function, block));
+        let copies: FxHashMap<_, _> = handler.iter().map(copy).collect();
+        let inner = copies.values().map(|&copy| (copy, 0));
+        let unwinding = outside.iter().map(|&it| (it, function.blocks[it].edges.len() - 1));
+        for (source, first) in inner.chain(unwinding).collect::<Vec<_>>() {
+            for edge in &mut function.blocks[source].edges[first..] {
+                edge.target = copies.get(&edge.target).copied().unwrap_or(edge.target);
+            }
         }
-        copies.repair(function, &uses, |blocks| spend(&mut self.steps, blocks))
+        duplicates.repair_within(function, &mut self.steps).map_err(|OverBudget| too_many_pads())
     }
 }
 
 fn spend(budget: &mut usize, amount: usize) -> Result<()> {
-    *budget = budget.checked_sub(amount).ok_or_else(|| {
-        Error::limit("too many pads enter cycles for `--wasm-eh legacy`, which must copy them")
-    })?;
+    *budget = budget.checked_sub(amount).ok_or_else(too_many_pads)?;
     Ok(())
+}
+
+fn too_many_pads() -> Error {
+    Error::limit("too many pads enter cycles for `--wasm-eh legacy`, which must copy them")
 }
 
 /// `pad` and the blocks that need its exception, and then the same for each pad among those.

@@ -4,8 +4,9 @@
 use std::ops::Index;
 
 use cranelift_entity::{EntityRef, SecondaryMap};
-use varloc_mir::analysis::Dominators;
-use varloc_mir::ir::{Block, sized_map};
+
+use super::Dominators;
+use crate::ir::{Block, sized_map};
 
 pub struct Scoped<K: EntityRef, V: Copy + Default> {
     entries: SecondaryMap<K, V>,

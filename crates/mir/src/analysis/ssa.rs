@@ -3,8 +3,9 @@
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntityRef, SecondaryMap, entity_impl};
-use varloc_mir::analysis::{Cfg, Dominators, Groups};
-use varloc_mir::ir::Block;
+
+use super::{Cfg, Dominators, Groups};
+use crate::ir::Block;
 
 /// Anything that is defined in several places. It need not be a variable of the source.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,6 +34,8 @@ pub struct Joins {
     pub found: Vec<(Block, Join)>,
     /// How many variables were dealt with before the budget ran out.
     pub complete: usize,
+    /// How much of the budget that took.
+    pub steps: usize,
 }
 
 impl Accesses {
@@ -56,8 +59,9 @@ impl Accesses {
         joins
     }
 
-    pub fn all_joins(&self, count: usize, cfg: &Cfg, tree: &Dominators) -> Vec<(Block, Join)> {
-        self.joins(count, cfg, tree, usize::MAX, |_| true).found
+    /// The same, with the joins that nothing reads.
+    pub fn all_joins(&self, count: usize, cfg: &Cfg, tree: &Dominators, budget: usize) -> Joins {
+        self.joins(count, cfg, tree, budget, |_| true)
     }
 
     fn joins(
@@ -68,13 +72,13 @@ impl Accesses {
         budget: usize,
         matters: impl Fn(&[Block]) -> bool,
     ) -> Joins {
-        let mut joins = Joins { found: Vec::new(), complete: 0 };
+        let mut joins = Joins { found: Vec::new(), complete: 0, steps: 0 };
         let Some(frontiers) = frontiers(cfg, tree, budget) else { return joins };
         let definitions = Groups::new(count, &self.definitions);
         let reads = Groups::new(count, &self.reads);
         // Each mark holds the last variable for which it was set.
         let mut marks = cfg.block_map::<Marks>();
-        let (mut pending, mut steps) = (Vec::new(), 0);
+        let mut pending = Vec::new();
         for variable in (0..count).map(Variable::new) {
             let (mark, first) = (PackedOption::from(variable), joins.found.len());
             if matters(&reads[variable]) {
@@ -83,7 +87,7 @@ impl Accesses {
             pending.iter().for_each(|&block| marks[block].defines = mark);
             while let Some(block) = pending.pop() {
                 for &join in &frontiers[block] {
-                    steps += 1;
+                    joins.steps += 1;
                     if std::mem::replace(&mut marks[join].joins, mark) != mark {
                         joins.found.push((join, Join { variable, is_live: false }));
                         pending.push(join);
@@ -96,14 +100,14 @@ impl Accesses {
             while let Some(block) = pending.pop() {
                 if std::mem::replace(&mut marks[block].is_live, mark) != mark {
                     let sources = cfg.predecessors(block);
-                    steps += sources.len();
+                    joins.steps += sources.len();
                     pending.extend(sources.iter().filter(|&&source| marks[source].defines != mark));
                 }
             }
             for (block, join) in &mut joins.found[first..] {
                 join.is_live = marks[*block].is_live == mark;
             }
-            if steps > budget {
+            if joins.steps > budget {
                 joins.found.truncate(first);
                 break;
             }
