@@ -21,12 +21,21 @@ pub fn rewrite(
             continue;
         };
         let rest = insts.split_off(first);
+        let mut reached =
+            insts.iter().rev().find_map(|inst| inst.from.position).map_or(0, u32::from);
+        // Records are handed over as they are reached, so that splitting the block moves none.
+        let mut records =
+            std::mem::take(&mut function.blocks[block].records).into_iter().peekable();
         let mut builder = Builder { truth, ..Builder::new(module, function, block) };
         for inst in rest {
+            let limit = inst.from.position.map_or(reached + 1, u32::from);
+            reached = inst.from.position.map_or(reached, u32::from);
             if !is_chosen(&builder.function.values, &inst) {
                 builder.push(inst);
                 continue;
             }
+            let earlier = std::iter::from_fn(|| records.next_if(|record| record.after < limit));
+            builder.function.blocks[builder.block].records.extend(earlier);
             builder.from = inst.from;
             may_have_replaced |= !inst.results().is_empty();
             let new = expand(&mut builder, &inst).map_err(|e| e.at(inst.from.site.expand()))?;
@@ -34,6 +43,7 @@ pub fn rewrite(
                 builder.function.values.replace(inst.result(), new);
             }
         }
+        builder.function.blocks[builder.block].records.extend(records);
         builder.move_past_invoke();
     }
     if may_have_replaced {
