@@ -37,6 +37,8 @@ pub enum SourceShape {
     LargeStructure,
     /// One block of 20,000 stores and loads, all at different places.
     ManyStores,
+    /// One block of 10,000 calls of `sqrt`, each of which becomes a branch.
+    SquareRoots,
     /// 5,000 branches that store, between loads of other places.
     StoresInBranches,
     /// 5,000 branches, each of which is decided once the one before is.
@@ -69,6 +71,7 @@ impl SourceShape {
             Self::ManyScopes => (many_scopes, 10_000),
             Self::LargeStructure => (large_structure, 2_000),
             Self::ManyStores => (many_stores, 10_000),
+            Self::SquareRoots => (square_roots, 10_000),
             Self::StoresInBranches => (stores_in_branches, 5_000),
             Self::ConstantBranches => (constant_branches, 5_000),
             Self::Flags => (flags, 5_000),
@@ -181,6 +184,10 @@ fn large_structure(size: usize) -> String {
 
 fn many_stores(size: usize) -> String {
     entry(&lines(size, |n| format!("p[{n}] = x, x = x * 3 + p[{}];", size + n)))
+}
+
+fn square_roots(size: usize) -> String {
+    entry(&lines(size, |n| format!("x = __builtin_sqrt((int)x - {n});")))
 }
 
 fn stores_in_branches(size: usize) -> String {

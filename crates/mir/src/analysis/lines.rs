@@ -5,7 +5,7 @@ use std::iter::successors;
 use varloc_source::{FileId, Program, SiteId};
 
 /// What a debugger steps from one to the next of: a line of one inlined copy of a function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Line {
     number: u32,
     file: Option<FileId>,

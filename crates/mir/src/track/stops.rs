@@ -19,10 +19,12 @@ use std::cmp::Reverse;
 use std::ops::Range;
 
 use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashSet;
 use varloc_source::SiteId;
 
 use super::Code;
 use super::exposure::{Exposure, Stoppable, may_cover};
+use crate::analysis::Line;
 use crate::ir::{Attribute, Block, Inst, RecordKind};
 
 /// A record that a statement starts or resumes.
@@ -36,6 +38,8 @@ pub struct Statement {
     pub index: usize,
     /// Whether an instruction that is at its own place comes before the next statement.
     has_code: bool,
+    /// Whether a later statement of its run has the same line.
+    is_repeated: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -87,7 +91,8 @@ impl<Op: Stoppable> Run<'_, Op> {
         let data = &self.code.function.blocks[block];
         let statements = data.placed_records().zip(0..).filter_map(|((index, it), record)| {
             let is_resumed = matches!(it.kind, RecordKind::Resume(_));
-            Some(Statement { site: it.site()?, is_resumed, record, index, has_code: false })
+            let (site, has_code, is_repeated) = (it.site()?, false, false);
+            Some(Statement { site, is_resumed, record, index, has_code, is_repeated })
         });
         let mut statements = statements.peekable();
         // The statement for which a `stop` holds the next address.
@@ -132,7 +137,16 @@ impl<Op: Stoppable> Run<'_, Op> {
         let covers = |it: &Statement| last.is_none_or(|last| may_cover(source, it.site, last));
         // A library's statement is not worth another's address.
         self.statements.retain(|it| it.has_code || is_users(it));
-        let worth = |it: &Statement| (is_users(it), covers(it), it.has_code, it.record);
+        if self.statements.len() >= self.addresses.len() {
+            let mut lines = FxHashSet::default();
+            let backwards = self.statements.iter_mut().rev();
+            backwards.for_each(|it| it.is_repeated = !lines.insert(Line::of(source, it.site)));
+        }
+        // The line of a call comes before those that it inlines, which have other copies.
+        let depth = |it: &Statement| Reverse(Line::frames(source, it.site).count());
+        let worth = |it: &Statement| {
+            (is_users(it), !it.is_repeated, covers(it), depth(it), it.has_code, it.record)
+        };
         keep_best(&mut self.statements, self.addresses.len(), worth);
         if !self.statements.last().is_none_or(covers) {
             self.addresses.pop();
