@@ -14,6 +14,7 @@ pub struct Features {
     pub is_execute_only: bool,
     pub avoids_erratum_835769: bool,
     pub reserves_x18: bool,
+    pub has_half_arithmetic: bool,
 }
 
 impl Features {
@@ -46,6 +47,7 @@ impl Features {
             is_execute_only: has("execute-only"),
             avoids_erratum_835769: has("fix-cortex-a53-835769"),
             reserves_x18: has("reserve-x18"),
+            has_half_arithmetic: has("fullfp16"),
         })
     }
 }

@@ -10,7 +10,7 @@ use super::Table;
 pub static AARCH64_FEATURES: Table = Table::new(
     "target feature",
     &[
-        (Followed, "+execute-only +fix-cortex-a53-835769 +reserve-x18"),
+        (Followed, "+execute-only +fix-cortex-a53-835769 +fullfp16 +reserve-x18"),
         (Refused("-mgeneral-regs-only"), "-fp-armv8 -neon"),
         (Refused("-mstrict-align"), "+strict-align"),
         (
@@ -37,7 +37,7 @@ pub static AARCH64_FEATURES: Table = Table::new(
             "CONTEXTIDREL2 aes all altnzcv am amvs bf16 brbe bti btie ccdp ccidx ccpp chk clrbhb \
              cmh cmpbr complxnum cpa crc crypto cssc d128 dit dotprod ecv el2vmsa el3 ete \
              f16f32dot f16f32mm f16mm f32mm f64mm f8f16mm f8f32mm faminmax fgt flagm fmv fp16fml \
-             fp8 fp8dot2 fp8dot4 fp8fma fpac fprcvt fptoint fullfp16 gcie gcs hbc hcx i8mm ite \
+             fp8 fp8dot2 fp8dot4 fp8fma fpac fprcvt fptoint gcie gcs hbc hcx i8mm ite \
              jsconv lor ls64 lscp lse lse128 lse2 lsfe lsui lut mec mops mops-go mpam mpamv2 mte \
              mtetc nmi nv occmo outline-atomics pan pan-rwv pauth pauth-lr pcdphint perfmon poe2 \
              pops predres prfm-slc-target rand ras rasv2 rcpc rcpc-immo rcpc3 rdm rme sb sel2 \

@@ -13,6 +13,7 @@ mod frame;
 mod harden;
 mod isa;
 mod machine;
+mod neon;
 mod pair;
 mod place;
 mod results;
@@ -39,10 +40,7 @@ impl Backend for Aarch64 {
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         Pass { name: LOWER_VECTOR_ABI, run: |cx, function| vectors::ABI.lower(cx, function) },
-        Pass {
-            name: SPLIT_VECTORS,
-            run: |cx, function| legalise::vectors::split(cx, function, None),
-        },
+        Pass { name: SPLIT_VECTORS, run: neon::split_vectors },
         crate::prepare::TRACK_ASSIGNMENTS,
         crate::prepare::HIDE_STALE_MEMORY,
         crate::prepare::DROP_LIFETIMES,

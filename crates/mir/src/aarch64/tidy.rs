@@ -158,6 +158,10 @@ fn simplify(inst: &mut Inst, state: &mut Equalities, number: impl FnOnce(u64) ->
                 return state.copy(to, from);
             }
         }
+        // Only a value's type changes, as from a scalar to the first lane of a vector.
+        (Op::Copy { access }, &[result, arg]) if access.is_float() && result.place == arg.place => {
+            inst.op = Op::Rename;
+        }
         (Op::Constant { bits, .. }, &[result]) => {
             if let Some(to) = followed(result) {
                 if !state.copy(to, Source::Constant(number(bits))) {

@@ -25,6 +25,8 @@ keywords! {
         ReservesX18 = "reserve-x18",
         /// The code avoids erratum 835769 of the Cortex-A53.
         AvoidsErratum835769 = "fix-835769",
+        /// It may use the half-precision arithmetic of Armv8.2.
+        HalfArithmetic = "fullfp16",
         NoJumpTables = "no-jump-tables",
         /// On wasm, only a `musttail` call becomes a jump.
         NoTailCalls = "no-tail-calls",

@@ -6,7 +6,8 @@ use super::module::signature;
 use super::{Fault, Spot};
 use crate::Result;
 use crate::ir::{
-    Assembly, Block, BlockData, Constraint, Edge, Function, Module, Opcode, Origin, Value, Values,
+    Assembly, Block, BlockData, Constraint, Edge, Function, Module, Opcode, Origin, Type, Value,
+    Values,
 };
 
 pub fn verify<Op: Opcode>(module: &Module, function: &Function<Op>) -> Result<(), Fault> {
@@ -77,9 +78,13 @@ fn edge<Op>(function: &Function<Op>, laid_out: &EntitySet<Block>, edge: &Edge) -
         let (given, taken) = (values.ty(arg), param.name().map(|param| values.ty(param)));
         let taken = taken.unwrap_or(given);
         // An integer may have been replaced by one whose low bits it is.
-        let is_wider = !given.is_float() && !taken.is_float() && given.bits() > taken.bits();
+        let is_wider =
+            matches!((given, taken), (Type::Int(wide), Type::Int(narrow)) if wide > narrow);
+        // So may a vector or a float, by another that takes as much of a register.
+        let halves = |ty: Type| (ty.is_vector() || ty.is_float()).then(|| ty.bits().div_ceil(64));
+        let is_alike = (given.is_vector() || taken.is_vector()) && halves(given) == halves(taken);
         require!(
-            given == taken || is_wider,
+            given == taken || is_wider || is_alike,
             "an edge passes an {given} to a parameter of type {taken}"
         );
     }

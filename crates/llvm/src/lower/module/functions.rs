@@ -129,6 +129,7 @@ impl ModuleLowering<'_> {
                 Attribute::KeyB,
                 signing != Signing::None && own.uses_key_b.unwrap_or(flags.uses_key_b),
             ),
+            (Attribute::HalfArithmetic, features.has_half_arithmetic),
             (Attribute::ReservesX18, reserves_x18 && !zeroed.is_empty()),
             (Attribute::AvoidsErratum835769, features.avoids_erratum_835769),
         ];

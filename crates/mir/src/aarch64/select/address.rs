@@ -58,6 +58,12 @@ impl Selector<'_> {
         access: Access,
         ordering: Ordering,
     ) {
+        if ordering == Ordering::Plain
+            && let Some(lane) = self.as_stored_lane(value, access)
+        {
+            let to = self.address(address, access);
+            return self.store_lane(to, lane, access);
+        }
         let (source, access) = self.stored(value, access);
         let is_atomic = ordering.synchronises();
         if is_atomic && !access.is_float() {
@@ -84,7 +90,7 @@ impl Selector<'_> {
     /// The register to store `value` from. A floating-point constant goes as an integer.
     pub(super) fn stored(&mut self, value: Value, access: Access) -> (Operand, Access) {
         let size = self.size(value);
-        match self.as_constant(value) {
+        match self.as_constant(value).filter(|_| !self.ty(value).is_vector()) {
             Some(0) if access.is_float() => (Register::ZERO.into(), Access::of(size.ty())),
             Some(bits) if access.is_float() => (self.integer(size, bits), Access::of(size.ty())),
             _ if access.is_float() => (self.register(value), access),

@@ -4,8 +4,8 @@ use varloc_source::Operation;
 
 use super::Selector;
 use crate::aarch64::isa::{
-    Access, AluOp, BitfieldOp, ConvertOp, Extend, Op, Precision, Register, Shift, Size, UnaryOp,
-    VectorOp,
+    Access, AluOp, BitfieldOp, ConvertOp, Extend, Op, Precision, Register, Shift, SimdOp, Size,
+    UnaryOp, VectorOp,
 };
 use crate::generic::{self, BinaryOp, BitsOp};
 use crate::ir::{Derivation, Origin, Type, Value};
@@ -134,7 +134,9 @@ impl Selector<'_> {
     }
 
     pub(super) fn sign_extend(&mut self, result: Value, a: Value, bits: u8) {
-        self.bitfield(result, a, true, 0, bits - 1);
+        if !self.extract_signed(result, a, bits.into()) {
+            self.bitfield(result, a, true, 0, bits - 1);
+        }
     }
 
     /// Extends an `i32` to an `i64`. Often the instruction that computes it does that as well.
@@ -210,6 +212,7 @@ fn extending(mut op: Op, signed: bool) -> Option<Op> {
             };
             Some(op)
         }
+        Op::Simd { op: SimdOp::UmovW, .. } if !signed => Some(op),
         Op::Shifted { size, .. }
         | Op::Extended { size, .. }
         | Op::Immediate { size, .. }

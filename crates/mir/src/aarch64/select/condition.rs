@@ -7,6 +7,7 @@ use super::Selector;
 use crate::aarch64::isa::{AluOp, Condition, Op, Precision, Register, SelectOp, Size, immediate};
 use crate::generic::{self, BinaryOp, Comparison, FloatComparison};
 use crate::ir::{Operand, Type, Value, low_bits};
+use crate::machine::Class;
 
 /// How many levels of `&&`, `||` and `!` become one chain of conditional comparisons.
 const MAX_DEPTH: u32 = 4;
@@ -250,9 +251,9 @@ impl Selector<'_> {
 
     pub(super) fn choose(&mut self, result: Value, truth: Value, if_true: Value, if_false: Value) {
         let (ty, condition) = (self.ty(result), self.condition(truth, MAX_DEPTH));
-        if ty.is_float() {
-            let op = match ty {
-                Type::F128 => Op::SelectQuad { condition },
+        if Class::of(ty) == Class::Float {
+            let op = match ty.bits() {
+                128 => Op::SelectQuad { condition },
                 _ => Op::FloatSelect { precision: Precision::of(ty), condition },
             };
             let args = [self.register(if_true), self.register(if_false)];

@@ -8,7 +8,9 @@ use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
 use super::Selector;
-use crate::aarch64::isa::{AluOp, ConvertOp, Op, Precision, Reach, Register, Size, immediate};
+use crate::aarch64::isa::{
+    Access, AluOp, ConvertOp, Op, Precision, Reach, Register, Size, immediate,
+};
 use crate::analysis::{Cfg, Loops};
 use crate::generic;
 use crate::ir::{
@@ -18,6 +20,9 @@ use crate::ir::{
 
 /// How many constants one block, or one loop, keeps in registers at a time.
 const SHARED: usize = 8;
+
+/// How many vectors a loop keeps besides. They have more registers, and cost more to make.
+const SHARED_VECTORS: usize = 16;
 
 /// The linker reaches a symbol, but not any distance beyond it.
 const MAX_SYMBOL_OFFSET: u32 = 1 << 20;
@@ -29,6 +34,18 @@ pub enum Constant {
     /// The page of a symbol that is near.
     Page(Symbol, i32),
     Quad([u64; 2]),
+    /// The bits of a vector, whatever its lanes, as the `f64` or `f128` that is as wide.
+    Vector(Type, u128),
+}
+
+impl Constant {
+    pub fn vector(width: u32, bits: u128) -> Constant {
+        Constant::Vector(if width == 64 { Type::F64 } else { Type::F128 }, bits)
+    }
+
+    fn is_vector(self) -> bool {
+        matches!(self, Constant::Vector(..))
+    }
 }
 
 #[derive(Default)]
@@ -120,6 +137,10 @@ impl Selector<'_> {
     fn as_recomputable(&self, value: Value) -> Option<Constant> {
         let values = &self.function.values;
         let immediate = values.as_immediate(value)?;
+        if let Some(bits) = values.vector_bits(value).filter(|_| immediate != Immediate::Undefined)
+        {
+            return Some(Constant::vector(values.ty(value).bits(), bits));
+        }
         Some(match values.limbs(value) {
             Some(&[low, high]) => Constant::Quad([low, high]),
             _ => Constant::Immediate(values.ty(value), immediate),
@@ -135,7 +156,9 @@ impl Selector<'_> {
             if let Some(register) = find(hoisted) {
                 return register;
             }
-            if hoisted.len() < SHARED {
+            let alike =
+                hoisted.iter().filter(|(other, _)| other.is_vector() == constant.is_vector());
+            if alike.count() < if constant.is_vector() { SHARED_VECTORS } else { SHARED } {
                 return self.hoist(constant, preheader);
             }
         }
@@ -164,9 +187,19 @@ impl Selector<'_> {
         for arg in edges.iter_mut().flat_map(|edge| &mut edge.args) {
             if self.function.values.is_immediate(*arg) {
                 *arg = self.before_terminator(|selector| selector.own_register(*arg)).value;
+            } else if self.is_part_of_wider(*arg) {
+                let (ty, source) = (self.ty(*arg), [(*arg).into()]);
+                let copy = Op::Copy { access: Access::of(ty) };
+                *arg = self.before_terminator(|selector| selector.compute(ty, copy, &source)).value;
             }
         }
         self.function.blocks[self.block].edges = edges;
+    }
+
+    /// Whether `value` has become the low bits of one that takes a larger spill slot. An edge cannot
+    /// pass that, since an argument and its parameter may share a slot.
+    fn is_part_of_wider(&self, value: Value) -> bool {
+        self.ty(value).bits() <= 64 && self.ty(self.function.values.resolve(value)).bits() > 64
     }
 
     fn before_terminator(&mut self, emit: impl FnOnce(&mut Self) -> Operand) -> Operand {
@@ -189,6 +222,7 @@ impl Selector<'_> {
             Constant::Page(symbol, offset) => {
                 self.compute(Type::I64, Op::Page { symbol, offset, reach: Reach::Direct }, &[])
             }
+            Constant::Vector(ty, bits) => self.vector_constant(ty, bits),
             Constant::Quad([low, 0]) => self.number(Type::F128, low),
             Constant::Quad([low, high]) => {
                 let halves = [self.number(Type::F64, low), self.number(Type::I64, high)];

@@ -93,6 +93,10 @@ impl<'a> Definitions<'a> {
         self.facts[value].uses == 1
     }
 
+    pub fn is_shared(&self, value: Value) -> bool {
+        self.facts[value].uses > 1
+    }
+
     /// Whether absorbing its definition into its user in `block` saves an instruction, and does
     /// not keep its arguments alive for long.
     pub fn is_absorbable(&self, value: Value, block: Block) -> bool {

@@ -4,6 +4,7 @@ use super::Selector;
 use crate::aarch64::isa::{ConvertOp, FloatBinaryOp, FloatUnaryOp, Op, Precision, Shift, Size};
 use crate::generic::{self, Inst};
 use crate::ir::{Operand, Type, Value};
+use crate::machine::Class;
 
 impl Selector<'_> {
     fn precision(&self, value: Value) -> Precision {
@@ -80,7 +81,7 @@ impl Selector<'_> {
     /// The bits of `value` in a floating-point register, or in an integer one.
     pub(super) fn in_bank(&mut self, value: Value, is_float: bool) -> Operand {
         let (ty, register) = (self.ty(value), self.own_register(value));
-        if ty.is_float() == is_float {
+        if (Class::of(ty) == Class::Float) == is_float {
             return register;
         }
         let other = counterpart(ty);
@@ -90,15 +91,18 @@ impl Selector<'_> {
 
 /// The type of the same size in the other kind of register.
 pub fn counterpart(ty: Type) -> Type {
-    match (ty.is_float(), Size::of(ty)) {
-        (true, size) => size.ty(),
-        (false, Size::W) => Type::F32,
-        (false, Size::X) => Type::F64,
+    match (Class::of(ty), Size::of(ty)) {
+        (Class::Float, size) => size.ty(),
+        (Class::Integer, Size::W) => Type::F32,
+        (Class::Integer, Size::X) => Type::F64,
     }
 }
 
 /// Moves bits to a `ty` from its counterpart.
 fn move_to(ty: Type) -> Op {
-    let op = if ty.is_float() { ConvertOp::FromBits } else { ConvertOp::ToBits };
+    let op = match Class::of(ty) {
+        Class::Float => ConvertOp::FromBits,
+        Class::Integer => ConvertOp::ToBits,
+    };
     Op::Convert { op, size: Size::of(ty), precision: Precision::of(ty) }
 }

@@ -30,6 +30,7 @@ mod float;
 mod intrinsic;
 mod order;
 mod sweep;
+mod vector;
 
 use cranelift_entity::SecondaryMap;
 
@@ -128,6 +129,7 @@ impl Selector<'_> {
     fn select_inst(&mut self, inst: &generic::Inst) -> Result<()> {
         use generic::Op as Generic;
         match inst.op {
+            _ if self.is_on_vectors(inst) => self.vector(inst)?,
             Generic::Binary { op } => self.binary(op, inst.result(), inst.arg(0), inst.arg(1)),
             Generic::Advance => self.add(inst.result(), inst.arg(0), inst.arg(1)),
             Generic::MultiplyHigh { signed } => self.direct(division::high_product(signed), inst),
