@@ -2,6 +2,7 @@
 
 mod aarch64;
 mod abi;
+mod assembly;
 mod bitcode;
 mod cases;
 mod cc;

@@ -124,10 +124,11 @@ fn cargo_builds_a_project_with_dependencies() -> Result<()> {
     assert!(code_bytes(&module)? != earlier);
 
     let earlier = fs::read(&program)?;
-    let macros = r#"std::arch::global_asm!(".rept 2", "ret", ".endr"); fn main() {}"#;
+    let aligned = "#[repr(align(33554432))] struct Page(u8); static mut PAGE: Page = Page(0);
+        fn main() { std::hint::black_box(&raw const PAGE); }";
     for (source, message) in [
         ("fn main() { missing() }", "error[E0425]"),
-        (macros, "error: crate `survey`: unsupported: "),
+        (aligned, "error: crate `survey`: too large: "),
     ] {
         project.write("src/main.rs", source)?;
         let failure = build_for(Target::Aarch64, &["--release"])?;

@@ -62,9 +62,9 @@ pub fn source_name_in(bitcode: &[u8]) -> Result<String, Error> {
     bitcode::source_name(bitcode)
 }
 
-/// Whether a module in bitcode has intrinsics that only LLVM's own passes can lower.
-pub fn needs_lowering(bitcode: &[u8]) -> bool {
-    bitcode::mentions_any(bitcode, &["llvm.coro.", "llvm.instrprof.", "llvm.matrix."])
+/// Whether a module may have intrinsics that only LLVM's own passes can lower.
+pub fn needs_lowering(ir: &[u8]) -> bool {
+    bitcode::mentions_any(ir, &["llvm.coro.", "llvm.instrprof.", "llvm.matrix."])
 }
 
 /// The architecture of a target triple, if varloc writes that system's objects.

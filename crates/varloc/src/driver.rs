@@ -15,6 +15,7 @@ use varloc_mir::wasm::Wasm;
 use varloc_mir::{output, prepare};
 use varloc_optimise::{Failure, Optimiser};
 
+use crate::assemble::{Encoded, Output};
 use crate::plan::{ModuleStage, Plan};
 use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh};
 
@@ -250,32 +251,40 @@ impl Driver<'_> {
         let cx = self.context(&module);
         let emitter = Emitter::new(&module.source, self.emitter_options(module.architecture));
         let emitter = emitter.map_err(Error::of_emitter)?;
+        // A function with inline assembly is kept at this stage, to be encoded again if need be.
+        let held = if stage < Stage::SELECTED { Stage::SELECTED } else { stage };
+        let encode = |body: Body<T>| {
+            let (line, source) = (body.line(), body.copy_to_measure());
+            let finished = body.finish(&cx, held).map_err(|error| Error::of_pass(error, &module));
+            let Finished { mut code, statements, debug } = finished?;
+            if let Some(Described { debug, .. }) = &debug {
+                let described = self.timed("describe", || emitter.describe(&mut code, debug));
+                described.map_err(Error::of_emitter)?;
+            }
+            let is_partial = debug.is_some_and(|debug| debug.is_partial);
+            Ok(Encoded { code, statements, source, line, is_partial })
+        };
         let functions =
             self.each_onward(&module, unread, bodies, [stage, Stage::LAST], log, |body| {
-                let symbol = body.symbol();
-                let finished =
-                    body.finish(&cx, stage).map_err(|error| Error::of_pass(error, &module));
-                let Finished { mut code, debug } = finished?;
-                if let Some(Described { debug, .. }) = &debug {
-                    let described = self.timed("describe", || emitter.describe(&mut code, debug));
-                    described.map_err(Error::of_emitter)?;
-                }
-                Ok((code, debug.is_some_and(|debug| debug.is_partial).then_some(symbol)))
+                encode(body.run(&cx, stage, held).map_err(|error| Error::of_pass(error, &module))?)
             })?;
-        let (functions, partial): (Vec<_>, Vec<_>) = functions.into_iter().unzip();
-        for symbol in partial.into_iter().flatten() {
-            log(Message::Untracked(&module.symbols[symbol].name));
+        for function in functions.iter().filter(|function| function.is_partial) {
+            log(Message::Untracked(&module.symbols[function.symbol()].name));
         }
         cx.count("functions", functions.len());
-        cx.count("bytes of code", functions.iter().map(|function| function.code.len()).sum());
-        let output = output::module(&module, functions);
-        let mut output = output.map_err(|error| Error::of_pass(error, &module))?;
-        T::complete(&cx, &mut output);
-        let file = self.timed("write", || match self.options.emit {
-            Emit::Module => emitter.wasm_module(output),
-            _ => emitter.object(output),
-        });
-        file.map_err(Error::of_emitter)
+        cx.count("bytes of code", functions.iter().map(|it| it.code.code.len()).sum());
+        let write = |functions| {
+            let output = output::module(&module, functions);
+            let mut output = output.map_err(|error| Error::of_pass(error, &module))?;
+            T::complete(&cx, &mut output);
+            let file = self.timed("write", || match self.options.emit {
+                Emit::Module => emitter.wasm_module(output),
+                _ => emitter.object(output),
+            });
+            file.map_err(Error::of_emitter)
+        };
+        Output { context: &cx, options: self.options, encode: &encode, write: &write }
+            .finish(functions, log)
     }
 
     fn emitter_options(&self, architecture: Architecture) -> varloc_emit::Options {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use varloc_inspect::printable;
 use varloc_mir::ir::{Module, Symbol};
+use varloc_mir::output::Statement;
 use varloc_mir::pipeline::TextError;
 
 /// A failure, with its place where that is known.
@@ -80,6 +81,12 @@ impl Error {
     /// Blames the function `symbol`, which starts on `line`.
     pub(crate) fn in_function(self, module: &Module, symbol: Symbol, line: u32) -> Self {
         self.at(line, 1, Some(module.symbols[symbol].name.clone()))
+    }
+
+    /// Blames a statement of inline assembly.
+    pub(crate) fn in_statement(mut self, module: &Module, statement: &Statement) -> Self {
+        self.0.source = statement.site.and_then(|site| module.source_line(site));
+        self.in_function(module, statement.function, 0)
     }
 
     // These are not `From`, which would put the internal crates into the public API.

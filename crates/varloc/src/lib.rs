@@ -1,7 +1,8 @@
 //! A compiler for people who debug optimised code.
 //!
 //! [`compile`] turns LLVM IR, or varloc's own MIR text, into a WebAssembly or AArch64 object
-//! with DWARF. It starts no other program and touches no file.
+//! with DWARF. It starts no other program and touches no file: for a module that has assembly in
+//! it, the caller supplies an [`Assembler`].
 //!
 //! ```
 //! let ir = br#"
@@ -22,12 +23,15 @@
 //! Functions are compiled in parallel, on the current [rayon] pool. The output, and the choice of
 //! error when there are several, do not depend on the number of threads.
 
+mod assemble;
+mod assembler;
 mod driver;
 mod error;
 mod message;
 mod options;
 mod plan;
 
+pub use assembler::{Assembled, Assembler, AssemblerInput};
 pub use error::{Error, ErrorKind, Place};
 pub use message::Message;
 pub use options::{Emit, Language, Level, Options, Passes, WasmAbi, WasmEh, WasmMachine};

@@ -18,6 +18,8 @@ pub enum Message<'a> {
     NotFollowed(&'a str),
     /// A warning that the source asks for: a function with the attribute `warning` is called.
     CallWarning(&'a str),
+    /// A warning of the assembler's, with its place in the source.
+    Assembler(&'a str),
     /// A warning: tracking gave up on some or all variables of the function with this symbol.
     Untracked(&'a str),
 }
@@ -25,7 +27,7 @@ pub enum Message<'a> {
 impl Message<'_> {
     /// Whether it is a warning, which comes whatever the options are.
     pub fn is_warning(self) -> bool {
-        matches!(self, Message::NotFollowed(_) | Message::CallWarning(_) | Message::Untracked(_))
+        !matches!(self, Message::Mir(_) | Message::Statistics(_))
     }
 }
 
@@ -36,7 +38,7 @@ impl fmt::Display for Message<'_> {
                 f.write_str(text.strip_suffix('\n').unwrap_or(text))
             }
             Message::NotFollowed(request) => write!(f, "{request} is not followed"),
-            Message::CallWarning(text) => f.write_str(&printable(text)),
+            Message::CallWarning(text) | Message::Assembler(text) => f.write_str(&printable(text)),
             Message::Untracked(symbol) => write!(
                 f,
                 "variables of `{}` are unavailable: they would take too long to track",

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Debugger, DwarfVersion, Target};
+use crate::{Assembler, Debugger, DwarfVersion, Target};
 
 /// How to compile. The default is an optimised object for the input's own target.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,6 +25,9 @@ pub struct Options {
     pub library_paths: Vec<PathBuf>,
     /// What to write.
     pub emit: Emit,
+    /// What assembles a module that has assembly in it. With none, such a module can only become
+    /// [text](Emit::Assembly).
+    pub assembler: Option<Assembler>,
     /// The version of DWARF, whatever the input asks for.
     pub dwarf_version: DwarfVersion,
     /// The debugger to suit, where debuggers differ.
@@ -95,6 +98,11 @@ pub enum Emit {
     Object,
     /// A finished WebAssembly module, which imports what it does not define.
     Module,
+    /// Text that an assembler turns into the object.
+    ///
+    /// The code and the debug info count on the size of each statement of inline assembly. Without an
+    /// [assembler](Options::assembler) those are guesses, and the text assembles only if they are right.
+    Assembly,
     /// MIR text, after these passes.
     Mir(Passes),
 }

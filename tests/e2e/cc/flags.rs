@@ -23,7 +23,7 @@ enum Outcome {
 const FIELDS: &[(&str, &str, Outcome)] = &[
     ("ABIName", "-mabi=darwinpcs", Refused),
     ("BBAddrMap", "-fbasic-block-address-map", Refused),
-    ("DisableIntegratedAS", "-fno-integrated-as", Refused),
+    ("DisableIntegratedAS", "-fno-integrated-as", Silent),
     ("EmitCallGraphSection", "-fexperimental-call-graph-section", Refused),
     ("EmitSFrameUnwind", "-Xclang --gsframe", Refused),
     ("EmitStackSizeSection", "-fstack-size-section", Refused),
@@ -149,7 +149,7 @@ fn no_other_flag_is_dropped_in_silence() -> Result<()> {
         ("-Werror -fsplit-lto-unit -ffat-lto-objects -flto", Warned),
         ("-flto -fwhole-program-vtables", Refused),
         ("-flto -fvisibility=hidden -fno-sanitize-ignorelist -fsanitize=cfi", Refused),
-        ("-save-temps", Refused),
+        ("-save-temps", Silent),
         ("-O2 --varloc-optimiser=llvm -mllvm --inline-threshold -mllvm 5", Silent),
         ("-O2 -mllvm -unroll-count=2", Warned),
         ("-mllvm -enable-misched", Warned),

@@ -37,7 +37,7 @@ impl Role {
             | code::RESUME
             | code::CLEANUP_RETURN
             | code::CATCH_RETURN => Role::WithoutResult,
-            code::CALL | code::INVOKE => Role::Call,
+            code::CALL | code::INVOKE | code::CALL_BRANCH => Role::Call,
             _ => Role::WithResult,
         }
     }
@@ -49,8 +49,8 @@ pub struct CallHead {
     pub attributes: u64,
     pub convention: u64,
     pub flags: Flags,
-    /// The blocks of an `invoke`: the normal one, and the one that it unwinds to.
-    pub targets: Option<[u64; 2]>,
+    /// The block where an `invoke` or a `callbr` goes on, and then its others.
+    pub targets: Vec<u64>,
     pub signature: u64,
 }
 
@@ -64,11 +64,16 @@ impl CallHead {
         const CONVENTIONS: u64 = 0x3ff;
         let [attributes, bits] = record.take_array()?;
         let (kind, convention, targets) = match record.code {
-            code::INVOKE => (CallKind::Invoke, bits, Some(record.take_array()?)),
-            _ if bits & NO_TAIL != 0 => (CallKind::NoTail, bits >> 1, None),
-            _ if bits & MUST_TAIL != 0 => (CallKind::MustTail, bits >> 1, None),
-            _ if bits & TAIL != 0 => (CallKind::Tail, bits >> 1, None),
-            _ => (CallKind::Plain, bits >> 1, None),
+            code::INVOKE => (CallKind::Invoke, bits, record.take_many(2)?.to_vec()),
+            code::CALL_BRANCH => {
+                let [next, count] = record.take_array()?;
+                let targets = [&[next], record.take_many(count)?].concat();
+                (CallKind::Branch(targets.len() as u32), bits >> 1, targets)
+            }
+            _ if bits & NO_TAIL != 0 => (CallKind::NoTail, bits >> 1, Vec::new()),
+            _ if bits & MUST_TAIL != 0 => (CallKind::MustTail, bits >> 1, Vec::new()),
+            _ if bits & TAIL != 0 => (CallKind::Tail, bits >> 1, Vec::new()),
+            _ => (CallKind::Plain, bits >> 1, Vec::new()),
         };
         let flags = if bits & HAS_FLAGS != 0 { fast_math(record.take()?) } else { Flags::empty() };
         let (convention, signature) = (convention & CONVENTIONS, record.take()?);

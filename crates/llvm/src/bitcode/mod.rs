@@ -78,8 +78,8 @@ pub fn decode(file: &[u8]) -> Result<(Module<'_>, Bitcode<'_>), Error> {
         module.globals.push(global?);
     }
     bitcode.info = std::mem::take(&mut outline.info);
-    let Outline { source_name, triple, data_layout, .. } = outline;
-    Ok((Module { source_name, triple, data_layout, ..module }, bitcode))
+    let Outline { source_name, assembly, triple, data_layout, .. } = outline;
+    Ok((Module { source_name, assembly, triple, data_layout, ..module }, bitcode))
 }
 
 /// The name of the file that a module was compiled from.
@@ -89,10 +89,9 @@ pub fn source_name(file: &[u8]) -> Result<String, Error> {
 
 /// Whether one of these `parts` is among the names of a module's globals.
 pub fn mentions_any(file: &[u8], parts: &[&str]) -> bool {
-    Outline::new(file).is_ok_and(|outline| {
-        let names = String::from_utf8_lossy(outline.strings);
-        parts.iter().any(|part| names.contains(part))
-    })
+    // In text, a name may be anywhere.
+    let names = String::from_utf8_lossy(Outline::new(file).map_or(file, |outline| outline.strings));
+    parts.iter().any(|part| names.contains(part))
 }
 
 impl<'a> Bitcode<'a> {

@@ -22,6 +22,7 @@ pub struct Outline<'a> {
     /// The names of globals and comdats.
     pub strings: &'a [u8],
     pub source_name: String,
+    pub assembly: Vec<u8>,
     pub triple: Option<Setting>,
     pub data_layout: Option<Setting>,
     pub sections: Vec<Vec<u8>>,
@@ -155,10 +156,7 @@ impl<'a> Outline<'a> {
             module::VARIABLE | module::FUNCTION | module::ALIAS => {
                 self.globals.push(Kept::new(record));
             }
-            module::ASSEMBLY if record.string().trim_ascii().is_empty() => {}
-            module::ASSEMBLY => {
-                return Err(Fault::unsupported(pos, "assembly at the top level of a module"));
-            }
+            module::ASSEMBLY => self.assembly = record.string(),
             module::IFUNC => return Err(Fault::unsupported(pos, "`ifunc`")),
             // A function that has a collector is refused.
             module::COLLECTOR_NAME | module::NAMES_OFFSET | module::HASH => {}

@@ -186,6 +186,14 @@ impl FunctionAttributes {
         }
     }
 
+    /// The processor and the features that the function's assembly may count on.
+    pub fn assembler_features(&self) -> String {
+        let processor = self.target_cpu.as_deref().filter(|&name| name != "generic");
+        let features = self.target_features.iter().flat_map(|list| list.split(','));
+        let added = features.filter(|feature| feature.starts_with('+'));
+        processor.into_iter().chain(added).collect::<Vec<_>>().join(",")
+    }
+
     /// Where the value of `key` goes, if it is kept as text.
     fn text_field(&mut self, key: &[u8]) -> Option<&mut Option<String>> {
         Some(match key {

@@ -190,7 +190,7 @@ impl Body<'_> {
                 | Op::CatchSwitch { .. }
                 | Op::CatchReturn
                 | Op::CleanupReturn
-        ) || self.is_invoke(op)
+        ) || matches!(op, Op::Call(call) if matches!(self.calls[call].kind, CallKind::Invoke | CallKind::Branch(_)))
     }
 
     /// The operands of a record's location, and the address of its store if it has one.

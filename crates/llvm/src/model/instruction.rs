@@ -332,6 +332,14 @@ pub enum CallKind {
     MustTail,
     NoTail,
     Invoke,
+    /// `callbr`, which ends with so many blocks: where it goes on, and then its labels.
+    Branch(u32),
+}
+
+impl CallKind {
+    pub fn branch_count(self) -> usize {
+        if let CallKind::Branch(count) = self { count as usize } else { 0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

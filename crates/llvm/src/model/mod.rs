@@ -8,7 +8,7 @@
 //! table, operands have the types that their instructions need, phis match their predecessors, and
 //! definitions dominate their uses. So a decoder checks only its encoding.
 //!
-//! The model has no place for what no target could compile, such as `callbr`, `x86_fp80` or other
+//! The model has no place for what no target could compile, such as `x86_fp80` or other
 //! address spaces. A decoder reports those as unsupported where they are used.
 
 mod attribute;
@@ -51,6 +51,8 @@ pub use types::{Class, Scalar, Shape, Ty, Types};
 #[derive(Default)]
 pub struct Module<'a> {
     pub source_name: String,
+    /// The assembly at its top level. Each line ends with a line feed.
+    pub assembly: Vec<u8>,
     pub triple: Option<Setting>,
     pub data_layout: Option<Setting>,
     pub tables: Tables<'a>,

@@ -29,6 +29,7 @@ impl<'a> ModuleParser<'a> {
     pub fn new(file: &'a [u8]) -> Result<(Self, Vec<Statement<'a>>)> {
         let Outline {
             source_name,
+            assembly,
             triple,
             data_layout,
             types,
@@ -38,7 +39,7 @@ impl<'a> ModuleParser<'a> {
             metadata,
         } = Outline::new(file)?;
         let mut parser = ModuleParser {
-            module: Module { source_name, triple, data_layout, ..Module::default() },
+            module: Module { source_name, assembly, triple, data_layout, ..Module::default() },
             names: Names {
                 types: FxHashMap::default(),
                 globals: FxHashMap::default(),

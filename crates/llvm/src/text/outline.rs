@@ -11,6 +11,7 @@ use crate::model::{Name, Setting};
 
 pub struct Outline<'a> {
     pub source_name: String,
+    pub assembly: Vec<u8>,
     pub triple: Option<Setting>,
     pub data_layout: Option<Setting>,
     pub types: Vec<(Name<'a>, Cursor<'a>)>,
@@ -50,6 +51,7 @@ impl<'a> Outline<'a> {
         check_format(file)?;
         let mut outline = Outline {
             source_name: String::new(),
+            assembly: Vec::new(),
             triple: None,
             data_layout: None,
             types: Vec::new(),
@@ -152,9 +154,7 @@ impl<'a> Outline<'a> {
                 *setting = Some(Setting { pos: text.pos(), text: lossy_string(text)? });
             }
             b"module" if text.eat_word("asm") => {
-                if !unescape(text.string()?).trim_ascii().is_empty() {
-                    return Err(start.unsupported("assembly at the top level of a module"));
-                }
+                self.assembly.extend(unescape(text.string()?).iter().chain(b"\n"));
             }
             b"uselistorder" | b"uselistorder_bb" => text.skip_statement()?,
             // An entry of a ThinLTO summary.

@@ -3,6 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
 
+use super::assembly;
 use super::isa::{Function, Inst, Op};
 use crate::ir::{Attribute, Block, BlockData};
 use crate::pass::{Context, Level};
@@ -107,7 +108,7 @@ impl Extents {
         let mut starts = function.block_map::<usize>();
         let mut ends = function.block_map::<usize>();
         let most_words = |inst: &Inst| match inst.op {
-            Op::Assembly { assembly } => function.assemblies[assembly].template.lines().count(),
+            Op::Assembly { assembly } => assembly::words(&function.assemblies[assembly]),
             Op::Table { .. } | Op::JumpThroughTable => LOOKUP_WORDS,
             _ => 1,
         };

@@ -56,7 +56,7 @@ fn announce_assembly(function: &mut Function) {
     let is_assembly = |inst: &Inst| matches!(inst.op, Op::Assembly { .. });
     rewrite(function, is_assembly, |writer, inst| {
         if let Op::Assembly { assembly } = inst.op
-            && assemblies[assembly].template.contains('\n')
+            && assembly::words(&assemblies[assembly]) > 1
         {
             let written = Registers::of(inst.results()) | assembly::clobbers(&assemblies[assembly]);
             writer.emit(Op::Undefined, &written.iter().map(Operand::from).collect::<Vec<_>>(), &[]);

@@ -93,10 +93,10 @@ impl Backend for Aarch64 {
     }
 
     fn finish(context: &Context<'_>, function: &Function) -> Result<Finished> {
-        let (code, trace) =
-            context.timed("encode", || encode::run(function, &context.module.symbols))?;
+        let (code, statements, trace) = context.timed("encode", || encode::run(function))?;
         let dwarf_number = |index| Register::from_index(index).dwarf_number();
-        Ok(Finished { code, debug: track::describe(context, function, &trace, dwarf_number) })
+        let debug = track::describe(context, function, &trace, dwarf_number);
+        Ok(Finished { code, statements, debug })
     }
 }
 

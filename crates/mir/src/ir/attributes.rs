@@ -89,4 +89,8 @@ pub struct Directives {
     pub command_lines: Vec<String>,
     /// The comdats that every object keeps its own copy of: LLVM's `nodeduplicate`.
     pub plain_groups: Vec<String>,
+    /// The assembly at its top level.
+    pub assembly: String,
+    /// For that text, as in [`Assembly::features`](super::Assembly::features).
+    pub assembly_features: String,
 }

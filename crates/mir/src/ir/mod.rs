@@ -26,7 +26,7 @@ mod types;
 mod value;
 
 pub use aliasing::{AccessTag, AliasScope, AliasType, AliasTypeData, ScopeList};
-pub use assembly::{Assembly, AssemblyId, Constraint};
+pub use assembly::{Assembly, AssemblyId, Constraint, Placeholder};
 pub use attributes::{Attribute, Directives, Instrument, InstrumentPoint};
 pub use behaviour::{MemoryEffects, ModRef, PointerFacts, PointerFlags, Traits};
 use cranelift_entity::{EntityRef, SecondaryMap};

@@ -1,11 +1,13 @@
 //! MIR's things as the emitter takes them.
 
 mod module;
+mod statement;
 
 use cranelift_entity::EntityRef;
 use varloc_emit as emit;
 
 pub use module::{check_size, module, sign};
+pub use statement::Statement;
 
 use crate::ir::{Clause, ExceptionTable, Symbol, Type};
 

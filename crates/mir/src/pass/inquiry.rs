@@ -94,8 +94,11 @@ impl Inquiry {
             || self.name.contains(source.name.split('<').next().unwrap_or_default())
     }
 
+    /// A function with inline assembly may be encoded again. Its last account counts.
     pub(crate) fn add(&self, account: Account) {
-        self.accounts.lock().unwrap_or_else(PoisonError::into_inner).push(account);
+        let mut accounts = self.accounts.lock().unwrap_or_else(PoisonError::into_inner);
+        accounts.retain(|earlier| earlier.symbol != account.symbol);
+        accounts.push(account);
     }
 }
 

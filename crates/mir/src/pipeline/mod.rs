@@ -12,7 +12,8 @@ use std::marker::PhantomData;
 pub use parse::{Text, TextError};
 pub use print::print;
 
-use crate::ir::{Function, Module, Opcode, Spot, Symbol};
+use crate::ir::{Assembly, Function, Module, Opcode, Spot, Symbol};
+use crate::output::Statement;
 use crate::pass::{Context, Options, Pass};
 use crate::text::Field;
 use crate::verify::{self, Fault, Legality};
@@ -63,6 +64,8 @@ pub trait Backend: Sized + 'static {
 /// A function as the emitter takes it.
 pub struct Finished {
     pub code: varloc_emit::Function,
+    /// Its inline assembly, in order.
+    pub statements: Vec<Statement>,
     pub debug: Option<crate::track::Described>,
 }
 
@@ -204,6 +207,21 @@ impl<T: Backend> Body<T> {
     /// The line of the input file that the function starts on.
     pub fn line(&self) -> u32 {
         with_function!(self, function => function.line)
+    }
+
+    /// A copy, if the function has assembly whose size only the assembler can tell.
+    pub fn copy_to_measure(&self) -> Option<Self> {
+        let Body::Selected(function) = self else { return None };
+        function
+            .assemblies
+            .values()
+            .any(Assembly::has_code)
+            .then(|| Body::Selected(function.clone()))
+    }
+
+    /// Notes the size that the assembler has found for one of its statements.
+    pub fn measure(&mut self, statement: &Statement, size: u32) {
+        with_function!(self, function => function.assemblies[statement.assembly].measured = Some(size));
     }
 
     /// Runs the passes that take a function from one stage to a later one.

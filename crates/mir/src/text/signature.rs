@@ -161,17 +161,24 @@ impl Field for AssemblyId {
             .field("template", &assembly.template)
             .field("outputs", &assembly.outputs)
             .field("inputs", &assembly.inputs)
-            .field("clobbers", &assembly.clobbers);
+            .field("clobbers", &assembly.clobbers)
+            .field("late", &assembly.late)
+            .field("labels", &assembly.labels)
+            .field("features", &assembly.features);
         out.write(" }");
     }
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         input.expect("{")?;
         let (mut template, mut outputs, mut inputs, mut clobbers) = (None, None, None, None);
+        let (mut late, mut labels, mut features) = (None, None, None);
         while input.field("template", &mut template)?
             || input.field("outputs", &mut outputs)?
             || input.field("inputs", &mut inputs)?
             || input.field("clobbers", &mut clobbers)?
+            || input.field("late", &mut late)?
+            || input.field("labels", &mut labels)?
+            || input.field("features", &mut features)?
         {}
         input.expect("}")?;
         Ok(input.locals.assemblies.push(Assembly {
@@ -179,6 +186,10 @@ impl Field for AssemblyId {
             outputs: outputs.unwrap_or_default(),
             inputs: inputs.unwrap_or_default(),
             clobbers: clobbers.unwrap_or_default(),
+            late: late.unwrap_or_default(),
+            labels: labels.unwrap_or_default(),
+            features: features.unwrap_or_default(),
+            measured: None,
         }))
     }
 

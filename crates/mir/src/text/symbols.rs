@@ -105,6 +105,8 @@ impl Declaration for Directives {
         visitor.field("libraries", &mut self.libraries);
         visitor.field("command-lines", &mut self.command_lines);
         visitor.field("nodeduplicate", &mut self.plain_groups);
+        visitor.field("asm", &mut self.assembly);
+        visitor.field("asm-features", &mut self.assembly_features);
     }
 }
 

@@ -97,6 +97,7 @@ fn assembly(assembly: &Assembly) -> Result<()> {
         _ => None,
     };
     require!(assembly.outputs.iter().find_map(tie).is_none(), "only an input can be tied");
+    require!(assembly.labels <= 1 << 16, "assembly has too many labels");
     let exists = |output| output < assembly.outputs.len();
     require!(assembly.inputs.iter().filter_map(tie).all(exists), "an input is tied to no output");
     Ok(())

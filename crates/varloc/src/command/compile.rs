@@ -13,7 +13,7 @@ use varloc::{
 };
 use varloc_emit::history::Rule;
 
-use super::{Misuse, files, say, threads};
+use super::{Misuse, assembler, files, say, threads};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -32,11 +32,11 @@ pub struct Arguments {
     /// A .ll, .bc or .mir file, or - for standard input
     input: PathBuf,
 
-    /// The file to write, or - for standard output [default: INPUT with .o or .wasm; - for MIR]
+    /// The file to write, or - for standard output [default: INPUT with .o or .wasm; - for text]
     #[arg(short, long)]
     output: Option<PathBuf>,
 
-    /// An object for a linker, a finished .wasm, or MIR text [default: obj]
+    /// An object for a linker, a finished .wasm, assembly text or MIR text [default: obj]
     #[arg(long, value_name = "KIND")]
     emit: Option<Kind>,
 
@@ -127,6 +127,7 @@ struct Inspection {
 enum Kind {
     Obj,
     Module,
+    Asm,
     Mir,
 }
 
@@ -201,6 +202,7 @@ impl Generation {
         options.debugger = self.debugger;
         options.wasm_abi = self.wasm_abi;
         options.wasm_eh = self.wasm_eh;
+        options.assembler = Some(assembler::found());
         options
     }
 }
@@ -213,6 +215,7 @@ fn options(arguments: &Arguments) -> Result<Options> {
     options.emit = match (arguments.emit, passes) {
         (None | Some(Kind::Obj), None) => Emit::Object,
         (Some(Kind::Module), None) => Emit::Module,
+        (Some(Kind::Asm), None) => Emit::Assembly,
         (None | Some(Kind::Mir), passes) => Emit::Mir(passes.unwrap_or_default()),
         (Some(_), Some(_)) => bail!(Misuse("--run-pass and --stop-after can only emit mir".into())),
     };
@@ -227,7 +230,7 @@ fn options(arguments: &Arguments) -> Result<Options> {
 
 fn output_path(arguments: &Arguments, emit: &Emit) -> Result<PathBuf> {
     let input = &arguments.input;
-    let is_text = matches!(emit, Emit::Mir(_));
+    let is_text = matches!(emit, Emit::Mir(_) | Emit::Assembly);
     let path = match &arguments.output {
         Some(path) => path.clone(),
         None if is_text || files::is_standard_stream(input) => Path::new("-").into(),

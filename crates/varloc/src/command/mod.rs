@@ -1,9 +1,11 @@
 //! The subcommands. These modules belong to the command, not to the library.
 
 mod archive;
+mod assembler;
 mod backend;
 pub mod cargo;
 pub mod cc;
+mod clang;
 pub mod compile;
 pub mod explain;
 mod files;

@@ -25,9 +25,14 @@ pub fn status(command: &mut Command) -> io::Result<ExitStatus> {
     wait(&*start(command)?)
 }
 
-/// As [`status`], and gives what the program wrote on standard error.
+/// As [`status_and_errors`], for a program whose standard output is of no interest.
 pub fn status_and_messages(command: &mut Command) -> io::Result<(ExitStatus, Vec<u8>)> {
-    let child = start(command.stdout(Stdio::null()).stderr(Stdio::piped()))?;
+    status_and_errors(command.stdout(Stdio::null()))
+}
+
+/// As [`status`], and gives what the program wrote on standard error.
+pub fn status_and_errors(command: &mut Command) -> io::Result<(ExitStatus, Vec<u8>)> {
+    let child = start(command.stderr(Stdio::piped()))?;
     let mut messages = Vec::new();
     child.take_stderr().expect("it is piped").read_to_end(&mut messages)?;
     Ok((wait(&child)?, messages))

@@ -37,7 +37,7 @@ impl BodyDecoder<'_> {
         for operand in std::mem::take(&mut self.bundled) {
             self.push(operand)?;
         }
-        self.push_blocks(head.targets.as_slice().as_flattened(), pos)?;
+        self.push_blocks(&head.targets, pos)?;
         let op = self.builder.call(Call {
             kind: head.kind,
             convention: convention(head.convention, pos)?,

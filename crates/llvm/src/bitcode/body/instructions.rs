@@ -11,7 +11,7 @@ use crate::model::{Atomicity, Flags, Op, Operand, Ordering, SyncScope, Ty, Updat
 impl BodyDecoder<'_> {
     pub(super) fn instruction(&mut self, record: &mut Record) -> Result<()> {
         let (op, flags) = match record.code {
-            code::CALL | code::INVOKE => return self.call(record),
+            code::CALL | code::INVOKE | code::CALL_BRANCH => return self.call(record),
             code::ALLOCA => (self.alloca(record)?, Flags::empty()),
             code::LOAD | code::ATOMIC_LOAD => self.load(record)?,
             code::STORE | code::ATOMIC_STORE => self.store(record)?,
@@ -201,7 +201,6 @@ impl BodyDecoder<'_> {
                 self.push_blocks(record.operands, pos).map(|()| Op::IndirectBranch)?
             }
             code::UNREACHABLE => Op::Unreachable,
-            code::CALL_BRANCH => return Err(Fault::unsupported(pos, "the instruction `callbr`")),
             _ => self.exception_handling(record)?,
         })
     }

@@ -36,6 +36,7 @@ impl<'a> Lowering<'a, '_> {
     pub(super) fn call(&mut self, call: &'a Call<'a>, operands: &'a [Operand]) -> Result<Typed> {
         let callee = &operands[0];
         let (arguments, rest) = operands[1..].split_at(call.argument_count as usize);
+        let (rest, targets) = rest.split_at(rest.len() - call.kind.branch_count());
         let (bundled, destinations) = match rest.split_last_chunk() {
             Some((bundled, last)) if call.kind == model::CallKind::Invoke => (bundled, Some(last)),
             _ => (rest, None),
@@ -44,11 +45,14 @@ impl<'a> Lowering<'a, '_> {
         attributes.check(self.pos)?;
         let site = CallSite { call, attributes, arguments, bundled, destinations };
         match callee.as_constant().map(|id| self.body.tables.constants.get(id)) {
-            Some(&Constant::Global(global)) => self.call_global(global, callee.pos, &site),
             Some(Constant::Assembly(_)) if destinations.is_some() => {
                 Err(self.unsupported("inline assembly that unwinds"))
             }
-            Some(Constant::Assembly(assembly)) => self.assembly(assembly, &site),
+            Some(Constant::Assembly(assembly)) => self.assembly(assembly, &site, targets),
+            _ if !targets.is_empty() => {
+                Err(self.unsupported("a `callbr` of anything but assembly"))
+            }
+            Some(&Constant::Global(global)) => self.call_global(global, callee.pos, &site),
             _ => {
                 let callee = self.scalar(callee)?;
                 self.call_function(callee, None, &site)

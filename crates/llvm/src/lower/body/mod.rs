@@ -40,6 +40,7 @@ use super::prototype::Prototype;
 use super::signatures;
 use crate::error::{Fault, Pos, Result};
 use crate::model::{self, AttributeSet, Body, Instruction, Ty};
+pub use assembly::assembly_text;
 pub use atomic::WIDE_EXCHANGE;
 pub use context::{Callee, Context, FunctionDefinition};
 pub use exceptions::declare_wasm_runtime;

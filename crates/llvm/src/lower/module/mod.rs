@@ -225,6 +225,22 @@ impl<'a> ModuleLowering<'a> {
         Ok(())
     }
 
+    /// The IR doesn't say what assembly at the top level may use. It gets what any function may.
+    fn add_assembly(&mut self) -> Result<()> {
+        let text = self.input.module.assembly.trim_ascii_end();
+        if text.is_empty() {
+            return Ok(());
+        }
+        let mut features = BTreeSet::new();
+        for global in self.input.module.globals.values().filter(|it| it.as_function().is_some()) {
+            let own = self.attributes(global)?.assembler_features();
+            features.extend(own.split_terminator(',').map(String::from));
+        }
+        self.module.directives.assembly = body::assembly_text(text);
+        self.module.directives.assembly_features = Vec::from_iter(features).join(",");
+        Ok(())
+    }
+
     fn finish(&mut self) -> Result<()> {
         self.resolve_aliases()?;
         self.check_annotations()?;
@@ -232,6 +248,7 @@ impl<'a> ModuleLowering<'a> {
         if self.module.target().format == Format::Wasm {
             self.choose_wasm_machine()?;
         }
+        self.add_assembly()?;
         self.declare_trap_functions();
         let intrinsics = self.callees.values().filter_map(|callee| match callee {
             Callee::Intrinsic(intrinsic) => Some(*intrinsic),

@@ -309,7 +309,8 @@ impl Checker<'_, '_> {
     fn call(&self, call: &Call, operands: &[Operand]) -> Result<Ty> {
         let bundled: u64 = call.bundles.iter().map(|bundle| u64::from(bundle.operand_count)).sum();
         let values = 1 + u64::from(call.argument_count) + bundled;
-        let targets = if call.kind == CallKind::Invoke { 2 } else { 0 };
+        let targets =
+            if call.kind == CallKind::Invoke { 2 } else { call.kind.branch_count() as u64 };
         if operands.len() as u64 != values + targets {
             return Err(self.miscounted());
         }

@@ -1,4 +1,4 @@
-//! The syntax of `call` and `invoke`.
+//! The syntax of `call`, `invoke` and `callbr`.
 
 use super::BodyParser;
 use crate::error::{Pos, Result};
@@ -10,8 +10,8 @@ use crate::text::{keywords, unescape};
 
 impl<'a> BodyParser<'a> {
     /// Reads from after the first word of the statement at `pos`. None if it is a debug record.
-    pub(super) fn call(&mut self, kind: CallKind, pos: Pos) -> Result<Option<(Op, Flags)>> {
-        if !matches!(kind, CallKind::Plain | CallKind::Invoke) {
+    pub(super) fn call(&mut self, mut kind: CallKind, pos: Pos) -> Result<Option<(Op, Flags)>> {
+        if !matches!(kind, CallKind::Plain | CallKind::Invoke | CallKind::Branch(_)) {
             self.text.expect_word("call")?;
         }
         let flags = keywords::flags(&mut self.text);
@@ -21,7 +21,7 @@ impl<'a> BodyParser<'a> {
         if !matches!(result, Ty::Void | Ty::Token) {
             self.builder.body().tables.types.check_value(result, start)?;
         }
-        if kind != CallKind::Invoke && self.debug_call(pos)? {
+        if !matches!(kind, CallKind::Invoke | CallKind::Branch(_)) && self.debug_call(pos)? {
             return Ok(None);
         }
         let callee = self.text.pos();
@@ -36,6 +36,14 @@ impl<'a> BodyParser<'a> {
             for word in ["to", "unwind"] {
                 self.text.expect_word(word)?;
                 self.target()?;
+            }
+        } else if let CallKind::Branch(count) = &mut kind {
+            self.text.expect_word("to")?;
+            self.target()?;
+            self.text.expect(b'[')?;
+            while self.text.next_item(b']', *count == 1)? {
+                self.target()?;
+                *count += 1;
             }
         }
         let call = Call {

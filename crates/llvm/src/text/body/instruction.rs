@@ -21,6 +21,7 @@ impl BodyParser<'_> {
             b"br" => return Ok(Some((self.branch()?, Flags::empty()))),
             b"call" => CallKind::Plain,
             b"invoke" => CallKind::Invoke,
+            b"callbr" => CallKind::Branch(1),
             b"tail" => CallKind::Tail,
             b"musttail" => CallKind::MustTail,
             b"notail" => CallKind::NoTail,
@@ -28,7 +29,7 @@ impl BodyParser<'_> {
                 let flags = keywords::flags(&mut self.text);
                 return match self.other_operation(opcode)? {
                     Some(op) => Ok(Some((op, flags))),
-                    None if matches!(opcode, b"callbr" | b"addrspacecast") => {
+                    None if opcode == b"addrspacecast" => {
                         Err(start.unsupported(format!("the instruction {}", quoted(opcode))))
                     }
                     None if opcode.is_empty() || self.text.peek() == b':' => {

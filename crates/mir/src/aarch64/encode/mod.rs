@@ -2,7 +2,6 @@
 //! that value tracking reads.
 
 mod addresses;
-mod assembler;
 mod effects;
 mod fields;
 mod intrinsic;
@@ -22,19 +21,21 @@ use self::effects::Effects;
 use self::fields::Fields;
 use self::landings::Landings;
 use self::literals::LiteralLoad;
+use super::assembly;
 use super::branches::{CONDITIONAL_BITS, Flow, JUMP_BITS, conditional_bits, is_bypassed};
 use super::isa::{Condition, Function, HintOp, Inst, Op, Reach, Register, immediate};
-use crate::ir::{Attribute, Block, Opcode, Operand, Symbol, Symbols};
+use crate::ir::{AssemblyId, Attribute, Block, Opcode, Operand, Symbol};
+use crate::output::Statement;
 use crate::track::Trace;
 use crate::{Error, Result, output};
 
 const JUMP: u32 = 0x1400_0000;
 
-pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Function, Trace)> {
+pub fn run(function: &Function) -> Result<(varloc_emit::Function, Vec<Statement>, Trace)> {
     let code = Vec::with_capacity(4 * function.inst_count());
     let mut encoder = Encoder {
         function,
-        symbols,
+        statements: Vec::new(),
         flow: Flow::new(function),
         output: varloc_emit::Function::new(function.symbol.into(), code),
         starts: function.block_map(),
@@ -60,12 +61,12 @@ pub fn run(function: &Function, symbols: &Symbols) -> Result<(varloc_emit::Funct
     if let Some(table) = &mut encoder.output.exceptions {
         table.landings = encoder.landings.resolve(&encoder.starts);
     }
-    Ok((encoder.output, effects.finish()))
+    Ok((encoder.output, encoder.statements, effects.finish()))
 }
 
 struct Encoder<'a> {
     function: &'a Function,
-    symbols: &'a Symbols,
+    statements: Vec<Statement>,
     flow: Flow,
     output: varloc_emit::Function,
     starts: SecondaryMap<Block, u32>,
@@ -116,10 +117,7 @@ impl Encoder<'_> {
             | Op::NoReturn
             | Op::FrameBuilt
             | Op::FrameReleased => {}
-            Op::Assembly { assembly } => {
-                let template = &self.function.assemblies[assembly].template;
-                assembler::assemble(template, inst.operands(), self.symbols, &mut self.output)?;
-            }
+            Op::Assembly { assembly } => self.make_room(inst, assembly)?,
             Op::Cfa { offset } => {
                 self.add_rule(FrameRule::Cfa(dwarf_number(&inst.args()[0]), offset))
             }
@@ -156,6 +154,20 @@ impl Encoder<'_> {
                 }
             }
         }
+        Ok(())
+    }
+
+    /// Leaves `nop`s where the assembler will put a statement's code.
+    fn make_room(&mut self, inst: &Inst, id: AssemblyId) -> Result<()> {
+        let assembly = &self.function.assemblies[id];
+        let spell = |operand, modifier: &str| {
+            assembly::view(Register::of(operand).ok_or_else(|| unencodable(inst))?, modifier)
+        };
+        if !assembly.template.is_empty() {
+            let room = (self.offset(), assembly::size(assembly));
+            self.statements.push(Statement::new(self.function, (inst, id), room, spell)?);
+        }
+        (0..assembly::words(assembly)).for_each(|_| self.hint(HintOp::Nothing));
         Ok(())
     }
 

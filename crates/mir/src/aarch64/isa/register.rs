@@ -46,7 +46,9 @@ impl Register {
         let (view, number) = name.split_at_checked(1)?;
         match (view, number.parse().ok()?) {
             ("x" | "w" | "r", number @ ..31) => Some(Register::general(number)),
-            ("v" | "q" | "d" | "s" | "h" | "b", number @ ..32) => Some(Register::float(number)),
+            ("z" | "v" | "q" | "d" | "s" | "h" | "b", number @ ..32) => {
+                Some(Register::float(number))
+            }
             _ => None,
         }
     }

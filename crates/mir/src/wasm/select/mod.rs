@@ -20,8 +20,8 @@ use super::{Function, Inst, Op, signature};
 use crate::analysis::Cfg;
 use crate::generic::{self, BinaryOp, CallKind, Comparison, Op as Generic, Ordering};
 use crate::ir::{
-    Align, Block, Constraint, Definition, Feature, Immediate, Operand, Provenance, Signature,
-    Symbol, Type, Value, Values,
+    Align, Assembly, Block, Constraint, Definition, Feature, Immediate, Operand, Provenance,
+    Signature, Symbol, Type, Value, Values,
 };
 use crate::pass::Context;
 use crate::{Error, Result};
@@ -215,9 +215,8 @@ impl<'a> Selector<'a> {
             Generic::Fence { singlethread: true, .. } | Generic::Keep => self.keep(&inst),
             Generic::Fence { .. } => self.push(Op::Fence, &[], &[]),
             Generic::Assembly { assembly } => {
-                if let Some(name) =
-                    self.function.assemblies[assembly].template.split_whitespace().next()
-                {
+                let statements = Assembly::statements(&self.function.assemblies[assembly].template);
+                if let Some(name) = statements.first().and_then(|it| it.split_whitespace().next()) {
                     return Err(Error::unsupported(format!(
                         "the instruction `{name}` in inline assembly"
                     )));

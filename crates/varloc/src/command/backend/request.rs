@@ -48,7 +48,7 @@ pub fn not_followed(name: &str, instead: &str) -> String {
 }
 
 /// How to compile some IR, and how the result will differ from LLVM's.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Request {
     pub options: Options,
     pub warnings: Vec<String>,

@@ -5,6 +5,7 @@ use varloc::{DwarfVersion, Level, WasmMachine};
 
 use super::front_end;
 use super::invocation::Invocation;
+use crate::command::assembler;
 use crate::command::backend::llvm;
 use crate::command::backend::request::Verdict::{Met, Refuse, Warn};
 use crate::command::backend::request::{
@@ -72,6 +73,7 @@ pub fn request(invocation: &Invocation) -> Result<Request> {
     options.library_paths = front_end::library_paths();
     options.is_unoptimised = true;
     options.wasm_machine = wasm_machine(invocation);
+    options.assembler = Some(assembler::found());
     // rustc has the linker drop whatever is not used.
     (options.function_sections, options.data_sections) = (true, true);
 

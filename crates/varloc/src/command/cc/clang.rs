@@ -1,4 +1,4 @@
-//! Finds clang, and asks its driver for a plan.
+//! Asks clang's driver for a plan.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -9,9 +9,10 @@ use std::{env, fs};
 use anstream::{AutoStream, ColorChoice};
 use anyhow::{Context, Result, bail, ensure};
 
-use super::Mode;
 use super::job::Job;
+use super::{Mode, front_end};
 use crate::command::backend::end_of_options;
+use crate::command::clang;
 use crate::command::process::{self, Reported};
 
 /// Set for clang's driver. Seeing it means that what we took for clang is varloc again.
@@ -37,11 +38,7 @@ pub struct Clang {
 impl Clang {
     pub fn find(mode: Mode) -> Result<Self> {
         ensure!(env::var_os(PLANNING).is_none(), "VARLOC_CLANG must name clang, not varloc");
-        let named = env::var_os("VARLOC_CLANG").filter(|name| !name.is_empty());
-        let program = named.map(PathBuf::from).or_else(search_path).context(
-            "cannot find clang: put `clang` or `clang-N` on the path, or name it in VARLOC_CLANG",
-        )?;
-        Ok(Self { program, mode })
+        Ok(Self { program: clang::find()?, mode })
     }
 
     pub fn command(&self) -> Command {
@@ -64,14 +61,16 @@ impl Clang {
         command
     }
 
-    /// Has the driver run `words`, and keeps back what it says. Gives nothing unless that was one job.
+    /// Has the driver run `words`, and keeps back what it says. Gives nothing unless that was one job,
+    /// whose bitcode will do.
     pub fn attempt(&self, words: &[OsString], scratch: &Path) -> Option<Attempt> {
         let log = scratch.join("jobs");
         let mut command = self.driver();
         command.args(words).env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", &log);
         let (status, messages) = process::status_and_messages(&mut command).ok()?;
         let [job] = Plan::parse(&fs::read(log).ok()?).jobs.try_into().ok()?;
-        Some(Attempt { job, messages, outcome: process::check(&command, status) })
+        let outcome = process::check(&command, status);
+        (!front_end::needs_text(&outcome, &messages)).then_some(Attempt { job, messages, outcome })
     }
 
     /// The jobs for the user's `words`, which `overrides` follow. They keep temporaries in `scratch`.
@@ -98,19 +97,6 @@ impl Clang {
     pub fn write_database(&self, words: &[OsString]) -> Result<()> {
         process::run(self.command().args(["-fdriver-only", "-w"]).args(words))
     }
-}
-
-/// The first `clang`, or else the newest `clang-N`.
-fn search_path() -> Option<PathBuf> {
-    which::which("clang").ok().or_else(|| {
-        let path = env::var_os("PATH")?;
-        let entries = env::split_paths(&path).filter_map(|folder| fs::read_dir(folder).ok());
-        let versioned = entries.flatten().flatten().filter_map(|entry| {
-            let version: u32 = entry.file_name().to_str()?.strip_prefix("clang-")?.parse().ok()?;
-            Some((version, entry.path())).filter(|(_, path)| path.is_file())
-        });
-        versioned.min_by_key(|&(version, _)| std::cmp::Reverse(version)).map(|(_, path)| path)
-    })
 }
 
 fn is_error(diagnostic: &[u8]) -> bool {

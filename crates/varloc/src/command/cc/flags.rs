@@ -4,12 +4,15 @@
 //! cancel. Nearly all act on the front end or the optimiser, and so through the IR. The rest fill
 //! LLVM's `TargetOptions` and `MCTargetOptions`, and a test goes through the fields of those.
 
-use anyhow::{Context, Result, bail};
-use varloc::{DwarfVersion, Level, WasmAbi, WasmEh};
+use std::ffi::OsString;
+
+use anyhow::{Context, Result};
+use varloc::{DwarfVersion, Emit, Level, WasmAbi, WasmEh};
 
 use super::job::{Job, Kind};
 use super::severity::Severity;
 use super::{front_end, machine};
+use crate::command::assembler;
 use crate::command::backend::llvm;
 use crate::command::backend::request::Verdict::{Met, Refuse, Warn};
 use crate::command::backend::request::{
@@ -121,14 +124,12 @@ pub fn request(job: &Job) -> Result<Request> {
              pass --target=wasm32-wasi or --target=aarch64-linux-gnu"
         )
     })?;
-    if job.kind() == Kind::Assembly {
-        bail!(
-            "varloc writes no assembly text, which -S, -save-temps and -fno-integrated-as need: \
-             use -c and `llvm-objdump -d`, or -S -emit-llvm"
-        );
-    }
     let mut request = Request::default();
     request.options.target = Some(target);
+    request.options.assembler = Some(assembler::named(job.program(), assembler_flags(job)));
+    if job.kind() == Kind::Assembly {
+        request.options.emit = Emit::Assembly;
+    }
     // clang's defaults, which are not ours. Objects of the two encodings can't share a program.
     request.options.level = Level::Fast;
     request.options.wasm_eh = WasmEh::Legacy;
@@ -140,6 +141,16 @@ pub fn request(job: &Job) -> Result<Request> {
         machine::check(job, &request.options)?;
     }
     Ok(request)
+}
+
+/// Those of the job's flags that the assembler takes too.
+fn assembler_flags(job: &Job) -> Vec<OsString> {
+    const WITH_VALUES: [&str; 3] = ["-I", "-target-cpu", "-target-feature"];
+    const ALONE: [&str; 2] = ["-massembler-fatal-warnings", "-massembler-no-warn"];
+    let words = job.arguments();
+    let paired = words.windows(2).filter(|pair| WITH_VALUES.iter().any(|flag| pair[0] == *flag));
+    let alone = words.iter().filter(|word| ALONE.iter().any(|flag| word == flag));
+    paired.flatten().chain(alone).cloned().collect()
 }
 
 /// varloc's level for a flag that sets clang's.

@@ -92,6 +92,12 @@ pub fn lowering_job(job: &Job, ir: &Path) -> Job {
     lowering
 }
 
+/// Whether a job has failed only because it wrote bitcode. For that, clang assembles the top level's
+/// assembly to list its symbols, without the job's features and `-I` folders. It doesn't for text.
+pub fn needs_text(outcome: &anyhow::Result<()>, messages: &[u8]) -> bool {
+    outcome.is_err() && String::from_utf8_lossy(messages).contains("<inline asm>:")
+}
+
 /// The folders of system headers. One that holds the source file too is the user's after all.
 pub fn library_paths(job: &Job) -> Vec<PathBuf> {
     let is_system = |flag: &OsStr| SYSTEM_FOLDERS.iter().any(|known| flag == *known);

@@ -2,9 +2,9 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fmt;
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
 use anyhow::{Context, Result};
 
@@ -132,23 +132,49 @@ impl Job {
     /// The same job up to the back end, whose IR it writes to `ir` as bitcode.
     pub fn stopped_at_ir(&self, ir: &Path) -> Self {
         let mut job = self.with_output(ir);
-        for word in job.words.iter_mut().filter(|word| *word == "-emit-obj") {
+        for word in job.words.iter_mut().filter(|word| *word == "-emit-obj" || *word == "-S") {
             *word = "-emit-llvm-bc".into();
         }
         job
     }
 
-    /// Runs the job. Arguments that are too long for the system go through a file in `scratch`.
+    /// The same job for one that writes bitcode, but with text as its output.
+    pub fn writing_text(&self) -> Self {
+        let mut job = self.clone();
+        job.words
+            .iter_mut()
+            .filter(|it| *it == "-emit-llvm-bc")
+            .for_each(|it| *it = "-emit-llvm".into());
+        job
+    }
+
     pub fn run(&self, stdin: Stdio, scratch: &Path) -> Result<()> {
+        let run = |command: &mut Command| Ok((process::status(command)?, Vec::new()));
+        self.run_by(run, stdin, scratch)?.0
+    }
+
+    /// As [`Self::run`], but keeps back what the job writes on standard error.
+    pub fn run_quietly(&self, stdin: Stdio, scratch: &Path) -> Result<(Result<()>, Vec<u8>)> {
+        self.run_by(process::status_and_errors, stdin, scratch)
+    }
+
+    /// Arguments that are too long for the system go through a file in `scratch`.
+    fn run_by(
+        &self,
+        run: impl Fn(&mut Command) -> io::Result<(ExitStatus, Vec<u8>)>,
+        stdin: Stdio,
+        scratch: &Path,
+    ) -> Result<(Result<()>, Vec<u8>)> {
         let mut command = Command::new(self.program());
-        let status = match process::status(command.args(self.arguments()).stdin(stdin)) {
+        let ended = match run(command.args(self.arguments()).stdin(stdin)) {
             Err(error) if error.kind() == ErrorKind::ArgumentListTooLong => {
                 let word = response::write(&scratch.join("arguments"), self.arguments())?;
-                process::status(Command::new(self.program()).arg(word))
+                run(Command::new(self.program()).arg(word))
             }
-            status => status,
+            ended => ended,
         };
-        process::check(&command, status.with_context(|| process::cannot_start(&command))?)
+        let (status, messages) = ended.with_context(|| process::cannot_start(&command))?;
+        Ok((process::check(&command, status), messages))
     }
 }
 

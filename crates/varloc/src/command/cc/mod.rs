@@ -205,7 +205,7 @@ impl Session<'_> {
             Ok(request) => {
                 let passes = Passes::of(job, request.options.level, &self.settings);
                 // The IR goes through a file, because some flags print on standard output.
-                self.start(&front_end::first_job(job, passes, &self.scratch.join(IR)))?;
+                self.write_ir(&front_end::first_job(job, passes, &self.scratch.join(IR)))?;
                 let ir = self.finished_ir(job, passes)?;
                 severity::silence_front_end(&mut fallback);
                 self.compile(job, &ir, request)
@@ -228,7 +228,7 @@ impl Session<'_> {
         let mut ir = read()?;
         if passes == Passes::Lowering || passes == Passes::None && varloc_llvm::needs_lowering(&ir)
         {
-            self.start(&front_end::lowering_job(job, &path))?;
+            self.write_ir(&front_end::lowering_job(job, &path))?;
             ir = read()?;
         }
         fs::remove_file(path)?;
@@ -237,21 +237,44 @@ impl Session<'_> {
 
     /// Gives varloc's object, and shows its warnings.
     fn compile(&mut self, job: &Job, ir: &[u8], request: Request) -> Result<Vec<u8>> {
-        let Object { bytes, warnings, call_warnings } = self.settings.compile(ir, request)?;
+        // Text for another assembler, or for none, need not be what clang's accepts.
+        let mut unmeasured = job.has("-no-integrated-as").then(|| request.clone());
+        unmeasured.iter_mut().for_each(|request| request.options.assembler = None);
+        let object = match (self.settings.compile(ir, request), unmeasured) {
+            (Err(cause), Some(request)) if cause.is::<Invalid>() => {
+                self.settings.compile(ir, request)
+            }
+            (object, _) => object,
+        };
+        let Object { bytes, warnings, call_warnings } = object?;
         report_calls(job, &call_warnings)?;
         warnings.into_iter().for_each(|warning| self.warn(warning));
         Ok(bytes)
     }
 
     fn start(&mut self, job: &Job) -> Result<()> {
+        job.run(self.prepare(job)?, self.scratch)
+    }
+
+    /// Runs a job that writes bitcode, or has it write text if it [must](front_end::needs_text).
+    fn write_ir(&mut self, job: &Job) -> Result<()> {
+        let (outcome, messages) = job.run_quietly(self.prepare(job)?, self.scratch)?;
+        if front_end::needs_text(&outcome, &messages) {
+            return self.start(&job.writing_text());
+        }
+        let _ = io::stderr().write_all(&messages);
+        outcome
+    }
+
+    /// Announces a job that is about to run, and gives its standard input.
+    fn prepare(&mut self, job: &Job) -> Result<Stdio> {
         if self.is_verbose {
             say(job);
         }
-        let stdin = match job.kind() != Kind::Tool && files::is_standard_stream(job.input()) {
+        Ok(match job.kind() != Kind::Tool && files::is_standard_stream(job.input()) {
             true => self.standard_input()?.into(),
             false => Stdio::inherit(),
-        };
-        job.run(stdin, self.scratch)
+        })
     }
 
     fn standard_input(&mut self) -> Result<File> {

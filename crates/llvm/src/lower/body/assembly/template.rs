@@ -1,81 +1,94 @@
-//! Brings the text of inline assembly to the form that MIR has: one statement on each line, no
-//! comments, and no operands but registers.
+//! Brings the text of inline assembly to the form that MIR has.
+
+use varloc_mir::ir::Placeholder;
+
+/// One of the instruction's operands.
+#[derive(Clone, Copy)]
+pub enum Position {
+    Result(usize),
+    Argument(usize),
+}
 
 /// What one of LLVM's operands stands for in the text.
+#[derive(Clone, Copy)]
 pub enum Mention {
-    /// The register of this result or argument of the instruction.
-    Register(usize),
-    /// The memory at the address in that register.
-    Memory(usize),
-    Number(i64),
-    /// This argument of the instruction, which the optimiser has yet to make a number.
-    Pending(usize),
-    /// A symbol, perhaps with an offset.
-    Address(String),
+    /// A register, or a constant.
+    Single(Position),
+    /// The registers of this operand and the next, which hold the halves of a number.
+    Pair(Position),
+    /// The memory at the address in a register.
+    Memory(Position),
+    /// The register that is always zero.
+    Zero,
+    Label(u32),
 }
 
-/// The statements of `text`. A string could hide what looks like a comment, but no statement that
-/// varloc assembles has one.
-pub fn statements(mut text: &str) -> String {
-    let mut code = String::new();
-    while let Some(start) = text.find('/') {
-        code.push_str(&text[..start]);
-        let rest = &text[start + 1..];
-        text = if rest.starts_with('/') {
-            &rest[rest.find('\n').unwrap_or(rest.len())..]
-        } else if let Some((_, after)) = rest.strip_prefix('*').and_then(|it| it.split_once("*/")) {
-            code.push(' ');
-            after
-        } else {
-            code.push('/');
-            rest
-        };
+/// What the text may refer to.
+pub struct Scope<'a> {
+    /// One for each constraint that is no clobber.
+    pub mentions: &'a [Mention],
+    /// The number of the instruction's results.
+    pub results: usize,
+    /// What starts a comment.
+    pub comment: &'a str,
+}
+
+/// Bytes that are not UTF-8 can only be in a string or a comment, where an escape does as well.
+pub fn text(bytes: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in bytes.utf8_chunks() {
+        text.push_str(chunk.valid());
+        text.extend(chunk.invalid().iter().map(|byte| format!("\\{byte:03o}")));
     }
-    code.push_str(text);
-    let lines = code.lines().filter(|line| !line.trim_start().starts_with('#'));
-    let statements = lines.flat_map(|line| line.split(';')).map(str::trim);
-    statements.filter(|statement| !statement.is_empty()).collect::<Vec<_>>().join("\n")
+    text
 }
 
-/// Renumbers the operands in `text`, and writes out the constant ones. None if one does not exist,
-/// or cannot take its modifier.
-pub fn substitute(mut text: &str, mentions: &[Mention]) -> Option<String> {
-    let mut out = String::new();
-    while let Some((before, rest)) = text.split_once('$') {
-        out.push_str(before);
-        let operand;
-        (operand, text) = match rest.strip_prefix('{') {
-            Some(braced) => braced.split_once('}')?,
-            None if rest.starts_with('$') => rest.split_at(1),
-            None => rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count()),
-        };
-        match operand.split_once(':').unwrap_or((operand, "")) {
-            ("$", _) => out.push('$'),
-            // Labels are private to one piece of assembly, so any number is unique.
-            ("", "uid") => out.push('0'),
-            (number, modifier) => {
-                out += &mentions.get(number.parse::<usize>().ok()?)?.spelling(modifier)?;
+impl Scope<'_> {
+    /// Turns LLVM's escapes into MIR's placeholders. None if an operand does not exist, or cannot
+    /// take its modifier.
+    pub fn substitute(&self, mut text: &str) -> Option<String> {
+        let mut out = String::new();
+        while let Some((before, rest)) = text.split_once('$') {
+            out.push_str(before);
+            let escape;
+            (escape, text) = match rest.strip_prefix('{') {
+                Some(braced) => braced.split_once('}')?,
+                None if rest.starts_with(['$', '(', '|', ')']) => rest.split_at(1),
+                None => rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count()),
+            };
+            match escape.split_once(':').unwrap_or((escape, "")) {
+                ("$", _) if text.starts_with('{') => out += &Placeholder::Dollar.to_string(),
+                ("$", _) => out.push('$'),
+                // Of the texts for several dialects, the first counts.
+                ("(" | ")", _) => {}
+                ("|", _) => text = text.split_once("$)")?.1,
+                ("", "uid") => out += &Placeholder::Unique.to_string(),
+                ("", "comment") => out += self.comment,
+                ("", "private") => out += ".L",
+                (number, modifier) => {
+                    out += &self
+                        .spell(*self.mentions.get(number.parse::<usize>().ok()?)?, modifier)?;
+                }
             }
         }
+        Some(out + text)
     }
-    Some(out + text)
-}
 
-impl Mention {
-    /// None if the operand cannot take this modifier.
-    fn spelling(&self, modifier: &str) -> Option<String> {
-        Some(match (self, modifier) {
-            (Mention::Memory(index), "" | "a") | (Mention::Register(index), "a") => {
-                format!("[${{{index}}}]")
+    fn spell(&self, mention: Mention, modifier: &str) -> Option<String> {
+        let number = |position| match position {
+            Position::Result(index) => index,
+            Position::Argument(index) => self.results + index,
+        };
+        let operand = |number, modifier| Placeholder::Operand(number, modifier).to_string();
+        Some(match (mention, modifier) {
+            (Mention::Memory(at), "" | "a") | (Mention::Single(at), "a") => {
+                format!("[{}]", operand(number(at), ""))
             }
-            (Mention::Register(index), "") | (Mention::Pending(index), "" | "c" | "w" | "x") => {
-                format!("${{{index}}}")
-            }
-            (Mention::Register(index), _) => format!("${{{index}:{modifier}}}"),
-            (Mention::Number(0), "w" | "x") => format!("{modifier}zr"),
-            (Mention::Number(number), "" | "c" | "w" | "x") => number.to_string(),
-            (Mention::Number(number), "n") => number.wrapping_neg().to_string(),
-            (Mention::Address(address), "" | "c") => address.clone(),
+            (Mention::Pair(at), "H") => operand(number(at) + 1, ""),
+            (Mention::Single(at) | Mention::Pair(at), _) => operand(number(at), modifier),
+            (Mention::Zero, "w") => "wzr".into(),
+            (Mention::Zero, "" | "x") => "xzr".into(),
+            (Mention::Label(label), "" | "c" | "l") => Placeholder::Label(label).to_string(),
             _ => return None,
         })
     }

@@ -63,7 +63,7 @@ impl Lowering<'_, '_> {
                     false => (format!("mrs ${{0}}, {name}"), Constraint::General),
                 };
                 let outputs = vec![output];
-                self.assembled(Assembly { template, outputs, ..Assembly::default() }, &[])
+                self.assembled(Assembly { template, outputs, ..Assembly::default() }, &[])?
             }
         };
         Ok(self.computed(|b| b.resize(read.members[0], ty, false)))
@@ -89,7 +89,7 @@ impl Lowering<'_, '_> {
             }
             _ => format!("msr {name}, ${{0}}"),
         };
-        Ok(self.assembled(Assembly { template, ..Assembly::default() }, &[value]))
+        self.assembled(Assembly { template, ..Assembly::default() }, &[value])
     }
 
     /// The register that the first argument names, in lower case.

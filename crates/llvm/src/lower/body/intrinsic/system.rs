@@ -1,7 +1,6 @@
 //! AArch64's intrinsics that say more than a row of its tables can: which register, which kind of
 //! prefetch, or how wide an exclusive access.
 
-use varloc_mir::generic::{Inst, Op};
 use varloc_mir::intrinsics::Intrinsic;
 use varloc_mir::ir::Constraint::General;
 use varloc_mir::ir::{Assembly, Type, Value};
@@ -70,7 +69,7 @@ impl Lowering<'_, '_> {
                 let template = "mov x16, ${1}\nhint #40\nmov ${0}, x16".to_owned();
                 let (outputs, clobbers) = (vec![General], vec!["x16".to_owned()]);
                 let assembly = Assembly { template, outputs, clobbers, ..Assembly::default() };
-                Ok(self.assembled(assembly, &[mask]))
+                self.assembled(assembly, &[mask])
             }
         }
     }
@@ -96,12 +95,11 @@ impl Lowering<'_, '_> {
     }
 
     /// Runs `assembly` on `args`, in integer registers. It has at most one output, of 64 bits.
-    pub(super) fn assembled(&mut self, mut assembly: Assembly, args: &[Value]) -> Typed {
+    pub(super) fn assembled(&mut self, mut assembly: Assembly, args: &[Value]) -> Result<Typed> {
         let values = &mut self.b.function.values;
         let members: Members = assembly.outputs.iter().map(|_| values.fresh(Type::I64)).collect();
         assembly.inputs = vec![General; args.len()];
-        let assembly = self.b.function.assemblies.push(assembly);
-        self.b.push(Inst::new(Op::Assembly { assembly }, &members, args, self.b.from));
-        Typed { ty: if members.is_empty() { Ty::Void } else { Type::I64.into() }, members }
+        self.push_assembly(assembly, &members, args)?;
+        Ok(Typed { ty: if members.is_empty() { Ty::Void } else { Type::I64.into() }, members })
     }
 }

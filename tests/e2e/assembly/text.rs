@@ -1,0 +1,114 @@
+//! `-S` writes text that assembles to the same program and debug info as `-c`'s object.
+
+use anyhow::Result;
+use testkit::Target::Aarch64;
+use testkit::{Build, fixture};
+
+use super::{cc, tool, try_cc};
+
+/// What a linked file holds: its bytes and its symbols, and the rows of its table for unwinding.
+fn linked_elf(build: &Build, object: &str) -> Result<String> {
+    // Each assembler encodes that table in its own way, so it goes where it moves nothing else.
+    let script = "SECTIONS {
+        .text 0x10000 : { *(SORT(.text*)) }
+        .rest 0x400000 : { *(SORT(.rodata*)) *(SORT(.data*)) *(SORT(.gcc_except*)) *(SORT(.bss*)) }
+        .eh_frame 0x800000 : { *(.eh_frame) } }";
+    build.write("script", script)?;
+    tool(
+        build,
+        &format!("ld.lld-22 -T script -e 0 --unresolved-symbols=ignore-all {object} -o linked"),
+    )?;
+    let bytes = tool(build, "llvm-objdump-22 -s -j .text -j .rest -j .tdata linked")?;
+    let symbols = tool(build, "llvm-nm-22 --print-size linked")?;
+    let symbols = symbols.lines().filter(|line| !line.contains(" .L") && !line.contains(" N "));
+    let frames = tool(build, "llvm-dwarfdump-22 --eh-frame linked")?;
+    let rows = frames.lines().filter(|line| line.contains(": CFA=") || line.contains("LSDA"));
+    // The text has one more line table, with no rows.
+    let debug = tool(build, "llvm-dwarfdump-22 --debug-info --debug-line linked")?;
+    let (entries, lines) = debug.split_once(".debug_line contents:").unwrap_or((&debug, ""));
+    let lines = lines.lines().filter(|line| line.starts_with("0x"));
+    Ok([&*bytes, entries]
+        .into_iter()
+        .chain(symbols)
+        .chain(rows)
+        .chain(lines)
+        .collect::<Vec<_>>()
+        .join("\n"))
+}
+
+#[track_caller]
+fn assert_same(ours: &str, assembled: &str, case: &str) {
+    assert!(ours.contains("DW_AT_location"), "{case}");
+    let difference = ours.lines().zip(assembled.lines()).find(|(a, b)| a != b);
+    assert!(ours == assembled, "{case}: {difference:#?}");
+}
+
+#[test]
+fn aarch64_text_gives_the_same_program_with_either_assembler() -> Result<()> {
+    let build = Build::new("text", Aarch64)?;
+    for (source, flags) in [
+        (
+            "programs/thread-locals.c",
+            "-O2 -fPIC -ffunction-sections -fdata-sections -fno-semantic-interposition",
+        ),
+        ("programs/assembly-directives.c", "-Og -gdwarf-5"),
+        ("exceptions/handler.cpp", "-O2 -mbranch-protection=pac-ret+b-key+bti"),
+        ("programs/floats.c", "-O0 -fno-pic -falign-functions=32"),
+    ] {
+        let source = format!("{} -g {flags}", fixture(source).display());
+        cc(&build, &format!("-c {source} -o direct.o"))?;
+        cc(&build, &format!("-S {source} -o text.s"))?;
+        let direct = linked_elf(&build, "direct.o")?;
+        for assembler in ["clang-22 --target=aarch64-linux-gnu -g -c", "aarch64-linux-gnu-as"] {
+            tool(&build, &format!("{assembler} text.s -o text.o"))?;
+            assert_same(
+                &direct,
+                &linked_elf(&build, "text.o")?,
+                &format!("{source} by {assembler}"),
+            );
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn scripts_find_numbers_and_markers_in_the_text() -> Result<()> {
+    let build = Build::new("text-offsets", Aarch64)?;
+    let source = r#"struct pair { int first; long second; };
+        const int size = sizeof(struct pair);
+        const long sizes[] = {1, 1L << 40};
+        const char version[] = "version 1.2";
+        void offsets(void) {
+            __asm__ volatile("\n.ascii \"->SECOND %0\"" : : "i"(__builtin_offsetof(struct pair, second)));
+            __asm__ volatile("/* @@@size@@@%0@@@ */" : : "i"(sizeof(struct pair)));
+            __asm__ volatile(MORE : : "i"(5));
+        }"#;
+    build.write("x.c", source)?;
+    let text = cc(&build, r#"-O2 -S x.c -o - -DMORE="""#)?;
+    for expected in [
+        "size:\n\t.word\t16\n",
+        "sizes:\n\t.xword\t1\n\t.xword\t1099511627776\n",
+        "version:\n\t.asciz\t\"version 1.2\"\n",
+        "\n.ascii \"->SECOND 8\"\n",
+        "@@@size@@@16@@@",
+    ] {
+        assert!(text.contains(expected), "{text}");
+    }
+    assert!(!try_cc(&build, r#"-S x.c -DMORE="->FIVE=%0""#)?.status.success());
+    assert!(
+        cc(&build, r#"-S x.c -o - -DMORE="->FIVE=%0" -fno-integrated-as"#)?.contains("->FIVE=5")
+    );
+    Ok(())
+}
+
+#[test]
+fn text_with_a_statement_of_another_size_does_not_assemble() -> Result<()> {
+    let build = Build::new("text-edited", Aarch64)?;
+    build.write("x.c", r#"void f(void) { __asm__("yield; wfe"); }"#)?;
+    let text = cc(&build, "-S x.c -o -")?;
+    for (statement, is_accepted) in [("nop; nop", true), ("nop", false), ("nop; nop; nop", false)] {
+        build.write("x.s", text.replace("yield; wfe", statement))?;
+        assert_eq!(try_cc(&build, "-c x.s")?.status.success(), is_accepted, "{statement}");
+    }
+    Ok(())
+}
