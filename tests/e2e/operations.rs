@@ -161,6 +161,25 @@ fn neon() -> Result<()> {
     add("<2 x i32>", "<2 x i32>", "sqdmulh", 2);
     add("<16 x i8>", "<16 x i8>", "tbl1", 2);
     add("<16 x i8>", "<16 x i8>", "tbl2", 3);
+    for (name, ty, result, count) in [
+        ("interleave2", "<4 x i16>", "<8 x i16>", 2),
+        ("interleave3", "<4 x i16>", "<12 x i16>", 3),
+        ("reverse", "<4 x i16>", "<4 x i16>", 1),
+    ] {
+        all.push(call(ty, result, &format!("llvm.vector.{name}"), count));
+    }
+    for code in [
+        "%r = call <8 x i16> @llvm.vector.splice(<8 x i16> %a, <8 x i16> %b, i32 -3)",
+        "%r = call <8 x i16> @llvm.vector.splice(<8 x i16> %a, <8 x i16> %b, i32 2)",
+        "%both = call {<4 x i16>, <4 x i16>} @llvm.vector.deinterleave2(<8 x i16> %a);\
+         %odd = extractvalue {<4 x i16>, <4 x i16>} %both, 1;\
+         %r = call <8 x i16> @llvm.vector.insert(<8 x i16> %b, <4 x i16> %odd, i64 4)",
+        "%part = call <2 x i16> @llvm.vector.extract(<8 x i16> %a, i64 6);\
+         %steps = call <8 x i16> @llvm.stepvector();\
+         %r = call <8 x i16> @llvm.vector.insert(<8 x i16> %steps, <2 x i16> %part, i64 2)",
+    ] {
+        all.push(operation("<8 x i16>", "<8 x i16>", code));
+    }
     let first_greater = "%set = icmp ugt <4 x i16> %a, %b;\
                          %r = call i64 @llvm.experimental.cttz.elts(<4 x i1> %set, i1 false)";
     all.push(operation("<4 x i16>", "i64", first_greater));

@@ -11,6 +11,9 @@ use crate::tables::{AARCH64_FEATURES, Decision, WASM_FEATURES, WASM_PROCESSORS};
 pub struct Features {
     pub has_wasm_exceptions: bool,
     pub forbids_tail_calls: bool,
+    pub has_dot_product: bool,
+    /// Of signed bytes with unsigned ones.
+    pub has_mixed_dot_product: bool,
     pub is_execute_only: bool,
     pub avoids_erratum_835769: bool,
     pub reserves_x18: bool,
@@ -44,6 +47,8 @@ impl Features {
         Ok(Features {
             has_wasm_exceptions: has("exception-handling"),
             forbids_tail_calls: last.contains_key(&b"tail-call"[..]) && !has("tail-call"),
+            has_dot_product: has("dotprod"),
+            has_mixed_dot_product: has("i8mm"),
             is_execute_only: has("execute-only"),
             avoids_erratum_835769: has("fix-cortex-a53-835769"),
             reserves_x18: has("reserve-x18"),

@@ -11,13 +11,21 @@ mod wasm_threads;
 use std::fmt;
 use std::ops::Range;
 
+use row::Code;
 pub use row::{Effect, Form, Kind, Placement, Row};
 
 use crate::ir::{Architecture, SideEffect, Type, Value, Values};
 use crate::text::{Field, Parsed, Parser, Printer};
 
 /// Each has at most 256 rows.
-const TABLES: &[&[Row]] = &[aarch64::SCALAR, wasm_threads::ROWS];
+const TABLES: &[&[Row]] = &[
+    aarch64::SCALAR,
+    aarch64::INTEGERS,
+    aarch64::FLOATS,
+    aarch64::LISTS,
+    aarch64::CRYPTOGRAPHY,
+    wasm_threads::ROWS,
+];
 
 /// A row of a table, at one of its overloads. So it has exactly one signature.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -93,8 +101,15 @@ impl Intrinsic {
         }
     }
 
+    /// It is zero for an instruction of [Advanced SIMD](Self::simd_word).
     pub fn opcode(self) -> u32 {
-        self.data().opcode
+        if let Code::Opcode(opcode) = self.data().code { opcode } else { 0 }
+    }
+
+    /// The word for its instruction, if that is in AArch64's table of Advanced SIMD.
+    pub fn simd_word(self) -> Option<&'static str> {
+        let Code::Simd(word) = self.data().code else { return None };
+        word.or_else(|| self.name().rsplit('.').next())
     }
 
     /// The type that it works on. That is `i32` for a row with no overloads.
@@ -163,7 +178,7 @@ impl fmt::Display for Intrinsic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.data().overloads {
             [] => f.write_str(self.name()),
-            _ => write!(f, "{}.{}", self.name(), self.overload()),
+            _ => write!(f, "{}.{}{}", self.name(), self.overload(), self.form().suffix),
         }
     }
 }

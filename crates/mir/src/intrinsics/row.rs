@@ -11,12 +11,30 @@ pub struct Row {
     pub(super) form: &'static Form,
     /// The types that [`Kind::Own`] may stand for.
     pub(super) overloads: &'static [Type],
-    pub(super) opcode: u32,
+    pub(super) code: Code,
+}
+
+/// Which instruction it is.
+#[derive(Clone, Copy)]
+pub(super) enum Code {
+    Opcode(u32),
+    /// A word of AArch64's table of Advanced SIMD. None is the last part of the intrinsic's name.
+    Simd(Option<&'static str>),
 }
 
 impl Row {
     pub const fn new(name: &'static str, form: &'static Form, opcode: u32) -> Row {
-        Row { name, form, overloads: &[], opcode }
+        Row { name, form, overloads: &[], code: Code::Opcode(opcode) }
+    }
+
+    /// The instruction of Advanced SIMD that has the same name.
+    pub const fn simd(name: &'static str, form: &'static Form, overloads: &'static [Type]) -> Row {
+        Row { name, form, overloads, code: Code::Simd(None) }
+    }
+
+    /// Another instruction of Advanced SIMD.
+    pub const fn by(self, word: &'static str) -> Row {
+        Row { code: Code::Simd(Some(word)), ..self }
     }
 
     pub const fn over(self, overloads: &'static [Type]) -> Row {
@@ -29,6 +47,7 @@ pub struct Form {
     pub effect: Effect,
     pub results: &'static [Kind],
     pub args: &'static [Kind],
+    pub(super) suffix: &'static str,
     placements: &'static [Placement],
     /// On AArch64, the bits of the instruction that select an overload.
     pub size_bits: fn(Type) -> u32,
@@ -36,12 +55,17 @@ pub struct Form {
 
 impl Form {
     pub const fn new(effect: Effect, results: &'static [Kind], args: &'static [Kind]) -> Form {
-        Form { effect, results, args, placements: &[], size_bits: |_| 0 }
+        Form { effect, results, args, suffix: "", placements: &[], size_bits: |_| 0 }
     }
 
     /// The optimiser numbers and moves an instruction by its one result.
     pub const fn pure(result: &'static [Kind; 1], args: &'static [Kind]) -> Form {
         Form::new(Effect::Pure, result, args)
+    }
+
+    /// In MIR text, `suffix` tells it from another form with the same name and overload.
+    pub const fn suffixed(self, suffix: &'static str) -> Form {
+        Form { suffix, ..self }
     }
 
     /// On AArch64, where each result and then each argument goes in the instruction.
@@ -96,6 +120,8 @@ pub enum Placement {
     General(u8),
     /// The same for a floating-point or vector register.
     Float(u8),
+    /// A vector register in a list: where the number of the first starts, and which of them it is.
+    Listed(u8, u8),
     /// The first argument, in the register of the first result.
     Tied,
     /// A result that is the flag Z.

@@ -1,5 +1,8 @@
-//! Intrinsics: puts each operand in the kind of register that its row asks for.
+//! Intrinsics that their rows encode: puts each operand in the kind of register that it needs.
+//!
+//! The allocator knows nothing of consecutive registers, so those of a list are fixed here.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Selector;
@@ -8,16 +11,51 @@ use crate::aarch64::isa::{Condition, Op, Register, SelectOp, Size};
 use crate::generic::Inst;
 use crate::intrinsics::{Intrinsic, Placement};
 use crate::ir::{Operand, Value};
+use crate::machine::Class;
 
 type Operands = SmallVec<[Operand; 4]>;
 
+/// The registers at which lists start. No callee keeps these, and few pass arguments.
+const STARTS: [u8; 4] = [24, 20, 16, 4];
+
+/// Where the lists so far have started.
+#[derive(Default)]
+pub struct Lists {
+    /// By each value that has been first in one.
+    starts: FxHashMap<Value, u8>,
+    count: usize,
+}
+
+impl Lists {
+    /// A list stays where it was, if `firsts` show that it was seen before. New ones take turns,
+    /// so that they seldom push each other out.
+    fn start(&mut self, firsts: &[Value]) -> u8 {
+        let known = firsts.iter().find_map(|first| self.starts.get(first).copied());
+        let start = known.unwrap_or(STARTS[self.count % STARTS.len()]);
+        self.count += usize::from(known.is_none() && !firsts.is_empty());
+        self.starts.extend(firsts.iter().map(|&first| (first, start)));
+        start
+    }
+}
+
 impl Selector<'_> {
     pub(super) fn intrinsic(&mut self, inst: &Inst, intrinsic: Intrinsic) {
+        if intrinsic.simd_word().is_some() {
+            return self.simd_intrinsic(inst, intrinsic);
+        }
         let (of_results, of_args) = intrinsic.form().placements();
+        let placed = inst.operands().iter().zip(of_results.iter().chain(of_args));
+        let firsts = placed.filter(|it| matches!(it.1, Placement::Listed(_, 0)));
+        let firsts: SmallVec<[Value; 2]> =
+            firsts.map(|it| self.function.values.resolve(it.0.value)).collect();
+        let start = self.lists.start(&firsts);
+        let listed = |value, index| Operand::at(value, Register::float(start + index).place());
+
         let (mut args, mut constant) = (Operands::new(), 0);
         for (arg, &placement) in inst.arg_values().zip(of_args) {
             match placement {
                 Placement::Constant(_) => constant = self.as_constant(arg).unwrap_or(0) as u16,
+                Placement::Listed(_, index) => args.push(listed(self.register(arg).value, index)),
                 Placement::Tied => args.push(self.placed(arg, of_results[0])),
                 _ => args.push(self.placed(arg, placement)),
             }
@@ -26,6 +64,7 @@ impl Selector<'_> {
         for (result, &placement) in inst.result_values().zip(of_results) {
             match placement {
                 Placement::ZeroFlag => {}
+                Placement::Listed(_, index) => results.push(listed(result, index)),
                 _ if self.is_in_bank(result, placement) => results.push(result.into()),
                 _ => results.push(self.function.values.fresh(counterpart(self.ty(result))).into()),
             }
@@ -42,7 +81,7 @@ impl Selector<'_> {
     }
 
     fn is_in_bank(&self, value: Value, placement: Placement) -> bool {
-        self.ty(value).is_float() == is_float(placement)
+        (Class::of(self.ty(value)) == Class::Float) == is_float(placement)
     }
 
     fn placed(&mut self, value: Value, placement: Placement) -> Operand {

@@ -37,6 +37,7 @@ use cranelift_entity::SecondaryMap;
 use self::constant::Constants;
 use self::definitions::Definitions;
 use self::entry::Incoming;
+use self::intrinsic::Lists;
 use super::isa::{Access, AluOp, Condition, Function, Inst, Op, Register, Size};
 use crate::analysis::{Cfg, Loops};
 use crate::generic;
@@ -74,6 +75,7 @@ pub fn select(context: &Context<'_>, mut source: generic::Function) -> Result<Fu
         emitted: function.value_map(),
         incoming: Incoming::default(),
         outgoing: None,
+        lists: Lists::default(),
         actions,
         function,
     };
@@ -104,6 +106,7 @@ struct Selector<'a> {
     incoming: Incoming,
     /// The area for the stack arguments of calls.
     outgoing: Option<Slot>,
+    lists: Lists,
     /// What each pad is entered for.
     actions: SecondaryMap<Block, u32>,
 }

@@ -31,8 +31,13 @@ fn access_size(ty: Type) -> u32 {
     ty.bytes().ilog2() << 30
 }
 
-fn precision(ty: Type) -> u32 {
-    u32::from(ty == Type::F64) << 22
+/// The field `ftype`.
+pub(super) fn precision(ty: Type) -> u32 {
+    match ty.lane() {
+        Type::F16 => 3 << 22,
+        Type::F64 => 1 << 22,
+        _ => 0,
+    }
 }
 
 const CRC: Form = Form::pure(&[W], &[W, W]).placed(&[D, N, M]);

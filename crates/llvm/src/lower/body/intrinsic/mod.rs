@@ -9,6 +9,7 @@ mod neon;
 mod registers;
 mod system;
 mod tabled;
+mod vectors;
 
 use smallvec::smallvec;
 use varloc_mir::generic::{BinaryOp, Boundary, Builder, CallKind, FloatUnaryOp, Op};
@@ -26,6 +27,7 @@ use library::Routine;
 pub use library::declare_library;
 use neon::Neon;
 use system::System;
+use vectors::OnVectors;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Intrinsic {
@@ -61,6 +63,7 @@ pub enum Intrinsic {
     },
     /// The number of zero lanes before the first other.
     LeadingZeroLanes,
+    OnVectors(OnVectors),
     Neon(Neon),
     /// The name of some rows in the target's tables.
     Tabled(&'static str),
@@ -238,6 +241,7 @@ impl Lowering<'_, '_> {
                 let count = integer::leading_zero_lanes(&mut self.b, ty, vector.members[0]);
                 Ok(Typed::single(ty.into(), count))
             }
+            Intrinsic::OnVectors(which) => self.on_vectors(which, call),
             Intrinsic::Neon(neon) => self.neon(neon, call),
             Intrinsic::Tabled(name) => self.tabled(name, call.result, &call.values()),
             Intrinsic::System(which) => self.system(which, site, call),

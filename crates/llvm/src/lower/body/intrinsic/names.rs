@@ -7,7 +7,7 @@ use varloc_mir::intrinsics;
 use varloc_mir::ir::Architecture;
 
 use super::library::{self, Routine};
-use super::{Intrinsic, Lanewise, System, neon};
+use super::{Intrinsic, Lanewise, Neon, OnVectors, System};
 use crate::lower::body::exceptions::Exceptional;
 
 impl Intrinsic {
@@ -42,7 +42,7 @@ impl Intrinsic {
 
     fn of_aarch64(name: &str, types: &str) -> Option<Self> {
         match name.strip_prefix("aarch64.neon.") {
-            Some(name) => neon::named(name),
+            Some(name) => Neon::named(name).map(Intrinsic::Neon),
             None => System::named(name, types).map(Intrinsic::System),
         }
     }
@@ -112,7 +112,10 @@ impl Intrinsic {
             "fake.use" => Intrinsic::Keep,
             _ => match name.strip_prefix("vector.reduce.") {
                 Some(op) => Intrinsic::Reduce(Lanewise::combining(op)?),
-                None => Intrinsic::Lanewise(lanewise(name)?),
+                None => match OnVectors::named(name) {
+                    Some(which) => Intrinsic::OnVectors(which),
+                    None => Intrinsic::Lanewise(lanewise(name)?),
+                },
             },
         })
     }

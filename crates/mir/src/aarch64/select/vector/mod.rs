@@ -14,6 +14,7 @@
 mod arithmetic;
 mod constant;
 mod fold;
+mod intrinsic;
 mod lanes;
 mod shuffle;
 
