@@ -119,8 +119,9 @@ impl Selector<'_> {
     /// Makes a vector whose low `bits` are those of `source`. The rest hold anything.
     pub(super) fn copy_low(&mut self, result: Value, source: Value, bits: u32) {
         let source = self.register(source);
-        if self.ty(self.holder(source.value).0).bits() >= self.ty(result).bits() {
-            return self.rename(result, source.value);
+        let holder = self.function.values.resolve(source.value);
+        if self.ty(holder).bits() >= self.ty(result).bits() {
+            return self.rename(result, holder);
         }
         self.define(result, Op::Copy { access: float_access(bits.max(32)) }, &[source]);
     }
