@@ -33,5 +33,5 @@ pub use jobs::{report, run_all};
 pub use toolkit::{
     Build, Command, Debugger, Level, Llvm, Output, Running, Rust, STRICT, Target, WasmEh,
     code_bytes, debug_sections, files_ending_in, files_under, fixture, node, project,
-    require_in_order, target_lines, zig,
+    require_in_order, setjmp, target_lines, zig,
 };

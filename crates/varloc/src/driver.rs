@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use varloc_emit::Emitter;
 use varloc_llvm::Bodies;
 use varloc_mir::aarch64::Aarch64;
-use varloc_mir::ir::{Architecture, Format, Module};
+use varloc_mir::ir::{Architecture, Format, Module, Setjmp};
 use varloc_mir::pass::{self, Context, Inquiry, Kept, Statistics};
 use varloc_mir::pipeline::{self, Backend, Body, Finished, Stage, Text, Unit};
 use varloc_mir::track::Described;
@@ -17,7 +17,9 @@ use varloc_optimise::{Failure, Optimiser};
 
 use crate::assemble::{Encoded, Output};
 use crate::plan::{ModuleStage, Plan};
-use crate::{Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh};
+use crate::{
+    Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh, WasmSetjmp,
+};
 
 type Log<'a> = &'a mut dyn FnMut(Message<'_>);
 
@@ -95,6 +97,12 @@ fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
             has_multivalue: options.wasm_abi == WasmAbi::Multivalue,
             wasm_features: varloc_llvm::wasm_features(&machine.cpu, &machine.features),
             is_position_independent: machine.is_position_independent,
+            setjmp: match options.wasm_setjmp {
+                WasmSetjmp::None => Setjmp::Library,
+                WasmSetjmp::Exceptions => Setjmp::Exceptions,
+                WasmSetjmp::Emscripten => Setjmp::Emscripten,
+            },
+            has_emscripten_exceptions: options.wasm_eh == WasmEh::Emscripten,
             is_for_optimiser: ModuleStage::is_ahead(options),
             is_unoptimised: options.is_unoptimised,
         };

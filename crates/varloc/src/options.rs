@@ -36,6 +36,8 @@ pub struct Options {
     pub wasm_abi: WasmAbi,
     /// How WebAssembly functions catch exceptions.
     pub wasm_eh: WasmEh,
+    /// How a WebAssembly program's `longjmp` gets back to `setjmp`.
+    pub wasm_setjmp: WasmSetjmp,
     /// What a front end's flags say of the WebAssembly machine.
     #[doc(hidden)]
     pub wasm_machine: WasmMachine,
@@ -140,4 +142,19 @@ pub enum WasmEh {
     Exnref,
     /// `try`, `catch` and `delegate`, for engines that came before it.
     Legacy,
+    /// Calls through Emscripten's JavaScript, for IR with landing pads.
+    Emscripten,
+}
+
+/// How `setjmp` and `longjmp` work on WebAssembly. All the objects of a program need the same.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WasmSetjmp {
+    /// They are calls like any other, which no C library can answer.
+    #[default]
+    None,
+    /// `longjmp` throws a WebAssembly exception: LLVM's `-wasm-enable-sjlj`.
+    Exceptions,
+    /// It throws a JavaScript exception: LLVM's `-enable-emscripten-sjlj`.
+    Emscripten,
 }

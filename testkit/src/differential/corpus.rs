@@ -13,7 +13,7 @@ use super::program::{Program, Unit, check_linked};
 use super::source::{Project, SourceFile, Sources};
 use super::{Matrix, languages};
 use crate::jobs::run_all;
-use crate::toolkit::{Entry, Llvm, STRICT};
+use crate::toolkit::{Entry, Llvm, STRICT, setjmp};
 use crate::{Build, Level, Target, fixture, project};
 
 /// What `cargo xtask corpus` is asked to do.
@@ -47,7 +47,7 @@ pub enum Library {
     Lz4,
     /// bzip2's compressor and decompressor.
     Bzip2,
-    /// The Lua 5.4 interpreter, on AArch64 only: Debian's wasi-libc has no `setjmp`.
+    /// The Lua 5.4 interpreter, whose errors and coroutines need `longjmp`.
     Lua,
     /// WABT's assembler, validator and disassembler, in C++.
     Wabt,
@@ -68,6 +68,9 @@ struct Vendored {
     files: &'static str,
     defines: &'static [&'static str],
 }
+
+/// WASI has no signals, and no clock for a process.
+const LUA_ON_WASI: [&str; 2] = ["-D_WASI_EMULATED_SIGNAL", "-Dl_randomizePivot()=0"];
 
 impl Library {
     /// The libraries that are written in C.
@@ -156,11 +159,6 @@ impl Library {
         Ok(defines.chain([format!("-isystem{}", self.dir()?.display())]).collect())
     }
 
-    /// Whether it can be built for a target.
-    pub fn runs_on(self, target: Target) -> bool {
-        self != Self::Lua || target == Target::Aarch64
-    }
-
     /// Its sources. Among files of C or C++, the driver is last.
     pub fn project(self, target: Target) -> Result<Project> {
         let sources = match self {
@@ -172,14 +170,19 @@ impl Library {
             }
             Self::Wabt => Sources::Clang(self.wabt_files()?),
             Self::Sqlite | Self::Zlib | Self::Lz4 | Self::Bzip2 | Self::Lua => {
-                Sources::Clang(self.c_files()?)
+                Sources::Clang(self.c_files(target)?)
             }
         };
         Ok(Project { name: self.to_string(), target, sources })
     }
 
-    fn c_files(self) -> Result<Vec<SourceFile>> {
+    fn c_files(self, target: Target) -> Result<Vec<SourceFile>> {
         let (defines, dir) = (self.vendored().context("no crate has it")?.defines, self.dir()?);
+        let is_lua_on_wasm = self == Self::Lua && target == Target::Wasm32;
+        let setjmp = if is_lua_on_wasm { setjmp::clang_args()? } else { Vec::new() };
+        let wasi = LUA_ON_WASI.into_iter().filter(|_| is_lua_on_wasm);
+        let defines = defines.iter().copied().chain(wasi).chain(setjmp.iter().map(String::as_str));
+        let defines = &Vec::from_iter(defines)[..];
         let flags = [defines, &["-w"]].concat();
         let library = self.files()?.into_iter().map(|file| SourceFile::new(file, &flags));
         let headers = dir.to_string_lossy();
@@ -256,7 +259,7 @@ fn package_dir(name: &str) -> Result<PathBuf> {
 pub fn run(options: &Options) -> Result<()> {
     let mut cases = Vec::new();
     for &library in &options.libraries {
-        for &target in options.matrix.targets.iter().filter(|&&target| library.runs_on(target)) {
+        for &target in &options.matrix.targets {
             for &ir_level in &options.ir_levels {
                 cases.extend(options.matrix.levels.iter().map(|&level| Case {
                     library,

@@ -41,7 +41,7 @@ pub fn compare_everything() -> Result<()> {
     let mut cases = Vec::new();
     for target in Target::ALL {
         for ir_level in Level::TESTED {
-            for library in Library::value_variants().iter().filter(|it| it.runs_on(target)) {
+            for library in Library::value_variants() {
                 cases.push(Case(library.program(target, ir_level)?));
             }
             cases.extend(programs::all(target, ir_level)?.into_iter().map(Case));

@@ -11,7 +11,7 @@ use super::exceptions::Batch;
 use super::program::Program;
 use super::{Matrix, csmith};
 use crate::jobs::run_all;
-use crate::{Command, Level, Target, WasmEh, files_ending_in, fixture, project};
+use crate::{Command, Level, Target, WasmEh, files_ending_in, fixture, project, setjmp};
 
 /// The rows of `varloc-debug check`'s table that are added up.
 const COUNTS: [&str; 11] = [
@@ -104,14 +104,13 @@ pub fn count(report: &str, name: &str) -> Result<u64> {
 }
 
 impl Job {
-    /// Returns the report, unless the program doesn't run on the target or never ends.
+    /// Returns the report, unless the program never ends.
     fn check(&self, args: &[String]) -> Result<Option<String>> {
         let (inputs, program_args): (Vec<OsString>, &[&str]) = match self.source {
             Source::Case(ref path) => (vec![path.into()], &[]),
-            Source::Library(library) if library.runs_on(self.target) => {
+            Source::Library(library) => {
                 (inputs(&library.program(self.target, self.level)?)?, QUICK)
             }
-            Source::Library(_) => return Ok(None),
             Source::Csmith(seed) => match csmith::program_that_ends(seed, self.target)? {
                 Some(program) => (inputs(&program)?, &[]),
                 None => return Ok(None),
@@ -137,6 +136,7 @@ pub(super) fn inputs(program: &Program) -> Result<Vec<OsString>> {
         program.units.iter().map(|unit| Ok(unit.ir()?.into())).collect::<Result<Vec<_>>>()?;
     let throws = program.is_cxx() && program.target == Target::Wasm32;
     let mut libraries = if throws { WasmEh::Exnref.runtime()? } else { Vec::new() };
+    libraries.extend(program.has_wasm_setjmp().then(setjmp::runtime).transpose()?);
     libraries.extend(program.runtime().map(PathBuf::from));
     inputs.extend(libraries.into_iter().flat_map(|file| ["--link-flag".into(), file.into()]));
     Ok(inputs)

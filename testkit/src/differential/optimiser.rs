@@ -138,9 +138,8 @@ fn subjects(suite: &Suite) -> Result<Vec<Subject>> {
 impl Subject {
     pub(super) fn runs_on(&self, target: Target) -> bool {
         match self {
-            Self::Library(library, _) => library.runs_on(target),
             Self::Topic(topic) => topic.runs_on(target),
-            Self::Csmith(_) | Self::Random(..) => true,
+            Self::Library(..) | Self::Csmith(_) | Self::Random(..) => true,
         }
     }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 
 use crate::jobs::ensure_same_text;
-use crate::toolkit::{Entry, Llvm, cxx};
+use crate::toolkit::{Entry, Llvm, cxx, setjmp};
 use crate::{Build, Command, Level, Target, WasmEh, code_bytes, files_ending_in};
 
 /// `llc -O0` is not a safe reference: it has miscompiled optimised IR.
@@ -18,6 +18,8 @@ pub struct Unit {
     name: String,
     target: Target,
     is_cxx: bool,
+    /// Whether its `longjmp` throws a wasm exception.
+    has_wasm_setjmp: bool,
     llvm: Llvm,
     /// What writes the IR.
     front_end: Command,
@@ -40,6 +42,7 @@ impl Unit {
             name,
             target,
             is_cxx: cxx::is_source(source),
+            has_wasm_setjmp: setjmp::is_asked_for(flags),
             llvm,
             front_end: clang.arg(source),
             to_bitcode: Some(to_bitcode.arg(source)),
@@ -60,6 +63,7 @@ impl Unit {
             name: name.into(),
             target,
             is_cxx: false,
+            has_wasm_setjmp: false,
             llvm: Llvm::V22,
             front_end: front_end.clone(),
             to_bitcode: None,
@@ -97,7 +101,14 @@ impl Unit {
     /// llc, set to compile this unit's IR.
     pub fn llc(&self) -> Command {
         let exceptions = self.is_cxx.then(|| WasmEh::default().llc_args(self.target));
-        self.llvm.llc(self.target).args(exceptions.into_iter().flatten())
+        let setjmp = ["-exception-model=wasm", setjmp::OPTION, WasmEh::default().llvm_option()];
+        let setjmp = self.has_wasm_setjmp.then_some(setjmp).into_iter().flatten();
+        self.llvm.llc(self.target).args(exceptions.into_iter().flatten()).args(setjmp)
+    }
+
+    /// What `varloc compile` needs to be told of this unit's IR.
+    pub fn varloc_args(&self) -> &'static [&'static str] {
+        if self.has_wasm_setjmp { &["--wasm-setjmp", "exceptions"] } else { &[] }
     }
 
     fn reference_object(&self) -> Result<PathBuf> {
@@ -116,11 +127,13 @@ impl Unit {
     fn compile(&self, build: &Build, level: Level) -> Result<PathBuf> {
         let ir = self.ir()?;
         build.log(format_args!("# {} -o {}", self.front_end, ir.display()))?;
-        let object = build.varloc(&ir, &[level.flag(), "--verify"])?;
+        let object =
+            build.varloc(&ir, &[&[level.flag(), "--verify"], self.varloc_args()].concat())?;
         build.verify(&object)?;
         // -Og keeps values alive for their variables' sake, so there debug info does change the code.
         if level != Level::Og {
-            let stripped = build.varloc(&self.stripped_ir()?, &[level.flag()])?;
+            let stripped = build
+                .varloc(&self.stripped_ir()?, &[&[level.flag()], self.varloc_args()].concat())?;
             build.explain(ensure_same_code(&object, &stripped))?;
         }
         Ok(object)
@@ -156,13 +169,21 @@ pub struct Program {
 }
 
 impl Program {
+    pub(super) fn has_wasm_setjmp(&self) -> bool {
+        self.units.iter().any(|unit| unit.has_wasm_setjmp)
+    }
+
     pub(super) fn is_cxx(&self) -> bool {
         self.units.iter().any(|unit| unit.is_cxx)
     }
 
     /// The encodings of exceptions that make a difference to this program.
     pub(super) fn encodings(&self) -> &'static [WasmEh] {
-        if self.is_cxx() { WasmEh::all_for(self.target) } else { &[WasmEh::Exnref] }
+        if self.is_cxx() || self.has_wasm_setjmp() {
+            WasmEh::all_for(self.target)
+        } else {
+            &[WasmEh::Exnref]
+        }
     }
 
     /// Links objects with the libraries of the program's language.
@@ -172,7 +193,9 @@ impl Program {
         objects: &[impl AsRef<Path>],
         args: &[&str],
     ) -> Result<PathBuf> {
-        let objects: Vec<_> = objects.iter().map(AsRef::as_ref).chain(self.runtime()).collect();
+        let setjmp = self.has_wasm_setjmp().then(setjmp::runtime).transpose()?;
+        let objects = objects.iter().map(AsRef::as_ref).chain(self.runtime());
+        let objects: Vec<_> = objects.chain(setjmp.as_deref()).collect();
         // As rustc does: a program uses little of its library.
         let args = &[args, self.runtime().map(|_| "-Wl,--gc-sections").as_slice()].concat();
         if self.is_cxx() { build.link_cxx(&objects, args) } else { build.link(&objects, args) }

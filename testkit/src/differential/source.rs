@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use clap::builder::PossibleValue;
 
 use super::program::{contents_with_headers, printed_within};
-use crate::toolkit::{Entry, Llvm, cxx};
+use crate::toolkit::{Entry, Llvm, cxx, setjmp};
 use crate::{Build, Command, Level, Rust, Target, WasmEh, files_under, zig};
 
 /// Who builds a project, and at which level.
@@ -152,6 +152,9 @@ impl Project {
     /// Links those outputs with the libraries of the project's language.
     pub fn link(&self, build: &Build, outputs: &[PathBuf], args: &[&str]) -> Result<PathBuf> {
         match &self.sources {
+            Sources::Clang(files) if files.iter().any(|file| setjmp::is_asked_for(&file.flags)) => {
+                build.link(&[outputs, &[setjmp::runtime()?]].concat(), args)
+            }
             Sources::Clang(_) if self.is_cxx() => build.link_cxx(outputs, args),
             Sources::Clang(_) | Sources::Zig(_) => build.link(outputs, args),
             Sources::Cargo(_) => {
@@ -230,7 +233,10 @@ fn plan_clang(
     for file in files {
         let name = file.path.file_name().context("a source file has a name")?;
         let object = output.with_added_extension(name).with_added_extension("o");
-        let encoding = build.wasm_eh().clang_args(&file.path, build.target());
+        let encoding = match setjmp::is_asked_for(&file.flags) {
+            true => vec!["-mllvm", build.wasm_eh().llvm_option()],
+            false => build.wasm_eh().clang_args(&file.path, build.target()),
+        };
         let clang = file.pass_to(clang.clone().args(encoding), build.target());
         commands.push(clang.arg("-o").arg(&object));
         outputs.push(object);

@@ -16,6 +16,7 @@ use super::random::Kind;
 use super::source::{SourceFile, Sources};
 use crate::jobs::run_all;
 use crate::toolkit::cxx;
+use crate::toolkit::setjmp;
 use crate::{Command, Level, Target, WasmEh, files_ending_in, fixture, project};
 
 /// The largest programs of the corpus take minutes.
@@ -255,6 +256,9 @@ fn source_inputs(files: &[SourceFile], target: Target) -> Result<Vec<OsString>> 
     if target == Target::Wasm32 && files.iter().any(|file| cxx::is_source(&file.path)) {
         let runtime = WasmEh::Exnref.runtime()?.into_iter();
         inputs.extend(runtime.flat_map(|file| ["--link-flag".into(), file.into()]));
+    }
+    if files.iter().any(|file| setjmp::is_asked_for(&file.flags)) {
+        inputs.extend(["--link-flag".into(), setjmp::runtime()?.into()]);
     }
     Ok(inputs)
 }

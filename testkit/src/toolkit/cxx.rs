@@ -76,7 +76,8 @@ impl WasmEh {
         if throws { vec!["-mllvm", self.llvm_option()] } else { Vec::new() }
     }
 
-    fn llvm_option(self) -> &'static str {
+    /// The option of LLVM's that chooses this encoding.
+    pub fn llvm_option(self) -> &'static str {
         match self {
             Self::Exnref => "-wasm-use-legacy-eh=false",
             Self::Legacy => "-wasm-use-legacy-eh=true",

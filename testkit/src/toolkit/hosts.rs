@@ -60,6 +60,38 @@ const LOADER: &str = "
         [...loaded].reverse().forEach(exports => exports[step]?.());
     symbols.run();";
 
+/// The part of Emscripten's library that exceptions and `longjmp` need, for types without bases.
+const EMSCRIPTEN: &str = "
+    let own, chosen, thrown, type;
+    const word = name => new Int32Array(own.memory.buffer, own[name].value, 1);
+    const setThrew = (threw, value) => {
+        if (!word('__THREW__')[0]) [word('__THREW__')[0], word('__threwValue')[0]] = [threw, value];
+    };
+    const invoke = name => (index, ...args) => {
+        const stack = own.__stack_pointer.value;
+        try { return own.__indirect_function_table.get(index)(...args) } catch (error) {
+            if (error !== 'unwind') throw error;
+            own.__stack_pointer.value = stack;
+            setThrew(1, 0);
+            if (name[7] == 'j') return 0n;
+        }
+    };
+    const unwind = () => { throw 'unwind' };
+    const find = (...types) => (chosen = types.find(it => it == type) ?? type, thrown);
+    const library = {
+        print, getTempRet0: () => chosen, setTempRet0: it => chosen = it, llvm_eh_typeid_for: it => it,
+        __cxa_allocate_exception: () => own.__heap_base.value, __cxa_begin_catch: it => it,
+        __cxa_throw: (...it) => ([thrown, type] = it, unwind()), __cxa_end_catch() {},
+        __cxa_rethrow: unwind, __resumeException: unwind,
+        emscripten_longjmp: (buffer, value) => (setThrew(buffer, value || 1), unwind()),
+        emscripten_return_address: depth => 1000 + depth,
+    };
+    const env = new Proxy({}, { get: (_, name) => library[name]
+        ?? (name.startsWith('invoke_') ? invoke(name)
+        : name.startsWith('__cxa_find_matching_catch_') ? find : () => { throw name }) });
+    const code = new WebAssembly.Module(fs.readFileSync(process.argv[1]));
+    (own = new WebAssembly.Instance(code, { env }).exports).run();";
+
 /// Runs `script`, with `fs` and `print` at hand.
 pub fn node(script: &str) -> Command {
     Command::new("node").args(["--no-warnings", "-e"]).arg([PRINT, script].concat())
@@ -71,13 +103,18 @@ impl Build {
     pub fn run_four_threads(&self, compiler: Command) -> Result<String> {
         let source = fixture("wasm/proposals/threads.c");
         let link = format!(
-            "-Wl,--no-entry,--import-memory,--export=__stack_pointer,\
+            "-Wl,--no-entry,--import-undefined,--import-memory,--export=__stack_pointer,\
              --initial-memory={SHARED_BYTES},--max-memory={SHARED_BYTES}"
         );
         let command = compiler.args(["-pthread", "-nostdlib", "-Wl,--shared-memory", &link]);
         let module = self.make(command.arg(&source), &source, "wasm")?;
         self.verify(&module)?;
         self.step(&node(THREADS).arg(module).arg((SHARED_BYTES >> 16).to_string()))
+    }
+
+    /// Calls `run` in a module for Emscripten, which exports all that it has, and gives what it prints.
+    pub fn run_as_emscripten(&self, module: &Path) -> Result<String> {
+        self.step(&node(EMSCRIPTEN).arg(module))
     }
 
     /// Loads position-independent modules, calls `run`, and gives what they print.

@@ -11,6 +11,7 @@ mod inspect;
 mod llvm;
 pub mod project;
 mod rust;
+pub mod setjmp;
 mod signatures;
 mod target;
 pub mod zig;

@@ -161,7 +161,7 @@ fn no_other_flag_is_dropped_in_silence() -> Result<()> {
     let foreign = folder.try_cc("-c scale.c --target=x86_64-linux-gnu")?;
     assert!(foreign.stderr.contains("pass --target=wasm32-wasi"), "{}", foreign.stderr);
     assert_eq!(folder.try_cc("-c scale.c --varloc-unknown")?.status.code(), Some(2));
-    Folder::new("flags", Wasm32)?.expect("-mllvm -wasm-enable-sjlj", Refused)
+    Folder::new("flags", Wasm32)?.expect("-mllvm -emscripten-cxx-exceptions-allowed=f", Refused)
 }
 
 /// For input that is IR already, only the flags have these.

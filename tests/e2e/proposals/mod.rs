@@ -3,6 +3,7 @@
 mod features;
 mod linking;
 mod threads;
+mod unwinding;
 
 use std::path::PathBuf;
 

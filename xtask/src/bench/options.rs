@@ -57,8 +57,4 @@ impl Options {
     pub(super) fn asks_for(&self, part: Part) -> bool {
         self.only.is_none_or(|only| only == part)
     }
-
-    pub(super) fn targets_of(&self, library: Library) -> Vec<Target> {
-        self.targets.iter().copied().filter(|&target| library.runs_on(target)).collect()
-    }
 }

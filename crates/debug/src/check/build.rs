@@ -24,6 +24,8 @@ pub(super) struct Module {
     is_cxx: bool,
     /// Whether it is for wasm, and throws or catches.
     has_wasm_exceptions: bool,
+    /// Whether it is for wasm, and calls `setjmp` or `longjmp`.
+    pub(super) has_wasm_setjmp: bool,
 }
 
 pub(super) struct Builder<'a> {
@@ -70,7 +72,11 @@ impl<'a> Builder<'a> {
         // Whether a multiplication and an addition fuse is the back end's choice.
         let mut flags = vec!["-g", "-ffp-contract=off"];
         if self.target == Target::Wasm32 && input.extension().is_some_and(|end| end != "c") {
-            flags.extend(["-fwasm-exceptions", "-mllvm", "-wasm-use-legacy-eh=false"]);
+            flags.push("-fwasm-exceptions");
+        }
+        let jumps = self.options.cflags.iter().any(|flag| flag == "-wasm-enable-sjlj");
+        if jumps || flags.contains(&"-fwasm-exceptions") {
+            flags.extend(["-mllvm", "-wasm-use-legacy-eh=false"]);
         }
         flags.into_iter().chain(self.options.cflags.iter().map(String::as_str)).collect()
     }
@@ -90,6 +96,8 @@ impl<'a> Builder<'a> {
             twin: self.file(number, "twin.ll"),
             is_cxx: has(["DW_LANG_C_plus_plus", "DW_LNAME_C_plus_plus"]),
             has_wasm_exceptions: has(["@__gxx_wasm_personality", "@llvm.wasm.throw"]),
+            has_wasm_setjmp: self.target == Target::Wasm32
+                && (has(["@setjmp(", "@_setjmp("]) || has(["@longjmp(", "@_longjmp("])),
         };
         Ok((module, text))
     }
@@ -191,9 +199,11 @@ impl<'a> Builder<'a> {
             Target::Wasm32 => llc.arg("-mtriple=wasm32-unknown-wasi"),
             Target::Aarch64 => llc.args(["-mtriple=aarch64-linux-gnu", "-relocation-model=pic"]),
         };
-        if module.has_wasm_exceptions {
-            llc.args(["-exception-model=wasm", "-wasm-enable-eh", "-wasm-use-legacy-eh=false"]);
+        if module.has_wasm_exceptions || module.has_wasm_setjmp {
+            llc.args(["-exception-model=wasm", "-wasm-use-legacy-eh=false"]);
         }
+        llc.args(module.has_wasm_exceptions.then_some("-wasm-enable-eh"));
+        llc.args(module.has_wasm_setjmp.then_some("-wasm-enable-sjlj"));
         llc
     }
 

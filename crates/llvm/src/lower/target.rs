@@ -1,6 +1,6 @@
 //! What the triple and the data layout say.
 
-use varloc_mir::ir::{Align, Architecture, Features, Type};
+use varloc_mir::ir::{Align, Architecture, Features, Setjmp, Type};
 
 use super::triple::Triple;
 use crate::error::{Fault, Pos, Result, quoted};
@@ -17,6 +17,10 @@ pub struct Options {
     pub wasm_features: Features,
     /// Whether wasm code must be position-independent, even if the module has no flag for that.
     pub is_position_independent: bool,
+    /// How a wasm program's `longjmp` gets back to `setjmp`.
+    pub setjmp: Setjmp,
+    /// Whether a wasm program's exceptions are those of Emscripten's JavaScript.
+    pub has_emscripten_exceptions: bool,
     /// Whether varloc's optimiser follows, and so can use bodies to inline and questions to answer.
     pub is_for_optimiser: bool,
     /// Whether it is known that LLVM's optimiser has not run.

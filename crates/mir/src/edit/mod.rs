@@ -17,5 +17,6 @@ mod duplicate;
 mod edges;
 mod rename;
 mod splice;
+mod ssa;
 
 pub use duplicate::{Duplicates, OverBudget};

@@ -13,7 +13,7 @@ pub use op::{
     FloatComparison, FloatUnaryOp, Half, LanesOp, Op, Ordering, Reduction,
 };
 pub use rewrite::rewrite;
-pub use routines::{CXX_TAG, declare_routines, is_routine, needs_expanding};
+pub use routines::{CXX_TAG, LONGJMP_TAG, declare_routines, is_routine, needs_expanding};
 pub use unlikely::{is_never_reached, unlikely_blocks};
 pub use vectors::Lanes;
 

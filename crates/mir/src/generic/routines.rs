@@ -10,6 +10,9 @@ use crate::ir::{Symbols, Type, Values};
 /// The wasm tag of C++'s exceptions, which Rust's panics have too.
 pub const CXX_TAG: &str = "__cpp_exception";
 
+/// The wasm tag that `longjmp` throws.
+pub const LONGJMP_TAG: &str = "__c_longjmp";
+
 const ROUTINES: &str = "\
     memcpy memmove memset __cxa_atexit _Unwind_Resume _Unwind_CallPersonality \
     __multi3 __divti3 __udivti3 __modti3 __umodti3 \

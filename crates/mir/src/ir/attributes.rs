@@ -68,6 +68,35 @@ keywords! {
     }
 }
 
+keywords! {
+    #[derive(Default)]
+    pub enum Setjmp {
+        /// That is left to the C library.
+        #[default]
+        Library = "library",
+        /// It throws one of wasm's exceptions.
+        Exceptions = "exceptions",
+        /// It throws one of JavaScript's, which a wrapper of Emscripten's catches.
+        Emscripten = "emscripten",
+    }
+}
+
+impl Setjmp {
+    /// Whether the back end stands in for the function of this name, which returns twice.
+    pub fn lowers(self, name: &str) -> bool {
+        self != Setjmp::Library && matches!(name, "setjmp" | "_setjmp")
+    }
+
+    /// The function that takes the place of `longjmp`.
+    pub fn longjmp(self) -> Option<&'static str> {
+        match self {
+            Setjmp::Library => None,
+            Setjmp::Exceptions => Some("__wasm_longjmp"),
+            Setjmp::Emscripten => Some("emscripten_longjmp"),
+        }
+    }
+}
+
 /// What a module's object tells the linker, apart from its symbols.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Directives {
@@ -77,6 +106,10 @@ pub struct Directives {
     pub is_position_independent: bool,
     /// On wasm, the features that its code may use.
     pub features: Features,
+    /// On wasm, how `longjmp` gets back to `setjmp`.
+    pub setjmp: Setjmp,
+    /// On wasm, whether functions have landing pads, for exceptions that Emscripten's JavaScript catches.
+    pub has_emscripten_exceptions: bool,
     /// Whether its code may run with branch targets enforced.
     pub has_branch_targets: bool,
     /// Whether its code signs return addresses.

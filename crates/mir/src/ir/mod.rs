@@ -27,7 +27,7 @@ mod value;
 
 pub use aliasing::{AccessTag, AliasScope, AliasType, AliasTypeData, ScopeList};
 pub use assembly::{Assembly, AssemblyId, Constraint, Placeholder};
-pub use attributes::{Attribute, Directives, Instrument, InstrumentPoint};
+pub use attributes::{Attribute, Directives, Instrument, InstrumentPoint, Setjmp};
 pub use behaviour::{MemoryEffects, ModRef, PointerFacts, PointerFlags, Traits};
 use cranelift_entity::{EntityRef, SecondaryMap};
 pub use exceptions::{Clause, ExceptionTable};

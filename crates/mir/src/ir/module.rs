@@ -106,6 +106,14 @@ impl Symbols {
         })
     }
 
+    /// Adds `data`, unless the module has a symbol of its name already.
+    pub fn declare(&mut self, data: SymbolData) {
+        if self.find(&data.name).is_none() {
+            let symbol = self.intern(&data.name);
+            self[symbol] = data;
+        }
+    }
+
     pub fn find(&self, name: &str) -> Option<Symbol> {
         self.by_name.get(name).copied()
     }

@@ -99,6 +99,8 @@ impl Declaration for Directives {
             |features| (features != Features::default()).then(|| Vec::from_iter(features.iter())),
             |listed| listed.map(Features::from_iter).unwrap_or_default(),
         );
+        visitor.field("setjmp", &mut self.setjmp);
+        visitor.field("emscripten-exceptions", &mut self.has_emscripten_exceptions);
         visitor.field("bti", &mut self.has_branch_targets);
         visitor.field("pac", &mut self.signs_returns);
         visitor.field("gcs", &mut self.allows_guarded_stack);

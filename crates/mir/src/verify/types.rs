@@ -130,6 +130,9 @@ impl Checker<'_> {
             Op::LandingPad { action } => {
                 let exists = table.is_some_and(|table| (action as usize) < table.actions.len());
                 require!(exists, "this is not one of the function's `actions`");
+                if self.module.directives.has_emscripten_exceptions {
+                    return Ok(());
+                }
                 return self.only_on(Exceptions::Tables);
             }
             Op::Payload { tag } | Op::Throw { tag } => {

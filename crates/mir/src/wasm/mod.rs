@@ -31,6 +31,8 @@ impl Backend for Wasm {
     type Op = Op;
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
+        Pass { name: "lower-setjmp", run: prepare::setjmp::run },
+        Pass { name: "lower-emscripten", run: prepare::emscripten::run },
         Pass {
             name: LOWER_VECTOR_ABI,
             run: |cx, function| prepare::vectors::ABI.lower(cx, function),
@@ -78,6 +80,8 @@ impl Backend for Wasm {
     const LEAVES_SSA: &'static str = "leave-ssa";
 
     fn lower_declarations(module: &mut Module, options: &Options) {
+        prepare::setjmp::declare(module);
+        prepare::emscripten::declare(module);
         prepare::vectors::ABI.lower_declarations(module, options);
     }
 
@@ -107,6 +111,7 @@ impl Backend for Wasm {
                     function.signature.as_ref().map(|declared| signature::wasm_type(cx, declared));
             }
         }
+        prepare::emscripten::name_imports(cx.module, output);
         let mut features = cx.module.directives.features;
         if output.functions.iter().any(encode::has_tail_call) {
             features = features.with(Feature::TailCall);

@@ -9,7 +9,7 @@ use clap::ValueEnum;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use varloc::{
     Debugger, DwarfVersion, Emit, ErrorKind, Language, Level, Message, Options, Passes, Target,
-    WasmAbi, WasmEh,
+    WasmAbi, WasmEh, WasmSetjmp,
 };
 use varloc_emit::history::Rule;
 
@@ -90,9 +90,12 @@ pub(super) struct Generation {
     #[arg(long, value_name = "ABI", default_value = "c", value_parser = one_of(WASM_ABIS))]
     wasm_abi: WasmAbi,
 
-    /// Whether exceptions are caught with `try_table`, or with the older `try` and `catch`
+    /// Whether exceptions are caught with `try_table`, with the older `try` and `catch`, or by Emscripten's JavaScript
     #[arg(long, value_name = "ENCODING", default_value = "exnref", value_parser = one_of(WASM_EHS))]
     wasm_eh: WasmEh,
+    /// Whether `longjmp` throws a wasm exception, or one of Emscripten's JavaScript
+    #[arg(long, value_name = "WAY", default_value = "none", value_parser = one_of(WASM_SETJMPS))]
+    wasm_setjmp: WasmSetjmp,
 }
 
 #[derive(clap::Args)]
@@ -145,7 +148,13 @@ pub(super) const LEVELS: Choices<Level> = &[
 const DWARF_VERSIONS: Choices<DwarfVersion> = &[("4", DwarfVersion::V4), ("5", DwarfVersion::V5)];
 pub(super) const DEBUGGERS: Choices<Debugger> = &[("lldb", Debugger::Lldb), ("gdb", Debugger::Gdb)];
 const WASM_ABIS: Choices<WasmAbi> = &[("c", WasmAbi::C), ("multivalue", WasmAbi::Multivalue)];
-const WASM_EHS: Choices<WasmEh> = &[("exnref", WasmEh::Exnref), ("legacy", WasmEh::Legacy)];
+const WASM_EHS: Choices<WasmEh> =
+    &[("exnref", WasmEh::Exnref), ("legacy", WasmEh::Legacy), ("emscripten", WasmEh::Emscripten)];
+const WASM_SETJMPS: Choices<WasmSetjmp> = &[
+    ("none", WasmSetjmp::None),
+    ("exceptions", WasmSetjmp::Exceptions),
+    ("emscripten", WasmSetjmp::Emscripten),
+];
 const RULES: Choices<Rule> = &[
     ("assignment", Rule::Assignment),
     ("overlap", Rule::Overlap),
@@ -203,6 +212,7 @@ impl Generation {
         options.wasm_abi = self.wasm_abi;
         options.wasm_eh = self.wasm_eh;
         options.assembler = Some(assembler::found());
+        options.wasm_setjmp = self.wasm_setjmp;
         options
     }
 }

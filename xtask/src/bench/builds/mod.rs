@@ -22,7 +22,7 @@ pub(super) fn run(options: &Options) -> Result<()> {
     let mut groups = Vec::new();
     for &library in &options.libraries {
         // A run on wasm is timed by the wall clock, so nothing that has threads may go on beside it.
-        let built = side_by_side(options.targets_of(library), |target| {
+        let built = side_by_side(options.targets.clone(), |target| {
             Built::new(library, target, &options.compilers)
         })?;
         for group in side_by_side(built, |built| built.time(options.runs))? {

@@ -112,7 +112,7 @@ fn command(back_end: BackEnd, target: Target, unit: &Unit, threads: u32) -> Resu
         BackEnd::Llc(level) => unit.llc().arg(level.flag()),
         BackEnd::Varloc(level) => {
             let options = [level.flag(), &format!("-j{threads}")];
-            Command::varloc("compile")?.args(options).args(dwarf_version)
+            Command::varloc("compile")?.args(options).args(dwarf_version).args(unit.varloc_args())
         }
     })
 }

@@ -39,7 +39,7 @@ pub(super) fn run(options: &Options) -> Result<()> {
 
 /// A group for each target.
 fn measure(library: Library, options: &Options) -> Result<Vec<Group>> {
-    let (back_ends, targets) = (back_ends(options), options.targets_of(library));
+    let (back_ends, targets) = (back_ends(options), options.targets.clone());
     let input = if options.text { Unit::ir } else { Unit::bitcode };
     let mut fields = side_by_side(targets.clone(), |target| {
         let contenders = back_ends.iter().map(|&it| Contender::new(library, target, it, input));

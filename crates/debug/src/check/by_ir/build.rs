@@ -27,10 +27,13 @@ pub(super) fn modules(builder: &Builder<'_>) -> Result<(Twin, Vec<Module>)> {
 /// Compiles the modules, and links them.
 pub(super) fn program(builder: &Builder<'_>, modules: &[Module]) -> Result<PathBuf> {
     let options = builder.options;
-    let compile = |(number, module)| {
+    let compile = |(number, module): (_, &Module)| {
         let (mut command, flags): (_, &[_]) = match (options.backend, options.level) {
             (Some(Backend::Llc), Level::None) => (builder.llc(module), &["-O0"]),
             (Some(Backend::Llc), _) => (builder.llc(module), &["-O2", "-emit-call-site-info"]),
+            (_, level) if module.has_wasm_setjmp => {
+                (Command::new(varloc()), &["compile", level.flag(), "--wasm-setjmp=exceptions"])
+            }
             (_, level) => (Command::new(varloc()), &["compile", level.flag()]),
         };
         command.args(flags).args(&options.backend_flags);

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 use varloc_mir::generic::{CallKind, Op};
-use varloc_mir::ir::{Attribute, Feature, Passing, Signature, Traits, Value};
+use varloc_mir::ir::{Attribute, Feature, Immediate, Passing, Signature, Traits, Value};
 
 use super::intrinsic::Intrinsic;
 use super::{Callee, Lowering, Members, Typed};
@@ -150,9 +150,19 @@ impl<'a> Lowering<'a, '_> {
         if has_simd {
             signatures::check_without_simd(&self.types, result, self.pos)?;
         }
-        let returns_twice = of_call.returns_twice || of_callee.returns_twice;
+        let is_setjmp = match self.b.function.values.as_immediate(callee) {
+            Some(Immediate::Symbol { symbol, .. }) => {
+                self.b.module.directives.setjmp.lowers(&self.b.module.symbols[symbol].name)
+            }
+            _ => false,
+        };
+        let returns_twice = is_setjmp || of_call.returns_twice || of_callee.returns_twice;
         let never_unwinds = traits.contains(Traits::NEVER_THROWS);
         let kind = match kind {
+            CallKind::Invoke if is_setjmp => {
+                self.handlers.setjmps.insert(self.b.block);
+                kind
+            }
             CallKind::Invoke if returns_twice => {
                 return Err(self.unsupported("an `invoke` of a function that returns twice"));
             }

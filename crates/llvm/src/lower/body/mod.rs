@@ -44,7 +44,7 @@ pub use assembly::assembly_text;
 pub use atomic::WIDE_EXCHANGE;
 pub use context::{Callee, Context, FunctionDefinition};
 pub use exceptions::declare_wasm_runtime;
-pub use intrinsic::{Intrinsic, declare_library};
+pub use intrinsic::{EMSCRIPTEN_RETURN_ADDRESS, Intrinsic, declare_library};
 use locals::Locals;
 pub use requests::{instruments, optimised_unit, routine_name};
 

@@ -107,6 +107,10 @@ impl<'a> ModuleLowering<'a> {
         let mut module = Module::new(target.architecture);
         module.name.clone_from(&input.module.source_name);
         let types = Layouts::new(&input.module.tables.types, target, &[])?;
+        if module.target().format == Format::Wasm {
+            module.directives.setjmp = options.setjmp;
+            module.directives.has_emscripten_exceptions = options.has_emscripten_exceptions;
+        }
         let (addresses, callees) = name_globals(input, &mut module)?;
         let (metadata, pointer_bits) = (input.decoder.metadata(), module.pointer().bits());
         let debug = DebugInfo::lower(metadata, pointer_bits, &mut module.source)?;
@@ -259,7 +263,7 @@ impl<'a> ModuleLowering<'a> {
             Intrinsic::Exception(which) => Some(which),
             _ => None,
         });
-        body::declare_wasm_runtime(exceptional, &mut self.module);
+        body::declare_wasm_runtime(exceptional, &self.definitions, &mut self.module);
         body::declare_library(&intrinsics, &mut self.module.symbols);
         if self.module.target().atomic_bits > 64 {
             self.module.symbols.intern(body::WIDE_EXCHANGE);
@@ -343,7 +347,10 @@ fn name_globals(
     for global in input.module.globals.values() {
         let name = global.name.symbol(global.pos)?;
         let reserved = name.strip_prefix("llvm.");
-        addresses.push(reserved.is_none().then(|| module.symbols.intern(&name)));
+        let is_longjmp = matches!(&*name, "longjmp" | "_longjmp")
+            && global.as_function().is_some_and(|function| function.definition.is_none());
+        let symbol = module.directives.setjmp.longjmp().filter(|_| is_longjmp).unwrap_or(&name);
+        addresses.push(reserved.is_none().then(|| module.symbols.intern(symbol)));
         let intrinsic = reserved.and_then(|name| Intrinsic::named(name, module.architecture));
         callees.push(intrinsic.map_or(Callee::Other, Callee::Intrinsic));
         // This comes before any list that names such a variable is read.

@@ -6,6 +6,7 @@ use varloc_mir::ir::{Feature, Features, Symbol, ThreadLocal};
 
 use super::ModuleLowering;
 use crate::error::Result;
+use crate::lower::body::EMSCRIPTEN_RETURN_ADDRESS;
 use crate::lower::features::wasm_features;
 
 impl ModuleLowering<'_> {
@@ -27,6 +28,9 @@ impl ModuleLowering<'_> {
             if features.has(Feature::Atomics) && !imports_thread_locals {
                 *model = ThreadLocal::LocalExec;
             }
+        }
+        if self.types.target.triple.is_emscripten {
+            symbols.intern(EMSCRIPTEN_RETURN_ADDRESS);
         }
         self.module.directives.features = features;
         self.module.directives.is_position_independent = is_position_independent;

@@ -9,6 +9,7 @@
 
 use smallvec::SmallVec;
 
+use super::emscripten;
 use crate::generic::{Builder, CallKind, Function, Inst, Op, rewrite};
 use crate::ir::{
     Align, Extension, Immediate, Operand, Parameter, Passing, Signature, SignatureId, Slot, Type,
@@ -117,7 +118,8 @@ fn call(
             .iter()
             .map(|result| u64::from(result.offset) + u64::from(result.ty.bytes()));
         let size = Align::STACK.round_up(ends.max().unwrap_or(0));
-        args.insert(0, *result_address.insert(scratch.take(b, size, Align::STACK)?));
+        let first = usize::from(emscripten::is_invoker(b, inst));
+        args.insert(first, *result_address.insert(scratch.take(b, size, Align::STACK)?));
     }
 
     let kind = if kind == CallKind::Tail { CallKind::Plain } else { kind };

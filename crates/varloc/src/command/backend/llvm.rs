@@ -4,7 +4,7 @@
 //! known to be for the optimiser, or to be harmless.
 
 use anyhow::Result;
-use varloc::WasmEh;
+use varloc::{WasmEh, WasmSetjmp};
 
 use super::request::Verdict::{ForOptimiser, Met, Refuse, Warn};
 use super::request::{OWN_LAYOUT, PLAIN_DWARF, Request, Table, verdict};
@@ -37,6 +37,8 @@ const OPTIONS: &Table = &[
     ], Met),
     // The choice of LLVM's instruction selector, and options for other machines.
     (&["fast-isel*", "global-isel*", "arm-default-it", "arm-restrict-it", "x86-*"], Met),
+    // Emscripten turns these parts of LLVM's back end off.
+    (&["combiner-global-alias-analysis=false", "disable-lsr"], Met),
     // What varloc does anyway.
     (&[
         "aarch64-enable-global-merge=false", "enable-machine-outliner=never",
@@ -49,10 +51,6 @@ const OPTIONS: &Table = &[
         "enable-tail-merge", "regalloc*", "split-machine-functions", "tail-dup-*",
     ], Warn(OWN_LAYOUT)),
     (&["generate-arange-section", "generate-type-units"], Warn(PLAIN_DWARF)),
-    (
-        &["enable-emscripten-*", "wasm-enable-sjlj"],
-        Refuse("varloc has no such lowering of exceptions or `setjmp`"),
-    ),
 ];
 
 const UNKNOWN: &str = "it may be meant for LLVM's back end, which varloc replaces";
@@ -61,15 +59,24 @@ const UNKNOWN: &str = "it may be meant for LLVM's back end, which varloc replace
 pub fn follow(request: &mut Request, flag: &str, word: &str) -> Result<()> {
     // Any other word is the value of the option before it.
     let Some(option) = word.strip_prefix("--").or(word.strip_prefix('-')) else { return Ok(()) };
-    match option.split_once('=').unwrap_or((option, "true")) {
-        ("wasm-use-legacy-eh", value) => {
-            let is_off = value == "0" || value.eq_ignore_ascii_case("false");
-            request.options.wasm_eh = if is_off { WasmEh::Exnref } else { WasmEh::Legacy };
-            Ok(())
-        }
+    let (name, value) = option.split_once('=').unwrap_or((option, "true"));
+    let is_on = value != "0" && !value.eq_ignore_ascii_case("false");
+    let options = &mut request.options;
+    match (name, is_on) {
+        ("wasm-use-legacy-eh", _) if options.wasm_eh == WasmEh::Emscripten => {}
+        ("wasm-use-legacy-eh", true) => options.wasm_eh = WasmEh::Legacy,
+        ("wasm-use-legacy-eh", false) => options.wasm_eh = WasmEh::Exnref,
+        ("enable-emscripten-cxx-exceptions", true) => options.wasm_eh = WasmEh::Emscripten,
+        ("enable-emscripten-sjlj", true) => options.wasm_setjmp = WasmSetjmp::Emscripten,
+        ("wasm-enable-sjlj", true) => options.wasm_setjmp = WasmSetjmp::Exceptions,
+        (
+            "enable-emscripten-cxx-exceptions" | "enable-emscripten-sjlj" | "wasm-enable-sjlj",
+            false,
+        ) => {}
         _ => {
             let verdict = verdict(OPTIONS, option).unwrap_or(Refuse(UNKNOWN));
-            request.settle(&format!("{flag}{word}"), verdict)
+            return request.settle(&format!("{flag}{word}"), verdict);
         }
     }
+    Ok(())
 }

@@ -11,20 +11,23 @@
 //!                                     rethrow %e -> outer
 //! ```
 
-use varloc_mir::generic::{CXX_TAG, CallKind, Comparison, Op};
+use varloc_mir::generic::{CXX_TAG, CallKind, Comparison, LONGJMP_TAG, Op};
 use varloc_mir::ir::{
-    Align, Architecture, Clause, Definition, Exceptions, Module, Symbol, Type, Value,
+    Align, Architecture, Clause, Definition, Exceptions, Module, Symbol, SymbolData, Type, Value,
 };
 
 use super::Exceptional;
 use crate::error::{Fault, Result};
 use crate::lower::body::call::{Arguments, CallSite};
-use crate::lower::body::{Lowering, Typed};
+use crate::lower::body::{FunctionDefinition, Lowering, Typed};
 use crate::lower::promises::routine_signature;
 use crate::model::{self, Operand, Ty};
 
 /// The only personality routine that has these pads.
 const PERSONALITY: &str = "__gxx_wasm_personality_v0";
+
+/// The one that clang names for C's cleanups, whose landing pads become such pads.
+const C_PERSONALITY: &str = "__gcc_personality_v0";
 
 /// The three words through which a pad and the personality routine talk: the pad's action, its
 /// function's table, and the selector that results.
@@ -33,19 +36,21 @@ const CONTEXT: &str = "__wasm_lpad_context";
 /// Declares what the pads and throws of a wasm module refer to, given the module's intrinsics.
 pub fn declare_wasm_runtime(
     mut intrinsics: impl Iterator<Item = Exceptional>,
+    definitions: &[FunctionDefinition],
     module: &mut Module,
 ) {
     let has_tables = module.target().exceptions == Exceptions::Tables;
     let symbols = &mut module.symbols;
     let throws = intrinsics.any(|it| matches!(it, Exceptional::Throw));
-    if has_tables || !throws && symbols.find(PERSONALITY).is_none() {
+    let has_cleanups = symbols.find(C_PERSONALITY).is_some()
+        && definitions.iter().any(|it| it.features.has_wasm_exceptions);
+    if has_tables || !throws && !has_cleanups && symbols.find(PERSONALITY).is_none() {
         return;
     }
-    for (name, definition) in [(CXX_TAG, Definition::Tag), (CONTEXT, Definition::Data(None))] {
-        if symbols.find(name).is_none() {
-            let symbol = symbols.intern(name);
-            symbols[symbol].definition = definition;
-        }
+    let longjmp = throws.then_some((LONGJMP_TAG, Definition::Tag));
+    let needed = [(CXX_TAG, Definition::Tag), (CONTEXT, Definition::Data(None))];
+    for (name, definition) in needed.into_iter().chain(longjmp) {
+        symbols.declare(SymbolData { name: name.into(), definition, ..SymbolData::default() });
     }
 }
 
@@ -68,9 +73,41 @@ impl Lowering<'_, '_> {
         self.b.function.exceptions.is_some() && self.b.module.symbols.find(CXX_TAG).is_some()
     }
 
-    fn tag(&self) -> Result<Symbol> {
+    /// Whether the function is one of C's whose landing pads catch wasm's exceptions.
+    pub(super) fn has_wasm_cleanups(&self) -> bool {
+        let personality = self.b.function.exceptions.as_ref().map(|table| table.personality);
+        self.definition.features.has_wasm_exceptions
+            && !self.b.module.directives.has_emscripten_exceptions
+            && personality.is_some_and(|it| self.b.module.symbols[it].name == C_PERSONALITY)
+    }
+
+    /// Starts such a pad, and gives the exception's address and the selector. The code keeps that
+    /// address in memory, where no `exnref` can go. So any exception but C++'s passes the pad by.
+    pub(super) fn cleanup_landing(&mut self, clauses: &[Clause]) -> Result<[Value; 2]> {
+        let selector = match *clauses {
+            [Clause::Cleanup] => 0,
+            [Clause::Catch(number), ..] if self.table()?.types[number as usize - 1].is_none() => {
+                number
+            }
+            _ => return Err(self.unsupported("a `landingpad` of C's that chooses among types")),
+        };
+        let token = self.catch_any()?;
+        let is_known = self.b.compare_with(Comparison::Ne, token.payload, 0);
+        let (known, foreign) = (self.b.function.new_block(), self.b.function.new_block());
+        self.b.terminate(Op::Branch, &[is_known], [known.into(), foreign.into()]);
+        self.continue_in(foreign);
+        self.b.terminate(Op::Rethrow, &[token.exception], []);
+        self.continue_in(known);
+        Ok([token.payload, self.b.constant(Type::I32, selector.into())])
+    }
+
+    pub(super) fn tag(&self) -> Result<Symbol> {
+        self.tag_named(CXX_TAG)
+    }
+
+    fn tag_named(&self, name: &str) -> Result<Symbol> {
         let symbols = &self.b.module.symbols;
-        let tag = symbols.find(CXX_TAG).filter(|&tag| symbols[tag].definition == Definition::Tag);
+        let tag = symbols.find(name).filter(|&tag| symbols[tag].definition == Definition::Tag);
         tag.ok_or_else(|| match self.b.module.architecture {
             Architecture::Wasm32 => self.unsupported(format!("a pad without `{PERSONALITY}`")),
             _ => self.unsupported("the exception handling of Windows or wasm, on this target"),
@@ -101,10 +138,14 @@ impl Lowering<'_, '_> {
 
     /// Starts a pad within `parent`. Its edges say all that nesting does.
     fn catch(&mut self, parent: &Operand) -> Result<Token> {
-        let tag = self.tag()?;
         if parent.as_constant().is_none() {
             self.token(parent)?;
         }
+        self.catch_any()
+    }
+
+    fn catch_any(&mut self) -> Result<Token> {
+        let tag = self.tag()?;
         let exception = self.b.function.values.fresh(Type::Exception);
         self.start_pad(Op::Catch, &[exception])?;
         let payload = self.b.emit(Op::Payload { tag }, Type::I32, &[exception]);
@@ -185,16 +226,18 @@ impl Lowering<'_, '_> {
 
     /// `llvm.wasm.throw`
     pub(super) fn throw(&mut self, site: &CallSite) -> Result<Typed> {
-        let (tag, mut arguments) = (self.tag()?, Arguments::new());
+        let mut arguments = Arguments::new();
         self.arguments(site, &mut arguments)?;
         self.funclet(site)?;
         let [number, pointer] = &arguments[..] else {
             return Err(self.malformed("type error: a throw takes a tag and a pointer"));
         };
         self.types.check_same(pointer.value.ty, Ty::POINTER, pointer.pos)?;
-        if number.value.members.first().and_then(|&it| self.b.as_constant(it)) != Some(0) {
-            return Err(self.unsupported("a throw with any tag but C++'s"));
-        }
+        let tag = match number.value.members.first().and_then(|&it| self.b.as_constant(it)) {
+            Some(0) => self.tag()?,
+            Some(1) => self.tag_named(LONGJMP_TAG)?,
+            _ => return Err(self.unsupported("a throw with any tag but C++'s or `longjmp`'s")),
+        };
         self.end_with_throw(Op::Throw { tag }, pointer.value.members[0], site)
     }
 

@@ -3,7 +3,7 @@
 
 mod funclets;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_mir::generic::{CallKind, Function, Inst, Op};
 use varloc_mir::ir::{Block, Clause, ExceptionTable, Exceptions, Symbol, Type, Value};
 
@@ -31,6 +31,8 @@ pub struct Handlers {
     action_numbers: FxHashMap<Vec<Clause>, u32>,
     /// Where each instruction that unwinds to a pad is, by the block that it ends.
     unwinders: FxHashMap<Block, Pos>,
+    /// The blocks that end with an `invoke` of `setjmp`, which never throws.
+    pub(super) setjmps: FxHashSet<Block>,
 }
 
 impl Lowering<'_, '_> {
@@ -99,17 +101,15 @@ impl Lowering<'_, '_> {
         operands: &[Operand],
         cleanup: Option<Clause>,
     ) -> Result<Typed> {
-        if self.definition.features.has_wasm_exceptions {
-            return Err(
-                self.unsupported("a `landingpad` under `-fwasm-exceptions`, as for C's cleanups")
-            );
-        }
         let types = [self.b.pointer(), Type::I32];
         if self.types.value_types(ty)[..] != types {
             return Err(self.unsupported("a `landingpad` of any type but `{ ptr, i32 }`"));
         }
         let clauses = operands.iter().map(|operand| self.clause(operand));
-        let clauses = clauses.chain(cleanup.map(Ok)).collect::<Result<_>>()?;
+        let clauses = clauses.chain(cleanup.map(Ok)).collect::<Result<Vec<_>>>()?;
+        if self.has_wasm_cleanups() {
+            return Ok(Typed { ty, members: self.cleanup_landing(&clauses)?[..].into() });
+        }
         let action = self.action(clauses)?;
         let results = types.map(|ty| self.b.function.values.fresh(ty));
         self.start_pad(Op::LandingPad { action }, &results)?;
@@ -132,6 +132,9 @@ impl Lowering<'_, '_> {
         else {
             return Err(self.malformed("type error: this is not what a `landingpad` gives"));
         };
+        if self.has_wasm_cleanups() {
+            return self.terminate(Op::Throw { tag: self.tag()? }, &[exception], []);
+        }
         let routine = self.b.routine("_Unwind_Resume");
         self.b.call(routine, routine_signature(&[pointer], &[]), CallKind::Plain, &[exception]);
         self.terminate(Op::Unreachable, &[], [])
@@ -159,12 +162,13 @@ impl Lowering<'_, '_> {
     /// Checks that exceptions, and nothing else, lead to pads.
     ///
     /// A wasm function has landing pads only if it was compiled without `-fwasm-exceptions`. Nothing
-    /// throws in such a program, so as with llc its invokes are plain calls.
+    /// throws in such a program unless Emscripten does, so as with llc its invokes are plain calls.
     pub(super) fn settle_pads(&mut self) -> Result<()> {
         if self.b.function.exceptions.is_none() && self.handlers.unwinders.is_empty() {
             return Ok(());
         }
-        let is_wasm = self.b.module.target().exceptions == Exceptions::Instructions;
+        let never_lands = self.b.module.target().exceptions == Exceptions::Instructions
+            && !self.b.module.directives.has_emscripten_exceptions;
         let Function { layout, blocks, .. } = &mut *self.b.function;
         for &id in layout.iter() {
             let (block, pos) = (&blocks[id], self.handlers.unwinders.get(&id).copied());
@@ -176,14 +180,16 @@ impl Lowering<'_, '_> {
                     _ => {}
                 }
             }
-            if is_wasm && block.pad().is_some_and(|pad| blocks[pad].insts[0].op != Op::Catch) {
+            let is_setjmp = self.handlers.setjmps.contains(&id);
+            let is_landing = |pad: Block| blocks[pad].insts[0].op != Op::Catch;
+            if is_setjmp || never_lands && block.pad().is_some_and(is_landing) {
                 let block = &mut blocks[id];
                 let Some(Inst { op: Op::Call { kind, .. }, from, .. }) = block.insts.last_mut()
                 else {
                     return fault("this cannot unwind to a `landingpad`");
                 };
-                *kind = CallKind::Plain;
-                let jump = Inst::bare(Op::Jump, *from);
+                *kind = if is_setjmp { CallKind::ReturnsTwice } else { CallKind::Plain };
+                let jump = Inst::bare(Op::Jump, from.moved());
                 block.insts.push(jump);
                 block.edges.truncate(1);
             }

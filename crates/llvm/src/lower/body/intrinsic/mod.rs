@@ -29,6 +29,9 @@ use neon::Neon;
 use system::System;
 use vectors::OnVectors;
 
+/// Reads a stack trace of JavaScript's, since a wasm function cannot see its return address.
+pub const EMSCRIPTEN_RETURN_ADDRESS: &str = "emscripten_return_address";
+
 #[derive(Clone, Copy, Debug)]
 pub enum Intrinsic {
     Exception(Exceptional),
@@ -114,6 +117,13 @@ impl Lowering<'_, '_> {
         }
         match (intrinsic, &site.attributes.trap_function) {
             (Intrinsic::Trap { .. }, Some(name)) => self.call_for_trap(name, &call),
+            (Intrinsic::Frame(Op::ReturnAddress), _)
+                if self.context.target.triple.is_emscripten =>
+            {
+                let depth = self.size_argument(&call, 0, false)?;
+                let address = self.b.call_routine(EMSCRIPTEN_RETURN_ADDRESS, Type::I32, &[depth]);
+                Ok(Typed::single(Ty::POINTER, address))
+            }
             _ => self.expand(intrinsic, site, &call),
         }
     }
