@@ -41,7 +41,7 @@ use varloc_mir::ir::{Architecture, Module};
 pub use bitcode::is_bitcode;
 pub use error::{Error, ErrorKind};
 use lower::{Context, Input};
-pub use lower::{Options, wasm_features};
+pub use lower::{FunctionFeatures, Options, wasm_features};
 use model::Decoder;
 
 /// Reads all of a module but the bodies of its functions.

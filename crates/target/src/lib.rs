@@ -65,6 +65,8 @@ pub struct Description {
     pub has_fused_multiply_add: bool,
     /// A narrower integer variable is aligned like one of this width, unless it says otherwise.
     pub preferred_integer_bits: u8,
+    /// Whether a frame pointer points to that of the caller, with the return address after it.
+    pub has_frame_records: bool,
     /// Whether `mcount` is told where its caller returns to, having no frame record to rely on.
     pub mcount_takes_caller: bool,
 }
@@ -104,6 +106,7 @@ const WASM32: Description = Description {
     atomic_bits: 64,
     has_fused_multiply_add: false,
     preferred_integer_bits: 8,
+    has_frame_records: false,
     mcount_takes_caller: false,
 };
 
@@ -125,5 +128,6 @@ const AARCH64: Description = Description {
     atomic_bits: 128,
     has_fused_multiply_add: true,
     preferred_integer_bits: 32,
+    has_frame_records: true,
     mcount_takes_caller: true,
 };

@@ -91,11 +91,12 @@ fn open<'a>(bytes: &'a [u8], options: &Options) -> Result<Input<'a>, Error> {
     if options.language.map_or_else(|| Text::is_recognised(bytes), |it| it == Language::Mir) {
         Text::new(bytes, wanted).map(Input::Mir).map_err(Error::of_text)
     } else {
-        let machine = &options.wasm_machine;
+        let machine = &options.machine;
         let options = varloc_llvm::Options {
             architecture: wanted,
             has_multivalue: options.wasm_abi == WasmAbi::Multivalue,
             wasm_features: varloc_llvm::wasm_features(&machine.cpu, &machine.features),
+            aarch64_features: varloc_llvm::FunctionFeatures::of_list(machine.features.as_bytes()),
             is_position_independent: machine.is_position_independent,
             setjmp: match options.wasm_setjmp {
                 WasmSetjmp::None => Setjmp::Library,

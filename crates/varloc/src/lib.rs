@@ -34,9 +34,7 @@ mod plan;
 pub use assembler::{Assembled, Assembler, AssemblerInput};
 pub use error::{Error, ErrorKind, Place};
 pub use message::Message;
-pub use options::{
-    Emit, Language, Level, Options, Passes, WasmAbi, WasmEh, WasmMachine, WasmSetjmp,
-};
+pub use options::{Emit, Language, Level, Machine, Options, Passes, WasmAbi, WasmEh, WasmSetjmp};
 pub use varloc_emit::{Debugger, DwarfVersion, Target};
 
 /// Compiles one module, and gives the bytes of the file that [`Options::emit`] asks for.

@@ -38,9 +38,9 @@ pub struct Options {
     pub wasm_eh: WasmEh,
     /// How a WebAssembly program's `longjmp` gets back to `setjmp`.
     pub wasm_setjmp: WasmSetjmp,
-    /// What a front end's flags say of the WebAssembly machine.
+    /// What a front end's flags say of the machine.
     #[doc(hidden)]
-    pub wasm_machine: WasmMachine,
+    pub machine: Machine,
     /// Whether each ELF function has a section of its own, so that a linker can drop it.
     pub function_sections: bool,
     /// Whether each ELF variable has a section of its own.
@@ -59,7 +59,7 @@ pub struct Options {
 /// What counts where the IR is silent, as it is in a file that defines only variables.
 #[doc(hidden)]
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct WasmMachine {
+pub struct Machine {
     /// One of LLVM's processors, or empty.
     pub cpu: String,
     /// A list like `+atomics,-sign-ext`.

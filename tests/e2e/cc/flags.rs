@@ -167,7 +167,7 @@ fn no_other_flag_is_dropped_in_silence() -> Result<()> {
 /// For input that is IR already, only the flags have these.
 #[test]
 fn the_reader_judges_the_machine_whatever_the_input() -> Result<()> {
-    for (target, flag) in [(Aarch64, "-mstrict-align"), (Aarch64, "-mcmodel=large -fno-pic")] {
+    for (target, flag) in [(Aarch64, "-mtp=el1"), (Aarch64, "-mcmodel=large -fno-pic")] {
         let folder = Folder::new("machine", target)?;
         folder.0.write("bare.ll", "define void @f() {\n  ret void\n}\n")?;
         folder.cc("-c bare.ll -w")?;

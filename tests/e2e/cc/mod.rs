@@ -267,3 +267,11 @@ fn a_one_word_name_may_start_with_the_triple() -> Result<()> {
     assert!(code("a.out")? == code("named")?);
     Ok(())
 }
+
+#[test]
+fn a_percent_sign_in_the_folders_name_does_not_stop_a_link() -> Result<()> {
+    let folder = Folder::new("feature%2Fparser", Target::Aarch64)?;
+    folder.cc("-fuse-ld=lld main.c scale.c")?;
+    assert_eq!(folder.run("a.out")?, "42\n");
+    Ok(())
+}

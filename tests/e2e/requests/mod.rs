@@ -1,9 +1,12 @@
 //! What a user asks for is done: programs show it when they run, and linkers in what they make.
 
 mod code;
+mod conventions;
 mod hardening;
 mod instruments;
+mod machine;
 mod objects;
+mod profiles;
 
 use std::path::PathBuf;
 
@@ -58,6 +61,20 @@ impl Folder {
         let linker = if self.0.target() == Target::Aarch64 { "-fuse-ld=lld" } else { "" };
         self.cc(&format!("{linker} {args} -o a.out"))?;
         Ok(self.try_run("a.out")?.success()?.trim_end().into())
+    }
+
+    /// What clang's build of the same prints.
+    fn clangs_output_of(&self, args: &str) -> Result<String> {
+        let linker = if self.0.target() == Target::Aarch64 { "-fuse-ld=lld" } else { "" };
+        self.clang(&format!("{linker} {args} -o peer"))?;
+        Ok(self.try_run("peer")?.success()?.trim_end().into())
+    }
+
+    /// Compiles `x.c`, and disassembles it.
+    #[track_caller]
+    fn code_of(&self, flags: &str) -> Result<String> {
+        self.cc(&format!("{flags} -c x.c"))?;
+        self.tool("llvm-objdump-22 --disassemble --reloc --no-show-raw-insn --no-leading-addr x.o")
     }
 
     /// The section of each symbol of an ELF file.

@@ -100,6 +100,7 @@ impl File<'_> {
             let (kind, address) = match *reference {
                 Reference::Pointer(address) => (elf::R_AARCH64_ABS64, address),
                 Reference::Relative32(address) => (elf::R_AARCH64_PREL32, address),
+                Reference::Relative64(address) => (elf::R_AARCH64_PREL64, address),
                 Reference::Aarch64(field, address) => (relocation_type(field), address),
                 Reference::Wasm(_) => unreachable!("the module has been checked"),
             };

@@ -43,7 +43,9 @@ impl Class {
             }
             None => !data.is_read_only || symbol.is_thread_local,
         };
-        let is_distance = |hole: &Relocation| matches!(hole.reference, Reference::Relative32(_));
+        let is_distance = |hole: &Relocation| {
+            matches!(hole.reference, Reference::Relative32(_) | Reference::Relative64(_))
+        };
         match (symbol.is_thread_local, may_take_no_room && data.is_zero()) {
             (true, true) => Class::ThreadLocalZero,
             (true, false) => Class::ThreadLocal,

@@ -52,7 +52,9 @@ impl File<'_> {
                 section,
                 flags: flags(symbol, section),
             }));
-            if let Some(section) = section.id().filter(|_| symbol.binds_locally) {
+            // A plain label at an indirect function would be its resolver.
+            let has_local_alias = symbol.binds_locally && !symbol.is_indirect;
+            if let Some(section) = section.id().filter(|_| has_local_alias) {
                 let name = format!(".L{}$local", symbol.name);
                 self.local_aliases[id] = Some(self.add_label(&name, (section, value)));
             }
@@ -103,6 +105,7 @@ fn flags(
     let ty = match symbol.kind {
         _ if symbol.is_thread_local => elf::STT_TLS,
         _ if section == SymbolSection::Undefined => elf::STT_NOTYPE,
+        SymbolKind::Function if symbol.is_indirect => elf::STT_GNU_IFUNC,
         SymbolKind::Function => elf::STT_FUNC,
         SymbolKind::Data | SymbolKind::Tag => elf::STT_OBJECT,
     };
@@ -111,5 +114,9 @@ fn flags(
         Visibility::Hidden => elf::STV_HIDDEN,
         Visibility::Protected => elf::STV_PROTECTED,
     };
-    SymbolFlags::Elf { st_info: binding | ty, st_other: visibility.into() }
+    let mut st_other = elf::SymbolOther::from(visibility);
+    if symbol.has_variant_convention {
+        st_other |= elf::STO_AARCH64_VARIANT_PCS;
+    }
+    SymbolFlags::Elf { st_info: binding | ty, st_other }
 }

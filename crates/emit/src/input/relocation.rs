@@ -34,6 +34,8 @@ pub enum Reference {
     Pointer(Address),
     /// The distance from the hole to an address, in 4 bytes.
     Relative32(Address),
+    /// The same in 8 bytes, which only ELF has.
+    Relative64(Address),
     /// An immediate of a WebAssembly instruction. The hole is 5 bytes, with any content.
     Wasm(WasmField),
     /// A field of an AArch64 instruction. The hole is the instruction, with that field 0.
@@ -45,6 +47,7 @@ impl Reference {
         match self {
             Reference::Pointer(address)
             | Reference::Relative32(address)
+            | Reference::Relative64(address)
             | Reference::Aarch64(_, address)
             | Reference::Wasm(
                 WasmField::Constant(address)

@@ -27,6 +27,12 @@ pub struct Symbol {
     pub visibility: Visibility,
     /// The place, in something that this module defines, for which it is another name.
     pub alias: Option<Address>,
+    /// ELF: whether what it names is only a resolver, which the loader calls to get the function:
+    /// `STT_GNU_IFUNC`.
+    pub is_indirect: bool,
+    /// ELF: whether calls of it depend on registers that lazy binding would destroy:
+    /// `STO_AARCH64_VARIANT_PCS`.
+    pub has_variant_convention: bool,
     /// The section of its definition, in place of the usual one.
     pub section: Option<String>,
     /// The group of its definition. A linker keeps one file's copy of each group.
@@ -60,6 +66,8 @@ impl Symbol {
             binding: Binding::default(),
             visibility: Visibility::default(),
             alias: None,
+            is_indirect: false,
+            has_variant_convention: false,
             section: None,
             comdat: None,
             linked_to: None,

@@ -11,6 +11,9 @@ use crate::{
 /// The longest chain of aliases.
 const MAX_ALIAS_DEPTH: usize = 256;
 
+/// The bits of an address that AArch64 ignores. An alias may add a tag there.
+const ADDRESS_TAG: u64 = 0xff << 56;
+
 /// The largest alignment and the largest object.
 const MAX_ALIGNMENT: u32 = 1 << 24;
 const MAX_OBJECT_SIZE: u64 = 1 << 40;
@@ -115,8 +118,9 @@ impl Definitions {
         let mut distance = 0_i64;
         for _ in 0..MAX_ALIAS_DEPTH {
             let Some(target) = module.symbols[id].alias else {
-                let (whole, offset) = (self.get(id)?, u64::try_from(distance).ok()?);
-                return Some(Definition { offset, size: whole.size.checked_sub(offset)?, ..whole });
+                let (whole, offset) = (self.get(id)?, distance as u64);
+                let size = whole.size.checked_sub(offset & !ADDRESS_TAG)?;
+                return Some(Definition { offset, size, ..whole });
             };
             (id, distance) = (target.symbol, distance.checked_add(target.addend)?);
         }
@@ -138,6 +142,7 @@ impl Definitions {
                 (Reference::Aarch64(..), Format::Elf, _) => 4,
                 (Reference::Pointer(_), ..) => target.address_size(),
                 (Reference::Relative32(_), ..) => 4,
+                (Reference::Relative64(_), Format::Elf, _) => 8,
                 _ => return Err(Error::invalid(from, "has a relocation for other instructions")),
             };
             let start = u64::from(*offset);

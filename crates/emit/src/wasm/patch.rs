@@ -82,7 +82,7 @@ impl Patch {
         let (address, kinds): (Address, &[_]) = match &relocation.reference {
             Reference::Pointer(to) => (*to, &[(Data, MemoryAddressI32), (Function, TableIndexI32)]),
             Reference::Relative32(to) => (*to, &[(Data, MemoryAddressRelativeI32)]),
-            Reference::Aarch64(_, to) => (*to, &[]),
+            Reference::Relative64(to) | Reference::Aarch64(_, to) => (*to, &[]),
             Reference::Wasm(field) => match field {
                 WasmField::Callee(to, _) => ((*to).into(), &[(Function, FunctionIndexLeb)]),
                 WasmField::Constant(to) => {

@@ -167,7 +167,6 @@ fn leaf(record: &mut Record, ty: Ty, tables: &mut Tables) -> Result<Option<Const
 fn bits_of(ty: Ty) -> Option<u32> {
     match ty {
         Ty::Scalar(scalar) => scalar.bits(),
-        Ty::Bfloat => Some(16),
         _ => None,
     }
 }

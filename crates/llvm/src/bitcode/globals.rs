@@ -25,7 +25,10 @@ pub fn text_order(outline: &Outline) -> PrimaryMap<GlobalId, usize> {
         let all = outline.globals.iter().enumerate();
         all.filter(move |(_, global)| global.code == code).map(|(value, _)| value)
     };
-    [code::VARIABLE, code::ALIAS, code::FUNCTION].into_iter().flat_map(values).collect()
+    [code::VARIABLE, code::ALIAS, code::IFUNC, code::FUNCTION]
+        .into_iter()
+        .flat_map(values)
+        .collect()
 }
 
 /// The address of each global, by its value.
@@ -91,6 +94,7 @@ impl<'a> Globals<'_, 'a> {
         let (kind, properties) = match record.code {
             code::VARIABLE => self.variable(record)?,
             code::ALIAS => self.alias(record)?,
+            code::IFUNC => self.indirect(record)?,
             _ => self.function(record, &name)?,
         };
         let mut global = Global { name, kind, properties, pos: record.pos };
@@ -186,6 +190,15 @@ impl<'a> Globals<'_, 'a> {
         let common =
             Common { linkage, visibility, is_dso_local, unnamed_address, thread_local, ..none };
         Ok((GlobalKind::Alias(aliasee), self.properties(&common, record)?))
+    }
+
+    fn indirect(&mut self, record: &Record) -> Result<(GlobalKind, Properties<'a>)> {
+        let [_, _, _ty, address_space, resolver, linkage, visibility, is_dso_local] =
+            record.padded();
+        check_address_space(address_space, record.pos)?;
+        let resolver = self.typed_constant(resolver, Ty::POINTER, record.pos)?;
+        let common = Common { linkage, visibility, is_dso_local, ..Common::default() };
+        Ok((GlobalKind::Indirect(resolver), self.properties(&common, record)?))
     }
 
     fn function(&mut self, record: &Record, name: &Name) -> Result<(GlobalKind, Properties<'a>)> {

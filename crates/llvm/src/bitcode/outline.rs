@@ -153,11 +153,10 @@ impl<'a> Outline<'a> {
             module::SOURCE_NAME => self.source_name = text(),
             module::SECTION_NAME => self.sections.push(record.string()),
             module::COMDAT => self.comdats.push(Kept::new(record)),
-            module::VARIABLE | module::FUNCTION | module::ALIAS => {
+            module::VARIABLE | module::FUNCTION | module::ALIAS | module::IFUNC => {
                 self.globals.push(Kept::new(record));
             }
             module::ASSEMBLY => self.assembly = record.string(),
-            module::IFUNC => return Err(Fault::unsupported(pos, "`ifunc`")),
             // A function that has a collector is refused.
             module::COLLECTOR_NAME | module::NAMES_OFFSET | module::HASH => {}
             _ => return Err(record.unknown("module")),

@@ -53,7 +53,7 @@ impl TypeTable {
             ty::LABEL => Ty::Label,
             ty::METADATA => Ty::Metadata,
             ty::TOKEN => Ty::Token,
-            ty::BFLOAT => Ty::Bfloat,
+            ty::BFLOAT => Ty::Scalar(Scalar::Bfloat),
             ty::HALF => Ty::Scalar(Scalar::Half),
             ty::FLOAT => Ty::Scalar(Scalar::Float),
             ty::DOUBLE => Ty::Scalar(Scalar::Double),

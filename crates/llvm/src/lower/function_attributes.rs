@@ -54,6 +54,7 @@ pub struct FunctionAttributes {
     pub is_naked: bool,
     pub has_no_jump_tables: bool,
     pub has_no_red_zone: bool,
+    pub has_no_implicit_float: bool,
     pub has_no_tail_calls: bool,
     /// The functions to call on entry and on exit: before inlining, and after it.
     pub on_entry: Option<String>,
@@ -144,6 +145,7 @@ impl FunctionAttributes {
             b"returns_twice" => self.returns_twice = true,
             b"naked" => self.is_naked = true,
             b"nonlazybind" => self.is_bound_eagerly = true,
+            b"noimplicitfloat" => self.has_no_implicit_float = true,
             b"noredzone" => self.has_no_red_zone = true,
             b"ssp" => self.protections.push(ProtectsBuffers),
             b"sspstrong" => self.protections.push(ProtectsStrongly),

@@ -143,7 +143,6 @@ impl<'a> Layouts<'a> {
                 let ty = self.scalar(scalar);
                 (ty.bytes().into(), self.target.align_of(ty))
             }
-            Ty::Bfloat => (2, Align::of(Type::I16)),
             Ty::Vector(lane, lanes) => {
                 let bytes = (u64::from(self.scalar(lane).bits()) * u64::from(lanes)).div_ceil(8);
                 (bytes, Align::new(bytes.next_power_of_two())?)
@@ -223,12 +222,12 @@ impl<'a> Layouts<'a> {
     }
 }
 
-/// Pointers are integers in MIR.
+/// Pointers are integers in MIR. A `bfloat` is kept and passed as an `f16`, but never computed as one.
 #[inline]
 pub fn scalar_type(scalar: Scalar, architecture: Architecture) -> Type {
     match scalar {
         Scalar::Int(bits) => Type::Int(bits),
-        Scalar::Half => Type::F16,
+        Scalar::Half | Scalar::Bfloat => Type::F16,
         Scalar::Float => Type::F32,
         Scalar::Double => Type::F64,
         Scalar::Fp128 => Type::F128,

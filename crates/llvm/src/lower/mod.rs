@@ -25,7 +25,7 @@ mod unoptimised;
 
 pub use addresses::Input;
 pub use body::{Context, function};
-pub use features::wasm_features;
+pub use features::{Features as FunctionFeatures, wasm_features};
 pub use module::module;
 pub use target::Options;
 pub use triple::Triple;

@@ -18,6 +18,7 @@ pub struct Prototype {
     pub result: Formal,
     pub parameters: Vec<Formal>,
     pub is_variadic: bool,
+    pub convention: Convention,
     pub attributes: AttributeSet,
     /// Whether only this module can call the function. LLVM makes it `fastcc` once it knows that.
     pub is_private: bool,
@@ -37,6 +38,7 @@ impl Prototype {
             result: formal(&function.result)?,
             parameters: function.parameters.iter().map(formal).collect::<Result<_>>()?,
             is_variadic: function.is_variadic,
+            convention: function.convention,
             attributes: properties.attributes,
             is_private: function.convention == Convention::Fast
                 && matches!(properties.linkage, Linkage::Internal | Linkage::Private),

@@ -1,14 +1,14 @@
 //! Turns LLVM's parameters and results into those of a [`Signature`], which has one for each member
 //! of an aggregate. Passes on MIR decide where they go.
 
-use varloc_mir::ir::{Align, Extension, Parameter, Passing, Signature, Type};
+use varloc_mir::ir::{Align, Convention, Extension, Parameter, Passing, Signature, Type};
 
 use super::attributes::ValueAttributes;
 use super::function_attributes::FunctionAttributes;
 use super::layout::Layouts;
 use super::prototype::Prototype;
 use crate::error::{Fault, Pos, Result};
-use crate::model::{Scalar, Shape, Ty};
+use crate::model::{self, Scalar, Shape, Ty};
 
 /// The signature of a function itself, as opposed to one of its calls.
 pub fn of_function(
@@ -17,7 +17,8 @@ pub fn of_function(
     types: &Layouts,
 ) -> Result<Signature> {
     let &FunctionAttributes { traits, effects, .. } = attributes;
-    let mut signature = Signature { traits, effects, ..Signature::default() };
+    let convention = convention(prototype.convention, types);
+    let mut signature = Signature { convention, traits, effects, ..Signature::default() };
     for formal in &prototype.parameters {
         types.check_value(formal.ty, formal.pos)?;
         add_parameter(&mut signature, types, formal.ty, &formal.attributes, formal.pos)?;
@@ -26,6 +27,19 @@ pub fn of_function(
     let result = &prototype.result;
     set_result(&mut signature, types, result.ty, &result.attributes, result.pos)?;
     Ok(signature)
+}
+
+pub fn convention(convention: model::Convention, types: &Layouts) -> Convention {
+    match convention {
+        _ if !types.target.architecture.description().has_registers => Convention::Standard,
+        model::Convention::C | model::Convention::Fast | model::Convention::Cold => {
+            Convention::Standard
+        }
+        model::Convention::PreserveMost => Convention::PreserveMost,
+        model::Convention::PreserveAll => Convention::PreserveAll,
+        model::Convention::PreserveNone => Convention::PreserveNone,
+        model::Convention::Vector => Convention::Vector,
+    }
 }
 
 pub fn set_result(

@@ -2,6 +2,7 @@
 
 use varloc_mir::ir::{Align, Architecture, Features, Setjmp, Type};
 
+use super::FunctionFeatures;
 use super::triple::Triple;
 use crate::error::{Fault, Pos, Result, quoted};
 use crate::model::{Module, Setting};
@@ -15,6 +16,8 @@ pub struct Options {
     pub has_multivalue: bool,
     /// The features of a wasm function that states none, and of a module with no function.
     pub wasm_features: Features,
+    /// The features of an AArch64 function that states none.
+    pub aarch64_features: FunctionFeatures,
     /// Whether wasm code must be position-independent, even if the module has no flag for that.
     pub is_position_independent: bool,
     /// How a wasm program's `longjmp` gets back to `setjmp`.

@@ -34,6 +34,8 @@ pub enum GlobalKind {
     Variable(Variable),
     /// A pointer.
     Alias(ConstantId),
+    /// An `ifunc`, by the address of its resolver.
+    Indirect(ConstantId),
     Function(Function),
 }
 

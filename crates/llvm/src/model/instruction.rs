@@ -220,6 +220,31 @@ pub enum FloatPredicate {
     True,
 }
 
+impl FloatPredicate {
+    /// Even bitcode has these words, in the calls that compare strictly.
+    pub fn named(word: &[u8]) -> Option<Self> {
+        Some(match word {
+            b"oeq" => FloatPredicate::Oeq,
+            b"one" => FloatPredicate::One,
+            b"olt" => FloatPredicate::Olt,
+            b"ole" => FloatPredicate::Ole,
+            b"ogt" => FloatPredicate::Ogt,
+            b"oge" => FloatPredicate::Oge,
+            b"ord" => FloatPredicate::Ord,
+            b"ueq" => FloatPredicate::Ueq,
+            b"une" => FloatPredicate::Une,
+            b"ult" => FloatPredicate::Ult,
+            b"ule" => FloatPredicate::Ule,
+            b"ugt" => FloatPredicate::Ugt,
+            b"uge" => FloatPredicate::Uge,
+            b"uno" => FloatPredicate::Uno,
+            b"true" => FloatPredicate::True,
+            b"false" => FloatPredicate::False,
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CastOp {
     Trunc,
@@ -251,6 +276,9 @@ pub enum UpdateOp {
     Min,
     UMax,
     UMin,
+    UIncWrap,
+    UDecWrap,
+    USubCond,
     USubSat,
     FAdd,
     FSub,
@@ -313,7 +341,6 @@ entity_impl!(CallId);
 /// What a `call` or an `invoke` says besides its operands.
 pub struct Call<'a> {
     pub kind: CallKind,
-    #[expect(dead_code, reason = "all three are compiled as C's")]
     pub convention: Convention,
     pub result: Ty,
     pub result_attributes: AttributeSet,
@@ -348,6 +375,11 @@ pub enum Convention {
     C,
     Fast,
     Cold,
+    PreserveMost,
+    PreserveAll,
+    PreserveNone,
+    /// `aarch64_vector_pcs`
+    Vector,
 }
 
 /// An operand bundle, such as `"funclet"(token %pad)`.

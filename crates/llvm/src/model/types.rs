@@ -15,8 +15,6 @@ pub enum Ty {
     Label,
     Metadata,
     Token,
-    /// It may be in memory, but not in a value.
-    Bfloat,
     Scalar(Scalar),
     Vector(Scalar, u16),
     /// An index into [`Types`].
@@ -27,6 +25,7 @@ pub enum Ty {
 pub enum Scalar {
     Int(u16),
     Half,
+    Bfloat,
     Float,
     Double,
     Fp128,
@@ -58,7 +57,7 @@ impl Scalar {
     pub fn bits(self) -> Option<u32> {
         match self {
             Scalar::Int(bits) => Some(bits.into()),
-            Scalar::Half => Some(16),
+            Scalar::Half | Scalar::Bfloat => Some(16),
             Scalar::Float => Some(32),
             Scalar::Double => Some(64),
             Scalar::Fp128 => Some(128),
@@ -88,7 +87,6 @@ impl Ty {
             }
             (1..=limits::SCALARS, Ty::Scalar(lane)) => Ok(Ty::Vector(lane, lanes as u16)),
             (1.., Ty::Scalar(_)) => Err(too_many(pos, "a vector", lanes, "lanes", limits::SCALARS)),
-            (_, Ty::Bfloat) => Err(bfloat(pos)),
             _ => Err(Fault::malformed(pos, "a vector holds one or more numbers or pointers")),
         }
     }
@@ -141,19 +139,12 @@ impl Shape {
     }
 }
 
-/// What a type that has a size is made of.
-#[derive(Clone, Copy, Default)]
-struct Contents {
-    scalars: u64,
-    has_bfloat: bool,
-}
-
 struct Aggregate {
     shape: Shape,
     /// Where it is first written.
     pos: Pos,
-    /// None if it has an opaque part.
-    contents: Option<Contents>,
+    /// How many scalars it holds, at any depth. None if it has an opaque part.
+    scalars: Option<u64>,
 }
 
 /// The arrays and structures of a module, or those that one function adds to its module's.
@@ -176,7 +167,7 @@ impl<'a> Types<'a> {
 
     /// Adds a named structure, which is opaque until it is [defined](Self::define).
     pub fn declare(&mut self, pos: Pos) -> Ty {
-        Ty::Aggregate(self.aggregates.push(Aggregate { shape: Shape::Opaque, pos, contents: None }))
+        Ty::Aggregate(self.aggregates.push(Aggregate { shape: Shape::Opaque, pos, scalars: None }))
     }
 
     /// Gives a named structure its fields. [`complete`](Self::complete) must follow the last.
@@ -189,8 +180,8 @@ impl<'a> Types<'a> {
     /// Finds out which types have sizes, now that the named structures are defined.
     pub fn complete(&mut self) -> Result<()> {
         for index in self.parts_first()? {
-            let contents = self.sum_contents(&self.aggregates[index].shape);
-            self.aggregates.own_mut(index).contents = contents;
+            let scalars = self.sum_scalars(&self.aggregates[index].shape);
+            self.aggregates.own_mut(index).scalars = scalars;
         }
         Ok(())
     }
@@ -221,34 +212,29 @@ impl<'a> Types<'a> {
         if let Some(&ty) = inherited.or_else(|| self.literal.get(&shape)) {
             return ty;
         }
-        let aggregate =
-            Aggregate { contents: self.sum_contents(&shape), shape: shape.clone(), pos };
+        let aggregate = Aggregate { scalars: self.sum_scalars(&shape), shape: shape.clone(), pos };
         let ty = Ty::Aggregate(self.aggregates.push(aggregate));
         self.literal.insert(shape, ty);
         ty
     }
 
-    fn sum_contents(&self, shape: &Shape) -> Option<Contents> {
+    fn sum_scalars(&self, shape: &Shape) -> Option<u64> {
         let repeats = match *shape {
             Shape::Array { count, .. } => count,
             Shape::Struct { .. } => 1,
             Shape::Opaque => return None,
         };
-        shape.parts().iter().try_fold(Contents::default(), |whole, &part| {
-            let part = self.contents(part)?;
-            Some(Contents {
-                scalars: whole.scalars.saturating_add(part.scalars.saturating_mul(repeats)),
-                has_bfloat: whole.has_bfloat || part.has_bfloat,
-            })
+        shape.parts().iter().try_fold(0_u64, |sum, &part| {
+            Some(sum.saturating_add(self.scalars(part)?.saturating_mul(repeats)))
         })
     }
 
     #[inline]
-    fn contents(&self, ty: Ty) -> Option<Contents> {
+    fn scalars(&self, ty: Ty) -> Option<u64> {
         match ty {
             Ty::Void | Ty::Label | Ty::Metadata | Ty::Token => None,
-            Ty::Aggregate(index) => self.aggregates[index as usize].contents,
-            _ => Some(Contents { scalars: ty.lanes() as u64, has_bfloat: ty == Ty::Bfloat }),
+            Ty::Aggregate(index) => self.aggregates[index as usize].scalars,
+            _ => Some(ty.lanes() as u64),
         }
     }
 
@@ -287,13 +273,13 @@ impl<'a> Types<'a> {
     /// How many scalars a `ty` holds, at any depth. It is 0 for a type that has no size.
     #[inline]
     pub fn scalar_count(&self, ty: Ty) -> u64 {
-        self.contents(ty).map_or(0, |contents| contents.scalars)
+        self.scalars(ty).unwrap_or(0)
     }
 
     /// Checks that memory can hold a `ty`.
     #[inline]
     pub fn check_sized(&self, ty: Ty, pos: Pos) -> Result<()> {
-        self.contents(ty).map(drop).ok_or_else(|| self.lacks(ty, "size", pos))
+        self.scalars(ty).map(drop).ok_or_else(|| self.lacks(ty, "size", pos))
     }
 
     /// Checks that an instruction can compute a `ty`.
@@ -303,10 +289,9 @@ impl<'a> Types<'a> {
     }
 
     fn check_compound(&self, ty: Ty, pos: Pos) -> Result<()> {
-        match self.contents(ty) {
+        match self.scalars(ty) {
             None => Err(Fault::malformed(pos, format!("no value is a {}", self.shown(ty)))),
-            Some(contents) if contents.has_bfloat => Err(bfloat(pos)),
-            Some(Contents { scalars, .. }) if scalars > limits::SCALARS => {
+            Some(scalars) if scalars > limits::SCALARS => {
                 Err(too_many(pos, "a value", scalars, "scalars", limits::SCALARS))
             }
             Some(_) => Ok(()),
@@ -341,7 +326,7 @@ impl<'a> Types<'a> {
             Ty::Label => "label".into(),
             Ty::Metadata => "metadata".into(),
             Ty::Token => "token".into(),
-            Ty::Bfloat => "bfloat".into(),
+            Ty::Scalar(Scalar::Bfloat) => "bfloat".into(),
             Ty::Scalar(Scalar::Int(bits)) => format!("i{bits}"),
             Ty::Scalar(Scalar::Half) => "half".into(),
             Ty::Scalar(Scalar::Float) => "float".into(),
@@ -364,10 +349,6 @@ impl<'a> Types<'a> {
             },
         }
     }
-}
-
-fn bfloat(pos: Pos) -> Fault {
-    Fault::unsupported(pos, "the type `bfloat`")
 }
 
 fn too_many(pos: Pos, what: &str, count: u64, unit: &str, limit: u64) -> Fault {

@@ -9,8 +9,8 @@ pub static KEYWORD_ATTRIBUTES: Table = Table::new(
     &[
         (
             Followed,
-            "align alignstack byval naked nonlazybind noredzone nounwind returns_twice signext sret \
-             ssp sspreq sspstrong zeroext",
+            "align alignstack byval naked noimplicitfloat nonlazybind noredzone nounwind returns_twice \
+             signext sret ssp sspreq sspstrong zeroext",
         ),
         // What memory is touched, and how. Some of these make more variables available.
         (
@@ -44,7 +44,6 @@ pub static KEYWORD_ATTRIBUTES: Table = Table::new(
         ),
         // Every function has unwinding rules, and no call checks a landing pad of x86's.
         (Hint, "nocf_check uwtable"),
-        (Refused("-mno-implicit-float"), "noimplicitfloat"),
         (Refused("-fsanitize=safe-stack"), "safestack"),
         (Refused("-fsanitize=memtag"), "sanitize_memtag"),
         (Refused("-fsanitize=shadow-call-stack"), "shadowcallstack"),

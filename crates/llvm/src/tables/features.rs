@@ -6,19 +6,21 @@
 use super::Decision::{Followed, Hint, Refused};
 use super::Table;
 
-/// The code is for Armv8.0-A, which every processor includes.
+/// The code is for Armv8.0-A, which every processor includes, unless a feature is followed.
 pub static AARCH64_FEATURES: Table = Table::new(
     "target feature",
     &[
-        (Followed, "+execute-only +fix-cortex-a53-835769 +fullfp16 +reserve-x18"),
-        (Refused("-mgeneral-regs-only"), "-fp-armv8 -neon"),
-        (Refused("-mstrict-align"), "+strict-align"),
         (
-            Refused("-ffixed-xN"),
+            Followed,
+            "+execute-only +fix-cortex-a53-835769 -fp-armv8 +fullfp16 +lse -neon \
+             +outline-atomics +strict-align +tagged-globals",
+        ),
+        (
+            Followed,
             "+reserve-x1 +reserve-x2 +reserve-x3 +reserve-x4 +reserve-x5 +reserve-x6 +reserve-x7 \
              +reserve-x9 +reserve-x10 +reserve-x11 +reserve-x12 +reserve-x13 +reserve-x14 \
-             +reserve-x15 +reserve-x20 +reserve-x21 +reserve-x22 +reserve-x23 +reserve-x24 \
-             +reserve-x25 +reserve-x26 +reserve-x27 +reserve-x28",
+             +reserve-x15 +reserve-x18 +reserve-x20 +reserve-x21 +reserve-x22 +reserve-x23 \
+             +reserve-x24 +reserve-x25 +reserve-x26 +reserve-x27 +reserve-x28",
         ),
         (
             Refused("-fcall-saved-xN"),
@@ -28,7 +30,6 @@ pub static AARCH64_FEATURES: Table = Table::new(
         (Refused("-mtp"), "+tpidr-el1 +tpidr-el2 +tpidr-el3 +tpidrro-el0"),
         (Refused("-mharden-sls"), "+harden-sls-blr +harden-sls-retbr"),
         (Refused("-mno-bti-at-return-twice"), "+no-bti-at-return-twice"),
-        (Refused("-fsanitize=hwaddress"), "+tagged-globals"),
         // No value is ever allocated to `x30`.
         (Hint, "harden-sls-nocomdat reserve-lr-for-ra reserve-x30"),
         // More instructions.
@@ -38,8 +39,8 @@ pub static AARCH64_FEATURES: Table = Table::new(
              cmh cmpbr complxnum cpa crc crypto cssc d128 dit dotprod ecv el2vmsa el3 ete \
              f16f32dot f16f32mm f16mm f32mm f64mm f8f16mm f8f32mm faminmax fgt flagm fmv fp16fml \
              fp8 fp8dot2 fp8dot4 fp8fma fpac fprcvt fptoint gcie gcs hbc hcx i8mm ite \
-             jsconv lor ls64 lscp lse lse128 lse2 lsfe lsui lut mec mops mops-go mpam mpamv2 mte \
-             mtetc nmi nv occmo outline-atomics pan pan-rwv pauth pauth-lr pcdphint perfmon poe2 \
+             jsconv lor ls64 lscp lse128 lse2 lsfe lsui lut mec mops mops-go mpam mpamv2 mte \
+             mtetc nmi nv occmo pan pan-rwv pauth pauth-lr pcdphint perfmon poe2 \
              pops predres prfm-slc-target rand ras rasv2 rcpc rcpc-immo rcpc3 rdm rme sb sel2 \
              sha2 sha3 sm4 sme sme-b16b16 sme-f16f16 sme-f64f64 sme-f8f16 sme-f8f32 sme-fa64 \
              sme-i16i64 sme-lutv2 sme-mop4 sme-tmop sme2 sme2p1 sme2p2 sme2p3 spe spe-eef \

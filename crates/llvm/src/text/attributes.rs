@@ -52,6 +52,10 @@ impl<'a> Parser<'_, 'a> {
                         b"ccc" => Convention::C,
                         b"fastcc" => Convention::Fast,
                         b"coldcc" => Convention::Cold,
+                        b"preserve_mostcc" => Convention::PreserveMost,
+                        b"preserve_allcc" => Convention::PreserveAll,
+                        b"preserve_nonecc" => Convention::PreserveNone,
+                        b"aarch64_vector_pcs" => Convention::Vector,
                         _ => {
                             let construct = format!("calling convention {}", quoted(word));
                             return Err(self.text.unsupported(construct));

@@ -83,11 +83,6 @@ impl<'a> Parser<'_, 'a> {
             (b'0'..=b'9' | b'-' | b'+', Ty::Scalar(scalar)) if scalar != Scalar::Pointer => {
                 Constant::Bits(literal::parse(self.text, scalar)?)
             }
-            (b'0', Ty::Bfloat) if self.text.peek_word().len() == "0xR0000".len() => {
-                let digits = str::from_utf8(&self.text.word()[3..]).unwrap_or_default();
-                let bits = u64::from_str_radix(digits, 16).map_err(|_| self.mismatch(start, ty))?;
-                Constant::Bits(smallvec![bits])
-            }
             (b'@', Ty::POINTER) => Constant::Global(self.global()?),
             (b'[' | b'{' | b'<', _) => self.parts(ty, depth)?,
             (b'b', _) if self.text.eat_word("blockaddress") => return self.block_address(ty),

@@ -139,13 +139,13 @@ impl<'a> GlobalParser<'_, 'a> {
         let is_constant = match self.p.text.word() {
             b"global" => false,
             b"constant" => true,
-            b"alias" => {
+            word @ (b"alias" | b"ifunc") => {
                 self.p.ty()?;
                 self.p.text.expect(b',')?;
                 let pos = self.p.text.pos();
-                return Ok((GlobalKind::Alias(self.p.address()?), pos));
+                let kind = if word == b"alias" { GlobalKind::Alias } else { GlobalKind::Indirect };
+                return Ok((kind(self.p.address()?), pos));
             }
-            b"ifunc" => return Err(keyword.unsupported("`ifunc`")),
             _ => return Err(keyword.expected("`global`, `constant` or `alias`")),
         };
         let (pos, ty) = (self.p.text.pos(), self.p.ty()?);

@@ -60,6 +60,9 @@ pub fn update_op(text: &mut Cursor) -> Result<UpdateOp> {
         b"min" => UpdateOp::Min,
         b"umax" => UpdateOp::UMax,
         b"umin" => UpdateOp::UMin,
+        b"uinc_wrap" => UpdateOp::UIncWrap,
+        b"udec_wrap" => UpdateOp::UDecWrap,
+        b"usub_cond" => UpdateOp::USubCond,
         b"usub_sat" => UpdateOp::USubSat,
         b"fadd" => UpdateOp::FAdd,
         b"fsub" => UpdateOp::FSub,
@@ -67,7 +70,7 @@ pub fn update_op(text: &mut Cursor) -> Result<UpdateOp> {
         b"fmin" => UpdateOp::FMin,
         b"fmaximum" => UpdateOp::FMaximum,
         b"fminimum" => UpdateOp::FMinimum,
-        _ => return Err(start.unsupported("this operation of `atomicrmw`")),
+        _ => return Err(start.expected("an operation of `atomicrmw`")),
     })
 }
 
@@ -90,25 +93,7 @@ pub fn int_predicate(text: &mut Cursor) -> Result<IntPredicate> {
 
 pub fn float_predicate(text: &mut Cursor) -> Result<FloatPredicate> {
     let start = *text;
-    Ok(match text.word() {
-        b"oeq" => FloatPredicate::Oeq,
-        b"one" => FloatPredicate::One,
-        b"olt" => FloatPredicate::Olt,
-        b"ole" => FloatPredicate::Ole,
-        b"ogt" => FloatPredicate::Ogt,
-        b"oge" => FloatPredicate::Oge,
-        b"ord" => FloatPredicate::Ord,
-        b"ueq" => FloatPredicate::Ueq,
-        b"une" => FloatPredicate::Une,
-        b"ult" => FloatPredicate::Ult,
-        b"ule" => FloatPredicate::Ule,
-        b"ugt" => FloatPredicate::Ugt,
-        b"uge" => FloatPredicate::Uge,
-        b"uno" => FloatPredicate::Uno,
-        b"true" => FloatPredicate::True,
-        b"false" => FloatPredicate::False,
-        _ => return Err(start.expected("a comparison")),
-    })
+    FloatPredicate::named(text.word()).ok_or_else(|| start.expected("a comparison"))
 }
 
 pub fn ordering(text: &mut Cursor) -> Result<Ordering> {

@@ -52,8 +52,11 @@ fn multiply_add(limbs: &mut [u64], factor: u64, mut carry: u64) {
 fn float(literal: &[u8], ty: Scalar) -> Option<Limbs> {
     let literal = str::from_utf8(literal).ok()?;
     let hexadecimal = |digits| u64::from_str_radix(digits, 16).ok();
-    if ty == Scalar::Half {
-        return Some(smallvec![u16::from_str_radix(literal.strip_prefix("0xH")?, 16).ok()?.into()]);
+    if let Scalar::Half | Scalar::Bfloat = ty {
+        let prefix = if ty == Scalar::Half { "0xH" } else { "0xR" };
+        return Some(smallvec![
+            u16::from_str_radix(literal.strip_prefix(prefix)?, 16).ok()?.into()
+        ]);
     }
     if ty == Scalar::Fp128 {
         let (low, high) = literal.strip_prefix("0xL")?.split_at_checked(16)?;

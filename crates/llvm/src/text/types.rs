@@ -165,7 +165,7 @@ fn keyword(text: &mut Cursor) -> Result<Ty> {
         b"double" => Ty::Scalar(Scalar::Double),
         b"fp128" => Ty::Scalar(Scalar::Fp128),
         b"half" => Ty::Scalar(Scalar::Half),
-        b"bfloat" => Ty::Bfloat,
+        b"bfloat" => Ty::Scalar(Scalar::Bfloat),
         b"label" => Ty::Label,
         b"metadata" => Ty::Metadata,
         b"token" => Ty::Token,

@@ -177,7 +177,6 @@ fn cycles() {
 #[test]
 fn unsupported_constructs() {
     check_body("^callbr void @f() to label %b []\nb:\nunreachable", Unsupported, "`callbr`");
-    check_body("%x = load ^bfloat, ptr %p", Unsupported, "`bfloat`");
     check_body("%x = load <^vscale x 4 x i32>, ptr %p", Unsupported, "scalable");
     check_body("^call void asm \"b $1\", \"\"()\nunreachable", Unsupported, "`b $1`");
     check_body("%x = load i8, ptr ^addrspace(1) null", Unsupported, "address spaces");

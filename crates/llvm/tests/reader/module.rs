@@ -1,7 +1,7 @@
 //! Symbols, data and the source program.
 
 use varloc_mir::ir::Architecture::{Aarch64, Wasm32};
-use varloc_mir::ir::{Binding, Data, DataRelocation, Definition, Hook, Module};
+use varloc_mir::ir::{Binding, Data, DataRelocation, Definition, Hook, Module, RelocationKind};
 use varloc_source::{MemberKind, TypeKind};
 
 use crate::{SAMPLE, print, read};
@@ -77,8 +77,8 @@ fn addresses_become_relocations() {
     let (module, _) = read(&text, Aarch64);
     let symbol = module.symbols.find("y").unwrap();
     let expected = [
-        DataRelocation { offset: 0, symbol, addend: 6, is_relative: false },
-        DataRelocation { offset: 8, symbol, addend: 8, is_relative: true },
+        DataRelocation { offset: 0, symbol, addend: 6, kind: RelocationKind::Pointer },
+        DataRelocation { offset: 8, symbol, addend: 8, kind: RelocationKind::Distance },
     ];
     assert_eq!(data(&module, "x").relocations, expected);
 }

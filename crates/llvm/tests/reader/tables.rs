@@ -164,8 +164,8 @@ fn a_followed_name_with_another_value_is_an_error() {
 
 #[test]
 fn the_last_word_on_a_feature_counts() {
-    let module = r#"define void @f() "target-features"="+strict-align,NAME" { ret void }"#;
-    assert_eq!(error_for(Aarch64, module, "-strict-align"), None);
+    let module = r#"define void @f() "target-features"="+tpidr-el1,NAME" { ret void }"#;
+    assert_eq!(error_for(Aarch64, module, "-tpidr-el1"), None);
     let module = r#"define void @f() "target-features"="NAME,+bulk-memory-opt" { ret void }"#;
     assert_eq!(error_for(Wasm32, module, "-bulk-memory"), None);
 }

@@ -3,11 +3,24 @@
 use smallvec::SmallVec;
 
 use super::isa::Register;
-use crate::ir::{Align, Parameter, Passing};
+use crate::ir::{Align, Convention, Parameter, Passing, Signature, Type};
 use crate::{Error, Result};
 
 /// How many registers of each kind carry arguments.
 pub const ARGUMENT_REGISTERS: u8 = 8;
+
+/// More `x` registers for integers of 32 or 64 bits, which take them one by one.
+#[derive(Clone, Copy, Default)]
+struct Extra {
+    before_usual: &'static [u8],
+    after_usual: &'static [u8],
+}
+
+/// Those come first that the callee's own ordinary calls leave alone.
+const PRESERVE_NONE: Extra = Extra {
+    before_usual: &[20, 21, 22, 23, 24, 25, 26, 27, 28],
+    after_usual: &[10, 11, 12, 13, 14, 9, 15],
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -29,10 +42,32 @@ pub struct Locations {
 }
 
 impl Locations {
+    pub fn of_call(signature: &Signature) -> Result<Locations> {
+        match (signature.convention, signature.fixed) {
+            (Convention::PreserveNone, None) => Locations::new(&signature.params, PRESERVE_NONE),
+            _ => Locations::of_params(&signature.params),
+        }
+    }
+
     pub fn of_params(params: &[Parameter]) -> Result<Locations> {
+        Locations::new(params, Extra::default())
+    }
+
+    fn new(params: &[Parameter], mut extra: Extra) -> Result<Locations> {
         let mut locations = Locations::default();
+        let has_extra = !extra.after_usual.is_empty();
         while let Some(param) = params.get(locations.each.len()) {
             match param.passing {
+                Passing::Group { count: 1, align } if align < Align::of(Type::I32) => {
+                    locations.add_group(&[*param], align)?
+                }
+                Passing::Direct | Passing::Group { .. } | Passing::ResultAddress
+                    if has_extra
+                        && matches!(param.ty, Type::Int(_))
+                        && let Some(number) = locations.take_one(&mut extra) =>
+                {
+                    locations.each.push(Location::Register(Register::general(number)));
+                }
                 Passing::Direct => locations.add_group(&[*param], Align::of(param.ty))?,
                 Passing::Group { count, align } => {
                     let rest = &params[locations.each.len()..];
@@ -48,6 +83,17 @@ impl Locations {
             }
         }
         Ok(locations)
+    }
+
+    fn take_one(&mut self, extra: &mut Extra) -> Option<u8> {
+        if let Some(&number) = extra.before_usual.split_off_first() {
+            return Some(number);
+        }
+        if self.next_general < ARGUMENT_REGISTERS {
+            self.next_general += 1;
+            return Some(self.next_general - 1);
+        }
+        extra.after_usual.split_off_first().copied()
     }
 
     /// Results come back in the registers that they would be passed in.

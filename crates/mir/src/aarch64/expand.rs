@@ -35,12 +35,12 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
             Op::StripSignature => strip_signature(writer, &inst),
             Op::AtomicUpdate { op, access } => atomic_update(writer, &inst, op, access),
             Op::CompareExchange { access } => compare_exchange(writer, &inst, access),
-            Op::Invoke { symbol, action } => {
-                writer.perform(Op::Call { symbol, returns_twice: false }, inst.args());
+            Op::Invoke { symbol, action, convention } => {
+                writer.perform(Op::Call { symbol, returns_twice: false, convention }, inst.args());
                 writer.perform(Op::JumpOrUnwind { action }, &[]);
             }
-            Op::InvokeIndirect { action } => {
-                writer.perform(Op::CallIndirect { returns_twice: false }, inst.args());
+            Op::InvokeIndirect { action, convention } => {
+                writer.perform(Op::CallIndirect { returns_twice: false, convention }, inst.args());
                 writer.perform(Op::JumpOrUnwind { action }, &[]);
             }
             _ => writer.insts.push(inst),

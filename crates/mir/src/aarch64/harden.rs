@@ -56,7 +56,7 @@ fn add_landing_pads(function: &mut Function) {
             inst.op,
             Op::TailCallIndirect
                 | Op::Call { returns_twice: true, .. }
-                | Op::CallIndirect { returns_twice: true }
+                | Op::CallIndirect { returns_twice: true, .. }
         )
     };
     rewrite(function, is_chosen, |writer, mut inst| {
@@ -83,11 +83,14 @@ fn zero_registers(function: &mut Function) {
 }
 
 fn registers_to_zero(function: &Function) -> Registers {
-    let mut chosen = Registers::CALLER_SAVED - Register::LR;
+    let mut chosen = Registers::CALLER_SAVED
+        - Registers::preserved_by(function.signature.convention)
+        - Registers::reserved_in(&function.frame)
+        - Register::LR;
     if !function.has(Attribute::ZeroesGeneral) {
         chosen = chosen & Registers::FLOAT;
     }
-    if !function.has(Attribute::ZeroesFloat) {
+    if !function.has(Attribute::ZeroesFloat) || function.has(Attribute::GeneralRegistersOnly) {
         chosen = chosen - Registers::FLOAT;
     }
     if function.has(Attribute::ZeroesOnlyArguments) {

@@ -19,7 +19,7 @@ impl MachineOp for Op {
     };
 
     fn allocatable(function: &Function) -> Registers {
-        let mut allocatable = Registers::ALLOCATABLE;
+        let mut allocatable = Registers::ALLOCATABLE - Registers::reserved_in(&function.frame);
         if frame::needs_base_register(function) {
             allocatable = allocatable - Register::BASE;
         }
@@ -53,7 +53,7 @@ impl MachineOp for Op {
             | Op::Undefined => Role::Rematerialisable,
             Op::Keep => Role::Keep,
             Op::Receive => Role::Receive,
-            Op::Call { returns_twice, .. } | Op::CallIndirect { returns_twice } => {
+            Op::Call { returns_twice, .. } | Op::CallIndirect { returns_twice, .. } => {
                 Role::Call { returns_twice }
             }
             Op::Invoke { .. } | Op::InvokeIndirect { .. } => Role::Call { returns_twice: false },

@@ -10,6 +10,7 @@ mod convention;
 mod encode;
 mod expand;
 mod frame;
+mod general;
 mod harden;
 mod isa;
 mod machine;
@@ -51,11 +52,13 @@ impl Backend for Aarch64 {
         legalise::SIMPLIFY_FLOW,
         track::KEEP_VARIABLES,
         legalise::MERGE_PARAMETERS,
+        Pass { name: "avoid-floats", run: general::run },
         legalise::EXPAND_OPERATIONS,
         Pass { name: "return-in-memory", run: results::run },
         legalise::LOWER_SWITCHES,
         Pass { name: "split-conditions", run: conditions::run },
         legalise::EXPAND_MEMORY,
+        legalise::ALIGN_ACCESSES,
         legalise::LEGALISE_INTEGERS,
         legalise::COMBINE,
         legalise::DERIVE,

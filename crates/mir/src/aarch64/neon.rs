@@ -13,7 +13,8 @@ use crate::pass::Context;
 /// The pass `split-vectors`.
 pub fn split_vectors(context: &Context<'_>, function: &mut Function) -> Result<()> {
     let neon = Neon::of(function);
-    vectors::split(context, function, Some(&neon))
+    let unit: Option<&dyn VectorUnit> = (!function.has(Attribute::NoSimd)).then_some(&neon);
+    vectors::split(context, function, unit)
 }
 
 pub struct Neon {

@@ -58,9 +58,10 @@ impl Rules<'_> {
             [.., Inst { op: Op::JumpOrUnwind { .. }, .. }] => {
                 return Err("something comes between a call and its unwind edge");
             }
-            [.., Inst { op: Op::Invoke { action, .. } | Op::InvokeIndirect { action }, .. }] => {
-                action
-            }
+            [
+                ..,
+                Inst { op: Op::Invoke { action, .. } | Op::InvokeIndirect { action, .. }, .. },
+            ] => action,
             _ => return Ok(()),
         };
         let count = self.function.exceptions.as_ref().map_or(0, |table| table.actions.len());

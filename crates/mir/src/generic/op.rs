@@ -58,6 +58,11 @@ instruction_set! {
         FloatToInt { signed: bool } = "ftoi",
         /// `a`
         IntToFloat { signed: bool } = "itof",
+        /// `a`: the same scalar, as an effect, and with nothing known of it. An operation whose
+        /// arguments and result are pinned happens exactly there, in that place's rounding mode.
+        Pin = "pin",
+        /// `a, b`: raises the invalid-operation exception if either is NaN. No result.
+        SignalNan = "fsignal",
 
         /// `a`: the vector that has it in every lane.
         Splat = "splat",
@@ -129,6 +134,9 @@ instruction_set! {
         ThreadLocalAddress { symbol: Symbol } = "threadlocal",
         FrameAddress = "frameaddress",
         ReturnAddress = "returnaddress",
+        /// `address`: a return address from a frame record, without any signature.
+        StripSignature = "strip",
+        ThreadPointer = "threadpointer",
 
         /// `a`: whether the optimiser finds it to be a constant: `__builtin_constant_p`.
         IsConstant = "isconstant",
@@ -313,7 +321,7 @@ impl Ordering {
 }
 
 keywords! {
-    /// The ordering of an operation that is always atomic. Both targets make each of them `seqcst`.
+    /// The ordering of an operation that is always atomic. A target may make it stronger.
     #[derive(Default)]
     pub enum AtomicOrdering {
         Monotonic = "monotonic",
@@ -322,6 +330,28 @@ keywords! {
         AcquireRelease = "acqrel",
         #[default]
         SeqCst = "seqcst",
+    }
+}
+
+impl AtomicOrdering {
+    pub fn acquires(self) -> bool {
+        !matches!(self, AtomicOrdering::Monotonic | AtomicOrdering::Release)
+    }
+
+    pub fn releases(self) -> bool {
+        !matches!(self, AtomicOrdering::Monotonic | AtomicOrdering::Acquire)
+    }
+
+    /// The weakest ordering that is as strong as both.
+    pub fn join(self, other: Self) -> Self {
+        match (self, other) {
+            (AtomicOrdering::SeqCst, _) | (_, AtomicOrdering::SeqCst) => AtomicOrdering::SeqCst,
+            (AtomicOrdering::Monotonic, stronger) | (stronger, AtomicOrdering::Monotonic) => {
+                stronger
+            }
+            _ if self == other => self,
+            _ => AtomicOrdering::AcquireRelease,
+        }
     }
 }
 
@@ -524,6 +554,8 @@ impl Opcode for Op {
             | Op::IsConstant
             | Op::ObjectSize { .. }
             | Op::FrameAddress
+            | Op::StripSignature
+            | Op::ThreadPointer
             | Op::ReturnAddress => SideEffect::None,
             Op::Load { ordering: Ordering::Plain, .. } | Op::StackSave | Op::MemorySize => {
                 SideEffect::Reads
@@ -548,7 +580,8 @@ impl Opcode for Op {
             }
             (Op::Return, _) => LiteralType::Returned,
             (Op::Splat | Op::Build, _) | (Op::Insert, 1) => LiteralType::ResultLane,
-            (Op::Insert | Op::Reduce { .. } | Op::Shift { .. }, 0) => LiteralType::Result,
+            (Op::Insert | Op::Reduce { .. } | Op::Shift { .. } | Op::Pin, 0) => LiteralType::Result,
+            (Op::SignalNan, _) => LiteralType::Peer,
             (Op::Extract | Op::Shift { .. }, 1) | (Op::Insert | Op::Shuffle, 2) => {
                 LiteralType::Exactly(Type::I32)
             }

@@ -27,6 +27,18 @@ keywords! {
         AvoidsErratum835769 = "fix-835769",
         /// It may use the half-precision arithmetic of Armv8.2.
         HalfArithmetic = "fullfp16",
+        /// It may use the atomic instructions of Armv8.1.
+        Lse = "lse",
+        /// Every access to memory is aligned to its size.
+        StrictAlign = "strict-align",
+        /// Only floats and vectors go in floating-point registers: copies and integer code do without.
+        NoImplicitFloat = "no-implicit-float",
+        /// It keeps no vector in a register.
+        NoSimd = "no-simd",
+        /// It touches no floating-point register.
+        GeneralRegistersOnly = "general-regs-only",
+        /// The address of any variable may have a tag in its top byte, which only the linker knows.
+        TaggedGlobals = "tagged-globals",
         NoJumpTables = "no-jump-tables",
         /// On wasm, only a `musttail` call becomes a jump.
         NoTailCalls = "no-tail-calls",

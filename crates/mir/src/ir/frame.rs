@@ -128,6 +128,8 @@ pub struct Frame {
     pub keeps_pointer: bool,
     /// Whether each page of stack must be touched in turn, so that none can skip a guard page.
     pub is_probed: bool,
+    /// A bit for each integer register that is the program's own. It is neither allocated nor saved.
+    pub reserved: u32,
 }
 
 /// Where slots lie, from the bottom of their area.

@@ -41,10 +41,10 @@ pub use inst::{
 pub use keywords::Keyword;
 pub use module::{
     Binding, CUSTOM_SECTION, Data, DataRelocation, Definition, FunctionSymbol, Hook, Module,
-    Substitute, Symbol, SymbolData, Symbols, ThreadLocal, Visibility,
+    RelocationKind, Substitute, Symbol, SymbolData, Symbols, ThreadLocal, Visibility,
 };
 pub use record::{Assignment, Description, Home, Link, Record, RecordKind};
-pub use signature::{Extension, Parameter, Passing, Signature, SignatureId};
+pub use signature::{Convention, Extension, Parameter, Passing, Signature, SignatureId};
 pub use spot::Spot;
 pub use types::{Align, Type, Vector, low_bits, sign_extend};
 pub use value::{Derivation, Immediate, Origin, Value, Values};

@@ -175,6 +175,8 @@ pub struct SymbolData {
     /// Whether this module's code reaches this very definition, even in a shared library whose
     /// other users get another.
     pub binds_locally: bool,
+    /// Whether it is an alias of a resolver, and stands for the function which that returns: `ifunc`.
+    pub is_indirect: bool,
     /// Whether the linker must keep it although nothing refers to it.
     pub is_retained: bool,
     /// Whether the optimiser must keep it, though the linker need not: `llvm.compiler.used`.
@@ -257,8 +259,17 @@ pub struct DataRelocation {
     pub offset: u64,
     pub symbol: Symbol,
     pub addend: i64,
-    /// Whether this is a 32-bit distance from the relocation itself, and not a pointer.
-    pub is_relative: bool,
+    pub kind: RelocationKind,
+}
+
+keywords! {
+    pub enum RelocationKind {
+        Pointer = "pointer",
+        /// The distance from the relocation itself, in 32 bits.
+        Distance = "distance",
+        /// The same in 64 bits.
+        LongDistance = "long-distance",
+    }
 }
 
 keywords! {

@@ -16,8 +16,26 @@ pub struct Signature {
     pub results: Vec<Parameter>,
     /// For a variadic function, how many of `params` are fixed.
     pub fixed: Option<u32>,
+    pub convention: Convention,
     pub traits: Traits,
     pub effects: MemoryEffects,
+}
+
+keywords! {
+    /// Which registers a callee preserves. It means nothing to a target that has none.
+    #[derive(Default)]
+    pub enum Convention {
+        #[default]
+        Standard = "standard",
+        /// More of the integer registers, so that a rare call costs its caller little.
+        PreserveMost = "preserve-most",
+        /// Those, and most of the vector registers.
+        PreserveAll = "preserve-all",
+        /// None, which leaves more of them for arguments.
+        PreserveNone = "preserve-none",
+        /// Half of the vector registers, in full.
+        Vector = "vector-pcs",
+    }
 }
 
 impl Signature {

@@ -10,7 +10,7 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::Result;
 use crate::generic::{BinaryOp, Builder, Comparison, Function, Inst, Op, rewrite};
-use crate::ir::{Align, Edge, Feature, Immediate, Type, Value, Values};
+use crate::ir::{Align, Attribute, Edge, Feature, Immediate, Type, Value, Values};
 use crate::pass::Context;
 
 /// The most of a target's widest accesses that are worth making in line.
@@ -20,9 +20,18 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let has_instructions =
         cx.module.target().has_bulk_memory && cx.module.has_feature(Feature::BulkMemoryOpt);
     // The widest access. A fill would first have to spread its byte over a quad register.
-    let has_quads = cx.module.target().has_quad_registers;
-    let unit =
-        |inst: &Inst| if has_quads && matches!(inst.op, Op::MemoryCopy { .. }) { 16 } else { 8 };
+    let has_quads =
+        cx.module.target().has_quad_registers && !function.has(Attribute::NoImplicitFloat);
+    let is_strict = function.has(Attribute::StrictAlign);
+    let unit = |inst: &Inst| {
+        let widest = if has_quads && matches!(inst.op, Op::MemoryCopy { .. }) { 16 } else { 8 };
+        match inst.op {
+            Op::MemoryCopy { align, .. } | Op::MemoryFill { align, .. } if is_strict => {
+                align.bytes().min(widest)
+            }
+            _ => widest,
+        }
+    };
     let inline_length = |values: &Values, inst: &Inst| {
         values.as_constant(inst.arg(2)).filter(|&length| length <= INLINE_ACCESSES * unit(inst))
     };
@@ -39,7 +48,9 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
                 let batch = if overlapping { usize::MAX } else { batch };
                 copy(b, [to, source], accesses(length, unit(inst)), align, batch);
             }
-            (Op::MemoryFill { align, .. }, Some(length)) => fill(b, to, source, length, align),
+            (Op::MemoryFill { align, .. }, Some(length)) => {
+                fill(b, to, source, accesses(length, unit(inst)), align)
+            }
             (Op::MemoryCopy { inline: true, overlapping: false, .. }, None) => {
                 for_each_unit(b, inst.arg(2), |b, offset, ty| {
                     let [to, from] = [to, source].map(|base| b.binary(BinaryOp::Add, base, offset));
@@ -114,9 +125,15 @@ fn repeated(b: &mut Builder<'_>, byte: Value) -> Value {
     b.binary_with(BinaryOp::Mul, byte, 0x0101_0101_0101_0101)
 }
 
-fn fill(b: &mut Builder<'_>, to: Value, byte: Value, length: u64, align: Align) {
+fn fill(
+    b: &mut Builder<'_>,
+    to: Value,
+    byte: Value,
+    accesses: impl Iterator<Item = (u64, Type)>,
+    align: Align,
+) {
     let pattern = repeated(b, byte);
-    for (offset, ty) in accesses(length, 8) {
+    for (offset, ty) in accesses {
         let (address, value) = (b.field(to, offset), b.resize(pattern, ty, false));
         b.store(address, value, align.at_offset(offset));
     }

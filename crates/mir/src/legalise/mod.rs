@@ -2,6 +2,7 @@
 //!
 //! Each target lists them, in this order, with its own in between.
 
+mod alignment;
 mod combine;
 mod dead_code;
 mod derive;
@@ -28,6 +29,7 @@ pub const MERGE_PARAMETERS: Pass<Op> = Pass { name: "merge-parameters", run: par
 pub const EXPAND_OPERATIONS: Pass<Op> = Pass { name: "expand-operations", run: operations::run };
 pub const LOWER_SWITCHES: Pass<Op> = Pass { name: "lower-switches", run: switches::run };
 pub const EXPAND_MEMORY: Pass<Op> = Pass { name: "expand-memory", run: memory::run };
+pub const ALIGN_ACCESSES: Pass<Op> = Pass { name: "align-accesses", run: alignment::run };
 pub const LEGALISE_INTEGERS: Pass<Op> = Pass { name: "legalise-integers", run: integers::run };
 pub const COMBINE: Pass<Op> = Pass { name: "combine", run: combine::run };
 pub const DERIVE: Pass<Op> = Pass { name: "derive", run: derive::run };

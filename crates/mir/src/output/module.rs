@@ -6,8 +6,8 @@ use varloc_source::ScopeKind;
 
 use super::address;
 use crate::ir::{
-    Binding, CUSTOM_SECTION, Data, Definition, Directives, Format, Hook, Module, Symbol,
-    SymbolData, Visibility,
+    Binding, CUSTOM_SECTION, Convention, Data, Definition, Directives, Format, Hook, Module,
+    RelocationKind, Symbol, SymbolData, Visibility,
 };
 use crate::{Error, Result};
 
@@ -106,6 +106,9 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
     symbol.comdat = own.comdat.clone();
     symbol.linked_to = own.linked_to.map(Into::into);
     symbol.binds_locally = own.binds_locally;
+    symbol.is_indirect = own.is_indirect;
+    symbol.has_variant_convention = matches!(definition, Definition::Function(function)
+        if function.signature.as_ref().is_some_and(|it| it.convention != Convention::Standard));
     symbol.is_thread_local = own.thread_local.is_some();
     symbol.is_retained = own.is_retained;
     match &own.definition {
@@ -156,9 +159,10 @@ fn data(id: Symbol, own: &SymbolData, data: &Data) -> emit::Data {
     output.globals = data.holds.clone();
     output.relocations.extend(data.relocations.iter().map(|relocation| {
         let address = address(relocation.symbol, relocation.addend);
-        let reference = match relocation.is_relative {
-            true => emit::Reference::Relative32(address),
-            false => emit::Reference::Pointer(address),
+        let reference = match relocation.kind {
+            RelocationKind::Pointer => emit::Reference::Pointer(address),
+            RelocationKind::Distance => emit::Reference::Relative32(address),
+            RelocationKind::LongDistance => emit::Reference::Relative64(address),
         };
         emit::Relocation { offset: relocation.offset as u32, reference }
     }));

@@ -59,11 +59,12 @@ impl<'a> Parser<'a> {
     ) -> Parsed<Offsets> {
         self.locals = Locals::default();
         let (mut subprogram, mut keeps_pointer, mut is_probed) = (None, None, None);
-        let (mut attributes, mut instruments) = (None, None);
+        let (mut reserved, mut attributes, mut instruments) = (None, None, None);
         while self.field("subprogram", &mut subprogram)?
             || self.field("frame-pointer", &mut keeps_pointer)?
             || self.exception_table(&mut function.exceptions)?
             || self.field("probe-stack", &mut is_probed)?
+            || self.field("reserved", &mut reserved)?
             || self.field("attributes", &mut attributes)?
             || self.field("instruments", &mut instruments)?
         {}
@@ -72,6 +73,7 @@ impl<'a> Parser<'a> {
         function.instruments = instruments.unwrap_or_default();
         function.frame.keeps_pointer = keeps_pointer.unwrap_or(false);
         function.frame.is_probed = is_probed.unwrap_or(false);
+        function.frame.reserved = reserved.unwrap_or(0);
         self.end_line()?;
 
         let labels = self.survey()?;

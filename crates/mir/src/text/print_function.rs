@@ -20,6 +20,7 @@ impl<'a> Printer<'a> {
             .field("subprogram", &function.subprogram)
             .field("frame-pointer", &function.frame.keeps_pointer)
             .field("probe-stack", &function.frame.is_probed)
+            .field("reserved", &function.frame.reserved)
             .field("attributes", &function.attributes)
             .field("instruments", &function.instruments);
         function.exceptions.iter().for_each(|table| self.exception_table(table));

@@ -31,7 +31,10 @@ impl Field for Signature {
                 out.write(")");
             }
         }
-        out.fields().field("traits", &self.traits).field("effects", &self.effects);
+        out.fields()
+            .field("convention", &self.convention)
+            .field("traits", &self.traits)
+            .field("effects", &self.effects);
     }
 
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
@@ -50,8 +53,12 @@ impl Field for Signature {
                 _ => vec![Type::parse(input)?.into()],
             };
         }
-        let (mut traits, mut effects) = (None, None);
-        while input.field("traits", &mut traits)? || input.field("effects", &mut effects)? {}
+        let (mut convention, mut traits, mut effects) = (None, None, None);
+        while input.field("convention", &mut convention)?
+            || input.field("traits", &mut traits)?
+            || input.field("effects", &mut effects)?
+        {}
+        signature.convention = convention.unwrap_or_default();
         signature.traits = traits.unwrap_or_default();
         signature.effects = effects.unwrap_or_default();
         Ok(signature)

@@ -6,7 +6,10 @@ use varloc_source::{Expression, GlobalId, GlobalPart, Operation, Yield};
 use super::declaration::{Declaration, Visitor};
 use super::lexer::Kind;
 use super::{Field, Parsed, Parser, Printer};
-use crate::ir::{Data, DataRelocation, Definition, Directives, Features, Symbol, SymbolData};
+use crate::ir::{
+    Data, DataRelocation, Definition, Directives, Features, Keyword, RelocationKind, Symbol,
+    SymbolData,
+};
 
 nested_declarations!(DataRelocation, GlobalPart);
 
@@ -76,6 +79,7 @@ impl Declaration for SymbolData {
             Definition::Alias { target, offset } => {
                 visitor.field("of", target);
                 visitor.field("offset", offset);
+                visitor.field("ifunc", &mut self.is_indirect);
             }
         }
     }
@@ -133,12 +137,12 @@ impl Field for Bytes {
 impl Declaration for DataRelocation {
     fn blanks() -> Vec<Self> {
         let symbol = Symbol::new(0);
-        let blank = |is_relative| DataRelocation { offset: 0, symbol, addend: 0, is_relative };
-        vec![blank(false), blank(true)]
+        let blank = |&kind| DataRelocation { offset: 0, symbol, addend: 0, kind };
+        RelocationKind::ALL.iter().map(blank).collect()
     }
 
     fn keyword(&self) -> &'static str {
-        if self.is_relative { "distance" } else { "pointer" }
+        self.kind.word()
     }
 
     fn visit(&mut self, visitor: &mut impl Visitor) {

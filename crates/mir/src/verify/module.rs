@@ -4,7 +4,9 @@ use cranelift_entity::{EntityRef, entity_impl};
 use varloc_source::{Parent, Program, ScopeId, ScopeKind, TypeId};
 
 use super::{Fault, Spot, find_cycle};
-use crate::ir::{Data, Definition, Module, Passing, PointerFacts, Signature, SymbolData};
+use crate::ir::{
+    Data, Definition, Format, Module, Passing, PointerFacts, RelocationKind, Signature, SymbolData,
+};
 use crate::{Error, Result};
 
 /// Checks all of a module but the bodies of its functions.
@@ -45,6 +47,9 @@ fn symbol(module: &Module, symbol: &SymbolData) -> Result<()> {
                 Definition::Alias { .. } | Definition::Tag => false,
             };
             require!(is_defined, "an alias must name a function or data that this module defines");
+            let can_resolve = module.target().format == Format::Elf
+                && matches!(module.symbols[*target].definition, Definition::Function(_));
+            require!(can_resolve || !symbol.is_indirect, "an `ifunc` needs ELF, and a function");
             Ok(())
         }
     }
@@ -84,7 +89,11 @@ fn data(module: &Module, data: &Data) -> Result<()> {
     let mut end = 0;
     for relocation in &data.relocations {
         require!(relocation.offset >= end, "relocations must be in order, and not overlap");
-        let size = if relocation.is_relative { 4 } else { pointer.bytes() };
+        let size = match relocation.kind {
+            RelocationKind::Pointer => pointer.bytes(),
+            RelocationKind::Distance => 4,
+            RelocationKind::LongDistance => 8,
+        };
         end = relocation.offset.saturating_add(size.into());
         require!(end <= data.size, "a relocation lies beyond the end of its data");
     }

@@ -254,7 +254,9 @@ impl Checker<'_> {
             Op::Advance => (&[pointer; 2], &[pointer]),
             Op::MultiplyHigh { .. } => (&[Type::I64; 2], &[Type::I64]),
             Op::MemoryCopy { .. } => (&[pointer; 3], &[]),
-            Op::StackAllocate { .. } | Op::MemoryGrow => (&[pointer], &[pointer]),
+            Op::StackAllocate { .. } | Op::MemoryGrow | Op::StripSignature => {
+                (&[pointer], &[pointer])
+            }
             Op::Lifetime { .. } | Op::StackRestore | Op::VaStart | Op::Throw { .. } => {
                 (&[pointer], &[])
             }
@@ -267,6 +269,7 @@ impl Checker<'_> {
             | Op::ThreadLocalAddress { .. }
             | Op::ExceptionTable
             | Op::FrameAddress
+            | Op::ThreadPointer
             | Op::ReturnAddress => (&[], &[pointer]),
             Op::Branch => (&[self.truth], &[]),
             Op::Table => (&[Type::I32], &[]),
@@ -369,6 +372,13 @@ impl Checker<'_> {
                 matches!((args, results), (&[to, Type::I8 | Type::I32, length], [])
                     if to == pointer && length == pointer),
                 "an address, a byte and a length as wide as an address, for no result",
+            ),
+            Op::Pin => {
+                (converts(|from, to| from == to && !from.is_vector()), "a scalar of its own type")
+            }
+            Op::SignalNan => (
+                matches!((args, results), ([Type::F32, Type::F32] | [Type::F64, Type::F64], [])),
+                "two f32s or two f64s, for no result",
             ),
             Op::IsConstant => {
                 (converts(|from, to| !from.is_vector() && to == Type::I1), "a scalar, for an i1")

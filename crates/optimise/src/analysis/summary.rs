@@ -103,7 +103,7 @@ pub fn cost(function: &Function, inst: &Inst) -> u32 {
     match inst.op {
         Op::Advance if function.values.is_immediate(inst.arg(1)) => 0,
         Op::Truncate | Op::ZeroExtend | Op::Bitcast | Op::Lifetime { .. } | Op::Keep => 0,
-        Op::Jump | Op::Return | Op::Unreachable => 0,
+        Op::Pin | Op::Jump | Op::Return | Op::Unreachable => 0,
         Op::Call { .. } => 2 + inst.args().len() as u32,
         Op::MemoryCopy { .. } | Op::MemoryFill { .. } => {
             function.values.as_constant(inst.arg(2)).map_or(4, |size| (2 + size / 8).min(8) as u32)

@@ -171,7 +171,10 @@ fn suits(caller: &Function, callee: &Callee) -> bool {
         | Traits::STRICT_FLOATS
         | Traits::NULL_IS_VALID
         | Traits::ASSUMES_NO_BUILTINS;
+    // The code of each function follows one rule throughout.
+    let rules = [Attribute::StrictAlign, Attribute::GeneralRegistersOnly];
     callee.fitness == Fitness::Fit
+        && rules.into_iter().all(|rule| caller.has(rule) == callee.function.has(rule))
         && is_shallow(callee, 1)
         && (is_protected(caller) || !is_protected(&callee.function))
         && caller.signature.traits.contains(callee.function.signature.traits & binding)

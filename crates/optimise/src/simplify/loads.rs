@@ -2,7 +2,9 @@
 //! pass over a temporary copy, which may then be left unread.
 
 use varloc_mir::generic::{Inst, Op};
-use varloc_mir::ir::{Align, Data, Definition, Flags, Immediate, Slot, Symbol, Type, Value};
+use varloc_mir::ir::{
+    Align, Data, Definition, Flags, Immediate, RelocationKind, Slot, Symbol, Type, Value,
+};
 
 use super::graph::Graph;
 use super::latest::Latest;
@@ -157,7 +159,9 @@ impl Graph<'_> {
                 symbol: relocation.symbol,
                 offset: relocation.addend.try_into().ok()?,
             };
-            let is_whole = relocation.offset == start && !relocation.is_relative && ty == pointer;
+            let is_whole = relocation.offset == start
+                && relocation.kind == RelocationKind::Pointer
+                && ty == pointer;
             return is_whole.then(|| self.immediate(ty, address));
         }
         let byte = |at: u64| u64::from(bytes.get(at as usize).copied().unwrap_or(0));

@@ -139,18 +139,15 @@ impl BodyDecoder<'_> {
 
     fn atomic_update(&mut self, record: &mut Record) -> Result<(Op, Flags)> {
         use UpdateOp::*;
-        /// The model lacks the wrapping and conditional forms.
         #[rustfmt::skip]
-        const ALL: &[Option<UpdateOp>] = &[
-            Some(Exchange), Some(Add), Some(Sub), Some(And), Some(Nand), Some(Or), Some(Xor),
-            Some(Max), Some(Min), Some(UMax), Some(UMin), Some(FAdd), Some(FSub), Some(FMax),
-            Some(FMin), None, None, None, Some(USubSat), Some(FMaximum), Some(FMinimum),
+        const ALL: &[UpdateOp] = &[
+            Exchange, Add, Sub, And, Nand, Or, Xor, Max, Min, UMax, UMin, FAdd, FSub, FMax, FMin,
+            UIncWrap, UDecWrap, USubCond, USubSat, FMaximum, FMinimum,
         ];
         self.push_operand(record)?;
         self.push_operand(record)?;
         let ([opcode, is_volatile], pos) = (record.take_array()?, record.pos);
         let op = coded(ALL, opcode, "operation of `atomicrmw`", pos)?;
-        let op = op.ok_or_else(|| Fault::unsupported(pos, "this operation of `atomicrmw`"))?;
         let (atomicity, [align]) = (atomicity(record)?, record.padded());
         Ok((Op::AtomicRmw { op, align: alignment(align, pos)?, atomicity }, volatile(is_volatile)))
     }

@@ -1,5 +1,7 @@
 //! Decodes the record of one node, tuple or expression.
 
+use std::borrow::Cow;
+
 use varloc_source::Site;
 
 use super::group::Content;
@@ -68,6 +70,13 @@ impl Metadata for Nodes<'_> {
     fn starts_with_text(&self, tuple: Reference) -> bool {
         let Ok((owner, &[first @ 1..=u64::MAX, ..])) = self.tuple(tuple) else { return false };
         matches!(self.field(owner, first - 1), Ok(Field::Text(_)))
+    }
+
+    fn text(&self, at: u32) -> Option<Cow<'_, [u8]>> {
+        let (owner, index) = self.locate(at);
+        let group = &self.groups[owner.0];
+        let Content::String(string) = group.entries[index].content else { return None };
+        Some(group.strings[string as usize].into())
     }
 
     fn expression(&self, expression: Reference) -> Result<Expression> {

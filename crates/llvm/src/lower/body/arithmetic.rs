@@ -4,7 +4,7 @@ use varloc_mir::generic::{Builder, FloatBinaryOp, FloatUnaryOp, Op};
 use varloc_mir::ir::{Type, Value};
 
 use super::intrinsic::library;
-use super::{Lowering, Typed};
+use super::{Lowering, Typed, bfloat};
 use crate::error::Result;
 use crate::lower::operators::{binary_op, comparison, float_comparison};
 use crate::model::{self, FloatOp, FloatPredicate, IntPredicate, Operand, Ty};
@@ -19,7 +19,10 @@ impl Lowering<'_, '_> {
         compute: impl FnOnce(&mut Builder, Value, Value) -> Value,
     ) -> Result<Typed> {
         let (left, right) = (self.scalar(&operands[0])?, self.scalar(&operands[1])?);
-        Ok(Typed::single(ty, compute(&mut self.b, left, right)))
+        let b = &mut self.b;
+        let [left, right] = [left, right].map(|it| bfloat::unpacked(b, it, operands[0].ty));
+        let result = compute(b, left, right);
+        Ok(Typed::single(ty, bfloat::packed(b, result, ty)))
     }
 
     pub(super) fn binary(&mut self, op: model::BinaryOp, operands: &[Operand]) -> Result<Typed> {
@@ -58,14 +61,7 @@ impl Lowering<'_, '_> {
         ty: Ty,
         operands: &[Operand],
     ) -> Result<Typed> {
-        self.zip_operands(ty, operands, |b, x, y| match float_comparison(predicate) {
-            Some(relation) => {
-                b.emit(Op::FloatCompare { relation }, b.ty(x).with_lane(Type::I1), &[x, y])
-            }
-            None => {
-                b.constant(b.ty(x).with_lane(Type::I1), (predicate == FloatPredicate::True).into())
-            }
-        })
+        self.zip_operands(ty, operands, |b, x, y| compare_floats(b, predicate, x, y))
     }
 
     pub(super) fn select(&mut self, operands: &[Operand]) -> Result<Typed> {
@@ -75,5 +71,13 @@ impl Lowering<'_, '_> {
             *member = self.b.select(truth, *member, other);
         }
         Ok(chosen)
+    }
+}
+
+pub fn compare_floats(b: &mut Builder, predicate: FloatPredicate, x: Value, y: Value) -> Value {
+    let truth = b.ty(x).with_lane(Type::I1);
+    match float_comparison(predicate) {
+        Some(relation) => b.emit(Op::FloatCompare { relation }, truth, &[x, y]),
+        None => b.constant(truth, (predicate == FloatPredicate::True).into()),
     }
 }

@@ -4,9 +4,8 @@ use smallvec::smallvec;
 use varloc_mir::generic::{
     AtomicOp, AtomicOrdering, BinaryOp, Builder, CallKind, Comparison, FloatBinaryOp, Op, Ordering,
 };
-use varloc_mir::ir::{Align, Attribute, Edge, Signature, Type, Value};
+use varloc_mir::ir::{Align, Attribute, Edge, Keyword, Signature, Symbols, Traits, Type, Value};
 
-use super::cast::bits_of;
 use super::intrinsic::Lanewise;
 use super::memory::Transfer;
 use super::{Lowering, Members, Typed};
@@ -34,6 +33,8 @@ struct Cell {
 enum Access {
     /// MIR's own operations.
     Native,
+    /// The same for loads and stores, and routines such as `__aarch64_cas4_acq` for the others.
+    Outlined,
     /// Only through [`WIDE_EXCHANGE`].
     Wide,
     /// Through libatomic. Instructions fault on what is aligned to less than its size.
@@ -67,13 +68,14 @@ impl Lowering<'_, '_> {
     fn cell(&self, ty: Ty, address: Value, align: Align) -> Result<Cell> {
         let target = self.b.module.target();
         let possible = 8..=u32::from(target.atomic_bits);
-        let bits = if let Ty::Scalar(scalar) = ty { self.types.scalar(scalar).bits() } else { 0 };
+        let bits = self.types.member(ty).map_or(0, Type::bits);
         let access = match bits {
             _ if !bits.is_power_of_two() || !possible.contains(&bits) => {
                 return Err(self.unsupported(format!("atomic access to {}", self.types.shown(ty))));
             }
             _ if self.b.module.has_threads() && align.bytes() * 8 < bits.into() => Access::Library,
             128 => Access::Wide,
+            _ if self.definition.features.outlines_atomics => Access::Outlined,
             _ => Access::Native,
         };
         Ok(Cell { address, ty: Type::int(bits), access, orderings: Default::default() })
@@ -84,7 +86,7 @@ impl Lowering<'_, '_> {
         let cell = self.cell(ty, transfer.address, transfer.align)?;
         let b = &mut self.b;
         let bits = match cell.access {
-            Access::Native => transfer.load(b, cell.ty, 0),
+            Access::Native | Access::Outlined => transfer.load(b, cell.ty, 0),
             // Exchanging zero for zero changes nothing, and reads all 128 bits at once.
             Access::Wide => {
                 let zero = b.constant(cell.ty, 0);
@@ -104,8 +106,8 @@ impl Lowering<'_, '_> {
         let cell = self.cell(value.ty, transfer.address, transfer.align)?;
         let bits = self.b.bitcast(value.members[0], cell.ty);
         match cell.access {
-            Access::Native => transfer.store(&mut self.b, bits, 0),
-            Access::Wide => drop(self.update_in_loop(Lanewise::Second, cell, bits)),
+            Access::Native | Access::Outlined => transfer.store(&mut self.b, bits, 0),
+            Access::Wide => drop(self.update_in_loop(cell, |_, _| bits)),
             Access::Library => {
                 let buffer = in_memory(&mut self.b, bits);
                 cell.call(&mut self.b, "__atomic_store", &[buffer], &[]);
@@ -158,22 +160,32 @@ impl Lowering<'_, '_> {
         let (operand, ordering) = (members[0], atomic_ordering(atomicity.ordering));
         let cell = Cell { orderings: [ordering, AtomicOrdering::Monotonic], ..cell };
         let (update, native) = update_of(op);
-        let old = match native.filter(|_| cell.access == Access::Native) {
-            Some(op) => {
-                let bits = bits_of(&mut self.b, operand);
+        let old = match (native, cell.access) {
+            (Some(op), Access::Outlined) => cell.update_by_call(&mut self.b, op, operand),
+            (Some(op), Access::Native) => {
+                let bits = self.b.bitcast(operand, cell.ty);
                 self.b.emit(
                     Op::AtomicUpdate { op, memory: cell.ty, ordering },
                     cell.ty,
                     &[address, bits],
                 )
             }
-            None => self.update_in_loop(update, cell, operand),
+            _ => self.update_in_loop(cell, |b, old| {
+                let old = b.bitcast(old, b.ty(operand));
+                let new = update.apply_as(b, ty, &[old, operand]);
+                b.bitcast(new, cell.ty)
+            }),
         };
         Ok(Typed::single(ty, self.b.bitcast(old, self.b.ty(operand))))
     }
 
-    /// Tries to swap in the new value until no other thread comes between. Gives the old bits.
-    fn update_in_loop(&mut self, op: Lanewise, cell: Cell, operand: Value) -> Value {
+    /// Tries to swap in the bits that `update` makes of the old ones, until no other thread comes
+    /// between. Gives the old bits.
+    fn update_in_loop(
+        &mut self,
+        cell: Cell,
+        update: impl FnOnce(&mut Builder, Value) -> Value,
+    ) -> Value {
         let (retry, done) = (self.b.function.new_block(), self.b.function.new_block());
         let guess = self.b.function.values.fresh(cell.ty);
         self.b.function.blocks[retry].params.push(guess.into());
@@ -183,9 +195,7 @@ impl Lowering<'_, '_> {
         let first = plain.load(&mut self.b, cell.ty, 0);
         self.b.terminate(Op::Jump, &[], [Edge { target: retry, args: smallvec![first] }]);
         self.continue_in(retry);
-        let current = self.b.bitcast(guess, self.b.ty(operand));
-        let new = op.apply(&mut self.b, &[current, operand]);
-        let new = bits_of(&mut self.b, new);
+        let new = update(&mut self.b, guess);
         let (old, is_done) = cell.exchange(&mut self.b, guess, new);
         let again = Edge { target: retry, args: smallvec![old] };
         self.b.terminate(Op::Branch, &[is_done], [done.into(), again]);
@@ -218,6 +228,9 @@ fn update_of(op: UpdateOp) -> (Lanewise, Option<AtomicOp>) {
         UpdateOp::Min => (Lanewise::Extreme(Comparison::Slt), None),
         UpdateOp::UMax => (Lanewise::Extreme(Comparison::Ugt), None),
         UpdateOp::UMin => (Lanewise::Extreme(Comparison::Ult), None),
+        UpdateOp::UIncWrap => (Lanewise::WrappingIncrement, None),
+        UpdateOp::UDecWrap => (Lanewise::WrappingDecrement, None),
+        UpdateOp::USubCond => (Lanewise::SubtractIfFits, None),
         UpdateOp::USubSat => (Lanewise::Saturating { op: BinaryOp::Sub, signed: false }, None),
         UpdateOp::FAdd => (Lanewise::FloatBinary(FloatBinaryOp::Add), None),
         UpdateOp::FSub => (Lanewise::FloatBinary(FloatBinaryOp::Sub), None),
@@ -238,6 +251,7 @@ impl Cell {
                 ty,
                 &[address, expected, new],
             ),
+            Access::Outlined => self.call_outlined(b, "cas", &[expected, new, address]),
             Access::Wide => b.call_routine(WIDE_EXCHANGE, ty, &[expected, new, address]),
             Access::Library => {
                 // On failure the function puts what it found in the place of what was expected.
@@ -249,6 +263,30 @@ impl Cell {
         (old, b.compare(Comparison::Eq, old, expected))
     }
 
+    /// Gives the old bits.
+    fn update_by_call(self, b: &mut Builder, op: AtomicOp, operand: Value) -> Value {
+        let bits = b.bitcast(operand, self.ty);
+        let (zero, ones) = (b.constant(self.ty, 0), b.all_ones(self.ty));
+        let (instruction, bits) = match op {
+            AtomicOp::Exchange => ("swp", bits),
+            AtomicOp::Add => ("ldadd", bits),
+            AtomicOp::Sub => ("ldadd", b.binary(BinaryOp::Sub, zero, bits)),
+            AtomicOp::And => ("ldclr", b.binary(BinaryOp::Xor, bits, ones)),
+            AtomicOp::Or => ("ldset", bits),
+            AtomicOp::Xor => ("ldeor", bits),
+        };
+        self.call_outlined(b, instruction, &[bits, self.address])
+    }
+
+    fn call_outlined(self, b: &mut Builder, instruction: &str, args: &[Value]) -> Value {
+        let [success, failure] = self.orderings;
+        let callee = b.routine(&outlined_name(instruction, self.ty.bytes(), success.join(failure)));
+        let params: Vec<_> = args.iter().map(|&arg| b.ty(arg)).collect();
+        let signature =
+            Signature { traits: Traits::NEVER_THROWS, ..Signature::of(&params, &[self.ty]) };
+        b.call(callee, signature, CallKind::Plain, args)[0]
+    }
+
     /// libatomic's functions take a size, an address, their `buffers`, and an ordering for each.
     fn call(self, b: &mut Builder, name: &str, buffers: &[Value], results: &[Type]) {
         let mut args: Members =
@@ -258,6 +296,28 @@ impl Cell {
         let (callee, params) = (b.routine(name), args.iter().map(|&arg| b.ty(arg)));
         let signature = Signature::of(&params.collect::<Vec<_>>(), results);
         b.call(callee, signature, CallKind::Plain, &args);
+    }
+}
+
+/// The routine of libgcc or compiler-rt that does what an `instruction` of Armv8.1 does.
+fn outlined_name(instruction: &str, bytes: u32, ordering: AtomicOrdering) -> String {
+    let ordering = match (ordering.acquires(), ordering.releases()) {
+        (false, false) => "relax",
+        (true, false) => "acq",
+        (false, true) => "rel",
+        (true, true) => "acq_rel",
+    };
+    format!("__aarch64_{instruction}{bytes}_{ordering}")
+}
+
+/// Gives each of those routines a symbol.
+pub fn declare_outlined_atomics(symbols: &mut Symbols) {
+    for instruction in ["cas", "swp", "ldadd", "ldclr", "ldset", "ldeor"] {
+        for bytes in [1, 2, 4, 8] {
+            for &ordering in AtomicOrdering::ALL {
+                symbols.intern(&outlined_name(instruction, bytes, ordering));
+            }
+        }
     }
 }
 

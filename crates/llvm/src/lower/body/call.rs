@@ -121,8 +121,9 @@ impl<'a> Lowering<'a, '_> {
             && !prototype.is_some_and(|it| it.is_private);
         let (traits, effects) =
             (of_call.traits | of_callee.traits, of_call.effects.and(of_callee.effects));
+        let convention = signatures::convention(site.call.convention, &self.types);
         let (mut signature, mut args) =
-            (Signature { traits, effects, ..Signature::default() }, Members::new());
+            (Signature { convention, traits, effects, ..Signature::default() }, Members::new());
         signature.params.reserve_exact(arguments.len());
         signature.fixed = fixed.map(|_| 0);
         for (index, Argument { value, attributes, pos }) in arguments.iter().enumerate() {

@@ -3,7 +3,7 @@
 use varloc_mir::generic::{Builder, Op};
 use varloc_mir::ir::{Type, Value};
 
-use super::{Lowering, Typed};
+use super::{Lowering, Typed, bfloat};
 use crate::error::Result;
 use crate::model::{CastOp, Operand, Ty};
 
@@ -27,8 +27,30 @@ impl Lowering<'_, '_> {
             CastOp::SiToFp => Op::IntToFloat { signed: true },
             CastOp::UiToFp => Op::IntToFloat { signed: false },
         };
-        Ok(Typed::single(ty, self.b.emit(conversion, to, &[value])))
+        Ok(Typed::single(ty, convert(&mut self.b, conversion, value, [operand.ty, ty], to.lane())))
     }
+}
+
+/// Applies a `conversion` from or to floats, between two of LLVM's types. `lane` is MIR's for the second.
+pub fn convert(
+    b: &mut Builder,
+    conversion: Op,
+    x: Value,
+    [from, to]: [Ty; 2],
+    lane: Type,
+) -> Value {
+    let mut x = bfloat::unpacked(b, x, from);
+    let (source, target) = (b.ty(x), b.ty(x).with_lane(lane));
+    if !bfloat::is_in(to) {
+        return if source == target { x } else { b.emit(conversion, target, &[x]) };
+    }
+    if let Type::Int(bits) = source.lane() {
+        // A float that holds the integer exactly, so that it is rounded only once.
+        let holds = |float: &Type| u32::from(bits) <= float.fraction_bits();
+        let exact = [Type::F32, Type::F64].into_iter().find(holds).unwrap_or(Type::F128);
+        x = b.emit(conversion, source.with_lane(exact), &[x]);
+    }
+    bfloat::round(b, x)
 }
 
 /// The bits of a float, or an integer itself. A vector keeps its lanes.

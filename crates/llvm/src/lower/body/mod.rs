@@ -8,6 +8,7 @@ mod arithmetic;
 mod arrivals;
 mod assembly;
 mod atomic;
+mod bfloat;
 mod call;
 mod cast;
 mod context;
@@ -41,7 +42,7 @@ use super::signatures;
 use crate::error::{Fault, Pos, Result};
 use crate::model::{self, AttributeSet, Body, Instruction, Ty};
 pub use assembly::assembly_text;
-pub use atomic::WIDE_EXCHANGE;
+pub use atomic::{WIDE_EXCHANGE, declare_outlined_atomics};
 pub use context::{Callee, Context, FunctionDefinition};
 pub use exceptions::declare_wasm_runtime;
 pub use intrinsic::{EMSCRIPTEN_RETURN_ADDRESS, Intrinsic, declare_library};
@@ -158,6 +159,7 @@ pub fn function(
     requests::note_stale_memory(&mut function, &module.source, context);
     function.frame.keeps_pointer = attributes.frame_pointer == FramePointer::Always;
     function.frame.is_probed = attributes.probes_stack;
+    function.frame.reserved = definition.features.reserved;
     if attributes.is_naked {
         assembly::strip_naked(&mut function, module.architecture, global.pos)?;
     }

@@ -1,7 +1,7 @@
 //! Lays out the initialiser of a variable as bytes and relocations.
 
 use varloc_mir::generic::BinaryOp;
-use varloc_mir::ir::{Data, DataRelocation, Symbol, Type};
+use varloc_mir::ir::{Data, DataRelocation, RelocationKind, Symbol, Type};
 
 use crate::error::{Fault, Pos, Result};
 use crate::lower::fold::{Computation, Folded, Folder, numbers};
@@ -13,6 +13,8 @@ pub struct Initialiser<'w, 'a> {
     pub folder: Folder<'w, 'a>,
     /// The most bytes that may be filled.
     pub allowance: u64,
+    /// Whether it is a fuzzer's table of places in the code, which are shown and never jumped to.
+    pub lists_code: bool,
     pub pos: Pos,
 }
 
@@ -32,6 +34,13 @@ impl Initialiser<'_, '_> {
                     )
                 })
             }
+            // A block has only a number, which no symboliser could place.
+            (&Constant::BlockAddress { function, .. }, ty)
+                if self.lists_code
+                    && let Some(symbol) = self.folder.addresses.symbol(function) =>
+            {
+                self.member(&Folded::Address { symbol, offset: 0 }, ty, at)
+            }
             (_, ty) => self.member(&self.folder.fold(id, self.pos)?, ty, at),
         }
     }
@@ -50,8 +59,8 @@ impl Initialiser<'_, '_> {
 
     /// Puts a scalar or a vector.
     fn member(&mut self, constant: &Folded, ty: Ty, at: u64) -> Result<()> {
-        // `bfloat` is the one number that has no type in MIR.
-        let lane = self.folder.types.lane(ty).unwrap_or(Type::I16);
+        // An aggregate that comes here is all zeros.
+        let Some(lane) = self.folder.types.lane(ty) else { return Ok(()) };
         match constant {
             Folded::Splat(each) => {
                 (0..ty.lanes() as u64).try_for_each(|index| self.lane(each, lane, at, index))
@@ -98,11 +107,16 @@ impl Initialiser<'_, '_> {
     }
 
     fn address(&mut self, constant: &Folded, ty: Type, at: u64) -> Result<()> {
-        let relocation = match *constant {
-            Folded::Address { symbol, offset } => {
-                Some(DataRelocation { offset: at, symbol, addend: offset, is_relative: false })
-            }
-            _ => self.distance(constant, at).filter(|_| ty == Type::I32),
+        let relocation = match (constant, ty) {
+            (&Folded::Address { symbol, offset }, _) => Some(DataRelocation {
+                offset: at,
+                symbol,
+                addend: offset,
+                kind: RelocationKind::Pointer,
+            }),
+            (_, Type::I32) => self.distance(constant, at, RelocationKind::Distance),
+            (_, Type::I64) => self.distance(constant, at, RelocationKind::LongDistance),
+            _ => None,
         };
         self.data.relocations.push(relocation.ok_or_else(|| {
             Fault::unsupported(self.pos, "an initialiser that no relocation can compute")
@@ -111,16 +125,18 @@ impl Initialiser<'_, '_> {
     }
 
     /// Recognises the distance to a symbol from somewhere in this data, as in a relative table.
-    fn distance(&self, constant: &Folded, at: u64) -> Option<DataRelocation> {
+    fn distance(&self, constant: &Folded, at: u64, kind: RelocationKind) -> Option<DataRelocation> {
         let Folded::Computed(computation) = constant else { return None };
         match &**computation {
-            Computation::Resize { from: Type::I64, operand, .. } => self.distance(operand, at),
+            Computation::Resize { from: Type::I64, operand, .. } => {
+                self.distance(operand, at, kind)
+            }
             &Computation::Binary(
                 BinaryOp::Sub,
                 [Folded::Address { symbol, offset }, Folded::Address { symbol: own, offset: base }],
             ) if own == self.symbol => {
                 let addend = offset.wrapping_sub(base).wrapping_add_unsigned(at);
-                Some(DataRelocation { offset: at, symbol, addend, is_relative: true })
+                Some(DataRelocation { offset: at, symbol, addend, kind })
             }
             _ => None,
         }

@@ -1,6 +1,6 @@
 //! The declarations of functions, and the first lines of their definitions.
 
-use varloc_mir::ir::{Attribute, Definition, Format, FunctionSymbol, Symbol, Traits};
+use varloc_mir::ir::{Architecture, Attribute, Definition, Format, FunctionSymbol, Symbol, Traits};
 use varloc_mir::prepare::declare_protector;
 
 use super::ModuleLowering;
@@ -100,6 +100,10 @@ impl ModuleLowering<'_> {
         let [cpu, list] =
             [target_cpu, target_features].map(|it| it.as_deref().unwrap_or("").as_bytes());
         let features = Features::parse(self.module.architecture, cpu, list, function.pos)?;
+        let features = match (self.module.architecture, target_features) {
+            (Architecture::Aarch64, None) => self.options.aarch64_features,
+            _ => features,
+        };
         self.features.insert(function.properties.attributes, features);
         Ok(features)
     }
@@ -140,6 +144,12 @@ impl ModuleLowering<'_> {
             return Err(Fault::unsupported(pos, construct));
         }
         attributes.extend(chosen([
+            (Attribute::Lse, features.has_lse),
+            (Attribute::StrictAlign, features.aligns_strictly),
+            (Attribute::NoImplicitFloat, own.has_no_implicit_float || features.lacks_neon),
+            (Attribute::NoSimd, features.lacks_neon),
+            (Attribute::GeneralRegistersOnly, features.lacks_floats),
+            (Attribute::TaggedGlobals, features.has_tagged_globals),
             (Attribute::NoJumpTables, own.has_no_jump_tables),
             (Attribute::NoRedZone, own.has_no_red_zone && self.module.target().has_red_zone),
             (Attribute::FramePointerUnlessLeaf, own.frame_pointer == FramePointer::UnlessLeaf),

@@ -155,6 +155,7 @@ impl<'a> ModuleLowering<'a> {
         match &global.kind {
             GlobalKind::Variable(variable) => self.variable(symbol, global, variable)?,
             &GlobalKind::Alias(address) => self.alias(symbol, global, address)?,
+            &GlobalKind::Indirect(resolver) => self.indirect(symbol, global, resolver)?,
             GlobalKind::Function(function) => self.function(id, symbol, function)?,
         }
         // The declaration of a function is in no section that could be tied to another.
@@ -268,6 +269,9 @@ impl<'a> ModuleLowering<'a> {
         if self.module.target().atomic_bits > 64 {
             self.module.symbols.intern(body::WIDE_EXCHANGE);
         }
+        if self.definitions.iter().any(|definition| definition.features.outlines_atomics) {
+            body::declare_outlined_atomics(&mut self.module.symbols);
+        }
         declare_routines(&mut self.module.symbols);
         if self.flags.binds_routines_eagerly {
             self.bind_routines_eagerly();
@@ -325,6 +329,7 @@ impl<'a> ModuleLowering<'a> {
             .map_err(|index| Fault::malformed(aliases[index].1, "this alias leads to itself"))?;
         for (alias, at) in order.into_iter().map(|index| aliases[index]) {
             let Definition::Alias { target, offset } = symbols[alias].definition else { continue };
+            symbols[alias].is_indirect |= symbols[target].is_indirect;
             match symbols[target].definition {
                 Definition::Alias { target, offset: further } => {
                     let offset = offset.saturating_add(further);
@@ -332,6 +337,11 @@ impl<'a> ModuleLowering<'a> {
                 }
                 ref definition if is_defined(definition) => {}
                 _ => return Err(Fault::malformed(at, "an alias must name a definition")),
+            }
+            if symbols[alias].is_indirect
+                && !matches!(symbols.definition(alias), Definition::Function(_))
+            {
+                return Err(Fault::malformed(at, "the resolver of an `ifunc` must be a function"));
             }
         }
         Ok(())

@@ -1,6 +1,6 @@
 //! Variables and aliases.
 
-use varloc_mir::ir::{Align, Binding, Data, Definition, Hook, Symbol};
+use varloc_mir::ir::{Align, Binding, Data, Definition, Format, Hook, RelocationKind, Symbol};
 
 use super::ModuleLowering;
 use super::data::Initialiser;
@@ -38,7 +38,7 @@ impl ModuleLowering<'_> {
             }
             let least = if data.size > LARGE.bytes() { LARGE } else { Align::BYTE };
             align = Some(self.types.preferred_alignment(variable.ty).max(least));
-            self.initialise(&mut data, symbol, value, start)?;
+            self.initialise(&mut data, symbol, global, value, start)?;
         }
         linkage.align = linkage.align.or(align);
         for Attachment { kind, node, pos } in &global.properties.attachments {
@@ -64,12 +64,14 @@ impl ModuleLowering<'_> {
         &mut self,
         data: &mut Data,
         symbol: Symbol,
+        global: &Global,
         value: ConstantId,
         pos: Pos,
     ) -> Result<()> {
         self.spend_parts(value, pos)?;
         let (folder, allowance) = (self.folder(), self.data_allowance);
-        Initialiser { data, symbol, folder, allowance, pos }.write(value, 0)?;
+        let lists_code = global.properties.section.as_deref() == Some("__sancov_pcs");
+        Initialiser { data, symbol, folder, allowance, lists_code, pos }.write(value, 0)?;
         self.data_allowance -= data.bytes.len() as u64;
         Ok(())
     }
@@ -84,7 +86,8 @@ impl ModuleLowering<'_> {
 
     /// `#pragma clang section` names a section for each kind of data.
     fn follow_pragma(&self, names: &FunctionAttributes, linkage: &mut Linkage, data: &mut Data) {
-        let needs_loader = self.flags.is_pic && data.relocations.iter().any(|it| !it.is_relative);
+        let needs_loader = self.flags.is_pic
+            && data.relocations.iter().any(|it| it.kind == RelocationKind::Pointer);
         let name = match data.is_constant {
             _ if linkage.thread_local.is_some() || linkage.binding == Binding::Common => None,
             true if needs_loader => names.relro_section.as_ref(),
@@ -104,14 +107,33 @@ impl ModuleLowering<'_> {
         address: ConstantId,
     ) -> Result<()> {
         let pos = global.pos;
-        let Folded::Address { symbol: target, offset: offset @ 0.. } =
-            self.folder().fold(address, pos)?
-        else {
-            return Err(Fault::unsupported(pos, "an alias of anything but a place in a symbol"));
+        let (target, offset) = match self.folder().fold(address, pos)? {
+            // The top byte may hold a tag.
+            Folded::Address { symbol, offset } if offset << 8 >= 0 => (symbol, offset),
+            _ => {
+                return Err(Fault::unsupported(
+                    pos,
+                    "an alias of anything but a place in a symbol",
+                ));
+            }
         };
         self.aliases.push((symbol, pos));
         let definition = Definition::Alias { target, offset: offset as u64 };
         self.define(symbol, Linkage::of(global)?, definition, pos)
+    }
+
+    /// An `ifunc` is an alias of its resolver, with a mark for the loader.
+    pub(super) fn indirect(
+        &mut self,
+        symbol: Symbol,
+        global: &Global,
+        resolver: ConstantId,
+    ) -> Result<()> {
+        if self.module.target().format != Format::Elf {
+            return Err(Fault::unsupported(global.pos, "`ifunc` on wasm"));
+        }
+        self.module.symbols[symbol].is_indirect = true;
+        self.alias(symbol, global, resolver)
     }
 
     /// Follows a variable such as `llvm.used`, which instructs the back end.

@@ -48,7 +48,6 @@ pub fn constant_type(
     }
     let number_bits = |ty| match ty {
         Ty::Scalar(scalar) => scalar.bits(),
-        Ty::Bfloat => Some(16),
         _ => None,
     };
     let part = |index| types.part(ty, index).or(ty.lane().map(Ty::Scalar));

@@ -39,6 +39,9 @@ pub trait Metadata: Sync {
     /// Whether a tuple's first element is a string.
     fn starts_with_text(&self, tuple: Reference) -> bool;
 
+    /// The string that is at [this place](Reference::at), if one is.
+    fn text(&self, at: u32) -> Option<Cow<'_, [u8]>>;
+
     /// Decodes a `DIExpression`.
     fn expression(&self, expression: Reference) -> Result<Expression>;
 

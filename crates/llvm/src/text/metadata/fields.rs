@@ -1,5 +1,7 @@
 //! Decodes the text of one node, tuple or expression.
 
+use std::borrow::Cow;
+
 use varloc_source::Site;
 
 use super::{Index, keywords};
@@ -53,6 +55,11 @@ impl Metadata for Index<'_> {
             elements.push(self.field(&mut text)?);
         }
         Ok(elements)
+    }
+
+    fn text(&self, at: u32) -> Option<Cow<'_, [u8]>> {
+        let mut text = self.file.at(at as usize);
+        text.eat(b'!').then(|| text.string().ok())?.map(unescape)
     }
 
     fn expression(&self, expression: Reference) -> Result<Expression> {

@@ -25,7 +25,8 @@ pub struct Effects<'a> {
     between_blocks: Option<Addresses>,
     /// Whether the prologue has run and no epilogue has.
     has_frame: bool,
-    call_clobbers: Registers,
+    /// The registers that hold 128 bits, of which a call may keep only half.
+    halved: Registers,
 }
 
 #[derive(Clone, Copy)]
@@ -65,8 +66,7 @@ impl<'a> Effects<'a> {
             addresses: Addresses::at_entry(),
             between_blocks: None,
             has_frame: false,
-            call_clobbers: Registers::CALLER_SAVED
-                | (Registers::HALF_SAVED & quad_registers(function)),
+            halved: Registers::HALF_SAVED & quad_registers(function),
         }
     }
 
@@ -80,7 +80,9 @@ impl<'a> Effects<'a> {
         match inst.op {
             Op::FrameBuilt => self.build_frame(),
             Op::FrameReleased => self.has_frame = false,
-            Op::Call { .. } | Op::CallIndirect { .. } => self.call(self.call_clobbers),
+            Op::Call { .. } | Op::CallIndirect { .. } => {
+                self.call(inst.op.clobbers() | self.halved)
+            }
             Op::CallDescriptor { .. } => self.call(Registers::of(inst.results()) | Register::LR),
             Op::Assembly { assembly } => {
                 let clobbers = assembly::clobbers(&self.function.assemblies[assembly]);

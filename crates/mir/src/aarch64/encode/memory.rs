@@ -1,7 +1,8 @@
 //! The bits of loads and stores.
 
 use super::fields::Fields;
-use crate::aarch64::isa::{Access, Extend, Indexing, Op, OrderedOp, immediate};
+use crate::aarch64::isa::{Access, Extend, Indexing, Op, OrderedOp, UpdateOp, immediate};
+use crate::generic::AtomicOrdering;
 
 const SCALED: u32 = 1 << 24;
 
@@ -55,8 +56,25 @@ pub fn encode(op: Op, fields: Fields<'_>) -> Option<u32> {
                 | fields.base(first + 1)? << 5
                 | fields.general(first)?
         }
+        Op::Update { op, access, ordering } => {
+            let opcode = if op == UpdateOp::Swap { 8 } else { op as u32 };
+            let registers = fields.general(1)? << 16 | fields.base(2)? << 5 | fields.general(0)?;
+            0x3820_0000 | atomic(access, ordering, [23, 22])? | opcode << 12 | registers
+        }
+        Op::CompareAndSwap { access, ordering } if fields.are_tied(0, 1) => {
+            let registers = fields.general(0)? << 16 | fields.base(3)? << 5 | fields.general(2)?;
+            0x08a0_7c00 | atomic(access, ordering, [22, 15])? | registers
+        }
         _ => return None,
     })
+}
+
+/// The size and the ordering of one of Armv8.1's atomics, which has those two bits for the latter.
+fn atomic(access: Access, ordering: AtomicOrdering, [acquire, release]: [u32; 2]) -> Option<u32> {
+    let ordering =
+        u32::from(ordering.acquires()) << acquire | u32::from(ordering.releases()) << release;
+    matches!(access, Access::Byte | Access::Half | Access::W | Access::X)
+        .then(|| access.log2_bytes() << 30 | ordering)
 }
 
 /// What all the addressing modes of one load or store have in common.

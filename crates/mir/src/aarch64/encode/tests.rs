@@ -12,9 +12,10 @@ use super::word;
 use crate::aarch64::isa::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
     Indexing, Inst, MoveOp, MultiplyOp, Op, OrderedOp, Precision, Reach, Register, SelectOp, Shift,
-    Size, UnaryOp, VectorOp, immediate,
+    Size, UnaryOp, UpdateOp, VectorOp, immediate,
 };
-use crate::ir::{Operand, Provenance, Symbol, low_bits};
+use crate::generic::AtomicOrdering;
+use crate::ir::{Convention, Keyword, Operand, Provenance, Symbol, low_bits};
 use crate::text::Field;
 
 #[derive(Default)]
@@ -364,7 +365,10 @@ fn loads_and_stores() {
 fn branches_and_system() {
     let mut cases = Cases::default();
     let (symbol, offset, reach) = (Symbol::new(0), 0, Reach::Direct);
+    let convention = Convention::Standard;
     for (op, assembly) in [
+        (Op::FloatSignal { precision: Precision::Single }, "fcmpe s9, s22"),
+        (Op::FloatSignal { precision: Precision::Double }, "fcmpe d9, d22"),
         (Op::Page { symbol, offset, reach }, "adrp x9, #0"),
         (Op::AddLow { symbol, offset, reach }, "add x9, x22, #0"),
         (Op::AddHigh { symbol }, "add x9, x22, #0, lsl #12"),
@@ -374,9 +378,9 @@ fn branches_and_system() {
         (Op::Break { code: 0xf000 }, "brk #0xf000"),
         (Op::Unreachable, "brk #1"),
         (Op::RetryIf { distance: -3 }, "cbnz w17, #-12"),
-        (Op::Call { symbol, returns_twice: false }, "bl #0"),
+        (Op::Call { symbol, returns_twice: false, convention }, "bl #0"),
         (Op::TailCall { symbol }, "b #0"),
-        (Op::CallIndirect { returns_twice: false }, "blr x22"),
+        (Op::CallIndirect { returns_twice: false, convention }, "blr x22"),
         (Op::TailCallIndirect, "br x9"),
         (Op::Return, "ret"),
     ] {
@@ -419,4 +423,30 @@ fn what_does_not_fit_has_no_encoding() {
     ] {
         assert_eq!(word::encode(&inst(op, &registers(operands))), None, "{op:?} {operands}");
     }
+}
+
+#[test]
+fn atomics_of_one_instruction() {
+    use AtomicOrdering::{Acquire, AcquireRelease, Monotonic, Release, SeqCst};
+    let mut cases = Cases::default();
+    let orderings =
+        [(Monotonic, ""), (Acquire, "a"), (Release, "l"), (AcquireRelease, "al"), (SeqCst, "al")];
+    let accesses = [
+        (Access::Byte, "b", 'w'),
+        (Access::Half, "h", 'w'),
+        (Access::W, "", 'w'),
+        (Access::X, "", 'x'),
+    ];
+    for (ordering, order) in orderings {
+        for (access, width, r) in accesses {
+            let rest = format!("{order}{width} {r}9, {r}22, [x21]");
+            for &op in UpdateOp::ALL {
+                let update = Op::Update { op, access, ordering };
+                cases.add_with(update, &registers("_ x22 x9 x21"), &[op.word(), &rest].concat());
+            }
+            let swap = Op::CompareAndSwap { access, ordering };
+            cases.add_with(swap, &registers("_ x9 x9 x22 x21"), &format!("cas{rest}"));
+        }
+    }
+    cases.check();
 }

@@ -257,6 +257,7 @@ fn float(op: Op, fields: Fields<'_>) -> Option<u32> {
             (precision, 0x1e20_2008 | fields.float(0)? << 5)
         }
         Op::FloatCompare { precision } => (precision, 0x1e20_2000 | fields.all(true, 1)?),
+        Op::FloatSignal { precision } => (precision, 0x1e20_2010 | fields.all(true, 1)?),
         Op::FloatCompareIf { precision, condition, flags } => {
             (precision, 0x1e20_0400 | otherwise(condition, flags)? | fields.all(true, 1)?)
         }

@@ -2,11 +2,11 @@
 
 use cranelift_entity::SecondaryMap;
 
-use crate::Result;
 use crate::aarch64::assembly;
-use crate::aarch64::isa::{Function, HintOp, Op, Register, Registers};
-use crate::ir::{Align, Attribute, Frame, Packing, Slot, SlotKind};
+use crate::aarch64::isa::{Access, Function, HintOp, Op, Register, Registers};
+use crate::ir::{Align, Attribute, Convention, Frame, Packing, Slot, SlotKind};
 use crate::machine::Class;
+use crate::{Error, Result};
 
 pub struct Layout {
     /// The registers to save, one or two to an instruction, from the lowest address up.
@@ -32,7 +32,14 @@ pub struct Layout {
 pub struct Save {
     pub first: Register,
     pub second: Option<Register>,
+    pub access: Access,
     pub offset: i32,
+}
+
+impl Save {
+    fn end(&self) -> i32 {
+        self.offset + self.access.bytes() as i32 * if self.second.is_some() { 2 } else { 1 }
+    }
 }
 
 /// Whether neither `sp` nor `fp` stays at a known distance from the slots.
@@ -53,6 +60,21 @@ fn signing(function: &Function, saves_return: bool) -> Option<[HintOp; 2]> {
     })
 }
 
+fn saved_if_written(function: &Function) -> Registers {
+    let preserved = Registers::preserved_by(function.signature.convention) | Register::LR;
+    let own = preserved - Registers::reserved_in(&function.frame);
+    if function.has(Attribute::GeneralRegistersOnly) { own - Registers::FLOAT } else { own }
+}
+
+fn check_base_survives(function: &Function) -> Result<()> {
+    let call = function.insts().find(|inst| inst.op.clobbers().contains(Register::BASE));
+    call.map_or(Ok(()), |call| {
+        let construct =
+            "a `preserve_none` call from a frame that is both over-aligned and of variable size";
+        Err(Error::unsupported(construct).at(call.from.site.expand()))
+    })
+}
+
 fn moves_stack(op: Op) -> bool {
     matches!(op, Op::StackAllocate { .. } | Op::StackRestore)
 }
@@ -60,15 +82,16 @@ fn moves_stack(op: Op) -> bool {
 impl Layout {
     pub fn new(function: &Function) -> Result<Layout> {
         let (mut written, mut read) = (Registers::NONE, Registers::NONE);
-        let mut is_dynamic = false;
+        let (own, mut is_dynamic) = (function.signature.convention, false);
         for inst in function.insts() {
             written |= Registers::of(inst.results());
             read |= Registers::of(inst.args());
             is_dynamic |= moves_stack(inst.op);
             match inst.op {
-                Op::Call { .. } | Op::CallIndirect { .. } | Op::CallDescriptor { .. } => {
-                    written |= Register::LR;
+                Op::Call { convention, .. } | Op::CallIndirect { convention, .. } => {
+                    written |= Registers::endangered(own, convention) | Register::LR;
                 }
+                Op::CallDescriptor { .. } => written |= Register::LR,
                 Op::Assembly { assembly } => {
                     written |= assembly::clobbers(&function.assemblies[assembly]);
                 }
@@ -81,13 +104,15 @@ impl Layout {
             (true, None) => Register::FP,
             (true, Some(_)) => Register::BASE,
         };
+        if base == Register::BASE {
+            check_base_survives(function)?;
+        }
         let has_pointer = is_dynamic
             || realignment.is_some()
             || function.frame.keeps_pointer
             || read.contains(Register::FP);
-        let saves = saves((written | base) & (Registers::CALLEE_SAVED | Register::LR), has_pointer);
-        let end =
-            saves.last().map_or(0, |last| last.offset + if last.second.is_some() { 16 } else { 8 });
+        let saves = saves(own, (written | base) & saved_if_written(function), has_pointer);
+        let end = saves.last().map_or(0, Save::end);
         let mut layout = Layout {
             signing: signing(function, has_pointer || written.contains(Register::LR)),
             saves,
@@ -162,19 +187,29 @@ impl Layout {
     }
 }
 
-fn saves(mut registers: Registers, has_pointer: bool) -> Vec<Save> {
+fn saves(convention: Convention, mut registers: Registers, has_pointer: bool) -> Vec<Save> {
     let mut saves = Vec::new();
     if has_pointer {
-        saves.push(Save { first: Register::FP, second: Some(Register::LR), offset: 0 });
+        saves.push(Save {
+            first: Register::FP,
+            second: Some(Register::LR),
+            access: Access::X,
+            offset: 0,
+        });
         registers = registers - Register::FP - Register::LR;
     }
-    let mut offset = 16 * saves.len() as i32;
-    for kind in Class::ALL.map(|class| registers & class.registers()) {
-        let mut members = kind.iter();
+    let whole = Registers::wholly_preserved_by(convention);
+    let kinds = [
+        (Class::Integer.registers(), Access::X),
+        (Registers::FLOAT - whole, Access::D),
+        (whole, Access::Q),
+    ];
+    for (kind, access) in kinds {
+        let mut members = (registers & kind).iter();
         while let Some(first) = members.next() {
-            let second = members.next();
-            saves.push(Save { first, second, offset });
-            offset += if second.is_some() { 16 } else { 8 };
+            let end = saves.last().map_or(0, Save::end) as u32;
+            let offset = end.next_multiple_of(access.bytes()) as i32;
+            saves.push(Save { first, second: members.next(), access, offset });
         }
     }
     saves

@@ -8,17 +8,16 @@ use crate::aarch64::isa::{Access, Indexing, Op, Register, immediate};
 use crate::aarch64::writer::Writer;
 use crate::ir::Operand;
 
+/// How far any load or store can move `sp` on the side.
+const MAX_INDEXED: i32 = 240;
+
 impl Save {
     fn registers(&self) -> SmallVec<[Operand; 3]> {
         [Some(self.first), self.second].into_iter().flatten().map(Operand::from).collect()
     }
 
-    fn access(&self) -> Access {
-        if self.first.is_float() { Access::D } else { Access::X }
-    }
-
     fn store(&self, writer: &mut Writer, offset: i32, indexing: Indexing) {
-        let (access, stack, mut args) = (self.access(), Register::SP.into(), self.registers());
+        let (access, stack, mut args) = (self.access, Register::SP.into(), self.registers());
         let op = match self.second {
             Some(_) => Op::StorePair { access, offset, indexing },
             None => Op::Store { access, offset, indexing, volatile: false },
@@ -28,7 +27,7 @@ impl Save {
     }
 
     fn load(&self, writer: &mut Writer, offset: i32, indexing: Indexing) {
-        let (access, stack, mut results) = (self.access(), Register::SP.into(), self.registers());
+        let (access, stack, mut results) = (self.access, Register::SP.into(), self.registers());
         let op = match self.second {
             Some(_) => Op::LoadPair { access, offset, indexing },
             None => Op::Load { access, offset, indexing, volatile: false },
@@ -44,12 +43,20 @@ pub fn build(layout: &Layout, writer: &mut Writer) {
         writer.perform(Op::Hint { op: sign }, &[]);
     }
     if let [lowest, others @ ..] = &layout.saves[..] {
-        lowest.store(writer, -size, Indexing::Pre);
+        let others = if size <= MAX_INDEXED {
+            lowest.store(writer, -size, Indexing::Pre);
+            others
+        } else {
+            writer.offset(stack, stack, (-size).into());
+            &layout.saves
+        };
         writer.perform(Op::Cfa { offset: size }, &[stack]);
         others.iter().for_each(|save| save.store(writer, save.offset, Indexing::Offset));
         // Until here, each register still has the caller's value itself.
         for save in &layout.saves {
-            for (register, offset) in save.registers().into_iter().zip([0, 8]) {
+            for (register, offset) in
+                save.registers().into_iter().zip([0, save.access.bytes() as i32])
+            {
                 writer.perform(Op::Saved { offset: save.offset + offset - size }, &[register]);
             }
         }
@@ -118,7 +125,12 @@ fn release_frame(layout: &Layout, writer: &mut Writer) {
     }
     if let [lowest, others @ ..] = &layout.saves[..] {
         others.iter().rev().for_each(|save| save.load(writer, save.offset, Indexing::Offset));
-        lowest.load(writer, layout.saves_size, Indexing::Post);
+        if layout.saves_size <= MAX_INDEXED {
+            lowest.load(writer, layout.saves_size, Indexing::Post);
+        } else {
+            lowest.load(writer, 0, Indexing::Offset);
+            writer.offset(stack, stack, layout.saves_size.into());
+        }
         return_to_caller_rules(layout, writer);
         release_slots(writer);
     }

@@ -397,6 +397,18 @@ keywords! {
 }
 
 keywords! {
+    /// The updates that Armv8.1 makes in one instruction.
+    pub enum UpdateOp {
+        Add = "ldadd",
+        /// Clears the bits that the operand has set.
+        Clear = "ldclr",
+        Xor = "ldeor",
+        Or = "ldset",
+        Swap = "swp",
+    }
+}
+
+keywords! {
     /// The way in which code finds a symbol.
     #[derive(Default)]
     pub enum Reach {

@@ -9,7 +9,7 @@ mod simd;
 pub use fields::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
     HintOp, Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, SelectOp, Shift, Size,
-    UnaryOp, VectorOp,
+    UnaryOp, UpdateOp, VectorOp,
 };
 pub use op::Op;
 pub use register::{Register, Registers};

@@ -6,11 +6,13 @@
 use super::{
     Access, AluOp, BinaryOp, BitfieldOp, Condition, ConvertOp, Extend, FloatBinaryOp, FloatUnaryOp,
     HintOp, Indexing, MoveOp, MultiplyOp, OrderedOp, Precision, Reach, Register, Registers,
-    SelectOp, Shape, Shift, SimdOp, Size, UnaryOp, VectorOp,
+    SelectOp, Shape, Shift, SimdOp, Size, UnaryOp, UpdateOp, VectorOp,
 };
-use crate::generic::AtomicOp;
+use crate::generic::{AtomicOp, AtomicOrdering};
 use crate::intrinsics::{Effect, Intrinsic, Placement};
-use crate::ir::{Align, AssemblyId, CallSite, Literal, Opcode, SideEffect, Slot, Symbol};
+use crate::ir::{
+    Align, AssemblyId, CallSite, Convention, Literal, Opcode, SideEffect, Slot, Symbol,
+};
 use crate::track::{Exposure, Stoppable};
 
 instruction_set! {
@@ -53,6 +55,8 @@ instruction_set! {
         FloatMultiplyAdd { precision: Precision } = "fmadd",
         /// `a, b`, where `xzr` for `b` is 0.0. No result.
         FloatCompare { precision: Precision } = "fcmp",
+        /// `a, b`: a comparison for which any NaN is an invalid operation. No result.
+        FloatSignal { precision: Precision } = "fcmpe",
         /// `a, b`. No result.
         FloatCompareIf { precision: Precision, condition: Condition, flags: u8 } = "fccmp",
         /// `a, b`
@@ -92,6 +96,10 @@ instruction_set! {
         StoreIndexed { access: Access, extend: Extend, scaled: bool } = "strx",
         /// `address`, or `value, address`. Of the stores, only `stlxr` has a result: its status.
         Ordered { op: OrderedOp, access: Access } = "",
+        /// `operand, address`: gives the old value.
+        Update { op: UpdateOp, access: Access, ordering: AtomicOrdering } = "",
+        /// `expected, new, address`: gives the old value, in the register of the expected one.
+        CompareAndSwap { access: Access, ordering: AtomicOrdering } = "cas",
         /// No result.
         Barrier = "dmb",
         /// No result.
@@ -114,9 +122,9 @@ instruction_set! {
         Here { distance: i32 } = "adr",
 
         /// Arguments and results, in their registers.
-        Call { symbol: Symbol, returns_twice: bool } = "bl",
+        Call { symbol: Symbol, returns_twice: bool, convention: Convention } = "bl",
         /// `callee, arguments…`
-        CallIndirect { returns_twice: bool } = "blr",
+        CallIndirect { returns_twice: bool, convention: Convention } = "blr",
         /// `function, descriptor`: a call that changes only `x0`, `lr` and the flags.
         CallDescriptor { symbol: Symbol } = "blr-tlsdesc",
         /// No result.
@@ -185,9 +193,9 @@ instruction_set! {
         JumpOrUnwind { action: u32 } = "b-or-unwind",
         /// `arguments…`: a `bl` and a `b-or-unwind`, between which nothing can be put until `expand`
         /// parts them.
-        Invoke { symbol: Symbol, action: u32 } = "invoke",
+        Invoke { symbol: Symbol, action: u32, convention: Convention } = "invoke",
         /// `callee, arguments…`: the same with a `blr`.
-        InvokeIndirect { action: u32 } = "invoke-indirect",
+        InvokeIndirect { action: u32, convention: Convention } = "invoke-indirect",
         /// A jump that makes no code, since all who would come here go straight to its target.
         Bypassed = "bypassed",
         /// Takes the first edge if the condition holds, and otherwise the second.
@@ -244,7 +252,10 @@ impl Op {
         match self {
             Op::Simd { op, shape, .. } => op.is_tied(shape),
             Op::MoveWide { op, .. } => op == MoveOp::Keep,
-            Op::InsertHigh | Op::LoadLane { .. } | Op::SelectQuad { .. } => true,
+            Op::InsertHigh
+            | Op::LoadLane { .. }
+            | Op::SelectQuad { .. }
+            | Op::CompareAndSwap { .. } => true,
             _ => false,
         }
     }
@@ -278,19 +289,24 @@ impl Op {
 
     /// Whether it is an ordinary call, which destroys all that a callee may.
     pub fn is_call(self) -> bool {
-        matches!(
-            self,
-            Op::Call { .. }
-                | Op::CallIndirect { .. }
-                | Op::Invoke { .. }
-                | Op::InvokeIndirect { .. }
-        )
+        self.convention().is_some()
+    }
+
+    /// Which registers an ordinary call preserves.
+    pub fn convention(self) -> Option<Convention> {
+        match self {
+            Op::Call { convention, .. }
+            | Op::CallIndirect { convention, .. }
+            | Op::Invoke { convention, .. }
+            | Op::InvokeIndirect { convention, .. } => Some(convention),
+            _ => None,
+        }
     }
 
     /// The registers that it destroys besides its results. Inline assembly lists its own.
     pub fn clobbers(self) -> Registers {
         match self {
-            _ if self.is_call() => Registers::CALLER_SAVED,
+            _ if let Some(convention) = self.convention() => Registers::destroyed_by(convention),
             Op::Locate { reach: Reach::Descriptor, .. } => Register::DESCRIPTOR_FUNCTION.into(),
             _ => Registers::NONE,
         }
@@ -332,6 +348,7 @@ impl Op {
                 self,
                 Op::Locate { reach: Reach::Descriptor, .. }
                     | Op::CompareExchange { .. }
+                    | Op::FloatSignal { .. }
                     | Op::StackAllocate { .. }
                     | Op::Assembly { .. }
             )
@@ -438,6 +455,7 @@ impl Op {
             | Op::FloatCompare { .. }
             | Op::FloatCompareIf { .. }
             | Op::StoreLane { .. }
+            | Op::FloatSignal { .. }
             | Op::StoreLow { .. } => (0, 2),
             Op::StoreIndexed { .. } => (0, 3),
             Op::FloatImmediate { .. }
@@ -476,10 +494,12 @@ impl Op {
             | Op::LoadIndexed { .. }
             | Op::CallDescriptor { .. }
             | Op::SelectQuad { .. }
+            | Op::Update { .. }
             | Op::AtomicUpdate { .. } => (1, 2),
-            Op::Multiply { .. } | Op::FloatMultiplyAdd { .. } | Op::CompareExchange { .. } => {
-                (1, 3)
-            }
+            Op::Multiply { .. }
+            | Op::FloatMultiplyAdd { .. }
+            | Op::CompareAndSwap { .. }
+            | Op::CompareExchange { .. } => (1, 3),
         };
         (Some(results), Some(args))
     }

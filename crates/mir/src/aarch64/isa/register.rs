@@ -2,6 +2,7 @@
 //!
 //! `x0` to `x30` are 0 to 30, `sp` is 31, and `v0` to `v31` are 32 to 63.
 
+use crate::ir::{Convention, Frame};
 pub use crate::machine::{Register, Registers};
 
 impl Register {
@@ -9,8 +10,6 @@ impl Register {
     pub(in crate::aarch64) const DESCRIPTOR_FUNCTION: Register = Register::general(1);
     /// Holds the address of a result that is returned in memory.
     pub(in crate::aarch64) const RESULT_ADDRESS: Register = Register::general(8);
-    /// Holds the target of an indirect tail call, since no epilogue touches it.
-    pub(in crate::aarch64) const TAIL_CALLEE: Register = Register::general(9);
     /// Never allocated: for cycles of moves, and within pseudo-instructions.
     pub(in crate::aarch64) const SCRATCH: Register = Register::general(16);
     /// Never allocated: for frame addresses that are out of reach, and within pseudo-instructions.
@@ -89,4 +88,41 @@ impl Registers {
             | Registers::range(Register::general(19), Register::general(28)).bits()
             | Registers::range(Register::float(0), Register::float(30)).bits(),
     );
+
+    /// What a callee of this convention keeps, if only the low 64 bits.
+    pub(in crate::aarch64) fn preserved_by(convention: Convention) -> Registers {
+        let usual = Registers::CALLEE_SAVED | Registers::wholly_preserved_by(convention);
+        match convention {
+            Convention::Standard | Convention::Vector => usual,
+            Convention::PreserveMost | Convention::PreserveAll => {
+                usual | Registers::range(Register::general(9), Register::general(15))
+            }
+            Convention::PreserveNone => Register::FP.into(),
+        }
+    }
+
+    /// The vector registers of which it keeps all 128 bits.
+    pub(in crate::aarch64) fn wholly_preserved_by(convention: Convention) -> Registers {
+        match convention {
+            Convention::PreserveAll => Registers::range(Register::float(8), Register::float(31)),
+            Convention::Vector => Registers::range(Register::float(8), Register::float(23)),
+            _ => Registers::NONE,
+        }
+    }
+
+    #[inline]
+    pub(in crate::aarch64) fn destroyed_by(convention: Convention) -> Registers {
+        Registers::from_bits(u64::MAX) - Registers::preserved_by(convention) - Register::SP
+    }
+
+    /// What a `caller` must keep and a `callee` need not, so that the caller has to save it.
+    pub(in crate::aarch64) fn endangered(caller: Convention, callee: Convention) -> Registers {
+        (Registers::preserved_by(caller) - Registers::preserved_by(callee))
+            | (Registers::wholly_preserved_by(caller) - Registers::wholly_preserved_by(callee))
+    }
+
+    /// Those that the program keeps for itself.
+    pub(in crate::aarch64) fn reserved_in(frame: &Frame) -> Registers {
+        Registers::from_bits(frame.reserved.into())
+    }
 }

@@ -39,7 +39,7 @@ struct Demand {
 }
 
 impl Demand {
-    fn of(constraint: &Constraint, ty: Type) -> Result<Demand> {
+    fn of(constraint: &Constraint, ty: Type, usable: Registers) -> Result<Demand> {
         let is_float = *constraint == Constraint::Float || ty.bits() > 64;
         let any = Demand { is_float, range: None, register: None, reserved: None };
         let name = match constraint {
@@ -53,9 +53,7 @@ impl Demand {
         let any = Demand { is_float: is_float || first.is_float(), ..any };
         Ok(match first.index() < last.index() {
             true => Demand { range: Some(Registers::range(first, last)), ..any },
-            false if Registers::ALLOCATABLE.contains(first) => {
-                Demand { register: Some(first), ..any }
-            }
+            false if usable.contains(first) => Demand { register: Some(first), ..any },
             false => Demand { reserved: Some(first), ..any },
         })
     }
@@ -76,10 +74,15 @@ impl Demand {
 
 /// Gives a register to each of `demands` that is `wanted` and names none. They are those of the
 /// outputs, and then those of the inputs.
-fn assign(assembly: &Assembly, demands: &mut [Demand], wanted: &[usize]) -> Result<()> {
+fn assign(
+    assembly: &Assembly,
+    demands: &mut [Demand],
+    wanted: &[usize],
+    usable: Registers,
+) -> Result<()> {
     let named = demands.iter().filter_map(|demand| demand.register);
     let taken = named.collect::<Registers>() | clobbers(assembly) | Register::BASE;
-    let (mut free, mut shareable) = (Registers::ALLOCATABLE - taken, Registers::NONE);
+    let (mut free, mut shareable) = (usable - taken, Registers::NONE);
     let mut order = wanted.to_vec();
     order.sort_by_key(|&index| demands[index].range.map_or(usize::MAX, Registers::count));
     for index in order {
@@ -202,7 +205,9 @@ impl Selector<'_> {
     ) -> Result<Vec<Demand>> {
         let constraints = || assembly.outputs.iter().chain(&assembly.inputs);
         let operands = constraints().zip(results.iter().chain(args));
-        let demands = operands.map(|(constraint, &value)| Demand::of(constraint, self.ty(value)));
+        let usable = Registers::ALLOCATABLE - Registers::reserved_in(&self.function.frame);
+        let demands =
+            operands.map(|(constraint, &value)| Demand::of(constraint, self.ty(value), usable));
         let mut demands: Vec<Demand> = demands.collect::<Result<_>>()?;
 
         let is_simple = demands.len() <= MOST_FREE_OPERANDS
@@ -223,7 +228,7 @@ impl Selector<'_> {
             let untied =
                 constraints().enumerate().filter(|it| !matches!(it.1, Constraint::Tied(_)));
             let wanted: Vec<usize> = untied.map(|it| it.0).filter(|&it| !is_clobber(it)).collect();
-            assign(assembly, &mut demands, &wanted)?;
+            assign(assembly, &mut demands, &wanted, usable)?;
         }
         for (index, constraint) in constraints().enumerate() {
             if let Constraint::Tied(output) = *constraint {

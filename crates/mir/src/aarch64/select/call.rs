@@ -5,11 +5,11 @@ use smallvec::SmallVec;
 use super::Selector;
 use super::address::Address;
 use crate::aarch64::convention::{Location, Locations};
-use crate::aarch64::isa::{Access, Op, Register};
+use crate::aarch64::isa::{Access, Op, Register, Registers};
 use crate::generic::{self, CallKind, Inst};
 use crate::ir::{
-    Align, Definition, Immediate, Operand, Passing, SignatureId, Slot, SlotData, SlotKind, Symbol,
-    SymbolData, Type, Value,
+    Align, Convention, Definition, Immediate, Operand, Passing, SignatureId, Slot, SlotData,
+    SlotKind, Symbol, SymbolData, Type, Value,
 };
 use crate::pass::Level;
 use crate::{Error, Result};
@@ -19,7 +19,8 @@ type Operands = SmallVec<[Operand; 8]>;
 impl Selector<'_> {
     pub(super) fn call(&mut self, inst: &Inst, id: SignatureId, kind: CallKind) -> Result<()> {
         let signature = &self.function.signatures[id];
-        let locations = Locations::of_params(&signature.params)?;
+        let (locations, convention) =
+            (Locations::of_call(signature)?, trusted(signature.convention, kind));
         let registers = Locations::of_results(&signature.results)?;
         let results: Operands = (inst.result_values().zip(registers))
             .map(|(result, register)| Operand::at(result, register.place()))
@@ -35,21 +36,31 @@ impl Selector<'_> {
             args.insert(0, self.register(inst.arg(0)));
         }
         if kind == CallKind::Invoke {
-            self.invoke(callee, &results, &args);
+            self.invoke(callee, convention, &results, &args);
         } else {
-            let direct = callee.map(|symbol| Op::Call { symbol, returns_twice });
-            self.emit(direct.unwrap_or(Op::CallIndirect { returns_twice }), &results, &args);
+            let direct = callee.map(|symbol| Op::Call { symbol, returns_twice, convention });
+            self.emit(
+                direct.unwrap_or(Op::CallIndirect { returns_twice, convention }),
+                &results,
+                &args,
+            );
         }
         self.constants.forget_local();
         Ok(())
     }
 
     /// The results are received in the block that the call returns to, which is still empty.
-    fn invoke(&mut self, callee: Option<Symbol>, results: &[Operand], args: &[Operand]) {
+    fn invoke(
+        &mut self,
+        callee: Option<Symbol>,
+        convention: Convention,
+        results: &[Operand],
+        args: &[Operand],
+    ) {
         let [next, pad] = [0, 1].map(|edge| self.function.blocks[self.block].edges[edge].target);
         let action = self.actions[pad];
-        let direct = callee.map(|symbol| Op::Invoke { symbol, action });
-        self.perform(direct.unwrap_or(Op::InvokeIndirect { action }), args);
+        let direct = callee.map(|symbol| Op::Invoke { symbol, action, convention });
+        self.perform(direct.unwrap_or(Op::InvokeIndirect { action, convention }), args);
         if !results.is_empty() || self.definitions.is_never_reached(next) {
             let receive =
                 crate::ir::Inst::new(Op::Receive, results, &[] as &[Value], self.from.moved());
@@ -84,7 +95,7 @@ impl Selector<'_> {
         if kind == CallKind::Tail && !self.can_be_sibling(inst, signature, rest)? {
             return Ok(false);
         }
-        let locations = Locations::of_params(&self.function.signatures[signature].params)?;
+        let locations = Locations::of_call(&self.function.signatures[signature])?;
         if locations.stack_size > self.incoming.stack_size {
             return Err(Error::unsupported(
                 "a `musttail` call with more arguments than its caller",
@@ -101,7 +112,10 @@ impl Selector<'_> {
             Some(symbol) => Op::TailCall { symbol },
             None => {
                 let callee = self.register(inst.arg(0)).value;
-                args.insert(0, Operand::at(callee, Register::TAIL_CALLEE.place()));
+                let register = self.tail_callee_register(&locations).ok_or_else(|| {
+                    Error::unsupported("an indirect `musttail` call that leaves no register free")
+                })?;
+                args.insert(0, Operand::at(callee, register.place()));
                 Op::TailCallIndirect
             }
         };
@@ -120,10 +134,27 @@ impl Selector<'_> {
         let is_weak = |symbol| self.module.symbols[symbol].binding == crate::ir::Binding::Weak;
         let returned = Locations::of_results(&self.function.signature.results)?;
         let received = Locations::of_results(&self.function.signatures[id].results)?;
-        Ok(!self.as_callee(call.arg(0)).is_some_and(is_weak)
-            && Locations::of_params(&self.function.signatures[id].params)?.stack_size == 0
+        let (own, called) = (&self.function.signature, &self.function.signatures[id]);
+        let locations = Locations::of_call(called)?;
+        let can_jump = match self.as_callee(call.arg(0)) {
+            Some(symbol) => !is_weak(symbol),
+            None => self.tail_callee_register(&locations).is_some(),
+        };
+        Ok(can_jump
+            && locations.stack_size == 0
+            && Registers::endangered(own.convention, called.convention).is_empty()
             && received.starts_with(&returned)
             && call.results().starts_with(next.args()))
+    }
+
+    /// A register for the target of a tail call: one that neither its arguments nor the epilogue need.
+    fn tail_callee_register(&self, locations: &Locations) -> Option<Register> {
+        let taken = Registers::preserved_by(self.function.signature.convention)
+            | Registers::reserved_in(&self.function.frame);
+        let is_free = |&register: &Register| {
+            !taken.contains(register) && !locations.each.contains(&Location::Register(register))
+        };
+        (9..=15).chain([8, 19]).map(Register::general).find(is_free)
     }
 
     /// Puts the stack arguments of a tail call where this function's own arrived.
@@ -216,7 +247,8 @@ impl Selector<'_> {
         let args: Operands = args
             .filter_map(|(arg, number)| self.in_register(arg, Register::general(number)))
             .collect();
-        self.perform(Op::Call { symbol, returns_twice: false }, &args);
+        let convention = Convention::Standard;
+        self.perform(Op::Call { symbol, returns_twice: false, convention }, &args);
         Ok(())
     }
 
@@ -227,5 +259,15 @@ impl Selector<'_> {
             .collect();
         self.perform(Op::Return, &results);
         Ok(())
+    }
+}
+
+/// The convention whose registers are sure to be there after a call. Neither the unwinder nor
+/// `longjmp` restores more than the usual ones.
+fn trusted(convention: Convention, kind: CallKind) -> Convention {
+    match (convention, kind) {
+        (Convention::PreserveNone, _) => convention,
+        (_, CallKind::Invoke | CallKind::ReturnsTwice) => Convention::Standard,
+        _ => convention,
     }
 }

@@ -14,8 +14,8 @@ use crate::aarch64::isa::{
 use crate::analysis::{Cfg, Loops};
 use crate::generic;
 use crate::ir::{
-    Binding, Block, Definition, Immediate, Operand, Origin, Provenance, Symbol, ThreadLocal, Type,
-    Value, Visibility,
+    Attribute, Binding, Block, Definition, Immediate, Operand, Origin, Provenance, Symbol,
+    ThreadLocal, Type, Value, Visibility,
 };
 
 /// How many constants one block, or one loop, keeps in registers at a time.
@@ -254,7 +254,13 @@ impl Selector<'_> {
         let may_be_null = data.binding == Binding::Weak && !is_defined;
         let is_own = matches!(data.binding, Binding::Local | Binding::Private)
             || data.visibility == Visibility::Hidden;
-        (data.is_near || is_own) && !may_be_null && offset.unsigned_abs() < MAX_SYMBOL_OFFSET
+        // The global offset table has room for a tag.
+        let may_be_tagged = self.function.has(Attribute::TaggedGlobals)
+            && matches!(self.module.symbols.definition(symbol), Definition::Data(_));
+        (data.is_near || is_own)
+            && !may_be_null
+            && !may_be_tagged
+            && offset.unsigned_abs() < MAX_SYMBOL_OFFSET
     }
 
     fn symbol_address(&mut self, ty: Type, symbol: Symbol, offset: i32) -> Operand {

@@ -26,7 +26,7 @@ impl Selector<'_> {
     /// Gives each parameter of the entry block the place that it arrives in.
     pub(super) fn receive_parameters(&mut self) -> Result<()> {
         let params = self.function.signature.params.clone();
-        let locations = Locations::of_params(&params)?;
+        let locations = Locations::of_call(&self.function.signature)?;
         self.incoming.stack_size = locations.stack_size;
         let names = std::mem::take(&mut self.function.blocks[self.block].params);
         let mut received = Vec::with_capacity(names.len());
@@ -80,6 +80,10 @@ impl Selector<'_> {
         if !reads && !has(|op| matches!(op, generic::Op::Call { kind: CallKind::MustTail, .. })) {
             return;
         }
+        let next_float = match self.function.has(Attribute::GeneralRegistersOnly) {
+            true => ARGUMENT_REGISTERS,
+            false => locations.next_float,
+        };
         let mut receive = |ty: Type, first: u8, register: fn(u8) -> Register| {
             let size = u32::from(ARGUMENT_REGISTERS - first) * ty.bytes();
             let slot = self.function.frame.add_slot(if reads { size } else { 0 }, Align::of(ty));
@@ -94,7 +98,7 @@ impl Selector<'_> {
             (slot, size as i32)
         };
         let general = receive(Type::I64, locations.next_general, Register::general);
-        let float = receive(Type::F128, locations.next_float, Register::float);
+        let float = receive(Type::F128, next_float, Register::float);
         self.incoming.save_areas = Some([general, float]);
     }
 

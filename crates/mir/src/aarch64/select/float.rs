@@ -1,7 +1,9 @@
 //! Floating-point arithmetic and conversions.
 
 use super::Selector;
-use crate::aarch64::isa::{ConvertOp, FloatBinaryOp, FloatUnaryOp, Op, Precision, Shift, Size};
+use crate::aarch64::isa::{
+    Access, ConvertOp, FloatBinaryOp, FloatUnaryOp, Op, Precision, Shift, Size,
+};
 use crate::generic::{self, Inst};
 use crate::ir::{Operand, Type, Value};
 use crate::machine::Class;
@@ -71,6 +73,17 @@ impl Selector<'_> {
         let op = if signed { ConvertOp::FromSigned } else { ConvertOp::FromUnsigned };
         let (size, precision) = (self.size(inst.arg(0)), self.precision(inst.result()));
         self.direct(Op::Convert { op, size, precision }, inst);
+    }
+
+    /// The allocator removes the copy. Until then it hides `value`'s definition from `result`'s users.
+    pub(super) fn pin(&mut self, result: Value, value: Value) {
+        let value = self.register(value);
+        self.perform(Op::Keep, &[value]);
+        self.define(result, Op::Copy { access: Access::of(self.ty(result)) }, &[value]);
+    }
+
+    pub(super) fn signal_nan(&mut self, inst: &Inst) {
+        self.direct(Op::FloatSignal { precision: self.precision(inst.arg(0)) }, inst);
     }
 
     pub(super) fn bitcast(&mut self, result: Value, a: Value) {

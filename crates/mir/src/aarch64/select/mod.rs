@@ -17,6 +17,7 @@
 mod address;
 mod arithmetic;
 mod assembly;
+mod atomic;
 mod bits;
 mod call;
 mod cold;
@@ -151,17 +152,19 @@ impl Selector<'_> {
             Generic::FloatConvert => self.float_convert(inst),
             Generic::FloatToInt { signed } => self.float_to_int(signed, inst),
             Generic::IntToFloat { signed } => self.int_to_float(signed, inst),
+            Generic::Pin => self.pin(inst.result(), inst.arg(0)),
+            Generic::SignalNan => self.signal_nan(inst),
             Generic::Load { memory, extension, ordering, .. } => {
                 self.load(inst.result(), inst.arg(0), single_access(memory)?, extension, ordering);
             }
             Generic::Store { memory, ordering, .. } => {
                 self.store(inst.arg(0), inst.arg(1), single_access(memory)?, ordering);
             }
-            Generic::AtomicUpdate { op, memory, .. } => {
-                self.direct(Op::AtomicUpdate { op, access: single_access(memory)? }, inst);
+            Generic::AtomicUpdate { op, memory, ordering } => {
+                self.atomic_update(inst, op, memory, ordering)?
             }
-            Generic::CompareExchange { memory, .. } => {
-                self.direct(Op::CompareExchange { access: single_access(memory)? }, inst);
+            Generic::CompareExchange { memory, ordering, failure } => {
+                self.compare_exchange(inst, memory, ordering.join(failure))?;
             }
             Generic::Fence { .. } => self.perform(Op::Barrier, &[]),
             Generic::StackAllocate { align } => self.direct(Op::StackAllocate { align }, inst),
@@ -171,6 +174,8 @@ impl Selector<'_> {
             Generic::ThreadLocalAddress { symbol } => self.thread_local(inst.result(), symbol),
             Generic::FrameAddress => self.read_register(inst.result(), Register::FP),
             Generic::ReturnAddress => self.return_address(inst.result()),
+            Generic::StripSignature => self.direct(Op::StripSignature, inst),
+            Generic::ThreadPointer => self.direct(Op::ThreadPointer, inst),
             Generic::Call { signature, kind } => self.call(inst, signature, kind)?,
             Generic::LandingPad { .. } => self.landing_pad(inst),
             Generic::Assembly { assembly } => self.assembly(inst, assembly)?,

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use super::{Legaliser, registers};
 use crate::generic::{Inst, Op};
 use crate::ir::{
-    Align, Architecture, Extension, Operand, Parameter, Passing, Signature, Type, Value,
+    Align, Architecture, Convention, Extension, Operand, Parameter, Passing, Signature, Type, Value,
 };
 use crate::{Error, Result};
 
@@ -31,6 +31,14 @@ pub fn legal_signature(signature: Signature, architecture: Architecture) -> Sign
                 }
                 _ if count > 1 && index >= group_end => {
                     Passing::Group { count: count as u16, align: Align::STACK }
+                }
+                // This convention treats narrow integers differently, so they stay recognisable.
+                Passing::Direct
+                    if signature.convention == Convention::PreserveNone
+                        && matches!(param.ty, Type::Int(_))
+                        && param.ty.bytes() <= 2 =>
+                {
+                    Passing::Group { count: 1, align: Align::of(param.ty) }
                 }
                 other => other,
             };

@@ -1,7 +1,7 @@
 //! `legalise-integers`: leaves only `i32`, `i64` and the floats that the target has registers for.
 //!
 //! A narrow integer or an `f16` moves into the low bits of an `i32` or `i64`, and a wide one into several
-//! `i64` limbs, as does an `f128` on wasm. The bits above its width are junk until an operation
+//! `i64` limbs, as does an `f128` on wasm. So does any float in a function with only general registers. The bits above its width are junk until an operation
 //! needs them; what is known about them saves most of that work.
 //!
 //! ```text
@@ -25,7 +25,9 @@ use extension::Known;
 
 use crate::analysis::Cfg;
 use crate::generic::{Builder, Function, Inst, Op};
-use crate::ir::{Architecture, Extension, Immediate, Opcode, Origin, Type, Value, sized_map};
+use crate::ir::{
+    Architecture, Attribute, Extension, Immediate, Opcode, Origin, Type, Value, sized_map,
+};
 use crate::pass::Context;
 use crate::{Error, Result};
 
@@ -89,7 +91,8 @@ pub fn registers(ty: Type, architecture: Architecture) -> (Type, u32) {
 
 impl Legaliser<'_> {
     fn registers(&self, ty: Type) -> (Type, u32) {
-        registers(ty, self.b.module.architecture)
+        let is_soft = ty.is_float() && self.b.function.has(Attribute::GeneralRegistersOnly);
+        registers(if is_soft { Type::int(ty.bits()) } else { ty }, self.b.module.architecture)
     }
 
     fn is_legal(&self, value: Value) -> bool {
@@ -181,6 +184,12 @@ impl Legaliser<'_> {
             }
             Op::Select => self.select(&inst),
             Op::Splat | Op::Insert | Op::Extract | Op::Reduce { .. } => self.lane(inst),
+            Op::Pin => {
+                let limbs = self.limbs(inst.arg(0)).into_iter();
+                let pinned: Limbs =
+                    limbs.map(|it| self.b.emit(Op::Pin, self.b.ty(it), &[it])).collect();
+                self.define(inst.result(), &pinned);
+            }
             _ if inst.operands().iter().any(|operand| self.bits(operand.value) > 64) => {
                 let limbs = self.wide(&inst).ok_or_else(|| unexpected(&inst))?;
                 self.define(inst.result(), &limbs);

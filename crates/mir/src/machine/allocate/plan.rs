@@ -221,6 +221,10 @@ impl<Op: MachineOp> Planner<'_, '_, Op> {
         let start = within(self.webs.lifetime(leader), &points).next()?.start;
         let preserved = self.preserved(free, start);
         let hint = self.usage.values[leader].hint.map(|(register, _)| register);
+        // An operand that is fixed to a callee-saved register has paid for it already.
+        if let Some(hint) = hint.filter(|&it| (free & Op::REGISTERS.callee_saved).contains(it)) {
+            return Some(hint);
+        }
         let destroyed = || {
             let free = free - Op::REGISTERS.callee_saved;
             hint.filter(|&hint| free.contains(hint))

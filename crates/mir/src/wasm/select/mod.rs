@@ -15,7 +15,7 @@ mod atomics;
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
-use super::op::AtomicAccess;
+use super::op::{AtomicAccess, ThreadBlock};
 use super::{Function, Inst, Op, signature};
 use crate::analysis::Cfg;
 use crate::generic::{self, BinaryOp, CallKind, Comparison, Op as Generic, Ordering};
@@ -213,6 +213,10 @@ impl<'a> Selector<'a> {
             }
             Generic::Intrinsic { intrinsic } => self.thread_intrinsic(&inst, intrinsic)?,
             Generic::Fence { singlethread: true, .. } | Generic::Keep => self.keep(&inst),
+            Generic::ThreadPointer => {
+                let property = ThreadBlock::Base;
+                self.push(Op::ThreadBlock { property }, &[inst.result()], &[]);
+            }
             Generic::Fence { .. } => self.push(Op::Fence, &[], &[]),
             Generic::Assembly { assembly } => {
                 let statements = Assembly::statements(&self.function.assemblies[assembly].template);

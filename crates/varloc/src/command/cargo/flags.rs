@@ -1,7 +1,7 @@
 //! What rustc's arguments ask of the back end apart from the crate's IR.
 
 use anyhow::{Result, bail};
-use varloc::{DwarfVersion, Level, WasmMachine};
+use varloc::{DwarfVersion, Level, Machine};
 
 use super::front_end;
 use super::invocation::Invocation;
@@ -72,7 +72,7 @@ pub fn request(invocation: &Invocation) -> Result<Request> {
     }
     options.library_paths = front_end::library_paths();
     options.is_unoptimised = true;
-    options.wasm_machine = wasm_machine(invocation);
+    options.machine = machine(invocation);
     options.assembler = Some(assembler::found());
     // rustc has the linker drop whatever is not used.
     (options.function_sections, options.data_sections) = (true, true);
@@ -103,14 +103,14 @@ pub fn request(invocation: &Invocation) -> Result<Request> {
 }
 
 /// For a crate that defines no function, whose IR says none of this.
-fn wasm_machine(invocation: &Invocation) -> WasmMachine {
+fn machine(invocation: &Invocation) -> Machine {
     let triple = invocation.triple();
     let cpu = invocation.codegen("target-cpu").or(triple.starts_with("wasm32v1").then_some("mvp"));
     let threads = triple.ends_with("-threads").then_some("+atomics");
     let features: Vec<_> =
         threads.into_iter().chain(invocation.each_codegen("target-feature")).collect();
     let cpu = cpu.unwrap_or_default().into();
-    WasmMachine { cpu, features: features.join(","), ..WasmMachine::default() }
+    Machine { cpu, features: features.join(","), ..Machine::default() }
 }
 
 #[cfg(test)]

@@ -133,7 +133,7 @@ pub fn request(job: &Job) -> Result<Request> {
     // clang's defaults, which are not ours. Objects of the two encodings can't share a program.
     request.options.level = Level::Fast;
     request.options.wasm_eh = WasmEh::Legacy;
-    request.options.wasm_machine = machine::for_wasm(job);
+    request.options.machine = machine::of(job);
     request.options.library_paths = front_end::library_paths(job);
     request.options.is_unoptimised = !job.reads_ir();
     flags(job).try_for_each(|flag| follow(&mut request, job, &flag))?;

@@ -79,7 +79,26 @@ pub fn first_job(job: &Job, passes: Passes, ir: &Path) -> Job {
         }
     }
     passes.flags().iter().for_each(|flag| first.push(flag));
+    for option in scalable_vector_bans(job, passes) {
+        first.push("-mllvm");
+        first.push(option);
+    }
     first
+}
+
+/// The options that keep LLVM's optimiser from making scalable vectors of plain code, if it would.
+pub fn scalable_vector_bans(job: &Job, passes: Passes) -> &'static [&'static str] {
+    const BANS: [&str; 2] = ["-scalable-vectorization=off", "-disable-loop-idiom-vectorize-all"];
+    // An unknown option is an error, and only the name of this folder tells the version.
+    let version = || {
+        let name = Path::new(job.value("-resource-dir")?).file_name()?.to_str()?;
+        name.split('.').next()?.parse::<u32>().ok()
+    };
+    match version() {
+        _ if passes != Passes::Usual || !job.has("+sve") => &[],
+        Some(..19) => &BANS[..1],
+        _ => &BANS,
+    }
 }
 
 /// A job with the flags of `job` that takes the file `ir` through [`Passes::Lowering`], in place.

@@ -6,7 +6,7 @@
 use std::num::NonZeroUsize;
 
 use anyhow::{Result, anyhow};
-use varloc::{Options, WasmMachine};
+use varloc::{Machine, Options};
 
 use super::job::Job;
 use crate::command::threads;
@@ -18,10 +18,10 @@ pub fn check(job: &Job, options: &Options) -> Result<()> {
     compiled.map(drop).map_err(|error| anyhow!("unsupported: {}", error.message()))
 }
 
-/// What the flags say, for the parts of a wasm module whose IR says nothing.
-pub fn for_wasm(job: &Job) -> WasmMachine {
+/// What the flags say, for the parts of a module whose IR says nothing.
+pub fn of(job: &Job) -> Machine {
     let is_position_independent = job.value("-mrelocation-model").is_some_and(|it| it == "pic");
-    WasmMachine { cpu: cpu(job), features: features(job), is_position_independent }
+    Machine { cpu: cpu(job), features: features(job), is_position_independent }
 }
 
 fn cpu(job: &Job) -> String {

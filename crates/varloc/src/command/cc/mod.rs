@@ -183,6 +183,7 @@ impl Session<'_> {
         let job = &attempt.job;
         let request = flags::request(job).ok()?;
         let is_as_foreseen = Passes::of(job, request.options.level, &self.settings) == passes
+            && front_end::scalable_vector_bans(job, passes).is_empty()
             && !flags::has_lto(job)
             && !files::are_the_same(job.input(), &plain.output);
         is_as_foreseen.then(|| {

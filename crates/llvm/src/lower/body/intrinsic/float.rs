@@ -63,6 +63,12 @@ fn extreme(b: &mut Builder, op: FloatBinaryOp, x: Value, y: Value) -> Value {
     b.select(is_first, x, y)
 }
 
+/// `x` as an integer of type `ty`, rounded as `op` rounds.
+pub fn round_to_int(b: &mut Builder, op: FloatUnaryOp, ty: Type, x: Value) -> Value {
+    let whole = b.emit(Op::FloatUnary { op }, b.ty(x), &[x]);
+    b.emit(Op::FloatToInt { signed: true }, b.ty(x).with_lane(ty), &[whole])
+}
+
 /// `x` as the nearest integer of type `ty` towards zero; 0 for NaN.
 pub fn saturating_to_int(b: &mut Builder, signed: bool, ty: Type, x: Value) -> Value {
     let (float, magnitude) = (b.ty(x), ty.lane_bits() - u32::from(signed));

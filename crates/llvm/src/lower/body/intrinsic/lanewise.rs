@@ -7,13 +7,20 @@ use varloc_mir::generic::{
 use varloc_mir::ir::Value;
 
 use super::{float, integer, library};
-use crate::model::Class;
+use crate::lower::body::bfloat;
+use crate::model::{Class, Ty};
 
 #[derive(Clone, Copy, Debug)]
 pub enum Lanewise {
     Binary(BinaryOp),
     Nand,
     Second,
+    /// The first operand plus one, or zero once it has reached the second.
+    WrappingIncrement,
+    /// The first operand less one, or the second if it is zero or above that.
+    WrappingDecrement,
+    /// The difference, or the first operand if that would be negative.
+    SubtractIfFits,
     /// The first operand if it has this relation to the second, and otherwise the second.
     Extreme(Comparison),
     Absolute,
@@ -64,6 +71,9 @@ impl Lanewise {
         match self {
             Lanewise::Binary(_)
             | Lanewise::Nand
+            | Lanewise::WrappingIncrement
+            | Lanewise::WrappingDecrement
+            | Lanewise::SubtractIfFits
             | Lanewise::Extreme(_)
             | Lanewise::Absolute
             | Lanewise::Bits(_)
@@ -120,6 +130,23 @@ impl Lanewise {
         })
     }
 
+    /// [Applies](Self::apply) it to operands of LLVM's type `ty`, which may be of `bfloat`.
+    pub fn apply_as(self, b: &mut Builder, ty: Ty, args: &[Value]) -> Value {
+        // These only move bits, and the sign is where an `f16` has it.
+        let is_exact = matches!(
+            self,
+            Lanewise::Second
+                | Lanewise::FloatUnary(FloatUnaryOp::Abs)
+                | Lanewise::FloatBinary(FloatBinaryOp::CopySign)
+        );
+        if is_exact || !bfloat::is_in(ty) {
+            return self.apply(b, args);
+        }
+        let args: Vec<_> = args.iter().map(|&arg| bfloat::unpacked(b, arg, ty)).collect();
+        let result = self.apply(b, &args);
+        bfloat::round(b, result)
+    }
+
     pub fn apply(self, b: &mut Builder, args: &[Value]) -> Value {
         let (x, ty) = (args[0], b.ty(args[0]));
         match self {
@@ -128,6 +155,21 @@ impl Lanewise {
             Lanewise::Nand => {
                 let (both, ones) = (b.binary(BinaryOp::And, x, args[1]), b.all_ones(ty));
                 b.binary(BinaryOp::Xor, both, ones)
+            }
+            Lanewise::WrappingIncrement => {
+                let (next, zero) = (b.binary_with(BinaryOp::Add, x, 1), b.constant(ty, 0));
+                let is_below = b.compare(Comparison::Ult, x, args[1]);
+                b.select(is_below, next, zero)
+            }
+            // Zero wraps to the greatest number, which is below nothing.
+            Lanewise::WrappingDecrement => {
+                let previous = b.binary_with(BinaryOp::Sub, x, 1);
+                Lanewise::Extreme(Comparison::Ult).apply(b, &[previous, args[1]])
+            }
+            Lanewise::SubtractIfFits => {
+                let (difference, fits) =
+                    (b.binary(BinaryOp::Sub, x, args[1]), b.compare(Comparison::Uge, x, args[1]));
+                b.select(fits, difference, x)
             }
             Lanewise::Extreme(relation) => b.extreme(relation, x, args[1]),
             Lanewise::Absolute => integer::absolute(b, x),

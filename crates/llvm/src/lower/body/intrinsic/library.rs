@@ -3,7 +3,7 @@
 use varloc_mir::generic::{Builder, CallKind, Comparison, Op};
 use varloc_mir::ir::{Align, Symbols, Type, Value};
 
-use super::{Intrinsic, Lanewise};
+use super::{Intrinsic, Lanewise, Strict};
 use crate::lower::promises::routine_signature;
 
 /// The functions whose types are not all the same float.
@@ -51,16 +51,25 @@ impl Routine {
 
 /// Gives a symbol to each function that one of a module's `intrinsics` may call.
 pub fn declare_library(intrinsics: &[Intrinsic], symbols: &mut Symbols) {
-    let mut declare = |name: &str| {
-        for ty in [Type::F32, Type::F64, Type::F128] {
-            symbols.intern(&version(name, ty));
-        }
-    };
     for intrinsic in intrinsics {
-        match intrinsic {
-            Intrinsic::Lanewise(Lanewise::Library { name, .. }) => declare(name),
-            Intrinsic::Library(routine) => routine.names().iter().for_each(|name| declare(name)),
-            _ => {}
+        let names = match intrinsic {
+            Intrinsic::Lanewise(Lanewise::Library { name, .. })
+            | Intrinsic::Strict(Strict::Lanewise(Lanewise::Library { name, .. })) => {
+                std::slice::from_ref(name)
+            }
+            Intrinsic::Library(routine) | Intrinsic::Strict(Strict::Exponent(routine)) => {
+                routine.names()
+            }
+            Intrinsic::Machine(op) => {
+                op.declare_routines(symbols);
+                continue;
+            }
+            _ => continue,
+        };
+        for name in names {
+            for ty in [Type::F32, Type::F64, Type::F128] {
+                symbols.intern(&version(name, ty));
+            }
         }
     }
 }

@@ -4,9 +4,11 @@ mod float;
 mod integer;
 mod lanewise;
 pub mod library;
+mod machine;
 mod names;
 mod neon;
 mod registers;
+mod strict;
 mod system;
 mod tabled;
 mod vectors;
@@ -18,14 +20,16 @@ use varloc_mir::prepare::unknown_answer;
 
 use super::call::{Argument, Arguments, CallSite};
 use super::exceptions::Exceptional;
-use super::{Lowering, Members, Typed, routine_name};
+use super::{Lowering, Members, Typed, bfloat, routine_name};
 use crate::error::{Fault, Result};
 use crate::lower::promises::routine_signature;
 use crate::model::{Class, Scalar, Shape, Ty, expect_class};
 pub use lanewise::Lanewise;
 use library::Routine;
 pub use library::declare_library;
+use machine::Machine;
 use neon::Neon;
+use strict::Strict;
 use system::System;
 use vectors::OnVectors;
 
@@ -93,8 +97,10 @@ pub enum Intrinsic {
     VaCopy,
     /// An operation with no result, and this many pointers as arguments.
     Perform(Op, usize),
-    /// An operation that gives a pointer. Any argument is a depth, which must be zero.
-    Frame(Op),
+    /// An operation that gives a pointer, and takes nothing.
+    Address(Op),
+    Machine(Machine),
+    Strict(Strict),
     Keep,
 }
 
@@ -117,15 +123,49 @@ impl Lowering<'_, '_> {
         }
         match (intrinsic, &site.attributes.trap_function) {
             (Intrinsic::Trap { .. }, Some(name)) => self.call_for_trap(name, &call),
-            (Intrinsic::Frame(Op::ReturnAddress), _)
+            (Intrinsic::Machine(Machine::ReturnAddress), _)
                 if self.context.target.triple.is_emscripten =>
             {
                 let depth = self.size_argument(&call, 0, false)?;
                 let address = self.b.call_routine(EMSCRIPTEN_RETURN_ADDRESS, Type::I32, &[depth]);
                 Ok(Typed::single(Ty::POINTER, address))
             }
+            (
+                Intrinsic::Reduce(_)
+                | Intrinsic::SaturatingToInt { .. }
+                | Intrinsic::TrappingToInt { .. }
+                | Intrinsic::IsClass
+                | Intrinsic::RoundToInt(_)
+                | Intrinsic::Library(_),
+                _,
+            ) if call.arguments.iter().any(|it| bfloat::is_in(it.value.ty)) => {
+                self.expand_in_floats(intrinsic, site, call)
+            }
             _ => self.expand(intrinsic, site, &call),
         }
+    }
+
+    /// Expands an intrinsic with `float` in the place of `bfloat`.
+    fn expand_in_floats(
+        &mut self,
+        intrinsic: Intrinsic,
+        site: &CallSite,
+        mut call: Call,
+    ) -> Result<Typed> {
+        let ty = call.result;
+        if self.types.shape(ty).is_some() {
+            return Err(self.unsupported("this intrinsic on `bfloat`"));
+        }
+        call.result = bfloat::working_type(ty);
+        for Argument { value, .. } in
+            call.arguments.iter_mut().filter(|it| bfloat::is_in(it.value.ty))
+        {
+            let wide = bfloat::unpacked(&mut self.b, value.members[0], value.ty);
+            *value = Typed::single(bfloat::working_type(value.ty), wide);
+        }
+        let result = self.expand(intrinsic, site, &call)?;
+        self.types.check_same(call.result, result.ty, self.pos)?;
+        Ok(Typed::single(ty, bfloat::packed(&mut self.b, result.members[0], ty)))
     }
 
     /// `-ftrap-function`. A sanitizer's trap passes the number of its check.
@@ -269,10 +309,7 @@ impl Lowering<'_, '_> {
             }
             Intrinsic::RoundToInt(op) => {
                 let (x, ty) = (self.float_argument(call)?, self.integer_result(call)?);
-                Ok(self.computed(|b| {
-                    let whole = b.emit(Op::FloatUnary { op }, b.ty(x), &[x]);
-                    b.emit(Op::FloatToInt { signed: true }, b.ty(x).with_lane(ty), &[whole])
-                }))
+                Ok(self.computed(|b| float::round_to_int(b, op, ty, x)))
             }
             Intrinsic::Library(routine) => self.library_call(routine, call),
             Intrinsic::PointerMask => {
@@ -309,12 +346,11 @@ impl Lowering<'_, '_> {
                 self.b.perform(op, &args);
                 Ok(Typed::void())
             }
-            Intrinsic::Frame(op) => {
-                if !call.arguments.is_empty() && self.constant_argument(call, 0)? != 0 {
-                    return Err(self.unsupported("the frame or return address of a caller"));
-                }
+            Intrinsic::Address(op) => {
                 Ok(Typed::single(Ty::POINTER, self.b.emit(op, self.b.pointer(), &[])))
             }
+            Intrinsic::Machine(op) => self.machine(op, call),
+            Intrinsic::Strict(op) => self.strict(op, call, site),
             Intrinsic::Keep => {
                 self.b.perform(Op::Keep, &call.values());
                 Ok(Typed::void())
@@ -351,7 +387,7 @@ impl Lowering<'_, '_> {
         if !op.accepts(bits) {
             return Err(self.malformed(format!("type error: this cannot work on {bits} bits")));
         }
-        Ok(Typed::single(ty, op.apply(&mut self.b, &operands)))
+        Ok(Typed::single(ty, op.apply_as(&mut self.b, ty, &operands)))
     }
 
     fn reduce(&mut self, op: Lanewise, call: &Call) -> Result<Typed> {
@@ -378,15 +414,11 @@ impl Lowering<'_, '_> {
         let value = self.argument_of(call, 0, Class::Float)?;
         match routine {
             Routine::Power | Routine::Scale => {
-                let exponent = self.argument_of(call, 1, Class::Integer)?;
-                if matches!(exponent.ty, Ty::Vector(..)) {
-                    let lane = self.b.ty(exponent.members[0]).lane();
-                    self.argument_as(call, 1, value.ty.with_lane(lane.into()))?;
-                }
+                let exponent = self.exponent_argument(call, value.ty)?;
                 let one = |b: &mut Builder, args: &[Value]| {
                     library::with_exponent(b, routine, args[0], args[1])
                 };
-                Ok(self.computed(|b| b.lane_by_lane(&[value.members[0], exponent.members[0]], one)))
+                Ok(self.computed(|b| b.lane_by_lane(&[value.members[0], exponent], one)))
             }
             Routine::Frexp | Routine::Modf | Routine::SineCosine => {
                 let (Ty::Scalar(_), Some(Shape::Struct { .. })) =
@@ -399,6 +431,15 @@ impl Lowering<'_, '_> {
                 Ok(Typed { ty, members: smallvec![first, second] })
             }
         }
+    }
+
+    /// The second argument: one integer, or one for each lane of a `base`.
+    fn exponent_argument(&self, call: &Call, base: Ty) -> Result<Value> {
+        let exponent = self.argument_of(call, 1, Class::Integer)?;
+        if let Ty::Vector(lane, _) = exponent.ty {
+            self.argument_as(call, 1, base.with_lane(lane))?;
+        }
+        Ok(exponent.members[0])
     }
 
     fn trapping_to_int(&mut self, signed: bool, call: &Call) -> Result<Typed> {

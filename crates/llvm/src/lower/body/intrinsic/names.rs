@@ -7,13 +7,16 @@ use varloc_mir::intrinsics;
 use varloc_mir::ir::Architecture;
 
 use super::library::{self, Routine};
-use super::{Intrinsic, Lanewise, Neon, OnVectors, System};
+use super::{Intrinsic, Lanewise, Machine, Neon, OnVectors, Strict, System};
 use crate::lower::body::exceptions::Exceptional;
 
 impl Intrinsic {
     /// `name` is what follows `llvm.`, with or without the types of an overload.
     pub fn named(name: &str, architecture: Architecture) -> Option<Self> {
         let (name, types) = name.split_at(without_types(name).len());
+        if let Some(name) = name.strip_prefix("experimental.constrained.") {
+            return Strict::named(name, Self::portable(name)).map(Intrinsic::Strict);
+        }
         let own = match architecture {
             Architecture::Wasm32 => name.strip_prefix("wasm.").and_then(Self::of_wasm),
             _ => Self::of_aarch64(name, types),
@@ -43,7 +46,9 @@ impl Intrinsic {
     fn of_aarch64(name: &str, types: &str) -> Option<Self> {
         match name.strip_prefix("aarch64.neon.") {
             Some(name) => Neon::named(name).map(Intrinsic::Neon),
-            None => System::named(name, types).map(Intrinsic::System),
+            None => System::named(name, types)
+                .map(Intrinsic::System)
+                .or_else(|| Machine::of_aarch64(name).map(Intrinsic::Machine)),
         }
     }
 
@@ -57,6 +62,7 @@ impl Intrinsic {
             | "assume"
             | "experimental.noalias.scope.decl"
             | "prefetch"
+            | "eh.unwind.init"
             | "donothing"
             | "sideeffect"
             | "var.annotation"
@@ -73,6 +79,9 @@ impl Intrinsic {
             | "threadlocal.address" => Intrinsic::Identity,
             "is.constant" => Intrinsic::IsConstant,
             "allow.runtime.check" | "allow.ubsan.check" => Intrinsic::Constant(1),
+            // A target that has no such register always rounds to the nearest, and counts nothing.
+            "get.rounding" | "flt.rounds" => Intrinsic::Constant(1),
+            "readcyclecounter" | "readsteadycounter" => Intrinsic::Constant(0),
             "objectsize" => Intrinsic::ObjectSize,
             "sadd.with.overflow" => overflow(BinaryOp::Add, true),
             "uadd.with.overflow" => overflow(BinaryOp::Add, false),
@@ -105,9 +114,12 @@ impl Intrinsic {
             "stackrestore" => Intrinsic::Perform(Op::StackRestore, 1),
             "trap" | "ubsantrap" => Intrinsic::Trap { resumable: false },
             "debugtrap" => Intrinsic::Trap { resumable: true },
-            "stacksave" => Intrinsic::Frame(Op::StackSave),
-            "frameaddress" => Intrinsic::Frame(Op::FrameAddress),
-            "returnaddress" => Intrinsic::Frame(Op::ReturnAddress),
+            "stacksave" | "stackaddress" => Intrinsic::Address(Op::StackSave),
+            "thread.pointer" => Intrinsic::Address(Op::ThreadPointer),
+            "frameaddress" => Intrinsic::Machine(Machine::FrameAddress),
+            "returnaddress" => Intrinsic::Machine(Machine::ReturnAddress),
+            // What `stacksave` gives is taken for the last object of variable size, as LLVM takes it.
+            "get.dynamic.area.offset" => Intrinsic::Constant(0),
             "eh.typeid.for" => Intrinsic::Exception(Exceptional::TypeNumber),
             "fake.use" => Intrinsic::Keep,
             _ => match name.strip_prefix("vector.reduce.") {

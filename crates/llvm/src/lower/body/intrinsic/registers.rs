@@ -44,14 +44,20 @@ const SYSTEM: &[(&str, [u8; 5])] = &[
 const STATE_FIELDS: [&str; 10] =
     ["allint", "daifclr", "daifset", "dit", "pan", "pm", "spsel", "ssbs", "tco", "uao"];
 
-/// The integer registers that hold no values, and so can be global variables.
-const RESERVED: [&str; 7] = ["w18", "x18", "x29", "x30", "fp", "lr", "sp"];
+/// The integer registers that the frame depends on. They can be read as global variables.
+const OF_FRAME: [&str; 5] = ["x29", "x30", "fp", "lr", "sp"];
 
 impl Lowering<'_, '_> {
     pub(super) fn read_register(&mut self, site: &CallSite, call: &Call) -> Result<Typed> {
         let (name, ty) = (self.register_name(site)?, self.integer_result(call)?);
         self.check_width(ty)?;
-        let read = match system_number(&name) {
+        let read = self.read_named(name)?;
+        Ok(self.computed(|b| b.resize(read.members[0], ty, false)))
+    }
+
+    /// All 64 bits of the register.
+    pub(super) fn read_named(&mut self, name: String) -> Result<Typed> {
+        Ok(match system_number(&name) {
             Some(number) => {
                 let number = self.b.constant(Type::I32, number);
                 self.tabled("aarch64.mrs", Type::I64.into(), &[number])?
@@ -65,8 +71,7 @@ impl Lowering<'_, '_> {
                 let outputs = vec![output];
                 self.assembled(Assembly { template, outputs, ..Assembly::default() }, &[])?
             }
-        };
-        Ok(self.computed(|b| b.resize(read.members[0], ty, false)))
+        })
     }
 
     pub(super) fn write_register(&mut self, site: &CallSite, call: &Call) -> Result<Typed> {
@@ -82,7 +87,7 @@ impl Lowering<'_, '_> {
                 let number = self.b.constant(Type::I32, number);
                 return self.tabled("aarch64.msr", Ty::Void, &[number, value]);
             }
-            _ if matches!(&*name, "w18" | "x18") => "mov x18, ${0}".to_owned(),
+            _ if let Some(number) = self.set_aside(&name) => format!("mov x{number}, ${{0}}"),
             // The frame depends on the others.
             _ if is_general(&name) => {
                 return Err(self.unsupported(format!("an assignment to the register `{name}`")));
@@ -104,7 +109,7 @@ impl Lowering<'_, '_> {
         let name = String::from_utf8_lossy(text).to_ascii_lowercase();
         let is_word = name.bytes().all(|it| it.is_ascii_alphanumeric() || it == b'_');
         let is_usable = match is_general(&name) {
-            true => RESERVED.contains(&&*name),
+            true => OF_FRAME.contains(&&*name) || self.set_aside(&name).is_some(),
             false => is_word && !name.is_empty() || system_number(&name).is_some(),
         };
         if is_usable {
@@ -112,6 +117,12 @@ impl Lowering<'_, '_> {
         } else {
             Err(self.unsupported(format!("the register {}", quoted(text))))
         }
+    }
+
+    /// The number of the register `name`, if the compiler leaves that one to the program.
+    fn set_aside(&self, name: &str) -> Option<u8> {
+        let number = name.strip_prefix(['x', 'w'])?.parse().ok().filter(|&it| it < 32)?;
+        ((self.definition.features.reserved | 1 << 18) >> number & 1 != 0).then_some(number)
     }
 
     fn check_width(&self, ty: Type) -> Result<()> {
