@@ -69,6 +69,6 @@ fn gccs_dwarf_measures_the_same_in_every_form() -> Result<()> {
 
     let split = gcc(&["-c", "-gsplit-dwarf"])?;
     let refused = build.try_step(&Command::varloc("report")?.arg(split))?;
-    assert!(refused.stderr.ends_with("its DWARF is in .dwo files: build without -gsplit-dwarf\n"));
+    assert!(refused.stderr.ends_with(": build without -gsplit-dwarf\n"));
     Ok(())
 }

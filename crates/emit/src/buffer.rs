@@ -24,7 +24,7 @@ pub(crate) struct Hole {
 }
 
 /// Something whose value only a linker knows.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Anchor {
     /// The code of the module's function with this index, even if another file's replaces it.
     Code(u32),
@@ -133,6 +133,11 @@ impl Buffer {
 }
 
 impl Slice<'_> {
+    /// The opcode before each hole of an expression.
+    pub(crate) fn relocated_operations(&self) -> impl Iterator<Item = gimli::DwOp> {
+        self.holes_from(0).map(|hole| gimli::DwOp(self.bytes[hole.offset as usize - 1]))
+    }
+
     /// The holes, as they would be if the bytes were at `start`.
     fn holes_from(&self, start: u32) -> impl Iterator<Item = Hole> {
         self.holes

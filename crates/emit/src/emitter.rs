@@ -16,10 +16,20 @@ pub struct Emitter<'a> {
     options: Options,
 }
 
+/// The two files of split DWARF.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SplitObject {
+    /// The object, for the linker.
+    pub object: Vec<u8>,
+    /// The `.dwo` file, for debuggers.
+    pub dwo: Vec<u8>,
+}
+
 impl<'a> Emitter<'a> {
     /// An emitter for code that comes from `program`. With an empty program it writes no DWARF.
     pub fn new(program: &'a Program, options: Options) -> Result<Self, Error> {
-        Ok(Emitter { index: Index::new(program)?, options })
+        Ok(Emitter { index: Index::new(program)?, options: options.suited_to(program) })
     }
 
     /// Gives a function whose code is final its debug information.
@@ -49,15 +59,38 @@ impl<'a> Emitter<'a> {
     }
 
     /// A relocatable object, for `wasm-ld`, `ld.lld` or GNU `ld`.
-    pub fn object(&self, mut module: Module) -> Result<Vec<u8>, Error> {
+    ///
+    /// With [`Options::split_dwarf`], which should then be the object's own name, the split unit stays
+    /// in sections of the object. ELF's linkers skip those.
+    pub fn object(&self, module: Module) -> Result<Vec<u8>, Error> {
+        self.object_without(module, |_| {})
+    }
+
+    /// A relocatable object, and the `.dwo` file that [`Options::split_dwarf`] names.
+    pub fn split_object(&self, module: Module) -> Result<SplitObject, Error> {
+        let mut split = Vec::new();
+        let object = self.object_without(module, |dwarf| split.append(&mut dwarf.split))?;
+        let dwo = match self.options.format() {
+            Format::Wasm => wasm::dwo(split),
+            Format::Elf => elf::dwo(split, self.options.compression)?,
+        };
+        Ok(SplitObject { object, dwo })
+    }
+
+    /// An object that lacks the debug sections that `take` removes.
+    fn object_without(
+        &self,
+        mut module: Module,
+        take: impl FnOnce(&mut Sections),
+    ) -> Result<Vec<u8>, Error> {
+        if self.options.format() == Format::Wasm {
+            wasm::register_destructors(&mut module);
+        }
+        let (definitions, mut dwarf) = self.resolve(&mut module)?;
+        take(&mut dwarf);
         match self.options.format() {
-            Format::Wasm => {
-                wasm::register_destructors(&mut module);
-                let (definitions, dwarf) = self.resolve(&mut module)?;
-                wasm::object(&module, &definitions, dwarf)
-            }
+            Format::Wasm => wasm::object(&module, &definitions, dwarf),
             Format::Elf => {
-                let (definitions, dwarf) = self.resolve(&mut module)?;
                 // The relocations can use their memory.
                 module.functions.iter_mut().for_each(|function| function.description = None);
                 elf::object(&module, &definitions, dwarf, &self.options)

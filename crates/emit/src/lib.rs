@@ -49,12 +49,12 @@ mod input;
 mod module;
 mod wasm;
 
-pub use emitter::Emitter;
+pub use emitter::{Emitter, SplitObject};
 pub use error::Error;
 pub use input::debug::{Call, FrameBase, FunctionDebug, Row};
 pub use input::exceptions::{Clause, ExceptionTable, Landing};
 pub use input::location::{Base, Location, Operand, Origin};
-pub use input::options::{Debugger, DwarfVersion, Options};
+pub use input::options::{Compression, Debugger, DwarfVersion, NameIndex, Options};
 pub use input::relocation::{
     Aarch64Field, Address, LinkerGlobal, Reference, Relocation, WasmField,
 };

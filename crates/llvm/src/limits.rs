@@ -33,6 +33,9 @@ pub const DATA_BYTES: u64 = u32::MAX as u64;
 /// a variable take no memory and do not count.
 pub const EXPANDED_DATA_BYTES: u64 = 128 << 20;
 
+/// The macros of all units, counting a shared one each time, and 32 bytes for each besides its text.
+pub const MACRO_BYTES: usize = 128 << 20;
+
 /// The size of a function's fixed stack objects, and of an argument that is passed by value.
 pub const FRAME_BYTES: u64 = 1 << 30;
 

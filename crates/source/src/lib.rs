@@ -35,7 +35,7 @@ pub use expression::{Expression, Fragment, Operation, Yield};
 pub use ids::{FileId, GlobalId, LabelId, ScopeId, SiteId, TypeId, VariableId};
 pub use non_exhaustive::NonExhaustive;
 pub use operators::{BinaryOp, Comparison};
-pub use scope::{File, Import, Imported, Scope, ScopeKind, Site, Subprogram, Unit};
+pub use scope::{File, Import, Imported, Macro, Scope, ScopeKind, Site, Subprogram, Unit};
 pub use types::{
     Access, Bound, Dimension, Enumerator, Keyword, Member, MemberKind, Modifier, Record,
     RefQualifier, TemplateArgument, TemplateParameter, Type, TypeKind, Variant, VariantPart,

@@ -1,7 +1,8 @@
 //! Files, and the nested scopes that hold declarations and code.
 
 use crate::{
-    Access, Declared, GlobalId, NonExhaustive, Parent, ScopeId, SiteId, TemplateParameter, TypeId,
+    Access, Declared, FileId, GlobalId, NonExhaustive, Parent, ScopeId, SiteId, TemplateParameter,
+    TypeId,
 };
 
 /// A source file.
@@ -68,8 +69,39 @@ pub struct Unit {
     pub is_optimised: bool,
     /// Types to describe even if nothing refers to them.
     pub retained_types: Vec<TypeId>,
+    /// What the preprocessor did, in order. The command line's macros come before any file.
+    pub macros: Vec<Macro>,
     #[doc(hidden)]
     pub _non_exhaustive: NonExhaustive,
+}
+
+/// A step of the preprocessor. Its line is in the innermost file that has been entered, or else 0.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Macro {
+    /// `#define`.
+    Define {
+        /// The directive's line.
+        line: u32,
+        /// The name and any parameters, a space, and the replacement: `TWICE(x) (2 * (x))`.
+        text: String,
+    },
+    /// `#undef`.
+    Undefine {
+        /// The directive's line.
+        line: u32,
+        /// The macro's name.
+        name: String,
+    },
+    /// The start of a file.
+    Enter {
+        /// The line of its `#include`.
+        line: u32,
+        /// The file, or none for the unit's own.
+        file: Option<FileId>,
+    },
+    /// The end of the innermost file.
+    Leave,
 }
 
 /// A function.

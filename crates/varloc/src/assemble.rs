@@ -93,7 +93,7 @@ impl<T: Backend> Output<'_, T> {
             let listing = self.print(functions, Reader::Assembler)?;
             let statements = statements(functions);
             self.context.count("runs of the assembler", 1);
-            let run = || assemble(assembler, &listing, module, &statements);
+            let run = || assemble(assembler, self.options, &listing, module, &statements);
             let Assembled { object, messages } = self
                 .context
                 .timed("assemble", run)
@@ -160,6 +160,7 @@ fn statements<T: Backend>(functions: &[Encoded<T>]) -> Vec<&Statement> {
 /// Runs the assembler, with every feature that some part of the text may use.
 fn assemble(
     assembler: &Assembler,
+    options: &Options,
     listing: &Listing,
     module: &Module,
     statements: &[&Statement],
@@ -167,7 +168,8 @@ fn assemble(
     let names: BTreeSet<&str> = varloc_assembly::features(module, statements);
     let (features, processors): (Vec<_>, Vec<_>) = names.iter().partition(|it| it.starts_with('+'));
     let (target, processor) = (module.architecture, processors.first().copied());
-    assembler.run(&AssemblerInput { text: &listing.text, target, processor, features: &features })
+    let (text, compression) = (&listing.text, options.compression);
+    assembler.run(&AssemblerInput { text, target, processor, features: &features, compression })
 }
 
 /// The assembler's messages of one `severity`, each with its place in the source.

@@ -4,7 +4,7 @@ use std::fmt;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
-use crate::Target;
+use crate::{Compression, Target};
 
 type Run = dyn Fn(&AssemblerInput<'_>) -> Result<Assembled, String> + Send + Sync + RefUnwindSafe;
 
@@ -26,6 +26,8 @@ pub struct AssemblerInput<'a> {
     pub processor: Option<&'a str>,
     /// The features that the text may use, by LLVM's names, as in `+crc`.
     pub features: &'a [&'a str],
+    /// How to compress the object's debug sections, if at all.
+    pub compression: Option<Compression>,
 }
 
 /// What an [`Assembler`] has made.

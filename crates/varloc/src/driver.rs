@@ -3,6 +3,8 @@
 //! On the way to an object, a function goes from text to machine code in one go. So each thread
 //! holds the MIR of only one at a time, unless the optimiser runs, which needs them all.
 
+use std::cell::Cell;
+
 use rayon::prelude::*;
 use varloc_emit::Emitter;
 use varloc_llvm::Bodies;
@@ -26,10 +28,12 @@ type Log<'a> = &'a mut dyn FnMut(Message<'_>);
 /// A way to take a function from one stage to a later one.
 type Take<T> = fn(Body<T>, &Context<'_>, Stage<T>, Stage<T>) -> varloc_mir::Result<Body<T>>;
 
+/// If there is a `dwo`, it gets the split unit in place of the object.
 pub(crate) fn compile(
     input: &[u8],
     options: &Options,
     inquiry: Option<&Inquiry>,
+    dwo: Option<&Cell<Vec<u8>>>,
     log: Log<'_>,
 ) -> Result<Vec<u8>, Error> {
     let statistics = options.statistics.then(Statistics::default);
@@ -55,8 +59,8 @@ pub(crate) fn compile(
     };
     let input = driver.timed("read", || open(input, options))?;
     let output = match input.architecture() {
-        Architecture::Wasm32 => driver.compile::<Wasm>(input, log),
-        Architecture::Aarch64 => driver.compile::<Aarch64>(input, log),
+        Architecture::Wasm32 => driver.compile::<Wasm>(input, dwo, log),
+        Architecture::Aarch64 => driver.compile::<Aarch64>(input, dwo, log),
         newer => unreachable!("{newer:?} has no pipeline"),
     }?;
     statistics.inspect(|statistics| log(Message::Statistics(&statistics.to_string())));
@@ -142,7 +146,12 @@ impl Driver<'_> {
         }
     }
 
-    fn compile<T: Backend>(mut self, input: Input<'_>, log: Log<'_>) -> Result<Vec<u8>, Error> {
+    fn compile<T: Backend>(
+        mut self,
+        input: Input<'_>,
+        dwo: Option<&Cell<Vec<u8>>>,
+        log: Log<'_>,
+    ) -> Result<Vec<u8>, Error> {
         if self.options.emit == Emit::Module
             && input.architecture().description().format != Format::Wasm
         {
@@ -169,7 +178,7 @@ impl Driver<'_> {
                 Ok(pipeline::print(&self.advance(progress, plan.last, Body::run, log)?.unit)
                     .into_bytes())
             }
-            _ => self.emit(progress, log),
+            _ => self.emit(progress, dwo, log),
         }
     }
 
@@ -250,6 +259,7 @@ impl Driver<'_> {
     fn emit<T: Backend>(
         &self,
         mut progress: Progress<'_, T>,
+        dwo: Option<&Cell<Vec<u8>>>,
         log: Log<'_>,
     ) -> Result<Vec<u8>, Error> {
         self.end_module_stage(&mut progress.unit, Stage::LAST);
@@ -286,8 +296,13 @@ impl Driver<'_> {
             let output = output::module(&module, functions);
             let mut output = output.map_err(|error| Error::of_pass(error, &module))?;
             T::complete(&cx, &mut output);
-            let file = self.timed("write", || match self.options.emit {
-                Emit::Module => emitter.wasm_module(output),
+            let file = self.timed("write", || match (&self.options.emit, dwo) {
+                (Emit::Module, _) => emitter.wasm_module(output),
+                // A split unit has no relocations, so it need not go through the assembler.
+                (Emit::Object, Some(dwo)) => emitter.split_object(output).map(|files| {
+                    dwo.set(files.dwo);
+                    files.object
+                }),
                 _ => emitter.object(output),
             });
             file.map_err(Error::of_emitter)
@@ -299,6 +314,9 @@ impl Driver<'_> {
     fn emitter_options(&self, architecture: Architecture) -> varloc_emit::Options {
         let mut options = varloc_emit::Options::new(architecture);
         options.dwarf_version = self.options.dwarf_version;
+        options.split_dwarf.clone_from(&self.options.split_dwarf);
+        options.name_index = self.options.name_index;
+        options.compression = self.options.compression;
         options.debugger = self.options.debugger;
         options.function_sections = self.options.function_sections;
         options.data_sections = self.options.data_sections;

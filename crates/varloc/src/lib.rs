@@ -35,7 +35,7 @@ pub use assembler::{Assembled, Assembler, AssemblerInput};
 pub use error::{Error, ErrorKind, Place};
 pub use message::Message;
 pub use options::{Emit, Language, Level, Machine, Options, Passes, WasmAbi, WasmEh, WasmSetjmp};
-pub use varloc_emit::{Debugger, DwarfVersion, Target};
+pub use varloc_emit::{Compression, Debugger, DwarfVersion, NameIndex, Target};
 
 /// Compiles one module, and gives the bytes of the file that [`Options::emit`] asks for.
 pub fn compile(input: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
@@ -48,7 +48,18 @@ pub fn compile_with_log(
     options: &Options,
     mut log: impl FnMut(Message<'_>),
 ) -> Result<Vec<u8>, Error> {
-    driver::compile(input, options, None, &mut log)
+    driver::compile(input, options, None, None, &mut log)
+}
+
+/// As [`compile_with_log`], but gives an object and then the `.dwo` file that
+/// [`Options::split_dwarf`] names. For any other output, the second is empty.
+pub fn compile_split(
+    input: &[u8],
+    options: &Options,
+    mut log: impl FnMut(Message<'_>),
+) -> Result<(Vec<u8>, Vec<u8>), Error> {
+    let dwo = std::cell::Cell::default();
+    driver::compile(input, options, None, Some(&dwo), &mut log).map(|object| (object, dwo.take()))
 }
 
 /// As [`compile_with_log`], and has tracking answer `inquiry`. This serves `varloc explain`. It is no
@@ -60,7 +71,7 @@ pub fn compile_with_inquiry(
     inquiry: &varloc_mir::pass::Inquiry,
     mut log: impl FnMut(Message<'_>),
 ) -> Result<Vec<u8>, Error> {
-    driver::compile(input, options, Some(inquiry), &mut log)
+    driver::compile(input, options, Some(inquiry), None, &mut log)
 }
 
 /// The target of a triple such as `wasm32-wasi` or `aarch64-linux-gnu`, or of its first part alone.

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use crate::{Assembler, Debugger, DwarfVersion, Target};
+use crate::{Assembler, Compression, Debugger, DwarfVersion, NameIndex, Target};
 
 /// How to compile. The default is an optimised object for the input's own target.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,6 +30,13 @@ pub struct Options {
     pub assembler: Option<Assembler>,
     /// The version of DWARF, whatever the input asks for.
     pub dwarf_version: DwarfVersion,
+    /// Asks for split DWARF, and names the file in which debuggers are to find it: the `.dwo` file of
+    /// [`compile_split`](crate::compile_split), or else the object itself.
+    pub split_dwarf: Option<String>,
+    /// The index of names to write, if any, whatever the input asks for.
+    pub name_index: Option<NameIndex>,
+    /// How to compress ELF's debug sections, if at all.
+    pub compression: Option<Compression>,
     /// The debugger to suit, where debuggers differ.
     pub debugger: Debugger,
     /// How WebAssembly functions return aggregates.

@@ -32,12 +32,10 @@ const FIELDS: &[(&str, &str, Outcome)] = &[
     ("JMCInstrument", "-fjmc", Refused),
     ("NoZerosInBSS", "-fno-zero-initialized-in-bss", Refused),
     ("SeparateNamedSections", "-fseparate-named-sections", Refused),
-    ("SplitDwarfFile", "-gsplit-dwarf", Refused),
     ("StackUsageOutput", "-fstack-usage", Refused),
     ("TLSSize", "-mtls-size=32", Refused),
     ("UseInitArray", "-fno-use-init-array", Refused),
     ("BBSections BBSectionsFuncListBuf", "-fbasic-block-sections=list=shared.list", Warned),
-    ("CompressDebugSections", "-gz=zlib", Warned),
     ("Crel", "-Xclang --crel", Warned),
     ("DebugStrictDwarf", "-gstrict-dwarf", Warned),
     ("Dwarf64", "-gdwarf64", Warned),
@@ -54,6 +52,7 @@ const FIELDS: &[(&str, &str, Outcome)] = &[
         "-fdata-sections -ffunction-sections -Wa,--noexecstack -mllvm -trap-unreachable",
         Silent,
     ),
+    ("CompressDebugSections SplitDwarfFile", "-gz=zlib -gsplit-dwarf=single", Silent),
     // These allow a back end to do what it need not.
     (
         "AllowFPOpFusion NoInfsFPMath NoNaNsFPMath NoSignedZerosFPMath NoTrappingFPMath VecLib",

@@ -1,5 +1,6 @@
 //! `varloc cc` and `varloc c++` do what clang does with the same arguments, or say what differs.
 
+mod dwarf;
 mod flags;
 mod fortify;
 mod optimiser;

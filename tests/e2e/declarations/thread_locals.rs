@@ -114,6 +114,23 @@ fn gdb_prints_each_threads_own_variables() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn gdb_finds_thread_locals_from_a_split_unit() -> Result<()> {
+    let build = Build::new("thread-locals-split", Target::Aarch64)?;
+    let sources =
+        ["thread-locals.c", "thread-locals.other.c"].map(|it| fixture("debuggers").join(it));
+    let cc = build.driver("cc")?.args(["-O1", "-g", "-gsplit-dwarf", "-fdata-sections", "-static"]);
+    let cc = cc
+        .args([
+            "-fuse-ld=lld",
+            "-Wl,--gc-sections",
+            "--varloc-optimiser=llvm",
+            "--varloc-debugger=gdb",
+        ])
+        .args(&sources);
+    check(&build, &build.make(cc, &sources[0], "elf")?, 0)
+}
+
 /// lldb 22 would look for the thread's storage in the wrong place.
 #[test]
 fn lldb_stops_short_of_a_thread_local() -> Result<()> {

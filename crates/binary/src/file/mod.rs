@@ -69,6 +69,11 @@ impl<'a> Binary<'a> {
         !self.section(SectionId::DebugInfo).is_empty()
     }
 
+    /// Whether it has a split unit, as a `.dwo` or `.dwp` file does.
+    pub fn has_split_unit(&self) -> bool {
+        SectionId::DebugInfo.dwo_name().is_some_and(|name| self.sections.by_name.contains_key(name))
+    }
+
     /// Whether a function that starts at `address` is one that the linker dropped.
     pub fn is_dropped(&self, address: u64) -> bool {
         address == 0 && self.sections.zero_is_tombstone

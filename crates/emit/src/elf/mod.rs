@@ -1,5 +1,6 @@
 //! Relocatable ELF objects for AArch64, through the `object` crate.
 
+mod debug;
 mod frames;
 mod headers;
 mod notes;
@@ -11,6 +12,7 @@ use cranelift_entity::SecondaryMap;
 use object::write::{self, Object, SectionId};
 use object::{Architecture, BinaryFormat, Endianness, SectionKind, elf};
 
+pub(crate) use self::debug::dwo;
 use self::sections::{Class, Key, Sections};
 use crate::buffer::Buffer;
 use crate::module::definitions::{Definitions, Owner};
@@ -44,7 +46,7 @@ pub(crate) fn object(
     let mut file = File {
         module,
         definitions,
-        object: Object::new(BinaryFormat::Elf, Architecture::Aarch64, Endianness::Little),
+        object: empty_object(),
         sections: Sections::default(),
         functions: Vec::new(),
         data: Vec::new(),
@@ -61,12 +63,16 @@ pub(crate) fn object(
     file.add_initialisers(&module.constructors, ".init_array")?;
     file.add_initialisers(&module.destructors, ".fini_array")?;
     file.add_frames()?;
-    file.add_dwarf(dwarf)?;
+    file.add_dwarf(dwarf, options.compression)?;
     file.add_groups();
     file.add_notes();
     let mut bytes = file.object.write().map_err(|cause| Error::encoding("an ELF file", cause))?;
     file.complete_headers(&mut bytes);
     Ok(bytes)
+}
+
+fn empty_object<'a>() -> Object<'a> {
+    Object::new(BinaryFormat::Elf, Architecture::Aarch64, Endianness::Little)
 }
 
 impl File<'_> {
@@ -159,22 +165,5 @@ impl File<'_> {
             self.object.add_section(vec![], b".eh_frame".into(), SectionKind::ReadOnlyData);
         self.object.set_section_data(section, bytes, 8);
         holes.iter().try_for_each(|hole| self.fill(section, hole, elf::R_AARCH64_PREL32, &[]))
-    }
-
-    fn add_dwarf(&mut self, dwarf: dwarf::Sections) -> Result<(), Error> {
-        let mut add = |id: gimli::SectionId| {
-            let is_strings = id == gimli::SectionId::DebugStr;
-            let kind = if is_strings { SectionKind::OtherString } else { SectionKind::Debug };
-            (id, self.object.add_section(Vec::new(), id.name().into(), kind))
-        };
-        let sections: Vec<_> = dwarf.iter().map(|&(id, _)| add(id)).collect();
-        for ((_, Buffer { bytes, holes }), &(_, section)) in dwarf.into_iter().zip(&sections) {
-            self.object.set_section_data(section, bytes, 1);
-            for hole in &holes {
-                let kind = if hole.size == 8 { elf::R_AARCH64_ABS64 } else { elf::R_AARCH64_ABS32 };
-                self.fill(section, hole, kind, &sections)?;
-            }
-        }
-        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use varloc_source::{Access, Declared, RefQualifier, TypeId};
 use super::Entries;
 use super::items::Item;
 use crate::Error;
+use crate::buffer::Slice;
 
 impl<'a> Entries<'a> {
     pub(super) fn name(&mut self, name: &'a str) {
@@ -30,6 +31,16 @@ impl<'a> Entries<'a> {
             self.tree.unsigned(file_name, number);
             self.tree.unsigned(line_name, at.line);
         }
+    }
+
+    /// An offset in the module's function number `function`.
+    pub(super) fn address(&mut self, name: DwAt, function: u32, offset: u32) {
+        self.tree.address(name, (function, offset), &mut self.lists.addresses);
+    }
+
+    /// An expression that may name symbols.
+    pub(super) fn expression(&mut self, name: DwAt, expression: Slice<'_>) {
+        self.tree.linked_expression(name, expression, &mut self.lists.addresses);
     }
 
     pub(super) fn typed(&mut self, ty: Option<TypeId>) -> Result<(), Error> {

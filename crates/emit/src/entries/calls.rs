@@ -7,7 +7,7 @@ use super::Entries;
 use super::functions::Code;
 use super::items::Item;
 use crate::dwarf::describe::Description;
-use crate::dwarf::sections::tree::EntryId;
+use crate::dwarf::sections::EntryId;
 use crate::module::definitions::{Definition, Owner};
 use crate::{Binding, Debugger, DwarfVersion, Error, SymbolId, Visibility};
 
@@ -79,7 +79,7 @@ impl<'a> Entries<'a> {
         let names = self.call_names();
         for call in code.description.calls.iter().flatten() {
             let site = self.tree.add(function, names.site);
-            self.tree.address(names.return_address, Some(code.number), call.end);
+            self.address(names.return_address, code.number, call.end);
             if let Some(callee) = call.callee {
                 self.origin(callee)?;
             }
@@ -90,7 +90,7 @@ impl<'a> Entries<'a> {
                 if code.symbols.resolve(value) {
                     self.tree.add(site, names.parameter);
                     self.tree.expression(DW_AT_location, register);
-                    self.tree.expression(names.value, value);
+                    self.expression(names.value, value);
                 }
             }
         }

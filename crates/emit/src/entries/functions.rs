@@ -17,7 +17,7 @@ use super::linked::LinkedSymbols;
 use super::{Copies, Entries};
 use crate::buffer::Buffer;
 use crate::dwarf::describe::{Description, Placement, ROOT};
-use crate::dwarf::sections::tree::EntryId;
+use crate::dwarf::sections::EntryId;
 use crate::{Debugger, Error};
 
 /// One function of the module.
@@ -208,7 +208,7 @@ impl<'a> Entries<'a> {
             LinkedSymbols::new(self.module, self.definitions, self.options.target, number);
         let code = Code { number, description, symbols };
         if let Some(base) = description.frame_base.clone() {
-            self.tree.expression(DW_AT_frame_base, description.expressions.slice(base));
+            self.expression(DW_AT_frame_base, description.expressions.slice(base));
         }
         self.claim_calls(&code);
         let mut entries = Vec::with_capacity(description.regions.len());
@@ -273,12 +273,14 @@ impl<'a> Entries<'a> {
     fn addresses(&mut self, function: u32, ranges: &[Range<u32>]) {
         // An ELF linker puts each function that it drops at address 0, where lengths and offsets
         // would make them overlap. If both ends are relocated, the ranges become empty instead.
-        let may_be_zeroed = self.options.format() == Format::Elf;
+        // A split unit exists to spare the linker relocations, so it has lengths as LLVM's does.
+        let may_be_zeroed =
+            self.options.format() == Format::Elf && self.options.split_dwarf.is_none();
         if let [] | [_] = ranges {
             let Range { start, end } = ranges.first().cloned().unwrap_or_default();
-            self.tree.address(DW_AT_low_pc, Some(function), start);
+            self.address(DW_AT_low_pc, function, start);
             if may_be_zeroed {
-                self.tree.address(DW_AT_high_pc, Some(function), end);
+                self.address(DW_AT_high_pc, function, end);
             } else {
                 self.tree.unsigned(DW_AT_high_pc, end - start);
             }
@@ -288,7 +290,7 @@ impl<'a> Entries<'a> {
             } else {
                 self.lists.ranges(function, ranges)
             };
-            self.tree.section_offset(DW_AT_ranges, list);
+            self.tree.pointer(DW_AT_ranges, list);
         }
     }
 
@@ -322,7 +324,7 @@ impl<'a> Entries<'a> {
         for id in declared.labels.iter().copied().chain(homeless) {
             self.label(id, holder)?;
             if let Some(((code, _), &address)) = holder.region.zip(find(labelled, id)) {
-                self.tree.address(DW_AT_low_pc, Some(code.number), address);
+                self.address(DW_AT_low_pc, code.number, address);
             }
         }
         Ok(())
@@ -379,10 +381,11 @@ impl<'a> Entries<'a> {
                         (stay.addresses.clone(), expressions.slice(stay.expression.clone()))
                     })
                     .filter(|&(_, expression)| code.symbols.resolve(expression))
+                    .inspect(|&(_, expression)| self.tree.note_location(expression))
                     .peekable();
                 if entries.peek().is_some() {
                     let list = self.lists.locations(code.number, entries);
-                    self.tree.section_offset(DW_AT_location, list);
+                    self.tree.pointer(DW_AT_location, list);
                 }
             }
         }

@@ -11,9 +11,10 @@ use super::Entries;
 use super::items::Item;
 use crate::buffer::Buffer;
 use crate::dwarf::location::{Lowering, Storage};
-use crate::dwarf::sections::tree::EntryId;
+use crate::dwarf::sections::EntryId;
 use crate::{
-    Binding, Error, LinkerGlobal, Location, Module, Operand, Options, Origin, Symbol, Visibility,
+    Binding, Debugger, Error, LinkerGlobal, Location, Module, Operand, Options, Origin, Symbol,
+    Visibility,
 };
 
 /// The data objects that hold one global.
@@ -27,11 +28,14 @@ pub(super) struct Parts {
 pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<GlobalId, Parts> {
     let mut parts = SecondaryMap::<GlobalId, Parts>::new();
     let bits = 8 * u32::from(options.target.address_size());
+    // The expression stops lldb by naming an entry, which gdb 13 would look for in the skeleton.
+    let can_stop_lldb = options.split_dwarf.is_none();
+    let suits_debugger = can_stop_lldb || options.debugger == Debugger::Gdb;
     for data in &module.data {
         let symbol = &module.symbols[data.symbol];
         let storage = storage(symbol, module, options.format());
         // Given no location, gdb looks up the symbol, and so finds the definition that is in use.
-        if storage == Storage::ElfThread && may_lie_unused(symbol) {
+        if storage == Storage::ElfThread && (may_lie_unused(symbol) || !suits_debugger) {
             continue;
         }
         let address = Operand { origin: Origin::Symbol(data.symbol.into()), bits };
@@ -122,7 +126,8 @@ impl Entries<'_> {
         let mut lowering = Lowering::new(self.options, false, &mut expression);
         lowering.storage = self.parts[id].storage;
         if lowering.variable(self.layout(), global.ty, &self.parts[id].pieces).is_some() {
-            self.tree.expression(DW_AT_location, expression.all());
+            self.tree.note_location(expression.all());
+            self.expression(DW_AT_location, expression.all());
         } else if let Some(bits) = global.constant {
             self.constant_value(global.ty, bits.into());
         }

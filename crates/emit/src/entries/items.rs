@@ -16,7 +16,7 @@ use varloc_source::{
 
 use super::Entries;
 use crate::dwarf::NEWER_SOURCE;
-use crate::dwarf::sections::tree::EntryId;
+use crate::dwarf::sections::EntryId;
 use crate::{Error, SymbolId};
 
 /// A declaration that other entries can refer to.

@@ -10,26 +10,25 @@ mod globals;
 mod items;
 mod linked;
 mod types;
+mod units;
 
 use cranelift_entity::SecondaryMap;
-use gimli::SectionId;
 use gimli::constants::*;
-use gimli::write::DebugLine;
 use varloc_source::{FileId, GlobalId, Program, ScopeId, ScopeKind, Unit};
 use varloc_target::Format;
 
 use self::items::{Item, Items};
-use crate::buffer::Buffer;
+use self::units::OpenUnit;
 use crate::dwarf::Sections;
 use crate::dwarf::describe::Description;
 use crate::dwarf::index::Index;
 use crate::dwarf::layout::Layout;
 use crate::dwarf::location::Storage;
 use crate::dwarf::sections::lines::LineTable;
-use crate::dwarf::sections::lists::{ADDRESS_TABLE_BASE, Lists};
-use crate::dwarf::sections::tree::{EntryId, Tree};
+use crate::dwarf::sections::lists::Lists;
+use crate::dwarf::sections::tree::{Tree, UnitKind};
 use crate::module::definitions::Definitions;
-use crate::{DwarfVersion, Error, Module, Options};
+use crate::{Error, Module, Options};
 
 /// The state of the walk.
 struct Entries<'a> {
@@ -49,15 +48,6 @@ struct Entries<'a> {
     /// The data objects that hold each global.
     parts: SecondaryMap<GlobalId, globals::Parts>,
     static_members: globals::StaticMembers<'a>,
-}
-
-/// A unit whose own entry is still to be written.
-struct OpenUnit<'a> {
-    source: Option<&'a Unit>,
-    root: EntryId,
-    lines: LineTable<'a>,
-    /// The index and size of each of its functions.
-    functions: Vec<(u32, u32)>,
 }
 
 /// The code that a subprogram has in the module.
@@ -80,7 +70,7 @@ pub(crate) fn write(
 ) -> Result<Sections, Error> {
     let program = index.program;
     if program.scopes.is_empty() && program.globals.is_empty() {
-        return Ok(Sections::new());
+        return Ok(Sections::default());
     }
     let mut entries = Entries {
         index,
@@ -88,7 +78,7 @@ pub(crate) fn write(
         options,
         module,
         definitions,
-        tree: Tree::new(options, expected_entries(program, module)),
+        tree: Tree::new(options, UnitKind::of_source(options), expected_entries(program, module)),
         lists: Lists::new(options),
         units: Vec::new(),
         unit_numbers: SecondaryMap::new(),
@@ -150,6 +140,9 @@ impl<'a> Entries<'a> {
         if self.units.is_empty() {
             self.add_unit(None, self.program.files.keys().next());
         }
+        if let Some(name) = &self.options.split_dwarf {
+            self.units[0].reserve_strings(&mut self.tree, name);
+        }
         let has_thread_locals =
             self.parts.values().any(|parts| parts.storage == Storage::ElfThread);
         if self.options.format() == Format::Wasm || has_thread_locals {
@@ -204,37 +197,5 @@ impl<'a> Entries<'a> {
             self.import(import)?;
         }
         self.write_pending()
-    }
-
-    fn finish(mut self) -> Result<Sections, Error> {
-        let mut lines = DebugLine(Buffer::default());
-        for unit in &self.units {
-            let (tree, (directory, name)) = (&mut self.tree, unit.lines.primary());
-            // `wide_type_offset` counts these attributes.
-            tree.open(unit.root, None, DW_TAG_compile_unit);
-            tree.string(DW_AT_producer, unit.source.map_or("varloc", |unit| &unit.producer));
-            let language = unit.source.map(|unit| unit.language).filter(|&code| code != 0);
-            tree.two_bytes(DW_AT_language, language.unwrap_or(DW_LANG_C99.0));
-            tree.string(DW_AT_name, name);
-            tree.string(DW_AT_comp_dir, directory);
-            let table = unit.lines.write(&mut lines)?;
-            tree.section_offset(DW_AT_stmt_list, (SectionId::DebugLine, table));
-            tree.address(DW_AT_low_pc, None, 0);
-            let ranges = unit.functions.iter().map(|&(function, size)| (function, 0..size));
-            tree.section_offset(DW_AT_ranges, self.lists.relocated_ranges(ranges));
-            if self.options.dwarf_version == DwarfVersion::V5 {
-                tree.section_offset(DW_AT_addr_base, (SectionId::DebugAddr, ADDRESS_TABLE_BASE));
-            }
-        }
-
-        let mut sections = vec![(SectionId::DebugLine, lines.0)];
-        let roots: Vec<_> = self.units.iter().map(|unit| unit.root).collect();
-        self.tree.finish(&roots, &mut sections);
-        self.lists.finish(&mut sections);
-        sections.retain(|(_, buffer)| !buffer.bytes.is_empty());
-        match sections.iter().find(|(_, buffer)| i32::try_from(buffer.bytes.len()).is_err()) {
-            Some((id, _)) => Err(Error::Unrepresentable(format!("over 2 GiB of {}", id.name()))),
-            None => Ok(sections),
-        }
     }
 }

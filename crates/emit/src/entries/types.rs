@@ -10,7 +10,7 @@ use super::Entries;
 use super::items::Item;
 use crate::buffer::Buffer;
 use crate::dwarf::NEWER_SOURCE;
-use crate::dwarf::sections::tree::EntryId;
+use crate::dwarf::sections::EntryId;
 use crate::{DwarfVersion, Error};
 
 impl<'a> Entries<'a> {

@@ -1,5 +1,6 @@
 //! The choices that hold for a whole file.
 
+use varloc_source::{Program, ScopeKind};
 use varloc_target::{Format, Target};
 
 /// How to write a file.
@@ -18,6 +19,17 @@ pub struct Options {
     pub data_sections: bool,
     /// The bytes of stack in a finished WebAssembly module.
     pub stack_size: u32,
+    /// Asks for split DWARF, and names the file in which debuggers are to find the split unit. A relative
+    /// name counts from the unit's directory. See [`Emitter::split_object`](crate::Emitter::split_object).
+    ///
+    /// A `.dwo` file has one unit, so a program of several keeps its DWARF whole.
+    pub split_dwarf: Option<String>,
+    /// The index of names to write, if any.
+    pub name_index: Option<NameIndex>,
+    /// How to compress debug sections, if at all. WebAssembly has no compressed sections.
+    pub compression: Option<Compression>,
+    /// Whether any unit has macros. The emitter sets this in its own copy.
+    pub(crate) has_macros: bool,
 }
 
 impl Options {
@@ -30,7 +42,30 @@ impl Options {
             function_sections: false,
             data_sections: false,
             stack_size: 1 << 20,
+            split_dwarf: None,
+            name_index: None,
+            compression: None,
+            has_macros: false,
         }
+    }
+
+    /// These options as they apply to one program.
+    pub(crate) fn suited_to(mut self, program: &Program) -> Self {
+        let units = || {
+            program.scopes.values().filter_map(|scope| match &scope.kind {
+                ScopeKind::Unit(unit) => Some(unit),
+                _ => None,
+            })
+        };
+        self.has_macros = units().any(|unit| !unit.macros.is_empty());
+        self.split_dwarf.take_if(|_| units().count() > 1);
+        self
+    }
+
+    /// Whether the index is in `.debug_pubnames` and `.debug_pubtypes`, or in GNU's form of those.
+    pub(crate) fn lists_public_names(&self) -> bool {
+        self.name_index
+            .is_some_and(|index| index == NameIndex::Gnu || self.dwarf_version == DwarfVersion::V4)
     }
 
     pub(crate) fn format(&self) -> Format {
@@ -47,6 +82,26 @@ pub enum DwarfVersion {
     V4,
     /// With `.debug_loclists` and `.debug_rnglists`, which are much smaller.
     V5,
+}
+
+/// An index by which a debugger finds a name without reading every unit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NameIndex {
+    /// `.debug_names` in DWARF 5, and `.debug_pubnames` and `.debug_pubtypes` in DWARF 4.
+    Standard,
+    /// `.debug_gnu_pubnames` and `.debug_gnu_pubtypes`, which a linker turns into `.gdb_index`.
+    Gnu,
+}
+
+/// A format for ELF's compressed sections.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Compression {
+    /// zlib, which every tool reads.
+    Zlib,
+    /// Zstandard, which is faster.
+    Zstd,
 }
 
 /// The debugger that will read a file.

@@ -71,7 +71,10 @@ pub(crate) fn finished(
     file.code()?;
     let objects = module.data.iter().filter(|data| !data.is_zero()).collect();
     file.data(&[Segment { addresses: memory.stack_top..memory.initialised_end, objects }])?;
-    for (id, buffer) in dwarf {
+    for (name, bytes) in &dwarf.split {
+        file.custom(name, bytes);
+    }
+    for (id, buffer) in dwarf.linked {
         file.debug_section(id, buffer);
     }
     file.section(&names(&spaces));

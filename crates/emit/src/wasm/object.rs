@@ -36,7 +36,10 @@ pub(crate) fn object(
 
     let mut patched = vec![file.code()?, file.data(&segments)?];
     let mut debug_sections = Vec::new();
-    for (id, buffer) in dwarf {
+    for (name, bytes) in &dwarf.split {
+        file.custom(name, bytes);
+    }
+    for (id, buffer) in dwarf.linked {
         let section = file.debug_section(id, buffer);
         debug_sections.push((id, section.section));
         patched.push(section);

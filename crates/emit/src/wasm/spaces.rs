@@ -98,7 +98,7 @@ impl<'a> Spaces<'a> {
         }
         this.uses_table |= has_indirect_calls || names_table;
         this.assumes_first_table = has_indirect_calls && !names_table;
-        for hole in dwarf.iter().flat_map(|(_, section)| &section.holes) {
+        for hole in dwarf.linked.iter().flat_map(|(_, section)| &section.holes) {
             if let Anchor::Global(own) = hole.anchor {
                 this.add_global(Global::Linker(own));
             }

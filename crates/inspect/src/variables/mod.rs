@@ -17,6 +17,10 @@ use self::entries::Tree;
 pub(crate) use self::expression::{Expression, Kind};
 pub(crate) use self::functions::{Function, Location, Variable};
 
+/// A report on the other units alone would pass for one on the whole file.
+const SPLIT: &str =
+    "it has split DWARF, which is spread over several files: build without -gsplit-dwarf";
+
 /// What a file's DWARF says.
 pub(crate) struct DebugInfo<'a> {
     /// Those that have code, in the file's order.
@@ -27,18 +31,18 @@ pub(crate) struct DebugInfo<'a> {
 
 impl<'a> DebugInfo<'a> {
     pub fn read(binary: &'a Binary<'_>) -> Result<Self> {
-        if !binary.has_dwarf() {
+        if binary.has_split_unit() {
+            return Err(Error::Unsupported(SPLIT));
+        } else if !binary.has_dwarf() {
             return Err(Error::Unsupported(
                 "it has no DWARF: build it with -g, and do not strip it",
             ));
         }
         let tree = Tree::read(binary)?;
-        let functions = functions::read(&tree, binary)?;
-        if functions.is_empty() && tree.has_skeletons {
-            return Err(Error::Unsupported(
-                "its DWARF is in .dwo files: build without -gsplit-dwarf",
-            ));
+        if tree.has_skeletons {
+            return Err(Error::Unsupported(SPLIT));
         }
+        let functions = functions::read(&tree, binary)?;
         Ok(DebugInfo { functions, llvm_share: statistics::llvm_share(&tree, binary.budget())? })
     }
 }

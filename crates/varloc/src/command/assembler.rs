@@ -6,7 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result};
-use varloc::{Assembled, Assembler, AssemblerInput, Target};
+use varloc::{Assembled, Assembler, AssemblerInput, Compression, Target};
 
 use super::{clang, files, process};
 
@@ -36,6 +36,10 @@ fn run(clang: &Path, flags: &[OsString], input: &AssemblerInput<'_>) -> Result<A
     command.args(["-cc1as", "-triple", triple, "-filetype", "obj"]).args(flags);
     command.args(input.processor.iter().flat_map(|name| ["-target-cpu", name]));
     command.args(input.features.iter().flat_map(|name| ["-target-feature", name]));
+    command.args(input.compression.map(|format| match format {
+        Compression::Zstd => "--compress-debug-sections=zstd",
+        _ => "--compress-debug-sections=zlib",
+    }));
     command.arg("-o").arg(&object).arg("-").stdin(File::open(&text)?);
     let ended = process::status_and_messages(&mut command);
     let (status, messages) = ended.with_context(|| process::cannot_start(&command))?;

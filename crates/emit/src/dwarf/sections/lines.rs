@@ -157,13 +157,19 @@ impl<'a> LineTable<'a> {
 
     /// Appends the table to `section`, and gives its offset there.
     pub(crate) fn write(&self, section: &mut DebugLine<Buffer>) -> Result<u32, Error> {
+        let offset = self.write_files(section)?;
+        section.0.append(self.opcodes.all());
+        section.0.set_length(offset);
+        Ok(offset)
+    }
+
+    /// The same without the rows.
+    pub(crate) fn write_files(&self, section: &mut DebugLine<Buffer>) -> Result<u32, Error> {
         let (encoding, offset) = (self.header.encoding(), section.0.offset());
         // Every string is written in line, so the two string tables stay empty.
         let written =
             self.header.write(section, encoding, &mut Default::default(), &mut Default::default());
         written.map_err(|cause| Error::encoding("a line table", cause))?;
-        section.0.append(self.opcodes.all());
-        section.0.set_length(offset);
         Ok(offset)
     }
 

@@ -1,10 +1,21 @@
 //! The encodings of DWARF's sections. Nothing here knows the source language.
 
+pub(crate) mod addresses;
 pub(crate) mod lines;
 pub(crate) mod lists;
+pub(crate) mod macros;
+pub(crate) mod names;
+pub(crate) mod strings;
 pub(crate) mod tree;
 
+use cranelift_entity::entity_impl;
+
 use crate::{DwarfVersion, Options};
+
+/// A debugging information entry.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct EntryId(u32);
+entity_impl!(EntryId, "entry");
 
 fn version_number(options: &Options) -> u16 {
     match options.dwarf_version {

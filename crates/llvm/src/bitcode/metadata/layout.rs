@@ -34,7 +34,7 @@ pub fn of(code: u64) -> Option<Layout> {
         ]),
         code::COMPILE_UNIT => (Class::CompileUnit, 0, &[
             M(2, File), M(3, Producer), M(9, Enums), M(10, RetainedTypes), M(12, Globals), Link(13),
-            Link(15), N(4, IsOptimised),
+            M(15, Macros), N(4, IsOptimised),
         ]),
         code::NAMESPACE => (Class::Namespace, 0, &[M(1, Scope), M(2, Name)]),
         code::MODULE => (Class::Module, 0, &[M(1, File), M(2, Scope), M(3, Name), N(7, Line)]),
@@ -104,10 +104,11 @@ pub fn of(code: u64) -> Option<Layout> {
             M(2, Name), M(3, Type), M(5, Value), N(1, Tag), N(4, Defaulted),
         ]),
 
-        code::MACRO_FILE => (Class::Other, 0, &[Link(3), Link(4)]),
+        code::MACRO => (Class::Macro, 0, &[M(3, Name), M(4, Value), N(1, Type), N(2, Line)]),
+        code::MACRO_FILE => (Class::MacroFile, 0, &[M(3, File), M(4, Nodes), N(2, Line)]),
         code::OBJC_PROPERTY => (Class::Other, 0, &[Link(2), Link(7)]),
         code::EXPRESSION => (Class::Other, 0b110, &[]),
-        code::TUPLE | code::DISTINCT_TUPLE | code::ARGUMENT_LIST | code::ASSIGN_ID | code::MACRO
+        code::TUPLE | code::DISTINCT_TUPLE | code::ARGUMENT_LIST | code::ASSIGN_ID
         | code::GENERIC => (Class::Other, 0, &[]),
         _ => return None,
     };

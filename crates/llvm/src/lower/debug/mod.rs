@@ -4,6 +4,7 @@ mod declarations;
 pub mod expression;
 mod fields;
 mod layout;
+mod macros;
 mod types;
 
 use cranelift_entity::packed_option::PackedOption;
@@ -57,6 +58,7 @@ impl DebugInfo {
         let imports = read_nodes(metadata, Kind::Import, declarations::import)?;
         program.imports = imports.into_iter().flatten().collect();
         place_globals(metadata, program)?;
+        macros::read(metadata, program)?;
         declare_static_members(metadata, program)?;
         check_sites(metadata, program)?;
         check_nesting(metadata, program)?;

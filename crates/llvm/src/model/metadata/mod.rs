@@ -115,7 +115,9 @@ impl Kind {
                     _ => Kind::Type,
                 }
             }
-            Class::TemplateTypeParameter | Class::Other => Kind::Other,
+            Class::Macro | Class::MacroFile | Class::TemplateTypeParameter | Class::Other => {
+                Kind::Other
+            }
         })
     }
 

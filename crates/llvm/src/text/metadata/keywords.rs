@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::model::metadata::{Flag, convention, language, operator};
 
 /// Those that gimli doesn't know.
-const OTHERS: [(&str, u64); 17] = [
+const OTHERS: [(&str, u64); 18] = [
     ("false", 0),
     ("true", 1),
     ("CSK_MD5", 1),
@@ -18,6 +18,7 @@ const OTHERS: [(&str, u64); 17] = [
     ("DW_CC_LLVM_PreserveAll", convention::PRESERVE_ALL),
     ("DW_LNAME_C_plus_plus", language::CXX),
     ("DW_LNAME_Rust", language::RUST),
+    ("DW_MACINFO_undef", gimli::DW_MACINFO_undef.0 as u64),
     ("DW_OP_LLVM_fragment", operator::FRAGMENT),
     ("DW_OP_LLVM_convert", operator::CONVERT),
     ("DW_OP_LLVM_tag_offset", operator::TAG_OFFSET),

@@ -2,8 +2,8 @@
 
 use cranelift_entity::EntityRef;
 use varloc_source::{
-    File, Global, GlobalId, Import, Imported, Label, Scope, ScopeId, ScopeKind, Site, Subprogram,
-    TypeId, Variable,
+    File, Global, GlobalId, Import, Imported, Label, Macro, Scope, ScopeId, ScopeKind, Site,
+    Subprogram, TypeId, Variable,
 };
 
 use super::{NEWER_SOURCE, visit_declared};
@@ -80,6 +80,7 @@ impl Declaration for Scope {
                 visitor.field("producer", &mut unit.producer);
                 visitor.field("optimised", &mut unit.is_optimised);
                 visitor.field("retains", &mut unit.retained_types);
+                visitor.field("macros", &mut unit.macros);
             }
             ScopeKind::Namespace { name, is_inline } => {
                 visitor.name(name);
@@ -91,6 +92,44 @@ impl Declaration for Scope {
         }
         visitor.field("in", &mut self.parent);
         visit_declared(&mut self.declared, visitor);
+    }
+}
+
+nested_declarations!(Macro);
+
+impl Declaration for Macro {
+    fn blanks() -> Vec<Self> {
+        vec![
+            Macro::Define { line: 0, text: String::new() },
+            Macro::Undefine { line: 0, name: String::new() },
+            Macro::Enter { line: 0, file: None },
+            Macro::Leave,
+        ]
+    }
+
+    fn keyword(&self) -> &'static str {
+        match self {
+            Macro::Define { .. } => "define",
+            Macro::Undefine { .. } => "undefine",
+            Macro::Enter { .. } => "enter",
+            Macro::Leave => "leave",
+            _ => unreachable!("{NEWER_SOURCE}"),
+        }
+    }
+
+    fn visit(&mut self, visitor: &mut impl Visitor) {
+        match self {
+            Macro::Define { line, text } | Macro::Undefine { line, name: text } => {
+                visitor.name(text);
+                visitor.field("line", line);
+            }
+            Macro::Enter { line, file } => {
+                visitor.field("file", file);
+                visitor.field("line", line);
+            }
+            Macro::Leave => {}
+            _ => unreachable!("{NEWER_SOURCE}"),
+        }
     }
 }
 

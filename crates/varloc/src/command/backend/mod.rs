@@ -4,6 +4,7 @@ pub mod llvm;
 pub mod request;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Parser, ValueEnum};
@@ -58,6 +59,8 @@ pub enum Optimiser {
 /// varloc's object for a file or a crate.
 pub struct Object {
     pub bytes: Vec<u8>,
+    /// The path and the bytes of its `.dwo` file.
+    pub dwo: Option<(PathBuf, Vec<u8>)>,
     pub warnings: Vec<String>,
     /// One for each call of a function with the attribute `warning`.
     pub call_warnings: Vec<String>,
@@ -91,7 +94,7 @@ impl Settings {
 
     /// Compiles the bitcode that a front end wrote.
     pub fn compile(&self, ir: &[u8], request: Request) -> Result<Object> {
-        let Request { mut options, mut warnings, for_optimiser } = request;
+        let Request { mut options, dwo, mut warnings, for_optimiser } = request;
         options.level = self.level(options.level);
         options.optimise = self.optimiser == Optimiser::Varloc;
         options.is_unoptimised &= options.optimise;
@@ -106,9 +109,12 @@ impl Settings {
             Message::CallWarning(_) => call_warnings.push(message.to_string()),
             _ => warnings.push(message.to_string()),
         };
-        let bytes =
-            threads::run(threads::suiting(ir), || varloc::compile_with_log(ir, &options, log));
-        bytes.map(|bytes| Object { bytes, warnings, call_warnings }).map_err(|error| {
+        let files = threads::run(threads::suiting(ir), || match dwo {
+            None => varloc::compile_with_log(ir, &options, log).map(|bytes| (bytes, None)),
+            Some(path) => varloc::compile_split(ir, &options, log)
+                .map(|(bytes, dwo)| (bytes, Some((path, dwo)))),
+        });
+        files.map(|(bytes, dwo)| Object { bytes, dwo, warnings, call_warnings }).map_err(|error| {
             let text = error.to_string();
             match error.kind() {
                 ErrorKind::Invalid => anyhow!(Invalid(text)),

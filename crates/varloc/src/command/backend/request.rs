@@ -2,6 +2,8 @@
 //!
 //! The reader decides about all that the IR shows, so no table here or in `cc` or `cargo` lists it.
 
+use std::path::PathBuf;
+
 use anyhow::{Result, bail};
 use varloc::Options;
 
@@ -51,6 +53,8 @@ pub fn not_followed(name: &str, instead: &str) -> String {
 #[derive(Clone, Default)]
 pub struct Request {
     pub options: Options,
+    /// Where to write a `.dwo` file.
+    pub dwo: Option<PathBuf>,
     pub warnings: Vec<String>,
     /// The flags with the verdict [`Verdict::ForOptimiser`].
     pub for_optimiser: Vec<String>,

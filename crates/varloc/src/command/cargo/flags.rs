@@ -1,7 +1,7 @@
 //! What rustc's arguments ask of the back end apart from the crate's IR.
 
 use anyhow::{Result, bail};
-use varloc::{DwarfVersion, Level, Machine};
+use varloc::{Compression, DwarfVersion, Level, Machine};
 
 use super::front_end;
 use super::invocation::Invocation;
@@ -54,7 +54,6 @@ const UNSTABLE: &Table = &[
     (&["tls-model=emulated"], Refuse(NATIVE_TLS)),
     (&["use-ctors-section"], Refuse(INIT_ARRAY)),
     (&["function-sections", "no-unique-section-names"], Warn(OWN_LAYOUT)),
-    (&["debuginfo-compression=z*"], Warn(PLAIN_DWARF)),
 ];
 
 const UNKNOWN: &str = "varloc does not know what it asks of a back end";
@@ -97,6 +96,11 @@ pub fn request(invocation: &Invocation) -> Result<Request> {
         request.settle(&format!("-C {setting}"), verdict)?;
     }
     for setting in invocation.last_settings(&["-Z"]) {
+        match &*setting {
+            "debuginfo-compression=zlib" => request.options.compression = Some(Compression::Zlib),
+            "debuginfo-compression=zstd" => request.options.compression = Some(Compression::Zstd),
+            _ => {}
+        }
         request.settle(&format!("-Z {setting}"), verdict(UNSTABLE, &setting).unwrap_or(Met))?;
     }
     Ok(request)

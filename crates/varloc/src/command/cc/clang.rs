@@ -47,13 +47,16 @@ impl Clang {
         command
     }
 
-    /// The driver with varloc's defaults, for a run whose standard error varloc reads.
-    fn driver(&self) -> Command {
+    /// The driver with varloc's defaults for `words`, for a run whose standard error varloc reads.
+    fn driver(&self, words: &[OsString]) -> Command {
+        // Only DWARF 5 has `.debug_names`.
+        let wants_index = words.iter().any(|word| word == "-gpubnames");
         // The driver sees a pipe, so it would not colour the diagnostics of its jobs.
         let has_colour = AutoStream::choice(&io::stderr()) != ColorChoice::Never;
         let mut command = self.command();
         command
-            .args(["--start-no-unused-arguments", "-fdebug-default-version=4"])
+            .arg("--start-no-unused-arguments")
+            .args((!wants_index).then_some("-fdebug-default-version=4"))
             .args(has_colour.then_some("-fcolor-diagnostics"))
             .arg("--end-no-unused-arguments")
             .env(PLANNING, "1")
@@ -65,7 +68,7 @@ impl Clang {
     /// whose bitcode will do.
     pub fn attempt(&self, words: &[OsString], scratch: &Path) -> Option<Attempt> {
         let log = scratch.join("jobs");
-        let mut command = self.driver();
+        let mut command = self.driver(words);
         command.args(words).env("CC_PRINT_OPTIONS", "1").env("CC_PRINT_OPTIONS_FILE", &log);
         let (status, messages) = process::status_and_messages(&mut command).ok()?;
         let [job] = Plan::parse(&fs::read(log).ok()?).jobs.try_into().ok()?;
@@ -76,7 +79,7 @@ impl Clang {
     /// The jobs for the user's `words`, which `overrides` follow. They keep temporaries in `scratch`.
     pub fn plan(&self, words: &[OsString], overrides: &[&str], scratch: &Path) -> Result<Plan> {
         let (options, inputs) = words.split_at(end_of_options(words));
-        let mut command = self.driver();
+        let mut command = self.driver(words);
         command.arg("-###").args(options).args(overrides).args(inputs);
         command.envs([("TMPDIR", scratch), ("TMP", scratch)]);
         let ended = process::status_and_messages(&mut command);

@@ -7,7 +7,7 @@
 use std::ffi::OsString;
 
 use anyhow::{Context, Result};
-use varloc::{DwarfVersion, Emit, Level, WasmAbi, WasmEh};
+use varloc::{Compression, DwarfVersion, Emit, Level, NameIndex, WasmAbi, WasmEh};
 
 use super::job::{Job, Kind};
 use super::severity::Severity;
@@ -16,8 +16,8 @@ use crate::command::assembler;
 use crate::command::backend::llvm;
 use crate::command::backend::request::Verdict::{Met, Refuse, Warn};
 use crate::command::backend::request::{
-    DEBUG_INFO_STAYS, INIT_ARRAY, NATIVE_TLS, NO_BASE_REGISTER, NO_SIZES, OWN_LAYOUT, PLAIN_DWARF,
-    Request, Table, is_among, verdict,
+    INIT_ARRAY, NATIVE_TLS, NO_BASE_REGISTER, NO_SIZES, OWN_LAYOUT, PLAIN_DWARF, Request, Table,
+    is_among, verdict,
 };
 
 /// Flags whose value is the next word. [`flags`] joins the two with `=`.
@@ -38,7 +38,6 @@ const FLAGS: &Table = &[
     (&["-fseparate-named-sections"], Refuse("symbols that name one section share it")),
     (&["-fjmc"], Refuse("varloc adds no calls for the debugger")),
     // Files and sections that other tools read.
-    (&["-split-dwarf-output"], Refuse("varloc writes no .dwo file")),
     (&["-stack-usage-file", "-fstack-size-section"], Refuse(NO_SIZES)),
     (&["-fembed-bitcode=off"], Met),
     (
@@ -62,28 +61,17 @@ const FLAGS: &Table = &[
     ),
     (&["--crel"], Warn("relocations have their usual form")),
     // The form of the debug info.
-    (&["-split-dwarf-file"], Warn(DEBUG_INFO_STAYS)),
-    (&["--compress-debug-sections=z*"], Warn("only the linker compresses debug info")),
+    (&["-fsplit-dwarf-inlining"], Warn("inlined calls are described only in the split unit")),
     (&["-fforce-dwarf-frame"], Warn("the rules for unwinding are in .eh_frame")),
     (&["-gstrict-dwarf"], Warn("varloc's DWARF 4 has GNU's entries for calls")),
-    (
-        &[
-            "-debug-info-macro", "-dwarf-version=2", "-dwarf-version=3", "-gembed-source",
-            "-ggnu-pubnames", "-gpubnames",
-        ],
-        Warn(PLAIN_DWARF),
-    ),
+    (&["-dwarf-version=2", "-dwarf-version=3", "-gembed-source"], Warn(PLAIN_DWARF)),
 ];
 
 /// The driver's flags for those of a job's that a user would not know.
 const SPELLINGS: &[(&str, &str)] = &[
-    ("--compress-debug-sections=", "-gz="),
-    ("-debug-info-macro", "-fdebug-macro"),
     ("-dwarf-version=", "-gdwarf-"),
     ("-exception-model=seh", "-fseh-exceptions"),
     ("-exception-model=sjlj", "-fsjlj-exceptions"),
-    ("-split-dwarf-file", "-gsplit-dwarf"),
-    ("-split-dwarf-output", "-gsplit-dwarf"),
     ("-stack-usage-file", "-fstack-usage"),
     ("-target-abi=", "-mabi="),
 ];
@@ -136,6 +124,10 @@ pub fn request(job: &Job) -> Result<Request> {
     request.options.machine = machine::of(job);
     request.options.library_paths = front_end::library_paths(job);
     request.options.is_unoptimised = !job.reads_ir();
+    request.options.split_dwarf =
+        job.value("-split-dwarf-file").map(|it| it.to_string_lossy().into());
+    // Assembly text has both parts, and the assembler separates them.
+    request.dwo = job.path("-split-dwarf-output").filter(|_| job.kind() == Kind::Object);
     flags(job).try_for_each(|flag| follow(&mut request, job, &flag))?;
     if job.reads_ir() {
         machine::check(job, &request.options)?;
@@ -168,6 +160,10 @@ fn follow(request: &mut Request, job: &Job, flag: &str) -> Result<()> {
     match flag {
         _ if let Some(level) = level(flag) => options.level = level,
         "-dwarf-version=5" => options.dwarf_version = DwarfVersion::V5,
+        "-gpubnames" => options.name_index = Some(NameIndex::Standard),
+        "-ggnu-pubnames" => options.name_index = Some(NameIndex::Gnu),
+        "--compress-debug-sections=zlib" => options.compression = Some(Compression::Zlib),
+        "--compress-debug-sections=zstd" => options.compression = Some(Compression::Zstd),
         "-ffunction-sections" => options.function_sections = true,
         "-fdata-sections" => options.data_sections = true,
         "-target-abi=experimental-mv" => options.wasm_abi = WasmAbi::Multivalue,

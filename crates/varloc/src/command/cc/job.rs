@@ -104,9 +104,14 @@ impl Job {
     }
 
     pub fn output(&self) -> Result<PathBuf> {
-        let output = self.value("-o").context("clang's plan names no output")?;
-        let folder = self.value("-working-directory").filter(|_| output != "-");
-        Ok(Path::new(folder.unwrap_or_default()).join(output))
+        self.path("-o").context("clang's plan names no output")
+    }
+
+    /// The file that the word after `flag` names.
+    pub fn path(&self, flag: &str) -> Option<PathBuf> {
+        let name = self.value(flag)?;
+        let folder = self.value("-working-directory").filter(|_| name != "-");
+        Some(Path::new(folder.unwrap_or_default()).join(name))
     }
 
     pub fn with_output(&self, output: &Path) -> Self {

@@ -185,6 +185,7 @@ impl Session<'_> {
         let is_as_foreseen = Passes::of(job, request.options.level, &self.settings) == passes
             && front_end::scalable_vector_bans(job, passes).is_empty()
             && !flags::has_lto(job)
+            && request.options.split_dwarf.is_none()
             && !files::are_the_same(job.input(), &plain.output);
         is_as_foreseen.then(|| {
             let job = attempt.accept()?;
@@ -236,7 +237,7 @@ impl Session<'_> {
         Ok(ir)
     }
 
-    /// Gives varloc's object, and shows its warnings.
+    /// Gives varloc's object, and shows its warnings. Writes its `.dwo` file, if it has one.
     fn compile(&mut self, job: &Job, ir: &[u8], request: Request) -> Result<Vec<u8>> {
         // Text for another assembler, or for none, need not be what clang's accepts.
         let mut unmeasured = job.has("-no-integrated-as").then(|| request.clone());
@@ -247,9 +248,10 @@ impl Session<'_> {
             }
             (object, _) => object,
         };
-        let Object { bytes, warnings, call_warnings } = object?;
+        let Object { bytes, dwo, warnings, call_warnings } = object?;
         report_calls(job, &call_warnings)?;
         warnings.into_iter().for_each(|warning| self.warn(warning));
+        dwo.map_or(Ok(()), |(path, dwo)| files::write(&path, &dwo))?;
         Ok(bytes)
     }
 

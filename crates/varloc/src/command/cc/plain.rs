@@ -21,6 +21,7 @@ const EVERYDAY: &[&str] = &[
     "--sysroot", "--target", "-ansi", "-pedantic*", "-pipe", "-pthread", "-Qunused-arguments",
     "-std", "-stdlib", "-w",
     "-g", "-g0", "-g1", "-g2", "-g3", "-gdwarf-4", "-gdwarf-5", "-ggdb", "-gline-tables-only",
+    "-gz", "-gpubnames", "-ggnu-pubnames", "-fdebug-macro",
     "-fPIC", "-fPIE", "-fpic", "-fpie", "-fno-pic", "-fno-pie", "-fno-plt",
     "-fno-semantic-interposition", "-fvisibility*", "-fcommon", "-fno-common",
     "-fdata-sections", "-ffunction-sections",
