@@ -20,6 +20,11 @@ fn all_of_arm_neon() -> Result<()> {
 }
 
 #[test]
+fn all_of_wasm_simd128() -> Result<()> {
+    intrinsics::run(&Options::all(Header::Simd128))
+}
+
+#[test]
 fn all_of_arm_acle() -> Result<()> {
     intrinsics::run(&Options::all(Header::Acle))
 }

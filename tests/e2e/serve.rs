@@ -2,6 +2,7 @@
 
 mod expressions;
 mod stepping;
+mod vectors;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;

@@ -3,9 +3,7 @@
 use super::attributes::ValueAttributes;
 use super::layout::Layouts;
 use crate::error::{Pos, Result};
-use crate::model::{
-    AttributeSet, Attributes, Convention, Function, Linkage, Parameter, Properties, Ty,
-};
+use crate::model::{AttributeSet, Attributes, Convention, Function, Parameter, Properties, Ty};
 
 /// A parameter or a result.
 pub struct Formal {
@@ -20,8 +18,6 @@ pub struct Prototype {
     pub is_variadic: bool,
     pub convention: Convention,
     pub attributes: AttributeSet,
-    /// Whether only this module can call the function. LLVM makes it `fastcc` once it knows that.
-    pub is_private: bool,
 }
 
 impl Prototype {
@@ -40,8 +36,6 @@ impl Prototype {
             is_variadic: function.is_variadic,
             convention: function.convention,
             attributes: properties.attributes,
-            is_private: function.convention == Convention::Fast
-                && matches!(properties.linkage, Linkage::Internal | Linkage::Private),
         })
     }
 }

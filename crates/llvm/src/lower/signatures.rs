@@ -69,15 +69,6 @@ pub fn variable_alignment(types: &Layouts, ty: Ty) -> Align {
     }
 }
 
-/// Fails if `ty` would be passed as a `v128`, since the module has wasm's SIMD.
-pub fn check_without_simd(types: &Layouts, ty: Ty, pos: Pos) -> Result<()> {
-    if ty == Ty::Void || !types.members(ty).iter().any(|(it, _)| it.is_vector()) {
-        return Ok(());
-    }
-    let construct = format!("passing {} under `simd128` (clang's -msimd128)", types.shown(ty));
-    Err(Fault::unsupported(pos, construct))
-}
-
 pub fn add_parameter(
     signature: &mut Signature,
     types: &Layouts,

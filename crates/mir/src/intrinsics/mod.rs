@@ -6,6 +6,7 @@
 
 mod aarch64;
 mod row;
+mod wasm_simd;
 mod wasm_threads;
 
 use std::fmt;
@@ -24,6 +25,7 @@ const TABLES: &[&[Row]] = &[
     aarch64::FLOATS,
     aarch64::LISTS,
     aarch64::CRYPTOGRAPHY,
+    wasm_simd::ROWS,
     wasm_threads::ROWS,
 ];
 

@@ -138,7 +138,10 @@ fn frame_offset(values: &Values, frame: &Frame, value: Value) -> Option<i32> {
 
 fn fold_address(inst: &mut Inst, values: &Values, frame: &Frame, base: Value) {
     let address = inst.args().first().and_then(|arg| frame_offset(values, frame, arg.value));
-    if let Op::Load { offset, .. } | Op::Store { offset, .. } = &mut inst.op
+    if let Op::Load { offset, .. }
+    | Op::Store { offset, .. }
+    | Op::LoadLane { offset, .. }
+    | Op::StoreLane { offset, .. } = &mut inst.op
         && let Some(distance @ 0..) = address
         && let Some(total) = offset.checked_add_signed(distance)
     {

@@ -11,6 +11,7 @@ mod op;
 mod prepare;
 mod select;
 mod signature;
+mod simd;
 mod stack;
 mod verify;
 
@@ -35,12 +36,9 @@ impl Backend for Wasm {
         Pass { name: "lower-emscripten", run: prepare::emscripten::run },
         Pass {
             name: LOWER_VECTOR_ABI,
-            run: |cx, function| prepare::vectors::ABI.lower(cx, function),
+            run: |cx, function| prepare::vectors::abi(cx.module).lower(cx, function),
         },
-        Pass {
-            name: SPLIT_VECTORS,
-            run: |cx, function| legalise::vectors::split(cx, function, None),
-        },
+        Pass { name: SPLIT_VECTORS, run: prepare::vectors::split },
         crate::prepare::TRACK_ASSIGNMENTS,
         crate::prepare::HIDE_STALE_MEMORY,
         crate::prepare::DROP_LIFETIMES,
@@ -82,7 +80,7 @@ impl Backend for Wasm {
     fn lower_declarations(module: &mut Module, options: &Options) {
         prepare::setjmp::declare(module);
         prepare::emscripten::declare(module);
-        prepare::vectors::ABI.lower_declarations(module, options);
+        prepare::vectors::abi(module).lower_declarations(module, options);
     }
 
     fn select(cx: &Context<'_>, function: generic::Function) -> Result<Function> {

@@ -1,7 +1,9 @@
 //! WebAssembly's instructions. Each takes its types from its operands, so `add` is `i32.add` or
 //! `i64.add`. Arguments are in the order that they are pushed.
 
+use super::simd::{Bytes, SimdOp};
 use crate::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp};
+use crate::intrinsics::Intrinsic;
 use crate::ir::{Align, Block, Extension, Inst, Opcode, SideEffect, Symbol, Type};
 use crate::track::{Exposure, Stoppable};
 
@@ -35,7 +37,23 @@ instruction_set! {
         /// `une`, or an ordered relation other than `one` and `ord`.
         FloatCompare { relation: FloatComparison } = "fcmp",
 
-        /// `address`, to which `symbol` and `offset` are added.
+        VectorConst { bits: Bytes } = "v128.const",
+        Simd { op: SimdOp, shape: Type } = "simd",
+        /// One of SIMD's that no generic operation stands for.
+        Intrinsic { intrinsic: Intrinsic } = "intrinsic",
+        /// `a, b`: the bytes of both that have these indices.
+        Shuffle { lanes: Bytes } = "shuffle",
+        ExtractLane { shape: Type, lane: u8, signed: bool } = "extract_lane",
+        /// `vector, scalar`
+        ReplaceLane { shape: Type, lane: u8 } = "replace_lane",
+        /// `address, vector`
+        LoadLane { shape: Type, lane: u8, align: Align, offset: u32 } = "load_lane",
+        /// `address, vector`
+        StoreLane { shape: Type, lane: u8, align: Align, offset: u32 } = "store_lane",
+
+        /// `address`, to which `symbol` and `offset` are added. For a vector, `memory` may be half of
+        /// one, whose lanes are extended. It may also be a scalar, which goes in every lane unless it
+        /// is extended with zeros.
         Load {
             memory: Type,
             extension: Extension,
@@ -236,6 +254,7 @@ impl Opcode for Op {
     fn side_effect(self) -> SideEffect {
         match self {
             Op::Load { volatile: false, .. }
+            | Op::LoadLane { .. }
             | Op::MemorySize
             | Op::GetStackPointer
             | Op::ThreadLocalAddress { .. }
@@ -246,6 +265,7 @@ impl Opcode for Op {
             } => SideEffect::Reads,
             Op::Load { .. }
             | Op::Store { .. }
+            | Op::StoreLane { .. }
             | Op::Atomic { .. }
             | Op::Fence
             | Op::MemoryCopy

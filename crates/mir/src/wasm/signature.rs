@@ -1,5 +1,6 @@
 //! The wasm type of a function, under the C ABI of WebAssembly/tool-conventions.
 
+use super::simd;
 use crate::ir::{Architecture, Parameter, Signature, Type};
 use crate::legalise::registers;
 use crate::pass::Context;
@@ -11,7 +12,7 @@ use crate::pass::Context;
 pub fn returns_in_memory(cx: &Context<'_>, signature: &Signature) -> bool {
     match signature.results[..] {
         [] => false,
-        [result] => result.ty.bits() > 64,
+        [result] => result.ty.bits() > 64 && !result.ty.is_vector(),
         _ => !cx.options.multivalue,
     }
 }
@@ -74,6 +75,6 @@ fn results<'a>(cx: &Context<'_>, signature: &'a Signature) -> &'a [Parameter] {
 fn legal(scalars: impl Iterator<Item = Parameter>) -> impl Iterator<Item = Type> {
     scalars.flat_map(|scalar| {
         let (ty, count) = registers(scalar.ty, Architecture::Wasm32);
-        std::iter::repeat_n(ty, count as usize)
+        std::iter::repeat_n(simd::selected(ty), count as usize)
     })
 }

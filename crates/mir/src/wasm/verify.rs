@@ -3,12 +3,13 @@
 use super::flow::irreducible::is_structurable;
 use super::flow::mismatches;
 use super::op::{AtomicAccess, departure};
+use super::simd::{self, V128};
 use super::stack::colour::MAX_LOCALS;
 use super::stack::count_on_stack;
 use super::{Function, Inst, Op, Wasm, signature};
 use crate::analysis::Cfg;
 use crate::ir::{
-    Align, Block, BlockData, Definition, Immediate, Opcode, Operand, Place, Type, Value,
+    Align, Block, BlockData, Definition, Feature, Immediate, Opcode, Operand, Place, Type, Value,
 };
 use crate::pass::Context;
 use crate::pipeline::Stage;
@@ -82,6 +83,7 @@ fn check_types(
     let (args, results) = (types(inst.args()), types(inst.results()));
     let is_legal = |ty: &Type| match *ty {
         Type::Exception => !is_bound,
+        V128 => cx.module.has_feature(Feature::Simd128),
         ty => matches!(ty, I32 | Type::I64 | Type::F32 | Type::F64),
     };
     let exception: &[Type] = if is_bound { &[] } else { &[Type::Exception] };
@@ -100,6 +102,7 @@ fn check_types(
         (Op::Atomic { access, memory, .. }, [I32, operands @ ..], results) => {
             cx.module.has_threads() && fits_atomic(access, memory, operands, results)
         }
+        (op, args, results) if fits_vectors(op, args, results) => true,
         (Op::Binary { .. } | Op::RotateLeft | Op::FloatBinary { .. }, [a, b], [c]) => {
             a == b && b == c
         }
@@ -144,6 +147,29 @@ fn check_types(
         fits && args.iter().chain(&results).all(is_legal),
         "its operands or edges do not fit it",
     )
+}
+
+fn fits_vectors(op: Op, args: &[Type], results: &[Type]) -> bool {
+    let is_lane =
+        |shape: Type, lane, scalar| simd::has_lane(shape, lane) && scalar == shape.lane().widened();
+    match (op, args, results) {
+        (Op::VectorConst { .. }, [], [V128]) => true,
+        (Op::Simd { op, shape }, _, &[result]) => op.fits(shape, args, result),
+        (Op::Intrinsic { intrinsic }, [V128, ..], _) => {
+            intrinsic.args().map(simd::selected).eq(args.iter().copied())
+                && intrinsic.results().map(simd::selected).eq(results.iter().copied())
+        }
+        (Op::Shuffle { lanes }, [V128, V128], [V128]) => lanes.0.iter().all(|&lane| lane < 32),
+        (Op::ExtractLane { shape, lane, .. }, [V128], &[scalar])
+        | (Op::ReplaceLane { shape, lane }, &[V128, scalar], [V128]) => {
+            is_lane(shape, lane, scalar)
+        }
+        (Op::LoadLane { shape, lane, align, .. }, [Type::I32, V128], [V128])
+        | (Op::StoreLane { shape, lane, align, .. }, [Type::I32, V128], []) => {
+            simd::has_lane(shape, lane) && align <= Align::of(shape.lane())
+        }
+        _ => false,
+    }
 }
 
 fn fits_atomic(access: AtomicAccess, memory: Type, operands: &[Type], results: &[Type]) -> bool {

@@ -117,8 +117,6 @@ impl<'a> Lowering<'a, '_> {
         let of_call = site.attributes;
         let of_callee =
             self.function_attributes(prototype.map_or(AttributeSet::EMPTY, |it| it.attributes))?;
-        let has_simd = self.b.module.has_feature(Feature::Simd128)
-            && !prototype.is_some_and(|it| it.is_private);
         let (traits, effects) =
             (of_call.traits | of_callee.traits, of_call.effects.and(of_callee.effects));
         let convention = signatures::convention(site.call.convention, &self.types);
@@ -132,9 +130,6 @@ impl<'a> Lowering<'a, '_> {
             let formal = formal.filter(|formal| formal.ty == value.ty);
             let attributes = formal.map_or(*attributes, |formal| attributes.or(&formal.attributes));
             let is_variable = fixed.is_some_and(|fixed| index >= fixed);
-            if has_simd && !is_variable {
-                signatures::check_without_simd(&self.types, value.ty, *pos)?;
-            }
             signatures::add_parameter(&mut signature, &self.types, value.ty, &attributes, *pos)?;
             if is_variable && value.ty == Ty::Scalar(Scalar::Fp128) {
                 // `va_arg` will follow the data layout, which may align it otherwise than MIR does.
@@ -148,9 +143,6 @@ impl<'a> Lowering<'a, '_> {
         }
         let result_attributes = &self.value_attributes(result_attributes)?;
         signatures::set_result(&mut signature, &self.types, result, result_attributes, self.pos)?;
-        if has_simd {
-            signatures::check_without_simd(&self.types, result, self.pos)?;
-        }
         let is_setjmp = match self.b.function.values.as_immediate(callee) {
             Some(Immediate::Symbol { symbol, .. }) => {
                 self.b.module.directives.setjmp.lowers(&self.b.module.symbols[symbol].name)

@@ -29,8 +29,7 @@ use smallvec::SmallVec;
 use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{Builder, Function, Op};
 use varloc_mir::ir::{
-    Block, BlockData, Clause, ExceptionTable, Feature, Module, Position, Provenance, RecordKind,
-    Value,
+    Block, BlockData, Clause, ExceptionTable, Module, Position, Provenance, RecordKind, Value,
 };
 
 use super::addresses::Input;
@@ -191,11 +190,6 @@ impl<'a> Lowering<'a, '_> {
         let passed: Members = signature.params.iter().map(|param| values.fresh(param.ty)).collect();
         blocks[self.head].params = passed.iter().map(|&value| value.into()).collect();
         let mut passed = passed.into_iter();
-        if self.b.module.has_feature(Feature::Simd128) && !prototype.is_private {
-            let mut formals = prototype.parameters.iter().chain([&prototype.result]);
-            formals
-                .try_for_each(|it| signatures::check_without_simd(&self.types, it.ty, it.pos))?;
-        }
         for formal in &prototype.parameters {
             let members: Members =
                 passed.by_ref().take(self.types.value_count(formal.ty)).collect();

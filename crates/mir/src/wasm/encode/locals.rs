@@ -33,6 +33,7 @@ pub fn declarations(function: &Function) -> Vec<u8> {
             Some(Type::I64) => ValType::I64,
             Some(Type::F32) => ValType::F32,
             Some(Type::F64) => ValType::F64,
+            Some(Type::Vector(_)) => ValType::V128,
             Some(Type::Exception) => ValType::EXNREF,
             _ => ValType::I32,
         };
@@ -61,7 +62,7 @@ impl Encoder<'_> {
             ..0x80 => self.bytes.push(local as u8),
             _ => local.encode(&mut self.bytes),
         }
-        trace.add(Effect::Copy { to, from, bits: 64 });
+        trace.add(Effect::Copy { to, from, bits: 128 });
         if self.function.frame.base.is_some_and(|base| base.place == Some(to)) {
             trace.add(Effect::FrameBuilt);
         }

@@ -7,6 +7,7 @@ mod limits;
 mod locals;
 mod numeric;
 mod scopes;
+mod vectors;
 
 use varloc_emit::{Address, LinkerGlobal, Reference, Relocation, Signature, WasmField};
 use wasm_encoder::{InstructionSink, MemArg, MemArgTarget};
@@ -155,6 +156,16 @@ impl Encoder<'_> {
             }
             Op::Atomic { access, memory, symbol, offset } => {
                 self.atomic(inst, access, memory, (symbol, offset))?;
+            }
+            Op::VectorConst { .. }
+            | Op::Simd { .. }
+            | Op::Intrinsic { .. }
+            | Op::Shuffle { .. }
+            | Op::ExtractLane { .. }
+            | Op::ReplaceLane { .. }
+            | Op::LoadLane { .. }
+            | Op::StoreLane { .. } => {
+                vectors::compute(&mut self.bytes, inst.op).ok_or_else(unencodable)?
             }
             Op::Fence => _ = sink.atomic_fence(wasm_encoder::Ordering::SeqCst),
             Op::GetStackPointer => self.get_global(WasmField::StackPointer),

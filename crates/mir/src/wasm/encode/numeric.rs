@@ -164,6 +164,7 @@ pub fn load(
     at: MemArg,
 ) -> Option<()> {
     match (ty, memory, extension) {
+        (Type::Vector(_), ..) => return super::vectors::load(sink, memory, extension, at),
         (I32, I32, _) => sink.i32_load(at),
         (I64, I64, _) => sink.i64_load(at),
         (F32, F32, _) => sink.f32_load(at),
@@ -189,6 +190,7 @@ pub fn store(sink: &mut Sink<'_>, ty: Type, memory: Type, at: MemArg) -> Option<
         (I64, I64) => sink.i64_store(at),
         (F32, F32) => sink.f32_store(at),
         (F64, F64) => sink.f64_store(at),
+        (Type::Vector(_), Type::Vector(_)) if memory.bits() == 128 => sink.v128_store(at),
         (I32, I8) => sink.i32_store8(at),
         (I32, I16) => sink.i32_store16(at),
         (I64, I8) => sink.i64_store8(at),

@@ -11,10 +11,13 @@
 //! ```
 
 mod atomics;
+mod vectors;
 
 use cranelift_entity::SecondaryMap;
 use smallvec::SmallVec;
 
+use self::vectors::Vectors;
+pub use self::vectors::simd_operation;
 use super::op::{AtomicAccess, ThreadBlock};
 use super::{Function, Inst, Op, signature};
 use crate::analysis::Cfg;
@@ -24,7 +27,7 @@ use crate::ir::{
     Signature, Symbol, Type, Value, Values,
 };
 use crate::pass::Context;
-use crate::{Error, Result};
+use crate::{Error, Result, legalise};
 
 /// How many instructions one user sees through, so that a long chain is not walked from each link.
 const MAX_FOLDS: usize = 16;
@@ -33,6 +36,8 @@ struct Selector<'a> {
     cx: &'a Context<'a>,
     function: Function,
     folds: SecondaryMap<Value, Option<Fold>>,
+    /// Present if the function has any.
+    vectors: Option<Vectors>,
     block: Block,
     from: Provenance,
 }
@@ -57,10 +62,17 @@ pub fn run(cx: &Context<'_>, mut function: generic::Function) -> Result<Function
     if !function.assemblies.is_empty() {
         replace_assembly_outputs(&mut function);
     }
+    let has_vectors = cx.module.has_feature(Feature::Simd128) && function.values.has_vectors();
+    if has_vectors {
+        // `split-vectors` leaves dead code, whose uses of a load would keep that from being folded.
+        (legalise::remove_dead_code().run)(cx, &mut function)?;
+    }
     let folds = folds(&function);
+    let vectors = has_vectors.then(|| Vectors::of(&function));
     let (function, mut code) = function.take_insts();
     let block = function.entry();
-    let mut selector = Selector { cx, function, folds, block, from: Provenance::default() };
+    let mut selector =
+        Selector { cx, function, folds, vectors, block, from: Provenance::default() };
     for index in 0..selector.function.layout.len() {
         selector.block = selector.function.layout[index];
         let insts = std::mem::take(&mut code[selector.block]);
@@ -73,6 +85,9 @@ pub fn run(cx: &Context<'_>, mut function: generic::Function) -> Result<Function
             }
             selector.select(inst).map_err(|error| error.at(selector.from.site.expand()))?;
         }
+    }
+    if has_vectors {
+        vectors::unify_types(&mut selector.function);
     }
     selector.function.signatures.clear();
     selector.function.assemblies.clear();
@@ -115,6 +130,12 @@ fn replace_assembly_outputs(function: &mut generic::Function) {
 
 impl<'a> Selector<'a> {
     fn select(&mut self, mut inst: generic::Inst) -> Result<()> {
+        if let Some(vectors) = &mut self.vectors {
+            vectors.pass(&inst);
+            if self.select_vector(&inst)? {
+                return Ok(());
+            }
+        }
         let op = match inst.op {
             Generic::Binary { op } => Op::Binary { op },
             Generic::Advance => Op::Binary { op: BinaryOp::Add },

@@ -14,6 +14,7 @@ use crate::ir::{Operand, Place, Type, Value};
 use crate::pass::Context;
 use crate::wasm::Function;
 use crate::wasm::op::departure;
+use crate::wasm::simd::V128;
 use crate::{Error, Result};
 
 /// How many locals cost nothing. Their indices take one byte, with room to spare for those that a
@@ -24,7 +25,7 @@ pub const FREE_LOCALS: usize = 64;
 pub const MAX_LOCALS: usize = 50_000;
 
 /// The order in which locals are declared.
-const TYPES: [Type; 5] = [Type::I32, Type::I64, Type::F32, Type::F64, Type::Exception];
+const TYPES: [Type; 6] = [Type::I32, Type::I64, Type::F32, Type::F64, V128, Type::Exception];
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let lifetimes = lifetimes(function, &Cfg::new(function), |arg| !is_on_stack(&arg), departure);

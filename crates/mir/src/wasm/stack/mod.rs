@@ -23,6 +23,9 @@ pub fn count_on_stack(operands: &[Operand]) -> usize {
 #[inline]
 fn push_immediate(values: &mut Values, value: Value, depth: u32) -> Option<Inst> {
     let op = match values.as_immediate(value)? {
+        _ if values.ty(value).is_vector() => {
+            Op::VectorConst { bits: values.vector_bits(value).unwrap_or(0).into() }
+        }
         Immediate::Bits(bits) => Op::Const { bits },
         Immediate::Symbol { symbol, offset } => Op::Address { symbol, offset },
         // The other kinds are gone once integers are legal and the frame is laid out.

@@ -5,6 +5,7 @@ mod integer;
 mod lanewise;
 pub mod library;
 mod machine;
+mod masked;
 mod names;
 mod neon;
 mod registers;
@@ -28,6 +29,7 @@ pub use lanewise::Lanewise;
 use library::Routine;
 pub use library::declare_library;
 use machine::Machine;
+use masked::Spacing;
 use neon::Neon;
 use strict::Strict;
 use system::System;
@@ -71,6 +73,10 @@ pub enum Intrinsic {
     /// The number of zero lanes before the first other.
     LeadingZeroLanes,
     OnVectors(OnVectors),
+    MaskedLoad(Spacing),
+    MaskedStore(Spacing),
+    /// wasm's shuffle of two vectors of bytes, with an argument for each index.
+    ShuffleBytes,
     Neon(Neon),
     /// The name of some rows in the target's tables.
     Tabled(&'static str),
@@ -295,6 +301,9 @@ impl Lowering<'_, '_> {
             Intrinsic::Neon(neon) => self.neon(neon, call),
             Intrinsic::Tabled(name) => self.tabled(name, call.result, &call.values()),
             Intrinsic::System(which) => self.system(which, site, call),
+            Intrinsic::MaskedLoad(spacing) => self.masked_load(spacing, call),
+            Intrinsic::MaskedStore(spacing) => self.masked_store(spacing, call),
+            Intrinsic::ShuffleBytes => self.shuffle_bytes(call),
             Intrinsic::OnMemory(op, count) => {
                 if self.constant_argument(call, 0)? != 0 {
                     return Err(self.unsupported("a memory other than the first"));
@@ -452,6 +461,16 @@ impl Lowering<'_, '_> {
         self.b.terminate(Op::Unreachable, &[], []);
         self.continue_in(rest);
         Ok(Typed::single(ty.into(), self.b.emit(Op::FloatToInt { signed }, ty, &[x])))
+    }
+
+    fn shuffle_bytes(&mut self, call: &Call) -> Result<Typed> {
+        let ty = Type::I8.times(16).into();
+        let (a, b) = (self.argument_as(call, 0, ty)?, self.argument_as(call, 1, ty)?);
+        // LLVM takes the first byte for an index that is out of range.
+        let index =
+            |at| self.constant_argument(call, at).map(|it| if it < 32 { it as usize } else { 0 });
+        let indices = (2..18).map(index).collect::<Result<Vec<_>>>()?;
+        Ok(Typed::single(ty, self.b.shuffle(a.members[0], b.members[0], indices.into_iter())))
     }
 
     fn load_relative(&mut self, call: &Call) -> Result<Typed> {

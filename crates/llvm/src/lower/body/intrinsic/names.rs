@@ -7,7 +7,7 @@ use varloc_mir::intrinsics;
 use varloc_mir::ir::Architecture;
 
 use super::library::{self, Routine};
-use super::{Intrinsic, Lanewise, Machine, Neon, OnVectors, Strict, System};
+use super::{Intrinsic, Lanewise, Machine, Neon, OnVectors, Spacing, Strict, System};
 use crate::lower::body::exceptions::Exceptional;
 
 impl Intrinsic {
@@ -35,6 +35,7 @@ impl Intrinsic {
             "get.ehselector" => Intrinsic::Exception(Exceptional::Selector),
             "throw" => Intrinsic::Exception(Exceptional::Throw),
             "rethrow" => Intrinsic::Exception(Exceptional::Rethrow),
+            "shuffle" => Intrinsic::ShuffleBytes,
             "trunc.signed" => Intrinsic::TrappingToInt { signed: true },
             "trunc.unsigned" => Intrinsic::TrappingToInt { signed: false },
             "trunc.saturate.signed" => Intrinsic::SaturatingToInt { signed: true },
@@ -94,6 +95,12 @@ impl Intrinsic {
             "fptosi.sat" => Intrinsic::SaturatingToInt { signed: true },
             "fptoui.sat" => Intrinsic::SaturatingToInt { signed: false },
             "experimental.cttz.elts" => Intrinsic::LeadingZeroLanes,
+            "masked.load" => Intrinsic::MaskedLoad(Spacing::Fixed),
+            "masked.gather" => Intrinsic::MaskedLoad(Spacing::Scattered),
+            "masked.expandload" => Intrinsic::MaskedLoad(Spacing::Compressed),
+            "masked.store" => Intrinsic::MaskedStore(Spacing::Fixed),
+            "masked.scatter" => Intrinsic::MaskedStore(Spacing::Scattered),
+            "masked.compressstore" => Intrinsic::MaskedStore(Spacing::Compressed),
             "is.fpclass" => Intrinsic::IsClass,
             "lround" | "llround" => Intrinsic::RoundToInt(FloatUnaryOp::Round),
             "lrint" | "llrint" => Intrinsic::RoundToInt(FloatUnaryOp::RoundExactly),
@@ -177,6 +184,8 @@ fn lanewise(name: &str) -> Option<Lanewise> {
 /// Cuts a name at its first part that spells a type, such as `i32`, `p0` or `v4f32`.
 fn without_types(name: &str) -> &str {
     let is_type = |rest: &str| match rest.as_bytes() {
+        // The name of one of wasm's has `i8x16` and `i7x16` in it.
+        [b'i', _, b'x', ..] => false,
         [b'i' | b'f' | b'p' | b'v' | b'a', b'0'..=b'9', ..] => true,
         _ => ["bf16", "nxv", "sl_", "s_"].iter().any(|prefix| rest.starts_with(prefix)),
     };

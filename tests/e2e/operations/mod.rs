@@ -1,5 +1,7 @@
 //! Operations that C cannot ask for on both targets give the same results as in llc's build.
 
+mod random;
+
 use std::fmt::Write;
 use std::path::PathBuf;
 
@@ -53,22 +55,45 @@ struct Bench {
     build: Build,
     heading: String,
     driver: PathBuf,
+    /// Those of every function, such as `+simd128`.
+    features: &'static str,
 }
 
 impl Bench {
     fn new(name: &str, target: Target) -> Result<Self> {
         let build = Build::new(&format!("operations-{name}"), target)?;
         let ir = build.clang(&fixture("languages/operations.c"), &[STRICT, &["-O1"]].concat())?;
-        Ok(Bench { driver: build.llc(&ir, &[])?, heading: target_lines(&ir)?, build })
+        Ok(Bench { driver: build.llc(&ir, &[])?, heading: target_lines(&ir)?, build, features: "" })
     }
 
-    /// Gives llc's object, and varloc's at each level. `opt` declares the intrinsics.
-    fn compile(&self, name: &str, text: &str) -> Result<(PathBuf, [PathBuf; 2])> {
-        let written = self.build.write(name, format!("{}\n{text}", self.heading))?;
-        let opt = Command::new("opt-22").arg("-S").arg(&written);
-        let ir = self.build.make(opt, &written, "ll")?;
+    fn with_features(self, features: &'static str) -> Self {
+        Bench { features, ..self }
+    }
+
+    /// Has `opt` declare the intrinsics, and do what these arguments say.
+    fn complete(&self, name: &str, text: &str, args: &[&str]) -> Result<PathBuf> {
+        let written = self.build.write(
+            name,
+            format!(
+                "{}
+{text}",
+                self.heading
+            ),
+        )?;
+        self.build.make(Command::new("opt-22").arg("-S").args(args).arg(&written), &written, "ll")
+    }
+
+    /// Gives varloc's object at each level, after the IR that they are from.
+    fn compile_ours(&self, name: &str, text: &str) -> Result<(PathBuf, [PathBuf; 2])> {
+        let ir = self.complete(name, text, &[&format!("-mattr={}", self.features)])?;
         let [fast, optimised] = ["-O0", "-O2"].map(|it| self.build.varloc(&ir, &[it, "--verify"]));
-        Ok((self.build.llc(&ir, &["-O2"])?, [fast?, optimised?]))
+        Ok((ir, [fast?, optimised?]))
+    }
+
+    /// Gives llc's object, and varloc's at each level.
+    fn compile(&self, name: &str, text: &str) -> Result<(PathBuf, [PathBuf; 2])> {
+        let (ir, ours) = self.compile_ours(name, text)?;
+        Ok((self.build.llc(&ir, &["-O2"])?, ours))
     }
 
     fn run(&self, objects: &[&PathBuf]) -> Result<String> {
@@ -283,8 +308,10 @@ fn vectors_and_halves_cross_calls_as_in_llc() -> Result<()> {
             format!("%m = icmp ult <{count} x i8> %a, %b; %r = call {bits} @mask{count}({ty} %m)");
         calls.push(operation(&format!("<{count} x i8>"), &bits, &code));
     }
-    for target in Target::ALL {
-        let bench = Bench::new("calls", target)?;
+    for (target, features) in
+        [(Target::Wasm32, ""), (Target::Wasm32, "+simd128"), (Target::Aarch64, "")]
+    {
+        let bench = Bench::new("calls", target)?.with_features(features);
         let (their_callers, our_callers) =
             bench.compile("callers.ll", &(module(&calls)? + &declarations))?;
         let (their_callees, our_callees) = bench.compile("callees.ll", &callees)?;
