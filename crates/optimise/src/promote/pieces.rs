@@ -99,7 +99,30 @@ impl Pieces {
                 pieces.all[piece].ty = ty;
             }
         }
+        pieces.pass_on_vectors(survey);
         pieces
+    }
+
+    /// Gives a piece the vector type of one that it is copied to or from. As a wide integer, it
+    /// would go through other registers.
+    fn pass_on_vectors(&mut self, survey: &Survey) {
+        if !self.all.values().any(|piece| piece.ty.is_vector()) {
+            return;
+        }
+        let copies = survey.accesses.iter().filter_map(|&(_, access)| match access {
+            Access::Copy { to, from } => to.zip(from),
+            _ => None,
+        });
+        for (to, from) in copies.clone().chain(copies.rev()) {
+            for pair in self.within(to).zip(self.within(from)) {
+                for (own, other) in [pair, (pair.1, pair.0)] {
+                    let (old, new) = (self.all[own].ty, self.all[other].ty);
+                    if new.is_vector() && old == Type::int(new.bits()) {
+                        self.all[own].ty = new;
+                    }
+                }
+            }
+        }
     }
 
     fn cut(&mut self, slot: Slot, mut rest: u128, usage: &Usage, word: u32) {

@@ -38,9 +38,20 @@ impl Selector<'_> {
         let plain = Simd::new(op, shape, &args);
         let chosen = match op.layout() {
             Layout::Sm3Round => plain.on_lane(constant),
+            _ if shape == Shape::V1D => self.on_second_lanes(&plain).unwrap_or(plain),
             _ => self.constant_shift(&plain).unwrap_or(plain.with(constant)),
         };
         self.finish(inst.result(), chosen);
+    }
+
+    /// LLVM writes `vmull_high_p64` as a product of two integers.
+    fn on_second_lanes(&self, plain: &Simd) -> Option<Simd> {
+        let whole = |index: usize| {
+            let (vector, lane) = self.as_lane(plain.args[index], 64)?;
+            let (whole, lane) = self.lane_of_whole(vector, lane, 64);
+            (lane == 1).then_some(whole)
+        };
+        Some(Simd::new(plain.op, Shape::V2D, &[whole(0)?, whole(1)?]))
     }
 
     /// LLVM writes `vrshr_n` and its kin as shifts by a vector. The low byte of a lane is the count.

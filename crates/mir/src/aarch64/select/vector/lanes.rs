@@ -138,7 +138,7 @@ impl Selector<'_> {
     }
 
     /// The vector and the lane that an integer's low `bits` were taken from.
-    fn as_lane(&self, scalar: Value, bits: u32) -> Option<(Value, u32)> {
+    pub(super) fn as_lane(&self, scalar: Value, bits: u32) -> Option<(Value, u32)> {
         let inst = self.machine_definition(scalar)?;
         let (width, lane) = match inst.op {
             Op::Convert { op: ConvertOp::ToBits, size, .. } => (size.bits(), 0),
