@@ -67,13 +67,10 @@ impl Header {
     /// Reasons not to call an intrinsic, each with parts of the names that it holds for.
     pub(super) fn left_out(self) -> &'static [(&'static str, &'static [&'static str])] {
         match self {
-            Self::Neon => &[
-                ("varloc lacks `bfloat`", &["bf16", "vbf"]),
-                (
-                    "varloc and qemu 7 lack Armv8.9 and Armv9",
-                    &["mf8", "vluti", "vamax", "vamin", "vscale", "vldap1", "vstl1", "vmmlaq_f16"],
-                ),
-            ],
+            Self::Neon => &[(
+                "varloc and qemu 7 lack Armv8.9 and Armv9",
+                &["mf8", "vluti", "vamax", "vamin", "vscale", "vldap1", "vstl1", "vmmlaq_f16"],
+            )],
             Self::Acle => &[
                 (
                     "varloc and qemu 7 lack these extensions",
