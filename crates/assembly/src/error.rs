@@ -25,3 +25,9 @@ impl From<gimli::Error> for Error {
         Error::Unreadable(cause.to_string())
     }
 }
+
+impl From<wasmparser::BinaryReaderError> for Error {
+    fn from(cause: wasmparser::BinaryReaderError) -> Self {
+        Error::Unreadable(cause.to_string())
+    }
+}

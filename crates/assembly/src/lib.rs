@@ -10,32 +10,39 @@ mod error;
 mod labels;
 mod listing;
 mod source;
+mod wasm;
 
 pub use error::Error;
 pub use listing::{Listing, Origin};
-pub use source::{Reader, features};
+pub use source::Reader;
 use varloc_mir::ir::{Format, Module};
 use varloc_mir::output::Statement;
 
-/// The text for `object`, which was made from `module` and `functions`, and has room for `statements`.
+/// The text for `object`, which has room for `statements`. It was written from `output`, and that was
+/// made from `module`.
 pub fn print(
     object: &[u8],
     module: &Module,
-    functions: &[&varloc_emit::Function],
+    output: &varloc_emit::Module,
     statements: &[&Statement],
     reader: Reader,
 ) -> Result<Listing, Error> {
-    let source = source::Source::new(module, functions, statements, reader);
-    match module.target().format {
+    let source = source::Source::new(module, output, statements, reader);
+    let mut listing = match module.target().format {
         Format::Elf => elf::print(object, &source),
-        Format::Wasm => Err(Error::Unprintable("WebAssembly".into())),
-    }
+        Format::Wasm => wasm::print(object, &source),
+    }?;
+    listing.features.extend(source.features.into_iter().map(String::from));
+    Ok(listing)
 }
 
 /// Reads the sizes of `count` statements from what the assembler has made of the text for
-/// [`Reader::Assembler`]. Gives an object that passes none of them on to the linked program.
-pub fn measure(object: Vec<u8>, count: usize) -> Result<(Vec<u8>, Vec<u32>), Error> {
-    let bytes = elf::sizes(&object)?;
+/// [`Reader::Assembler`]. Leaves an object that passes none of them on to the linked program.
+pub fn measure(object: &mut Vec<u8>, format: Format, count: usize) -> Result<Vec<u32>, Error> {
+    let bytes = match format {
+        Format::Elf => elf::sizes(object)?.to_vec(),
+        Format::Wasm => wasm::take_sizes(object)?,
+    };
     let sizes: Vec<u32> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-    if sizes.len() == count { Ok((object, sizes)) } else { Err(Error::Unmeasured) }
+    if sizes.len() == count { Ok(sizes) } else { Err(Error::Unmeasured) }
 }

@@ -8,6 +8,8 @@ use std::ops::Range;
 pub struct Listing {
     /// Its lines.
     pub text: String,
+    /// The processors and the features that it needs, as in `+crc`. The first processor counts.
+    pub features: Vec<String>,
     /// The bytes that the programmer wrote, each with the origin of its first line.
     quotations: Vec<(Range<usize>, Origin)>,
 }
@@ -46,6 +48,19 @@ impl Listing {
 
     pub(crate) fn label(&mut self, name: impl Display) {
         let _ = writeln!(self.text, "{name}:");
+    }
+
+    /// Defines a symbol so many bytes `back`, inside the instruction or the pointer just printed.
+    pub(crate) fn define(&mut self, name: &str, back: u64) {
+        match back {
+            0 => self.label(name),
+            _ => self.line(format_args!(".set\t{name}, .-{back}")),
+        }
+    }
+
+    /// Stops the assembler unless `size` is `expected`. Unlike `.if`, this waits for the layout.
+    pub(crate) fn require(&mut self, size: &str, expected: u32) {
+        self.line(format_args!(".space\t({size})-{expected}; .space {expected}-({size})"));
     }
 
     pub(crate) fn blank_line(&mut self) {

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use varloc_mir::ir::{Assembly, Module, SymbolData};
+use varloc_mir::ir::{Assembly, Module};
 use varloc_mir::output::Statement;
 
+use crate::data::Quoted;
 use crate::labels;
 use crate::listing::{Listing, Origin};
 
@@ -26,10 +27,13 @@ pub enum Reader {
 
 pub struct Source<'a> {
     pub module: &'a Module,
+    output: &'a varloc_emit::Module,
     pub statements: &'a [&'a Statement],
     pub reader: Reader,
-    /// What each function's code needs, which may be more than its symbol asks for.
-    alignments: FxHashMap<varloc_emit::SymbolId, u32>,
+    /// The processors and the features that some part of the module's assembly may use.
+    pub features: BTreeSet<&'a str>,
+    /// The alignment of each function and variable, by its name.
+    alignments: FxHashMap<&'a str, u32>,
     /// The text of each statement.
     texts: Vec<Cow<'a, str>>,
     /// The indices of the statements of each function, by its name.
@@ -38,17 +42,10 @@ pub struct Source<'a> {
     words: FxHashSet<&'a str>,
 }
 
-/// The processors and the features that some part of a module's assembly may use.
-pub fn features<'a>(module: &'a Module, statements: &[&'a Statement]) -> BTreeSet<&'a str> {
-    let lists = statements.iter().map(|statement| &statement.features);
-    let lists: BTreeSet<_> = lists.chain([&module.directives.assembly_features]).collect();
-    lists.into_iter().flat_map(|list| list.split_terminator(',')).collect()
-}
-
 impl<'a> Source<'a> {
     pub fn new(
         module: &'a Module,
-        functions: &[&varloc_emit::Function],
+        output: &'a varloc_emit::Module,
         statements: &'a [&'a Statement],
         reader: Reader,
     ) -> Self {
@@ -57,12 +54,25 @@ impl<'a> Source<'a> {
             let name = module.symbols[statement.function].name.as_str();
             by_function.entry(name).or_default().push(index);
         }
+        let lists = statements.iter().map(|statement| &statement.features);
+        let lists: BTreeSet<_> = lists.chain([&module.directives.assembly_features]).collect();
+        let functions = output.functions.iter().map(|it| (it.symbol, it.alignment));
+        let alignments = functions.chain(output.data.iter().map(|it| (it.symbol, it.alignment)));
         let written = statements.iter().map(|statement| statement.text.as_str());
         let all = written.clone().chain([module.directives.assembly.as_str()]);
-        let words = all.flat_map(|text| text.split(|it| !Assembly::is_symbol_character(it)));
-        let (texts, words) = (labels::keep_apart(written), words.collect());
-        let alignments = functions.iter().map(|it| (it.symbol, it.alignment)).collect();
-        Source { module, alignments, statements, reader, texts, by_function, words }
+        Source {
+            module,
+            output,
+            statements,
+            reader,
+            features: lists.into_iter().flat_map(|list| list.split_terminator(',')).collect(),
+            alignments: alignments.map(|(id, it)| (output.symbols[id].name.as_str(), it)).collect(),
+            texts: labels::keep_apart(written),
+            by_function,
+            words: all
+                .flat_map(|text| text.split(|it| !Assembly::is_symbol_character(it)))
+                .collect(),
+        }
     }
 
     /// The statements of a function, with their indices.
@@ -70,25 +80,32 @@ impl<'a> Source<'a> {
         self.by_function.get(name).into_iter().flatten().map(|&it| (it, self.statements[it]))
     }
 
+    /// The same for the function with this place among the object's. The emitter adds its own last.
+    pub fn statements_in(&self, place: usize) -> impl Iterator<Item = (usize, &'a Statement)> {
+        let function = self.output.functions.get(place);
+        self.statements_of(function.map_or("", |it| &self.output.symbols[it.symbol].name))
+    }
+
     pub fn mentions(&self, name: &str) -> bool {
         self.words.contains(name)
     }
 
-    /// The alignment of a function or a variable that comes from the module.
+    /// The alignment of a function or a variable that the module defines.
     pub fn alignment(&self, name: &str) -> Option<u64> {
-        let symbol = self.module.symbols.find(name)?;
-        let of_code = self.alignments.get(&symbol.into()).copied().unwrap_or(1);
-        Some(u64::from(of_code).max(self.module.symbols[symbol].align.bytes().into()))
-    }
-
-    pub fn symbol(&self, name: &str) -> Option<&'a SymbolData> {
-        self.module.symbols.find(name).map(|symbol| &self.module.symbols[symbol])
+        self.alignments.get(name).map(|&alignment| alignment.into())
     }
 
     /// The symbols that the module's assembly may name. The object has only those that other code does.
-    pub fn mentioned_symbols(&self) -> impl Iterator<Item = &'a SymbolData> {
-        let symbols = self.module.symbols.iter().map(|(_, symbol)| symbol);
-        symbols.filter(|symbol| self.mentions(&symbol.name))
+    pub fn mentioned_symbols(&self) -> impl Iterator<Item = &'a varloc_emit::Symbol> {
+        self.output.symbols.values().filter(|symbol| self.mentions(&symbol.name))
+    }
+
+    /// For text that has DWARF. `comment` starts a comment.
+    pub fn forestall_dwarf(&self, comment: &str, out: &mut Listing) {
+        if self.reader == Reader::Person {
+            out.line(format_args!("{comment} This keeps an assembler that is given -g from describing the text itself."));
+            out.line(format_args!(".file\t1 {}", Quoted(self.module.name.as_bytes())));
+        }
     }
 
     pub fn print_top_level(&self, out: &mut Listing) {
@@ -105,9 +122,13 @@ impl<'a> Source<'a> {
         out.label(format_args!(".Lasm_end{index}"));
     }
 
-    /// An expression for the size of each statement, and the size that its function counts on.
+    /// An expression for the size of a statement.
+    pub fn size_of(index: usize) -> String {
+        format!(".Lasm_end{index}-.Lasm_begin{index}")
+    }
+
+    /// That of each statement, and the size that its function counts on.
     pub fn sizes(&self) -> impl Iterator<Item = (String, u32)> {
-        let statements = self.statements.iter().enumerate();
-        statements.map(|(index, it)| (format!(".Lasm_end{index}-.Lasm_begin{index}"), it.size))
+        self.statements.iter().enumerate().map(|(index, it)| (Self::size_of(index), it.size))
     }
 }

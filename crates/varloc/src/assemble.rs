@@ -6,8 +6,6 @@
 //! they are those that were counted on, its object is the result. If not, the functions at fault are
 //! encoded again with those sizes.
 
-use std::collections::BTreeSet;
-
 use cranelift_entity::EntityRef;
 use rayon::prelude::*;
 use varloc_assembly::{Listing, Origin, Reader};
@@ -16,7 +14,9 @@ use varloc_mir::output::Statement;
 use varloc_mir::pass::Context;
 use varloc_mir::pipeline::{Backend, Body};
 
-use crate::{Assembled, Assembler, AssemblerInput, Emit, Error, ErrorKind, Message, Options};
+use crate::{
+    Assembled, Assembler, AssemblerInput, Emit, Error, ErrorKind, Message, Options, Target,
+};
 
 /// The most runs of the assembler. A second mends wrong guesses. More are needed only if that
 /// lengthens a branch, and so changes the padding of an alignment directive.
@@ -47,8 +47,9 @@ pub(crate) struct Output<'a, T: Backend> {
     pub context: &'a Context<'a>,
     pub options: &'a Options,
     pub encode: &'a (dyn Fn(Body<T>) -> Result<Encoded<T>, Error> + Sync),
-    /// Gives the file that has these functions.
-    pub write: &'a dyn Fn(Vec<varloc_emit::Function>) -> Result<Vec<u8>, Error>,
+    /// Gives the emitter's module that has these functions.
+    pub gather: &'a dyn Fn(Vec<varloc_emit::Function>) -> Result<varloc_emit::Module, Error>,
+    pub write: &'a dyn Fn(varloc_emit::Module) -> Result<Vec<u8>, Error>,
 }
 
 impl<T: Backend> Output<'_, T> {
@@ -73,7 +74,9 @@ impl<T: Backend> Output<'_, T> {
                 }
                 Ok(self.print(&functions, Reader::Person)?.text.into_bytes())
             }
-            _ if !has_assembly => (self.write)(functions.into_iter().map(|it| it.code).collect()),
+            _ if !has_assembly => {
+                (self.write)((self.gather)(functions.into_iter().map(|it| it.code).collect())?)
+            }
             (Emit::Module, _) => Err(refuse("in a finished module: write an object and link it")),
             (_, Some(assembler)) => self.settle(&mut functions, assembler, log, &refuse),
             (_, None) => Err(refuse("without an assembler")),
@@ -93,20 +96,21 @@ impl<T: Backend> Output<'_, T> {
             let listing = self.print(functions, Reader::Assembler)?;
             let statements = statements(functions);
             self.context.count("runs of the assembler", 1);
-            let run = || assemble(assembler, self.options, &listing, module, &statements);
+            let run = || assemble(assembler, self.options, &listing, module.architecture);
             let Assembled { object, messages } = self
                 .context
                 .timed("assemble", run)
                 .map_err(|cause| refuse(&format!("as {cause}")))?;
             let diagnose =
                 |severity| diagnostics(&messages, severity, &listing, module, &statements);
-            let Some(object) = object else {
+            let Some(mut object) = object else {
                 let unexplained =
                     || refuse(&format!("as the assembler failed: {}", messages.trim()));
                 return Err(diagnose("error: ").into_iter().next().unwrap_or_else(unexplained));
             };
-            let measured = varloc_assembly::measure(object, statements.len());
-            let (object, sizes) = measured.map_err(|cause| refuse(&format!("as {cause}")))?;
+            let measured =
+                varloc_assembly::measure(&mut object, module.target().format, statements.len());
+            let sizes = measured.map_err(|cause| refuse(&format!("as {cause}")))?;
             if statements.iter().map(|statement| statement.size).eq(sizes.iter().copied()) {
                 diagnose("warning: ")
                     .iter()
@@ -144,10 +148,10 @@ impl<T: Backend> Output<'_, T> {
     }
 
     fn print(&self, functions: &[Encoded<T>], reader: Reader) -> Result<Listing, Error> {
-        let code: Vec<_> = functions.iter().map(|function| &function.code).collect();
-        let object = (self.write)(code.iter().copied().cloned().collect())?;
+        let output = (self.gather)(functions.iter().map(|it| it.code.clone()).collect())?;
+        let object = (self.write)(output.clone())?;
         let (module, statements) = (self.context.module, statements(functions));
-        let print = || varloc_assembly::print(&object, module, &code, &statements, reader);
+        let print = || varloc_assembly::print(&object, module, &output, &statements, reader);
         let listing = self.context.timed("print", print);
         listing.map_err(|error| Error::new(ErrorKind::Unsupported, error.to_string()))
     }
@@ -157,17 +161,15 @@ fn statements<T: Backend>(functions: &[Encoded<T>]) -> Vec<&Statement> {
     functions.iter().flat_map(|function| &function.statements).collect()
 }
 
-/// Runs the assembler, with every feature that some part of the text may use.
 fn assemble(
     assembler: &Assembler,
     options: &Options,
     listing: &Listing,
-    module: &Module,
-    statements: &[&Statement],
+    target: Target,
 ) -> Result<Assembled, String> {
-    let names: BTreeSet<&str> = varloc_assembly::features(module, statements);
-    let (features, processors): (Vec<_>, Vec<_>) = names.iter().partition(|it| it.starts_with('+'));
-    let (target, processor) = (module.architecture, processors.first().copied());
+    let names = listing.features.iter().map(String::as_str);
+    let (features, processors): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with('+'));
+    let processor = processors.first().copied();
     let (text, compression) = (&listing.text, options.compression);
     assembler.run(&AssemblerInput { text, target, processor, features: &features, compression })
 }

@@ -10,6 +10,8 @@ type Run = dyn Fn(&AssemblerInput<'_>) -> Result<Assembled, String> + Send + Syn
 
 /// A way to run LLVM's assembler, as `clang -c -x assembler -` does.
 ///
+/// For WebAssembly, turn off its check of types with `-Wa,--no-type-check`.
+///
 /// It is called only for a module that has assembly in it, and then at most four times.
 #[derive(Clone)]
 pub struct Assembler(Arc<Run>);

@@ -292,10 +292,13 @@ impl Driver<'_> {
         }
         cx.count("functions", functions.len());
         cx.count("bytes of code", functions.iter().map(|it| it.code.code.len()).sum());
-        let write = |functions| {
+        let gather = |functions| {
             let output = output::module(&module, functions);
             let mut output = output.map_err(|error| Error::of_pass(error, &module))?;
             T::complete(&cx, &mut output);
+            Ok(output)
+        };
+        let write = |output| {
             let file = self.timed("write", || match (&self.options.emit, dwo) {
                 (Emit::Module, _) => emitter.wasm_module(output),
                 // A split unit has no relocations, so it need not go through the assembler.
@@ -307,8 +310,14 @@ impl Driver<'_> {
             });
             file.map_err(Error::of_emitter)
         };
-        Output { context: &cx, options: self.options, encode: &encode, write: &write }
-            .finish(functions, log)
+        Output {
+            context: &cx,
+            options: self.options,
+            encode: &encode,
+            gather: &gather,
+            write: &write,
+        }
+        .finish(functions, log)
     }
 
     fn emitter_options(&self, architecture: Architecture) -> varloc_emit::Options {

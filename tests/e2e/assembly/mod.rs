@@ -4,7 +4,7 @@
 mod text;
 
 use anyhow::Result;
-use testkit::Target::Aarch64;
+use testkit::Target::{Aarch64, Wasm32};
 use testkit::{Build, Command, Debugger, Output, Rust, project};
 
 fn try_cc(build: &Build, args: &str) -> Result<Output> {
@@ -120,6 +120,26 @@ fn a_named_label_may_be_inlined_twice() -> Result<()> {
     build.write("x.c", source)?;
     cc(&build, "-O2 -static -fuse-ld=lld x.c")?;
     assert_eq!(build.run(&build.dir().join("a.out"))?, "");
+    Ok(())
+}
+
+/// clang takes such a function for one that calls nothing, and leaves its array below the pointer.
+#[test]
+fn on_wasm_a_statement_may_call_a_function_that_uses_the_stack() -> Result<()> {
+    let build = Build::new("assembly-call", Wasm32)?;
+    let source = r#"__attribute__((used)) void fill(void) { volatile int room[16]; for (int i = 0; i < 16; i++) room[i] = 9; }
+        int main(void) {
+            volatile int room[16];
+            for (int i = 0; i < 16; i++) room[i] = 0;
+            __asm__ volatile("call fill" : : : "memory");
+            return room[15];
+        }"#;
+    build.write("x.c", source)?;
+    cc(&build, "-O2 -g x.c")?;
+    let program = build.dir().join("a.out");
+    build.verify(&program)?;
+    assert_eq!(build.run(&program)?, "");
+    assert!(!tool(&build, "llvm-objdump-22 --headers a.out")?.contains("sizes"));
     Ok(())
 }
 

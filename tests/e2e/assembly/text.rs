@@ -1,7 +1,7 @@
 //! `-S` writes text that assembles to the same program and debug info as `-c`'s object.
 
 use anyhow::Result;
-use testkit::Target::Aarch64;
+use testkit::Target::{Aarch64, Wasm32};
 use testkit::{Build, fixture};
 
 use super::{cc, tool, try_cc};
@@ -23,17 +23,15 @@ fn linked_elf(build: &Build, object: &str) -> Result<String> {
     let symbols = symbols.lines().filter(|line| !line.contains(" .L") && !line.contains(" N "));
     let frames = tool(build, "llvm-dwarfdump-22 --eh-frame linked")?;
     let rows = frames.lines().filter(|line| line.contains(": CFA=") || line.contains("LSDA"));
-    // The text has one more line table, with no rows.
-    let debug = tool(build, "llvm-dwarfdump-22 --debug-info --debug-line linked")?;
-    let (entries, lines) = debug.split_once(".debug_line contents:").unwrap_or((&debug, ""));
-    let lines = lines.lines().filter(|line| line.starts_with("0x"));
-    Ok([&*bytes, entries]
-        .into_iter()
-        .chain(symbols)
-        .chain(rows)
-        .chain(lines)
-        .collect::<Vec<_>>()
-        .join("\n"))
+    Ok(symbols.chain(rows).fold(bytes + &debug_info(build)?, |all, line| all + "\n" + line))
+}
+
+/// The entries and the rows of lines in the file `linked`. Text has one more table, with no rows.
+fn debug_info(build: &Build) -> Result<String> {
+    let all = tool(build, "llvm-dwarfdump-22 --debug-info --debug-line linked")?;
+    let (entries, lines) = all.split_once(".debug_line contents:").unwrap_or((&all, ""));
+    let rows = lines.split_inclusive('\n').filter(|line| line.starts_with("0x"));
+    Ok([entries].into_iter().chain(rows).collect())
 }
 
 #[track_caller]
@@ -68,6 +66,46 @@ fn aarch64_text_gives_the_same_program_with_either_assembler() -> Result<()> {
             );
         }
     }
+    Ok(())
+}
+
+/// The same for WebAssembly. `others` are further arguments for the linker.
+fn linked_wasm(build: &Build, object: &str, others: &str) -> Result<String> {
+    let flags = "--no-entry --allow-undefined --no-gc-sections";
+    tool(build, &format!("wasm-ld-22 {flags} {object} {others} -o linked"))?;
+    let module =
+        tool(build, "llvm-objdump-22 -d -s -j CODE -j DATA -j ELEM -j EXPORT -j IMPORT linked")?;
+    Ok(module + &debug_info(build)?)
+}
+
+#[test]
+fn wasm_text_gives_the_same_program() -> Result<()> {
+    let build = Build::new("text", Wasm32)?;
+    let other = fixture("programs/thread-locals.other.c");
+    cc(&build, &format!("-c -pthread {} -o other.o", other.display()))?;
+    for (source, flags, others) in [
+        ("programs/linkage.c", "-O2", ""),
+        ("programs/constructors.c", "-Og -mcpu=mvp -gdwarf-5", ""),
+        ("programs/thread-locals.c", "-O2 -pthread -fPIC", "other.o --shared-memory"),
+        ("programs/assembly-wasm.c", "-O0", ""),
+        (
+            "exceptions/handler.cpp",
+            "-O2 -fwasm-exceptions -mllvm -wasm-use-legacy-eh=false -mexception-handling",
+            "",
+        ),
+    ] {
+        let source = format!("{} -g {flags}", fixture(source).display());
+        cc(&build, &format!("-c {source} -o direct.o"))?;
+        cc(&build, &format!("-S {source} -o text.s"))?;
+        tool(&build, &format!("clang-22 --target=wasm32-wasip1 -g -c text.s {flags} -o text.o"))?;
+        let direct = linked_wasm(&build, "direct.o", others)?;
+        assert_same(&direct, &linked_wasm(&build, "text.o", others)?, &source);
+    }
+    // The assembler's check of types refuses the legacy encoding, clang's own too.
+    let source = format!("{} -O2 -fwasm-exceptions", fixture("exceptions/handler.cpp").display());
+    cc(&build, &format!("-c {source} -o direct.o"))?;
+    cc(&build, &format!("-c {source} -save-temps -o text.o"))?;
+    assert_eq!(linked_wasm(&build, "direct.o", "")?, linked_wasm(&build, "text.o", "")?);
     Ok(())
 }
 

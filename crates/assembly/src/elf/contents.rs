@@ -10,7 +10,7 @@ use super::marks::{Mark, labelled_target};
 use crate::data::{self, Form};
 use crate::error::Error;
 use crate::listing::Listing;
-use crate::source::{Reader, Source, features};
+use crate::source::{Reader, Source};
 
 const NUMBERS: data::Directives = [".byte", ".hword", ".word", ".xword"];
 
@@ -98,7 +98,8 @@ impl<'a> Contents<'a> {
         directives::attributes(symbol, self.out);
         self.define(&Assembly::symbol(symbol.name), symbol.value);
         // The object hides literals from debuggers by this prefix, which operands lack.
-        let name = symbol.name.strip_prefix(".L").filter(|name| self.source.symbol(name).is_some());
+        let name =
+            symbol.name.strip_prefix(".L").filter(|name| self.source.alignment(name).is_some());
         if let Some(name) = name.filter(|name| self.source.mentions(name)) {
             self.define(name, symbol.value);
         }
@@ -111,10 +112,7 @@ impl<'a> Contents<'a> {
 
     /// `offset` may be inside the instruction or the pointer that has just been printed.
     fn define(&mut self, name: &str, offset: u64) {
-        match self.offset - offset {
-            0 => self.out.label(name),
-            back => self.out.line(format_args!(".set\t{name}, .-{back}")),
-        }
+        self.out.define(name, self.offset - offset);
     }
 
     fn statement(&mut self, index: usize) {
@@ -126,7 +124,7 @@ impl<'a> Contents<'a> {
         }
         // These set the features anew, for the statements that follow too.
         if statement.text.contains(".arch ") || statement.text.contains(".cpu ") {
-            directives::extensions(&features(self.source.module, self.source.statements), self.out);
+            directives::extensions(&self.source.features, self.out);
         }
         self.offset += u64::from(statement.size.next_multiple_of(4));
     }

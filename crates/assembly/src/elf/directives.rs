@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 
 use object::elf;
-use varloc_mir::ir::{Assembly, Binding, Definition, SymbolData, Visibility};
+use varloc_emit::{Binding, Visibility};
+use varloc_mir::ir::Assembly;
 
 use super::file::{File, Section, Symbol};
 use crate::listing::Listing;
@@ -116,18 +117,13 @@ pub fn attributes(symbol: &Symbol<'_>, out: &mut Listing) {
     out.line(format_args!(".type\t{name},@{ty}"));
 }
 
-/// The same for a symbol that only the module's own assembly names, if it is defined elsewhere.
-pub fn declaration(own: &SymbolData, out: &mut Listing) {
-    match &own.definition {
-        Definition::Function(function) if !function.is_defined => {}
-        Definition::Data(None) => {}
-        _ => return,
-    }
+/// The same for a symbol that only the module's own assembly names.
+pub fn declaration(own: &varloc_emit::Symbol, out: &mut Listing) {
     let binding = if own.binding == Binding::Weak { elf::STB_WEAK } else { elf::STB_GLOBAL };
     let visibility = match own.visibility {
-        Visibility::Default => elf::STV_DEFAULT,
         Visibility::Hidden => elf::STV_HIDDEN,
         Visibility::Protected => elf::STV_PROTECTED,
+        _ => elf::STV_DEFAULT,
     };
     attributes(&Symbol { name: &own.name, binding, visibility, ..Symbol::default() }, out);
 }

@@ -16,7 +16,7 @@ use self::file::File;
 use crate::data::Quoted;
 use crate::error::Error;
 use crate::listing::Listing;
-use crate::source::{Reader, SIZES, Source, features};
+use crate::source::{Reader, SIZES, Source};
 
 pub fn print(object: &[u8], source: &Source<'_>) -> Result<Listing, Error> {
     let file = File::parse(object)?;
@@ -46,7 +46,7 @@ pub fn print(object: &[u8], source: &Source<'_>) -> Result<Listing, Error> {
     source.print_top_level(&mut out);
     let top_level = &source.module.directives.assembly;
     if top_level.contains(".arch ") || top_level.contains(".cpu ") {
-        directives::extensions(&features(source.module, source.statements), &mut out);
+        directives::extensions(&source.features, &mut out);
     }
     rest.into_iter().try_for_each(|index| print_section(index, &mut out))?;
 
@@ -60,14 +60,11 @@ fn heading(file: &File<'_>, source: &Source<'_>, out: &mut Listing) {
     if !name.0.is_empty() {
         out.line(format_args!(".file\t{name}"));
     }
+    if file.sections.iter().any(|section| section.name == ".debug_line") {
+        source.forestall_dwarf("//", out);
+    }
     if source.reader == Reader::Person {
-        if file.sections.iter().any(|section| section.name == ".debug_line") {
-            out.line(
-                "// This keeps an assembler that is given -g from describing the text itself.",
-            );
-            out.line(format_args!(".file\t1 {name}"));
-        }
-        directives::extensions(&features(source.module, source.statements), out);
+        directives::extensions(&source.features, out);
     }
 }
 
@@ -99,9 +96,7 @@ fn sizes_of_statements(source: &Source<'_>, out: &mut Listing) {
     out.line(
         "// The code and its debug info count on these sizes. Any other makes a count negative.",
     );
-    for (size, expected) in source.sizes() {
-        out.line(format_args!(".space\t({size})-{expected}; .space {expected}-({size})"));
-    }
+    source.sizes().for_each(|(size, expected)| out.require(&size, expected));
 }
 
 /// The contents of the section that the assembler has measured the statements in.

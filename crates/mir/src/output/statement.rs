@@ -3,7 +3,7 @@
 use cranelift_entity::EntityRef;
 use varloc_source::SiteId;
 
-use crate::ir::{AssemblyId, Function, Inst, Operand, Placeholder, Symbol};
+use crate::ir::{AssemblyId, Function, Inst, Placeholder, Symbol};
 use crate::{Error, Result};
 
 /// One statement of inline assembly, ready for the assembler.
@@ -24,24 +24,21 @@ pub struct Statement {
 }
 
 impl Statement {
-    /// The statement for `inst`, with `size` bytes at `offset`. `spell` gives the text for an operand
-    /// with a modifier.
+    /// The statement for `inst`, which `earlier` ones precede, with `size` bytes at `offset`. `spell`
+    /// gives the text for an operand's number and its modifier.
     pub(crate) fn new<Op>(
         function: &Function<Op>,
         (inst, id): (&Inst<Op>, AssemblyId),
+        earlier: usize,
         (offset, size): (u32, u32),
-        spell: impl Fn(Operand, &str) -> Result<String>,
+        spell: impl Fn(usize, &str) -> Result<String>,
     ) -> Result<Self> {
         let assembly = &function.assemblies[id];
         let text = assembly.fill(|placeholder| match placeholder {
-            Placeholder::Operand(number, modifier)
-                if let Some(&operand) = inst.operands().get(number) =>
-            {
-                spell(operand, modifier)
-            }
-            Placeholder::Unique => Ok(pair(function.symbol.index(), id.index()).to_string()),
+            Placeholder::Operand(number, modifier) => spell(number, modifier),
+            Placeholder::Unique => Ok(pair(function.symbol.index(), earlier).to_string()),
             Placeholder::Dollar => Ok("$".into()),
-            _ => Err(Error::invalid("assembly names no operand")),
+            Placeholder::Label(_) => Err(Error::invalid("assembly names a label after selection")),
         })?;
         Ok(Statement {
             function: function.symbol,

@@ -31,7 +31,8 @@ const RED_ZONE: u32 = 128;
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let (mut calls, mut is_dynamic, mut has_pads) = (false, false, false);
     function.insts().for_each(|inst| {
-        calls |= inst.op.is_call();
+        calls |= inst.op.is_call()
+            || matches!(inst.op, Op::Assembly { assembly } if function.assemblies[assembly].has_code());
         has_pads |= inst.op.is_pad();
         is_dynamic |= matches!(inst.op, Op::SetStackPointer);
     });

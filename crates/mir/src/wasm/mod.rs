@@ -92,14 +92,10 @@ impl Backend for Wasm {
     }
 
     fn finish(cx: &Context<'_>, function: &Function) -> Result<Finished> {
-        let (mut code, trace) = cx.timed("encode", || encode::run(cx, function))?;
+        let (mut code, statements, trace) = cx.timed("encode", || encode::run(cx, function))?;
         code.exceptions = function.exceptions.as_deref().map(output::exception_table);
         code.needs_one_thread = function.has(Attribute::HasAtomics);
-        Ok(Finished {
-            code,
-            statements: Vec::new(),
-            debug: track::describe(cx, function, &trace, u16::from),
-        })
+        Ok(Finished { code, statements, debug: track::describe(cx, function, &trace, u16::from) })
     }
 
     fn complete(cx: &Context<'_>, output: &mut varloc_emit::Module) {

@@ -4,7 +4,7 @@
 use super::simd::{Bytes, SimdOp};
 use crate::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp};
 use crate::intrinsics::Intrinsic;
-use crate::ir::{Align, Block, Extension, Inst, Opcode, SideEffect, Symbol, Type};
+use crate::ir::{Align, AssemblyId, Block, Extension, Inst, Opcode, SideEffect, Symbol, Type};
 use crate::track::{Exposure, Stoppable};
 
 instruction_set! {
@@ -78,6 +78,11 @@ instruction_set! {
         Call { callee: Symbol, nounwind: bool } = "call",
         /// `arguments…, callee`
         CallIndirect { nounwind: bool } = "call_indirect",
+        /// Inline assembly. A number in its template is one of assembly's own locals.
+        Assembly { assembly: AssemblyId } = "asm",
+        /// Puts its argument in one of those locals.
+        SetOperand { local: u32 } = "asm.set",
+        GetOperand { local: u32 } = "asm.get",
         /// Makes no code, but needs its arguments to be in locals.
         Keep = "keep",
         /// A statement's address: its own `nop`, or else that of the next instruction.
@@ -214,7 +219,15 @@ impl Stoppable for Op {
     }
 
     fn may_be_empty(self) -> bool {
-        matches!(self, Op::Keep | Op::Stop { nop: false } | Op::Catch | Op::Jump | Op::JumpOrUnwind)
+        matches!(
+            self,
+            Op::Assembly { .. }
+                | Op::Keep
+                | Op::Stop { nop: false }
+                | Op::Catch
+                | Op::Jump
+                | Op::JumpOrUnwind
+        )
     }
 }
 
@@ -274,6 +287,9 @@ impl Opcode for Op {
             | Op::SetStackPointer
             | Op::Call { .. }
             | Op::CallIndirect { .. }
+            | Op::Assembly { .. }
+            | Op::SetOperand { .. }
+            | Op::GetOperand { .. }
             | Op::Keep
             | Op::Stop { .. }
             | Op::Trap => SideEffect::Writes,

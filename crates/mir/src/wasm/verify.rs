@@ -124,6 +124,10 @@ fn check_types(
             _ => false,
         },
         (Op::CallIndirect { .. }, [.., I32], _) | (Op::Keep, _, []) => true,
+        (Op::Assembly { .. }, [], []) => true,
+        (Op::SetOperand { local }, [_], []) | (Op::GetOperand { local }, [], [_]) => {
+            local < 1 << 12
+        }
         (Op::Copy, ..) | (Op::LocalGet | Op::LocalSet, [_], _) => args == results,
         (Op::Catch, [], _) => results == exception,
         (Op::Payload { tag, caught }, _, [I32]) => is_tag(tag) && takes_exception(caught),

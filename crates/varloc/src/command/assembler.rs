@@ -28,12 +28,13 @@ fn run(clang: &Path, flags: &[OsString], input: &AssemblerInput<'_>) -> Result<A
     let scratch = files::scratch()?;
     let (text, object) = (scratch.path().join("module.s"), scratch.path().join("module.o"));
     fs::write(&text, input.text).with_context(|| files::cannot_write(&text))?;
-    let triple = match input.target {
-        Target::Wasm32 => "wasm32-unknown-unknown",
-        _ => "aarch64-unknown-linux-gnu",
+    let machine: &[&str] = match input.target {
+        // The assembler's check of types refuses some valid code.
+        Target::Wasm32 => &["wasm32-unknown-unknown", "-mno-type-check"],
+        _ => &["aarch64-unknown-linux-gnu"],
     };
     let mut command = Command::new(clang);
-    command.args(["-cc1as", "-triple", triple, "-filetype", "obj"]).args(flags);
+    command.args(["-cc1as", "-filetype", "obj", "-triple"]).args(machine).args(flags);
     command.args(input.processor.iter().flat_map(|name| ["-target-cpu", name]));
     command.args(input.features.iter().flat_map(|name| ["-target-feature", name]));
     command.args(input.compression.map(|format| match format {

@@ -160,7 +160,7 @@ pub fn function(
     function.frame.is_probed = attributes.probes_stack;
     function.frame.reserved = definition.features.reserved;
     if attributes.is_naked {
-        assembly::strip_naked(&mut function, module.architecture, global.pos)?;
+        assembly::strip_naked(&mut function, global.pos)?;
     }
     Ok(function)
 }

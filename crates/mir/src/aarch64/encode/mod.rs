@@ -160,12 +160,17 @@ impl Encoder<'_> {
     /// Leaves `nop`s where the assembler will put a statement's code.
     fn make_room(&mut self, inst: &Inst, id: AssemblyId) -> Result<()> {
         let assembly = &self.function.assemblies[id];
-        let spell = |operand, modifier: &str| {
-            assembly::view(Register::of(operand).ok_or_else(|| unencodable(inst))?, modifier)
+        let spell = |number: usize, modifier: &str| {
+            let register = inst.operands().get(number).and_then(|&operand| Register::of(operand));
+            assembly::view(
+                register.ok_or_else(|| Error::invalid("assembly names no operand"))?,
+                modifier,
+            )
         };
         if !assembly.template.is_empty() {
             let room = (self.offset(), assembly::size(assembly));
-            self.statements.push(Statement::new(self.function, (inst, id), room, spell)?);
+            let earlier = self.statements.len();
+            self.statements.push(Statement::new(self.function, (inst, id), earlier, room, spell)?);
         }
         (0..assembly::words(assembly)).for_each(|_| self.hint(HintOp::Nothing));
         Ok(())

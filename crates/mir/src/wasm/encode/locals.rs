@@ -11,10 +11,15 @@ const GET: u8 = 0x20;
 const SET: u8 = 0x21;
 const TEE: u8 = 0x22;
 
-/// The bytes that declare the locals after the parameters, in runs of one type.
-pub fn declarations(function: &Function) -> Vec<u8> {
-    let mut types = Vec::new();
+/// The bytes that declare the locals after the parameters, in runs of one type, and the number of
+/// locals before those of inline assembly.
+pub fn declarations(function: &Function) -> (Vec<u8>, u32) {
+    let (mut types, mut of_assembly) = (Vec::new(), Vec::new());
     function.insts().for_each(|inst| {
+        if let Op::SetOperand { local } | Op::GetOperand { local } = inst.op {
+            of_assembly.resize(of_assembly.len().max(local as usize + 1), None);
+            of_assembly[local as usize] = Some(function.values.ty(inst.operands()[0].value));
+        }
         for operand in inst.operands() {
             let Some(Place::Local(index)) = operand.place else { continue };
             if types.len() <= index as usize {
@@ -23,7 +28,10 @@ pub fn declarations(function: &Function) -> Vec<u8> {
             types[index as usize].get_or_insert_with(|| function.values.ty(operand.value));
         }
     });
-    let own = types.get(function.signature.params.len()..).unwrap_or_default();
+    let ordinary = types.len().max(function.signature.params.len());
+    types.resize(ordinary, None);
+    types.extend(of_assembly);
+    let own = &types[function.signature.params.len()..];
     let runs: Vec<_> = own.chunk_by(|a, b| a == b).collect();
     let mut bytes = Vec::new();
     runs.len().encode(&mut bytes);
@@ -39,7 +47,7 @@ pub fn declarations(function: &Function) -> Vec<u8> {
         };
         ty.encode(&mut bytes);
     }
-    bytes
+    (bytes, ordinary as u32)
 }
 
 impl Encoder<'_> {

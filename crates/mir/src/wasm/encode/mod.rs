@@ -1,6 +1,7 @@
 //! Encodes a finished function, and notes for value tracking what each instruction does.
 
 mod addresses;
+mod assembly;
 mod atomics;
 mod control;
 mod limits;
@@ -16,6 +17,7 @@ use self::scopes::Scopes;
 use super::op::{ThreadBlock, departure};
 use super::{Function, Inst, Op};
 use crate::ir::{Align, Block, Feature, Module, Opcode, Operand, Place, Symbol};
+use crate::output::Statement;
 use crate::pass::Context;
 use crate::track::{Effect, Trace};
 use crate::{Error, Result};
@@ -32,15 +34,24 @@ struct Encoder<'a> {
     function: &'a Function,
     bytes: Vec<u8>,
     relocations: Vec<Relocation>,
+    statements: Vec<Statement>,
+    /// The number of locals before those of inline assembly.
+    ordinary_locals: u32,
     scopes: Scopes,
     is_legacy: bool,
 }
 
-pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Function, Trace)> {
+pub fn run(
+    cx: &Context<'_>,
+    function: &Function,
+) -> Result<(varloc_emit::Function, Vec<Statement>, Trace)> {
+    let (bytes, ordinary_locals) = locals::declarations(function);
     let mut encoder = Encoder {
         module: cx.module,
         function,
-        bytes: locals::declarations(function),
+        bytes,
+        statements: Vec::new(),
+        ordinary_locals,
         relocations: Vec::new(),
         scopes: Scopes::default(),
         is_legacy: cx.options.legacy_exceptions,
@@ -71,7 +82,7 @@ pub fn run(cx: &Context<'_>, function: &Function) -> Result<(varloc_emit::Functi
     let mut code = varloc_emit::Function::new(function.symbol.into(), encoder.bytes);
     code.relocations = encoder.relocations;
     limits::check(function, &code)?;
-    Ok((code, trace))
+    Ok((code, encoder.statements, trace))
 }
 
 /// Whether finished code has a `return_call` or a `return_call_indirect`. Either is one byte, which
@@ -131,6 +142,9 @@ impl Encoder<'_> {
             Op::Trap => _ = sink.unreachable(),
             Op::Stop { nop: true } => _ = sink.nop(),
             Op::Keep | Op::Stop { nop: false } => {}
+            Op::Assembly { assembly } => self.make_room(inst, assembly)?,
+            Op::SetOperand { local } => _ = sink.local_set(self.ordinary_locals + local),
+            Op::GetOperand { local } => _ = sink.local_get(self.ordinary_locals + local),
             Op::Address { symbol, offset } => self.address(symbol, offset),
             Op::ThreadLocalAddress { symbol } => self.thread_local_address(symbol),
             Op::ThreadBlock { property } => {

@@ -10,6 +10,7 @@
 //! branch %t -> a, b
 //! ```
 
+mod assembly;
 mod atomics;
 mod vectors;
 
@@ -20,11 +21,10 @@ use self::vectors::Vectors;
 pub use self::vectors::simd_operation;
 use super::op::{AtomicAccess, ThreadBlock};
 use super::{Function, Inst, Op, signature};
-use crate::analysis::Cfg;
 use crate::generic::{self, BinaryOp, CallKind, Comparison, Op as Generic, Ordering};
 use crate::ir::{
-    Align, Assembly, Block, Constraint, Definition, Feature, Immediate, Operand, Provenance,
-    Signature, Symbol, Type, Value, Values,
+    Align, Block, Definition, Feature, Immediate, Operand, Provenance, Signature, Symbol, Type,
+    Value, Values,
 };
 use crate::pass::Context;
 use crate::{Error, Result, legalise};
@@ -40,6 +40,8 @@ struct Selector<'a> {
     vectors: Option<Vectors>,
     block: Block,
     from: Provenance,
+    /// The type of each local that inline assembly has for its operands.
+    operand_locals: Vec<Type>,
 }
 
 /// An instruction that its users may see through.
@@ -60,7 +62,7 @@ struct Offset {
 
 pub fn run(cx: &Context<'_>, mut function: generic::Function) -> Result<Function> {
     if !function.assemblies.is_empty() {
-        replace_assembly_outputs(&mut function);
+        assembly::replace_untouched_outputs(&mut function);
     }
     let has_vectors = cx.module.has_feature(Feature::Simd128) && function.values.has_vectors();
     if has_vectors {
@@ -71,8 +73,15 @@ pub fn run(cx: &Context<'_>, mut function: generic::Function) -> Result<Function
     let vectors = has_vectors.then(|| Vectors::of(&function));
     let (function, mut code) = function.take_insts();
     let block = function.entry();
-    let mut selector =
-        Selector { cx, function, folds, vectors, block, from: Provenance::default() };
+    let mut selector = Selector {
+        cx,
+        function,
+        folds,
+        vectors,
+        block,
+        from: Provenance::default(),
+        operand_locals: Vec::new(),
+    };
     for index in 0..selector.function.layout.len() {
         selector.block = selector.function.layout[index];
         let insts = std::mem::take(&mut code[selector.block]);
@@ -90,7 +99,6 @@ pub fn run(cx: &Context<'_>, mut function: generic::Function) -> Result<Function
         vectors::unify_types(&mut selector.function);
     }
     selector.function.signatures.clear();
-    selector.function.assemblies.clear();
     Ok(selector.function)
 }
 
@@ -107,25 +115,6 @@ fn folds(function: &generic::Function) -> SecondaryMap<Value, Option<Fold>> {
         _ => {}
     });
     folds
-}
-
-/// With no instructions to change it, an output is the input that is tied to it, or else zero.
-fn replace_assembly_outputs(function: &mut generic::Function) {
-    let cfg = Cfg::new(function);
-    let values = &mut function.values;
-    for inst in cfg.order().iter().flat_map(|&block| &function.blocks[block].insts) {
-        let Generic::Assembly { assembly } = inst.op else { continue };
-        let inputs = &function.assemblies[assembly].inputs;
-        for (index, result) in (0..).zip(inst.result_values()) {
-            let tied = inputs.iter().position(|input| *input == Constraint::Tied(index));
-            let tied = tied
-                .map(|input| values.resolve(inst.arg(input)))
-                .filter(|&input| values.ty(input) == values.ty(result));
-            let same = tied.unwrap_or_else(|| values.constant(values.ty(result), 0));
-            values.replace(result, same);
-        }
-    }
-    function.apply_replacements();
 }
 
 impl<'a> Selector<'a> {
@@ -239,15 +228,7 @@ impl<'a> Selector<'a> {
                 self.push(Op::ThreadBlock { property }, &[inst.result()], &[]);
             }
             Generic::Fence { .. } => self.push(Op::Fence, &[], &[]),
-            Generic::Assembly { assembly } => {
-                let statements = Assembly::statements(&self.function.assemblies[assembly].template);
-                if let Some(name) = statements.first().and_then(|it| it.split_whitespace().next()) {
-                    return Err(Error::unsupported(format!(
-                        "the instruction `{name}` in inline assembly"
-                    )));
-                }
-                self.keep(&inst);
-            }
+            Generic::Assembly { assembly } => self.assembly(&inst, assembly)?,
             op => return Err(Error::invalid(format!("{op:?} cannot be selected for wasm"))),
         }
         Ok(())

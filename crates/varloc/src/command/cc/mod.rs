@@ -155,7 +155,7 @@ impl Session<'_> {
     fn perform(&mut self, job: &Job, plan: &Plan) -> Result<()> {
         match job.kind() {
             Kind::Object | Kind::Assembly => self.generate_code(job),
-            Kind::Clangs => self.start(job),
+            Kind::Clangs => self.start(&flags::completed_assembler(job, &plan.jobs)),
             Kind::WasmOpt => Ok(()),
             Kind::Tool => {
                 let job = protector::completed(job, plan.triple(), self.scratch)?;

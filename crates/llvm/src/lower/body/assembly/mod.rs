@@ -12,7 +12,7 @@ mod constraints;
 mod template;
 
 use varloc_mir::generic::{Function, Inst, Op};
-use varloc_mir::ir::{Architecture, Assembly, Format, Signature, Type, Value};
+use varloc_mir::ir::{Assembly, Format, Signature, Type, Value};
 
 use super::call::{Arguments, CallSite};
 use super::{Lowering, Members, Typed};
@@ -101,16 +101,15 @@ impl Lowering<'_, '_> {
 
 /// Leaves a naked function nothing that could need a frame or a register.
 /// Its variables go too, as the assembly need not say which registers it changes.
-pub fn strip_naked(function: &mut Function, architecture: Architecture, pos: Pos) -> Result<()> {
+pub fn strip_naked(function: &mut Function, pos: Pos) -> Result<()> {
     let is_bare = |inst: &Inst| {
         matches!(inst.op, Op::Assembly { .. } | Op::Jump | Op::Trap { .. } | Op::Unreachable)
             && inst.operands().iter().all(|operand| function.values.is_immediate(operand.value))
     };
     let has_phis =
         function.layout[1..].iter().any(|&block| !function.blocks[block].params.is_empty());
-    if !architecture.description().has_registers || has_phis || !function.insts().all(is_bare) {
-        let construct =
-            "a `naked` function with anything but AArch64 assembly and constant operands";
+    if has_phis || !function.insts().all(is_bare) {
+        let construct = "a `naked` function with anything but assembly and constant operands";
         return Err(Fault::unsupported(pos, construct));
     }
     if !function.frame.slots.is_empty() {
