@@ -143,6 +143,29 @@ fn on_wasm_a_statement_may_call_a_function_that_uses_the_stack() -> Result<()> {
     Ok(())
 }
 
+/// The output is that of clang at `-O0`. Its optimised build loses an exception, and aborts.
+#[test]
+fn an_exception_may_come_out_of_a_statement() -> Result<()> {
+    let build = Build::new("assembly-unwinding", Aarch64)?;
+    for level in ["-O0", "-Og", "-O2"] {
+        cc(
+            &build,
+            &format!(
+                "{level} -g -c {} -o x.o",
+                testkit::fixture("exceptions/assembly.cpp").display()
+            ),
+        )?;
+        let program = build.link_cxx(&[build.dir().join("x.o")], &[])?;
+        build.verify(&program)?;
+        assert_eq!(
+            build.run(&program)?,
+            "~7 6003 -1 3 ~8 7021 odd 7 odd 7 ~9 8004 2 4 \n",
+            "{level}"
+        );
+    }
+    Ok(())
+}
+
 #[test]
 fn directives_version_symbols_and_include_files() -> Result<()> {
     let build = Build::new("assembly-versions", Aarch64)?;

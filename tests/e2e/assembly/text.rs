@@ -73,9 +73,8 @@ fn aarch64_text_gives_the_same_program_with_either_assembler() -> Result<()> {
 fn linked_wasm(build: &Build, object: &str, others: &str) -> Result<String> {
     let flags = "--no-entry --allow-undefined --no-gc-sections";
     tool(build, &format!("wasm-ld-22 {flags} {object} {others} -o linked"))?;
-    let module =
-        tool(build, "llvm-objdump-22 -d -s -j CODE -j DATA -j ELEM -j EXPORT -j IMPORT linked")?;
-    Ok(module + &debug_info(build)?)
+    let module = tool(build, "llvm-objdump-22 -d -s -j CODE -j DATA -j ELEM -j EXPORT linked")?;
+    Ok(module + &tool(build, "llvm-nm-22 linked")? + &debug_info(build)?)
 }
 
 #[test]

@@ -191,7 +191,12 @@ fn assembly(record: &mut Record) -> Result<InlineAssembly<'static>> {
     let template = string(record.take_many(length)?).into();
     let length = record.take()?;
     let constraints = String::from_utf8_lossy(&string(record.take_many(length)?)).into_owned();
-    Ok(InlineAssembly { template, constraints, has_side_effects: flags & 1 != 0 })
+    Ok(InlineAssembly {
+        template,
+        constraints,
+        has_side_effects: flags & 1 != 0,
+        may_unwind: flags & 8 != 0,
+    })
 }
 
 /// The form of any other constant, and the numbers of its parts. A record gives the type of a part

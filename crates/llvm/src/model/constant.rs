@@ -62,6 +62,7 @@ pub struct InlineAssembly<'a> {
     pub constraints: String,
     #[expect(dead_code, reason = "MIR keeps all assembly, in order")]
     pub has_side_effects: bool,
+    pub may_unwind: bool,
 }
 
 struct Entry<'a> {

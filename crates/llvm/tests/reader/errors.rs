@@ -207,9 +207,6 @@ fn exception_handling() {
         Malformed,
         "`personality`",
     );
-    let assembly =
-        "^invoke void asm unwind \"\", \"\"() to label %b unwind label %b\nb:\nunreachable";
-    check_body(assembly, Unsupported, "unwinds");
     check_body("call void @f() ^[ \"deopt\"() ]\nunreachable", Unsupported, "bundles");
 }
 

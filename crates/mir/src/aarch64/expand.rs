@@ -20,9 +20,6 @@ use crate::ir::{Operand, Symbol};
 use crate::pass::Context;
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
-    if !function.assemblies.is_empty() {
-        announce_assembly(function);
-    }
     rewrite(
         function,
         |inst| inst.op.needs_expanding(),
@@ -43,9 +40,16 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
                 writer.perform(Op::CallIndirect { returns_twice: false, convention }, inst.args());
                 writer.perform(Op::JumpOrUnwind { action }, &[]);
             }
+            Op::InvokeAssembly { assembly, action } => {
+                writer.perform(Op::Assembly { assembly }, inst.args());
+                writer.perform(Op::JumpOrUnwind { action }, &[]);
+            }
             _ => writer.insts.push(inst),
         },
     );
+    if !function.assemblies.is_empty() {
+        announce_assembly(function);
+    }
     Ok(())
 }
 

@@ -56,7 +56,9 @@ impl MachineOp for Op {
             Op::Call { returns_twice, .. } | Op::CallIndirect { returns_twice, .. } => {
                 Role::Call { returns_twice }
             }
-            Op::Invoke { .. } | Op::InvokeIndirect { .. } => Role::Call { returns_twice: false },
+            Op::Invoke { .. } | Op::InvokeIndirect { .. } | Op::InvokeAssembly { .. } => {
+                Role::Call { returns_twice: false }
+            }
             Op::Assembly { .. } => Role::Assembly,
             Op::NoReturn | Op::Unreachable => Role::Unreachable,
             _ => Role::Other,
@@ -79,7 +81,9 @@ impl MachineOp for Op {
     #[inline]
     fn clobbers(function: &Function, inst: &Inst) -> Registers {
         match inst.op {
-            Op::Assembly { assembly } => assembly::clobbers(&function.assemblies[assembly]),
+            Op::Assembly { assembly } | Op::InvokeAssembly { assembly, .. } => {
+                assembly::clobbers(&function.assemblies[assembly])
+            }
             op => op.clobbers(),
         }
     }

@@ -54,13 +54,23 @@ impl Rules<'_> {
             return Err("a `receive` is not at the start of its block");
         }
         let action = match &block.insts[..] {
-            [.., call, Inst { op: Op::JumpOrUnwind { action }, .. }] if call.op.is_call() => action,
+            [.., call, Inst { op: Op::JumpOrUnwind { action }, .. }]
+                if call.op.is_call() || matches!(call.op, Op::Assembly { .. }) =>
+            {
+                action
+            }
             [.., Inst { op: Op::JumpOrUnwind { .. }, .. }] => {
                 return Err("something comes between a call and its unwind edge");
             }
             [
                 ..,
-                Inst { op: Op::Invoke { action, .. } | Op::InvokeIndirect { action, .. }, .. },
+                Inst {
+                    op:
+                        Op::Invoke { action, .. }
+                        | Op::InvokeIndirect { action, .. }
+                        | Op::InvokeAssembly { action, .. },
+                    ..
+                },
             ] => action,
             _ => return Ok(()),
         };
@@ -71,7 +81,7 @@ impl Rules<'_> {
     fn check(&self, inst: &Inst, edges: usize) -> Result<(), &'static str> {
         let require = |holds: bool, rule| if holds { Ok(()) } else { Err(rule) };
         let (results, args) = match inst.op {
-            Op::Assembly { assembly } => {
+            Op::Assembly { assembly } | Op::InvokeAssembly { assembly, .. } => {
                 let assembly = &self.function.assemblies[assembly];
                 (Some(assembly.outputs.len()), Some(assembly.inputs.len()))
             }

@@ -146,8 +146,9 @@ instruction_set! {
 
         /// `callee, arguments…`, with any number of results.
         Call { signature: SignatureId, kind: CallKind } = "call",
-        /// Operands and results as the assembly lists them.
-        Assembly { assembly: AssemblyId } = "asm",
+        /// Operands and results as the assembly lists them. As an `invoke`, it ends its block like a
+        /// [call of that kind](CallKind::Invoke).
+        Assembly { assembly: AssemblyId, invoke: bool } = "asm",
         /// Operands and results as its row in the target's tables lists them.
         Intrinsic { intrinsic: Intrinsic } = "intrinsic",
         /// `values…`: makes no code, but uses them: LLVM's `llvm.fake.use`. No result.
@@ -501,7 +502,7 @@ impl Opcode for Op {
 
     fn unwind_edge(self) -> Option<usize> {
         match self {
-            Op::Call { kind: CallKind::Invoke, .. } => Some(1),
+            Op::Call { kind: CallKind::Invoke, .. } | Op::Assembly { invoke: true, .. } => Some(1),
             Op::Throw { .. } | Op::Rethrow => Some(0),
             _ => None,
         }

@@ -26,6 +26,8 @@ pub struct Assembly {
     /// How many [labels](Placeholder::Label) it may jump to. If it jumps to one, its last output
     /// becomes the number of that label.
     pub labels: u32,
+    /// Whether an exception may come out of it.
+    pub unwinds: bool,
     /// What the assembler may assume: processors and features, as in `cortex-a55,+crc`.
     pub features: String,
     /// The bytes of code that the assembler has made of it. MIR text doesn't have this.

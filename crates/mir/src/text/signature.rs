@@ -171,6 +171,7 @@ impl Field for AssemblyId {
             .field("clobbers", &assembly.clobbers)
             .field("late", &assembly.late)
             .field("labels", &assembly.labels)
+            .field("unwinds", &assembly.unwinds)
             .field("features", &assembly.features);
         out.write(" }");
     }
@@ -178,13 +179,14 @@ impl Field for AssemblyId {
     fn parse(input: &mut Parser<'_>) -> Parsed<Self> {
         input.expect("{")?;
         let (mut template, mut outputs, mut inputs, mut clobbers) = (None, None, None, None);
-        let (mut late, mut labels, mut features) = (None, None, None);
+        let (mut late, mut labels, mut unwinds, mut features) = (None, None, None, None);
         while input.field("template", &mut template)?
             || input.field("outputs", &mut outputs)?
             || input.field("inputs", &mut inputs)?
             || input.field("clobbers", &mut clobbers)?
             || input.field("late", &mut late)?
             || input.field("labels", &mut labels)?
+            || input.field("unwinds", &mut unwinds)?
             || input.field("features", &mut features)?
         {}
         input.expect("}")?;
@@ -195,6 +197,7 @@ impl Field for AssemblyId {
             clobbers: clobbers.unwrap_or_default(),
             late: late.unwrap_or_default(),
             labels: labels.unwrap_or_default(),
+            unwinds: unwinds.unwrap_or_default(),
             features: features.unwrap_or_default(),
             measured: None,
         }))

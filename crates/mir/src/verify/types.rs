@@ -386,8 +386,9 @@ impl Checker<'_> {
             Op::ObjectSize { .. } => {
                 (args == [pointer] && matches!(results, [Int(_)]), "an address, for an integer")
             }
-            Op::Assembly { assembly } => {
+            Op::Assembly { assembly, invoke } => {
                 let assembly = &self.function.assemblies[assembly];
+                require!(!invoke || assembly.unwinds, "only assembly that unwinds can be invoked");
                 let counts = (assembly.inputs.len(), assembly.outputs.len());
                 (counts == (args.len(), results.len()), "one operand for each constraint")
             }
@@ -426,7 +427,7 @@ impl Checker<'_> {
         }
         let expected = match terminator.op {
             Op::Jump => 1,
-            Op::Branch | Op::Call { .. } => 2,
+            Op::Branch | Op::Call { .. } | Op::Assembly { .. } => 2,
             Op::Throw { .. } | Op::Rethrow => edges.len().min(1),
             Op::Switch => {
                 self.cases(terminator)?;

@@ -130,6 +130,7 @@ fn may_throw(summaries: &Summaries, function: &Function) -> bool {
         block.insts.iter().any(|inst| match inst.op {
             // An `invoke` counts too, since its pad may not want the exception.
             Op::Call { .. } => summaries.behaviour(function, inst).may_throw,
+            Op::Assembly { assembly, .. } => function.assemblies[assembly].unwinds,
             Op::Throw { .. } | Op::Rethrow => true,
             _ => false,
         })

@@ -98,7 +98,7 @@ impl<'a> Importer<'a> {
                     *signature = known.expand().unwrap_or_else(add);
                     *known = (*signature).into();
                 }
-                Op::Assembly { assembly } => {
+                Op::Assembly { assembly, .. } => {
                     *assembly = to.assemblies.push(self.from.assemblies[*assembly].clone());
                 }
                 _ => {}

@@ -71,6 +71,8 @@ fn fitness(function: &Function) -> Fitness {
         |it: &Instrument| matches!(it.point, InstrumentPoint::Entry | InstrumentPoint::Exit);
     if !function.has(Attribute::HasStatements)
         || function.signature.traits.contains(Traits::NO_INLINE)
+        // Only calls are given the pad of the call that they are inlined at.
+        || function.assemblies.values().any(|assembly| assembly.unwinds)
         || function.instruments.iter().any(is_traced)
     {
         return Fitness::Unfit;

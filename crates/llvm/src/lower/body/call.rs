@@ -45,9 +45,6 @@ impl<'a> Lowering<'a, '_> {
         attributes.check(self.pos)?;
         let site = CallSite { call, attributes, arguments, bundled, destinations };
         match callee.as_constant().map(|id| self.body.tables.constants.get(id)) {
-            Some(Constant::Assembly(_)) if destinations.is_some() => {
-                Err(self.unsupported("inline assembly that unwinds"))
-            }
             Some(Constant::Assembly(assembly)) => self.assembly(assembly, &site, targets),
             _ if !targets.is_empty() => {
                 Err(self.unsupported("a `callbr` of anything but assembly"))

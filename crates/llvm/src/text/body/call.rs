@@ -62,11 +62,16 @@ impl<'a> BodyParser<'a> {
     /// Reads from after the word `asm`, which is at `pos`, to the arguments.
     fn assembly(&mut self, pos: Pos) -> Result<()> {
         let has_side_effects = self.text.eat_word("sideeffect");
-        while !self.text.word().is_empty() {}
+        let words = std::iter::repeat_with(|| self.text.word()).take_while(|word| !word.is_empty());
+        let may_unwind = words.filter(|word| *word == b"unwind").count() > 0;
         let template = unescape(self.text.string()?);
         self.text.expect(b',')?;
-        let assembly =
-            InlineAssembly { template, constraints: self.text.utf8_string()?, has_side_effects };
+        let assembly = InlineAssembly {
+            template,
+            constraints: self.text.utf8_string()?,
+            has_side_effects,
+            may_unwind,
+        };
         let tables = self.builder.tables();
         let callee = Constant::Assembly(Box::new(assembly));
         let callee = tables.constants.add(&tables.types, Ty::POINTER, callee, pos)?;

@@ -1,6 +1,6 @@
 //! Which stretches of code unwind to which pads.
 //!
-//! Only calls throw. So each stretch reaches back to the call before, and neighbours can merge.
+//! Only calls throw, and assembly that says so, which counts as one. So each stretch reaches back to the call before, and neighbours can merge.
 
 use std::ops::Range;
 

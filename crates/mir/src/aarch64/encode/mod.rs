@@ -173,6 +173,9 @@ impl Encoder<'_> {
             self.statements.push(Statement::new(self.function, (inst, id), earlier, room, spell)?);
         }
         (0..assembly::words(assembly)).for_each(|_| self.hint(HintOp::Nothing));
+        if assembly.unwinds {
+            self.landings.add_call(self.offset());
+        }
         Ok(())
     }
 

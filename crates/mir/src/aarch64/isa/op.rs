@@ -196,6 +196,8 @@ instruction_set! {
         Invoke { symbol: Symbol, action: u32, convention: Convention } = "invoke",
         /// `callee, arguments…`: the same with a `blr`.
         InvokeIndirect { action: u32, convention: Convention } = "invoke-indirect",
+        /// The same for inline assembly. Its outputs are among its clobbers.
+        InvokeAssembly { assembly: AssemblyId, action: u32 } = "invoke-asm",
         /// A jump that makes no code, since all who would come here go straight to its target.
         Bypassed = "bypassed",
         /// Takes the first edge if the condition holds, and otherwise the second.
@@ -272,6 +274,7 @@ impl Op {
                 | Op::CompareExchange { .. }
                 | Op::Invoke { .. }
                 | Op::InvokeIndirect { .. }
+                | Op::InvokeAssembly { .. }
         )
     }
 
@@ -409,7 +412,9 @@ impl Op {
         let (results, args) = match self {
             Op::Call { .. } | Op::CallIndirect { .. } | Op::Assembly { .. } => return (None, None),
             Op::Undefined | Op::Receive => return (None, Some(0)),
-            Op::Invoke { .. } | Op::InvokeIndirect { .. } => return (Some(0), None),
+            Op::Invoke { .. } | Op::InvokeIndirect { .. } | Op::InvokeAssembly { .. } => {
+                return (Some(0), None);
+            }
             Op::Keep | Op::Restored | Op::Return | Op::TailCall { .. } | Op::TailCallIndirect => {
                 return (Some(0), None);
             }
@@ -565,8 +570,14 @@ impl Opcode for Op {
     }
 
     fn unwind_edge(self) -> Option<usize> {
-        matches!(self, Op::Invoke { .. } | Op::InvokeIndirect { .. } | Op::JumpOrUnwind { .. })
-            .then_some(1)
+        matches!(
+            self,
+            Op::Invoke { .. }
+                | Op::InvokeIndirect { .. }
+                | Op::InvokeAssembly { .. }
+                | Op::JumpOrUnwind { .. }
+        )
+        .then_some(1)
     }
 
     fn call_site(self) -> Option<CallSite> {

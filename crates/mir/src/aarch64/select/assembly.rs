@@ -17,7 +17,7 @@ use super::float::counterpart;
 use crate::aarch64::assembly::{clobbers, view};
 use crate::aarch64::isa::{Op, Register, Registers};
 use crate::generic::Inst;
-use crate::ir::{Assembly, AssemblyId, Constraint, Operand, Placeholder, Type, Value};
+use crate::ir::{Assembly, AssemblyId, Constraint, Opcode, Operand, Placeholder, Type, Value};
 use crate::machine::Class;
 use crate::{Error, Result};
 
@@ -145,6 +145,11 @@ fn completed(assembly: &Assembly, demands: &[Demand]) -> Result<String> {
     Ok(lines.join("\n\t"))
 }
 
+fn add_clobbers(assembly: &mut Assembly, registers: Registers) {
+    let names = registers.iter().map(|register| Register::NAMES[usize::from(register.index())]);
+    assembly.clobbers.extend(names.map(String::from));
+}
+
 impl Selector<'_> {
     pub(super) fn assembly(&mut self, inst: &Inst, id: AssemblyId) -> Result<()> {
         let zero = |modifier: &str| matches!(modifier, "w" | "x").then(|| format!("{modifier}zr"));
@@ -155,6 +160,10 @@ impl Selector<'_> {
             symbols,
             zero,
         )?;
+        if assembly.unwinds && !assembly.has_code() {
+            // A table of exceptions cannot have an empty range.
+            assembly.template += "\n\tnop";
+        }
         let results: Vec<Value> = inst.result_values().collect();
         let demands = self.demands(&assembly, &results, &args)?;
         let (outputs, inputs) = demands.split_at(results.len());
@@ -179,9 +188,14 @@ impl Selector<'_> {
             });
         }
         let copied = demands.iter().filter_map(|it| it.reserved.filter(|_| it.register.is_some()));
-        assembly.clobbers.extend(copied.map(|it| Register::NAMES[usize::from(it.index())].into()));
-        let assembly = self.function.assemblies.push(assembly);
-        self.emit(Op::Assembly { assembly }, &written, &passed);
+        add_clobbers(&mut assembly, copied.collect());
+        let block = self.block;
+        if inst.op.is_terminator() {
+            self.invoke_assembly(assembly, &written, &passed)?;
+        } else {
+            let assembly = self.function.assemblies.push(assembly);
+            self.emit(Op::Assembly { assembly }, &written, &passed);
+        }
 
         for ((demand, written), result) in outputs.iter().zip(written).zip(results) {
             match demand.reserved {
@@ -192,6 +206,43 @@ impl Selector<'_> {
                 }
                 _ => self.bitcast(result, written.value),
             }
+        }
+        self.block = block;
+        Ok(())
+    }
+
+    /// Goes on in the block that the statement returns to, which receives its outputs.
+    fn invoke_assembly(
+        &mut self,
+        assembly: Assembly,
+        written: &[Operand],
+        passed: &[Operand],
+    ) -> Result<()> {
+        let register = |operand: &Operand| Register::of(*operand);
+        let registers: Vec<_> = written.iter().chain(passed).map(register).collect();
+        let template = assembly.fill(|placeholder| match placeholder {
+            Placeholder::Operand(number, modifier)
+                if let Some(&Some(register)) = registers.get(number) =>
+            {
+                view(register, modifier)
+            }
+            _ => Ok(placeholder.to_string()),
+        })?;
+        let inputs = vec![Constraint::General; passed.len()];
+        let mut assembly =
+            Assembly { template, outputs: Vec::new(), late: Vec::new(), inputs, ..assembly };
+        // The unwinder restores only what a call would keep.
+        let lost = Registers::CALLER_SAVED | Registers::HALF_SAVED;
+        add_clobbers(&mut assembly, lost | Registers::of(written));
+
+        let [next, pad] = [0, 1].map(|edge| self.function.blocks[self.block].edges[edge].target);
+        let (assembly, action) = (self.function.assemblies.push(assembly), self.actions[pad]);
+        self.perform(Op::InvokeAssembly { assembly, action }, passed);
+        self.constants.forget_local();
+        (self.block, self.from) = (next, self.from.moved());
+        let received: Vec<_> = written.iter().copied().filter(|it| it.name().is_some()).collect();
+        if !received.is_empty() {
+            self.emit(Op::Receive, &received, &[]);
         }
         Ok(())
     }
@@ -212,7 +263,8 @@ impl Selector<'_> {
 
         let is_simple = demands.len() <= MOST_FREE_OPERANDS
             && demands.iter().all(|demand| demand.is_free())
-            && clobbers(assembly).is_empty();
+            && clobbers(assembly).is_empty()
+            && !assembly.unwinds;
         if assembly.has_code() && !is_simple {
             if demands.iter().any(|demand| demand.reserved == Some(Register::FP)) {
                 return Err(Error::unsupported(

@@ -178,7 +178,7 @@ impl Selector<'_> {
             Generic::ThreadPointer => self.direct(Op::ThreadPointer, inst),
             Generic::Call { signature, kind } => self.call(inst, signature, kind)?,
             Generic::LandingPad { .. } => self.landing_pad(inst),
-            Generic::Assembly { assembly } => self.assembly(inst, assembly)?,
+            Generic::Assembly { assembly, .. } => self.assembly(inst, assembly)?,
             Generic::Intrinsic { intrinsic } => self.intrinsic(inst, intrinsic),
             Generic::Keep => self.keep(inst),
             Generic::Stop => self.perform(Op::Stop { nop: true }, &[]),

@@ -21,7 +21,7 @@ pub fn replace_untouched_outputs(function: &mut generic::Function) {
     let cfg = Cfg::new(function);
     let values = &mut function.values;
     for inst in cfg.order().iter().flat_map(|&block| &function.blocks[block].insts) {
-        let Generic::Assembly { assembly } = inst.op else { continue };
+        let Generic::Assembly { assembly, .. } = inst.op else { continue };
         let assembly = &function.assemblies[assembly];
         if assembly.has_code() {
             continue;

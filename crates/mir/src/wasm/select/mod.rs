@@ -228,7 +228,10 @@ impl<'a> Selector<'a> {
                 self.push(Op::ThreadBlock { property }, &[inst.result()], &[]);
             }
             Generic::Fence { .. } => self.push(Op::Fence, &[], &[]),
-            Generic::Assembly { assembly } => self.assembly(&inst, assembly)?,
+            Generic::Assembly { invoke: true, .. } => {
+                return Err(Error::unsupported("an `invoke` of assembly on WebAssembly"));
+            }
+            Generic::Assembly { assembly, .. } => self.assembly(&inst, assembly)?,
             op => return Err(Error::invalid(format!("{op:?} cannot be selected for wasm"))),
         }
         Ok(())

@@ -12,7 +12,7 @@ mod constraints;
 mod template;
 
 use varloc_mir::generic::{Function, Inst, Op};
-use varloc_mir::ir::{Assembly, Format, Signature, Type, Value};
+use varloc_mir::ir::{Assembly, AssemblyId, Format, Signature, Type};
 
 use super::call::{Arguments, CallSite};
 use super::{Lowering, Members, Typed};
@@ -56,9 +56,20 @@ impl Lowering<'_, '_> {
             self.unsupported(format!("an operand or its modifier in {}", quoted(text.as_bytes())))
         })?;
 
-        let assembly = Assembly { template, ..std::mem::take(&mut operands.assembly) };
-        self.push_assembly(assembly, &operands.results, &operands.args)?;
+        let (invoke, assembly) =
+            (site.destinations.is_some(), std::mem::take(&mut operands.assembly));
+        let assembly = self.add_assembly(Assembly {
+            template,
+            unwinds: callee.may_unwind || invoke,
+            ..assembly
+        })?;
+        let op = Op::Assembly { assembly, invoke };
+        self.b.push(Inst::new(op, &operands.results, &operands.args, self.b.from));
+        let destination = site.destinations.map(|destinations| self.end_with_invoke(destinations));
         let members = operands.received(&mut self.b, &types);
+        if let Some(destination) = destination {
+            self.terminate(Op::Jump, &[], [destination])?;
+        }
         if let Some(taken) = taken {
             let cases = (1..targets.len() as u64).map(|number| self.b.constant(Type::I32, number));
             let args: Members = [taken].into_iter().chain(cases).collect();
@@ -68,20 +79,13 @@ impl Lowering<'_, '_> {
         Ok(Typed { ty, members })
     }
 
-    /// Adds a statement, which may use the instructions that the function may.
-    pub(super) fn push_assembly(
-        &mut self,
-        mut assembly: Assembly,
-        results: &[Value],
-        args: &[Value],
-    ) -> Result<()> {
+    /// Lists a statement, which may use the instructions that the function may.
+    pub(super) fn add_assembly(&mut self, mut assembly: Assembly) -> Result<AssemblyId> {
         if assembly.has_code() {
             let own = &self.input.module.globals[self.definition.global].properties;
             assembly.features = self.function_attributes(own.attributes)?.assembler_features();
         }
-        let assembly = self.b.function.assemblies.push(assembly);
-        self.b.push(Inst::new(Op::Assembly { assembly }, results, args, self.b.from));
-        Ok(())
+        Ok(self.b.function.assemblies.push(assembly))
     }
 
     fn assembly_inputs(&mut self, site: &CallSite, labels: &[Operand]) -> Result<Vec<Input>> {

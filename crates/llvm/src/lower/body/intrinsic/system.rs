@@ -1,6 +1,7 @@
 //! AArch64's intrinsics that say more than a row of its tables can: which register, which kind of
 //! prefetch, or how wide an exclusive access.
 
+use varloc_mir::generic::{Inst, Op};
 use varloc_mir::intrinsics::Intrinsic;
 use varloc_mir::ir::Constraint::General;
 use varloc_mir::ir::{Assembly, Type, Value};
@@ -99,7 +100,8 @@ impl Lowering<'_, '_> {
         let values = &mut self.b.function.values;
         let members: Members = assembly.outputs.iter().map(|_| values.fresh(Type::I64)).collect();
         assembly.inputs = vec![General; args.len()];
-        self.push_assembly(assembly, &members, args)?;
+        let op = Op::Assembly { assembly: self.add_assembly(assembly)?, invoke: false };
+        self.b.push(Inst::new(op, &members, args, self.b.from));
         Ok(Typed { ty: if members.is_empty() { Ty::Void } else { Type::I64.into() }, members })
     }
 }
