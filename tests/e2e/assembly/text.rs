@@ -100,11 +100,33 @@ fn wasm_text_gives_the_same_program() -> Result<()> {
         let direct = linked_wasm(&build, "direct.o", others)?;
         assert_same(&direct, &linked_wasm(&build, "text.o", others)?, &source);
     }
-    // The assembler's check of types refuses the legacy encoding, clang's own too.
-    let source = format!("{} -O2 -fwasm-exceptions", fixture("exceptions/handler.cpp").display());
-    cc(&build, &format!("-c {source} -o direct.o"))?;
-    cc(&build, &format!("-c {source} -save-temps -o text.o"))?;
-    assert_eq!(linked_wasm(&build, "direct.o", "")?, linked_wasm(&build, "text.o", "")?);
+    Ok(())
+}
+
+/// On wasm this has the legacy encoding of exceptions, which the assembler's check of types refuses.
+#[test]
+fn saving_temporary_files_changes_nothing() -> Result<()> {
+    let source = std::fs::read(fixture("exceptions/handler.cpp"))?;
+    for (target, flags) in [(Aarch64, "-Og"), (Wasm32, "-O2 -fwasm-exceptions")] {
+        let build = Build::new("text-saved", target)?;
+        build.write("handler.cpp", &source)?;
+        let linked = |more: &str| {
+            cc(&build, &format!("-c -g handler.cpp {flags} {more} -o x.o"))?;
+            if target == Aarch64 {
+                linked_elf(&build, "x.o")
+            } else {
+                linked_wasm(&build, "x.o", "")
+            }
+        };
+        assert_same(&linked("")?, &linked("-save-temps")?, flags);
+        assert!(
+            ["ii", "bc", "s"].iter().all(|it| build
+                .dir()
+                .join("handler")
+                .with_extension(it)
+                .exists())
+        );
+    }
     Ok(())
 }
 

@@ -36,8 +36,12 @@ pub fn print(object: &[u8], source: &Source<'_>) -> Result<Listing, Error> {
     let mut started = FxHashSet::default();
     let mut print_section = |index: usize, out: &mut Listing| {
         let section = &file.sections[index];
-        let is_apart =
-            directives::is_special(section) || !started.insert((section.name, section.group));
+        let is_repeated = !started.insert((section.name, section.group));
+        let is_apart = match section.group {
+            None => is_repeated || directives::is_special(section),
+            // LLVM's assembler takes no such number after a group of another kind.
+            Some((_, is_comdat)) => is_repeated && is_comdat,
+        };
         directives::section(&file, section, is_apart.then_some(index), out);
         Contents::new(&file, index, source, out).print(&marks[index])
     };

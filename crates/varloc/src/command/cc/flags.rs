@@ -136,29 +136,13 @@ pub fn request(job: &Job) -> Result<Request> {
 }
 
 /// Those of the job's flags that the assembler takes too.
-fn assembler_flags(job: &Job) -> Vec<OsString> {
+pub fn assembler_flags(job: &Job) -> Vec<OsString> {
     const WITH_VALUES: [&str; 3] = ["-I", "-target-cpu", "-target-feature"];
     const ALONE: [&str; 2] = ["-massembler-fatal-warnings", "-massembler-no-warn"];
     let words = job.arguments();
     let paired = words.windows(2).filter(|pair| WITH_VALUES.iter().any(|flag| pair[0] == *flag));
     let alone = words.iter().filter(|word| ALONE.iter().any(|flag| word == flag));
     paired.flatten().chain(alone).cloned().collect()
-}
-
-/// A job of clang's. If it assembles the WebAssembly that another of `jobs` has written, it gets that
-/// one's features, of which the driver passes on only some. Its check of types, which refuses valid
-/// code, is off.
-pub fn completed_assembler(job: &Job, jobs: &[Job]) -> Job {
-    let is_source = |other: &&Job| {
-        other.kind() == Kind::Assembly && other.value("-o") == Some(job.input().as_os_str())
-    };
-    let is_wasm = job.value("-triple").is_some_and(|it| it.as_encoded_bytes().starts_with(b"wasm"));
-    let mut completed = job.clone();
-    if let Some(source) = jobs.iter().find(is_source).filter(|_| is_wasm) {
-        assembler_flags(source).into_iter().for_each(|word| completed.push(word));
-        completed.push("-mno-type-check");
-    }
-    completed
 }
 
 /// varloc's level for a flag that sets clang's.

@@ -14,6 +14,7 @@ mod plain;
 mod protector;
 mod response;
 mod severity;
+mod temps;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -154,8 +155,10 @@ impl Session<'_> {
 
     fn perform(&mut self, job: &Job, plan: &Plan) -> Result<()> {
         match job.kind() {
-            Kind::Object | Kind::Assembly => self.generate_code(job),
-            Kind::Clangs => self.start(&flags::completed_assembler(job, &plan.jobs)),
+            Kind::Object | Kind::Assembly => {
+                self.generate_code(&temps::from_source(job, &plan.jobs))
+            }
+            Kind::Clangs => self.start(&temps::with_features(job, &plan.jobs)),
             Kind::WasmOpt => Ok(()),
             Kind::Tool => {
                 let job = protector::completed(job, plan.triple(), self.scratch)?;

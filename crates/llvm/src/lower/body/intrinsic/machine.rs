@@ -126,7 +126,7 @@ impl Lowering<'_, '_> {
                 let clobbers = general.chain((8..=15).map(|number| format!("d{number}"))).collect();
                 let assembly =
                     self.b.function.assemblies.push(Assembly { clobbers, ..Assembly::default() });
-                self.b.perform(Op::Assembly { assembly }, &[]);
+                self.b.perform(Op::Assembly { assembly, invoke: false }, &[]);
             }
             Machine::ClearCache => {
                 let range = [self.pointer_argument(call, 0)?, self.pointer_argument(call, 1)?];
