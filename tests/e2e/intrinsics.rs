@@ -64,3 +64,22 @@ fn vectorised_sums_use_dot_products() -> Result<()> {
     assert_eq!(build.run(&build.link(&[ours], &[])?)?, build.run(&build.link(&[peer], &[])?)?);
     Ok(())
 }
+
+#[test]
+fn conversions_to_bfloat_as_clang_14_writes_them() -> Result<()> {
+    let build = Build::new("intrinsics-bfloat", Target::Aarch64)?.on_newest_processor();
+    let source = "#include <arm_neon.h>
+        float32x4_t low = {1, 2, 3, 4}, high = {5, 6, 7, 1.005f};
+        int printf(const char *, ...);
+        int main(void) {
+            bfloat16x8_t all = vcvtq_high_bf16_f32(vcvtq_low_bf16_f32(low), high);
+            all = vsetq_lane_bf16(vcvth_bf16_f32(high[0]), all, 1);
+            uint64x2_t bits = vreinterpretq_u64_bf16(all);
+            printf(\"%lx %lx\", bits[1], bits[0]);
+        }";
+    let source = build.write("x.c", source)?;
+    let clang = Llvm::V14.clang_to_bitcode(Target::Aarch64).arg("-march=armv8.6-a").arg(&source);
+    let object = build.varloc(&build.make(clang, &source, "bc")?, &["-O2", "--verify"])?;
+    assert_eq!(build.run(&build.link(&[object], &[])?)?, "3f8140e040c040a0 4080404040a03f80");
+    Ok(())
+}

@@ -87,10 +87,13 @@ impl Graph<'_> {
             Some(same @ (Immediate::Bits(_) | Immediate::Wide { .. } | Immediate::Undefined)) => {
                 Some(self.immediate(ty, same))
             }
-            _ => {
-                let x = self.as_unary(a, Op::Bitcast)?;
-                Some(if self.ty(x) == ty { x } else { self.unary(Op::Bitcast, ty, x) })
-            }
+            _ => self.second_bitcast(a, ty),
         }
+    }
+
+    /// Makes two bitcasts one, or none. It holds for vectors too.
+    pub(super) fn second_bitcast(&mut self, a: Value, ty: Type) -> Option<Value> {
+        let x = self.as_unary(a, Op::Bitcast)?;
+        Some(if self.ty(x) == ty { x } else { self.unary(Op::Bitcast, ty, x) })
     }
 }

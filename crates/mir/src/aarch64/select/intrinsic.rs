@@ -21,19 +21,19 @@ const STARTS: [u8; 4] = [24, 20, 16, 4];
 /// Where the lists so far have started.
 #[derive(Default)]
 pub struct Lists {
-    /// By each value that has been first in one.
-    starts: FxHashMap<Value, u8>,
+    /// By each value that has been in one, and its index there.
+    starts: FxHashMap<(Value, u8), u8>,
     count: usize,
 }
 
 impl Lists {
-    /// A list stays where it was, if `firsts` show that it was seen before. New ones take turns,
-    /// so that they seldom push each other out.
-    fn start(&mut self, firsts: &[Value]) -> u8 {
-        let known = firsts.iter().find_map(|first| self.starts.get(first).copied());
+    /// A list starts where one of its `members` can stay in its register. New lists take turns, so
+    /// that they seldom push each other out.
+    fn start(&mut self, members: &[(Value, u8)]) -> u8 {
+        let known = members.iter().find_map(|member| self.starts.get(member).copied());
         let start = known.unwrap_or(STARTS[self.count % STARTS.len()]);
-        self.count += usize::from(known.is_none() && !firsts.is_empty());
-        self.starts.extend(firsts.iter().map(|&first| (first, start)));
+        self.count += usize::from(known.is_none() && !members.is_empty());
+        self.starts.extend(members.iter().map(|&member| (member, start)));
         start
     }
 }
@@ -45,10 +45,13 @@ impl Selector<'_> {
         }
         let (of_results, of_args) = intrinsic.form().placements();
         let placed = inst.operands().iter().zip(of_results.iter().chain(of_args));
-        let firsts = placed.filter(|it| matches!(it.1, Placement::Listed(_, 0)));
-        let firsts: SmallVec<[Value; 2]> =
-            firsts.map(|it| self.function.values.resolve(it.0.value)).collect();
-        let start = self.lists.start(&firsts);
+        let members = placed.filter_map(|(operand, placement)| match *placement {
+            Placement::Listed(_, index) => {
+                Some((self.function.values.resolve(operand.value), index))
+            }
+            _ => None,
+        });
+        let start = self.lists.start(&members.collect::<SmallVec<[_; 8]>>());
         let listed = |value, index| Operand::at(value, Register::float(start + index).place());
 
         let (mut args, mut constant) = (Operands::new(), 0);

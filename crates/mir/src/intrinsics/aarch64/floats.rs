@@ -6,7 +6,7 @@ use super::types::{
     UNARY,
 };
 use crate::intrinsics::row::Kind::{Is, Of, Own};
-use crate::intrinsics::row::Placement::{Float, General};
+use crate::intrinsics::row::Placement::{Float, General, Tied};
 use crate::intrinsics::row::{Form, Kind, Row};
 use crate::ir::Type::{self, F16, F32, F64};
 
@@ -40,10 +40,14 @@ const TO_FIXED_X: Form = Form::pure(&[X], &[Own, RIGHT_SHIFT]).suffixed(".x");
 const FROM_FIXED: Form = Form::pure(&[Own], &[BITS, RIGHT_SHIFT]);
 const FROM_FIXED_W: Form = Form::pure(&[Own], &[W, RIGHT_SHIFT]).suffixed(".w");
 const FROM_FIXED_X: Form = Form::pure(&[Own], &[X, RIGHT_SHIFT]).suffixed(".x");
+const TO_LOW_BFLOATS: Form = Form::pure(&[Is(F16X8)], &[Is(F32X4)]).placed(&[Float(0), Float(5)]);
+const TO_HIGH_BFLOATS: Form =
+    Form::pure(&[Is(F16X8)], &[Is(F16X8), Is(F32X4)]).placed(&[Float(0), Tied, Float(5)]);
 
 // These are instructions of the scalar unit.
 const UNARY_SCALAR: Form = UNARY.placed(&[Float(0), Float(5)]).sized(precision);
 const BINARY_SCALAR: Form = BINARY.placed(&[Float(0), Float(5), Float(16)]).sized(precision);
+const TO_BFLOAT: Form = Form::pure(&[Is(F16)], &[Is(F32)]).placed(&[Float(0), Float(5)]);
 const TO_W: Form =
     Form::pure(&[W], &[Own]).suffixed(".w").placed(&[General(0), Float(5)]).sized(precision);
 const TO_X: Form = Form::pure(&[X], &[Own])
@@ -115,6 +119,10 @@ pub const ROWS: &[Row] = &[
     Row::simd("aarch64.sisd.fcvtxn", &NARROW, &[F32]),
     Row::simd("aarch64.neon.vcvtfp2hf", &TO_HALVES, &[I16X4]).by("fcvtn"),
     Row::simd("aarch64.neon.vcvthf2fp", &FROM_HALVES, &[I16X4]).by("fcvtl"),
+    // Only older versions of LLVM have these three.
+    Row::new("aarch64.neon.bfcvt", &TO_BFLOAT, 0x1e63_4000),
+    Row::new("aarch64.neon.bfcvtn", &TO_LOW_BFLOATS, 0x0ea1_6800),
+    Row::new("aarch64.neon.bfcvtn2", &TO_HIGH_BFLOATS, 0x4ea1_6800),
     // To integers.
     Row::simd("aarch64.neon.fcvtns", &TO_INT, ROUNDED),
     Row::simd("aarch64.neon.fcvtnu", &TO_INT, ROUNDED),
