@@ -86,6 +86,13 @@ fn joins(
                 (residents.is_kept(span.slot).then_some(span), None)
             }
         };
+        if let Access::Load(span, _) | Access::Store(span, _) = access
+            && let Some(vector) = pieces.around(span)
+        {
+            accesses.read(vector, block);
+            written.inspect(|_| accesses.define(vector, block));
+            continue;
+        }
         read.iter().flat_map(|&it| pieces.within(it)).for_each(|it| accesses.read(it, block));
         written.iter().flat_map(|&it| pieces.within(it)).for_each(|it| accesses.define(it, block));
     }

@@ -1,6 +1,7 @@
 //! Which slots are promoted, and how each is cut into pieces that become values.
 //!
-//! A slot is cut wherever an access starts or ends, so every access covers whole pieces.
+//! A slot is cut wherever an access starts or ends, so every access covers whole pieces. Only a
+//! vector stays whole where its lanes are accessed too, since it is best kept in one register.
 //!
 //! A slot that must stay may still be *shadowed*: it is written as before, but the pieces that are
 //! loaded become values too. That lets a branch on the tag of a large `Result` be decided.
@@ -20,6 +21,9 @@ const MAX_COPIED_BYTES: u32 = 48;
 
 /// A copy to or from memory becomes an access for each piece, and there may be this many.
 const MAX_COPIED_PIECES: u32 = 16;
+
+/// The size of the vectors that stay whole. They start at multiples of it.
+const VECTOR_BYTES: u32 = 16;
 
 #[derive(Clone, Copy)]
 pub struct Piece {
@@ -53,15 +57,34 @@ struct Usage {
     loaded: u128,
     /// The bytes that are copied or filled.
     copied: u128,
+    /// The bytes that are loaded or stored as part of such a vector.
+    vectors: u128,
+    /// The cuts of the accesses that are not of a vector's lanes.
+    firm_cuts: u128,
     has_loads: bool,
     is_read: bool,
     is_accessed: bool,
 }
 
+fn ends(span: Span) -> u128 {
+    1u128.unbounded_shl(span.offset) | 1u128.unbounded_shl(span.end())
+}
+
 impl Usage {
     fn cut(&mut self, span: Span) {
-        self.cuts |= 1u128.unbounded_shl(span.offset) | 1u128.unbounded_shl(span.end());
+        self.cuts |= ends(span);
         self.is_accessed = true;
+    }
+
+    /// The same, without the cuts that only part a vector into its lanes.
+    fn with_whole_vectors(mut self) -> Self {
+        for start in (0..MAX_BYTES).step_by(VECTOR_BYTES as usize) {
+            let inside = ((1 << VECTOR_BYTES) - 2) << start;
+            if self.vectors >> start & 1 == 1 && self.firm_cuts & inside == 0 {
+                self.cuts &= !inside;
+            }
+        }
+        self
     }
 
     fn is_worth_promoting(&self) -> bool {
@@ -78,14 +101,17 @@ impl Pieces {
         let of_slots = sized_map(function.frame.slots.len());
         let mut pieces = Pieces { all: PrimaryMap::new(), of_slots, changes_code: false };
         for (slot, data) in function.frame.slots.iter().filter(|it| !survey.pinned.contains(it.0)) {
-            let (usage, first) = (&usages[slot], pieces.all.len());
+            let (mut usage, first) = (usages[slot], pieces.all.len());
             let can_go = data.size <= MAX_BYTES && !residents.is_pointed_to(slot);
             let (fate, bytes, changes_code) = match can_go && usage.is_worth_promoting() {
                 true => (Fate::Promoted, usage.scalars | usage.copied, usage.is_accessed),
                 false if usage.loaded != 0 => (Fate::Shadowed, usage.loaded, usage.has_loads),
                 false => continue,
             };
-            pieces.cut(slot, bytes, usage, word);
+            if fate == Fate::Promoted && usage.vectors != 0 {
+                usage = usage.with_whole_vectors();
+            }
+            pieces.cut(slot, bytes, &usage, word);
             pieces.of_slots[slot] = (fate, first..pieces.all.len());
             pieces.changes_code |= changes_code;
         }
@@ -175,6 +201,14 @@ impl Pieces {
         (index(span.offset)..index(span.end())).map(Variable::new)
     }
 
+    /// The vector of which the span is only some lanes.
+    pub fn around(&self, span: Span) -> Option<Variable> {
+        let start = Span { offset: span.offset / VECTOR_BYTES * VECTOR_BYTES, size: 1, ..span };
+        let is_vector = |&piece: &Variable| self.all[piece].span.size == VECTOR_BYTES;
+        let is_part = span.size < VECTOR_BYTES && self.is_promoted(span.slot);
+        is_part.then(|| self.within(start).find(is_vector))?
+    }
+
     /// Leaves in memory each slot that has a piece beyond the first `count`.
     pub fn truncate(&mut self, count: usize) {
         let Some(first) = self.all.get(Variable::new(count)).map(|piece| piece.span.slot) else {
@@ -190,9 +224,16 @@ fn usages(function: &Function, survey: &Survey) -> SecondaryMap<Slot, Usage> {
     let mut copies = Vec::new();
     for &(_, access) in &survey.accesses {
         match access {
-            Access::Load(span, _) | Access::Store(span, _) => {
+            Access::Load(span, ty) | Access::Store(span, ty) => {
                 let usage = &mut usages[span.slot];
                 usage.cut(span);
+                let is_aligned =
+                    span.size.is_power_of_two() && span.offset.is_multiple_of(span.size);
+                match is_aligned && ty.lane().is_legal_lane() {
+                    true if span.size == VECTOR_BYTES => usage.vectors |= span.mask(),
+                    true => {}
+                    false => usage.firm_cuts |= ends(span),
+                }
                 usage.scalars |= span.mask();
                 if let Access::Load(..) = access {
                     usage.is_read = true;
@@ -204,6 +245,7 @@ fn usages(function: &Function, survey: &Survey) -> SecondaryMap<Slot, Usage> {
             Access::Copy { to, from } => {
                 for span in to.into_iter().chain(from) {
                     usages[span.slot].cut(span);
+                    usages[span.slot].firm_cuts |= ends(span);
                     usages[span.slot].copied |= span.mask();
                 }
                 from.inspect(|from| usages[from.slot].is_read = true);
@@ -211,6 +253,7 @@ fn usages(function: &Function, survey: &Survey) -> SecondaryMap<Slot, Usage> {
             }
             Access::Fill(span) => {
                 usages[span.slot].cut(span);
+                usages[span.slot].firm_cuts |= ends(span);
                 usages[span.slot].copied |= span.mask();
             }
             Access::Lifetime(span, _) => usages[span.slot].is_accessed = true,

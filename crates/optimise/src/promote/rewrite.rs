@@ -6,7 +6,7 @@ use varloc_mir::generic::{Boundary, Builder, Function, Inst, Op};
 use varloc_mir::ir::{Align, Block, Position, Record, Slot, Type, Value};
 
 use super::access::{Access, Span};
-use super::bytes::{Parts, gather, repeated};
+use super::bytes::{Parts, gather, lanes_at, repeated, with_lanes_at};
 use super::pieces::{Piece, Pieces};
 use super::residents::{Recorder, Residents};
 use crate::pass::Context;
@@ -91,6 +91,18 @@ impl Rewriter<'_> {
     /// Does to the pieces what the access does. Says whether the instruction can go.
     fn replace(&mut self, access: Access, inst: &Inst) -> bool {
         let span = match access {
+            Access::Load(span, ty) if let Some(piece) = self.pieces.around(span) => {
+                let (vector, start) = (self.value(piece), self.pieces.get(piece).span.offset);
+                let lanes = lanes_at(&mut self.b, vector, span.offset - start, ty);
+                self.b.function.values.replace(inst.result(), lanes);
+                span
+            }
+            Access::Store(span, _) if let Some(piece) = self.pieces.around(span) => {
+                let (old, start) = (self.value(piece), self.pieces.get(piece).span.offset);
+                let new = with_lanes_at(&mut self.b, old, span.offset - start, inst.arg(1));
+                self.assign(piece, new);
+                span
+            }
             Access::Load(span, ty) => return self.load(span, ty, inst.result()),
             Access::Copy { to, from } => return self.copy(to, from, inst),
             Access::Store(span, _) => {
