@@ -4,7 +4,8 @@ use std::fs;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use testkit::{Build, Debugger, Target, fixture, require_in_order};
+use testkit::differential::locations::count;
+use testkit::{Build, Command, Debugger, Target, fixture, require_in_order};
 
 const DEBUGGERS: [Debugger; 2] = [Debugger::Lldb, Debugger::Gdb];
 
@@ -70,6 +71,42 @@ fn a_variable_leaves_its_slot_when_that_is_overwritten() -> Result<()> {
     let shown: Vec<_> =
         shown.map(|(place, value)| (place.trim().starts_with("0x"), value)).collect();
     assert_eq!(shown, [(true, "21"), (true, "21"), (false, "21")], "{transcript}");
+    Ok(())
+}
+
+#[test]
+fn vectors_are_shown_in_registers_and_in_spill_slots() -> Result<()> {
+    let program = Program::new("vectors", "debuggers/vectors.c", &["-O2"], &["-O2"])?;
+    let values = [
+        "steps = (10, 20, 30, 40)",
+        "sum = (11, 18, 33, 36)",
+        "low = (11, 18)",
+        "high = (33, 36)",
+        "padded = (33, 36)",
+        "parts = (4294967296, -8589934592, 12884901888, -17179869184)",
+        "floats = (0.5, -1, 1.5, -2)",
+        "first = 0.5",
+    ];
+    for debugger in DEBUGGERS {
+        let locals = if debugger == Debugger::Lldb { "frame variable" } else { "info locals" };
+        let first = program.break_at("in registers")?;
+        let commands = [&first, "b stop", "continue", locals, "continue", "up", locals];
+        let transcript = program.debug(debugger, &commands)?.replace('{', "(").replace('}', ")");
+        for value in values {
+            assert_eq!(transcript.matches(value).count(), 2, "{value}\n{transcript}");
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn no_vector_is_wrong_at_any_stop() -> Result<()> {
+    let build = Build::new("aarch64-checked-vectors", Target::Aarch64)?;
+    for args in [&["-O2"][..], &["-Og"], &["-O2", "--against", "ir"]] {
+        let check = Command::varloc_debug("check")?.arg(fixture("aarch64/debuggers/vectors.c"));
+        let report = build.step(&check.args(["--target", "aarch64", "--strict"]).args(args))?;
+        assert_eq!(count(&report, "not comparable")?, 0, "{report}");
+    }
     Ok(())
 }
 

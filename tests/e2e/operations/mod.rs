@@ -1,5 +1,6 @@
 //! Operations that C cannot ask for on both targets give the same results as in llc's build.
 
+mod patterns;
 mod random;
 
 use std::fmt::Write;
@@ -67,7 +68,9 @@ impl Bench {
     }
 
     fn with_features(self, features: &'static str) -> Self {
-        Bench { features, ..self }
+        let is_later = features.contains("+fullfp16");
+        let build = if is_later { self.build.on_newest_processor() } else { self.build };
+        Bench { build, features, ..self }
     }
 
     /// Has `opt` declare the intrinsics, and do what these arguments say.

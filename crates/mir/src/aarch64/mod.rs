@@ -11,7 +11,9 @@ mod encode;
 mod expand;
 mod frame;
 mod general;
+mod halves;
 mod harden;
+mod idioms;
 mod isa;
 mod machine;
 mod neon;
@@ -41,6 +43,7 @@ impl Backend for Aarch64 {
 
     const GENERIC_PASSES: &'static [Pass<generic::Op>] = &[
         Pass { name: LOWER_VECTOR_ABI, run: |cx, function| vectors::ABI.lower(cx, function) },
+        Pass { name: "match-vector-idioms", run: idioms::run },
         Pass { name: SPLIT_VECTORS, run: neon::split_vectors },
         crate::prepare::TRACK_ASSIGNMENTS,
         crate::prepare::HIDE_STALE_MEMORY,
@@ -53,6 +56,7 @@ impl Backend for Aarch64 {
         track::KEEP_VARIABLES,
         legalise::MERGE_PARAMETERS,
         Pass { name: "avoid-floats", run: general::run },
+        Pass { name: "compute-halves", run: halves::run },
         legalise::EXPAND_OPERATIONS,
         Pass { name: "return-in-memory", run: results::run },
         legalise::LOWER_SWITCHES,

@@ -1,15 +1,20 @@
 //! `pair-accesses`: joins two loads or two stores that are neighbours in the code and in memory.
 //!
-//! A statement that starts between two such stores is no longer a place to stop.
+//! A statement that starts between two such stores is no longer a place to stop. The load of a whole
+//! vector may also move up to its neighbour, past a few instructions that write no memory.
 //!
 //! ```text
 //! ldr x1, [x0, 8]
 //! ldr x2, [x0, 16]    =>    ldp x1, x2, [x0, 8]
 //! ```
 
-use super::isa::{Access, Function, Indexing, Inst, Op, immediate};
+use super::isa::{Access, Function, Indexing, Inst, Op, Registers, immediate};
 use crate::Result;
+use crate::ir::{Opcode, SideEffect};
 use crate::pass::{Context, Level};
+
+/// How far the load of a vector may move up.
+const MAX_DISTANCE: usize = 16;
 
 pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
     if context.options.level == Level::Fast {
@@ -27,8 +32,42 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
             true
         });
         block.forget_statements(&spans);
+        join_distant_loads(&mut block.insts);
     }
     Ok(())
+}
+
+fn join_distant_loads(insts: &mut Vec<Inst>) {
+    let is_vector_load = |inst: &Inst| matches!(plain_access(inst), Some((true, Access::Q, _)));
+    let Some(mut kept) = insts.iter().position(is_vector_load) else { return };
+    for index in kept..insts.len() {
+        let (before, rest) = insts.split_at_mut(index);
+        if !(is_vector_load(&rest[0]) && join_earlier(&mut before[..kept], &rest[0])) {
+            insts.swap(kept, index);
+            kept += 1;
+        }
+    }
+    insts.truncate(kept);
+}
+
+/// Makes one of the last few of the `earlier` instructions do `load` too, and says whether it could.
+fn join_earlier(earlier: &mut [Inst], load: &Inst) -> bool {
+    let (result, base) = (Registers::of(load.results()), Registers::of(load.args()));
+    for inst in earlier.iter_mut().rev().take(MAX_DISTANCE) {
+        if let Some(pair) = joined(inst, load) {
+            // The instructions in between still come before `load` in source order.
+            let from = inst.from;
+            *inst = pair;
+            inst.from = from;
+            return true;
+        }
+        let uses_result = !(Registers::of(inst.operands()) & result).is_empty();
+        let writes_base = !(Registers::of(inst.results()) & base).is_empty();
+        if uses_result || writes_base || inst.op.side_effect() == SideEffect::Writes {
+            break;
+        }
+    }
+    false
 }
 
 fn joined(first: &Inst, second: &Inst) -> Option<Inst> {

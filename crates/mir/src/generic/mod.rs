@@ -2,6 +2,7 @@
 
 mod builder;
 mod op;
+mod reciprocal;
 mod rewrite;
 mod routines;
 mod unlikely;
@@ -12,6 +13,7 @@ pub use op::{
     AtomicOp, AtomicOrdering, BinaryOp, BitsOp, Boundary, CallKind, Comparison, FloatBinaryOp,
     FloatComparison, FloatUnaryOp, Half, LanesOp, Op, Ordering, Reduction,
 };
+pub use reciprocal::reciprocal;
 pub use rewrite::rewrite;
 pub use routines::{CXX_TAG, LONGJMP_TAG, declare_routines, is_routine, needs_expanding};
 pub use unlikely::{is_never_reached, unlikely_blocks};

@@ -23,7 +23,7 @@ instruction_set! {
         /// `address, distance`: an addition that does not wrap as unsigned, and so may become the
         /// offset of a wasm load.
         Advance = "advance",
-        /// `a, b`: the upper half of the product of two `i64`s.
+        /// `a, b`: the upper half of the product of two `i64`s, or of any lanes of legal vectors.
         MultiplyHigh { signed: bool } = "mulhigh",
         /// `a, count`, with the count taken modulo the width.
         RotateLeft = "rotl",

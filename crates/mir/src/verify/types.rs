@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Fault, Legality, Spot, vectors};
 use crate::analysis::Cfg;
-use crate::generic::{BitsOp, CallKind, Function, Inst, Op, Ordering, needs_expanding};
+use crate::generic::{BinaryOp, BitsOp, CallKind, Function, Inst, Op, Ordering, needs_expanding};
 use crate::ir::{
     BlockData, Definition, Edge, Exceptions, Immediate, Module, Opcode, Operand, Parameter,
     Signature, Type, Value,
@@ -194,12 +194,20 @@ impl Checker<'_> {
         } else if matches!(inst.op, Op::Call { .. } | Op::Assembly { .. }) {
             self.passed(args.iter().chain(&results).copied())?;
         }
-        match self.declared_types(inst.op) {
+        // A target's vectors may have high products of any width.
+        let is_on_lanes = || self.is_split && self.function.values.ty(inst.result()).is_vector();
+        let op = match inst.op {
+            Op::MultiplyHigh { .. } if results.len() == 1 && is_on_lanes() => {
+                Op::Binary { op: BinaryOp::Mul }
+            }
+            op => op,
+        };
+        match self.declared_types(op) {
             Some((expected_args, expected_results)) => {
                 same("arguments", &args, &expected_args)?;
                 same("results", &results, &expected_results)?;
             }
-            None => self.inferred_types(inst.op, &args, &results)?,
+            None => self.inferred_types(op, &args, &results)?,
         }
         self.exceptional(inst.op)?;
         super::facts::verify(self.function, inst)?;

@@ -175,6 +175,8 @@ fn suits(caller: &Function, callee: &Callee) -> bool {
     let rules = [Attribute::StrictAlign, Attribute::GeneralRegistersOnly];
     callee.fitness == Fitness::Fit
         && rules.into_iter().all(|rule| caller.has(rule) == callee.function.has(rule))
+        && (caller.has(Attribute::HalfArithmetic)
+            || !callee.function.has(Attribute::HalfArithmetic))
         && is_shallow(callee, 1)
         && (is_protected(caller) || !is_protected(&callee.function))
         && caller.signature.traits.contains(callee.function.signature.traits & binding)

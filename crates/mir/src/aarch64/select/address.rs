@@ -213,7 +213,9 @@ impl Selector<'_> {
         if let Some(distance) = self.as_signed_constant(index) {
             return self.far_offset(base, distance, access);
         }
-        if !self.definitions.is_in(address, self.block) {
+        // A base is in a register anyway, and from there the accesses of a vector can be paired.
+        let may_pair = access == Access::Q && self.definitions.is_base(address);
+        if may_pair || !self.definitions.is_in(address, self.block) {
             return None;
         }
         let unscaled = |selector: &Self, index| {

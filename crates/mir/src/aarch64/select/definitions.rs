@@ -17,6 +17,8 @@ struct Facts<'a> {
     uses: u32,
     /// How many of the uses are as the address of a load or store, perhaps after adding an offset.
     address_uses: u32,
+    /// Whether some of those add an offset.
+    is_base: bool,
 }
 
 impl Facts<'_> {
@@ -48,6 +50,8 @@ impl<'a> Definitions<'a> {
                 };
                 if is_address {
                     facts[inst.arg(0)].address_uses += 1;
+                    facts[inst.arg(0)].is_base |=
+                        !matches!(inst.op, Op::Load { .. } | Op::Store { .. });
                 }
             }
         }
@@ -91,6 +95,11 @@ impl<'a> Definitions<'a> {
 
     pub fn has_one_use(&self, value: Value) -> bool {
         self.facts[value].uses == 1
+    }
+
+    /// Whether a constant is added to it, to make the address of a load or store.
+    pub fn is_base(&self, value: Value) -> bool {
+        self.facts[value].is_base
     }
 
     pub fn is_shared(&self, value: Value) -> bool {

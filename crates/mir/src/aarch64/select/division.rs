@@ -5,6 +5,7 @@ use super::Selector;
 use crate::aarch64::isa::{
     self, AluOp, Condition, MultiplyOp, Op, Register, SelectOp, Shift, Size,
 };
+use crate::generic::reciprocal;
 use crate::ir::{Type, Value};
 use crate::pass::Level;
 
@@ -51,7 +52,7 @@ impl Selector<'_> {
         let divisor =
             self.as_signed_constant(b).filter(|&divisor| divisor > 2 && self.level != Level::Fast);
         let Some((factor, amount)) =
-            divisor.and_then(|divisor| reciprocal(divisor as u64, size, signed))
+            divisor.and_then(|divisor| reciprocal(divisor as u64, size.bits(), signed))
         else {
             return false;
         };
@@ -92,49 +93,4 @@ pub fn high_product(signed: bool) -> Op {
         false => isa::BinaryOp::UnsignedMultiplyHigh,
     };
     Op::Binary { op, size: Size::X }
-}
-
-/// A factor and a shift such that the upper half of a product with the factor, so shifted, is the
-/// quotient rounded down. The factor is a power of two over the divisor, rounded up; its excess,
-/// times the largest dividend, must not add up to a whole step.
-fn reciprocal(divisor: u64, size: Size, signed: bool) -> Option<(u64, u8)> {
-    let (divisor, magnitude) = (u128::from(divisor), size.bits() - u32::from(signed));
-    (0..=divisor.ilog2()).find_map(|amount| {
-        let power = 1u128 << (size.bits() + amount);
-        let factor = power / divisor + 1;
-        let is_exact = factor * divisor - power <= power >> magnitude;
-        (is_exact && factor >> magnitude == 0).then_some((factor as u64, amount as u8))
-    })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::{Size, reciprocal};
-
-    #[test]
-    fn reciprocals_give_the_quotient() {
-        let mut found = 0;
-        let divisors = (3..2000).chain([86_400, 1_000_000_007, i32::MAX as u64]);
-        let kinds = [(Size::W, false), (Size::W, true), (Size::X, false), (Size::X, true)];
-        for (divisor, (size, signed)) in
-            divisors.flat_map(|divisor| kinds.map(|kind| (divisor, kind)))
-        {
-            let Some((factor, amount)) = reciprocal(divisor, size, signed) else { continue };
-            found += 1;
-            let (divisor, end) = (i128::from(divisor), 1i128 << (size.bits() - u32::from(signed)));
-            let last_multiple = (end - 1) / divisor * divisor;
-            let magnitudes =
-                [0, 1, divisor - 1, divisor, last_multiple - 1, last_multiple, end - 1];
-            let negatives = magnitudes.into_iter().chain([end]).map(|n| -n).filter(|_| signed);
-            for dividend in magnitudes.into_iter().chain(negatives) {
-                let shift = size.bits() + u32::from(amount);
-                let quotient = match dividend < 0 {
-                    true => ((dividend * i128::from(factor)) >> shift) + 1,
-                    false => ((dividend as u128 * u128::from(factor)) >> shift) as i128,
-                };
-                assert_eq!(quotient, dividend / divisor, "{dividend} / {divisor}");
-            }
-        }
-        assert!(found > 4000, "{found}");
-    }
 }

@@ -23,6 +23,8 @@ pub struct ValueUsage {
     last_use: u32,
     /// Of a leader: the fixed register that its web is most often in, and how often.
     pub hint: Option<(Register, f32)>,
+    /// The result that is last tied to it, and so would like it to be in the same register.
+    pub tied_to: PackedOption<Value>,
     /// The register that the plan has for it, and the point at which that is no longer known.
     pub planned: Option<(Register, u32)>,
     /// The register that it was last put in.
@@ -181,6 +183,12 @@ impl<'a, Op: MachineOp> Usage<'a, Op> {
         }
         for &arg in inst.args().iter().filter(|&&arg| role != Role::Keep && is_allocated(arg)) {
             self.read_operand(function, arg, point - 1, frequency)?;
+        }
+        if let [result] = *inst.results()
+            && let Some(tied) = Op::tied_argument(function, inst, 0)
+            && let Some(arg) = inst.args()[tied].name()
+        {
+            self.values[arg].tied_to = result.name().into();
         }
         for &result in inst.results().iter().filter(|&&result| is_allocated(result)) {
             self.define(result.value);

@@ -22,6 +22,9 @@ use crate::{Error, Result};
 /// How many instructions ahead are looked at, to choose a register or a value to evict.
 const LOOKAHEAD: u32 = 48;
 
+/// How many tied instructions in a row are looked through, for the register that the last one wants.
+const MAX_TIES: usize = 8;
+
 pub struct Walker<'a, 'f, Op> {
     pub function: &'a mut Function<Op>,
     pub cfg: &'a Cfg,
@@ -387,8 +390,12 @@ impl<'a, 'f, Op: MachineOp> Walker<'a, 'f, Op> {
             .map(|(planned, _)| planned)
     }
 
+    /// The register that would spare `value` a move later on.
     fn hint(&self, value: Value) -> Option<Register> {
-        self.usage.values[value].hint.map(|(register, _)| register)
+        let own = |value: Value| self.usage.values[value].hint.map(|(register, _)| register);
+        let tied = |&value: &Value| self.usage.values[value].tied_to.expand();
+        let mut results = std::iter::successors(tied(&value), tied).take(MAX_TIES);
+        own(value).or_else(|| results.find_map(|result| self.planned(result).or(own(result))))
     }
 
     /// The registers that are planned at some time soon while `value` lives.

@@ -1,7 +1,7 @@
 //! The intrinsics that are calls of libm, or of the compiler's run-time library.
 
 use varloc_mir::generic::{Builder, CallKind, Comparison, Op};
-use varloc_mir::ir::{Align, Symbols, Type, Value};
+use varloc_mir::ir::{Align, Attribute, Symbols, Type, Value};
 
 use super::{Intrinsic, Lanewise, Strict};
 use crate::lower::promises::routine_signature;
@@ -94,8 +94,11 @@ fn convert(b: &mut Builder, x: Value, ty: Type) -> Value {
 
 pub fn apply(b: &mut Builder, name: &str, args: &[Value]) -> Value {
     let ty = b.ty(args[0]);
-    let has_instruction =
-        matches!(ty.lane(), Type::F32 | Type::F64) && b.module.target().has_fused_multiply_add;
+    let has_instruction = match ty.lane() {
+        Type::F16 => b.function.has(Attribute::HalfArithmetic),
+        Type::F32 | Type::F64 => b.module.target().has_fused_multiply_add,
+        _ => false,
+    };
     if name == "fma" && has_instruction {
         return b.emit(Op::MultiplyAdd, ty, args);
     }

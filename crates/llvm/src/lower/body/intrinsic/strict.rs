@@ -10,7 +10,7 @@
 //! ```
 
 use varloc_mir::generic::{Builder, FloatBinaryOp, FloatUnaryOp, Op};
-use varloc_mir::ir::{Type, Value};
+use varloc_mir::ir::{Attribute, Type, Value};
 
 use super::library::{self, Routine};
 use super::{Call, Intrinsic, Lanewise, float};
@@ -69,7 +69,14 @@ impl Lowering<'_, '_> {
             _ => FloatPredicate::False,
         };
         let is_pinned = self.b.module.target().has_rounding_modes;
-        if is_pinned && matches!(to.lane(), Some(Scalar::Half | Scalar::Bfloat)) {
+        // Integer code rounds to these, and always to the nearest.
+        let ignores_mode = match to.lane() {
+            Some(Scalar::Half) => {
+                self.b.function.has(Attribute::NoSimd) || from.lane() == Some(Scalar::Fp128)
+            }
+            lane => lane == Some(Scalar::Bfloat),
+        };
+        if is_pinned && ignores_mode {
             let construct =
                 format!("strict floating point that rounds to {}", self.types.shown(to));
             return Err(self.unsupported(construct));

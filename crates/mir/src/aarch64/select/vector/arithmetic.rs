@@ -19,10 +19,24 @@ impl Selector<'_> {
             BinaryOp::Mul if ty.lane_bits() == 64 => return self.multiply_doubles(result, [a, b]),
             BinaryOp::Mul => (SimdOp::Mul, Shape::of(ty)),
             BinaryOp::And => (SimdOp::And, bytes(ty)),
+            BinaryOp::Or if let Some(args) = self.as_merge(a, b) => {
+                return self.simd(result, SimdOp::Bsl, bytes(ty), &args);
+            }
             BinaryOp::Or => (SimdOp::Orr, bytes(ty)),
             _ => (SimdOp::Eor, bytes(ty)),
         };
         self.simd(result, op, shape, &[a, b]);
+    }
+
+    /// The mask and the two sides, if `a` and `b` are what a constant and its opposite leave of those.
+    fn as_merge(&self, a: Value, b: Value) -> Option<[Value; 3]> {
+        let masked = |value| {
+            let (side, mask) = self.definitions.arguments(value, BinaryOp::And)?;
+            let bits = self.function.values.vector_bits(mask).filter(|_| self.is_spare(value))?;
+            Some((side, mask, bits))
+        };
+        let ((if_set, mask, set), (if_clear, _, clear)) = (masked(a)?, masked(b)?);
+        ((set ^ clear).count_ones() == self.ty(a).bits()).then_some([mask, if_set, if_clear])
     }
 
     /// No instruction multiplies lanes of 64 bits, so this does it by halves.

@@ -36,6 +36,14 @@ impl Selector<'_> {
         self.shared(Constant::vector(width, bits)).value
     }
 
+    /// Whether one instruction makes `value` from nothing.
+    pub(super) fn is_vector_immediate(&self, value: Value) -> bool {
+        let is_repeated =
+            |bits: &u128| self.ty(value).bits() == 64 || bits.rotate_left(64) == *bits;
+        let bits = self.function.values.vector_bits(value).filter(is_repeated);
+        bits.is_some_and(|bits| immediate::vector(bits as u64).is_some())
+    }
+
     pub(super) fn is_all_ones(&self, value: Value) -> bool {
         self.function.values.vector_bits(value) == Some(u128::MAX >> (128 - self.ty(value).bits()))
     }

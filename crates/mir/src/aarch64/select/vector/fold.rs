@@ -273,6 +273,17 @@ impl Selector<'_> {
         if let Some(not) = self.made(mask).filter(|it| it.op == Not) {
             (mask, if_set, if_clear) = (not.args[0], if_clear, if_set);
         }
+        match (if_set, if_clear) {
+            (other, zero) if self.is_zero(zero) => return Simd::new(And, shape, &[other, mask]),
+            (zero, other) if self.is_zero(zero) => return Simd::new(Bic, shape, &[other, mask]),
+            (ones, other) if self.is_all_ones(ones) => {
+                return Simd::new(Orr, shape, &[other, mask]);
+            }
+            (other, ones) if self.is_all_ones(ones) => {
+                return Simd::new(Orn, shape, &[other, mask]);
+            }
+            _ => {}
+        }
         let forms = [
             (Bit, [if_clear, if_set, mask]),
             (Bif, [if_set, if_clear, mask]),

@@ -119,11 +119,14 @@ impl Selector<'_> {
     /// Makes a vector whose low `bits` are those of `source`. The rest hold anything.
     pub(super) fn copy_low(&mut self, result: Value, source: Value, bits: u32) {
         let source = self.register(source);
-        let holder = self.function.values.resolve(source.value);
-        if self.ty(holder).bits() >= self.ty(result).bits() {
-            return self.rename(result, holder);
+        let (ty, holder) = (self.ty(result), self.function.values.resolve(source.value));
+        if self.ty(source.value).bits() >= ty.bits() {
+            return self.rename(result, source.value);
         }
-        self.define(result, Op::Copy { access: float_access(bits.max(32)) }, &[source]);
+        // The allocator takes a copy between two values of one type to be whole.
+        let access =
+            if self.ty(holder) == ty { Access::of(ty) } else { float_access(bits.max(32)) };
+        self.define(result, Op::Copy { access }, &[source]);
     }
 
     /// `value` in the low bits of a vector register.

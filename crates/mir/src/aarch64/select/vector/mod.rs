@@ -142,6 +142,10 @@ impl Selector<'_> {
         let last = args.len() - 1;
         let place = |(index, &arg): (usize, &Value)| match op.layout() {
             Layout::FromGeneral if index == last => self.register_or_zero(arg),
+            // A `movi` is no dearer than the copy that would keep a shared constant safe.
+            _ if index == 0 && op.is_tied(shape) && self.is_vector_immediate(arg) => {
+                self.own_register(arg)
+            }
             _ => self.in_vector_register(arg),
         };
         let args: SmallVec<[Operand; 3]> = args.iter().enumerate().map(place).collect();

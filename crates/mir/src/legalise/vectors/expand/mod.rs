@@ -9,6 +9,7 @@
 mod arithmetic;
 mod comparisons;
 mod conversions;
+mod division;
 
 use rustc_hash::FxHashMap;
 
@@ -59,6 +60,12 @@ fn expand(b: &mut Builder<'_>, unit: Unit<'_>, inst: &Inst) -> Option<Value> {
         | Op::IntToFloat { .. }
         | Op::SaturateToInt { .. } => conversions::expand(b, unit, op, x, ty),
         _ if unit.has_lanewise(op, b.ty(x)) => None,
+        Op::Binary {
+            op: op @ (BinaryOp::SDiv | BinaryOp::UDiv | BinaryOp::SRem | BinaryOp::URem),
+        } => {
+            unit.part(ty).filter(|_| ty.lane() != Type::I1)?;
+            division::expand(b, unit, op, x, inst.arg(1))
+        }
         Op::Compare { relation } => comparisons::integers(b, unit, relation, x, inst.arg(1)),
         Op::FloatCompare { relation } => comparisons::floats(b, unit, relation, x, inst.arg(1)),
         _ => arithmetic::expand(b, unit, inst),
