@@ -146,10 +146,20 @@ impl Fault {
         self
     }
 
-    /// Ends the message of an unsupported construct with the `line` of its site. A user can change
+    pub fn site(&self) -> Option<SiteId> {
+        self.0.site
+    }
+
+    pub fn has_same_cause(&self, other: &Fault) -> bool {
+        self.0.message == other.0.message
+    }
+
+    /// Ends the message with the `line` of the source, unless the IR is to blame. A user can change
     /// the source, and may never see the IR.
-    pub fn with_source_line(mut self, line: impl FnOnce(SiteId) -> Option<String>) -> Self {
-        if let Some(line) = self.0.site.filter(|_| self.is_unsupported()).and_then(line) {
+    pub fn with_source_line(mut self, line: impl FnOnce(&Fault) -> Option<String>) -> Self {
+        if self.0.kind != ErrorKind::Malformed
+            && let Some(line) = line(&self)
+        {
             self.0.message = format!("{} at {line}", self.0.message);
         }
         self

@@ -95,7 +95,11 @@ impl Bodies<'_> {
         let input = Input { module: &self.model, decoder: &*self.decoder };
         let definition = &self.context.definitions[index];
         lower::function(input, definition, &self.context, module).map_err(|fault| {
-            let fault = fault.with_source_line(|site| module.source_line(site));
+            let fault = fault.with_source_line(|fault| {
+                let own =
+                    || module.source_line_of(self.model.globals[definition.global].subprogram()?);
+                fault.site().and_then(|site| module.source_line(site)).or_else(own)
+            });
             self.decoder.locate(fault, Some(&module.symbols[definition.symbol].name))
         })
     }

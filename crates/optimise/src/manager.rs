@@ -8,7 +8,7 @@ use varloc_mir::generic::Function;
 use varloc_mir::ir::{Attribute, Module, Symbol};
 use varloc_mir::pass::{self, Inquiry, Kept, Options, Statistics};
 use varloc_mir::{Error, Result, prepare};
-use varloc_source::SiteId;
+use varloc_source::{ScopeId, SiteId};
 
 use crate::analysis::{Summaries, Summary, is_exact};
 use crate::dead_functions;
@@ -38,6 +38,7 @@ pub struct Failure {
     pub symbol: Symbol,
     /// The line of the input that the function starts on.
     pub line: u32,
+    pub subprogram: Option<ScopeId>,
     pub error: Error,
 }
 
@@ -286,7 +287,12 @@ fn each<'a>(
 ) -> Result<(), Failure> {
     let failure = functions.find_map_first(|function| {
         let error = work(function).err()?;
-        Some(Failure { symbol: function.symbol, line: function.line, error })
+        Some(Failure {
+            symbol: function.symbol,
+            line: function.line,
+            subprogram: function.subprogram,
+            error,
+        })
     });
     failure.map_or(Ok(()), Err)
 }

@@ -35,6 +35,8 @@ pub(crate) struct Encoded<T: Backend> {
     pub line: u32,
     /// Whether tracking gave up on some of its variables.
     pub is_partial: bool,
+    /// Its line in the report on stack usage, if one is wanted.
+    pub stack_usage: Option<String>,
 }
 
 impl<T: Backend> Encoded<T> {

@@ -231,8 +231,10 @@ impl Driver<'_> {
             None => optimiser.finish(&mut module, &mut functions),
             Some(pass) => optimiser.run_alone(pass, &mut module, &mut functions),
         };
-        result.map_err(|Failure { symbol, line, error }| {
-            Error::of_pass(error, &module).in_function(&module, symbol, line)
+        result.map_err(|Failure { symbol, line, subprogram, error }| {
+            Error::of_pass(error, &module)
+                .in_function(&module, symbol, line)
+                .or_at(subprogram.and_then(|it| module.source_line_of(it)))
         })?;
         let bodies = functions.into_iter().map(Body::Generic).collect();
         Ok(Progress { unread: None, unit: Unit { module, stage, bodies } })
@@ -274,14 +276,22 @@ impl Driver<'_> {
         let held = if stage < Stage::SELECTED { Stage::SELECTED } else { stage };
         let encode = |body: Body<T>| {
             let (line, source) = (body.line(), body.copy_to_measure());
+            let (symbol, subprogram) = (body.symbol(), body.subprogram());
             let finished = body.finish(&cx, held).map_err(|error| Error::of_pass(error, &module));
-            let Finished { mut code, statements, debug } = finished?;
+            let Finished { mut code, statements, debug, stack } = finished?;
             if let Some(Described { debug, .. }) = &debug {
                 let described = self.timed("describe", || emitter.describe(&mut code, debug));
                 described.map_err(Error::of_emitter)?;
             }
             let is_partial = debug.is_some_and(|debug| debug.is_partial);
-            Ok(Encoded { code, statements, source, line, is_partial })
+            let stack_usage = self.options.stack_usage.then(|| {
+                let place = subprogram.and_then(|it| module.source_line_of(it));
+                let (place, name) =
+                    (place.as_ref().unwrap_or(&module.name), &module.symbols[symbol].name);
+                let kind = if stack.is_dynamic { "dynamic" } else { "static" };
+                format!("{place}:{name}\t{}\t{kind}", stack.bytes)
+            });
+            Ok(Encoded { code, statements, source, line, is_partial, stack_usage })
         };
         let functions =
             self.each_onward(&module, unread, bodies, [stage, Stage::LAST], log, |body| {
@@ -290,6 +300,8 @@ impl Driver<'_> {
         for function in functions.iter().filter(|function| function.is_partial) {
             log(Message::Untracked(&module.symbols[function.symbol()].name));
         }
+        let usages = functions.iter().filter_map(|function| function.stack_usage.as_deref());
+        usages.for_each(|line| log(Message::StackUsage(line)));
         cx.count("functions", functions.len());
         cx.count("bytes of code", functions.iter().map(|it| it.code.code.len()).sum());
         let gather = |functions| {
@@ -373,15 +385,17 @@ impl Driver<'_> {
         work: impl Fn(Body<T>) -> Result<R, Error> + Sync,
     ) -> Result<Vec<R>, Error> {
         let process = |body: Body<T>, is_unverified: bool| {
-            let (symbol, line) = (body.symbol(), body.line());
+            let (symbol, line, subprogram) = (body.symbol(), body.line(), body.subprogram());
             let verified = match is_unverified && self.options.verify {
                 true => body.verify(&self.context(module), Stage::INPUT),
                 false => Ok(()),
             };
             let result = verified.map_err(|error| Error::of_pass(error, module));
-            result
-                .and_then(|()| work(body))
-                .map_err(|error| error.in_function(module, symbol, line))
+            result.and_then(|()| work(body)).map_err(|error| {
+                error
+                    .in_function(module, symbol, line)
+                    .or_at(subprogram.and_then(|it| module.source_line_of(it)))
+            })
         };
         let mut results = Vec::new();
         if let Some(unread) = unread {

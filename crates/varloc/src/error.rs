@@ -83,6 +83,12 @@ impl Error {
         self.at(line, 1, Some(module.symbols[symbol].name.clone()))
     }
 
+    /// Gives the line of the source, unless the error has one.
+    pub(crate) fn or_at(mut self, source: Option<String>) -> Self {
+        self.0.source = self.0.source.or(source);
+        self
+    }
+
     /// Blames a statement of inline assembly.
     pub(crate) fn in_statement(mut self, module: &Module, statement: &Statement) -> Self {
         self.0.source = statement.site.and_then(|site| module.source_line(site));

@@ -13,6 +13,9 @@ pub enum Message<'a> {
     Mir(&'a str),
     /// The table for [`Options::statistics`](crate::Options::statistics).
     Statistics(&'a str),
+    /// A function's line for [`Options::stack_usage`](crate::Options::stack_usage), as in clang's
+    /// `.su` files.
+    StackUsage(&'a str),
     /// A warning: the input asks for this and does not get it, which makes no difference to the
     /// program.
     NotFollowed(&'a str),
@@ -27,14 +30,14 @@ pub enum Message<'a> {
 impl Message<'_> {
     /// Whether it is a warning, which comes whatever the options are.
     pub fn is_warning(self) -> bool {
-        !matches!(self, Message::Mir(_) | Message::Statistics(_))
+        !matches!(self, Message::Mir(_) | Message::Statistics(_) | Message::StackUsage(_))
     }
 }
 
 impl fmt::Display for Message<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Message::Mir(text) | Message::Statistics(text) => {
+            Message::Mir(text) | Message::Statistics(text) | Message::StackUsage(text) => {
                 f.write_str(text.strip_suffix('\n').unwrap_or(text))
             }
             Message::NotFollowed(request) => write!(f, "{request} is not followed"),

@@ -58,6 +58,8 @@ pub struct Options {
     pub verify: bool,
     /// Whether to [log](crate::compile_with_log) the time of each pass, and what passes counted.
     pub statistics: bool,
+    /// Whether to [log](crate::compile_with_log) how much stack each function takes.
+    pub stack_usage: bool,
     /// A way of ending ranges to switch off, so that tests can show that it matters.
     #[doc(hidden)]
     pub ignored_rule: Option<varloc_emit::history::Rule>,

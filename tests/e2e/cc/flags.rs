@@ -32,7 +32,7 @@ const FIELDS: &[(&str, &str, Outcome)] = &[
     ("JMCInstrument", "-fjmc", Refused),
     ("NoZerosInBSS", "-fno-zero-initialized-in-bss", Refused),
     ("SeparateNamedSections", "-fseparate-named-sections", Refused),
-    ("StackUsageOutput", "-fstack-usage", Refused),
+    ("StackUsageOutput", "-fstack-usage", Silent),
     ("TLSSize", "-mtls-size=32", Refused),
     ("UseInitArray", "-fno-use-init-array", Refused),
     ("BBSections BBSectionsFuncListBuf", "-fbasic-block-sections=list=shared.list", Warned),
@@ -160,7 +160,10 @@ fn no_other_flag_is_dropped_in_silence() -> Result<()> {
     let foreign = folder.try_cc("-c scale.c --target=x86_64-linux-gnu")?;
     assert!(foreign.stderr.contains("pass --target=wasm32-wasi"), "{}", foreign.stderr);
     assert_eq!(folder.try_cc("-c scale.c --varloc-unknown")?.status.code(), Some(2));
-    Folder::new("flags", Wasm32)?.expect("-mllvm -emscripten-cxx-exceptions-allowed=f", Refused)
+    Folder::new("flags", Wasm32)?.expect(
+        "-mllvm -enable-emscripten-cxx-exceptions -mllvm -emscripten-cxx-exceptions-allowed=f",
+        Refused,
+    )
 }
 
 /// For input that is IR already, only the flags have these.
@@ -218,7 +221,7 @@ fn the_files_that_a_build_expects_are_written() -> Result<()> {
     folder.try_cc("-c scale.c -fembed-bitcode --varloc-fallback")?.success()?;
     assert!(String::from_utf8_lossy(&folder.read("scale.o")?).contains(".llvmbc"));
 
-    folder.try_cc("-g -c scale.c -gsplit-dwarf -fstack-usage --varloc-fallback")?.success()?;
+    folder.try_cc("-g -c scale.c -gsplit-dwarf -fstack-usage")?.success()?;
     assert!(folder.has("scale.dwo") && folder.has("scale.su"));
     folder.try_cc("-c scale.c -flto -fwhole-program-vtables --varloc-fallback")?.success()?;
     assert!(folder.read("scale.o")?.starts_with(b"BC"));

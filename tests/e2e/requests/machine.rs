@@ -224,3 +224,42 @@ fn plain_code_compiles_for_a_processor_with_scalable_vectors() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn stack_usage_is_reported_on_both_targets() -> Result<()> {
+    let source = "void g(char *);
+    void fixed(void) { char a[1000]; g(a); }
+    void variable(int n) { char a[n]; g(a); }
+    int none(void) { return 1; }";
+    for target in Target::ALL {
+        let folder = Folder::new("stack-usage", target, &[("x.c", source)])?;
+        folder.cc("-O2 -fstack-usage -c x.c")?;
+        let (fixed, variable) = if target == Target::Aarch64 { (1024, 32) } else { (1008, 0) };
+        assert_eq!(
+            std::fs::read_to_string(folder.path("x.su"))?,
+            format!(
+                "x.c:2:fixed\t{fixed}\tstatic\nx.c:3:variable\t{variable}\tdynamic\n\
+                 x.c:4:none\t0\tstatic\n"
+            )
+        );
+    }
+    Ok(())
+}
+
+/// musl and Bionic declare it so.
+#[test]
+fn a_setjmp_that_is_not_declared_nothrow_returns_twice() -> Result<()> {
+    let source = r#"extern "C" {
+      int printf(const char *, ...), _setjmp(long *) __attribute__((returns_twice));
+      void longjmp(long *, int);
+    }
+    long buffer[64];
+    struct Last { ~Last() { printf("end"); } };
+    int main() {
+      Last last;
+      if (int value = _setjmp(buffer)) printf("%d ", value); else longjmp(buffer, 7);
+    }"#;
+    let folder = Folder::new("invoked-setjmp", Target::Aarch64, &[("x.cpp", source)])?;
+    assert_eq!(folder.output_of("-O2 -g x.cpp -lstdc++")?, "7 end");
+    Ok(())
+}

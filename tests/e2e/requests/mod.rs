@@ -2,6 +2,7 @@
 
 mod code;
 mod conventions;
+mod errors;
 mod hardening;
 mod instruments;
 mod machine;

@@ -28,8 +28,10 @@ use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Fault, Pos, Result};
-use crate::model::metadata::Metadata;
-use crate::model::{Attachment, Body, Decoder, GlobalId, Module, Tables};
+use crate::model::metadata::{Metadata, definition_line, site_line};
+use crate::model::{
+    Attachment, Body, Decoder, Global, GlobalId, GlobalKind, Module, Tables, Ty, Variable,
+};
 use allowance::Allowance;
 use codes::block;
 use constants::{Numbering, Slot};
@@ -66,18 +68,31 @@ pub fn decode(file: &[u8]) -> Result<(Module<'_>, Bitcode<'_>), Error> {
     let (tables, allowance) = (&mut module.tables, &mut allowance);
     let mut globals =
         Globals { bitcode: &bitcode, outline: &outline, tables, allowance, unnamed: 0 };
+    let mut refused = None;
     for (id, &value) in &order {
         let record = outline.globals[value].record();
         let name = globals.name(&record).map_err(locate)?;
         let owner = bitcode.bodies.get(&id).map_or(Owner::MODULE, |body| body.owner);
         let own = attachments.get(&value).map_or(&[][..], Vec::as_slice);
-        let global = globals.decode(name.clone(), &record, owner, own).map_err(|fault| {
-            let is_function = record.code == codes::module::FUNCTION;
-            fault.without_place(str::from_utf8(name.text()).ok().filter(|_| is_function))
+        let global = globals.decode(name.clone(), &record, owner, own).unwrap_or_else(|fault| {
+            // The rest is still read, so that the first use can be found.
+            refused.get_or_insert((fault, id, record.code == codes::module::FUNCTION));
+            let variable = Variable { ty: Ty::POINTER, is_constant: false, initialiser: None };
+            let kind = GlobalKind::Variable(variable);
+            Global { name, kind, properties: Default::default(), pos: record.pos }
         });
-        module.globals.push(global?);
+        module.globals.push(global);
     }
     bitcode.info = std::mem::take(&mut outline.info);
+    if let Some((fault, id, is_function)) = refused {
+        bitcode.values[order[id]] = Err(fault.clone());
+        let name = module.globals[id].name.text();
+        let fault = fault.with_source_line(|fault| {
+            definition_line(bitcode.metadata(), name)
+                .or_else(|| bitcode.first_line_with(fault, &module))
+        });
+        return Err(fault.without_place(str::from_utf8(name).ok().filter(|_| is_function)));
+    }
     let Outline { source_name, assembly, triple, data_layout, .. } = outline;
     Ok((Module { source_name, assembly, triple, data_layout, ..module }, bitcode))
 }
@@ -120,6 +135,15 @@ impl<'a> Bitcode<'a> {
         // The outline's takes its place once the module has been read.
         let info = BlockInfo::default();
         Ok((Bitcode { info, types, attributes, values, nodes, kinds, tags, bodies }, attachments))
+    }
+
+    /// The source line of the first instruction that is refused for the same reason as a global.
+    #[cold]
+    fn first_line_with(&self, cause: &Fault, module: &Module<'a>) -> Option<String> {
+        let defined = module.globals.iter().filter(|(_, global)| global.subprogram().is_some());
+        let faults = defined.filter_map(|(id, _)| self.body(module, id).err());
+        let site = faults.filter(|fault| fault.has_same_cause(cause)).find_map(|it| it.site())?;
+        site_line(self.metadata(), site)
     }
 
     fn module_constants(&self) -> Numbering<'_> {

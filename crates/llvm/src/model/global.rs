@@ -176,6 +176,11 @@ impl Name<'_> {
 }
 
 impl Global<'_> {
+    /// The `!dbg` of a function that is defined.
+    pub fn subprogram(&self) -> Option<ScopeId> {
+        self.as_function()?.definition.as_ref()?.subprogram
+    }
+
     pub fn as_function(&self) -> Option<&Function> {
         if let GlobalKind::Function(function) = &self.kind { Some(function) } else { None }
     }

@@ -1,8 +1,13 @@
 //! Turns the offset of a fault into a line and a column.
 
+use varloc_source::SiteId;
+
 use super::Cursor;
+use super::metadata::Index;
 use super::parser::Names;
 use crate::error::{Error, Fault};
+use crate::model::Name;
+use crate::model::metadata::{Kind, Reference};
 
 pub fn in_file(fault: Fault, file: &[u8], function: Option<&str>) -> Error {
     let before = &file[..fault.pos().offset().min(file.len())];
@@ -13,6 +18,26 @@ pub fn in_file(fault: Fault, file: &[u8], function: Option<&str>) -> Error {
         column: characters as u32 + 1,
         ..fault.without_place(function)
     }
+}
+
+/// The `!dbg` of the instruction that `text` is in, which need not be one that can be read.
+#[cold]
+pub fn site_in_line<'a>(text: Cursor<'a>, metadata: &Index<'a>) -> Option<SiteId> {
+    let mut text = text.at(text.offset() + memchr::memmem::rfind(text.line(), b"!dbg !")?);
+    metadata.eat_usual(&mut text, "!dbg !", Kind::Site).map(Reference::id)
+}
+
+/// The site of the first instruction that names a global.
+#[cold]
+pub fn first_use<'a>(global: &Name, file: &'a [u8], metadata: &Index<'a>) -> Option<SiteId> {
+    memchr::memchr_iter(b'@', file).find_map(|offset| {
+        let mut text = Cursor::new(file).at(offset);
+        let start = text;
+        text.name(b'@')
+            .ok()
+            .filter(|name| name == global)
+            .and_then(|_| site_in_line(start, metadata))
+    })
 }
 
 /// Moves a fault that is about the value of an operand to that value's name, and names it.

@@ -30,7 +30,7 @@ use std::sync::OnceLock;
 use rustc_hash::FxHashMap;
 
 use crate::error::{Error, Fault, Result};
-use crate::model::metadata::Metadata;
+use crate::model::metadata::{Metadata, definition_line, site_line};
 use crate::model::{BlockId, Body, ConstantId, Decoder, GlobalId, Module, Name};
 use body::{BodyParser, Source};
 use bytes::line;
@@ -57,7 +57,14 @@ pub fn decode(file: &[u8]) -> Result<(Module<'_>, Text<'_>), Error> {
     let locate = |fault, function: Option<&str>| locate::in_file(fault, file, function);
     let (mut parser, statements) = ModuleParser::new(file).map_err(|fault| locate(fault, None))?;
     for statement in &statements {
-        parser.global(statement).map_err(|it| locate(it, statement.function_name().as_deref()))?;
+        parser.global(statement).map_err(|fault| {
+            let (metadata, name) = (&parser.names.metadata, &statement.name);
+            let fault = fault.with_source_line(|_| {
+                let used = || site_line(metadata, locate::first_use(name, file, metadata)?);
+                definition_line(metadata, name.text()).or_else(used)
+            });
+            locate(fault, statement.function_name().as_deref())
+        })?;
     }
     let ModuleParser { mut module, names, sources, block_addresses } = parser;
     let definition = |(id, source)| (id, Definition { source, labels: OnceLock::new() });

@@ -103,7 +103,7 @@ impl Backend for Aarch64 {
         let (code, statements, trace) = context.timed("encode", || encode::run(function))?;
         let dwarf_number = |index| Register::from_index(index).dwarf_number();
         let debug = track::describe(context, function, &trace, dwarf_number);
-        Ok(Finished { code, statements, debug })
+        Ok(Finished { code, statements, debug, stack: function.frame.usage })
     }
 }
 

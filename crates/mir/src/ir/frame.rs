@@ -130,6 +130,24 @@ pub struct Frame {
     pub is_probed: bool,
     /// A bit for each integer register that is the program's own. It is neither allocated nor saved.
     pub reserved: u32,
+    /// Known once the frame is laid out. It is only for reports, and MIR text leaves it out.
+    pub usage: StackUsage,
+}
+
+/// How much stack a function takes, without those that it calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StackUsage {
+    /// With the most that aligning the frame can skip.
+    pub bytes: u32,
+    /// Whether objects of variable size come on top.
+    pub is_dynamic: bool,
+}
+
+impl StackUsage {
+    pub fn new(bytes: u32, align: Align) -> Self {
+        let skipped = align.bytes().saturating_sub(Align::STACK.bytes()) as u32;
+        StackUsage { bytes: bytes + skipped, is_dynamic: false }
+    }
 }
 
 /// Where slots lie, from the bottom of their area.

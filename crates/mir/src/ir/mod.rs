@@ -33,7 +33,7 @@ use cranelift_entity::{EntityRef, SecondaryMap};
 pub use exceptions::{Clause, ExceptionTable};
 pub use facts::{AssignmentId, FactTable, Facts, Flags};
 pub use features::{Feature, Features};
-pub use frame::{Activation, Content, Frame, Marks, Packing, Slot, SlotData, SlotKind};
+pub use frame::{Activation, Content, Frame, Marks, Packing, Slot, SlotData, SlotKind, StackUsage};
 pub use function::{Block, BlockData, Edge, Function, Literal};
 pub use inst::{
     CallSite, Inst, LiteralType, Opcode, Operand, Place, Position, Provenance, SideEffect,

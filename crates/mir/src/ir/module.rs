@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use cranelift_entity::{PrimaryMap, entity_impl};
 use rustc_hash::FxHashMap;
-use varloc_source::{GlobalPart, Program, SiteId};
+use varloc_source::{GlobalPart, Program, ScopeId, SiteId};
 use varloc_target::Description;
 
 use super::{AliasType, AliasTypeData, Align, Architecture, Directives, Feature, Signature, Type};
@@ -57,10 +57,18 @@ impl Module {
 
     /// The programmer's file and line at `site`, as a message shows them.
     pub fn source_line(&self, site: SiteId) -> Option<String> {
-        let site = Some(self.source.sites[site]).filter(|site| site.line != 0)?;
-        Some(match site.scope.and_then(|scope| self.source.scopes[scope].declared.file) {
-            Some(file) => format!("{}:{}", self.source.files[file].name, site.line),
-            None => format!("source line {}", site.line),
+        self.line_in(self.source.sites[site].scope, self.source.sites[site].line)
+    }
+
+    /// The same for where a function is defined.
+    pub fn source_line_of(&self, subprogram: ScopeId) -> Option<String> {
+        self.line_in(Some(subprogram), self.source.scopes[subprogram].declared.line)
+    }
+
+    fn line_in(&self, scope: Option<ScopeId>, line: u32) -> Option<String> {
+        (line != 0).then(|| match scope.and_then(|scope| self.source.scopes[scope].declared.file) {
+            Some(file) => format!("{}:{line}", self.source.files[file].name),
+            None => format!("source line {line}"),
         })
     }
 }

@@ -9,10 +9,12 @@ mod print;
 use std::fmt;
 use std::marker::PhantomData;
 
+use varloc_source::ScopeId;
+
 pub use parse::{Text, TextError};
 pub use print::print;
 
-use crate::ir::{Assembly, Function, Module, Opcode, Spot, Symbol};
+use crate::ir::{Assembly, Function, Module, Opcode, Spot, StackUsage, Symbol};
 use crate::output::Statement;
 use crate::pass::{Context, Options, Pass};
 use crate::text::Field;
@@ -67,6 +69,7 @@ pub struct Finished {
     /// Its inline assembly, in order.
     pub statements: Vec<Statement>,
     pub debug: Option<crate::track::Described>,
+    pub stack: StackUsage,
 }
 
 /// How far a function is along the pipeline of `T`. It prints as its name.
@@ -194,6 +197,10 @@ pub enum Body<T: Backend> {
 impl<T: Backend> Body<T> {
     pub fn symbol(&self) -> Symbol {
         with_function!(self, function => function.symbol)
+    }
+
+    pub fn subprogram(&self) -> Option<ScopeId> {
+        with_function!(self, function => function.subprogram)
     }
 
     /// The function, which must not have been through selection.

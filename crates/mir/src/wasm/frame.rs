@@ -20,8 +20,8 @@ use super::{Function, Inst, Op};
 use crate::Result;
 use crate::generic::BinaryOp;
 use crate::ir::{
-    Align, Attribute, Frame, Immediate, Opcode, Operand, Origin, Packing, Provenance, Slot, Type,
-    Value, Values,
+    Align, Attribute, Frame, Immediate, Opcode, Operand, Origin, Packing, Provenance, Slot,
+    StackUsage, Type, Value, Values,
 };
 use crate::pass::Context;
 
@@ -62,6 +62,7 @@ pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
         code.add(Op::SetStackPointer, &[], &[base]);
     }
     function.frame.base = Some(base.into());
+    function.frame.usage = StackUsage { is_dynamic, ..StackUsage::new(size, align) };
 
     for &block in &function.layout {
         let block = &mut function.blocks[block];

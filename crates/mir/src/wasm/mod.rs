@@ -95,7 +95,8 @@ impl Backend for Wasm {
         let (mut code, statements, trace) = cx.timed("encode", || encode::run(cx, function))?;
         code.exceptions = function.exceptions.as_deref().map(output::exception_table);
         code.needs_one_thread = function.has(Attribute::HasAtomics);
-        Ok(Finished { code, statements, debug: track::describe(cx, function, &trace, u16::from) })
+        let debug = track::describe(cx, function, &trace, u16::from);
+        Ok(Finished { code, statements, debug, stack: function.frame.usage })
     }
 
     fn complete(cx: &Context<'_>, output: &mut varloc_emit::Module) {

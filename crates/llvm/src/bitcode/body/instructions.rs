@@ -94,7 +94,14 @@ impl BodyDecoder<'_> {
     fn alloca(&mut self, record: &mut Record) -> Result<Op> {
         const IN_ALLOCA: u64 = 1 << 5;
         const SWIFT_ERROR: u64 = 1 << 7;
-        let (ty, count_type, pos) = (self.take_type(record)?, self.take_type(record)?, record.pos);
+        let ty = match self.take_type(record) {
+            Err(fault) if fault.is_unsupported() => {
+                self.postponed.get_or_insert(fault);
+                Ty::POINTER
+            }
+            ty => ty?,
+        };
+        let (count_type, pos) = (self.take_type(record)?, record.pos);
         let [count, bits] = record.take_array()?;
         check_address_space(record.take_optional().unwrap_or(0), pos)?;
         if bits & (IN_ALLOCA | SWIFT_ERROR) != 0 {

@@ -41,6 +41,7 @@ pub fn decode<'m>(
         builder: BodyBuilder::new(&module.tables, function, unread.sites.len())?,
         constants,
         site: None,
+        postponed: None,
         written: Vec::with_capacity(unread.sites.len()),
         bundles: Vec::new(),
         bundled: Vec::new(),
@@ -60,6 +61,7 @@ pub fn decode<'m>(
             }
         }
     }
+    decoder.postponed.map_or(Ok(()), Err)?;
     decoder.builder.finish(unread.block.pos())
 }
 
@@ -71,6 +73,8 @@ struct BodyDecoder<'m> {
     constants: Numbering<'m>,
     /// That of the present instruction.
     site: Option<SiteId>,
+    /// The fault of an `alloca`. That has no site, and a use of it is likely to fail in the same way.
+    postponed: Option<Fault>,
     /// The instructions as bitcode counts them. A call of `llvm.dbg.*` is none in the model.
     written: Vec<Option<InstructionId>>,
     /// The bundles of the next call, and their operands.

@@ -32,6 +32,10 @@ pub struct CallSite<'a> {
     pub destinations: Option<&'a [Operand; 2]>,
 }
 
+/// The C library's functions that return twice. None throws, though some headers do not say so.
+const RETURNING_TWICE: [&str; 6] =
+    ["setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", "getcontext", "vfork"];
+
 impl<'a> Lowering<'a, '_> {
     pub(super) fn call(&mut self, call: &'a Call<'a>, operands: &'a [Operand]) -> Result<Typed> {
         let callee = &operands[0];
@@ -140,21 +144,22 @@ impl<'a> Lowering<'a, '_> {
         }
         let result_attributes = &self.value_attributes(result_attributes)?;
         signatures::set_result(&mut signature, &self.types, result, result_attributes, self.pos)?;
-        let is_setjmp = match self.b.function.values.as_immediate(callee) {
-            Some(Immediate::Symbol { symbol, .. }) => {
-                self.b.module.directives.setjmp.lowers(&self.b.module.symbols[symbol].name)
-            }
-            _ => false,
+        let name = match self.b.function.values.as_immediate(callee) {
+            Some(Immediate::Symbol { symbol, .. }) => &*self.b.module.symbols[symbol].name,
+            _ => "",
         };
+        let is_setjmp = self.b.module.directives.setjmp.lowers(name);
         let returns_twice = is_setjmp || of_call.returns_twice || of_callee.returns_twice;
         let never_unwinds = traits.contains(Traits::NEVER_THROWS);
         let kind = match kind {
-            CallKind::Invoke if is_setjmp => {
+            CallKind::Invoke if is_setjmp || returns_twice && RETURNING_TWICE.contains(&name) => {
                 self.handlers.setjmps.insert(self.b.block);
                 kind
             }
             CallKind::Invoke if returns_twice => {
-                return Err(self.unsupported("an `invoke` of a function that returns twice"));
+                return Err(
+                    self.unsupported("an `invoke` of a function that returns twice and may throw")
+                );
             }
             _ if returns_twice => CallKind::ReturnsTwice,
             CallKind::Plain | CallKind::Tail if never_unwinds && self.has_wasm_pads() => {

@@ -28,6 +28,7 @@ use super::layout::Layouts;
 use super::target::{Options, Target};
 use super::unoptimised::unoptimised_units;
 use crate::error::{Error, Fault, Pos, Result};
+use crate::model::metadata::definition_line;
 use crate::model::{Attribute, AttributeSet, Global, GlobalId, GlobalKind};
 use crate::tables::RESERVED_VARIABLES;
 use crate::{graph, limits};
@@ -48,6 +49,10 @@ pub fn module(
     for (id, global) in &input.module.globals {
         lowering.global(id, global).map_err(|fault| {
             let function = global.as_function().and_then(|_| global.name.symbol(global.pos).ok());
+            let fault = fault.with_source_line(|_| match global.subprogram() {
+                Some(subprogram) => lowering.module.source_line_of(subprogram),
+                None => definition_line(input.decoder.metadata(), global.name.text()),
+            });
             input.decoder.locate(fault, function.as_deref())
         })?;
     }
@@ -299,7 +304,12 @@ impl<'a> ModuleLowering<'a> {
                 && matches!(self.module.symbols.definition(symbol), Definition::Function(_))
         };
         match self.annotated.iter().find(is_listed) {
-            Some(&(_, pos)) => Err(Fault::unsupported(pos, "`annotate` on a wasm function")),
+            Some(&(symbol, pos)) => {
+                let name = self.module.symbols[symbol].name.as_bytes();
+                let fault = Fault::unsupported(pos, "`annotate` on a wasm function");
+                Err(fault
+                    .with_source_line(|_| definition_line(self.input.decoder.metadata(), name)))
+            }
             None => Ok(()),
         }
     }

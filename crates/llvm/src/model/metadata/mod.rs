@@ -6,6 +6,7 @@
 //! Each node has an id among those of its [`Kind`] before any is decoded. The ids follow the order in
 //! which LLVM prints the nodes, in both encodings. That is why both give the same output.
 
+mod lines;
 mod names;
 mod node;
 
@@ -16,6 +17,7 @@ use smallvec::SmallVec;
 use varloc_source::{ScopeId, Site};
 
 use crate::error::{Fault, Result};
+pub use lines::{definition_line, site_line};
 pub use names::{Class, Flag, Key, convention, language, operator};
 pub use node::{Field, Node};
 

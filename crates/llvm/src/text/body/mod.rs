@@ -7,13 +7,13 @@ mod record;
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashMap;
-use varloc_source::SiteId;
 
 use super::Cursor;
+use super::locate::site_in_line;
 use super::parser::{BlockAddress, Names, Parser};
 use super::types::eat_usual_type;
 use crate::error::{Fault, Pos, Result};
-use crate::model::metadata::{Kind, Reference};
+use crate::model::metadata::Kind;
 use crate::model::{
     Attachment, AttributeSet, BlockId, Body, BodyBuilder, ConstantId, Function, InstructionId,
     LocalId, Name, Operand, Scalar, Tables, Ty, Value,
@@ -112,19 +112,12 @@ impl<'a> BodyParser<'a> {
         while self.builder.body().blocks.next_key() == block {
             let start = self.text;
             let outcome = if self.text.peek() == b'#' { self.record() } else { self.statement() };
-            outcome.map_err(|fault| fault.at_site(self.site_in_line(start)))?;
+            outcome.map_err(|fault| fault.at_site(site_in_line(start, &self.names.metadata)))?;
         }
         while self.text.eat_word("uselistorder") {
             self.text.skip_statement()?;
         }
         Ok(())
-    }
-
-    /// The `!dbg` of an instruction that could not be read.
-    #[cold]
-    fn site_in_line(&self, text: Cursor<'a>) -> Option<SiteId> {
-        let mut text = text.at(text.offset() + memchr::memmem::rfind(text.line(), b"!dbg !")?);
-        self.names.metadata.eat_usual(&mut text, "!dbg !", Kind::Site).map(Reference::id)
     }
 
     fn statement(&mut self) -> Result<()> {

@@ -4,7 +4,7 @@ use cranelift_entity::SecondaryMap;
 
 use crate::aarch64::assembly;
 use crate::aarch64::isa::{Access, Function, HintOp, Op, Register, Registers};
-use crate::ir::{Align, Attribute, Convention, Frame, Packing, Slot, SlotKind};
+use crate::ir::{Align, Attribute, Convention, Frame, Packing, Slot, SlotKind, StackUsage};
 use crate::machine::Class;
 use crate::{Error, Result};
 
@@ -180,6 +180,9 @@ impl Layout {
 
     pub fn publish(&self, frame: &mut Frame) {
         frame.base = Some(self.base.into());
+        let bytes = self.saves_size as u32 + self.locals_size as u32;
+        let usage = StackUsage::new(bytes, self.realignment.unwrap_or(Align::STACK));
+        frame.usage = StackUsage { is_dynamic: self.is_dynamic, ..usage };
         for (slot, data) in &mut frame.slots {
             data.offset =
                 i32::try_from(self.address(slot).1).ok().filter(|_| self.is_described(slot));

@@ -64,6 +64,8 @@ pub struct Object {
     pub warnings: Vec<String>,
     /// One for each call of a function with the attribute `warning`.
     pub call_warnings: Vec<String>,
+    /// The text of its `.su` file.
+    pub stack_usage: String,
 }
 
 /// A fault in the program, such as a call of a function with the attribute `error`.
@@ -104,9 +106,10 @@ impl Settings {
         }
         options.debugger = self.debugger.unwrap_or_default();
         options.verify = self.verify;
-        let mut call_warnings = Vec::new();
+        let (mut call_warnings, mut stack_usage) = (Vec::new(), String::new());
         let log = |message: Message<'_>| match message {
             Message::CallWarning(_) => call_warnings.push(message.to_string()),
+            Message::StackUsage(line) => stack_usage.extend([line, "\n"]),
             _ => warnings.push(message.to_string()),
         };
         let files = threads::run(threads::suiting(ir), || match dwo {
@@ -114,13 +117,15 @@ impl Settings {
             Some(path) => varloc::compile_split(ir, &options, log)
                 .map(|(bytes, dwo)| (bytes, Some((path, dwo)))),
         });
-        files.map(|(bytes, dwo)| Object { bytes, dwo, warnings, call_warnings }).map_err(|error| {
-            let text = error.to_string();
-            match error.kind() {
-                ErrorKind::Invalid => anyhow!(Invalid(text)),
-                _ => anyhow!(text),
-            }
-        })
+        files
+            .map(|(bytes, dwo)| Object { bytes, dwo, warnings, call_warnings, stack_usage })
+            .map_err(|error| {
+                let text = error.to_string();
+                match error.kind() {
+                    ErrorKind::Invalid => anyhow!(Invalid(text)),
+                    _ => anyhow!(text),
+                }
+            })
     }
 
     /// Decides about `input`, which varloc cannot compile: success means that `compiler` is to.

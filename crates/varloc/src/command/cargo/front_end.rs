@@ -18,6 +18,10 @@ const ONE_MODULE: [&str; 5] = [
     "-Csplit-debuginfo=off",
 ];
 
+/// For a processor with SVE, LLVM's optimiser would make those of plain loops.
+const NO_SCALABLE_VECTORS: &str =
+    "-Cllvm-args=-scalable-vectorization=off -disable-loop-idiom-vectorize-all";
+
 /// The `-C` and `-Z` options that ask for one of LLVM's passes, other than to optimise.
 const INSTRUMENTING: &[&str] =
     &["instrument-coverage", "llvm-plugins", "passes", "profile-*", "sanitizer"];
@@ -36,6 +40,7 @@ pub fn flags(invocation: &Invocation, level: Level, settings: &Settings) -> Vec<
         if settings.falls_back { "-Clinker-plugin-lto=no" } else { "-Clinker-plugin-lto" };
     flags.push(objects);
     if settings.optimiser == Optimiser::Llvm {
+        flags.extend(invocation.triple().starts_with("aarch64").then_some(NO_SCALABLE_VECTORS));
         return flags;
     }
     let options = invocation.last_settings(&["--codegen", "-C", "-Z"]);

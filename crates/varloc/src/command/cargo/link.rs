@@ -47,7 +47,13 @@ impl Link {
         let bytes = fs::read(self.scratch.path().join(CODE)).ok()?;
         let warnings = warnings.lines().map(String::from).collect();
         // Rust has no such attribute.
-        Some(Object { bytes, dwo: None, warnings, call_warnings: Vec::new() })
+        Some(Object {
+            bytes,
+            dwo: None,
+            warnings,
+            call_warnings: Vec::new(),
+            stack_usage: String::new(),
+        })
     }
 }
 

@@ -38,7 +38,8 @@ const FLAGS: &Table = &[
     (&["-fseparate-named-sections"], Refuse("symbols that name one section share it")),
     (&["-fjmc"], Refuse("varloc adds no calls for the debugger")),
     // Files and sections that other tools read.
-    (&["-stack-usage-file", "-fstack-size-section"], Refuse(NO_SIZES)),
+    (&["-stack-usage-file"], Met),
+    (&["-fstack-size-section"], Refuse(NO_SIZES)),
     (&["-fembed-bitcode=off"], Met),
     (
         &[
@@ -72,7 +73,6 @@ const SPELLINGS: &[(&str, &str)] = &[
     ("-dwarf-version=", "-gdwarf-"),
     ("-exception-model=seh", "-fseh-exceptions"),
     ("-exception-model=sjlj", "-fsjlj-exceptions"),
-    ("-stack-usage-file", "-fstack-usage"),
     ("-target-abi=", "-mabi="),
 ];
 
@@ -128,6 +128,7 @@ pub fn request(job: &Job) -> Result<Request> {
         job.value("-split-dwarf-file").map(|it| it.to_string_lossy().into());
     // Assembly text has both parts, and the assembler separates them.
     request.dwo = job.path("-split-dwarf-output").filter(|_| job.kind() == Kind::Object);
+    request.options.stack_usage = job.has("-stack-usage-file");
     flags(job).try_for_each(|flag| follow(&mut request, job, &flag))?;
     if job.reads_ir() {
         machine::check(job, &request.options)?;

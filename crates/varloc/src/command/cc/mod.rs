@@ -240,7 +240,7 @@ impl Session<'_> {
         Ok(ir)
     }
 
-    /// Gives varloc's object, and shows its warnings. Writes its `.dwo` file, if it has one.
+    /// Gives varloc's object, and shows its warnings. Writes its `.dwo` and `.su` files, if it has them.
     fn compile(&mut self, job: &Job, ir: &[u8], request: Request) -> Result<Vec<u8>> {
         // Text for another assembler, or for none, need not be what clang's accepts.
         let mut unmeasured = job.has("-no-integrated-as").then(|| request.clone());
@@ -251,11 +251,32 @@ impl Session<'_> {
             }
             (object, _) => object,
         };
-        let Object { bytes, dwo, warnings, call_warnings } = object?;
+        let Object { bytes, dwo, warnings, call_warnings, stack_usage } =
+            object.map_err(|cause| self.with_source_line(job, &cause).unwrap_or(cause))?;
         report_calls(job, &call_warnings)?;
         warnings.into_iter().for_each(|warning| self.warn(warning));
         dwo.map_or(Ok(()), |(path, dwo)| files::write(&path, &dwo))?;
+        let report = job.path("-stack-usage-file");
+        report.map_or(Ok(()), |path| files::write(&path, stack_usage.as_bytes()))?;
         Ok(bytes)
+    }
+
+    /// The error again, from IR with the debug information that says where in the source it is.
+    fn with_source_line(&mut self, job: &Job, cause: &anyhow::Error) -> Option<anyhow::Error> {
+        const ENOUGH: [&str; 2] = ["-debug-info-kind=constructor", "-debug-info-kind=standalone"];
+        if self.settings.falls_back || job.reads_ir() || ENOUGH.iter().any(|flag| job.has(flag)) {
+            return None;
+        }
+        let mut job = job.clone();
+        job.push(ENOUGH[0]);
+        job.push("-w");
+        let request = flags::request(&job).ok()?;
+        let passes = Passes::of(&job, request.options.level, &self.settings);
+        let first = front_end::first_job(&job, passes, &self.scratch.join(IR));
+        first.run_quietly(self.prepare(&first).ok()?, self.scratch).ok()?.0.ok()?;
+        let ir = self.finished_ir(&job, passes).ok()?;
+        let again = self.settings.compile(&ir, request).err()?;
+        (again.is::<Invalid>() == cause.is::<Invalid>()).then_some(again)
     }
 
     fn start(&mut self, job: &Job) -> Result<()> {
