@@ -58,7 +58,9 @@ pub use input::options::{Compression, Debugger, DwarfVersion, NameIndex, Options
 pub use input::relocation::{
     Aarch64Field, Address, LinkerGlobal, Reference, Relocation, WasmField,
 };
-pub use input::symbol::{Binding, Signature, Symbol, SymbolId, SymbolKind, ValueType, Visibility};
+pub use input::symbol::{
+    Binding, Signature, Symbol, SymbolId, SymbolKind, ValueType, Visibility, WasmVariable,
+};
 pub use module::contents::{Contents, Data, Initialiser, Module, Protections};
 pub use module::function::{FrameRule, Function};
 pub use varloc_target::Target;

@@ -80,7 +80,10 @@ fn reachable(module: &Module, functions: &[Function], kept: &Kept) -> EntitySet<
                 pending.extend(data.relocations.iter().map(|it| it.symbol))
             }
             Definition::Alias { target, .. } => pending.push(*target),
-            Definition::Data(None) | Definition::Tag => {}
+            Definition::Data(None)
+            | Definition::Tag
+            | Definition::Global(_)
+            | Definition::Table(_) => {}
         }
     }
     is_live
@@ -101,7 +104,11 @@ fn is_root(symbol: &SymbolData) -> bool {
         Definition::Data(Some(data)) => {
             data.is_constant && (symbol.binding == Binding::Private || symbol.is_discardable)
         }
-        Definition::Data(None) | Definition::Alias { .. } | Definition::Tag => false,
+        Definition::Data(None)
+        | Definition::Alias { .. }
+        | Definition::Tag
+        | Definition::Global(_)
+        | Definition::Table(_) => false,
     };
     !may_go
         || symbol.is_retained

@@ -2,6 +2,7 @@
 
 mod features;
 mod linking;
+mod references;
 mod threads;
 mod unwinding;
 

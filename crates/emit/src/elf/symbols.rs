@@ -24,7 +24,7 @@ impl File<'_> {
             let definition = self.definitions.get(id);
             let owner = definition.map(|definition| (definition.owner, definition.offset));
             let (section, value) = match owner {
-                _ if symbol.kind == SymbolKind::Tag => {
+                _ if !matches!(symbol.kind, SymbolKind::Function | SymbolKind::Data) => {
                     return Err(Error::invalid(symbol, "is a tag, which only WebAssembly has"));
                 }
                 None => (SymbolSection::Undefined, 0),
@@ -107,7 +107,7 @@ fn flags(
         _ if section == SymbolSection::Undefined => elf::STT_NOTYPE,
         SymbolKind::Function if symbol.is_indirect => elf::STT_GNU_IFUNC,
         SymbolKind::Function => elf::STT_FUNC,
-        SymbolKind::Data | SymbolKind::Tag => elf::STT_OBJECT,
+        _ => elf::STT_OBJECT,
     };
     let visibility = match symbol.visibility {
         Visibility::Default => elf::STV_DEFAULT,

@@ -55,7 +55,11 @@ impl Reference {
                 | WasmField::Distance(address),
             ) => Some(address.symbol),
             Reference::Wasm(
-                WasmField::Callee(symbol, _) | WasmField::Tag(symbol) | WasmField::GotEntry(symbol),
+                WasmField::Callee(symbol, _)
+                | WasmField::Tag(symbol)
+                | WasmField::GotEntry(symbol)
+                | WasmField::Global(symbol)
+                | WasmField::NamedTable(symbol),
             ) => Some(*symbol),
             Reference::Wasm(_) => None,
         }
@@ -91,6 +95,12 @@ pub enum WasmField {
     GotEntry(SymbolId),
     /// In a `global.get`, a global that the linker or the loader provides.
     LinkerGlobal(LinkerGlobal),
+    /// The global of a `global.get` or a `global.set`.
+    Global(SymbolId),
+    /// The table of an instruction such as `table.get`.
+    NamedTable(SymbolId),
+    /// The table `__funcref_call_table`, in whose one slot a `funcref` is put to be called.
+    CallTable,
 }
 
 /// The WebAssembly globals, other than the stack pointer, that a linker or a loader provides.

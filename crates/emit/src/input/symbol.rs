@@ -49,6 +49,8 @@ pub struct Symbol {
     pub is_retained: bool,
     /// The WebAssembly type of a function or tag. An undefined function may leave it to its calls.
     pub signature: Option<Signature>,
+    /// What a WebAssembly global or table holds.
+    pub variable: Option<WasmVariable>,
     /// The WebAssembly module that an undefined function comes from, if not `env`.
     pub import_module: Option<String>,
     /// An undefined function's name in that module, if not `name`.
@@ -75,10 +77,36 @@ impl Symbol {
             is_thread_local: false,
             is_retained: false,
             signature: None,
+            variable: None,
             import_module: None,
             import_name: None,
             export_name: None,
         }
+    }
+
+    /// Whether it is a WebAssembly global or table that this module defines.
+    pub(crate) fn is_own_variable(&self) -> bool {
+        self.variable.is_some_and(|variable| variable.initial.is_some())
+    }
+}
+
+/// The type and the first contents of a WebAssembly global or table.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WasmVariable {
+    /// The type of a global, or of a table's elements.
+    pub ty: ValueType,
+    /// Whether a global never changes.
+    pub is_constant: bool,
+    /// The bits that a global starts with, or None if the module does not define the symbol. A
+    /// reference starts as null, and a table as empty.
+    pub initial: Option<u64>,
+}
+
+impl WasmVariable {
+    /// One that may change, and that the module does not define.
+    pub fn new(ty: ValueType) -> Self {
+        WasmVariable { ty, is_constant: false, initial: None }
     }
 }
 
@@ -92,6 +120,10 @@ pub enum SymbolKind {
     Data,
     /// A WebAssembly exception tag. An object imports it, and a finished module defines it.
     Tag,
+    /// A WebAssembly global, which its [`variable`](Symbol::variable) describes.
+    Global,
+    /// A WebAssembly table, likewise.
+    Table,
 }
 
 /// How a [`Symbol`] combines with others of its name.
@@ -145,6 +177,10 @@ pub enum ValueType {
     F64,
     /// `exnref`
     ExnRef,
+    /// `externref`
+    ExternRef,
+    /// `funcref`
+    FuncRef,
     /// `v128`
     V128,
 }

@@ -94,7 +94,9 @@ impl Definitions {
         &'a self,
         module: &'a Module,
     ) -> impl Iterator<Item = (SymbolId, &'a Symbol)> {
-        module.symbols.iter().filter(|&(id, _)| self.is_referenced[id] || self.get(id).is_some())
+        module.symbols.iter().filter(|&(id, symbol)| {
+            self.is_referenced[id] || self.get(id).is_some() || symbol.is_own_variable()
+        })
     }
 
     fn define(
@@ -165,7 +167,14 @@ impl Definitions {
                 _ if texts.into_iter().flatten().any(|text| text.contains('\0')) => {
                     "has a NUL in its name, section or group"
                 }
-                Binding::Local if self.get(id).is_none() => "is local, but has no definition",
+                _ if matches!(symbol.kind, SymbolKind::Global | SymbolKind::Table)
+                    != symbol.variable.is_some() =>
+                {
+                    "is a WebAssembly global or table with no type, or has such a type and is neither"
+                }
+                Binding::Local if self.get(id).is_none() && !symbol.is_own_variable() => {
+                    "is local, but has no definition"
+                }
                 Binding::Local => continue,
                 _ if names.insert(&symbol.name) => continue,
                 _ => "is the name of two symbols",

@@ -4,14 +4,11 @@
 //! initialised data, as one segment; then the zero-filled data; and then the heap. It has one thread,
 //! and every base is 0, so code for threads or for a loader runs as it is.
 
-use wasm_encoder::{
-    ConstExpr, GlobalSection, ImportSection, MemorySection, NameMap, NameSection, StartSection,
-    TableSection, TagSection,
-};
+use wasm_encoder::{ImportSection, MemorySection, NameMap, NameSection, StartSection, TagSection};
 
-use super::globals::Global;
 use super::sections::{File, Segment, memory_type, tag_type};
 use super::spaces::{Output, Spaces};
+use super::variables::Global;
 use super::{check_data_size, limits};
 use crate::dwarf::Sections;
 use crate::module::definitions::Definitions;
@@ -47,8 +44,10 @@ pub(crate) fn finished(
         }
     }
 
-    file.imports_and_functions(ImportSection::new());
-    file.section(TableSection::new().table(file.table_type()));
+    let mut imports = ImportSection::new();
+    file.import_variables(&mut imports);
+    file.imports_and_functions(imports);
+    file.tables();
     file.section(MemorySection::new().memory(memory_type(memory.heap_base.into())));
     let mut tags = TagSection::new();
     for &(_, ty) in &spaces.tags {
@@ -57,12 +56,7 @@ pub(crate) fn finished(
     if !tags.is_empty() {
         file.section(&tags);
     }
-    let mut globals = GlobalSection::new();
-    for &global in &spaces.globals {
-        let value = initial_value(global, &file, &memory)?;
-        globals.global(global.ty(), &ConstExpr::i32_const(value as i32));
-    }
-    file.section(&globals);
+    file.globals(|file, global| initial_value(global, file, &memory))?;
     file.exports(Some("memory"), export_name)?;
     if let Some(function_index) = start.and_then(|start| spaces.numbers[start]) {
         file.section(&StartSection { function_index });
@@ -113,7 +107,7 @@ fn initial_value(global: Global, file: &File<'_>, memory: &Memory) -> Result<u32
             let name = global.name(file.spaces.module);
             return Err(Error::Unrepresentable(format!("a finished module that reads `{name}`")));
         }
-        Global::Linker(_) => 0,
+        Global::Linker(_) | Global::Named(_) => 0,
         Global::Got(symbol) => match file.spaces.module.symbols[symbol].kind {
             SymbolKind::Function => file.spaces.slot(symbol),
             _ => file.addresses[symbol],
@@ -147,7 +141,7 @@ fn names(spaces: &Spaces<'_>) -> NameSection {
     for (number, symbol) in (0..).zip(imported.chain(defined)) {
         functions.append(number, &spaces.module.symbols[symbol].name);
     }
-    for (number, global) in (0..).zip(&spaces.globals) {
+    for (number, global) in spaces.globals.iter() {
         globals.append(number, global.name(spaces.module));
     }
     let mut names = NameSection::new();

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::Encode;
 
-use super::globals::Global;
 use super::patch::Subject;
 use super::sections::{Patched, Segment};
 use super::spaces::Spaces;
+use super::variables::{Global, Table};
 use crate::module::definitions::Owner;
 use crate::{Binding, Data, Symbol, SymbolId, SymbolKind, Visibility};
 
@@ -63,7 +63,8 @@ pub(super) struct Linking<'a> {
     sections: Vec<(gimli::SectionId, u32)>,
     /// The symbol of each global.
     globals: Vec<u32>,
-    function_table: u32,
+    /// The symbol of each table.
+    tables: Vec<u32>,
 }
 
 /// A counted run of entries.
@@ -105,7 +106,7 @@ impl<'a> Linking<'a> {
             code: Vec::new(),
             sections: Vec::new(),
             globals: Vec::new(),
-            function_table: 0,
+            tables: Vec::new(),
         };
         for (index, segment) in (0..).zip(segments) {
             segment.objects.iter().for_each(|data| this.segment_of[data.symbol] = index);
@@ -130,16 +131,24 @@ impl<'a> Linking<'a> {
             };
             this.code.push(number);
         }
-        for (number, &global) in (0..).zip(&spaces.globals) {
+        for (number, global) in spaces.globals.iter() {
             let symbol = match global {
-                Global::Got(pointee) => this.symbols[pointee],
+                Global::Got(symbol) | Global::Named(symbol) => this.symbols[symbol],
                 _ => this.add(kind::GLOBAL, flag::UNDEFINED, number, None),
             };
             this.globals.push(symbol);
         }
-        // A linker gives the number 0 to a table that is imported without a symbol.
-        if spaces.uses_table && !spaces.assumes_first_table {
-            this.function_table = this.add(kind::TABLE, flag::UNDEFINED | flag::NO_STRIP, 0, None);
+        for (number, table) in spaces.tables.iter() {
+            let symbol = match table {
+                // A linker gives the number 0 to a table that is imported without a symbol.
+                Table::Functions if spaces.assumes_first_table => 0,
+                Table::Functions => {
+                    this.add(kind::TABLE, flag::UNDEFINED | flag::NO_STRIP, number, None)
+                }
+                Table::Calls => this.add(kind::TABLE, flag::WEAK, number, Some(table.name(module))),
+                Table::Named(symbol) => this.symbols[symbol],
+            };
+            this.tables.push(symbol);
         }
         for &(id, index) in debug_sections {
             let number = this.add(kind::SECTION, flag::LOCAL, index, None);
@@ -192,8 +201,8 @@ impl<'a> Linking<'a> {
                 found.expect("DWARF refers only to sections that it writes").1
             }
             Subject::Type(number) => number,
-            Subject::Global(global) => self.globals[self.spaces.global_number(global) as usize],
-            Subject::Table => self.function_table,
+            Subject::Global(global) => self.globals[self.spaces.globals.number(global) as usize],
+            Subject::Table(table) => self.tables[self.spaces.tables.number(table) as usize],
         }
     }
 
@@ -211,11 +220,19 @@ impl<'a> Linking<'a> {
 
     fn add_symbol(&mut self, id: SymbolId, symbol: &Symbol) {
         let definition = self.spaces.definitions.get(id);
-        let flags = symbol_flags(symbol, definition.is_some())
+        let is_defined = definition.is_some() || symbol.is_own_variable();
+        let flags = symbol_flags(symbol, is_defined)
             | flags([(flag::THREAD_LOCAL, self.spaces.is_thread_local(id))]);
-        if let Some(number) = self.spaces.numbers[id] {
-            let kind = if symbol.kind == SymbolKind::Tag { kind::TAG } else { kind::FUNCTION };
-            let has_name = definition.is_some() || flags & flag::EXPLICIT_NAME != 0;
+        let (kind, number) = match symbol.kind {
+            SymbolKind::Global => {
+                (kind::GLOBAL, Some(self.spaces.globals.number(Global::Named(id))))
+            }
+            SymbolKind::Table => (kind::TABLE, Some(self.spaces.tables.number(Table::Named(id)))),
+            SymbolKind::Tag => (kind::TAG, self.spaces.numbers[id]),
+            _ => (kind::FUNCTION, self.spaces.numbers[id]),
+        };
+        if let Some(number) = number {
+            let has_name = is_defined || flags & flag::EXPLICIT_NAME != 0;
             self.add(kind, flags, number, has_name.then_some(&symbol.name));
             return;
         }

@@ -6,7 +6,6 @@
 //! in WebAssembly's tool conventions.
 
 mod finished;
-mod globals;
 mod initialisers;
 mod limits;
 mod linking;
@@ -14,6 +13,7 @@ mod object;
 mod patch;
 mod sections;
 mod spaces;
+mod variables;
 
 pub(crate) use finished::finished;
 pub(crate) use initialisers::{call_constructors, register_destructors};

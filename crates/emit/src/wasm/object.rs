@@ -23,14 +23,13 @@ pub(crate) fn object(
 
     let mut imports = ImportSection::new();
     imports.import(ENVIRONMENT, "__linear_memory", memory_type(data_end));
-    spaces.globals.iter().for_each(|global| global.import(module, &mut imports));
-    if spaces.uses_table {
-        imports.import(ENVIRONMENT, "__indirect_function_table", file.table_type());
-    }
+    file.import_variables(&mut imports);
     for &(tag, ty) in &spaces.tags {
         import(&mut imports, &module.symbols[tag], EntityType::Tag(tag_type(ty)));
     }
     file.imports_and_functions(imports);
+    file.tables();
+    file.globals(|_, _| unreachable!("an object imports each global that has no symbol"))?;
     file.exports(None, |symbol| symbol.export_name.as_deref())?;
     file.elements();
 

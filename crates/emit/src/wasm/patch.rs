@@ -2,8 +2,8 @@
 
 use gimli::SectionId;
 
-use super::globals::Global;
 use super::spaces::Spaces;
+use super::variables::{Global, Table};
 use crate::buffer::{Anchor, Hole};
 use crate::{Address, Error, Reference, Relocation, SymbolId, SymbolKind, WasmField};
 
@@ -38,7 +38,7 @@ pub(super) enum Subject {
     Section(SectionId),
     Type(u32),
     Global(Global),
-    Table,
+    Table(Table),
 }
 
 /// A relocation at an offset in a section's payload.
@@ -79,6 +79,7 @@ impl Patch {
         let offset = start + relocation.offset;
         let plain = |kind, subject| Ok(Patch { kind, offset, subject, addend: 0 });
         let global = |global| plain(GlobalIndexLeb, Subject::Global(global));
+        let table = |table| plain(TableNumberLeb, Subject::Table(table));
         let (address, kinds): (Address, &[_]) = match &relocation.reference {
             Reference::Pointer(to) => (*to, &[(Data, MemoryAddressI32), (Function, TableIndexI32)]),
             Reference::Relative32(to) => (*to, &[(Data, MemoryAddressRelativeI32)]),
@@ -94,7 +95,10 @@ impl Patch {
                     return plain(TypeIndexLeb, Subject::Type(spaces.type_number(ty)));
                 }
                 WasmField::ExceptionTable => unreachable!("each table has become data"),
-                WasmField::Table => return plain(TableNumberLeb, Subject::Table),
+                WasmField::Table => return table(Table::Functions),
+                WasmField::CallTable => return table(Table::Calls),
+                WasmField::NamedTable(symbol) => return table(Table::Named(*symbol)),
+                WasmField::Global(symbol) => return global(Global::Named(*symbol)),
                 WasmField::Distance(to) if spaces.is_thread_local(to.symbol) => {
                     (*to, &[(Data, MemoryAddressTlsSleb)])
                 }

@@ -7,16 +7,17 @@ use std::ops::Range;
 use cranelift_entity::SecondaryMap;
 use wasm_encoder::{
     ConstExpr, CustomSection, ElementSection, Elements, Encode, EntityType, ExportKind,
-    ExportSection, FunctionSection, ImportSection, ProducersField, ProducersSection, RawSection,
-    RefType, Section, SectionId, TableType, TagKind, TagType, TypeSection, ValType,
+    ExportSection, FunctionSection, GlobalSection, ImportSection, ProducersField, ProducersSection,
+    RawSection, Section, SectionId, TableSection, TagKind, TagType, TypeSection,
 };
 
 use super::ENVIRONMENT;
 use super::patch::{Kind, Patch, Subject};
 use super::spaces::Spaces;
+use super::variables::{Global, Table, initialiser, value_type};
 use crate::buffer::Buffer;
 use crate::module::definitions::Owner;
-use crate::{Contents, Data, Error, Symbol, SymbolId, ValueType};
+use crate::{Contents, Data, Error, Symbol, SymbolId};
 
 /// `unreachable`, and then `nop`s to the length of a call.
 const TRAP: [u8; 6] = [0, 1, 1, 1, 1, 1];
@@ -80,6 +81,21 @@ impl<'a> File<'a> {
         self.section(&CustomSection { name: name.into(), data: data.into() })
     }
 
+    /// Adds the imported globals and tables to `imports`.
+    pub(super) fn import_variables(&self, imports: &mut ImportSection) {
+        let module = self.spaces.module;
+        for global in &self.spaces.globals.imported {
+            imports.import(global.source(module), global.name(module), global.ty(module));
+        }
+        for table in &self.spaces.tables.imported {
+            imports.import(
+                ENVIRONMENT,
+                table.name(module),
+                table.ty(module, self.spaces.table.len()),
+            );
+        }
+    }
+
     /// Writes `imports` and the imported functions, and then the types of the defined ones.
     pub(super) fn imports_and_functions(&mut self, mut imports: ImportSection) {
         for &(id, ty) in &self.spaces.imports {
@@ -93,10 +109,34 @@ impl<'a> File<'a> {
         self.section(&functions);
     }
 
-    pub(super) fn table_type(&self) -> TableType {
-        let minimum = self.spaces.table.len() as u64 + 1;
-        let element_type = RefType::FUNCREF;
-        TableType { element_type, table64: false, minimum, maximum: None, shared: false }
+    /// Writes the tables that the file defines.
+    pub(super) fn tables(&mut self) {
+        let mut tables = TableSection::new();
+        for table in &self.spaces.tables.defined {
+            tables.table(table.ty(self.spaces.module, self.spaces.table.len()));
+        }
+        if !tables.is_empty() {
+            self.section(&tables);
+        }
+    }
+
+    /// Writes the globals that the file defines. `supplied` gives the values of those with no symbol.
+    pub(super) fn globals(
+        &mut self,
+        supplied: impl Fn(&Self, Global) -> Result<u32, Error>,
+    ) -> Result<(), Error> {
+        let (module, mut globals) = (self.spaces.module, GlobalSection::new());
+        for &global in &self.spaces.globals.defined {
+            let value = match global {
+                Global::Named(symbol) => initialiser(module, symbol),
+                _ => ConstExpr::i32_const(supplied(self, global)? as i32),
+            };
+            globals.global(global.ty(module), &value);
+        }
+        if !globals.is_empty() {
+            self.section(&globals);
+        }
+        Ok(())
     }
 
     /// Writes the exports: `memory` if it has a name, and the defined functions that have one.
@@ -128,7 +168,8 @@ impl<'a> File<'a> {
     pub(super) fn elements(&mut self) {
         if !self.spaces.table.is_empty() {
             let functions = Elements::Functions(Cow::Borrowed(&self.spaces.table));
-            self.section(ElementSection::new().active(None, &ConstExpr::i32_const(1), functions));
+            let table = Some(self.spaces.tables.number(Table::Functions)).filter(|&it| it != 0);
+            self.section(ElementSection::new().active(table, &ConstExpr::i32_const(1), functions));
         }
     }
 
@@ -256,8 +297,9 @@ impl<'a> File<'a> {
             (Subject::Symbol(id), _) => self.addresses[id],
             (Subject::Code(function), _) => self.code_offsets[function as usize],
             (Subject::Type(number), _) => number,
-            (Subject::Global(global), _) => self.spaces.global_number(global),
-            (Subject::Section(_) | Subject::Table, _) => 0,
+            (Subject::Global(global), _) => self.spaces.globals.number(global),
+            (Subject::Table(table), _) => self.spaces.tables.number(table),
+            (Subject::Section(_), _) => 0,
         }
     }
 }
@@ -298,16 +340,5 @@ pub(super) fn memory_type(bytes: u64) -> wasm_encoder::MemoryType {
         memory64: false,
         shared: false,
         page_size_log2: None,
-    }
-}
-
-fn value_type(ty: &ValueType) -> ValType {
-    match ty {
-        ValueType::I32 => ValType::I32,
-        ValueType::I64 => ValType::I64,
-        ValueType::F32 => ValType::F32,
-        ValueType::F64 => ValType::F64,
-        ValueType::V128 => ValType::V128,
-        ValueType::ExnRef => ValType::EXNREF,
     }
 }

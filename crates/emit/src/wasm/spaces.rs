@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
-use super::globals::Global;
+use super::variables::{Global, Space, Table};
 use crate::buffer::Anchor;
 use crate::dwarf::Sections;
 use crate::module::definitions::{Definitions, Owner};
@@ -38,12 +38,11 @@ pub(super) struct Spaces<'a> {
     /// The functions in the table, from slot 1 on. Slot 0 stays empty, for the null pointer.
     pub(super) table: Vec<u32>,
     slots: FxHashMap<u32, u32>,
-    pub(super) uses_table: bool,
+    uses_table: bool,
     /// Whether an indirect call takes the table to be the first, as in WebAssembly 1.0.
     pub(super) assumes_first_table: bool,
-    /// The stack pointer comes first.
-    pub(super) globals: Vec<Global>,
-    global_numbers: FxHashMap<Global, u32>,
+    pub(super) globals: Space<Global>,
+    pub(super) tables: Space<Table>,
     has_threads: bool,
 }
 
@@ -68,12 +67,11 @@ impl<'a> Spaces<'a> {
             slots: FxHashMap::default(),
             uses_table: false,
             assumes_first_table: false,
-            globals: Vec::new(),
-            global_numbers: FxHashMap::default(),
+            globals: globals(module, dwarf, output)?,
+            tables: Space::new(Vec::new(), |_| false),
             has_threads: module.has_atomics(),
         };
         this.number_symbols(output)?;
-        this.add_global(Global::StackPointer);
         let (mut has_indirect_calls, mut names_table) = (false, false);
         for reference in references(module) {
             match reference {
@@ -85,29 +83,16 @@ impl<'a> Spaces<'a> {
                     has_indirect_calls = true;
                     this.add_type(signature);
                 }
-                Reference::Wasm(WasmField::Table) => names_table = true,
-                Reference::Wasm(WasmField::LinkerGlobal(own)) => {
-                    this.add_global(Global::Linker(*own))
-                }
-                Reference::Wasm(WasmField::GotEntry(symbol)) => {
-                    this.take_address((*symbol).into());
-                    this.add_global(Global::Got(*symbol));
-                }
+                Reference::Wasm(WasmField::Table | WasmField::CallTable) => names_table = true,
+                Reference::Wasm(WasmField::GotEntry(symbol)) => this.take_address((*symbol).into()),
                 _ => {}
             }
         }
         this.uses_table |= has_indirect_calls || names_table;
         this.assumes_first_table = has_indirect_calls && !names_table;
-        for hole in dwarf.linked.iter().flat_map(|(_, section)| &section.holes) {
-            if let Anchor::Global(own) = hole.anchor {
-                this.add_global(Global::Linker(own));
-            }
-        }
+        let functions = (this.uses_table || output == Output::Finished).then_some(Table::Functions);
+        this.tables = tables(module, functions, output)?;
         Ok(this)
-    }
-
-    pub(super) fn global_number(&self, global: Global) -> u32 {
-        self.global_numbers[&global]
     }
 
     /// Whether each thread really has a copy of a symbol. With one thread, it is plain data.
@@ -170,13 +155,6 @@ impl<'a> Spaces<'a> {
         })
     }
 
-    fn add_global(&mut self, global: Global) {
-        self.global_numbers.entry(global).or_insert_with(|| {
-            self.globals.push(global);
-            self.globals.len() as u32 - 1
-        });
-    }
-
     fn take_address(&mut self, address: Address) {
         if self.module.symbols[address.symbol].kind == SymbolKind::Function {
             self.uses_table = true;
@@ -188,6 +166,66 @@ impl<'a> Spaces<'a> {
             }
         }
     }
+}
+
+/// A finished module defines all that a linker would have.
+fn globals(module: &Module, dwarf: &Sections, output: Output) -> Result<Space<Global>, Error> {
+    let mut all = vec![Global::StackPointer];
+    for reference in references(module) {
+        all.push(match *reference {
+            Reference::Wasm(WasmField::LinkerGlobal(own)) => Global::Linker(own),
+            Reference::Wasm(WasmField::GotEntry(symbol)) => Global::Got(symbol),
+            Reference::Wasm(WasmField::Global(symbol)) => {
+                Global::Named(of_kind(module, symbol, SymbolKind::Global)?)
+            }
+            _ => continue,
+        });
+    }
+    for hole in dwarf.linked.iter().flat_map(|(_, section)| &section.holes) {
+        if let Anchor::Global(own) = hole.anchor {
+            all.push(Global::Linker(own));
+        }
+    }
+    all.extend(own_variables(module, SymbolKind::Global).map(Global::Named));
+    Ok(Space::new(all, |global| match global {
+        Global::Named(symbol) => !module.symbols[symbol].is_own_variable(),
+        _ => output == Output::Object,
+    }))
+}
+
+fn tables(
+    module: &Module,
+    functions: Option<Table>,
+    output: Output,
+) -> Result<Space<Table>, Error> {
+    let mut all = Vec::from_iter(functions);
+    for reference in references(module) {
+        all.push(match *reference {
+            Reference::Wasm(WasmField::CallTable) => Table::Calls,
+            Reference::Wasm(WasmField::NamedTable(symbol)) => {
+                Table::Named(of_kind(module, symbol, SymbolKind::Table)?)
+            }
+            _ => continue,
+        });
+    }
+    all.extend(own_variables(module, SymbolKind::Table).map(Table::Named));
+    Ok(Space::new(all, |table| match table {
+        Table::Functions => output == Output::Object,
+        Table::Calls => false,
+        Table::Named(symbol) => !module.symbols[symbol].is_own_variable(),
+    }))
+}
+
+fn of_kind(module: &Module, symbol: SymbolId, kind: SymbolKind) -> Result<SymbolId, Error> {
+    match &module.symbols[symbol] {
+        own if own.kind == kind => Ok(symbol),
+        other => Err(Error::invalid(other, "is used in a way that its kind does not allow")),
+    }
+}
+
+fn own_variables(module: &Module, kind: SymbolKind) -> impl Iterator<Item = SymbolId> {
+    let symbols = module.symbols.iter();
+    symbols.filter(move |(_, it)| it.kind == kind && it.is_own_variable()).map(|(id, _)| id)
 }
 
 /// ELF's tables of constructors and destructors would be plain data here, and never run.

@@ -16,7 +16,7 @@ use crate::model::metadata::Kind;
 use crate::model::{
     Argument, Attachment, Attribute, AttributeSet, Comdat, Constant, ConstantId, Definition,
     Function, Global, GlobalId, GlobalKind, Linkage, Name, Parameter, Properties, Tables,
-    ThreadLocal, Ty, UnnamedAddress, Variable, Visibility,
+    ThreadLocal, Ty, UnnamedAddress, Variable, Visibility, WASM_VARIABLES,
 };
 
 /// The value of each global, by its id. Bitcode has aliases last, but text has them before functions.
@@ -141,7 +141,10 @@ impl<'a> Globals<'_, 'a> {
             unnamed_address, _is_externally_initialised, _dll_storage, comdat, attributes,
             is_dso_local, _, partition_length, sanitiser, code_model,
         ] = record.padded();
-        check_address_space(flags >> 2, pos)?;
+        let is_outside_memory = flags >> 2 == WASM_VARIABLES;
+        if !is_outside_memory {
+            check_address_space(flags >> 2, pos)?;
+        }
         if flags & 2 == 0 {
             return Err(Fault::unsupported(pos, "a variable from before LLVM 14"));
         }
@@ -171,7 +174,7 @@ impl<'a> Globals<'_, 'a> {
             }
             None => self.bitcode.attributes.get(attributes, record)?.function,
         };
-        let variable = Variable { ty, is_constant: flags & 1 != 0, initialiser };
+        let variable = Variable { ty, is_constant: flags & 1 != 0, is_outside_memory, initialiser };
         Ok((GlobalKind::Variable(variable), properties))
     }
 

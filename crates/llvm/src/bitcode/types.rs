@@ -59,10 +59,10 @@ impl TypeTable {
             ty::DOUBLE => Ty::Scalar(Scalar::Double),
             ty::FP128 => Ty::Scalar(Scalar::Fp128),
             ty::INTEGER => Ty::integer(record.take()?, pos)?,
-            ty::POINTER => check_address_space(record.take()?, pos).map(|()| Ty::POINTER)?,
+            ty::POINTER => Ty::pointer_into(record.take()?, pos)?,
             ty::TYPED_POINTER => {
                 let [_pointee, space] = record.padded();
-                check_address_space(space, pos).map(|()| Ty::POINTER)?
+                Ty::pointer_into(space, pos)?
             }
             ty::VECTOR => match record.padded() {
                 [lanes, lane, 0] => Ty::vector(self.get(lane, pos)?, lanes, pos)?,

@@ -232,6 +232,8 @@ pub fn scalar_type(scalar: Scalar, architecture: Architecture) -> Type {
         Scalar::Double => Type::F64,
         Scalar::Fp128 => Type::F128,
         Scalar::Pointer => Type::pointer(architecture),
+        Scalar::ExternRef => Type::ExternRef,
+        Scalar::FuncRef => Type::FuncRef,
     }
 }
 
@@ -239,6 +241,8 @@ pub fn scalar_type(scalar: Scalar, architecture: Architecture) -> Type {
 impl From<Type> for Scalar {
     fn from(ty: Type) -> Self {
         match ty {
+            Type::ExternRef => Scalar::ExternRef,
+            Type::FuncRef => Scalar::FuncRef,
             Type::F16 => Scalar::Half,
             Type::F32 => Scalar::Float,
             Type::F64 => Scalar::Double,

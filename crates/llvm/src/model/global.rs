@@ -42,6 +42,8 @@ pub enum GlobalKind {
 pub struct Variable {
     pub ty: Ty,
     pub is_constant: bool,
+    /// Whether it is in the address space of wasm's own globals and tables.
+    pub is_outside_memory: bool,
     /// None in a declaration.
     pub initialiser: Option<(ConstantId, Pos)>,
 }

@@ -45,7 +45,7 @@ pub use instruction::{
 };
 use metadata::Metadata;
 pub use table::Span;
-pub use types::{Class, Scalar, Shape, Ty, Types};
+pub use types::{Class, Scalar, Shape, Ty, Types, WASM_VARIABLES};
 
 /// All of a module but the bodies of its functions, and its metadata, which its decoder has.
 #[derive(Default)]

@@ -29,9 +29,16 @@ pub enum Scalar {
     Float,
     Double,
     Fp128,
-    /// Any pointer into address space 0. What a typed pointer points to is dropped.
+    /// Any pointer into address space 0, or to one of wasm's own variables. What a typed pointer
+    /// points to is dropped.
     Pointer,
+    /// wasm's references, which LLVM writes as pointers into address spaces of their own.
+    ExternRef,
+    FuncRef,
 }
+
+/// The address space of the globals and tables that are wasm's own.
+pub const WASM_VARIABLES: u64 = 1;
 
 /// The families of scalars that an instruction may ask for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,6 +46,7 @@ pub enum Class {
     Integer,
     Float,
     Pointer,
+    Reference,
 }
 
 impl Scalar {
@@ -49,11 +57,12 @@ impl Scalar {
         match self {
             Scalar::Int(_) => Class::Integer,
             Scalar::Pointer => Class::Pointer,
+            Scalar::ExternRef | Scalar::FuncRef => Class::Reference,
             _ => Class::Float,
         }
     }
 
-    /// None for a pointer.
+    /// None for a pointer or a reference.
     pub fn bits(self) -> Option<u32> {
         match self {
             Scalar::Int(bits) => Some(bits.into()),
@@ -61,7 +70,7 @@ impl Scalar {
             Scalar::Float => Some(32),
             Scalar::Double => Some(64),
             Scalar::Fp128 => Some(128),
-            Scalar::Pointer => None,
+            Scalar::Pointer | Scalar::ExternRef | Scalar::FuncRef => None,
         }
     }
 }
@@ -71,6 +80,18 @@ impl Ty {
     pub const I8: Ty = Ty::Scalar(Scalar::Int(8));
     pub const I32: Ty = Ty::Scalar(Scalar::Int(32));
     pub const POINTER: Ty = Ty::Scalar(Scalar::Pointer);
+
+    pub const FUNCREF: Ty = Ty::Scalar(Scalar::FuncRef);
+
+    /// The type of a pointer into an address space.
+    pub fn pointer_into(space: u64, pos: Pos) -> Result<Ty> {
+        match space {
+            0 | WASM_VARIABLES => Ok(Ty::POINTER),
+            10 => Ok(Ty::Scalar(Scalar::ExternRef)),
+            20 => Ok(Ty::FUNCREF),
+            _ => Err(Fault::unsupported(pos, "address spaces")),
+        }
+    }
 
     pub fn integer(bits: u64, pos: Pos) -> Result<Ty> {
         match bits {
@@ -84,6 +105,9 @@ impl Ty {
         match (lanes, lane) {
             (_, Ty::Scalar(Scalar::Int(bits))) if bits > limits::LANE_BITS => {
                 Err(too_many(pos, "a lane", bits.into(), "bits", limits::LANE_BITS.into()))
+            }
+            (_, Ty::Scalar(Scalar::ExternRef | Scalar::FuncRef)) => {
+                Err(Fault::unsupported(pos, "a vector of references"))
             }
             (1..=limits::SCALARS, Ty::Scalar(lane)) => Ok(Ty::Vector(lane, lanes as u16)),
             (1.., Ty::Scalar(_)) => Err(too_many(pos, "a vector", lanes, "lanes", limits::SCALARS)),
@@ -333,6 +357,8 @@ impl<'a> Types<'a> {
             Ty::Scalar(Scalar::Double) => "double".into(),
             Ty::Scalar(Scalar::Fp128) => "fp128".into(),
             Ty::Scalar(Scalar::Pointer) => "ptr".into(),
+            Ty::Scalar(Scalar::ExternRef) => "ptr addrspace(10)".into(),
+            Ty::FUNCREF => "ptr addrspace(20)".into(),
             Ty::Vector(lane, lanes) => {
                 format!("<{lanes} x {}>", self.spelling(Ty::Scalar(lane), 0))
             }

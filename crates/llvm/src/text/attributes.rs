@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::constant::is_constant_next;
 use super::parser::Parser;
-use super::types::{default_address_space, is_type_next};
+use super::types::is_type_next;
 use super::{Cursor, keywords, unescape};
 use crate::error::{Fault, Result, quoted};
 use crate::limits;
@@ -46,7 +46,7 @@ impl<'a> Parser<'_, 'a> {
         let (start, mut convention) = (self.text.pos(), Convention::C);
         while !is_type_next(self.text) {
             match self.text.peek_word() {
-                b"addrspace" => default_address_space(self.text)?,
+                b"addrspace" => break,
                 word @ ([b'c', b'c', ..] | [.., b'c', b'c'] | [.., b'p', b'c', b's']) => {
                     convention = match word {
                         b"ccc" => Convention::C,

@@ -80,7 +80,7 @@ impl<'a> Parser<'_, 'a> {
         }
         let start = *self.text;
         let constant = match (self.text.peek(), ty) {
-            (b'0'..=b'9' | b'-' | b'+', Ty::Scalar(scalar)) if scalar != Scalar::Pointer => {
+            (b'0'..=b'9' | b'-' | b'+', Ty::Scalar(scalar)) if scalar.bits().is_some() => {
                 Constant::Bits(literal::parse(self.text, scalar)?)
             }
             (b'@', Ty::POINTER) => Constant::Global(self.global()?),
@@ -102,11 +102,11 @@ impl<'a> Parser<'_, 'a> {
             (b"undef", _) => Constant::Undef,
             (b"poison", _) => Constant::Poison,
             (b"zeroinitializer", _)
-            | (b"null", Ty::POINTER)
+            | (b"null", Ty::POINTER | Ty::Scalar(Scalar::ExternRef | Scalar::FuncRef))
             | (b"none", Ty::Token)
             | (b"false", Ty::I1) => Constant::Zero,
             (b"true", Ty::I1) => Constant::Bits(smallvec![1]),
-            ([b'u', b'0', b'x', ..], Ty::Scalar(scalar)) if scalar != Scalar::Pointer => {
+            ([b'u', b'0', b'x', ..], Ty::Scalar(scalar)) if scalar.bits().is_some() => {
                 *self.text = start;
                 Constant::Bits(literal::parse(self.text, scalar)?)
             }

@@ -135,6 +135,10 @@ impl<'a> GlobalParser<'_, 'a> {
     /// Gives the place of a variable's type, or of what an alias names.
     fn variable_or_alias(&mut self) -> Result<(GlobalKind, Pos)> {
         let is_declaration = self.linkage()?;
+        let is_outside_memory = self.p.text.eat_exactly("addrspace(1)");
+        default_address_space(self.p.text)?;
+        // More such words may follow the address space.
+        self.linkage()?;
         let keyword = *self.p.text;
         let is_constant = match self.p.text.word() {
             b"global" => false,
@@ -149,7 +153,7 @@ impl<'a> GlobalParser<'_, 'a> {
             _ => return Err(keyword.expected("`global`, `constant` or `alias`")),
         };
         let (pos, ty) = (self.p.text.pos(), self.p.ty()?);
-        let mut variable = Variable { ty, is_constant, initialiser: None };
+        let mut variable = Variable { ty, is_constant, is_outside_memory, initialiser: None };
         if !is_declaration {
             self.p.tables.types.check_sized(ty, pos)?;
             let start = self.p.text.pos();
@@ -262,7 +266,6 @@ impl<'a> GlobalParser<'_, 'a> {
     fn linkage(&mut self) -> Result<bool> {
         let (properties, mut is_declaration) = (&mut self.properties, false);
         loop {
-            default_address_space(self.p.text)?;
             let mut ahead = *self.p.text;
             match ahead.word() {
                 b"private" => properties.linkage = Linkage::Private,

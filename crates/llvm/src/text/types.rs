@@ -73,9 +73,9 @@ impl Parser<'_, '_> {
     fn suffixes(&mut self, mut ty: Ty, depth: u32) -> Result<(Ty, Option<Parameters>)> {
         let mut parameters = None;
         loop {
-            default_address_space(self.text)?;
-            if self.text.eat(b'*') {
-                (ty, parameters) = (Ty::POINTER, None);
+            let (pos, space) = (self.text.pos(), address_space(self.text)?);
+            if self.text.eat(b'*') || space.is_some() && ty == Ty::POINTER {
+                (ty, parameters) = (Ty::pointer_into(space.unwrap_or(0), pos)?, None);
             } else if self.text.eat(b'(') {
                 let (mut count, mut is_variadic) = (0, false);
                 while self.text.next_item(b')', count == 0 && !is_variadic)? {
@@ -216,12 +216,23 @@ fn may_be_suffix(text: &Cursor) -> bool {
     matches!(text.peek(), b'*' | b'(' | b'a')
 }
 
+/// Passes `addrspace(N)` if that is next, and gives the number.
+#[inline]
+pub fn address_space(text: &mut Cursor) -> Result<Option<u64>> {
+    if !text.eat_word("addrspace") {
+        return Ok(None);
+    }
+    text.expect(b'(')?;
+    let space = text.number()?;
+    text.expect(b')').map(|()| Some(space))
+}
+
 /// Passes `addrspace(0)`, and refuses any other.
 #[inline]
 pub fn default_address_space(text: &mut Cursor) -> Result<()> {
     let start = text.pos();
-    if text.eat_word("addrspace") && !text.eat_exactly("(0)") {
-        return Err(Fault::unsupported(start, "address spaces"));
+    match address_space(text)? {
+        None | Some(0) => Ok(()),
+        Some(_) => Err(Fault::unsupported(start, "address spaces")),
     }
-    Ok(())
 }

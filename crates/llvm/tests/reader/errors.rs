@@ -179,7 +179,7 @@ fn unsupported_constructs() {
     check_body("^callbr void @f() to label %b []\nb:\nunreachable", Unsupported, "`callbr`");
     check_body("%x = load <^vscale x 4 x i32>, ptr %p", Unsupported, "scalable");
     check_body("^call void asm \"b $1\", \"\"()\nunreachable", Unsupported, "`b $1`");
-    check_body("%x = load i8, ptr ^addrspace(1) null", Unsupported, "address spaces");
+    check_body("%x = load i8, ptr ^addrspace(2) null", Unsupported, "address spaces");
     check("declare ^swiftcc void @f()", Unsupported, "`swiftcc`");
     check("declare void @f(ptr ^inalloca(i32))", Unsupported, "`inalloca`");
     let call = "declare void @llvm.x.y()\ndefine void @f() {\ncall void ^@llvm.x.y()\nret void\n}";

@@ -11,7 +11,7 @@ mod vectors;
 pub use builder::Builder;
 pub use op::{
     AtomicOp, AtomicOrdering, BinaryOp, BitsOp, Boundary, CallKind, Comparison, FloatBinaryOp,
-    FloatComparison, FloatUnaryOp, Half, LanesOp, Op, Ordering, Reduction,
+    FloatComparison, FloatUnaryOp, Half, LanesOp, Op, Ordering, Reduction, TableAccess,
 };
 pub use reciprocal::reciprocal;
 pub use rewrite::rewrite;

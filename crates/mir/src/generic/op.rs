@@ -119,6 +119,16 @@ instruction_set! {
         MemorySize = "memsize",
         /// `pages`: adds them to wasm's memory, and gives its old size, or -1.
         MemoryGrow = "memgrow",
+        /// The value of a global of wasm's own.
+        GetGlobal { global: Symbol } = "global.get",
+        /// `value`. No result.
+        SetGlobal { global: Symbol } = "global.set",
+        TableAccess { access: TableAccess, table: Symbol } = "",
+        /// `to, from, count`, as indices in the two tables. No result.
+        TableCopy { to: Symbol, from: Symbol } = "table.copy",
+        NullReference = "ref.null",
+        /// `reference`: an `i32` that is 1 if it is null, and otherwise 0.
+        IsNull = "ref.is_null",
 
         /// `size`: the address of that many new bytes on the stack.
         StackAllocate { align: Align } = "alloca",
@@ -357,6 +367,34 @@ impl AtomicOrdering {
 }
 
 keywords! {
+    /// Each comment gives the arguments. Indices and counts are `i32`s.
+    pub enum TableAccess {
+        /// `index`
+        Get = "table.get",
+        /// `index, reference`. No result.
+        Set = "table.set",
+        Size = "table.size",
+        /// `reference, count`: gives the old size, or -1.
+        Grow = "table.grow",
+        /// `index, reference, count`. No result.
+        Fill = "table.fill",
+    }
+}
+
+impl TableAccess {
+    /// Its arguments and its result, in a table of `element`s.
+    pub fn types(self, element: Type) -> (Vec<Type>, Option<Type>) {
+        match self {
+            TableAccess::Get => (vec![Type::I32], Some(element)),
+            TableAccess::Set => (vec![Type::I32, element], None),
+            TableAccess::Size => (Vec::new(), Some(Type::I32)),
+            TableAccess::Grow => (vec![element, Type::I32], Some(Type::I32)),
+            TableAccess::Fill => (vec![Type::I32, element, Type::I32], None),
+        }
+    }
+}
+
+keywords! {
     pub enum Boundary {
         Start = "lifetime-start",
         End = "lifetime-end",
@@ -552,6 +590,8 @@ impl Opcode for Op {
             | Op::ThreadLocalAddress { .. }
             | Op::Payload { .. }
             | Op::ExceptionTable
+            | Op::NullReference
+            | Op::IsNull
             | Op::IsConstant
             | Op::ObjectSize { .. }
             | Op::FrameAddress

@@ -41,7 +41,7 @@ pub use inst::{
 pub use keywords::Keyword;
 pub use module::{
     Binding, CUSTOM_SECTION, Data, DataRelocation, Definition, FunctionSymbol, Hook, Module,
-    RelocationKind, Substitute, Symbol, SymbolData, Symbols, ThreadLocal, Visibility,
+    RelocationKind, Substitute, Symbol, SymbolData, Symbols, ThreadLocal, Visibility, WasmVariable,
 };
 pub use record::{Assignment, Description, Home, Link, Record, RecordKind};
 pub use signature::{Convention, Extension, Parameter, Passing, Signature, SignatureId};

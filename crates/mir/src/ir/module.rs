@@ -208,6 +208,20 @@ pub enum Definition {
     },
     /// A wasm exception tag, whose exceptions carry one pointer.
     Tag,
+    /// A global of wasm's own, which has no address.
+    Global(WasmVariable),
+    /// A wasm table of references. It starts empty.
+    Table(WasmVariable),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct WasmVariable {
+    /// The type of a global, or of a table's elements.
+    pub ty: Type,
+    pub is_constant: bool,
+    /// The bits that a global starts with, which are 0 for a reference and in a table. None if it is
+    /// defined elsewhere.
+    pub initial: Option<u64>,
 }
 
 impl Default for Definition {

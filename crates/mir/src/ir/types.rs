@@ -15,6 +15,10 @@ pub enum Type {
     F128,
     /// An exception that a wasm pad has caught. It can only be passed on, or asked for its payload.
     Exception,
+    /// A reference of wasm's to an object of the host. No memory can hold it.
+    ExternRef,
+    /// The same for a function. A call may take it in place of an address.
+    FuncRef,
     /// A fixed number of integers or floats of one type. `split-vectors` leaves those that fill a
     /// register.
     Vector(Vector),
@@ -104,7 +108,7 @@ impl Type {
         match self {
             Type::Int(bits) => bits.into(),
             Type::F16 => 16,
-            Type::F32 | Type::Exception => 32,
+            Type::F32 | Type::Exception | Type::ExternRef | Type::FuncRef => 32,
             Type::F64 => 64,
             Type::F128 => 128,
             Type::Vector(vector) => vector.bits(),
@@ -129,12 +133,18 @@ impl Type {
     /// The number of bits below a float's exponent.
     pub fn fraction_bits(self) -> u32 {
         match self {
-            Type::Int(_) | Type::Exception | Type::Vector(_) => 0,
+            Type::Int(_) | Type::Exception | Type::ExternRef | Type::FuncRef | Type::Vector(_) => 0,
             Type::F16 => 10,
             Type::F32 => 23,
             Type::F64 => 52,
             Type::F128 => 112,
         }
+    }
+
+    /// Whether it is one of the references that a program can name.
+    #[inline]
+    pub fn is_reference(self) -> bool {
+        matches!(self, Type::ExternRef | Type::FuncRef)
     }
 
     /// Whether it is a scalar float.
@@ -147,6 +157,8 @@ impl fmt::Display for Type {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Type::Exception => f.write_str("exnref"),
+            Type::ExternRef => f.write_str("externref"),
+            Type::FuncRef => f.write_str("funcref"),
             Type::Vector(vector) => write!(f, "{}x{}", vector.lane(), vector.lanes()),
             _ => write!(f, "{}{}", if self.is_float() { 'f' } else { 'i' }, self.bits()),
         }

@@ -29,6 +29,8 @@ impl From<Type> for emit::ValueType {
             Type::Int(..=32) | Type::F16 => Self::I32,
             Type::Int(_) | Type::F128 => Self::I64,
             Type::Exception => Self::ExnRef,
+            Type::ExternRef => Self::ExternRef,
+            Type::FuncRef => Self::FuncRef,
             Type::F32 => Self::F32,
             Type::F64 => Self::F64,
             Type::Vector(_) => Self::V128,

@@ -88,6 +88,8 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
     let kind = match definition {
         Definition::Function(_) => emit::SymbolKind::Function,
         Definition::Tag => emit::SymbolKind::Tag,
+        Definition::Global(_) => emit::SymbolKind::Global,
+        Definition::Table(_) => emit::SymbolKind::Table,
         _ => emit::SymbolKind::Data,
     };
     let mut symbol = emit::Symbol::new(&own.name, kind);
@@ -123,6 +125,11 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
         Definition::Tag => {
             let parameters = vec![emit::ValueType::I32];
             symbol.signature = Some(emit::Signature { parameters, results: Vec::new() });
+        }
+        Definition::Global(variable) | Definition::Table(variable) => {
+            let mut output = emit::WasmVariable::new(variable.ty.into());
+            (output.is_constant, output.initial) = (variable.is_constant, variable.initial);
+            symbol.variable = Some(output);
         }
         Definition::Data(_) => {}
     }

@@ -202,6 +202,8 @@ fn scalar_named(word: &str) -> Option<Type> {
         "f16" => Some(Type::F16),
         "f128" => Some(Type::F128),
         "exnref" => Some(Type::Exception),
+        "externref" => Some(Type::ExternRef),
+        "funcref" => Some(Type::FuncRef),
         _ => {
             let bits = word.strip_prefix('i')?.parse().ok()?;
             (1..=Type::MAX_BITS).contains(&bits).then(|| Type::int(bits))

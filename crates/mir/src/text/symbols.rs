@@ -8,7 +8,7 @@ use super::lexer::Kind;
 use super::{Field, Parsed, Parser, Printer};
 use crate::ir::{
     Data, DataRelocation, Definition, Directives, Features, Keyword, RelocationKind, Symbol,
-    SymbolData,
+    SymbolData, Type, WasmVariable,
 };
 
 nested_declarations!(DataRelocation, GlobalPart);
@@ -16,12 +16,15 @@ nested_declarations!(DataRelocation, GlobalPart);
 /// The symbol's name comes between the keyword and the fields.
 impl Declaration for SymbolData {
     fn blanks() -> Vec<Self> {
+        let variable = WasmVariable { ty: Type::I32, is_constant: false, initial: None };
         let definitions = [
             Definition::default(),
             Definition::Data(Some(Data::default())),
             Definition::Data(None),
             Definition::Alias { target: Symbol::new(0), offset: 0 },
             Definition::Tag,
+            Definition::Global(variable),
+            Definition::Table(variable),
         ];
         definitions.map(|definition| SymbolData { definition, ..SymbolData::default() }).into()
     }
@@ -33,6 +36,8 @@ impl Declaration for SymbolData {
             Definition::Data(None) => "extern",
             Definition::Alias { .. } => "alias",
             Definition::Tag => "tag",
+            Definition::Global(_) => "wasm-global",
+            Definition::Table(_) => "wasm-table",
         }
     }
 
@@ -76,6 +81,11 @@ impl Declaration for SymbolData {
                 visitor.field("holds", &mut data.holds);
             }
             Definition::Data(None) | Definition::Tag => {}
+            Definition::Global(variable) | Definition::Table(variable) => {
+                visitor.field("type", &mut variable.ty);
+                visitor.field("constant", &mut variable.is_constant);
+                visitor.field("initial", &mut variable.initial);
+            }
             Definition::Alias { target, offset } => {
                 visitor.field("of", target);
                 visitor.field("offset", offset);

@@ -15,6 +15,7 @@ macro_rules! require {
 mod debug;
 mod facts;
 mod module;
+mod references;
 mod ssa;
 mod structure;
 mod types;

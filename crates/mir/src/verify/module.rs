@@ -6,6 +6,7 @@ use varloc_source::{Parent, Program, ScopeId, ScopeKind, TypeId};
 use super::{Fault, Spot, find_cycle};
 use crate::ir::{
     Data, Definition, Format, Module, Passing, PointerFacts, RelocationKind, Signature, SymbolData,
+    Type,
 };
 use crate::{Error, Result};
 
@@ -38,13 +39,23 @@ fn symbol(module: &Module, symbol: &SymbolData) -> Result<()> {
             function.signature.iter().try_for_each(|own| signature(module, own))
         }
         Definition::Tag => Ok(()),
+        Definition::Global(variable) | Definition::Table(variable) => {
+            let is_number = matches!(variable.ty, Type::I32 | Type::I64 | Type::F32 | Type::F64);
+            let is_global = matches!(symbol.definition, Definition::Global(_));
+            require!(module.target().format == Format::Wasm, "only wasm has such variables");
+            require!(
+                variable.ty.is_reference() || is_global && is_number,
+                "wasm has no such variable of this type"
+            );
+            Ok(())
+        }
         Definition::Data(contents) => contents.iter().try_for_each(|own| data(module, own)),
         Definition::Alias { target, .. } => {
             let is_defined = match &module.symbols[*target].definition {
                 Definition::Function(_) if module.symbols[*target].is_advisory => false,
                 Definition::Function(function) => function.is_defined,
                 Definition::Data(contents) => contents.is_some(),
-                Definition::Alias { .. } | Definition::Tag => false,
+                _ => false,
             };
             require!(is_defined, "an alias must name a function or data that this module defines");
             let can_resolve = module.target().format == Format::Elf

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Fault, Legality, Spot, vectors};
+use super::{Fault, Legality, Spot, references, vectors};
 use crate::analysis::Cfg;
 use crate::generic::{BinaryOp, BitsOp, CallKind, Function, Inst, Op, Ordering, needs_expanding};
 use crate::ir::{
@@ -108,7 +108,9 @@ impl Checker<'_> {
             Type::F128 => self.module.target().has_quad_registers,
             Type::F16 => false,
             Type::F32 | Type::F64 => true,
-            Type::Exception => return self.only_on(Exceptions::Instructions),
+            Type::Exception | Type::ExternRef | Type::FuncRef => {
+                return self.only_on(Exceptions::Instructions);
+            }
             Type::Vector(_) => return self.unless_split(ty),
         };
         require!(has_register || !self.is_legalised, "`legalise-integers` leaves no {ty}");
@@ -194,6 +196,9 @@ impl Checker<'_> {
         } else if matches!(inst.op, Op::Call { .. } | Op::Assembly { .. }) {
             self.passed(args.iter().chain(&results).copied())?;
         }
+        if let (Op::Call { .. }, [callee @ Type::FuncRef, ..]) = (inst.op, &mut args[..]) {
+            *callee = self.pointer;
+        }
         // A target's vectors may have high products of any width.
         let is_on_lanes = || self.is_split && self.function.values.ty(inst.result()).is_vector();
         let op = match inst.op {
@@ -203,6 +208,9 @@ impl Checker<'_> {
             op => op,
         };
         match self.declared_types(op) {
+            _ if references::is_concerned(inst.op, &args, &results) => {
+                references::verify(self.module, inst.op, &args, &results, self.truth)?;
+            }
             Some((expected_args, expected_results)) => {
                 same("arguments", &args, &expected_args)?;
                 same("results", &results, &expected_results)?;

@@ -115,8 +115,21 @@ impl Backend for Wasm {
         output
             .features
             .extend(features.iter().map(Feature::word).chain(multivalue).map(String::from));
+        if cx.module.symbols.iter().any(|(_, symbol)| has_references(&symbol.definition)) {
+            output.features.push("reference-types".into());
+        }
         if cx.module.symbols.iter().any(|(_, symbol)| symbol.definition == Definition::Tag) {
             output.features.extend(["exception-handling", "reference-types"].map(String::from));
         }
+    }
+}
+
+fn has_references(definition: &Definition) -> bool {
+    match definition {
+        Definition::Global(variable) | Definition::Table(variable) => variable.ty.is_reference(),
+        Definition::Function(function) => (function.signature.iter())
+            .flat_map(|signature| signature.params.iter().chain(&signature.results))
+            .any(|scalar| scalar.ty.is_reference()),
+        _ => false,
     }
 }

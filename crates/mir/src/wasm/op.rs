@@ -2,14 +2,16 @@
 //! `i64.add`. Arguments are in the order that they are pushed.
 
 use super::simd::{Bytes, SimdOp};
-use crate::generic::{BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp};
+use crate::generic::{
+    BinaryOp, BitsOp, Comparison, FloatBinaryOp, FloatComparison, FloatUnaryOp, TableAccess,
+};
 use crate::intrinsics::Intrinsic;
 use crate::ir::{Align, AssemblyId, Block, Extension, Inst, Opcode, SideEffect, Symbol, Type};
 use crate::track::{Exposure, Stoppable};
 
 instruction_set! {
     pub enum Op {
-        /// An integer, or the bits of a float.
+        /// An integer, the bits of a float, or a null reference.
         Const { bits: u64 } = "const",
         /// An `i32.const` that the linker fills. Position-independent code adds that to a base, or
         /// reads the global offset table.
@@ -24,6 +26,7 @@ instruction_set! {
         /// One of the three that count.
         Bits { op: BitsOp } = "",
         Compare { relation: Comparison } = "cmp",
+        /// It also tells whether a reference is null.
         IsZero = "eqz",
         /// `if_true, if_false, truth`
         Select = "select",
@@ -73,11 +76,17 @@ instruction_set! {
         MemoryGrow = "memory.grow",
         GetStackPointer = "sp.get",
         SetStackPointer = "sp.set",
+        GetGlobal { global: Symbol } = "global.get",
+        SetGlobal { global: Symbol } = "global.set",
+        /// With no `table`, it works on the one through which references are called.
+        TableAccess { access: TableAccess, table: Option<Symbol> } = "",
+        TableCopy { to: Symbol, from: Symbol } = "table.copy",
 
         /// Only a function with pads needs to say that a call is `nounwind`.
         Call { callee: Symbol, nounwind: bool } = "call",
-        /// `arguments…, callee`
-        CallIndirect { nounwind: bool } = "call_indirect",
+        /// `arguments…, callee`. That is an index in the table of functions, or in the one through which
+        /// a `reference` is called.
+        CallIndirect { nounwind: bool, reference: bool } = "call_indirect",
         /// Inline assembly. A number in its template is one of assembly's own locals.
         Assembly { assembly: AssemblyId } = "asm",
         /// Puts its argument in one of those locals.
@@ -285,6 +294,10 @@ impl Opcode for Op {
             | Op::MemoryFill
             | Op::MemoryGrow
             | Op::SetStackPointer
+            | Op::GetGlobal { .. }
+            | Op::SetGlobal { .. }
+            | Op::TableAccess { .. }
+            | Op::TableCopy { .. }
             | Op::Call { .. }
             | Op::CallIndirect { .. }
             | Op::Assembly { .. }

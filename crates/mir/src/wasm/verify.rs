@@ -84,7 +84,7 @@ fn check_types(
     let is_legal = |ty: &Type| match *ty {
         Type::Exception => !is_bound,
         V128 => cx.module.has_feature(Feature::Simd128),
-        ty => matches!(ty, I32 | Type::I64 | Type::F32 | Type::F64),
+        ty => ty.is_reference() || matches!(ty, I32 | Type::I64 | Type::F32 | Type::F64),
     };
     let exception: &[Type] = if is_bound { &[] } else { &[Type::Exception] };
     let takes_exception = |caught: Option<Block>| {
@@ -93,10 +93,24 @@ fn check_types(
             && caught.is_some() == is_bound
     };
     let is_tag = |tag| cx.module.symbols[tag].definition == Definition::Tag;
+    let element = |table| match cx.module.symbols[table].definition {
+        Definition::Table(variable) => Some(variable.ty),
+        _ => None,
+    };
     let fits = match (inst.op, &args[..], &results[..]) {
         (Op::Const { .. }, [], [_]) | (Op::Address { .. } | Op::GetStackPointer, [], [I32]) => true,
         (Op::ThreadLocalAddress { symbol }, [], [I32]) => {
             cx.module.has_threads() && cx.module.symbols[symbol].thread_local.is_some()
+        }
+        (Op::GetGlobal { global }, [], &[ty]) | (Op::SetGlobal { global }, &[ty], []) => {
+            matches!(cx.module.symbols[global].definition, Definition::Global(own) if own.ty == ty)
+        }
+        (Op::TableAccess { access, table }, ..) => {
+            let wanted = table.map_or(Some(Type::FuncRef), element).map(|it| access.types(it));
+            wanted.is_some_and(|(wanted, result)| wanted == args && result.as_slice() == results)
+        }
+        (Op::TableCopy { to, from }, [I32, I32, I32], []) => {
+            element(to).is_some() && element(to) == element(from)
         }
         (Op::ThreadBlock { .. }, [], [I32]) | (Op::Fence, [], []) => true,
         (Op::Atomic { access, memory, .. }, [I32, operands @ ..], results) => {

@@ -293,6 +293,6 @@ fn wasm_size(ty: ValueType) -> u64 {
         ValueType::I32 | ValueType::F32 => 4,
         ValueType::I64 | ValueType::F64 => 8,
         ValueType::V128 => 16,
-        ValueType::ExnRef => 0,
+        ValueType::ExnRef | ValueType::ExternRef | ValueType::FuncRef => 0,
     }
 }

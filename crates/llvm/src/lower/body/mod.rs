@@ -22,6 +22,7 @@ mod locals;
 mod memory;
 mod operand;
 mod record;
+mod references;
 mod requests;
 mod vector;
 
@@ -155,6 +156,7 @@ pub fn function(
     lowering.parameters(prototype)?;
     lowering.blocks()?;
     lowering.finish(prototype)?;
+    references::settle(module, &mut function, global.pos)?;
     requests::note_stale_memory(&mut function, &module.source, context);
     function.frame.keeps_pointer = attributes.frame_pointer == FramePointer::Always;
     function.frame.is_probed = attributes.probes_stack;

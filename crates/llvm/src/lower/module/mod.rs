@@ -387,5 +387,6 @@ fn is_defined(definition: &Definition) -> bool {
         Definition::Data(data) => data.is_some(),
         Definition::Alias { .. } => true,
         Definition::Tag => false,
+        Definition::Global(variable) | Definition::Table(variable) => variable.initial.is_some(),
     }
 }

@@ -28,6 +28,9 @@ impl ModuleLowering<'_> {
         variable: &Variable,
     ) -> Result<()> {
         let (mut linkage, pos) = (Linkage::of(global)?, global.pos);
+        if let Some(definition) = self.wasm_variable(variable, pos)? {
+            return self.define(symbol, Linkage { comdat: None, ..linkage }, definition, pos);
+        }
         let is_mergeable = global.properties.unnamed_address == UnnamedAddress::Everywhere;
         let mut data = Data { is_constant: variable.is_constant, is_mergeable, ..Data::default() };
         let mut align = self.types.layout(variable.ty).map(|layout| layout.align);

@@ -1,13 +1,17 @@
-//! What holds for all the code of a wasm module.
+//! What only a wasm module has: its features, and variables outside memory.
 
 use cranelift_entity::EntityRef;
 use rustc_hash::FxHashSet;
-use varloc_mir::ir::{Feature, Features, Symbol, ThreadLocal};
+use varloc_mir::ir::{
+    Definition, Feature, Features, Format, Symbol, ThreadLocal, Type, WasmVariable,
+};
 
 use super::ModuleLowering;
-use crate::error::Result;
+use crate::error::{Fault, Pos, Result};
 use crate::lower::body::EMSCRIPTEN_RETURN_ADDRESS;
 use crate::lower::features::wasm_features;
+use crate::lower::fold::Folded;
+use crate::model::{Class, Shape, Variable};
 
 impl ModuleLowering<'_> {
     /// Settles the module's features, and how its code reaches symbols.
@@ -35,6 +39,41 @@ impl ModuleLowering<'_> {
         self.module.directives.features = features;
         self.module.directives.is_position_independent = is_position_independent;
         Ok(())
+    }
+
+    /// What a variable is, if it is a global or a table of wasm's own and not data in memory.
+    pub(super) fn wasm_variable(
+        &self,
+        variable: &Variable,
+        pos: Pos,
+    ) -> Result<Option<Definition>> {
+        let (ty, is_table) = match self.types.shape(variable.ty) {
+            Some(&Shape::Array { element, .. }) => (element, true),
+            _ => (variable.ty, false),
+        };
+        let is_reference = ty.class() == Some(Class::Reference);
+        if !variable.is_outside_memory && !is_reference {
+            return Ok(None);
+        }
+        let unsupported = |construct: &str| Fault::unsupported(pos, construct);
+        if self.module.target().format != Format::Wasm {
+            return Err(unsupported("address spaces"));
+        }
+        let ty = match self.types.value_types(ty)[..] {
+            [ty] if is_reference => ty,
+            [ty @ (Type::I32 | Type::I64 | Type::F32 | Type::F64)] if !is_table => ty,
+            _ => return Err(unsupported("a wasm global of a type that wasm lacks")),
+        };
+        let initial =
+            variable.initialiser.map(|(value, pos)| match self.folder().fold(value, pos)? {
+                Folded::Undefined => Ok(0),
+                value => value
+                    .as_bits()
+                    .ok_or_else(|| unsupported("a wasm global that starts as an address")),
+            });
+        let variable =
+            WasmVariable { ty, is_constant: variable.is_constant, initial: initial.transpose()? };
+        Ok(Some(if is_table { Definition::Table(variable) } else { Definition::Global(variable) }))
     }
 
     /// As in LLVM, a feature that one definition has is given to all.

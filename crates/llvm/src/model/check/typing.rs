@@ -100,6 +100,7 @@ pub fn expect_class(types: &Types, ty: Ty, class: Class, pos: Pos) -> Result<()>
             Class::Integer => "an integer",
             Class::Float => "a floating-point number",
             Class::Pointer => "a pointer",
+            Class::Reference => "a reference",
         };
         Fault::malformed(pos, format!("type error: expected {expected}, found {}", types.shown(ty)))
     }
@@ -317,7 +318,9 @@ impl Checker<'_, '_> {
             return Err(Fault::malformed(self.pos, "type error: this call has too few arguments"));
         }
         let (values, targets) = operands.split_at(values as usize);
-        self.same(&values[0], Ty::POINTER)?;
+        if values[0].ty != Ty::FUNCREF {
+            self.same(&values[0], Ty::POINTER)?;
+        }
         for argument in values[1..].iter().filter(|it| !matches!(it.ty, Ty::Metadata | Ty::Token)) {
             self.value(argument)?;
         }

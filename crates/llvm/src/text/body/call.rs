@@ -6,6 +6,7 @@ use crate::model::{
     AttributeSet, Bundle, Call, CallKind, Constant, Flags, InlineAssembly, Op, Operand, Ty, Value,
 };
 use crate::text::attributes::Gathered;
+use crate::text::types::address_space;
 use crate::text::{keywords, unescape};
 
 impl<'a> BodyParser<'a> {
@@ -16,6 +17,8 @@ impl<'a> BodyParser<'a> {
         }
         let flags = keywords::flags(&mut self.text);
         let (convention, result_attributes) = self.parser().result_attributes()?;
+        let (start, space) = (self.text.pos(), address_space(&mut self.text)?);
+        let callee_type = Ty::pointer_into(space.unwrap_or(0), start)?;
         let start = self.text.pos();
         let (result, fixed) = self.parser().called_type()?;
         if !matches!(result, Ty::Void | Ty::Token) {
@@ -28,7 +31,7 @@ impl<'a> BodyParser<'a> {
         if self.text.eat_word("asm") {
             self.assembly(callee)?;
         } else {
-            self.untyped(Ty::POINTER)?;
+            self.untyped(callee_type)?;
         }
         let argument_count = self.arguments(kind)?;
         let (attributes, bundles) = (self.call_attributes()?, self.bundles()?);

@@ -66,7 +66,7 @@ impl Access {
             Type::Int(..=8) => Access::Byte,
             Type::Int(..=16) => Access::Half,
             Type::Int(..=32) => Access::W,
-            Type::Int(_) | Type::Exception => Access::X,
+            Type::Int(_) | Type::Exception | Type::ExternRef | Type::FuncRef => Access::X,
             Type::F16 => Access::H,
             Type::F32 => Access::S,
             Type::F64 => Access::D,

@@ -198,6 +198,12 @@ impl Selector<'_> {
             | Generic::ExceptionTable
             | Generic::Throw { .. }
             | Generic::Rethrow
+            | Generic::GetGlobal { .. }
+            | Generic::SetGlobal { .. }
+            | Generic::TableAccess { .. }
+            | Generic::TableCopy { .. }
+            | Generic::NullReference
+            | Generic::IsNull
             | Generic::MemorySize
             | Generic::MemoryGrow => return Err(Error::invalid("an operation that only wasm has")),
             Generic::MemoryCopy { .. }

@@ -133,7 +133,8 @@ impl Survey {
                     let is_free =
                         lifetimes.values[param].hull().is_none() || webs.leader(arg) == web;
                     // Wasm's legacy encoding has no place for an exception.
-                    if is_free || ty != values.ty(web) || ty == Type::Exception {
+                    if is_free || ty != values.ty(web) || ty == Type::Exception || ty.is_reference()
+                    {
                         continue;
                     }
                     if is_live(webs, web, block) {

@@ -43,6 +43,8 @@ pub fn declarations(function: &Function) -> (Vec<u8>, u32) {
             Some(Type::F64) => ValType::F64,
             Some(Type::Vector(_)) => ValType::V128,
             Some(Type::Exception) => ValType::EXNREF,
+            Some(Type::ExternRef) => ValType::EXTERNREF,
+            Some(Type::FuncRef) => ValType::FUNCREF,
             _ => ValType::I32,
         };
         ty.encode(&mut bytes);

@@ -7,6 +7,7 @@ mod control;
 mod limits;
 mod locals;
 mod numeric;
+mod references;
 mod scopes;
 mod vectors;
 
@@ -123,6 +124,9 @@ impl Encoder<'_> {
     }
 
     fn encode(&mut self, inst: &Inst, block: Block, next: Option<Block>) -> Result<()> {
+        if self.reference(inst) {
+            return Ok(());
+        }
         let ty = |operand: Option<&Operand>| {
             operand.map(|operand| self.function.values.ty(operand.value))
         };
@@ -249,7 +253,11 @@ impl Encoder<'_> {
             }
             None => {
                 self.relocate(1, WasmField::Type(signature));
-                self.relocate(0, WasmField::Table);
+                let is_reference = matches!(call.op, Op::CallIndirect { reference: true, .. });
+                self.relocate(
+                    0,
+                    if is_reference { WasmField::CallTable } else { WasmField::Table },
+                );
             }
         }
     }

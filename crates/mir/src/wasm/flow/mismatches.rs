@@ -128,7 +128,7 @@ impl Finder<'_> {
             Op::Call { callee, nounwind } => {
                 !nounwind && !is_routine(&self.cx.module.symbols[callee].name)
             }
-            Op::CallIndirect { nounwind } => !nounwind,
+            Op::CallIndirect { nounwind, .. } => !nounwind,
             _ => matches!(op, Op::Throw { .. } | Op::Rethrow { .. }),
         }
     }

@@ -105,6 +105,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
             inst.args_mut()[0].value = b.routine(RESUME);
         }
         match inst.op {
+            _ if b.ty(inst.arg(0)) == Type::FuncRef => {
+                return Err(Error::unsupported(
+                    "a call of a `funcref` through Emscripten's JavaScript",
+                ));
+            }
             Op::Call { signature, kind: CallKind::Invoke } => invoke(b, &inst, signature),
             _ => b.push(inst),
         }
@@ -269,6 +274,8 @@ fn letter(ty: &ValueType) -> char {
         ValueType::I64 => 'j',
         ValueType::F32 => 'f',
         ValueType::F64 => 'd',
+        ValueType::ExternRef => 'X',
+        ValueType::FuncRef => 'F',
         _ => 'V',
     }
 }

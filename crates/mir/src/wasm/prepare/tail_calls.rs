@@ -12,7 +12,7 @@ use crate::analysis::Cfg;
 use crate::generic::{CallKind, Function, Inst, Op};
 use crate::ir::{
     Attribute, BlockData, Definition, Feature, Immediate, Parameter, Passing, Signature, Traits,
-    Value,
+    Type, Value,
 };
 use crate::pass::{Context, Level};
 
@@ -85,6 +85,7 @@ fn can_jump(cx: &Context<'_>, function: &Function, call: &Inst, signature: &Sign
             && are_alike(&declared.results, &signature.results)
     };
     signature.fixed.is_none()
+        && function.values.ty(call.arg(0)) != Type::FuncRef
         && !signature.params.iter().any(|param| matches!(param.passing, Passing::Copied { .. }))
         && are_alike(&signature.results, &function.signature.results)
         && declared.is_none_or(matches)

@@ -21,7 +21,7 @@ use self::vectors::Vectors;
 pub use self::vectors::simd_operation;
 use super::op::{AtomicAccess, ThreadBlock};
 use super::{Function, Inst, Op, signature};
-use crate::generic::{self, BinaryOp, CallKind, Comparison, Op as Generic, Ordering};
+use crate::generic::{self, BinaryOp, CallKind, Comparison, Op as Generic, Ordering, TableAccess};
 use crate::ir::{
     Align, Block, Definition, Feature, Immediate, Operand, Provenance, Signature, Symbol, Type,
     Value, Values,
@@ -155,6 +155,14 @@ impl<'a> Selector<'a> {
             Generic::MemoryFill { .. } => Op::MemoryFill,
             Generic::MemorySize => Op::MemorySize,
             Generic::MemoryGrow => Op::MemoryGrow,
+            Generic::GetGlobal { global } => Op::GetGlobal { global },
+            Generic::SetGlobal { global } => Op::SetGlobal { global },
+            Generic::TableAccess { access, table } => {
+                Op::TableAccess { access, table: Some(table) }
+            }
+            Generic::TableCopy { to, from } => Op::TableCopy { to, from },
+            Generic::NullReference => Op::Const { bits: 0 },
+            Generic::IsNull => Op::IsZero,
             Generic::StackSave | Generic::FrameAddress => Op::GetStackPointer,
             Generic::StackRestore => Op::SetStackPointer,
             Generic::Trap { .. } => Op::Trap,
@@ -208,7 +216,10 @@ impl<'a> Selector<'a> {
             Generic::Compare { .. } => self.push(Op::IsZero, &[inst.result()], &[inst.arg(0)]),
             Generic::StackAllocate { align } => self.allocate(inst.result(), inst.arg(0), align),
             Generic::Call { kind, .. } => {
-                self.call(inst, kind == CallKind::NoUnwind);
+                match self.function.values.ty(inst.arg(0)) {
+                    Type::FuncRef => self.call_reference(inst, kind),
+                    _ => self.call(inst, kind == CallKind::NoUnwind),
+                }
                 if kind == CallKind::Invoke {
                     self.push(Op::JumpOrUnwind, &[], &[]);
                 }
@@ -353,6 +364,22 @@ impl<'a> Selector<'a> {
         self.function.blocks[self.block].end_early();
     }
 
+    /// Only a call through a table can check the callee's type, so the reference goes into one.
+    fn call_reference(&mut self, mut inst: generic::Inst, kind: CallKind) {
+        let values = &mut self.function.values;
+        let [index, null] = [Type::I32, Type::FuncRef].map(|ty| values.constant(ty, 0));
+        let set = Op::TableAccess { access: TableAccess::Set, table: None };
+        self.push(set, &[], &[index, inst.arg(0)]);
+        inst.args_mut()[0].value = index;
+        inst.args_mut().rotate_left(1);
+        let call = Op::CallIndirect { nounwind: kind == CallKind::NoUnwind, reference: true };
+        self.function.blocks[self.block].insts.push(inst.with_op(call));
+        // The table would keep the function from being collected.
+        if kind != CallKind::Invoke {
+            self.push(set, &[], &[index, null]);
+        }
+    }
+
     /// C lets a call have more or fewer arguments and results than its callee, but wasm does not.
     /// Where the types themselves differ, the call is indirect, and traps if it is ever reached.
     fn call(&mut self, mut inst: generic::Inst, nounwind: bool) {
@@ -374,7 +401,7 @@ impl<'a> Selector<'a> {
         let insts = &mut self.function.blocks[self.block].insts;
         let Some((callee, returned, args)) = call else {
             inst.args_mut().rotate_left(1);
-            return insts.push(inst.with_op(Op::CallIndirect { nounwind }));
+            return insts.push(inst.with_op(Op::CallIndirect { nounwind, reference: false }));
         };
         insts.push(Inst::new(Op::Call { callee, nounwind }, &returned, &args, self.from));
         for missing in inst.result_values().skip(returned.len()) {

@@ -25,7 +25,16 @@ pub const FREE_LOCALS: usize = 64;
 pub const MAX_LOCALS: usize = 50_000;
 
 /// The order in which locals are declared.
-const TYPES: [Type; 6] = [Type::I32, Type::I64, Type::F32, Type::F64, V128, Type::Exception];
+const TYPES: [Type; 8] = [
+    Type::I32,
+    Type::I64,
+    Type::F32,
+    Type::F64,
+    V128,
+    Type::Exception,
+    Type::ExternRef,
+    Type::FuncRef,
+];
 
 pub fn run(_: &Context<'_>, function: &mut Function) -> Result<()> {
     let lifetimes = lifetimes(function, &Cfg::new(function), |arg| !is_on_stack(&arg), departure);

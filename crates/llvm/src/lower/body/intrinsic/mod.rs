@@ -21,6 +21,7 @@ use varloc_mir::prepare::unknown_answer;
 
 use super::call::{Argument, Arguments, CallSite};
 use super::exceptions::Exceptional;
+use super::references::Referential;
 use super::{Lowering, Members, Typed, bfloat, routine_name};
 use crate::error::{Fault, Result};
 use crate::lower::promises::routine_signature;
@@ -41,6 +42,7 @@ pub const EMSCRIPTEN_RETURN_ADDRESS: &str = "emscripten_return_address";
 #[derive(Clone, Copy, Debug)]
 pub enum Intrinsic {
     Exception(Exceptional),
+    Reference(Referential),
     /// A hint, with no result or one that nothing reads.
     Ignored,
     /// Starts or ends the lifetime of the object that its last argument points to.
@@ -252,6 +254,7 @@ impl Lowering<'_, '_> {
     fn expand(&mut self, intrinsic: Intrinsic, site: &CallSite, call: &Call) -> Result<Typed> {
         match intrinsic {
             Intrinsic::Exception(_) | Intrinsic::Ignored => Ok(self.uniform(call.result, 0)),
+            Intrinsic::Reference(which) => self.referential(which, &call.arguments),
             Intrinsic::Lifetime(boundary) => {
                 let address =
                     self.pointer_argument(call, call.arguments.len().saturating_sub(1))?;

@@ -9,6 +9,7 @@ use varloc_mir::ir::Architecture;
 use super::library::{self, Routine};
 use super::{Intrinsic, Lanewise, Machine, Neon, OnVectors, Spacing, Strict, System};
 use crate::lower::body::exceptions::Exceptional;
+use crate::lower::body::references::Referential;
 
 impl Intrinsic {
     /// `name` is what follows `llvm.`, with or without the types of an overload.
@@ -40,7 +41,7 @@ impl Intrinsic {
             "trunc.unsigned" => Intrinsic::TrappingToInt { signed: false },
             "trunc.saturate.signed" => Intrinsic::SaturatingToInt { signed: true },
             "trunc.saturate.unsigned" => Intrinsic::SaturatingToInt { signed: false },
-            _ => return None,
+            _ => Intrinsic::Reference(Referential::named(name)?),
         })
     }
 
