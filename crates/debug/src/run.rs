@@ -56,7 +56,7 @@ fn run_module(Options { program, native_debug }: &Options) -> Result<u8> {
     }
     let module = host::compile(&config, &std::fs::read(&program.module)?)?;
     let mut store = Store::new(module.engine(), program.wasi().inherit_stdin().build_p1());
-    program.run(&module, &host::linker(&module, |wasi| wasi)?, &mut store)
+    program.run(&module, host::linker(&module, |wasi| wasi)?, &mut store)
 }
 
 impl Program {
@@ -76,10 +76,10 @@ impl Program {
     pub fn run<T: Send>(
         &self,
         module: &Module,
-        linker: &Linker<T>,
+        mut linker: Linker<T>,
         store: &mut Store<T>,
     ) -> Result<u8> {
-        host::require_imports(linker, store, module)?;
+        host::supply_imports(&mut linker, store, module)?;
         let name = self.invoke.as_deref().unwrap_or("_start");
         let ty = exported_function(module, name)?;
         let texts = if self.invoke.is_some() { &self.args[..] } else { &[] };

@@ -195,6 +195,10 @@ impl<'a> Evaluator<'a> {
                     self.memory(stack.pop()?.bits as u64, &mut bytes[..size.into()])?;
                     generic.value(bits::from_bytes(&bytes))
                 }
+                Op::ThreadLocal => match self.program.thread_variables() {
+                    Some(start) => generic.value(stack.pop()?.bits.wrapping_add(start.into())),
+                    None => return unreadable("the thread's variables cannot be found"),
+                },
                 Op::Pick(index) => stack.top(usize::from(index) + 1)?[0],
                 Op::PlusConstant(addend) => {
                     let value = stack.pop()?;

@@ -29,6 +29,8 @@ pub(super) enum Op {
     /// Loads this many bytes.
     Deref(u8),
     Pick(u8),
+    /// Turns an offset among the thread's variables into an address.
+    ThreadLocal,
     Drop,
     Swap,
     Rotate,
@@ -63,6 +65,10 @@ impl Expression {
             starts.push(std::mem::replace(&mut start, end));
         }
         starts.push(start);
+        // lldb cannot find a thread's variables on AArch64. This call stops it, and does nothing in gdb.
+        if let [first @ Op::Unsupported(gimli::DW_OP_call2), .., Op::ThreadLocal] = &mut ops[..] {
+            *first = Op::Jump { to: starts[1], conditional: false };
+        }
         for op in &mut ops {
             if let Op::Jump { to, .. } = op {
                 *to = starts.binary_search(to).ok().context("a DWARF branch goes astray")?;
@@ -71,12 +77,17 @@ impl Expression {
         Ok(Expression(ops.into()))
     }
 
-    /// Whether it reads anything but memory.
+    /// Whether it reads anything but memory and wasm's globals.
     pub(super) fn needs_frame(&self) -> bool {
         use Op::{CallFrameAddress, Content, EntryValue, FrameOffset, Register, RegisterOffset};
         self.0.iter().any(|op| {
-            matches!(op, Content(_) | Register(_) | RegisterOffset(..) | EntryValue(_))
-                || matches!(op, FrameOffset(_) | CallFrameAddress)
+            matches!(
+                op,
+                Content(Place::Local(_) | Place::Operand(_))
+                    | Register(_)
+                    | RegisterOffset(..)
+                    | EntryValue(_)
+            ) || matches!(op, FrameOffset(_) | CallFrameAddress)
         })
     }
 
@@ -114,6 +125,7 @@ fn decode_operation(
         }
         O::Deref { base_type: GENERIC, size, space: false } => Op::Deref(size),
         O::Pick { index } => Op::Pick(index),
+        O::TLS => Op::ThreadLocal,
         O::Drop => Op::Drop,
         O::Swap => Op::Swap,
         O::Rot => Op::Rotate,
@@ -181,6 +193,7 @@ impl fmt::Display for Op {
             Op::EntryValue(inner) => write!(f, "entry_value({inner})"),
             Op::Deref(size) => write!(f, "deref {size}"),
             Op::Pick(index) => write!(f, "pick {index}"),
+            Op::ThreadLocal => f.write_str("form_tls_address"),
             Op::Drop => f.write_str("drop"),
             Op::Swap => f.write_str("swap"),
             Op::Rotate => f.write_str("rot"),

@@ -26,7 +26,7 @@ pub(super) fn read(bytes: &[u8], image: &mut Image) -> Result<()> {
         }
     }
     image.memory.extend(file.segments().map(|s| extent(s.address(), s.file_range())));
-    for symbol in file.symbols().filter(ObjectSymbol::is_definition) {
+    for symbol in file.symbols().filter(|it| it.is_definition() || it.kind() == SymbolKind::Tls) {
         let (name, entry) = (symbol.name()?.to_owned(), symbol.address());
         if symbol.kind() == SymbolKind::Text && symbol.size() > 0 {
             let range = entry..entry.saturating_add(symbol.size());

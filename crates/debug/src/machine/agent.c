@@ -30,6 +30,10 @@ static _Alignas(PAGE) char displaced[16 << 20];
 static int channel;
 static _Thread_local int is_first_thread;
 
+/* A thread-local symbol's value is its offset, so these two say where the thread's variables start. */
+_Thread_local char __varloc_landmark;
+char *__varloc_landmark_address;
+
 void __varloc_pause(void *subject) {
   static struct Poke pokes[256];
   const int error = errno;
@@ -68,6 +72,7 @@ __attribute__((constructor(101))) static void start(void) {
   if (!getenv("VARLOC_AGENT"))
     return;
   is_first_thread = 1;
+  __varloc_landmark_address = &__varloc_landmark;
   channel = dup2(STDIN_FILENO, SPARE_DESCRIPTOR);
   close(STDIN_FILENO);
   if (open("/dev/null", O_RDONLY) != STDIN_FILENO || sigaction(SIGTRAP, &action, NULL) ||

@@ -118,6 +118,10 @@ pub trait Stopped {
     fn read(&mut self, frame: usize, place: Place) -> Option<Word>;
     /// A frame's canonical frame address, where the target has one.
     fn canonical_frame_address(&mut self, frame: usize) -> Option<u64>;
+    /// Where the first thread's variables start, in an ELF program that has the [`AGENT`].
+    fn thread_variables(&mut self) -> Option<u64> {
+        None
+    }
     /// Fills `buffer` from memory.
     fn memory(&mut self, address: u64, buffer: &mut [u8]) -> Result<(), Unmapped>;
     /// Stops no more in the traced function with this entry.

@@ -100,7 +100,7 @@ impl Guest {
         control.arm(&mut store, Until { anywhere: true, ..Until::default() })?;
         store.data_mut().control = Some(control);
         std::thread::spawn(move || {
-            events.send(Event::Ended(program.run(&module, &linker, &mut store))).ok()
+            events.send(Event::Ended(program.run(&module, linker, &mut store))).ok()
         });
         Ok(guest)
     }

@@ -17,9 +17,11 @@ mod instrument;
 mod metadata;
 mod model;
 mod runs;
+mod threads;
 
 pub use self::model::{Place, PlaceId, RoutineId, Source, Timing};
 pub use self::runs::{Both, Bytes, Frame, Object, Pointer, Runs};
+pub use self::threads::make_thread_locals_global;
 
 /// The C source of the functions that the twin calls.
 pub const RUNTIME: &str = include_str!("runtime.c");

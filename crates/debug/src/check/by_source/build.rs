@@ -28,15 +28,20 @@ pub(super) fn build(builder: &Builder<'_>) -> Result<Built> {
         flags.extend(["-Xclang", "-disable-lifetime-markers", "-fextend-variable-liveness=none"]);
     }
     let (mut source, mut modules, mut inputs) = (Source::default(), Vec::new(), Vec::new());
+    let mut texts = Vec::new();
     for (number, input) in builder.options.inputs.iter().enumerate() {
         let (module, text) = builder.module(number, &flags)?;
-        let twin = source.add(&text).with_context(|| input.display().to_string())?;
-        std::fs::write(&module.twin, twin)?;
         modules.push(module);
+        texts.push(text);
         inputs.push(if is_ir(input) { builder.file(number, "ll") } else { input.clone() });
         if is_ir(input) {
             std::fs::write(&inputs[number], with_aligned_globals(&read(input)?))?;
         }
+    }
+    source::make_thread_locals_global(&mut texts);
+    for ((text, module), input) in texts.iter().zip(&modules).zip(&builder.options.inputs) {
+        let twin = source.add(text).with_context(|| input.display().to_string())?;
+        std::fs::write(&module.twin, twin)?;
     }
 
     let agent = builder.compile_c("agent", AGENT, &[])?;

@@ -34,6 +34,7 @@ struct Unwound {
 }
 
 pub(super) struct Paused<'a, 'image, L> {
+    image: &'a Image,
     remote: &'a mut L,
     unwinder: &'a mut Unwinder<'image>,
     registers: Registers,
@@ -51,12 +52,13 @@ pub(super) struct Paused<'a, 'image, L> {
 
 impl<'a, 'image, L: Link> Paused<'a, 'image, L> {
     pub(super) fn new(
-        image: &Image,
+        image: &'a Image,
         remote: &'a mut L,
         unwinder: &'a mut Unwinder<'image>,
         registers: Registers,
     ) -> Self {
         Paused {
+            image,
             remote,
             unwinder,
             registers,
@@ -118,6 +120,12 @@ impl<'a, 'image, L: Link> Paused<'a, 'image, L> {
 }
 
 impl<L: Link> Stopped for Paused<'_, '_, L> {
+    fn thread_variables(&mut self) -> Option<u64> {
+        let mut address = [0; 8];
+        self.memory(self.image.data_symbol("__varloc_landmark_address")?, &mut address).ok()?;
+        u64::from_le_bytes(address).checked_sub(self.image.data_symbol("__varloc_landmark")?)
+    }
+
     fn instruction(&mut self) -> Instruction {
         self.instruction
     }

@@ -1,7 +1,8 @@
 //! What every way of running a module shares: the engine, WASI, and the meaning of an exit.
 
 use anyhow::{Context, Result, anyhow, bail};
-use wasmtime::{Config, Engine, Linker, Module, Store, Trap, WasmBacktrace};
+use wasmparser::{BinaryReader, Parser, Payload, TypeRef};
+use wasmtime::{Config, Engine, Linker, Memory, Module, Store, Trap, WasmBacktrace};
 use wasmtime_wasi::I32Exit;
 use wasmtime_wasi::p1::WasiP1Ctx;
 
@@ -22,7 +23,37 @@ pub fn compile(config: &Config, bytes: &[u8]) -> Result<Module> {
         bail!("not a WebAssembly module");
     }
     let engine = Engine::new(config)?;
-    Module::from_binary(&engine, bytes).map_err(anyhow::Error::from).context("invalid module")
+    let bytes = unshared(bytes).context("invalid module")?;
+    Module::from_binary(&engine, &bytes).map_err(anyhow::Error::from).context("invalid module")
+}
+
+/// The module with no shared memory. It gets one thread, and wasmtime lends out only a memory that no
+/// other thread can change. Atomic instructions work there too, but for waiting.
+fn unshared(module: &[u8]) -> Result<Vec<u8>> {
+    const SHARED: u8 = 2;
+    let mut bytes = module.to_vec();
+    for payload in Parser::new(0).parse_all(module) {
+        match payload? {
+            Payload::ImportSection(section) => {
+                for import in section.into_imports_with_offsets() {
+                    let (offset, import) = import?;
+                    if matches!(import.ty, TypeRef::Memory(memory) if memory.shared) {
+                        // Two names and the kind come before the memory's flags.
+                        let mut entry = BinaryReader::new(&module[offset as usize..], offset);
+                        (0..2).try_for_each(|_| entry.read_string().map(drop))?;
+                        bytes[entry.original_position() as usize + 1] &= !SHARED;
+                    }
+                }
+            }
+            Payload::MemorySection(section) => {
+                for memory in section.into_iter_with_offsets() {
+                    bytes[memory?.0 as usize] &= !SHARED;
+                }
+            }
+            _ => {}
+        }
+    }
+    Ok(bytes)
 }
 
 /// A linker that offers WASI preview 1.
@@ -38,11 +69,25 @@ pub fn linker<T: Send + 'static>(
         "proc_exit",
         |status: i32| -> wasmtime::Result<()> { Err(I32Exit(status).into()) },
     )?;
+    linker.func_wrap("wasi", "thread-spawn", |_: i32| -> wasmtime::Result<i32> {
+        Err(wasmtime::Error::msg("the program starts a thread, and varloc-debug runs only one"))
+    })?;
     Ok(linker)
 }
 
-/// Fails with the name of every import that `linker` lacks, where wasmtime names only the first.
-pub fn require_imports<T>(linker: &Linker<T>, store: &mut Store<T>, module: &Module) -> Result<()> {
+/// Gives the module the memory that it imports, as one for threads does. Then fails with the name of
+/// every import that `linker` lacks, where wasmtime names only the first.
+pub fn supply_imports<T>(
+    linker: &mut Linker<T>,
+    store: &mut Store<T>,
+    module: &Module,
+) -> Result<()> {
+    for import in module.imports() {
+        if let Some(ty) = import.ty().memory() {
+            let memory = Memory::new(&mut *store, ty.clone())?;
+            linker.define(&*store, import.module(), import.name(), memory)?;
+        }
+    }
     let missing: Vec<String> = module
         .imports()
         .filter(|import| linker.get_by_import(&mut *store, import).is_none())

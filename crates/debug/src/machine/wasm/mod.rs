@@ -88,8 +88,8 @@ pub(super) fn run<O: Observer>(
 
     let (streams, wasi) = Streams::new(plan);
     let mut store = Store::new(module.engine(), Guest { wasi, debugger: None });
-    let linker = host::linker(&module, |guest: &mut Guest<O>| &mut guest.wasi)?;
-    host::require_imports(&linker, &mut store, &module)?;
+    let mut linker = host::linker(&module, |guest: &mut Guest<O>| &mut guest.wasi)?;
+    host::supply_imports(&mut linker, &mut store, &module)?;
 
     let mut stops = Stops::new(Arc::clone(image), module.clone());
     if debugging {

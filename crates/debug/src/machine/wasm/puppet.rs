@@ -53,7 +53,7 @@ impl Instance {
         linker.func_wrap_async("varloc", "pause", move |caller, (subject,): (u32,)| {
             Box::new(pause(caller, subject, theirs.clone()))
         })?;
-        host::require_imports(&linker, &mut store, &module)?;
+        host::supply_imports(&mut linker, &mut store, &module)?;
         let run = Box::pin(async move { start(&linker, &mut store, &module).await });
         Ok(Instance { run, result: None, mailbox, streams })
     }
