@@ -84,7 +84,7 @@ impl<'a> Emitter<'a> {
         take: impl FnOnce(&mut Sections),
     ) -> Result<Vec<u8>, Error> {
         if self.options.format() == Format::Wasm {
-            wasm::register_destructors(&mut module);
+            wasm::register_destructors(&mut module, &self.options);
         }
         let (definitions, mut dwarf) = self.resolve(&mut module)?;
         take(&mut dwarf);
@@ -108,7 +108,7 @@ impl<'a> Emitter<'a> {
         if self.options.format() != Format::Wasm {
             return Err(Error::Unrepresentable("a finished module except for wasm32".into()));
         }
-        wasm::register_destructors(&mut module);
+        wasm::register_destructors(&mut module, &self.options);
         let start = wasm::call_constructors(&mut module);
         let (definitions, dwarf) = self.resolve(&mut module)?;
         wasm::finished(&module, &definitions, dwarf, start, self.options.stack_size)

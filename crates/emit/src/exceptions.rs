@@ -64,7 +64,7 @@ impl Writer<'_> {
         }
         let bytes = assemble(&sites, &actions, &table.types, DW_EH_PE_absptr);
         let table = self.define_table(function.symbol, bytes, None);
-        let field = match self.module.is_position_independent {
+        let field = match self.options.is_position_independent {
             true => WasmField::Distance(table.into()),
             false => WasmField::Constant(table.into()),
         };

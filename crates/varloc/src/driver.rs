@@ -270,7 +270,7 @@ impl Driver<'_> {
         output::sign(&mut progress.unit.module);
         let Progress { unread, unit: Unit { module, stage, bodies } } = progress;
         let cx = self.context(&module);
-        let emitter = Emitter::new(&module.source, self.emitter_options(module.architecture));
+        let emitter = Emitter::new(&module.source, self.emitter_options(&module));
         let emitter = emitter.map_err(Error::of_emitter)?;
         // A function with inline assembly is kept at this stage, to be encoded again if need be.
         let held = if stage < Stage::SELECTED { Stage::SELECTED } else { stage };
@@ -332,8 +332,9 @@ impl Driver<'_> {
         .finish(functions, log)
     }
 
-    fn emitter_options(&self, architecture: Architecture) -> varloc_emit::Options {
-        let mut options = varloc_emit::Options::new(architecture);
+    fn emitter_options(&self, module: &Module) -> varloc_emit::Options {
+        let mut options = varloc_emit::Options::new(module.architecture);
+        options.is_position_independent = module.directives.is_position_independent;
         options.dwarf_version = self.options.dwarf_version;
         options.split_dwarf.clone_from(&self.options.split_dwarf);
         options.name_index = self.options.name_index;

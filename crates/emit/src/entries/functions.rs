@@ -204,8 +204,7 @@ impl<'a> Entries<'a> {
         number: u32,
         description: &Description,
     ) -> Result<(), Error> {
-        let symbols =
-            LinkedSymbols::new(self.module, self.definitions, self.options.target, number);
+        let symbols = LinkedSymbols::new(self.module, self.definitions, self.options, number);
         let code = Code { number, description, symbols };
         if let Some(base) = description.frame_base.clone() {
             self.expression(DW_AT_frame_base, description.expressions.slice(base));

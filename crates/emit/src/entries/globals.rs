@@ -33,7 +33,7 @@ pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<
     let suits_debugger = can_stop_lldb || options.debugger == Debugger::Gdb;
     for data in &module.data {
         let symbol = &module.symbols[data.symbol];
-        let storage = storage(symbol, module, options.format());
+        let storage = storage(symbol, module, options);
         // Given no location, gdb looks up the symbol, and so finds the definition that is in use.
         if storage == Storage::ElfThread && (may_lie_unused(symbol) || !suits_debugger) {
             continue;
@@ -55,14 +55,13 @@ pub(super) fn collect_parts(module: &Module, options: &Options) -> SecondaryMap<
     parts
 }
 
-fn storage(symbol: &Symbol, module: &Module, format: Format) -> Storage {
-    match format {
+fn storage(symbol: &Symbol, module: &Module, options: &Options) -> Storage {
+    match options.format() {
         Format::Elf if symbol.is_thread_local => Storage::ElfThread,
         Format::Wasm if symbol.is_thread_local && module.has_atomics() => {
             Storage::Beyond(LinkerGlobal::ThreadBase)
         }
-        Format::Wasm if module.is_position_independent => Storage::Beyond(LinkerGlobal::MemoryBase),
-        _ => Storage::Fixed,
+        _ => Storage::of_data(options),
     }
 }
 

@@ -10,13 +10,13 @@ use varloc_target::Format;
 
 use crate::buffer::{Anchor, Slice};
 use crate::module::definitions::Definitions;
-use crate::{Module, Reference, SymbolId, SymbolKind, Target, WasmField};
+use crate::{Module, Options, Reference, SymbolId, SymbolKind, WasmField};
 
 /// The symbols that have their true addresses whenever one function is linked.
 pub(super) struct LinkedSymbols<'a> {
     module: &'a Module,
     definitions: &'a Definitions,
-    target: Target,
+    options: &'a Options,
     function: u32,
     /// Those whose addresses the function uses.
     used: OnceCell<FxHashSet<SymbolId>>,
@@ -26,10 +26,10 @@ impl<'a> LinkedSymbols<'a> {
     pub(super) fn new(
         module: &'a Module,
         definitions: &'a Definitions,
-        target: Target,
+        options: &'a Options,
         function: u32,
     ) -> Self {
-        LinkedSymbols { module, definitions, target, function, used: OnceCell::new() }
+        LinkedSymbols { module, definitions, options, function, used: OnceCell::new() }
     }
 
     /// Whether these are all the symbols that an expression needs.
@@ -43,13 +43,19 @@ impl<'a> LinkedSymbols<'a> {
     fn contains(&self, id: SymbolId, addend: i64) -> bool {
         let symbol = &self.module.symbols[id];
         let is_defined = self.definitions.get(id).is_some();
-        let is_fixed = match self.target.description().format {
-            Format::Wasm if self.module.is_position_independent => false,
+        let is_fixed = match self.options.format() {
+            Format::Wasm if self.options.is_position_independent => {
+                return symbol.kind == SymbolKind::Data && self.is_used(id);
+            }
             Format::Wasm => symbol.kind == SymbolKind::Data || addend == 0,
             Format::Elf => is_defined && !symbol.is_thread_local,
         };
         let is_retained = is_defined && symbol.is_retained && symbol.kind == SymbolKind::Data;
-        is_fixed && (is_retained || self.used.get_or_init(|| self.find_used()).contains(&id))
+        is_fixed && (is_retained || self.is_used(id))
+    }
+
+    fn is_used(&self, id: SymbolId) -> bool {
+        self.used.get_or_init(|| self.find_used()).contains(&id)
     }
 
     fn find_used(&self) -> FxHashSet<SymbolId> {
@@ -57,6 +63,8 @@ impl<'a> LinkedSymbols<'a> {
         let used = relocations.iter().filter_map(|relocation| match &relocation.reference {
             // A wasm function that is only called has no place in the table, and so no address.
             Reference::Wasm(WasmField::Callee(..)) => None,
+            // The entry may point into another module.
+            Reference::Wasm(WasmField::GotEntry(_)) => None,
             reference => reference.symbol(),
         });
         used.collect()

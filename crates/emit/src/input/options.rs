@@ -17,6 +17,8 @@ pub struct Options {
     pub function_sections: bool,
     /// Whether each ELF data object has a section of its own.
     pub data_sections: bool,
+    /// WebAssembly: whether a loader chooses where the data and the functions go.
+    pub is_position_independent: bool,
     /// The bytes of stack in a finished WebAssembly module.
     pub stack_size: u32,
     /// Asks for split DWARF, and names the file in which debuggers are to find the split unit. A relative
@@ -41,6 +43,7 @@ impl Options {
             debugger: Debugger::default(),
             function_sections: false,
             data_sections: false,
+            is_position_independent: false,
             stack_size: 1 << 20,
             split_dwarf: None,
             name_index: None,

@@ -35,8 +35,6 @@ pub struct Module {
     /// ELF: whether the file is only linked at a fixed address. A named section of constants is then
     /// read-only even if they hold pointers.
     pub is_position_dependent: bool,
-    /// WebAssembly: whether a loader chooses where the data and the functions go.
-    pub is_position_independent: bool,
     /// ELF: what all of the code keeps to.
     pub protections: Protections,
 }

@@ -3,8 +3,8 @@
 use wasm_encoder::{Encode, Instruction};
 
 use crate::{
-    Binding, Function, Initialiser, LinkerGlobal, Module, Reference, Relocation, Signature, Symbol,
-    SymbolId, SymbolKind, ValueType, WasmField,
+    Binding, Function, Initialiser, LinkerGlobal, Module, Options, Reference, Relocation,
+    Signature, Symbol, SymbolId, SymbolKind, ValueType, WasmField,
 };
 
 const CALL: u8 = 0x10;
@@ -12,7 +12,7 @@ const GLOBAL_GET: u8 = 0x23;
 const I32_CONST: u8 = 0x41;
 
 /// Replaces the destructors with constructors that pass them to `__cxa_atexit`.
-pub(crate) fn register_destructors(module: &mut Module) {
+pub(crate) fn register_destructors(module: &mut Module, options: &Options) {
     let at_exit = |module: &mut Module| {
         let known = module.symbols.iter().find(|(_, symbol)| symbol.name == "__cxa_atexit");
         let known = known.map(|(id, _)| id);
@@ -31,7 +31,7 @@ pub(crate) fn register_destructors(module: &mut Module) {
         let handler = handler.define(module, format!("{name}.at_exit"), words(1, 0));
 
         let mut registrar = Body::new();
-        registrar.point_to(module, handler);
+        registrar.point_to(handler, options);
         registrar.add(&[Instruction::I32Const(0), Instruction::I32Const(0)]);
         registrar.call(*at_exit_symbol.get_or_insert_with(|| at_exit(module)), words(3, 1));
         registrar.add(&[Instruction::Drop]);
@@ -87,8 +87,8 @@ impl Body {
     }
 
     /// Pushes a pointer to one of the module's own functions.
-    fn point_to(&mut self, module: &Module, function: SymbolId) {
-        if !module.is_position_independent {
+    fn point_to(&mut self, function: SymbolId, options: &Options) {
+        if !options.is_position_independent {
             return self.with_hole(I32_CONST, WasmField::Constant(function.into()));
         }
         self.with_hole(GLOBAL_GET, WasmField::LinkerGlobal(LinkerGlobal::TableBase));

@@ -60,7 +60,6 @@ pub fn module(module: &Module, functions: Vec<emit::Function>) -> Result<emit::M
 
 fn direct(directives: &Directives, output: &mut emit::Module) {
     output.is_position_dependent = directives.is_position_dependent;
-    output.is_position_independent = directives.is_position_independent;
     output.protections.branch_targets = directives.has_branch_targets;
     output.protections.signed_returns = directives.signs_returns;
     output.protections.guarded_stack = directives.allows_guarded_stack;

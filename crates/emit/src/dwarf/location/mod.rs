@@ -57,6 +57,18 @@ pub(crate) enum Storage {
     Beyond(LinkerGlobal),
 }
 
+impl Storage {
+    /// That of data which threads share.
+    pub(crate) fn of_data(options: &Options) -> Self {
+        match options.format() {
+            Format::Wasm if options.is_position_independent => {
+                Storage::Beyond(LinkerGlobal::MemoryBase)
+            }
+            _ => Storage::Fixed,
+        }
+    }
+}
+
 /// The bits of a variable whose only piece is a constant.
 pub(crate) fn constant(pieces: &[Piece<Location>]) -> Option<u128> {
     let [Piece { fragment: None, location }] = pieces else { return None };
@@ -71,7 +83,7 @@ impl<'a> Lowering<'a> {
             out,
             is_wide: false,
             has_pieces: false,
-            storage: Storage::Fixed,
+            storage: Storage::of_data(options),
         }
     }
 
