@@ -85,11 +85,11 @@ keywords! {
     pub enum Setjmp {
         /// That is left to the C library.
         #[default]
-        Library = "library",
+        Library = "setjmp-library",
         /// It throws one of wasm's exceptions.
-        Exceptions = "exceptions",
+        Exceptions = "setjmp-exceptions",
         /// It throws one of JavaScript's, which a wrapper of Emscripten's catches.
-        Emscripten = "emscripten",
+        Emscripten = "setjmp-emscripten",
     }
 }
 

@@ -26,6 +26,13 @@ use crate::{Result, generic, legalise, output, track};
 type Function = crate::ir::Function<Op>;
 type Inst = crate::ir::Inst<Op>;
 
+/// Declares what the code for `setjmp` and for Emscripten's exceptions will name, if the module asks
+/// for either.
+pub fn declare_unwinding(module: &mut Module) {
+    prepare::setjmp::declare(module);
+    prepare::emscripten::declare(module);
+}
+
 pub struct Wasm;
 
 impl Backend for Wasm {
@@ -78,8 +85,7 @@ impl Backend for Wasm {
     const LEAVES_SSA: &'static str = "leave-ssa";
 
     fn lower_declarations(module: &mut Module, options: &Options) {
-        prepare::setjmp::declare(module);
-        prepare::emscripten::declare(module);
+        declare_unwinding(module);
         prepare::vectors::abi(module).lower_declarations(module, options);
     }
 

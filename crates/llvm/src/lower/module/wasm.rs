@@ -38,6 +38,7 @@ impl ModuleLowering<'_> {
         }
         self.module.directives.features = features;
         self.module.directives.is_position_independent = is_position_independent;
+        varloc_mir::wasm::declare_unwinding(&mut self.module);
         Ok(())
     }
 
