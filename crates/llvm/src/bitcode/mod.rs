@@ -77,7 +77,12 @@ pub fn decode(file: &[u8]) -> Result<(Module<'_>, Bitcode<'_>), Error> {
         let global = globals.decode(name.clone(), &record, owner, own).unwrap_or_else(|fault| {
             // The rest is still read, so that the first use can be found.
             refused.get_or_insert((fault, id, record.code == codes::module::FUNCTION));
-            let variable = Variable { ty: Ty::POINTER, is_constant: false, initialiser: None };
+            let variable = Variable {
+                ty: Ty::POINTER,
+                is_constant: false,
+                is_outside_memory: false,
+                initialiser: None,
+            };
             let kind = GlobalKind::Variable(variable);
             Global { name, kind, properties: Default::default(), pos: record.pos }
         });
