@@ -270,7 +270,7 @@ impl<'a> Graph<'a> {
         let Node { op, ty, args: [a, b, c], .. } = node;
         let is_scalar = |value: Value| value.is_reserved_value() || !self.ty(value).is_vector();
         if ty.is_vector() || !is_scalar(a) {
-            return if op == Op::Bitcast { self.second_bitcast(a, ty) } else { None };
+            return self.vector(node);
         }
         match op {
             Op::Advance => self.arithmetic(BinaryOp::Add, node),

@@ -24,6 +24,7 @@ mod latest;
 mod loads;
 mod pads;
 mod ranges;
+mod vectors;
 
 use cranelift_entity::SecondaryMap;
 use varloc_mir::analysis::{Cfg, Dominators};
