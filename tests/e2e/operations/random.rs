@@ -466,7 +466,9 @@ fn compare(target: Target, features: &'static str, seeds: Range<u64>) -> Result<
         // llc miscompiles some of these vectors, and never finishes others.
         let scalars = bench.complete("scalars.ll", &text, &["-passes=scalarizer"])?;
         let expected = bench.run(&[&bench.build.llc(&scalars, &["-O0"])?])?;
-        for object in &bench.compile_ours("vectors.ll", &text)?.1 {
+        let (ir, [fast, optimised]) = bench.compile_ours("vectors.ll", &text)?;
+        let simplified = bench.build.varloc(&ir, &["-O2", "--optimise", "--verify"])?;
+        for object in [&fast, &optimised, &simplified] {
             assert_same(&bench.run(&[object])?, &expected);
         }
         Ok(())

@@ -19,21 +19,29 @@ const INLINE_ACCESSES: u64 = 8;
 pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     let has_instructions =
         cx.module.target().has_bulk_memory && cx.module.has_feature(Feature::BulkMemoryOpt);
-    // The widest access. A fill would first have to spread its byte over a quad register.
     let has_quads =
         cx.module.target().has_quad_registers && !function.has(Attribute::NoImplicitFloat);
     let is_strict = function.has(Attribute::StrictAlign);
+    // The type of the widest access.
     let unit = |inst: &Inst| {
-        let widest = if has_quads && matches!(inst.op, Op::MemoryCopy { .. }) { 16 } else { 8 };
+        let widest = match inst.op {
+            _ if cx.module.has_feature(Feature::Simd128) => Type::I64.times(2),
+            // A fill would first have to spread its byte over a quad register.
+            Op::MemoryCopy { .. } if has_quads => Type::F128,
+            _ => Type::I64,
+        };
         match inst.op {
-            Op::MemoryCopy { align, .. } | Op::MemoryFill { align, .. } if is_strict => {
-                align.bytes().min(widest)
+            Op::MemoryCopy { align, .. } | Op::MemoryFill { align, .. }
+                if is_strict && align < Align::of(widest) =>
+            {
+                Type::int(8 * align.bytes() as u32)
             }
             _ => widest,
         }
     };
     let inline_length = |values: &Values, inst: &Inst| {
-        values.as_constant(inst.arg(2)).filter(|&length| length <= INLINE_ACCESSES * unit(inst))
+        let most = INLINE_ACCESSES * u64::from(unit(inst).bytes());
+        values.as_constant(inst.arg(2)).filter(|&length| length <= most)
     };
     let is_chosen = |values: &Values, inst: &Inst| {
         matches!(inst.op, Op::MemoryCopy { .. } | Op::MemoryFill { .. })
@@ -74,14 +82,14 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
 
 /// The offsets and types of accesses that cover `length` bytes, at most `unit` at a time. The last
 /// may overlap the one before.
-fn accesses(length: u64, unit: u64) -> impl Iterator<Item = (u64, Type)> {
-    let mut done = 0;
+fn accesses(length: u64, unit: Type) -> impl Iterator<Item = (u64, Type)> {
+    let (mut done, most) = (0, u64::from(unit.bytes()));
     std::iter::from_fn(move || {
         let left = length.checked_sub(done).filter(|&left| left > 0)?;
-        let size = if done == 0 { 1 << left.ilog2() } else { left.next_power_of_two() }.min(unit);
+        let size = if done == 0 { 1 << left.ilog2() } else { left.next_power_of_two() }.min(most);
         let offset = done.min(length - size);
         done = offset + size;
-        Some((offset, if size == 16 { Type::F128 } else { Type::int(8 * size as u32) }))
+        Some((offset, if size == most { unit } else { Type::int(8 * size as u32) }))
     })
 }
 
@@ -133,8 +141,13 @@ fn fill(
     align: Align,
 ) {
     let pattern = repeated(b, byte);
+    let mut vector = None;
     for (offset, ty) in accesses {
-        let (address, value) = (b.field(to, offset), b.resize(pattern, ty, false));
+        let address = b.field(to, offset);
+        let value = match ty {
+            Type::Vector(_) => *vector.get_or_insert_with(|| b.splat(pattern, ty.lanes())),
+            _ => b.resize(pattern, ty, false),
+        };
         b.store(address, value, align.at_offset(offset));
     }
 }
