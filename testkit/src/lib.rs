@@ -25,13 +25,14 @@ pub mod differential;
 pub mod golden;
 pub mod intrinsics;
 mod jobs;
+pub mod projects;
 pub mod shapes;
 mod toolkit;
 pub mod walk;
 
 pub use jobs::{report, run_all};
 pub use toolkit::{
-    Build, Command, Debugger, Level, Llvm, Output, Running, Rust, STRICT, Target, WasmEh,
+    Build, Command, Debugger, Level, Llvm, Output, Package, Running, Rust, STRICT, Target, WasmEh,
     code_bytes, debug_sections, files_ending_in, files_under, fixture, node, project,
     require_in_order, setjmp, target_lines, zig,
 };

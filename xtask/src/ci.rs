@@ -78,13 +78,14 @@ fn lint_debugger() -> Result<()> {
 /// Those in Rust and Zig. The tests compile the C and C++ with warnings as errors.
 fn lint_fixtures() -> Result<()> {
     let output = project::target_dir().join("fixtures");
-    for package in ["corpus/regex", "corpus/rust"] {
+    for package in ["corpus/blake3", "corpus/memchr", "corpus/regex", "corpus/rust"] {
         let cargo = cargo().dir(fixture(package));
         stage("rustfmt on the corpus", cargo.clone().args(["fmt", "--check"]))?;
         let clippy = cargo.args(["clippy", "--locked", "--target-dir"]).arg(&output);
         stage("clippy on the corpus", clippy.arg("--").args(DENY_WARNINGS))?;
     }
-    for file in files_ending_in(&fixture("languages"), "rs")? {
+    let reference = fixture("projects/blake3/reference_impl.rs");
+    for file in files_ending_in(&fixture("languages"), "rs")?.into_iter().chain([reference]) {
         let tool = |name| Command::new(name).arg("--edition=2024").arg(&file);
         stage("rustfmt on a fixture", tool("rustfmt").arg("--check"))?;
         let clippy = tool("clippy-driver").args(["--crate-type=lib", "--emit=metadata"]);

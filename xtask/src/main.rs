@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::{Parser, Subcommand};
 use testkit::differential::{corpus, csmith, exceptions, locations, optimiser, programs, truth};
-use testkit::{abi, golden, intrinsics, project, walk};
+use testkit::{abi, golden, intrinsics, project, projects, walk};
 
 /// The project's chores
 #[derive(Parser)]
@@ -43,6 +43,8 @@ enum Chore {
     Exceptions(exceptions::Options),
     /// Compare builds from source, through varloc's optimiser, with the peer's
     Optimiser(optimiser::Options),
+    /// Build real projects with their own build systems, and run their own tests
+    Projects(projects::Options),
     /// Judge what debuggers show by the source, for varloc or another compiler
     Check(truth::Options),
     /// Judge what debuggers show by the optimised IR that the back end is given
@@ -76,6 +78,7 @@ fn run(arguments: Arguments) -> Result<()> {
         Chore::Csmith(options) => csmith::run(&options).map(drop),
         Chore::Exceptions(options) => exceptions::run(&options),
         Chore::Optimiser(options) => optimiser::run(&options).map(drop),
+        Chore::Projects(options) => projects::run(&options),
         Chore::Check(options) => truth::run(&options).map(drop),
         Chore::CheckIr(options) => locations::run(&options).map(drop),
         Chore::Walk(options) => walk::run(&options),

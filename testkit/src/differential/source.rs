@@ -9,7 +9,7 @@ use clap::builder::PossibleValue;
 
 use super::program::{contents_with_headers, printed_within};
 use crate::toolkit::{Entry, Llvm, cxx, setjmp};
-use crate::{Build, Command, Level, Rust, Target, WasmEh, files_under, zig};
+use crate::{Build, Command, Level, Rust, Target, WasmEh, files_under, project, zig};
 
 /// Who builds a project, and at which level.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -267,6 +267,13 @@ fn plan_cargo(
         _ if compiler.level() == Level::O2 => (Some("--release"), "release"),
         _ => (None, "debug"),
     };
+    // For a dependency that has C in it.
+    let cc = match compiler {
+        Compiler::Peer(_) => "clang-22".into(),
+        Compiler::Varloc(_) => format!("{} cc", project::varloc()?.display()),
+    };
+    let cargo = cargo.env("TARGET_CC", cc).env("TARGET_CFLAGS", compiler.level().flag());
+    let cargo = cargo.env("VARLOC_CLANG", "clang-22");
     let cargo = cargo.dir(package).args(profile).args(["--frozen", "--target", triple]);
     Ok(Plan {
         commands: vec![

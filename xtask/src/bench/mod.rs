@@ -4,6 +4,7 @@
 
 mod builds;
 mod cost;
+mod intrinsics;
 mod llc;
 mod manual;
 mod options;
@@ -25,6 +26,10 @@ pub fn run(options: &Options) -> Result<()> {
     project::use_release_varloc()?;
     if options.asks_for(Part::Builds) {
         builds::run(options)?;
+    }
+    // Its programs are not among the libraries, so naming some of those leaves it out.
+    if options.asks_for(Part::Intrinsics) && options.libraries == Options::libraries() {
+        intrinsics::run(options)?;
     }
     if options.asks_for(Part::Llc) {
         llc::run(options)?;
