@@ -32,6 +32,8 @@ pub fn print(bytes: &[u8], form: Form, directives: &Directives, out: &mut Listin
     let length = bytes.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
     let done = match form {
         Form::Opaque => {
+            // A few zeros assemble sooner as a part of the string.
+            let length = if bytes.len() - length < LINE_BYTES { bytes.len() } else { length };
             for line in bytes[..length].chunks(LINE_BYTES) {
                 out.line(format_args!(".ascii\t{}", Quoted(line)));
             }

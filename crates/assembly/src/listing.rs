@@ -60,7 +60,7 @@ impl Listing {
 
     /// Stops the assembler unless `size` is `expected`. Unlike `.if`, this waits for the layout.
     pub(crate) fn require(&mut self, size: &str, expected: u32) {
-        self.line(format_args!(".space\t({size})-{expected}; .space {expected}-({size})"));
+        self.line(format_args!(".org\t.+(({size})-{expected}); .org .+({expected}-({size}))"));
     }
 
     pub(crate) fn blank_line(&mut self) {

@@ -97,9 +97,7 @@ fn sizes_of_statements(source: &Source<'_>, out: &mut Listing) {
     if source.reader == Reader::Assembler {
         return source.sizes().for_each(|(size, _)| out.line(format_args!(".word\t{size}")));
     }
-    out.line(
-        "// The code and its debug info count on these sizes. Any other makes a count negative.",
-    );
+    out.line("// The code and its debug info count on these sizes. Any other is a step backwards.");
     source.sizes().for_each(|(size, expected)| out.require(&size, expected));
 }
 

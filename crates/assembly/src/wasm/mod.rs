@@ -40,7 +40,7 @@ pub fn print(object: &[u8], source: &Source<'_>) -> Result<Listing, Error> {
 
     // An assembler with other features encodes some instructions in other sizes.
     if has_dwarf {
-        out.line("# The debug info counts on these sizes. Any other makes a count negative.");
+        out.line("# The debug info counts on these sizes. Any other is a step backwards.");
         let statements = source.sizes().filter(|_| source.reader == Reader::Person);
         functions
             .into_iter()
