@@ -25,6 +25,7 @@ const PATTERNS: &[Pattern] = &[
     ("mls", "$T", "$T", "%p = mul $T %a, %b;%r = sub $T %c, %p"),
     ("usra", "$T", "$T", "%p = lshr $T %a, splat ($L 5);%r = add $T %p, %b"),
     ("sshl", "$T", "$T", "%n = and $T %b, splat ($L 7);%r = ashr $T %a, %n"),
+    ("neg", "$T", "$T", "%n = and $T %b, splat ($L 7);br label %next;next:;%p = lshr $T %a, %n;%r = ashr $T %p, %n"),
     ("sri", "$T", "$T", "%r = call $T @llvm.fshr($T %a, $T %b, $T splat ($L 5))"),
     ("orn", "$T", "$T", "%n = xor $T %a, splat ($L -1);%r = or $T %n, %b"),
     ("b", "$T", "$T", "%n = xor $T %a, splat ($L -1);%p = and $T %a, %b;%q = and $T %n, %c;%r = or $T %p, %q"),

@@ -39,8 +39,9 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
 
 fn join_distant_loads(insts: &mut Vec<Inst>) {
     let is_vector_load = |inst: &Inst| matches!(plain_access(inst), Some((true, Access::Q, _)));
-    let Some(mut kept) = insts.iter().position(is_vector_load) else { return };
-    for index in kept..insts.len() {
+    let Some(first) = insts.iter().position(is_vector_load) else { return };
+    let mut kept = first;
+    for index in first..insts.len() {
         let (before, rest) = insts.split_at_mut(index);
         if !(is_vector_load(&rest[0]) && join_earlier(&mut before[..kept], &rest[0])) {
             insts.swap(kept, index);

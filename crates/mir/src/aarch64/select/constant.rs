@@ -174,11 +174,21 @@ impl Selector<'_> {
     }
 
     fn hoist(&mut self, constant: Constant, preheader: Block) -> Operand {
-        let here = (self.block, self.from);
-        (self.block, self.from) = (preheader, Provenance::default());
-        let register = self.before_terminator(|selector| selector.materialise(constant));
-        (self.block, self.from) = here;
+        let register = self.at_end_of(preheader, |selector| selector.materialise(constant));
         self.constants.hoisted[preheader].push((constant, register.value));
+        register
+    }
+
+    /// Adds instructions that leave the flags alone to a block that is done.
+    pub(super) fn at_end_of(
+        &mut self,
+        block: Block,
+        emit: impl FnOnce(&mut Self) -> Operand,
+    ) -> Operand {
+        let here = (self.block, self.from);
+        (self.block, self.from) = (block, Provenance::default());
+        let register = self.before_terminator(emit);
+        (self.block, self.from) = here;
         register
     }
 

@@ -74,6 +74,7 @@ pub fn select(context: &Context<'_>, mut source: generic::Function) -> Result<Fu
         flags: None,
         constants,
         emitted: function.value_map(),
+        negations: SecondaryMap::new(),
         incoming: Incoming::default(),
         outgoing: None,
         lists: Lists::default(),
@@ -104,6 +105,8 @@ struct Selector<'a> {
     constants: Constants,
     /// The block and index of the machine instruction that defines each value.
     emitted: SecondaryMap<Value, Option<(Block, u32)>>,
+    /// The negation of each vector that has been the count of a shift to the right.
+    negations: SecondaryMap<Value, Option<Value>>,
     incoming: Incoming,
     /// The area for the stack arguments of calls.
     outgoing: Option<Slot>,

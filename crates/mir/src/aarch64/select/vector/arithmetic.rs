@@ -101,8 +101,24 @@ impl Selector<'_> {
                 let bytes = bits.to_le_bytes().into_iter().take(ty.bytes() as usize);
                 self.constant_bytes(bytes.map(u8::wrapping_neg))
             }
-            None => self.step(ty, Simd::new(SimdOp::Neg, Shape::of(ty), &[counts])),
+            None => self.negation(counts, ty),
         }
+    }
+
+    /// The negation of `vector`. It is made once, and in the block that makes the vector, which is
+    /// usually outside the loop that shifts by it.
+    fn negation(&mut self, vector: Value, ty: Type) -> Value {
+        let negate = |selector: &mut Self| {
+            selector.step(ty, Simd::new(SimdOp::Neg, Shape::of(ty), &[vector]))
+        };
+        let Some((block, _)) = self.emitted[self.function.values.resolve(vector)] else {
+            return negate(self);
+        };
+        let negation = self.negations[vector].unwrap_or_else(|| match block == self.block {
+            true => negate(self),
+            false => self.at_end_of(block, |selector| negate(selector).into()).value,
+        });
+        *self.negations[vector].insert(negation)
     }
 
     pub(super) fn high_products(&mut self, signed: bool, result: Value, a: Value, b: Value) {
