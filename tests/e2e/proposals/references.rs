@@ -15,8 +15,9 @@ const HOST: &str = "
 fn references_pass_through_locals_globals_and_tables() -> Result<()> {
     let build = Build::new("references", Target::Wasm32)?;
     let source = source("references.c");
-    let mut modules =
-        vec![build.varloc(&build.clang(&source, &["-O1"])?, &["--emit", "module", "--verify"])?];
+    let ir = build.clang(&source, &["-O1"])?;
+    let mir = build.varloc(&ir, &["--emit", "mir", "--stop-after", "input"])?;
+    let mut modules = vec![build.varloc(&mir, &["--emit", "module", "--verify"])?];
     for level in LEVELS {
         let object = object(&build, varloc(&build, level)?, &source)?;
         let link = Command::new("wasm-ld-22").args(["--no-entry", "--allow-undefined"]);

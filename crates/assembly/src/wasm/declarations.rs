@@ -59,7 +59,8 @@ pub fn print(file: &File<'_>, names: &Names<'_>, source: &Source<'_>, out: &mut 
                 out.line(format_args!(".globaltype\t{name}, {}{mutability}", ty.content_type));
             }
             Kind::Table(table) => {
-                out.line(format_args!(".tabletype\t{name}, {}", file.tables[table as usize].ty))
+                let ty = file.tables[table as usize].ty;
+                out.line(format_args!(".tabletype\t{name}, {}, {}", ty.element_type, ty.initial));
             }
             Kind::Tag(tag) => {
                 let ty = &file.types[file.tags[tag as usize].ty as usize];

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 use wasmparser::{
     ComdatSymbolKind, DefinedDataSymbol, FuncType, FunctionBody, GlobalType, InitFunc, KnownCustom,
-    Linking, Parser, Payload, RefType, RelocationEntry, SymbolFlags, SymbolInfo, TypeRef,
+    Linking, Operator, Parser, Payload, RelocationEntry, SymbolFlags, SymbolInfo, TableType,
+    TypeRef,
 };
 
 use crate::error::Error;
@@ -14,7 +15,7 @@ pub struct File<'a> {
     /// The type of each function, the imported ones first. The same goes for the next three.
     pub functions: Vec<Entity<'a, u32>>,
     pub globals: Vec<Entity<'a, GlobalType>>,
-    pub tables: Vec<Entity<'a, RefType>>,
+    pub tables: Vec<Entity<'a, TableType>>,
     pub tags: Vec<Entity<'a, u32>>,
     pub bodies: Vec<FunctionBody<'a>>,
     pub segments: Vec<Segment<'a>>,
@@ -69,6 +70,18 @@ pub enum Kind {
 
 fn defined<'a, T>(ty: T) -> Entity<'a, T> {
     Entity { ty, import: None, comdat: None }
+}
+
+/// The assembler has no text for a global's first value, and would make it zero.
+fn require_zero(value: &wasmparser::ConstExpr<'_>) -> Result<(), Error> {
+    match value.get_operators_reader().read()? {
+        Operator::I32Const { value: 0 }
+        | Operator::I64Const { value: 0 }
+        | Operator::RefNull { .. } => Ok(()),
+        Operator::F32Const { value } if value.bits() == 0 => Ok(()),
+        Operator::F64Const { value } if value.bits() == 0 => Ok(()),
+        _ => Err(Error::Unprintable("a wasm global that doesn't start at zero".into())),
+    }
 }
 
 impl<'a> File<'a> {
@@ -126,12 +139,15 @@ impl<'a> File<'a> {
                 all.into_iter().try_for_each(|it| it.map(|ty| self.functions.push(defined(ty))))?;
             }
             Payload::GlobalSection(all) => {
-                all.into_iter()
-                    .try_for_each(|it| it.map(|it| self.globals.push(defined(it.ty))))?;
+                for global in all {
+                    let global = global?;
+                    require_zero(&global.init_expr)?;
+                    self.globals.push(defined(global.ty));
+                }
             }
             Payload::TableSection(all) => {
                 for table in all {
-                    self.tables.push(defined(table?.ty.element_type));
+                    self.tables.push(defined(table?.ty));
                 }
             }
             Payload::TagSection(all) => {
@@ -163,9 +179,7 @@ impl<'a> File<'a> {
         match ty {
             TypeRef::Func(ty) => self.functions.push(Entity { ty, import, comdat }),
             TypeRef::Global(ty) => self.globals.push(Entity { ty, import, comdat }),
-            TypeRef::Table(table) => {
-                self.tables.push(Entity { ty: table.element_type, import, comdat })
-            }
+            TypeRef::Table(ty) => self.tables.push(Entity { ty, import, comdat }),
             TypeRef::Tag(tag) => self.tags.push(Entity { ty: tag.func_type_idx, import, comdat }),
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use wasmparser::{BinaryReader, BlockType, Catch, FuncType, Operator, ValType};
+use wasmparser::{BinaryReader, BlockType, Catch, FuncType, HeapType, Operator, ValType};
 
 use crate::error::Error;
 
@@ -78,6 +78,9 @@ impl Instruction<'_> {
     pub fn text(&self, top: Option<ValType>) -> Result<String, Error> {
         let name = match self.operator {
             Operator::Select => format!("{}.select", top.unwrap_or(ValType::I32)),
+            &Operator::RefNull { hty: HeapType::Abstract { ty, .. } } => {
+                format!("ref.null_{ty:?}").to_lowercase()
+            }
             operator => name(operator),
         };
         Ok(match self.operands(&name)? {
@@ -128,8 +131,9 @@ impl Instruction<'_> {
             | Operator::ReturnCallIndirect { type_index, .. } => Some(list(
                 symbol().into_iter().chain([signature(&self.types[type_index as usize])]),
             )),
-            Operator::AtomicFence { .. } => Some(String::new()),
-            Operator::TypedSelect { .. } | Operator::RefNull { .. } => None,
+            Operator::AtomicFence { .. } | Operator::RefNull { .. } => Some(String::new()),
+            // The assembler's `externref.select` has no type, which is invalid for references.
+            Operator::TypedSelect { .. } => None,
             _ => Some(self.numbers(name)?),
         })
     }
@@ -207,6 +211,7 @@ mod tests {
         let saturating = (0..8).map(|code| vec![0xfc, code]);
         plain
             .chain(saturating)
+            .chain([0x69, 0x6f, 0x70].map(|heap| vec![0xd0, heap]))
             .chain(simd)
             .chain(atomic)
             .chain(floats.into_iter().flatten())

@@ -205,7 +205,9 @@ impl<T: Backend> Reader<'_, T> {
         let input = &mut self.input;
         let first = input.token;
         match first.text {
-            "function" | "data" | "extern" | "alias" | "tag" => return self.symbol(),
+            "function" | "data" | "extern" | "alias" | "tag" | "wasm-global" | "wasm-table" => {
+                return self.symbol();
+            }
             "constructor" | "destructor" => {
                 input.advance();
                 let hook = input.hook()?;
@@ -220,8 +222,8 @@ impl<T: Backend> Reader<'_, T> {
                 input.module.source.imports.push(import);
             }
             _ => {
-                let expected = "`function`, `data`, `extern`, `alias`, `tag`, `constructor`, \
-                                `destructor`, `import` or a `!label`";
+                let expected = "`function`, `data`, `extern`, `alias`, `tag`, `wasm-global`, \
+                                `wasm-table`, `constructor`, `destructor`, `import` or a `!label`";
                 let (_, table, index) = input.entry(expected)?;
                 input.expect("=")?;
                 input.source_entry(first, table, index)?;
