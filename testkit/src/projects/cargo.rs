@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::site::{QEMU, Site};
 use super::{BuildSystem, Outcomes, Project};
 use crate::differential::source::Compiler;
-use crate::{Command, Level, Rust, Target, fixture, node};
+use crate::{Command, Level, Rust, Target, files_ending_in, fixture, node};
 
 /// Runs the tests of a module for `wasm32-unknown-unknown`, which can print nothing. The first that
 /// fails traps. `getrandom` gets the same bytes in every run.
@@ -41,7 +41,8 @@ impl BuildSystem for Cargo {
         };
         let has_feature = (site.project, target) == (Project::Blake3, Target::Wasm32);
         let cargo = (site.prepare(cargo))
-            .args(["test", "--tests", "--no-run", "--target-dir", "../out"])
+            .args(["test", "--no-run", "--target-dir", "../out"])
+            .args(programs(site)?)
             .args(["--message-format=json-render-diagnostics", "--target", target.rust_triple()])
             .args(site.source.join("Cargo.lock").exists().then_some("--locked"))
             .args(level)
@@ -83,6 +84,19 @@ impl BuildSystem for Cargo {
     }
 }
 
+/// The options that choose the programs of tests.
+fn programs(site: &Site) -> Result<Vec<String>> {
+    if site.project != Project::Ring {
+        return Ok(vec!["--tests".into()]);
+    }
+    // The crate lacks a file that this one includes.
+    let files = files_ending_in(&site.source.join("tests"), "rs")?;
+    let names = files.iter().filter_map(|file| file.file_stem()?.to_str());
+    let options =
+        names.filter(|&name| name != "ed25519_tests").map(|name| format!("--test={name}"));
+    Ok(options.chain(["--lib".into()]).collect())
+}
+
 /// A program's name without its hash.
 fn name_of(program: &Path) -> Result<&str> {
     let name = program.file_name().and_then(|name| name.to_str()?.rsplit_once('-'));
@@ -91,7 +105,7 @@ fn name_of(program: &Path) -> Result<&str> {
 
 fn rustc_flags(site: &Site) -> Result<Vec<String>> {
     // As for any crate from a registry, which may be older than some of rustc's lints.
-    let (target, mut flags) = (site.build.target(), vec!["--cap-lints=allow".to_owned()]);
+    let (target, mut flags) = (site.build.target(), vec!["--cap-lints=warn".to_owned()]);
     if target == Target::Wasm32 {
         flags.extend(
             ["-Ctarget-feature=+simd128", "--cfg=getrandom_backend=\"custom\""].map(String::from),
