@@ -147,6 +147,18 @@ fn general_registers_alone_serve_for_copies_counts_and_variable_arguments() -> R
 }
 
 #[test]
+fn vectors_are_not_inlined_into_a_function_without_them() -> Result<()> {
+    let source = r#"typedef signed char Bytes __attribute__((vector_size(16)));
+    __attribute__((target("+simd"))) static void look_up(Bytes *p) {
+      p[0] = (Bytes)__builtin_neon_vqtbl1q_v(p[1], p[2], 48);
+    }
+    void dispatch(void *p, int has_neon) { if (has_neon) look_up(p); }"#;
+    let folder = Folder::new("without-simd", Target::Aarch64, &[("x.c", source)])?;
+    assert!(folder.code_of("-O2 -march=armv8-a+nosimd")?.contains("<look_up>:"));
+    Ok(())
+}
+
+#[test]
 fn a_fixed_register_is_left_alone() -> Result<()> {
     let source = "void call(void);
     long busy(volatile long *p) {

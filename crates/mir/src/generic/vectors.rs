@@ -75,6 +75,16 @@ impl Builder<'_> {
         self.shuffle(vector, unused, indices)
     }
 
+    /// The lanes of `vectors`, which have one type, and of which there are a power of two.
+    pub fn concatenate(&mut self, vectors: &[Value]) -> Value {
+        let mut level = Lanes::from(vectors);
+        while level.len() > 1 {
+            let count = 2 * self.ty(level[0]).lanes();
+            level = level.chunks(2).map(|pair| self.shuffle(pair[0], pair[1], 0..count)).collect();
+        }
+        level[0]
+    }
+
     pub fn not(&mut self, value: Value) -> Value {
         let ones = self.all_ones(self.ty(value));
         self.binary(BinaryOp::Xor, value, ones)

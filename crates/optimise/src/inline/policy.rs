@@ -173,10 +173,11 @@ fn suits(caller: &Function, callee: &Callee) -> bool {
         | Traits::ASSUMES_NO_BUILTINS;
     // The code of each function follows one rule throughout.
     let rules = [Attribute::StrictAlign, Attribute::GeneralRegistersOnly];
+    // The caller must have every unit that the callee has.
+    let units = |it: &Function| [!it.has(Attribute::NoSimd), it.has(Attribute::HalfArithmetic)];
     callee.fitness == Fitness::Fit
         && rules.into_iter().all(|rule| caller.has(rule) == callee.function.has(rule))
-        && (caller.has(Attribute::HalfArithmetic)
-            || !callee.function.has(Attribute::HalfArithmetic))
+        && units(caller).into_iter().zip(units(&callee.function)).all(|(has, needs)| has || !needs)
         && is_shallow(callee, 1)
         && (is_protected(caller) || !is_protected(&callee.function))
         && caller.signature.traits.contains(callee.function.signature.traits & binding)

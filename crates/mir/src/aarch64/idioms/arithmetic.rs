@@ -8,7 +8,7 @@ const ADD: Op = Op::Binary { op: BinaryOp::Add };
 
 /// What takes the place of the result of `inst`. If nothing does, no instruction is added.
 pub fn replace(b: &mut Builder<'_>, definitions: &Definitions, inst: &Inst) -> Option<Value> {
-    let (ty, x) = (b.ty(inst.result_values().next()?), inst.arg(0));
+    let (ty, x) = (b.ty(inst.result_values().next()?), inst.arg_values().next()?);
     match inst.op {
         Op::Truncate => average(b, definitions, ty, x).or_else(|| saturate(b, definitions, ty, x)),
         Op::Absolute => {
@@ -56,10 +56,10 @@ fn before_extension(
 
 /// `(a + b) >> 1` or `(a + b + 1) >> 1`, as the `ty` that `a` and `b` had.
 fn average(b: &mut Builder<'_>, definitions: &Definitions, ty: Type, wide: Value) -> Option<Value> {
-    let shift = definitions.get(wide)?;
-    let halves = matches!(shift.op, Op::Binary { op: BinaryOp::LShr | BinaryOp::AShr })
-        && b.as_constant(shift.arg(1)) == Some(1);
-    let (left, right) = definitions.arguments(shift.arg(0), ADD).filter(|_| halves)?;
+    let shifts = [BinaryOp::LShr, BinaryOp::AShr].map(|op| Op::Binary { op });
+    let (sum, count) = shifts.into_iter().find_map(|op| definitions.arguments(wide, op))?;
+    let (left, right) =
+        definitions.arguments(sum, ADD).filter(|_| b.as_constant(count) == Some(1))?;
     let split = |term| definitions.arguments(term, ADD).map_or(vec![term], |(x, y)| vec![x, y]);
     let mut terms = [split(left), split(right)].concat();
     let one = terms.iter().position(|&term| b.as_constant(term) == Some(1));

@@ -3,7 +3,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Definitions, concatenate, lanes_per_register};
+use super::{Definitions, lanes_per_register};
 use crate::generic::{Builder, Function, Inst, Lanes, Op, Ordering};
 use crate::intrinsics::Intrinsic;
 use crate::ir::{Align, Type, Value, Values};
@@ -93,7 +93,7 @@ fn load(b: &mut Builder<'_>, inst: &Inst, count: usize) -> Option<Lanes> {
         b.push(Inst::new(Op::Intrinsic { intrinsic }, &parts, &[address], b.from));
         fields.iter_mut().zip(parts).for_each(|(field, part)| field.push(part));
     }
-    Some(fields.into_iter().map(|parts| concatenate(b, parts)).collect())
+    Some(fields.iter().map(|parts| b.concatenate(parts)).collect())
 }
 
 /// Takes the place of `inst` if it stores a shuffle that interleaves fields, and says whether it did.

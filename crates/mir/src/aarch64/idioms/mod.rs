@@ -34,10 +34,7 @@ pub fn run(context: &Context<'_>, function: &mut Function) -> Result<()> {
     let is_chosen = |values: &Values, inst: &Inst| {
         inst.operands().iter().take(2).any(|operand| values.ty(operand.value).is_vector())
             && (inst.op.is_lanewise()
-                || matches!(
-                    inst.op,
-                    Op::Load { .. } | Op::Store { .. } | Op::Shuffle | Op::Reduce { .. }
-                ))
+                || matches!(inst.op, Op::Load { .. } | Op::Store { .. } | Op::Shuffle))
     };
     rewrite(context.module, function, Type::I1, is_chosen, |b, inst| {
         if interleaving::store(b, &definitions, inst) {
@@ -81,15 +78,6 @@ fn lanes_per_register(ty: Type) -> Option<usize> {
     (fills && ty.lanes() > 1).then(|| ty.lanes().min(128 / ty.lane_bits() as usize))
 }
 
-/// The vector of all the lanes of `parts`, of which there are a power of two.
-fn concatenate(b: &mut Builder<'_>, mut parts: Lanes) -> Value {
-    while let [first, _, ..] = parts[..] {
-        let lanes = 2 * b.ty(first).lanes();
-        parts = parts.chunks(2).map(|pair| b.shuffle(pair[0], pair[1], 0..lanes)).collect();
-    }
-    parts[0]
-}
-
 /// Applies `aarch64.neon.NAME` to `args` a register at a time, for a result with this `lane`.
 /// None, and no code, if the intrinsic has no such form.
 fn on_registers(b: &mut Builder<'_>, name: &str, lane: Type, args: &[Value]) -> Option<Value> {
@@ -102,6 +90,6 @@ fn on_registers(b: &mut Builder<'_>, name: &str, lane: Type, args: &[Value]) -> 
         let parts: Lanes = args.iter().map(|&arg| b.permute(arg, start..start + count)).collect();
         b.emit(Op::Intrinsic { intrinsic }, to, &parts)
     };
-    let parts = (0..ty.lanes()).step_by(count).map(one).collect();
-    Some(concatenate(b, parts))
+    let parts: Lanes = (0..ty.lanes()).step_by(count).map(one).collect();
+    Some(b.concatenate(&parts))
 }

@@ -296,7 +296,7 @@ impl Selector<'_> {
             _ => u8::from(self.is_spare(overwritten)),
         };
         let (op, args) =
-            forms.into_iter().max_by_key(|(_, args)| rank(args[0])).unwrap_or(forms[2]);
+            forms.into_iter().max_by_key(|(_, args)| rank(args[0])).expect("there are three");
         Simd::new(op, shape, &args)
     }
 

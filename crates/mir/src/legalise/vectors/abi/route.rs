@@ -57,7 +57,7 @@ impl Packing {
     fn unpack(self, b: &mut Builder<'_>, ty: Type, registers: &[Value]) -> Value {
         let mut value = match registers {
             &[only] => only,
-            _ if self.register.is_vector() => concatenate(b, registers),
+            _ if self.register.is_vector() => b.concatenate(registers),
             _ => b.build(registers),
         };
         let (wide, room) = (self.widened(ty), registers.len() * self.lanes_per_register());
@@ -71,16 +71,6 @@ impl Packing {
         }
         b.bitcast(value, ty)
     }
-}
-
-/// The lanes of vectors of one type, of which there are a power of two.
-fn concatenate(b: &mut Builder<'_>, vectors: &[Value]) -> Value {
-    let mut level = Lanes::from(vectors);
-    while level.len() > 1 {
-        let count = 2 * b.ty(level[0]).lanes();
-        level = level.chunks(2).map(|pair| b.shuffle(pair[0], pair[1], 0..count)).collect();
-    }
-    level[0]
 }
 
 /// The alignment of a `ty` in memory. A vector is padded to a size that is the same power of two.
