@@ -24,17 +24,25 @@ pub fn keep_apart<'a>(texts: impl Iterator<Item = &'a str>) -> Vec<Cow<'a, str>>
         if taken.is_empty() {
             return text.into();
         }
-        let is_outside_word = |character| !Assembly::is_symbol_character(character);
-        let rename = |piece: &str| {
-            let word = piece.trim_end_matches(is_outside_word);
-            match taken.contains(word) {
-                true => format!(".L{word}.{index}{}", &piece[word.len()..]),
-                false => piece.into(),
-            }
-        };
-        text.split_inclusive(is_outside_word).map(rename).collect()
+        rename(text, &taken, index).into()
     };
     texts.enumerate().map(separate).collect()
+}
+
+/// A word that starts a statement and is no label's definition is a mnemonic, and stays.
+fn rename(text: &str, labels: &FxHashSet<String>, index: usize) -> String {
+    let is_outside_word = |character| !Assembly::is_symbol_character(character);
+    let mut is_at_start = true;
+    let rename = |piece: &str| {
+        let (word, end) = piece.split_at(piece.trim_end_matches(is_outside_word).len());
+        let is_mnemonic = is_at_start && !word.is_empty() && end != ":";
+        is_at_start = matches!(end, "\n" | ";") || is_at_start && !is_mnemonic;
+        match labels.contains(word) && !is_mnemonic {
+            true => format!(".L{word}.{index}{end}"),
+            false => piece.into(),
+        }
+    };
+    text.split_inclusive(is_outside_word).map(rename).collect()
 }
 
 /// Gives none for a text whose directives may export a label, or define it only once.

@@ -9,6 +9,7 @@ mod elf;
 mod error;
 mod labels;
 mod listing;
+mod printable;
 mod source;
 mod wasm;
 
@@ -27,6 +28,7 @@ pub fn print(
     statements: &[&Statement],
     reader: Reader,
 ) -> Result<Listing, Error> {
+    printable::check(output, module.target().format)?;
     let source = source::Source::new(module, output, statements, reader);
     let mut listing = match module.target().format {
         Format::Elf => elf::print(object, &source),

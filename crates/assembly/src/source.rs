@@ -102,7 +102,10 @@ impl<'a> Source<'a> {
 
     /// For text that has DWARF. `comment` starts a comment.
     pub fn forestall_dwarf(&self, comment: &str, out: &mut Listing) {
-        if self.reader == Reader::Person {
+        let has_own = Assembly::statements(&self.module.directives.assembly)
+            .iter()
+            .any(|statement| statement.split_whitespace().take(2).eq([".file", "1"]));
+        if self.reader == Reader::Person && !has_own {
             out.line(format_args!("{comment} This keeps an assembler that is given -g from describing the text itself."));
             out.line(format_args!(".file\t1 {}", Quoted(self.module.name.as_bytes())));
         }

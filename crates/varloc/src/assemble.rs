@@ -81,7 +81,7 @@ impl<T: Backend> Output<'_, T> {
             }
             (Emit::Module, _) => Err(refuse("in a finished module: write an object and link it")),
             (_, Some(assembler)) => self.settle(&mut functions, assembler, log, &refuse),
-            (_, None) => Err(refuse("without an assembler")),
+            (_, None) => Err(refuse("without `Options::assembler`")),
         }
     }
 
@@ -170,6 +170,14 @@ fn assemble(
     target: Target,
 ) -> Result<Assembled, String> {
     let names = listing.features.iter().map(String::as_str);
+    // These come from the input, and become arguments of a command.
+    let is_name = |name: &&str| {
+        name.starts_with(|first: char| first.is_ascii_alphanumeric() || first == '+')
+            && name.chars().all(|it| it.is_ascii_alphanumeric() || "+-._".contains(it))
+    };
+    if let Some(name) = names.clone().find(|name| !is_name(name)) {
+        return Err(format!("`{}` is no processor or feature", name.escape_debug()));
+    }
     let (features, processors): (Vec<_>, Vec<_>) = names.partition(|name| name.starts_with('+'));
     let processor = processors.first().copied();
     let (text, compression) = (&listing.text, options.compression);

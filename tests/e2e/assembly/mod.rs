@@ -204,3 +204,70 @@ fn rust_has_global_assembly_naked_functions_symbols_and_labels() -> Result<()> {
     assert_eq!(build.run(&program)?, "42 30 14 zero other\n");
     Ok(())
 }
+
+#[test]
+fn names_that_an_assembler_would_misread_are_refused() -> Result<()> {
+    let section = r#"__attribute__((section("a\",\"\",@\n.int32 1234\n#"))) int x = 1;"#;
+    let symbol = r#"int y __asm__("a\n.word 1") = 1;"#;
+    let import = r#"__attribute__((import_module("a:b/c"))) void g(void); void h(void) { g(); }"#;
+    for (target, source, cause) in [
+        (Wasm32, section, "the section `a"),
+        (Aarch64, section, "the section `a"),
+        (Aarch64, symbol, r"the symbol `a\n.word 1`"),
+        (Wasm32, import, "the import `a:b/c`"),
+    ] {
+        let build = Build::new("assembly-names", target)?;
+        build.write("x.c", format!("{source} void f(void) {{ __asm__(\"nop\"); }}"))?;
+        let output = try_cc(&build, "-c x.c")?;
+        assert!(!output.status.success() && output.stderr.contains(cause), "{}", output.stderr);
+    }
+    Ok(())
+}
+
+#[test]
+fn a_processors_name_is_never_an_option_of_the_assembler() -> Result<()> {
+    let build = Build::new("assembly-processor", Aarch64)?;
+    let ir = r#"target triple = "aarch64-linux-gnu"
+        define void @f() "target-cpu"="@flags" {
+          call void asm sideeffect "nop", ""()
+          ret void
+        }"#;
+    let error = build.varloc(&build.write("x.ll", ir)?, &[]).unwrap_err();
+    assert!(format!("{error:#}").contains("`@flags` is no processor or feature"), "{error:#}");
+    Ok(())
+}
+
+#[test]
+fn a_statement_may_not_destroy_the_base_of_its_frame() -> Result<()> {
+    let build = Build::new("assembly-base", Aarch64)?;
+    let source = r#"void use(void *, void *);
+        void f(int n) {
+            _Alignas(64) char a[64], v[n];
+            __asm__ volatile("mov x19, #0" ::: "x19");
+            use(a, v);
+        }"#;
+    build.write("x.c", source)?;
+    let errors = try_cc(&build, "-O2 -g -c x.c")?.stderr;
+    assert!(errors.contains("destroys x19") && errors.contains("x.c:4"), "{errors}");
+    Ok(())
+}
+
+#[test]
+fn words_are_taken_for_what_they_are() -> Result<()> {
+    let mnemonic = r#"static void pause(int n) { __asm__ volatile("yield: yield; subs %w0, %w0, 1; b.ne yield" : "+r"(n)); }
+        void f(int n) { pause(n); pause(n); }"#;
+    let features = r#"void f(void) { __asm__(".arch\tarmv8-a"); }
+        void g(void) { __asm__("stadd w0, [x1]"); }"#;
+    let operand = r#"void f1(void) {} void f(void) { __asm__("call %0" :: "i"(f1)); }"#;
+    for (target, source, flags) in [
+        (Aarch64, mnemonic, ""),
+        (Aarch64, features, "-march=armv8.1-a+lse"),
+        (Aarch64, r#"__asm__(".file 1 \"z.s\""); int x;"#, "-g -save-temps"),
+        (Wasm32, operand, "-g -gsplit-dwarf -save-temps"),
+    ] {
+        let build = Build::new("assembly-words", target)?;
+        build.write("x.c", source)?;
+        cc(&build, &format!("-O2 -c x.c {flags}"))?;
+    }
+    Ok(())
+}

@@ -122,10 +122,7 @@ impl<'a> Contents<'a> {
         if self.source.reader == Reader::Assembler || !statement.size.is_multiple_of(4) {
             directives::align(4, self.out);
         }
-        // These set the features anew, for the statements that follow too.
-        if statement.text.contains(".arch ") || statement.text.contains(".cpu ") {
-            directives::extensions(&self.source.features, self.out);
-        }
+        directives::extensions_after(&statement.text, &self.source.features, self.out);
         self.offset += u64::from(statement.size.next_multiple_of(4));
     }
 

@@ -39,6 +39,13 @@ pub fn label(section: usize, offset: u64) -> String {
     format!(".Lsec{section}_{offset:x}")
 }
 
+/// Brings back the features after `text`, if it has set them anew.
+pub fn extensions_after(text: &str, features: &BTreeSet<&str>, out: &mut Listing) {
+    if Assembly::has_directive(text, &[".arch", ".cpu"]) {
+        extensions(features, out);
+    }
+}
+
 pub fn extensions(features: &BTreeSet<&str>, out: &mut Listing) {
     for (_, name) in EXTENSIONS.iter().filter(|(feature, _)| features.contains(feature)) {
         out.line(format_args!(".arch_extension {name}"));

@@ -48,10 +48,7 @@ pub fn print(object: &[u8], source: &Source<'_>) -> Result<Listing, Error> {
     first.into_iter().try_for_each(|index| print_section(index, &mut out))?;
     out.line(".text");
     source.print_top_level(&mut out);
-    let top_level = &source.module.directives.assembly;
-    if top_level.contains(".arch ") || top_level.contains(".cpu ") {
-        directives::extensions(&source.features, &mut out);
-    }
+    directives::extensions_after(&source.module.directives.assembly, &source.features, &mut out);
     rest.into_iter().try_for_each(|index| print_section(index, &mut out))?;
 
     undefined_symbols(&file, source, &mut out);

@@ -67,7 +67,7 @@ impl Contents<'_> {
             let prefix = if name.starts_with(".debug_") { "" } else { super::CUSTOM };
             section(
                 &format!("{prefix}{name}"),
-                if name == ".debug_str" { "S" } else { "" },
+                if matches!(name, ".debug_str" | ".debug_str.dwo") { "S" } else { "" },
                 None,
                 out,
             );

@@ -13,6 +13,7 @@ use self::code::Code;
 use self::contents::Contents;
 use self::file::File;
 use self::names::Names;
+pub use self::names::is_identifier;
 use crate::error::Error;
 use crate::listing::Listing;
 use crate::source::{Reader, SIZES, Source};

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use cranelift_entity::entity_impl;
 
-use super::{Immediate, Symbols, Value, Values};
+use super::{Format, Immediate, Module, Value, Values};
 use crate::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -129,6 +129,14 @@ impl Assembly {
         (labels, statement)
     }
 
+    /// Whether a statement of `text` is one of these directives.
+    pub fn has_directive(text: &str, names: &[&str]) -> bool {
+        Self::statements(text).iter().any(|statement| {
+            let name = Self::split_labels(statement).1.split_whitespace().next();
+            name.is_some_and(|name| names.contains(&name))
+        })
+    }
+
     pub fn is_symbol_character(character: char) -> bool {
         character.is_ascii_alphanumeric() || "_.$".contains(character)
     }
@@ -167,7 +175,7 @@ impl Assembly {
         &self,
         args: impl Iterator<Item = Value>,
         values: &Values,
-        symbols: &Symbols,
+        module: &Module,
         zero: impl Fn(&str) -> Option<String>,
     ) -> Result<(Assembly, Vec<Value>)> {
         let inputs: Vec<_> = self.inputs.iter().cloned().zip(args).collect();
@@ -185,7 +193,7 @@ impl Assembly {
             let value = inputs[input].1;
             match zero(modifier).filter(|_| values.as_constant(value) == Some(0)) {
                 Some(register) => Ok(register),
-                None => constant(value, modifier, values, symbols),
+                None => constant(value, modifier, values, module),
             }
         })?;
         let (inputs, args) = inputs.into_iter().filter(|it| !is_constant(it)).unzip();
@@ -193,9 +201,15 @@ impl Assembly {
     }
 }
 
-fn constant(value: Value, modifier: &str, values: &Values, symbols: &Symbols) -> Result<String> {
+fn constant(value: Value, modifier: &str, values: &Values, module: &Module) -> Result<String> {
     if let Some(Immediate::Symbol { symbol, offset }) = values.as_immediate(value) {
-        let name = Assembly::symbol(&symbols[symbol].name).replace("${", "${}{");
+        let name = &module.symbols[symbol].name;
+        let name = match module.target().format {
+            // That assembler takes no quotes, and has no registers to mistake a name for.
+            Format::Wasm if name.chars().all(Assembly::is_symbol_character) => name.into(),
+            _ => Assembly::symbol(name),
+        };
+        let name = name.replace("${", "${}{");
         return match (modifier, offset) {
             ("n", _) => Err(Error::unsupported("the negation of an address in inline assembly")),
             (_, 0) => Ok(name),

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 
 use crate::aarch64::assembly;
-use crate::aarch64::isa::{Access, Function, HintOp, Op, Register, Registers};
+use crate::aarch64::isa::{Access, Function, HintOp, Inst, Op, Register, Registers};
 use crate::ir::{Align, Attribute, Convention, Frame, Packing, Slot, SlotKind, StackUsage};
 use crate::machine::Class;
 use crate::{Error, Result};
@@ -67,11 +67,16 @@ fn saved_if_written(function: &Function) -> Registers {
 }
 
 fn check_base_survives(function: &Function) -> Result<()> {
-    let call = function.insts().find(|inst| inst.op.clobbers().contains(Register::BASE));
-    call.map_or(Ok(()), |call| {
-        let construct =
-            "a `preserve_none` call from a frame that is both over-aligned and of variable size";
-        Err(Error::unsupported(construct).at(call.from.site.expand()))
+    let written = |inst: &Inst| match inst.op {
+        Op::Assembly { assembly } => {
+            assembly::clobbers(&function.assemblies[assembly]) | Registers::of(inst.results())
+        }
+        op => op.clobbers(),
+    };
+    let culprit = function.insts().find(|inst| written(inst).contains(Register::BASE));
+    culprit.map_or(Ok(()), |inst| {
+        let construct = "a call or assembly that destroys x19, in a frame that is both over-aligned and of variable size";
+        Err(Error::unsupported(construct).at(inst.from.site.expand()))
     })
 }
 

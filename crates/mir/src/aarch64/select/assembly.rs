@@ -153,11 +153,11 @@ fn add_clobbers(assembly: &mut Assembly, registers: Registers) {
 impl Selector<'_> {
     pub(super) fn assembly(&mut self, inst: &Inst, id: AssemblyId) -> Result<()> {
         let zero = |modifier: &str| matches!(modifier, "w" | "x").then(|| format!("{modifier}zr"));
-        let (values, symbols) = (&self.function.values, &self.module.symbols);
+        let (values, module) = (&self.function.values, self.module);
         let (mut assembly, args) = self.function.assemblies[id].without_constants(
             inst.arg_values(),
             values,
-            symbols,
+            module,
             zero,
         )?;
         if assembly.unwinds && !assembly.has_code() {

@@ -40,11 +40,11 @@ pub fn replace_untouched_outputs(function: &mut generic::Function) {
 
 impl Selector<'_> {
     pub(super) fn assembly(&mut self, inst: &generic::Inst, id: AssemblyId) -> Result<()> {
-        let (values, symbols) = (&self.function.values, &self.cx.module.symbols);
+        let (values, module) = (&self.function.values, self.cx.module);
         let (assembly, args) = self.function.assemblies[id].without_constants(
             inst.arg_values(),
             values,
-            symbols,
+            module,
             |_| None,
         )?;
         if !assembly.has_code() {
