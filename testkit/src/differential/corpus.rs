@@ -116,8 +116,8 @@ impl Library {
                 dir: "lua-5.4.9",
                 files: "lapi lauxlib lbaselib lcode lcorolib lctype ldblib ldebug ldo ldump lfunc lgc llex lmathlib \
                         lmem lobject lopcodes lparser lstate lstring lstrlib ltable ltablib ltm lundump lutf8lib lvm lzio",
-                // Lua would seed its hashes from addresses and the clock.
-                defines: &["-Dluai_makeseed(L)=1"],
+                // Lua would seed its hashes from addresses and the clock, and cache strings by address.
+                defines: &["-Dluai_makeseed(L)=1", "-DSTRCACHE_N=1", "-DSTRCACHE_M=2"],
             },
             Self::Wabt => Vendored {
                 package: "wabt-sys",

@@ -343,8 +343,14 @@ impl<'a> Walk<'a, '_> {
                 }
             }
             Some(Type::Alias(inner)) => self.visit(*inner, path, offset, bit_field, depth + 1),
-            Some(Type::Record { members, .. }) => {
+            Some(Type::Record { size, members }) => {
                 for Member { name, ty, offset: within, bit_field } in members {
+                    // rustc describes a function item as a pointer, though it takes no room.
+                    let is_pointer =
+                        matches!(self.get(*ty, depth), Some(Type::Scalar { pointee: Some(_), .. }));
+                    if is_pointer && within / 8 >= *size {
+                        continue;
+                    }
                     let path = format!("{path}{}{name}", if name.is_empty() { "" } else { "." });
                     self.visit(*ty, &path, offset.saturating_add(*within), *bit_field, depth + 1);
                 }
@@ -405,5 +411,16 @@ mod tests {
         let types = Types([record([1, 2]), int, record([2, 2])].into_iter().enumerate().collect());
         let paths: Vec<_> = types.scalars(0, 64, None).into_iter().map(|it| it.path).collect();
         assert_eq!(paths, [".m"]);
+    }
+
+    #[test]
+    fn a_pointer_beyond_the_end_of_its_record_is_no_part_of_it() {
+        let member =
+            |name: &str, offset| Member { name: name.into(), ty: 1, offset, bit_field: None };
+        let record = Type::Record { size: 8, members: vec![member("next", 0), member("f", 64)] };
+        let pointer = Type::Scalar { size: 8, encoding: Encoding::Pointer, pointee: Some(0) };
+        let types = Types([record, pointer].into_iter().enumerate().collect());
+        let paths: Vec<_> = types.scalars(0, 64, None).into_iter().map(|it| it.path).collect();
+        assert_eq!(paths, [".next"]);
     }
 }
