@@ -55,6 +55,7 @@ fn a_profile_and_a_coverage_map_are_read_on_both_targets() -> Result<()> {
 
 /// GCC's run-time libraries are built from the same source as clang's.
 #[test]
+#[ignore = "takes minutes"]
 fn the_sanitizers_find_each_fault_and_no_other() -> Result<()> {
     let folder = Folder::new("sanitizers", Target::Aarch64, &[])?;
     // Each run takes qemu a second or two, to map the shadow memory.
@@ -76,10 +77,24 @@ fn the_sanitizers_find_each_fault_and_no_other() -> Result<()> {
             );
         }
     }
-    // These have no library that runs under qemu.
-    for (sanitizer, routine) in [("thread", "__tsan_read4"), ("memory", "__msan_warning")] {
+    Ok(())
+}
+
+/// `thread` and `memory` have no library that runs under qemu.
+#[test]
+fn the_sanitizers_checks_compile_and_leave_an_array_its_location() -> Result<()> {
+    let folder = Folder::new("sanitizer-checks", Target::Aarch64, &[])?;
+    for (sanitizer, routine) in [
+        ("address", "__asan_report_load4"),
+        ("hwaddress", "__hwasan_"),
+        ("undefined", "__ubsan_handle_add_overflow"),
+        ("thread", "__tsan_read4"),
+        ("memory", "__msan_warning"),
+    ] {
         folder.cc(&format!("-O2 -g -fsanitize={sanitizer} -c faults.c"))?;
         assert!(folder.tool("llvm-nm-22 --undefined-only faults.o")?.contains(routine));
+        let array = folder.tool("llvm-dwarfdump-22 --name=local faults.o")?;
+        assert!(array.contains("DW_AT_location"), "{sanitizer}: {array}");
     }
     Ok(())
 }

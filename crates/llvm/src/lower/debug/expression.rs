@@ -72,6 +72,8 @@ impl Written {
                 _ => Step::Unknown,
             },
             (operator::ARGUMENT, &[index]) => Step::Operand(index),
+            // It is for hwaddress's reports. A debugger reads the variable whatever its tag is.
+            (operator::TAG_OFFSET, _) => return,
             (operator::CONVERT, &[bits, encoding]) => {
                 let encoding = encoding.try_into().map(gimli::DwAte);
                 let signed =
