@@ -204,7 +204,12 @@ impl Splitter<'_> {
     fn keep_whole(&mut self, mut inst: Inst) -> Result<()> {
         let mut types = inst.operands().iter().map(|operand| self.b.ty(operand.value));
         if let Some(ty) = types.find(|&ty| ty.is_vector() && self.unit.part(ty) != Some(ty)) {
-            return Err(Error::unsupported(format!("an {ty} where no vector register holds one")));
+            let user = match inst.op {
+                Op::Intrinsic { intrinsic } => format!("`llvm.{}` on ", intrinsic.name()),
+                _ => String::new(),
+            };
+            let construct = format!("{user}an {ty} where no vector register holds one");
+            return Err(Error::unsupported(construct));
         }
         for arg in inst.args_mut() {
             arg.value = self.registers(arg.value)[0];
