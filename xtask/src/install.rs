@@ -22,6 +22,7 @@ const PACKAGES: &[&str] = &[
     "libc6-dev-arm64-cross",
     "libclang-rt-22-dev-wasm32",
     "libcsmith-dev",
+    "libsimde-dev",
     "lld-22",
     "lldb-22",
     "llvm-14",

@@ -55,9 +55,7 @@ fn project(name: &str, target: Target) -> Result<Project> {
     let library = Package::Crate("xxhash-c-sys", "0.8.7").dir()?.join("src/c");
     let mut flags = vec![format!("-isystem{}", library.display())];
     if target == Target::Wasm32 {
-        let simde = Package::Debian("simde", "0.7.4~rc2").dir()?;
-        flags.extend([&folder, &simde].map(|headers| format!("-isystem{}", headers.display())));
-        flags.push("-msimd128".into());
+        flags.extend([format!("-isystem{}", folder.display()), "-msimd128".into()]);
     }
     let library = SourceFile::new(library.join("xxhash.c"), &flags);
     flags.extend(STRICT.iter().map(|&flag| flag.into()));
