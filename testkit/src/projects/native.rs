@@ -44,6 +44,8 @@ pub struct CMake;
 impl BuildSystem for CMake {
     fn configure(&self, site: &Site) -> Result<String> {
         let cmake = site.command("cmake").env("CC", site.cc()?).env("CXX", site.cxx()?);
+        // CMake would assemble with the first word of `CC` alone.
+        let cmake = cmake.env("ASM", site.cc()?);
         let cmake = cmake.args(["-B", "../out", "-DCMAKE_BUILD_TYPE=Release"]);
         let cmake = cmake.args(["-DCMAKE_SYSTEM_NAME=Linux", "-DCMAKE_SYSTEM_PROCESSOR=aarch64"]);
         let flags =
@@ -115,7 +117,11 @@ fn dependencies(project: Project) -> Result<Vec<String>> {
             ),
         ],
         Project::Libpng => {
-            vec![path("ZLIB_INCLUDE_DIR", Library::Zlib.dir()?), path("ZLIB_LIBRARY", zlib()?)]
+            vec![
+                "-DM_LIBRARY=m".into(),
+                path("ZLIB_INCLUDE_DIR", Library::Zlib.dir()?),
+                path("ZLIB_LIBRARY", zlib()?),
+            ]
         }
         _ => Vec::new(),
     })
