@@ -118,7 +118,7 @@ fn dependencies(project: Project) -> Result<Vec<String>> {
         ],
         Project::Libpng => {
             vec![
-                "-DM_LIBRARY=m".into(),
+                path("M_LIBRARY", "/usr/aarch64-linux-gnu/lib/libm.so".into()),
                 path("ZLIB_INCLUDE_DIR", Library::Zlib.dir()?),
                 path("ZLIB_LIBRARY", zlib()?),
             ]
