@@ -24,5 +24,5 @@ pub use unit::VectorUnit;
 /// The name of the pass that runs [`VectorAbi::lower`].
 pub const LOWER_VECTOR_ABI: &str = "lower-vector-abi";
 
-/// The name of the pass that runs [`split`].
+/// The name of the pass that runs [`split()`].
 pub const SPLIT_VECTORS: &str = "split-vectors";
