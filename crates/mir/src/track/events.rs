@@ -124,9 +124,11 @@ impl<Op: Opcode> Walker<'_, Op> {
                 labels.drain(..).for_each(|label| self.calculator.label(address, label));
             }
             // What follows a stop must not show there, but must show from a callee.
-            due.for_each(|action| self.act(address + 1, action, &mut labels));
+            // The first instruction may start after `address`, as it does after wasm's locals.
+            let bytes = self.code.trace.extent(first + index);
+            due.for_each(|action| self.act(bytes.start + 1, action, &mut labels));
             self.note(Moment::Instruction(address));
-            address = self.code.trace.extent(first + index).end;
+            address = bytes.end;
             let effects = self.code.trace.effects_of(first + index..first + index + 1);
             let (during, after) =
                 effects.split_at(usize::from(matches!(effects, [Effect::Call { .. }, ..])));
