@@ -8,6 +8,7 @@ use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
 use std::thread;
+use std::time::Duration;
 
 /// The bits that addresses of 48 bits leave free, below the byte for tags.
 const MASK: u64 = 0x007f << 48;
@@ -37,7 +38,7 @@ pub(super) fn target_description() -> String {
 
 /// Listens at `socket`, and passes one gdb's packets on to qemu's `stub`.
 pub(super) fn relay(socket: &Path, stub: &Path) -> io::Result<()> {
-    let (listener, qemu) = (UnixListener::bind(socket)?, UnixStream::connect(stub)?);
+    let (listener, qemu) = (UnixListener::bind(socket)?, connect(stub)?);
     // A failure here ends the connection, which gdb reports.
     thread::spawn(move || {
         let (gdb, _) = listener.accept()?;
@@ -64,4 +65,17 @@ fn pass_on(mut gdb: &UnixStream, mut qemu: &UnixStream) -> io::Result<()> {
         packet.clear();
     }
     Ok(())
+}
+
+/// qemu makes its socket a moment before it listens there.
+fn connect(stub: &Path) -> io::Result<UnixStream> {
+    for _ in 0..100 {
+        match UnixStream::connect(stub) {
+            Err(error) if error.kind() == io::ErrorKind::ConnectionRefused => {
+                thread::sleep(Duration::from_millis(50));
+            }
+            outcome => return outcome,
+        }
+    }
+    UnixStream::connect(stub)
 }
