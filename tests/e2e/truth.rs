@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use testkit::differential::locations::count;
 use testkit::differential::truth::{self, Judged, Options};
-use testkit::{Command, Level, Output, Target, fixture};
+use testkit::{Command, Level, Output, Target, fixture, project};
 
 /// Judges clang, to which alone `flag` is given.
 fn check_clang(target: Target, source: &Path, flag: &str, args: &[&str]) -> Result<Output> {
@@ -85,6 +85,16 @@ fn unoptimised_code_raises_no_alarm() -> Result<()> {
         let report = check_clang(Target::Aarch64, &fixture(file), "", &args)?.success()?;
         assert!(count(&report, "right")? > 20, "{report}");
     }
+    Ok(())
+}
+
+#[test]
+fn what_an_earlier_trip_left_in_a_variable_is_not_its_value() -> Result<()> {
+    let check = Command::varloc_debug("check")?.env("VARLOC", project::varloc()?);
+    let check = check.arg(fixture("check/redeclared.c")).args(["--target=aarch64", "-Og"]);
+    let report = check.output()?.success()?;
+    assert!(count(&report, "undefined")? > 0, "{report}");
+    assert_eq!(count(&report, "values shown")?, count(&report, "values at -O0")?, "{report}");
     Ok(())
 }
 

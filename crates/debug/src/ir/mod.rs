@@ -131,6 +131,16 @@ impl<'a> Module<'a> {
     pub fn kind_and_node(&self, name: &str) -> Option<(&'a str, Vec<&'a str>)> {
         applied(self.metadata.get(name)?.trim_start_matches("distinct "))
     }
+
+    /// Whether each of its compile units is in C.
+    pub fn is_in_c(&self) -> bool {
+        let units =
+            self.metadata.values().filter(|node| node.starts_with("distinct !DICompileUnit("));
+        let is_c = |language: &str| language.trim_end_matches(char::is_numeric) == "DW_LANG_C";
+        units
+            .filter_map(|unit| applied(unit.trim_start_matches("distinct ")))
+            .all(|(_, unit)| text::field(&unit, "language").is_some_and(is_c))
+    }
 }
 
 /// Reads up to the closing brace, and joins the lines of a `switch` or an `invoke`.

@@ -156,11 +156,8 @@ impl<'a, 'module> Rewriter<'a, 'module> {
             let mut has_left = false;
             for line in &block.lines {
                 if line.starts_with('#') {
-                    match self.records.get(&**line) {
-                        Some(&(home, address)) if !has_left && !self.homes[home].is_empty() => {
-                            self.set_home(home, address)
-                        }
-                        _ => {}
+                    if !has_left {
+                        self.record(line);
                     }
                     continue;
                 }
@@ -176,6 +173,23 @@ impl<'a, 'module> Rewriter<'a, 'module> {
             }
         }
         Ok(())
+    }
+
+    fn record(&mut self, line: &'module str) {
+        let Some(&(home, address)) = self.records.get(line) else { return };
+        if !self.homes[home].is_empty() {
+            self.set_home(home, address);
+        } else if Record::parse(line).is_some_and(|record| self.metadata.resets(&record)) {
+            self.lifetime(address, "start");
+        }
+    }
+
+    /// Fills a stack object with junk, as its life is at its `start` or its `end`.
+    fn lifetime(&mut self, object: &str, when: &str) {
+        let is_live = u8::from(when == "start");
+        self.line(format_args!(
+            "call void @__twin_lifetime(ptr %twin.frame, ptr {object}, i32 {is_live})"
+        ));
     }
 
     /// Marks the moments just before an instruction.
@@ -274,12 +288,7 @@ impl<'a, 'module> Rewriter<'a, 'module> {
             last.context("it has no argument")
         };
         match name.split('.').collect::<Vec<_>>()[1..] {
-            ["lifetime", when, ..] => {
-                let (object, is_live) = (last()?, u8::from(when == "start"));
-                self.line(format_args!(
-                    "call void @__twin_lifetime(ptr %twin.frame, ptr {object}, i32 {is_live})"
-                ));
-            }
+            ["lifetime", when, ..] => self.lifetime(last()?, when),
             ["stacksave", ..] => {
                 let result = instruction.result.context("it has no result")?;
                 self.line(format_args!("{result} = call ptr @__twin_save()"));

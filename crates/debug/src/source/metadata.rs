@@ -26,12 +26,13 @@ pub(super) struct Metadata<'a> {
     variables: FxHashMap<(&'a str, Option<&'a str>), (ScopeId, usize)>,
     /// The name of the file of each scope's node.
     files: FxHashMap<&'a str, String>,
+    is_in_c: bool,
 }
 
 impl<'a> Metadata<'a> {
     pub(super) fn new(source: &'a mut Source, module: &'a Module<'a>) -> Self {
         let (scopes, variables, files) = Default::default();
-        Metadata { source, module, scopes, variables, files }
+        Metadata { source, module, scopes, variables, files, is_in_c: module.is_in_c() }
     }
 
     /// The position in a `!DILocation`, unless it has no line.
@@ -60,6 +61,14 @@ impl<'a> Metadata<'a> {
         }
         let (scope, index) = self.variables[&identity];
         Some(&mut self.source.scopes[scope].variables[index])
+    }
+
+    /// Whether reaching this declaration leaves its variable uninitialised. That is C's rule, but
+    /// clang marks no lifetime for a variable that a jump can pass by.
+    pub(super) fn resets(&self, record: &Record<'a>) -> bool {
+        let is_local =
+            |node: Vec<&str>| ["arg", "flags"].iter().all(|it| field(&node, it).is_none());
+        self.is_in_c && self.module.node(record.variable).is_some_and(is_local)
     }
 
     /// Takes note that a `!DIGlobalVariableExpression` describes the object with a number.
