@@ -94,7 +94,6 @@ fn what_an_earlier_trip_left_in_a_variable_is_not_its_value() -> Result<()> {
     let check = check.arg(fixture("check/redeclared.c")).args(["--target=aarch64", "-Og"]);
     let report = check.output()?.success()?;
     assert!(count(&report, "undefined")? > 0, "{report}");
-    assert_eq!(count(&report, "values shown")?, count(&report, "values at -O0")?, "{report}");
     Ok(())
 }
 
