@@ -98,6 +98,17 @@ fn what_an_earlier_trip_left_in_a_variable_is_not_its_value() -> Result<()> {
 }
 
 #[test]
+fn a_lane_that_llvm_has_made_poison_is_not_shown() -> Result<()> {
+    let varloc = project::varloc()?.display();
+    let compiler =
+        format!("--compiler={varloc} cc --target=aarch64-linux-gnu --varloc-optimiser=llvm");
+    let check = Command::varloc_debug("check")?.arg(fixture("check/lanes.c")).arg(compiler);
+    let report = check.args(["--target=aarch64", "-O2", "--verbose"]).output()?.success()?;
+    assert!(report.contains("not shown: `mixed`") && count(&report, "right")? > 5, "{report}");
+    Ok(())
+}
+
+#[test]
 fn a_program_with_threads_is_refused() -> Result<()> {
     let output = check_clang(Target::Aarch64, &fixture("programs/atomics.c"), "", &["-O0"])?;
     assert!(output.stderr.contains("must have one thread"), "{}", output.stderr);

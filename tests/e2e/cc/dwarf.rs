@@ -253,3 +253,32 @@ fn lldb_looks_names_up_in_the_index_that_the_linker_merged() -> Result<()> {
     assert!(folder.has_section("program", ".debug_names")?);
     folder.debug(Lldb, &[("p (int)sizeof(struct pair)", "16")])
 }
+
+#[test]
+fn a_file_with_nothing_in_it_can_be_split() -> Result<()> {
+    for target in Target::ALL {
+        let folder = Folder::new("dwarf-empty", target)?;
+        folder.0.write("empty.c", "typedef int unused;")?;
+        for flags in ["-gdwarf-4", "-gdwarf-5", "-gdwarf-4 -gpubnames -fdebug-macro -gz"] {
+            folder.cc(&format!("-g -gsplit-dwarf -c empty.c {flags}"))?;
+            folder.0.verify(&folder.0.dir().join("empty.o"))?;
+        }
+    }
+    Ok(())
+}
+
+#[test]
+fn a_split_unit_with_other_locations_has_another_id() -> Result<()> {
+    let folder = Folder::new("dwarf-id", Aarch64)?;
+    let id = |step: u32| {
+        let source =
+            format!("void g(void); long f(long k) {{ long j = k + {step}; g(); return k; }}");
+        folder.0.write("x.c", source)?;
+        folder.cc("-O2 -g -gdwarf-5 -gsplit-dwarf -c x.c")?;
+        let dump = folder.tool("llvm-dwarfdump-22 --debug-info x.dwo")?;
+        let (_, id) = dump.split_once("DWO_id = ").expect("a split unit has an id");
+        anyhow::Ok(id[..18].to_owned())
+    };
+    assert_ne!(id(1)?, id(2)?);
+    Ok(())
+}

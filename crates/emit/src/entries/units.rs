@@ -72,7 +72,9 @@ impl<'a> OpenUnit<'a> {
         match options.dwarf_version {
             DwarfVersion::V5 => tree.pointer(DW_AT_addr_base, addresses),
             DwarfVersion::V4 if options.split_dwarf.is_some() => {
-                tree.pointer(DW_AT_GNU_addr_base, addresses);
+                if !lists.addresses.is_empty() {
+                    tree.pointer(DW_AT_GNU_addr_base, addresses);
+                }
                 tree.pointer(DW_AT_GNU_ranges_base, Pointer::Relocated(SectionId::DebugRanges, 0));
             }
             DwarfVersion::V4 => {}
@@ -122,7 +124,7 @@ impl<'a> Entries<'a> {
             }
             Some(name) => {
                 let unit = &mut units[0];
-                let (id, catalogue) = split_off(options, name, unit, tree, &mut sections)?;
+                let (id, catalogue) = split_off(options, name, unit, tree, &lists, &mut sections)?;
                 let mut skeleton = Tree::new(options, UnitKind::Skeleton, 1);
                 let root = skeleton.reserve(0);
                 let tag = match options.dwarf_version {
@@ -160,6 +162,7 @@ fn split_off<'a>(
     name: &'a str,
     unit: &mut OpenUnit<'a>,
     mut tree: Tree<'a>,
+    lists: &Lists,
     sections: &mut Sections,
 ) -> Result<(u64, Option<Catalogue<'a>>), Error> {
     let mut macros = Buffer::default();
@@ -172,9 +175,10 @@ fn split_off<'a>(
 
     // The id tells a debugger that the file is from this build, and not from an earlier one.
     let mut hasher = XxHash64::default();
-    for part in [unit.lines.primary().0.as_bytes(), &written.info.bytes, &strings.bytes] {
-        hasher.write(part);
-    }
+    let entries =
+        [&written.info, &written.abbreviations, &strings, &macros].map(|it| &it.bytes[..]);
+    hasher.write(unit.lines.primary().0.as_bytes());
+    entries.into_iter().chain(lists.contents()).for_each(|part| hasher.write(part));
     written.set_dwo_id(hasher.finish());
 
     sections.split_off(SectionId::DebugAbbrev, written.abbreviations);

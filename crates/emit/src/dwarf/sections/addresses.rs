@@ -24,6 +24,10 @@ impl Addresses {
         Addresses { version, size, table, indices: FxHashMap::default() }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.indices.is_empty()
+    }
+
     /// The offset of the first address.
     pub(crate) fn base(&self) -> u32 {
         if self.version == DwarfVersion::V5 { 8 } else { 0 }

@@ -133,6 +133,11 @@ impl Lists {
         sections.link(SectionId::DebugAddr, self.addresses.finish());
     }
 
+    /// The bytes of the lists so far.
+    pub(crate) fn contents(&self) -> [&[u8]; 3] {
+        [&self.locations, &self.ranges, &self.split_ranges].map(|it| &it.lists.bytes[..])
+    }
+
     /// A list with no base address. GNU's extension of DWARF 4 has none, and in DWARF 5 gdb 13 takes
     /// a split unit's offsets for addresses.
     fn split_locations<'a>(

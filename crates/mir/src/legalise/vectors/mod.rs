@@ -8,6 +8,7 @@ mod lanewise;
 mod masks;
 mod memory;
 mod parts;
+mod poison;
 mod records;
 mod shuffle;
 mod split;

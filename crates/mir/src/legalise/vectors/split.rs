@@ -20,10 +20,10 @@ use rustc_hash::FxHashMap;
 use super::table::{Form, Table};
 use super::unit::{Unit, VectorUnit};
 use super::words::Words;
-use super::{expand, memory, records};
+use super::{expand, memory, poison, records};
 use crate::analysis::Cfg;
 use crate::generic::{Builder, Function, Inst, Lanes, Op};
-use crate::ir::{Block, Opcode, Operand, Type, Value};
+use crate::ir::{Attribute, Block, Opcode, Operand, Type, Value};
 use crate::pass::Context;
 use crate::{Error, Result};
 
@@ -33,6 +33,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function, unit: Option<&dyn VectorUn
     }
     let (cfg, unit) = (Cfg::new(function), Unit(unit));
     function.delete_unreachable_blocks(&cfg);
+    // After varloc's optimiser, a lane is undefined only if the source has not set it.
+    if unit.0.is_some() && function.subprogram.is_some() && !function.has(Attribute::HasStatements)
+    {
+        poison::forget_records(function);
+    }
     expand::run(cx.module, function, unit)?;
     let entry = function.entry();
     let mut splitter = Splitter {
