@@ -79,8 +79,10 @@ fn gcc_can_be_judged() -> Result<()> {
 #[test]
 fn unoptimised_code_raises_no_alarm() -> Result<()> {
     // Addresses and uninitialised memory; frames that are left early; one line with many moments.
-    for file in ["check/unstable.c", "check/faults.cpp", "programs/setjmp.c", "programs/switches.c"]
-    {
+    let files =
+        ["check/unstable.c", "check/faults.cpp", "programs/setjmp.c", "programs/switches.c"];
+    // And variables that can't be told apart.
+    for file in files.into_iter().chain(["check/pack.cpp"]) {
         let args = ["-O0", "--strict", "--steps=2000"];
         let report = check_clang(Target::Aarch64, &fixture(file), "", &args)?.success()?;
         assert!(count(&report, "right")? > 20, "{report}");

@@ -164,8 +164,7 @@ impl<'a, 'source> Comparison<'a, 'source> {
             }
             return false;
         };
-        let verdicts = truths.iter().map(|truth| self.values.variable(reading, truth));
-        match verdicts.min().unwrap_or(Verdict::NotComparable) {
+        match self.values.any_of(reading, truths) {
             Verdict::Undefined => counts.undefined += 1,
             Verdict::NotComparable => counts.not_comparable += 1,
             Verdict::Right => {

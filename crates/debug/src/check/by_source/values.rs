@@ -59,8 +59,22 @@ impl<'a, 'source> Values<'a, 'source> {
         Values { runs, word_bits: target.pointer_bits(), heap, is_same_heap, starts: Vec::new() }
     }
 
+    /// Compares a variable that may be any of several, as the parameters of a pack may. A guess must
+    /// not decide where the program has an object.
+    pub(super) fn any_of(&mut self, reading: &Reading, truths: &[Bytes]) -> Verdict {
+        let certain = self.starts.len();
+        let verdicts = truths.iter().map(|truth| {
+            let verdict = self.variable(reading, truth);
+            if truths.len() > 1 {
+                self.starts.truncate(certain);
+            }
+            verdict
+        });
+        verdicts.min().unwrap_or(Verdict::NotComparable)
+    }
+
     /// Compares a variable. If it is shown in its own memory, pointers to it must agree.
-    pub(super) fn variable(&mut self, reading: &Reading, truth: &Bytes) -> Verdict {
+    fn variable(&mut self, reading: &Reading, truth: &Bytes) -> Verdict {
         let verdict = self.object(reading, truth, u64::MAX);
         if let ([(0, shown)], Some(address)) = (&reading.shown.addresses[..], truth.address)
             && reading.layout.span > MAX_SPILL_BYTES
