@@ -3,7 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`socket`] | listens, and passes on what a client sends |
-//! | [`guest`] | runs the program in wasmtime, and is asked about it while it is stopped |
+//! | [`guest`] | runs the program in an engine, and is asked about it while it is stopped |
 //! | [`session`] | takes the [`Event`]s of those two threads through `gdbstub` |
 //! | [`stub`] | answers lldb's questions |
 //! | [`process`] | the program as lldb sees it: its stack, breakpoints and steps |
@@ -32,7 +32,7 @@ use std::sync::{Arc, mpsc};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use self::guest::{Guest, Stop};
+use self::guest::{Stop, Wasmtime};
 use self::process::Process;
 use self::session::OnDetach;
 use self::socket::{Address, Client, Listener};
@@ -93,8 +93,8 @@ pub fn serve(options: Options) -> Result<ExitCode> {
 
     let (sender, events) = mpsc::channel();
     // The terminal's input belongs to lldb, if it shares ours.
-    let guest = Guest::start(program, Arc::clone(&image), !lldb, sender.clone());
-    let process = Process::new(image, guest.with_context(|| name.clone())?, &events);
+    let guest = Wasmtime::start(program, Arc::clone(&image), !lldb, sender.clone());
+    let process = Process::new(image, Box::new(guest.with_context(|| name.clone())?), &events);
     let process = process.with_context(|| name.clone())?;
 
     if !lldb {

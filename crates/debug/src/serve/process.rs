@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use anyhow::{Result, bail, ensure};
-use wasmtime::Trap;
 
 use super::guest::{Cause, Guest, Stop, Until};
 use super::recursion::{self, MAX_MODULE_BYTES, Position};
@@ -48,7 +47,7 @@ pub struct Process {
     pub module: Vec<u8>,
     /// How many copies of it lldb has been told of.
     pub copies: u64,
-    pub guest: Guest,
+    pub guest: Box<dyn Guest>,
     /// The next instruction, then each caller's return address. Empty while the program runs.
     pub stack: Vec<Position>,
     pub breakpoints: BTreeMap<Position, Breakpoint>,
@@ -60,13 +59,16 @@ pub struct Process {
     postponed: Option<Cause>,
     /// Whether the next stop is at an exception's handler.
     is_unwinding: bool,
-    calls: Calls,
     respelt: Respelt,
 }
 
 impl Process {
     /// Waits until the program has stopped at its first instruction.
-    pub fn new(image: Arc<Image>, guest: Guest, events: &Receiver<Event>) -> Result<Process> {
+    pub fn new(
+        image: Arc<Image>,
+        guest: Box<dyn Guest>,
+        events: &Receiver<Event>,
+    ) -> Result<Process> {
         let calls = Calls::find(&image)?;
         let (info, mut module) = adapt_dwarf(&image, &calls).unwrap_or_else(|error| {
             eprintln!("warning: callers' variables and expressions may be unavailable: {error:#}");
@@ -96,7 +98,6 @@ impl Process {
             motion: None,
             postponed: None,
             is_unwinding: false,
-            calls,
             respelt,
         })
     }
@@ -158,19 +159,11 @@ impl Process {
     }
 
     /// Takes note of a stop. If there is nothing to report, the program has gone on.
-    pub fn stopped(&mut self, Stop { cause, mut stack }: Stop) -> Option<Report> {
+    pub fn stopped(&mut self, Stop { cause, stack }: Stop) -> Option<Report> {
         if let Cause::Throw = cause {
             self.is_unwinding = true;
             self.guest.resume(Until { anywhere: true, ..Until::default() });
             return None;
-        }
-        for pc in &mut stack[1..] {
-            *pc = self.calls.return_address(*pc);
-        }
-        if let Cause::Trap(Trap::StackOverflow) = cause {
-            let back = self.calls.return_address(stack[0]);
-            stack[0] =
-                self.calls.iter().find(|call| call.end == back).map_or(back, |call| call.start);
         }
         self.stack = recursion::place(&self.image, &stack);
         let is_caught = std::mem::take(&mut self.is_unwinding);

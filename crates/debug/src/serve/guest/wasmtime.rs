@@ -3,7 +3,6 @@
 //! wasmtime lends out a stopped program only inside its debug handler. So the handler reports the
 //! stop, and then answers requests until it is told to go on.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
@@ -16,39 +15,13 @@ use wasmtime::{
 };
 use wasmtime_wasi::p1::WasiP1Ctx;
 
-use super::Event;
+use super::{Cause, Guest, Stop, Until};
 use crate::image::Image;
+use crate::machine::wasm::code::Calls;
 use crate::machine::wasm::{frame, host};
 use crate::machine::{Place, Unmapped, Word};
 use crate::run::Program;
-
-/// Why the program stopped.
-#[derive(Clone, Copy)]
-pub enum Cause {
-    Step,
-    Breakpoint,
-    Interrupt,
-    /// An exception is about to look for its handler.
-    Throw,
-    /// It dies when it goes on. If the stack overflowed, even the innermost frame is a caller.
-    Trap(Trap),
-}
-
-/// A stop before an instruction.
-pub struct Stop {
-    pub cause: Cause,
-    /// Each frame's pc as wasmtime gives it, innermost first. Never empty.
-    pub stack: Vec<u64>,
-}
-
-/// Where the program is to stop next.
-#[derive(Default)]
-pub struct Until {
-    pub addresses: BTreeSet<u64>,
-    /// Stop before any instruction. Each change of this patches the whole module.
-    pub anywhere: bool,
-    pub on_throw: bool,
-}
+use crate::serve::Event;
 
 /// Looks at the stopped program, whose frames are given innermost first.
 type Inspection = Box<dyn FnOnce(&mut StoreContextMut<'_, Data>, &[FrameHandle]) + Send>;
@@ -58,21 +31,21 @@ enum Request {
     Resume(Until),
 }
 
-/// The other threads' handle on the program. Only [`Guest::interrupt`] suits a running one.
-pub struct Guest {
+/// The other threads' handle on the program.
+pub struct Wasmtime {
     requests: Sender<Request>,
     engine: Engine,
     interrupted: Arc<AtomicBool>,
 }
 
-impl Guest {
+impl Wasmtime {
     /// Compiles and starts the program, which stops before its first instruction.
     pub fn start(
         program: Program,
         image: Arc<Image>,
         has_input: bool,
         events: Sender<Event>,
-    ) -> Result<Guest> {
+    ) -> Result<Wasmtime> {
         let mut config = host::config();
         config.guest_debug(true).epoch_interruption(true).cranelift_opt_level(OptLevel::None);
         let module = host::compile(&config, &image.bytes)?;
@@ -88,8 +61,9 @@ impl Guest {
 
         let (sender, requests) = mpsc::channel();
         let engine = module.engine().clone();
-        let guest = Guest { requests: sender, engine, interrupted: Arc::default() };
+        let guest = Wasmtime { requests: sender, engine, interrupted: Arc::default() };
         let mut control = Control {
+            calls: Calls::find(&image)?,
             image,
             module: module.clone(),
             until: Until::default(),
@@ -103,44 +77,6 @@ impl Guest {
             events.send(Event::Ended(program.run(&module, linker, &mut store))).ok()
         });
         Ok(guest)
-    }
-
-    /// Lets the program go on.
-    pub fn resume(&self, until: Until) {
-        // If the program has ended, an event says so.
-        let _ = self.requests.send(Request::Resume(until));
-    }
-
-    /// Stops the program at its next loop or call, or once its call to WASI has returned.
-    pub fn interrupt(&self) {
-        self.interrupted.store(true, Ordering::SeqCst);
-        self.engine.increment_epoch();
-    }
-
-    /// Takes back any interrupt, whether or not the program has stopped for it.
-    pub fn forget_interrupt(&self) {
-        self.interrupted.store(false, Ordering::SeqCst);
-    }
-
-    /// What a place holds in a frame.
-    pub fn read(&self, frame: usize, place: Place) -> Option<Word> {
-        self.inspect(move |store, frames| frame::read(store, frames.get(frame)?, place))
-    }
-
-    /// As many of `length` bytes as the memory has at `address`.
-    pub fn read_memory(&self, address: usize, length: usize) -> Option<Vec<u8>> {
-        self.inspect(move |store, frames| {
-            let rest = frame::memory(&mut *store, &frames[0])?.data(&*store).get(address..)?;
-            Some(rest[..length.min(rest.len())].to_vec())
-        })
-    }
-
-    /// Writes all the bytes, or none.
-    pub fn write_memory(&self, address: usize, bytes: Vec<u8>) -> Result<(), Unmapped> {
-        let written = self.inspect(move |store, frames| {
-            frame::memory(&mut *store, &frames[0])?.write(store, address, &bytes).ok()
-        });
-        written.ok_or(Unmapped)
     }
 
     fn inspect<T: Send + 'static>(
@@ -158,15 +94,51 @@ impl Guest {
     }
 }
 
+impl Guest for Wasmtime {
+    fn resume(&self, until: Until) {
+        // If the program has ended, an event says so.
+        let _ = self.requests.send(Request::Resume(until));
+    }
+
+    /// Stops the program at its next loop or call, or once its call to WASI has returned.
+    fn interrupt(&self) {
+        self.interrupted.store(true, Ordering::SeqCst);
+        self.engine.increment_epoch();
+    }
+
+    fn forget_interrupt(&self) {
+        self.interrupted.store(false, Ordering::SeqCst);
+    }
+
+    fn read(&self, frame: usize, place: Place) -> Option<Word> {
+        self.inspect(move |store, frames| frame::read(store, frames.get(frame)?, place))
+    }
+
+    fn read_memory(&self, address: usize, length: usize) -> Option<Vec<u8>> {
+        self.inspect(move |store, frames| {
+            let rest = frame::memory(&mut *store, &frames[0])?.data(&*store).get(address..)?;
+            Some(rest[..length.min(rest.len())].to_vec())
+        })
+    }
+
+    fn write_memory(&self, address: usize, bytes: Vec<u8>) -> Result<(), Unmapped> {
+        let written = self.inspect(move |store, frames| {
+            frame::memory(&mut *store, &frames[0])?.write(store, address, &bytes).ok()
+        });
+        written.ok_or(Unmapped)
+    }
+}
+
 struct Data {
     wasi: WasiP1Ctx,
     /// Taken out during a stop, since it borrows the store.
     control: Option<Control>,
 }
 
-/// The program's thread's side of a [`Guest`].
+/// The program's thread's side of a [`Wasmtime`].
 struct Control {
     image: Arc<Image>,
+    calls: Calls,
     module: Module,
     until: Until,
     requests: Receiver<Request>,
@@ -225,6 +197,7 @@ impl Control {
             _ => return Ok(()),
         };
 
+        let stack = self.settle(cause, stack);
         self.events.send(Event::Stopped(Stop { cause, stack })).ok().context("not served")?;
         loop {
             match self.requests.recv()? {
@@ -232,6 +205,20 @@ impl Control {
                 Request::Resume(until) => return self.arm(store, until),
             }
         }
+    }
+
+    /// Turns the pcs that wasmtime gives into those of a [`Stop`].
+    fn settle(&self, cause: Cause, mut stack: Vec<u64>) -> Vec<u64> {
+        for pc in &mut stack[1..] {
+            *pc = self.calls.return_address(*pc);
+        }
+        if let Cause::Trap(Trap::StackOverflow) = cause {
+            // Even the innermost frame is a caller.
+            let back = self.calls.return_address(stack[0]);
+            stack[0] =
+                self.calls.iter().find(|call| call.end == back).map_or(back, |call| call.start);
+        }
+        stack
     }
 
     fn arm(&mut self, mut store: impl AsContextMut, until: Until) -> Result<()> {

@@ -1,0 +1,62 @@
+//! The program, in whichever engine runs it.
+//!
+//! An engine runs beside the thread that serves the debugger. It reports each stop and the program's
+//! end as an [`Event`](super::Event). The first stop is before the module's first instruction.
+
+mod wasmtime;
+
+use std::collections::BTreeSet;
+
+use ::wasmtime::Trap;
+
+pub use self::wasmtime::Wasmtime;
+use crate::machine::{Place, Unmapped, Word};
+
+/// Why the program stopped.
+#[derive(Clone, Copy)]
+pub enum Cause {
+    Step,
+    Breakpoint,
+    Interrupt,
+    /// An exception is about to look for its handler.
+    Throw,
+    /// It dies when it goes on. If the stack overflowed, the stop is at the call that didn't fit.
+    Trap(Trap),
+}
+
+/// A stop before an instruction.
+pub struct Stop {
+    pub cause: Cause,
+    /// That instruction, then each caller's return address. Never empty.
+    pub stack: Vec<u64>,
+}
+
+/// Where the program is to stop next.
+#[derive(Default)]
+pub struct Until {
+    pub addresses: BTreeSet<u64>,
+    /// Stop before any instruction. In wasmtime, each change of this patches the whole module.
+    pub anywhere: bool,
+    pub on_throw: bool,
+}
+
+/// A handle on the program. Only [`Guest::interrupt`] suits a running one.
+pub trait Guest: Send {
+    /// Lets the program go on.
+    fn resume(&self, until: Until);
+
+    /// Stops the program as soon as it runs the module's code.
+    fn interrupt(&self);
+
+    /// Takes back any interrupt, whether or not the program has stopped for it.
+    fn forget_interrupt(&self);
+
+    /// What a place holds in a frame.
+    fn read(&self, frame: usize, place: Place) -> Option<Word>;
+
+    /// As many of `length` bytes as the memory has at `address`.
+    fn read_memory(&self, address: usize, length: usize) -> Option<Vec<u8>>;
+
+    /// Writes all the bytes, or none.
+    fn write_memory(&self, address: usize, bytes: Vec<u8>) -> Result<(), Unmapped>;
+}
