@@ -4,6 +4,7 @@ mod aarch64;
 mod abi;
 mod assembly;
 mod bitcode;
+mod cargo;
 mod cases;
 mod cc;
 mod check;

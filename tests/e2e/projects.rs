@@ -97,7 +97,7 @@ fn cargo_builds_a_project_with_dependencies() -> Result<()> {
     };
     let check_units = |program: &Path| {
         let units = project.units_by_varloc(program)?.join("\n");
-        for name in ["/survey.", "/shapes.", "/itoa.", "product.c"] {
+        for name in ["src/main.rs", "shapes/src/lib.rs", "/itoa.", "product.c"] {
             assert!(units.contains(name), "{name} is not among\n{units}");
         }
         anyhow::Ok(())

@@ -23,49 +23,48 @@ pub fn of_member(name: &str, data: &[u8], symbol: &str) -> Vec<u8> {
     [&MAGIC[..], &index(MAGIC.len() + index(0).len()), &member(&format!("{name}/"), data)].concat()
 }
 
-/// The name and the data of each member that `is_wanted`.
-pub fn members(
-    archive: &[u8],
-    is_wanted: impl Fn(&str, &[u8]) -> bool,
-) -> Result<Vec<(String, Vec<u8>)>> {
-    let mut wanted = Vec::new();
+/// The name and the data of each member.
+pub fn members(archive: &[u8]) -> Result<Vec<(&[u8], &[u8])>> {
+    let mut members = Vec::new();
     for member in ArchiveFile::parse(archive)?.members() {
         let member = member?;
-        let (name, data) = (String::from_utf8_lossy(member.name()), member.data(archive)?);
-        if is_wanted(&name, data) {
-            wanted.push((name.into(), data.into()));
-        }
+        members.push((member.name(), member.data(archive)?));
     }
-    Ok(wanted)
+    Ok(members)
 }
 
-/// The archive, with `data` in the member whose name ends in `suffix`. That must define the symbols
-/// that the old member did, so the index needs only new offsets.
-pub fn with_member(archive: &[u8], suffix: &str, data: &[u8]) -> Result<Vec<u8>> {
+/// The archive with new data, which has an item for each of its [`members`]. `None` keeps the member.
+/// New data must define the symbols that the old did, so the index needs only new offsets.
+pub fn with_data(archive: &[u8], data: &[Option<Vec<u8>>]) -> Result<Vec<u8>> {
     ensure!(u32::try_from(archive.len()).is_ok(), "it is larger than 4 GiB");
     let file = ArchiveFile::parse(archive).ok();
     let file = file.filter(|file| file.kind() == ArchiveKind::Gnu && !file.is_thin());
     let file = file.context("it is not an archive in GNU's format")?;
-    let members = file.members().collect::<Result<Vec<_>, _>>()?;
-    let old = (members.iter().find(|member| member.name().ends_with(suffix.as_bytes())))
-        .with_context(|| format!("it has no member *{suffix}"))?;
-    let start = old.file_range().0 as usize;
-    let old_end = start + old.data(archive)?.len().next_multiple_of(2);
 
-    let mut new = archive[..start].to_vec();
-    new[start - HEADER_BYTES..][SIZE].copy_from_slice(format!("{:<10}", data.len()).as_bytes());
-    new.extend(data);
-    new.resize(new.len().next_multiple_of(2), b'\n');
-    let new_end = new.len();
-    new.extend(archive.get(old_end..).unwrap_or_default());
+    let mut new = Vec::with_capacity(archive.len());
+    // Where each replaced member ends, in the old archive and in the new.
+    let mut ends = vec![(0, 0)];
+    let mut copied = 0;
+    for (member, data) in file.members().zip(data) {
+        let Some(data) = data else { continue };
+        let (start, size) = member?.file_range();
+        new.extend(&archive[copied..start as usize]);
+        let header = new.len() - HEADER_BYTES;
+        new[header..][SIZE].copy_from_slice(format!("{:<10}", data.len()).as_bytes());
+        new.extend(data);
+        new.resize(new.len().next_multiple_of(2), b'\n');
+        copied = (start + size).next_multiple_of(2) as usize;
+        ends.push((copied, new.len()));
+    }
+    new.extend(archive.get(copied..).unwrap_or_default());
     ensure!(u32::try_from(new.len()).is_ok(), "it would be larger than 4 GiB");
 
     // The index is the first member. It has a count, then for each symbol the start of its member.
     let offsets = new[MAGIC.len() + HEADER_BYTES..].as_chunks_mut().0.iter_mut().skip(1);
     for (offset, symbol) in offsets.zip(file.symbols()?.into_iter().flatten()) {
-        if let Some(beyond) = (symbol?.offset().0 as usize).checked_sub(old_end) {
-            *offset = ((new_end + beyond) as u32).to_be_bytes();
-        }
+        let old = symbol?.offset().0 as usize;
+        let (old_end, new_end) = ends[ends.partition_point(|&(end, _)| end <= old) - 1];
+        *offset = ((new_end + old - old_end) as u32).to_be_bytes();
     }
     Ok(new)
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
+use std::panic::RefUnwindSafe;
 use std::path::Path;
 use std::process::Command;
 
@@ -12,7 +13,13 @@ use super::{clang, files, process};
 
 /// The clang that `varloc cc` would use. It is looked for only once it is needed.
 pub fn found() -> Assembler {
-    Assembler::new(|input| {
+    found_with_notice(|| {})
+}
+
+/// As [`found`], and calls `notice` whenever it runs.
+pub fn found_with_notice(notice: impl Fn() + Send + Sync + RefUnwindSafe + 'static) -> Assembler {
+    Assembler::new(move |input| {
+        notice();
         clang::find().and_then(|clang| run(&clang, &[], input)).map_err(|it| format!("{it:#}"))
     })
 }

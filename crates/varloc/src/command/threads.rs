@@ -14,7 +14,12 @@ const BYTES_PER_THREAD: usize = 128 << 10;
 
 /// How many threads suit `input`: at most one for each processor.
 pub fn suiting(input: &[u8]) -> NonZeroUsize {
-    let useful = NonZeroUsize::MIN.saturating_add(input.len() / BYTES_PER_THREAD);
+    suiting_size(input.len())
+}
+
+/// As [`suiting`], for inputs that have so many `bytes` in all.
+pub fn suiting_size(bytes: usize) -> NonZeroUsize {
+    let useful = NonZeroUsize::MIN.saturating_add(bytes / BYTES_PER_THREAD);
     thread::available_parallelism().map_or(NonZeroUsize::MIN, |processors| processors.min(useful))
 }
 

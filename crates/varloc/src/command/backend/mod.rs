@@ -96,6 +96,11 @@ impl Settings {
 
     /// Compiles the bitcode that a front end wrote.
     pub fn compile(&self, ir: &[u8], request: Request) -> Result<Object> {
+        threads::run(threads::suiting(ir), || self.compile_in_pool(ir, request))
+    }
+
+    /// As [`Settings::compile`], on the pool of threads that the caller is in.
+    pub fn compile_in_pool(&self, ir: &[u8], request: Request) -> Result<Object> {
         let Request { mut options, dwo, mut warnings, for_optimiser } = request;
         options.level = self.level(options.level);
         options.optimise = self.optimiser == Optimiser::Varloc;
@@ -112,11 +117,11 @@ impl Settings {
             Message::StackUsage(line) => stack_usage.extend([line, "\n"]),
             _ => warnings.push(message.to_string()),
         };
-        let files = threads::run(threads::suiting(ir), || match dwo {
+        let files = match dwo {
             None => varloc::compile_with_log(ir, &options, log).map(|bytes| (bytes, None)),
             Some(path) => varloc::compile_split(ir, &options, log)
                 .map(|(bytes, dwo)| (bytes, Some((path, dwo)))),
-        });
+        };
         files
             .map(|(bytes, dwo)| Object { bytes, dwo, warnings, call_warnings, stack_usage })
             .map_err(|error| {

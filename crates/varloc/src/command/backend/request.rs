@@ -50,7 +50,7 @@ pub fn not_followed(name: &str, instead: &str) -> String {
 }
 
 /// How to compile some IR, and how the result will differ from LLVM's.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Request {
     pub options: Options,
     /// Where to write a `.dwo` file.

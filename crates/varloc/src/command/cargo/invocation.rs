@@ -1,15 +1,12 @@
-//! What cargo asks of rustc for one crate, and the IR that rustc writes for it.
+//! What cargo asks of rustc for one crate.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use varloc::Target;
-
-/// How the names of rustc's objects end.
-pub const OBJECT: &str = ".rcgu.o";
 
 /// rustc's arguments.
 pub struct Invocation {
@@ -94,7 +91,17 @@ impl Invocation {
     /// Whether this makes code for the target, and is no query, check or crate for the host.
     pub fn generates_code(&self) -> bool {
         let needed = ["--target", "--crate-name", "--out-dir"];
-        self.lists("--emit", "link") && needed.iter().all(|name| self.value(name).is_some())
+        // rustc stops once it has printed anything else.
+        let goes_on =
+            |what: &str| what.starts_with("link-args") || what.starts_with("native-static-libs");
+        self.values("--print").all(goes_on)
+            && self.lists("--emit", "link")
+            && needed.iter().all(|name| self.value(name).is_some())
+    }
+
+    /// The arguments that may name the crate's root file.
+    pub fn sources(&self) -> impl Iterator<Item = &Path> {
+        self.words.iter().map(Path::new).filter(|it| it.extension().is_some_and(|it| it == "rs"))
     }
 
     pub fn name(&self) -> &str {
@@ -130,35 +137,20 @@ impl Invocation {
         self.value("--out-dir").unwrap_or_default().into()
     }
 
+    /// How the names of the crate's outputs start, but for a library's `lib`.
+    pub fn stem(&self) -> String {
+        format!("{}{}", self.name(), self.codegen("extra-filename").unwrap_or_default())
+    }
+
     /// The output whose name is the crate's between `prefix` and `extension`.
     pub fn output(&self, prefix: &str, extension: &str) -> PathBuf {
-        let extra = self.codegen("extra-filename").unwrap_or_default();
-        self.folder().join(format!("{prefix}{}{extra}.{extension}", self.name()))
+        self.folder().join(format!("{prefix}{}.{extension}", self.stem()))
     }
 
-    /// The IR that rustc has written.
-    pub fn ir(&self) -> Result<Ir> {
-        let path = self.output("", "bc");
-        fs::read(&path).map(Ir).with_context(|| format!("cannot read {}", path.display()))
+    /// The archives that rustc will write.
+    pub fn archives(&self) -> Vec<PathBuf> {
+        let rlib = (self.makes("lib") || self.makes("rlib")).then_some("rlib");
+        let staticlib = self.makes("staticlib").then_some("a");
+        rlib.into_iter().chain(staticlib).map(|extension| self.output("lib", extension)).collect()
     }
-}
-
-/// A crate's IR, as bitcode.
-pub struct Ir(Vec<u8>);
-
-impl Ir {
-    pub fn as_bytes(&self) -> &[u8] {
-        &self.0
-    }
-
-    /// How the name of LLVM's object for the same code ends.
-    pub fn object_suffix(&self) -> Result<String> {
-        let unit = varloc_llvm::source_name_in(&self.0).context("cannot read rustc's bitcode")?;
-        Ok(format!(".{unit}{OBJECT}"))
-    }
-}
-
-/// Whether the file of this `name` is one of rustc's objects, and so far only bitcode.
-pub fn is_uncompiled(name: &str, bytes: &[u8]) -> bool {
-    name.ends_with(OBJECT) && varloc_llvm::is_bitcode(bytes)
 }

@@ -1,24 +1,28 @@
 //! varloc as rustc's linker, which is the only moment between code generation and the link.
 //!
-//! It overwrites rustc's objects with its own, and runs the real linker on the same arguments.
+//! It runs the real linker on the same arguments, but with its own objects in the place of rustc's.
+//! Those stay as they are, since they may be links to the files in rustc's incremental cache.
 
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
 use std::{env, fs, io};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
 
-use super::flags;
-use super::invocation::{Invocation, OBJECT, is_uncompiled};
-use crate::command::backend::{Object, Settings};
+use super::invocation::Invocation;
+use super::units::{self, Crate};
+use super::{flags, toolchain};
+use crate::command::backend::{Invalid, Settings};
 use crate::command::{files, process};
 
 /// The files through which the wrapper and the linker speak, in a scratch folder.
 const ARGUMENTS: &str = "rustc-arguments";
-const CODE: &str = "object";
 const WARNINGS: &str = "warnings";
+/// Why varloc could not compile the crate: for an [`Invalid`] one, and for any other.
+const INVALID: &str = "invalid";
+const FAILURE: &str = "failure";
 
 /// The wrapper's side of one link.
 pub struct Link {
@@ -41,19 +45,19 @@ impl Link {
         Ok(Self { scratch })
     }
 
-    /// The object that was linked, unless varloc could not make one.
-    pub fn object(&self) -> Option<Object> {
-        let warnings = fs::read_to_string(self.scratch.path().join(WARNINGS)).ok()?;
-        let bytes = fs::read(self.scratch.path().join(CODE)).ok()?;
-        let warnings = warnings.lines().map(String::from).collect();
-        // Rust has no such attribute.
-        Some(Object {
-            bytes,
-            dwo: None,
-            warnings,
-            call_warnings: Vec::new(),
-            stack_usage: String::new(),
-        })
+    /// A folder that both sides can use, until the wrapper ends.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    /// The warnings on the code that was linked, or why varloc could not make that code.
+    pub fn outcome(&self) -> Result<Vec<String>> {
+        let read = |name| fs::read_to_string(self.scratch().join(name));
+        match (read(INVALID), read(FAILURE)) {
+            (Ok(cause), _) => Err(anyhow!(Invalid(cause))),
+            (_, Ok(cause)) => Err(anyhow!(cause)),
+            _ => Ok(read(WARNINGS).unwrap_or_default().lines().map(String::from).collect()),
+        }
     }
 }
 
@@ -66,9 +70,8 @@ fn link_to_varloc(alias: &Path) -> io::Result<()> {
 
 /// The linker that rustc would run. Where that is the host's `cc`, Debian's cross compiler is better.
 fn linker(invocation: &Invocation) -> &str {
-    const CROSS: &str = "aarch64-linux-gnu-gcc";
     invocation.codegen("linker").unwrap_or_else(|| match invocation.triple() {
-        "aarch64-unknown-linux-gnu" if which::which(CROSS).is_ok() => CROSS,
+        toolchain::AARCH64_LINUX if toolchain::has_cross_linker() => toolchain::CROSS_LINKER,
         "wasm32-wasip2" => "wasm-component-ld",
         triple if triple.starts_with("wasm32") || triple.contains("-none") => "rust-lld",
         _ => "cc",
@@ -82,47 +85,92 @@ pub fn scratch_of(program: &OsStr) -> Option<&Path> {
 
 /// The linker's side.
 pub fn run(scratch: &Path, arguments: &[OsString], settings: &Settings) -> Result<()> {
-    let mut file = OsString::from("@");
-    file.push(scratch.join(ARGUMENTS));
-    let invocation = Invocation::new(&[file])?;
-    let ir = invocation.ir()?;
-    // The wrapper will meet the same error, and can show it without rustc's account of the link.
-    match settings.compile(ir.as_bytes(), flags::request(&invocation)?) {
-        Ok(object) => {
-            replace_object(&invocation, &ir.object_suffix()?, &object.bytes)?;
-            files::write(&scratch.join(CODE), &object.bytes)?;
-            files::write(&scratch.join(WARNINGS), object.warnings.join("\n").as_bytes())?;
-        }
-        Err(_) if settings.falls_back => {}
-        Err(_) => return Ok(()),
-    }
-    compile_shims(&invocation, settings)?;
-    // These are for the LTO that there is now no bitcode for. A linker with no plugin refuses them.
-    let is_for_lto = |word: &OsString| {
-        word.to_str().is_some_and(|it| it.trim_start_matches("-Wl,").starts_with("-plugin-opt="))
+    let invocation = Invocation::new(&[at(&scratch.join(ARGUMENTS))])?;
+    let mut arguments = Arguments::new(arguments)?;
+    // These are for the LTO that there will be no bitcode for. A linker with no plugin refuses them.
+    let is_for_lto = |word: &str| {
+        word.trim_start_matches("-Wl,").starts_with("-plugin-opt=") || word.starts_with("--lto-O")
     };
-    let arguments = arguments.iter().filter(|word| !is_for_lto(word));
-    process::hand_over(Command::new(linker(&invocation)).args(arguments))
-}
-
-/// Compiles in place the crate's other object, which has the allocator's shims.
-fn compile_shims(invocation: &Invocation, settings: &Settings) -> Result<()> {
-    let start = invocation.output("", "").to_string_lossy().into_owned();
-    for entry in fs::read_dir(invocation.folder())? {
-        let path = entry?.path();
-        let name = path.to_string_lossy();
-        if name.starts_with(&start) && name.ends_with(OBJECT) {
-            let ir = files::read(&path)?;
-            if is_uncompiled(&name, &ir) {
-                files::write(&path, &settings.compile(&ir, flags::request(invocation)?)?.bytes)?;
+    arguments.words.retain(|word| !word.to_str().is_some_and(is_for_lto));
+    let compiler = Crate::new(&invocation, flags::request(&invocation)?, settings, Some(scratch));
+    match replace_objects(&compiler, &mut arguments.words, scratch) {
+        Ok(warnings) => files::write(&scratch.join(WARNINGS), warnings.join("\n").as_bytes())?,
+        // The wrapper can show this without rustc's account of the link.
+        Err(cause) => {
+            let name = if cause.is::<Invalid>() { INVALID } else { FAILURE };
+            files::write(&scratch.join(name), format!("{cause:#}").as_bytes())?;
+            if !settings.falls_back {
+                return Ok(());
             }
         }
     }
-    Ok(())
+    process::hand_over(Command::new(linker(&invocation)).args(arguments.finish(scratch)?))
 }
 
-fn replace_object(invocation: &Invocation, suffix: &str, bytes: &[u8]) -> Result<()> {
-    let path = invocation.output("", suffix.trim_start_matches('.'));
-    ensure!(path.exists(), "rustc has not written {}", path.display());
-    files::write(&path, bytes)
+/// Writes varloc's objects in `scratch`, and names them in the place of rustc's. Gives the warnings.
+fn replace_objects(
+    compiler: &Crate<'_>,
+    words: &mut [OsString],
+    scratch: &Path,
+) -> Result<Vec<String>> {
+    let is_object = |word: &&mut OsString| word.to_string_lossy().ends_with(units::OBJECT);
+    let paths: Vec<_> = words.iter_mut().filter(is_object).collect();
+    let read =
+        |path: &Path| Ok((path.file_name().unwrap_or_default().to_owned(), files::read(path)?));
+    let old = paths.iter().map(|path| read(Path::new(path))).collect::<Result<Vec<_>>>()?;
+    let views: Vec<_> = old.iter().map(|(name, it)| (name.as_encoded_bytes(), &it[..])).collect();
+    let code = compiler.compile(&views)?;
+    for ((word, (name, _)), object) in paths.into_iter().zip(&old).zip(code.objects) {
+        let Some(object) = object else { continue };
+        let path = scratch.join(name);
+        fs::write(&path, object).with_context(|| files::cannot_write(&path))?;
+        *word = path.into();
+    }
+    Ok(code.warnings)
+}
+
+/// The linker's arguments. If they are too long for a command line, rustc puts most of them in a
+/// file, one a line, with a backslash before each space and backslash.
+struct Arguments {
+    words: Vec<OsString>,
+    /// The index of the first word that came from such a file.
+    first_listed: Option<usize>,
+}
+
+impl Arguments {
+    const LIST: &str = "linker-arguments";
+
+    fn new(given: &[OsString]) -> Result<Self> {
+        let mut words = given.to_vec();
+        let list = given.last().and_then(|word| word.to_str()?.strip_prefix('@'));
+        let Some(list) = list.map(Path::new).filter(|path| path.ends_with(Self::LIST)) else {
+            return Ok(Self { words, first_listed: None });
+        };
+        words.pop();
+        let first_listed = Some(words.len());
+        let unescape = |line: &str| line.replace(r"\ ", " ").replace(r"\\", r"\").into();
+        words.extend(String::from_utf8(files::read(list)?)?.lines().map(unescape));
+        Ok(Self { words, first_listed })
+    }
+
+    /// The arguments in the form in which they came.
+    fn finish(mut self, scratch: &Path) -> Result<Vec<OsString>> {
+        if let Some(first) = self.first_listed {
+            let line = |word: OsString| {
+                word.to_string_lossy().replace('\\', r"\\").replace(' ', r"\ ") + "\n"
+            };
+            let list = scratch.join(Self::LIST);
+            files::write(
+                &list,
+                self.words.drain(first..).map(line).collect::<String>().as_bytes(),
+            )?;
+            self.words.push(at(&list));
+        }
+        Ok(self.words)
+    }
+}
+
+/// The argument that stands for those in this file.
+fn at(file: &Path) -> OsString {
+    ["@".as_ref(), file.as_os_str()].into_iter().collect()
 }

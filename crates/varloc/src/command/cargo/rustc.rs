@@ -1,23 +1,25 @@
 //! varloc as the wrapper through which cargo runs rustc.
 
+use std::env;
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
 use std::process::Command;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
 
-use super::invocation::{Invocation, is_uncompiled};
+use super::invocation::Invocation;
 use super::link::Link;
-use super::{SETTINGS, flags, front_end};
+use super::units::{self, Crate};
+use super::{SETTINGS, WRAPPER, flags, front_end};
 use crate::command::backend::Settings;
-use crate::command::backend::request::Request;
 use crate::command::{archive, files, process, say};
 
+/// `program` is rustc, or else the workspace's wrapper, with rustc first among its `arguments`.
 pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Result<()> {
     let invocation = Invocation::new(arguments)?;
-    let mut rustc = Command::new(program);
-    rustc.args(arguments);
+    let wrapper = env::var_os(WRAPPER);
+    let mut rustc = Command::new(wrapper.as_deref().unwrap_or(program));
+    // The user's wrapper may be another varloc, which must not start itself.
+    rustc.args(wrapper.and(Some(program))).args(arguments).env_remove(WRAPPER);
     if !invocation.generates_code() {
         return process::hand_over(&mut rustc);
     }
@@ -35,58 +37,44 @@ pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Resu
         }
     };
 
-    rustc.args(front_end::flags(&invocation, request.options.level, settings));
+    let added = front_end::flags(&invocation, request.options.level, settings);
+    rustc.args(&added);
     let link = invocation.links().then(|| Link::intercept(&invocation, &mut rustc)).transpose()?;
-    let result = process::run(&mut rustc)
-        .and_then(|()| replace_code(&invocation, &name, request, link.as_ref(), settings));
-    if !invocation.lists("--emit", "llvm-bc") {
-        let _ = fs::remove_file(invocation.output("", "bc"));
+    let result = process::run(&mut rustc).and_then(|()| {
+        let compiler = Crate::new(&invocation, request, settings, link.as_ref().map(Link::scratch));
+        match replace_code(&invocation, &compiler, link.as_ref()) {
+            Ok(warnings) => warn(&name, &warnings),
+            Err(cause) => settings.fall_back(&name, &cause, "rustc")?,
+        }
+        depend_on_settings(&invocation)
+    });
+    if added.contains(&front_end::BITCODE_FILES) && !invocation.lists("--emit", "llvm-bc") {
+        units::remove_bitcode_files(&invocation);
     }
-    result.and_then(|()| depend_on_settings(&invocation))
+    result
 }
 
-/// Finishes what rustc has made: gives its archives our object, and reports on the code.
+/// Gives rustc's archives our objects, and returns the warnings on the crate's code.
 fn replace_code(
     invocation: &Invocation,
-    name: &str,
-    request: Request,
+    compiler: &Crate<'_>,
     link: Option<&Link>,
-    settings: &Settings,
-) -> Result<()> {
-    let ir = match invocation.ir() {
-        // Asked to print something, rustc may stop there.
-        Err(_) if invocation.value("--print").is_some() => return Ok(()),
-        ir => ir?,
-    };
-    let linked = link.and_then(Link::object);
-    let object = match linked.map_or_else(|| settings.compile(ir.as_bytes(), request), Ok) {
-        Ok(object) => object,
-        Err(cause) => return settings.fall_back(name, &cause, "rustc"),
-    };
-    // Every dependency would repeat these.
-    if env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
-        for warning in object.warnings {
-            say(format_args!("warning: {name}: {warning}"));
-        }
+) -> Result<Vec<String>> {
+    let mut warnings = link.map(Link::outcome).transpose()?.unwrap_or_default();
+    for path in invocation.archives() {
+        let (old, cannot_write) = (files::read(&path)?, || files::cannot_write(&path));
+        let code = compiler.compile(&archive::members(&old).with_context(cannot_write)?)?;
+        files::write(&path, &archive::with_data(&old, &code.objects).with_context(cannot_write)?)?;
+        warnings = code.warnings;
     }
-    let suffix = ir.object_suffix()?;
-    archives(invocation).try_for_each(|path| {
-        let cannot_write = || files::cannot_write(&path);
-        let new = archive::with_member(&files::read(&path)?, &suffix, &object.bytes);
-        let mut new = new.with_context(cannot_write)?;
-        // A static library has the allocator's shims too.
-        for (member, ir) in archive::members(&new, is_uncompiled)? {
-            let shims = settings.compile(&ir, flags::request(invocation)?)?;
-            new = archive::with_member(&new, &member, &shims.bytes).with_context(cannot_write)?;
-        }
-        files::write(&path, &new)
-    })
+    Ok(warnings)
 }
 
-fn archives(invocation: &Invocation) -> impl Iterator<Item = PathBuf> {
-    let rlib = (invocation.makes("lib") || invocation.makes("rlib")).then_some("rlib");
-    let staticlib = invocation.makes("staticlib").then_some("a");
-    rlib.into_iter().chain(staticlib).map(|extension| invocation.output("lib", extension))
+fn warn(name: &str, warnings: &[String]) {
+    // Every dependency would repeat these.
+    if env::var_os("CARGO_PRIMARY_PACKAGE").is_some() {
+        warnings.iter().for_each(|warning| say(format_args!("warning: {name}: {warning}")));
+    }
 }
 
 /// Adds [`SETTINGS`] to the list of what the crate was made from.
