@@ -54,7 +54,7 @@ struct Member {
 #[derive(Clone, Copy)]
 struct Shape {
     insts: usize,
-    blocks: usize,
+    edges: usize,
     blocks_ever: usize,
 }
 
@@ -62,7 +62,7 @@ impl Shape {
     fn of(function: &Function) -> Self {
         Shape {
             insts: function.inst_count(),
-            blocks: function.layout.len(),
+            edges: function.layout.iter().map(|&it| function.blocks[it].edges.len()).sum(),
             blocks_ever: function.blocks.len(),
         }
     }
@@ -70,7 +70,7 @@ impl Shape {
     fn change(self, function: &Function) -> usize {
         let now = Shape::of(function);
         self.insts.abs_diff(now.insts)
-            + self.blocks.abs_diff(now.blocks)
+            + self.edges.abs_diff(now.edges)
             + self.blocks_ever.abs_diff(now.blocks_ever)
     }
 }
@@ -231,6 +231,17 @@ impl Optimiser<'_> {
 
     fn run(&self, cx: &Context<'_>, steps: &[Step], function: &mut Function) -> Result<()> {
         let (is_optimisable, first) = (is_optimisable(function), Shape::of(function));
+        let repeat = |function: &mut Function, [passes, then]: [&[Pass]; 2], rounds, share| {
+            for _ in 0..rounds {
+                let before = Shape::of(function);
+                self.run_passes(cx, passes, function)?;
+                if before.change(function) <= before.insts / share {
+                    break;
+                }
+                self.run_passes(cx, then, function)?;
+            }
+            Result::Ok(())
+        };
         for step in steps {
             match *step {
                 Step::Always(passes) => self.run_passes(cx, passes, function)?,
@@ -239,21 +250,13 @@ impl Optimiser<'_> {
                 Step::IfAnyChanged(_) if first.change(function) == 0 => {}
                 Step::IfAnyChanged(passes) => self.run_passes(cx, passes, function)?,
                 Step::IfChanged { passes, then } => {
-                    let before = Shape::of(function);
-                    self.run_passes(cx, passes, function)?;
-                    if before.change(function) > 0 {
-                        self.run_passes(cx, then, function)?;
-                    }
+                    repeat(function, [passes, then], 1, usize::MAX)?
+                }
+                Step::WhileChanged { passes, then } => {
+                    repeat(function, [passes, then], MAX_ROUNDS, usize::MAX)?;
                 }
                 Step::WhileWorthwhile { passes, then } => {
-                    for _ in 0..MAX_ROUNDS {
-                        let before = Shape::of(function);
-                        self.run_passes(cx, passes, function)?;
-                        if before.change(function) <= before.insts / FAIR_SHARE {
-                            break;
-                        }
-                        self.run_passes(cx, then, function)?;
-                    }
+                    repeat(function, [passes, then], MAX_ROUNDS, FAIR_SHARE)?;
                 }
             }
         }

@@ -24,7 +24,12 @@ pub enum Step {
         passes: &'static [Pass],
         then: &'static [Pass],
     },
-    /// The same a few times over, for as long as `passes` change a fair share of the function.
+    /// The same a few times over.
+    WhileChanged {
+        passes: &'static [Pass],
+        then: &'static [Pass],
+    },
+    /// The same, but only for as long as `passes` change a fair share of the function.
     WhileWorthwhile {
         passes: &'static [Pass],
         then: &'static [Pass],
@@ -37,9 +42,9 @@ impl Step {
     pub fn passes(&self) -> impl Iterator<Item = &'static Pass> + use<> {
         let lists = match *self {
             Step::Always(passes) | Step::Run(passes) | Step::IfAnyChanged(passes) => [passes, &[]],
-            Step::IfChanged { passes, then } | Step::WhileWorthwhile { passes, then } => {
-                [passes, then]
-            }
+            Step::IfChanged { passes, then }
+            | Step::WhileChanged { passes, then }
+            | Step::WhileWorthwhile { passes, then } => [passes, then],
         };
         lists.into_iter().flatten()
     }

@@ -32,7 +32,7 @@ pub const LAST: &[Step] = &[
         then: &[SIMPLIFY, LIBRARY_CALLS, MERGE_BLOCKS, PROMOTE_LOCALS, SIMPLIFY],
     },
     Step::Always(&[SETTLE_QUERIES]),
-    Step::WhileWorthwhile {
+    Step::WhileChanged {
         passes: &[UNROLL_LOOPS],
         then: &[MERGE_BLOCKS, SIMPLIFY, REMOVE_UNUSED_VALUES, PROMOTE_LOCALS, SIMPLIFY],
     },
@@ -40,7 +40,7 @@ pub const LAST: &[Step] = &[
     Step::Run(&[HOIST_INVARIANTS]),
     Step::IfChanged { passes: &[FORM_SELECTS], then: &[MERGE_BLOCKS, FORM_SELECTS, MERGE_BLOCKS] },
     Step::IfAnyChanged(&[SIMPLIFY]),
-    Step::Run(&[REMOVE_UNUSED_VALUES, COMPACT]),
+    Step::Run(&[REMOVE_UNUSED_VALUES, SCHEDULE_VECTORS, COMPACT]),
 ];
 
 const MARK_STATEMENTS: Pass = Pass { name: "mark-statements", run: statements::run };
@@ -58,6 +58,7 @@ const FORM_SELECTS: Pass = Pass { name: "form-selects", run: flow::selects::form
 const UNROLL_LOOPS: Pass = Pass { name: "unroll-loops", run: loops::unroll::run };
 const ROTATE_LOOPS: Pass = Pass { name: "rotate-loops", run: loops::rotate::run };
 const HOIST_INVARIANTS: Pass = Pass { name: "hoist-invariants", run: loops::hoist::run };
+const SCHEDULE_VECTORS: Pass = Pass { name: "schedule-vectors", run: loops::schedule::run };
 const PRUNE_RECORDS: Pass = Pass { name: "prune-records", run: records::run };
 const COMPACT: Pass = Pass { name: "compact", run: edit::compact };
 

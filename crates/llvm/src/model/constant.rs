@@ -60,7 +60,6 @@ pub struct Expression {
 pub struct InlineAssembly<'a> {
     pub template: Cow<'a, [u8]>,
     pub constraints: String,
-    #[expect(dead_code, reason = "MIR keeps all assembly, in order")]
     pub has_side_effects: bool,
     pub may_unwind: bool,
 }

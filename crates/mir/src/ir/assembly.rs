@@ -28,6 +28,8 @@ pub struct Assembly {
     pub labels: u32,
     /// Whether an exception may come out of it.
     pub unwinds: bool,
+    /// Whether its outputs depend on its inputs alone, and it does nothing else.
+    pub is_pure: bool,
     /// What the assembler may assume: processors and features, as in `cortex-a55,+crc`.
     pub features: String,
     /// The bytes of code that the assembler has made of it. MIR text doesn't have this.
@@ -91,6 +93,15 @@ impl Assembly {
     /// Whether it has more than comments, and so needs the assembler.
     pub fn has_code(&self) -> bool {
         !Self::statements(&self.template).is_empty()
+    }
+
+    /// Whether it has only instructions: no label, directive or jump that a second copy could upset.
+    pub fn is_plain(&self) -> bool {
+        let is_instruction =
+            |text: &String| Self::split_labels(text).0.is_empty() && !text.starts_with('.');
+        self.labels == 0
+            && !self.unwinds
+            && Self::statements(&self.template).iter().all(is_instruction)
     }
 
     /// The statements of `text`, without comments. This is only good for counting: a string may hide

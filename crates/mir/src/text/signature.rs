@@ -172,6 +172,7 @@ impl Field for AssemblyId {
             .field("late", &assembly.late)
             .field("labels", &assembly.labels)
             .field("unwinds", &assembly.unwinds)
+            .field("pure", &assembly.is_pure)
             .field("features", &assembly.features);
         out.write(" }");
     }
@@ -180,6 +181,7 @@ impl Field for AssemblyId {
         input.expect("{")?;
         let (mut template, mut outputs, mut inputs, mut clobbers) = (None, None, None, None);
         let (mut late, mut labels, mut unwinds, mut features) = (None, None, None, None);
+        let mut is_pure = None;
         while input.field("template", &mut template)?
             || input.field("outputs", &mut outputs)?
             || input.field("inputs", &mut inputs)?
@@ -187,6 +189,7 @@ impl Field for AssemblyId {
             || input.field("late", &mut late)?
             || input.field("labels", &mut labels)?
             || input.field("unwinds", &mut unwinds)?
+            || input.field("pure", &mut is_pure)?
             || input.field("features", &mut features)?
         {}
         input.expect("}")?;
@@ -198,6 +201,7 @@ impl Field for AssemblyId {
             late: late.unwrap_or_default(),
             labels: labels.unwrap_or_default(),
             unwinds: unwinds.unwrap_or_default(),
+            is_pure: is_pure.unwrap_or_default(),
             features: features.unwrap_or_default(),
             measured: None,
         }))

@@ -188,6 +188,7 @@ fn for_each_write(
             addresses.for_each(|address| visit(Write::To(Location::untyped(address, None))));
         }
         Op::Intrinsic { intrinsic } if intrinsic.effect() == Effect::Hints => {}
+        Op::Assembly { assembly, .. } if function.assemblies[assembly].is_pure => {}
         Op::Load { ordering: Ordering::Volatile, .. } | Op::Keep | Op::Pin | Op::SignalNan => {}
         op if op.is_terminator() || op.side_effect() < SideEffect::Writes => {}
         // Atomics, fences and assembly let the writes of others show.

@@ -5,7 +5,7 @@ use varloc_mir::analysis::Cfg;
 use varloc_mir::generic::{CallKind, Function, Inst, Op, Ordering, unlikely_blocks};
 use varloc_mir::intrinsics::Effect;
 use varloc_mir::ir::{
-    Binding, Block, Immediate, MemoryEffects, ModRef, Module, Opcode, Parameter, Passing,
+    Assembly, Binding, Block, Immediate, MemoryEffects, ModRef, Module, Opcode, Parameter, Passing,
     PointerFlags, SideEffect, Substitute, Symbol, SymbolData, Traits,
 };
 
@@ -108,6 +108,9 @@ pub fn cost(function: &Function, inst: &Inst) -> u32 {
         Op::MemoryCopy { .. } | Op::MemoryFill { .. } => {
             function.values.as_constant(inst.arg(2)).map_or(4, |size| (2 + size / 8).min(8) as u32)
         }
+        Op::Assembly { assembly, .. } => {
+            Assembly::statements(&function.assemblies[assembly].template).len() as u32
+        }
         Op::Switch => 1 + inst.args().len() as u32,
         _ => 1,
     }
@@ -173,6 +176,7 @@ fn effects(
             Op::Intrinsic { intrinsic } if intrinsic.effect() == Effect::Writes => {
                 written.extend(intrinsic.addresses(inst.arg_values()));
             }
+            Op::Assembly { assembly, .. } if function.assemblies[assembly].is_pure => {}
             Op::Lifetime { .. } | Op::Keep => {}
             op if op.is_terminator() || op.side_effect() < SideEffect::Writes => {}
             _ => return anything,

@@ -17,7 +17,7 @@ pub fn can_be_copied(function: &Function, inst: &Inst) -> bool {
         Op::Call { signature, .. } => !function.signatures[signature]
             .traits
             .intersects(Traits::NO_DUPLICATING | Traits::CONVERGENT),
-        Op::Assembly { .. } => false,
+        Op::Assembly { assembly, .. } => function.assemblies[assembly].is_plain(),
         _ => true,
     }
 }

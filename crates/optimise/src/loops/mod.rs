@@ -3,5 +3,6 @@
 pub mod hoist;
 mod nest;
 pub mod rotate;
+pub mod schedule;
 mod trips;
 pub mod unroll;

@@ -18,7 +18,7 @@ use varloc_mir::ir::{Block, BlockData, Definition, Immediate, Traits};
 use super::nest::Nest;
 use super::trips::{Counters, Exit};
 use crate::analysis::{cold_blocks, cost};
-use crate::edit::start_copying;
+use crate::edit::{can_be_copied, start_copying};
 use crate::pass::Context;
 
 /// The most copies of a loop's test.
@@ -71,7 +71,7 @@ fn choose<'a>(
     for &header in nest.headers.iter().filter(|&&header| !has_inner[header]) {
         let blocks = &members[header];
         let data = || blocks.iter().map(|&block| &function.blocks[block]);
-        if !data().all(|block| is_plain(cx, block)) {
+        if !data().all(|block| is_plain(cx, function, block)) {
             continue;
         }
         let insts = || data().flat_map(|block| &block.insts);
@@ -92,11 +92,11 @@ fn choose<'a>(
 }
 
 /// Whether the block may be copied, and is short enough in time for a loop's own cost to matter.
-fn is_plain(cx: &Context<'_>, block: &BlockData<Op>) -> bool {
-    let is_slow = |inst: &Inst| matches!(inst.op, Op::Call { .. } | Op::Assembly { .. });
+fn is_plain(cx: &Context<'_>, function: &Function, block: &BlockData<Op>) -> bool {
+    let suits = |inst: &Inst| !matches!(inst.op, Op::Call { .. }) && can_be_copied(function, inst);
     block.pad().is_none()
         && !block.is_pad()
-        && !block.insts.iter().any(is_slow)
+        && block.insts.iter().all(suits)
         && !block.records.iter().any(|record| cx.keeps(record))
 }
 

@@ -12,7 +12,7 @@ mod constraints;
 mod template;
 
 use varloc_mir::generic::{Function, Inst, Op};
-use varloc_mir::ir::{Assembly, AssemblyId, Format, Signature, Type};
+use varloc_mir::ir::{Assembly, AssemblyId, Format, MemoryEffects, Signature, Type};
 
 use super::call::{Arguments, CallSite};
 use super::{Lowering, Members, Typed};
@@ -58,11 +58,10 @@ impl Lowering<'_, '_> {
 
         let (invoke, assembly) =
             (site.destinations.is_some(), std::mem::take(&mut operands.assembly));
-        let assembly = self.add_assembly(Assembly {
-            template,
-            unwinds: callee.may_unwind || invoke,
-            ..assembly
-        })?;
+        let unwinds = callee.may_unwind || invoke;
+        let is_pure = site.attributes.effects == MemoryEffects::NONE
+            && !(callee.has_side_effects || unwinds || taken.is_some());
+        let assembly = self.add_assembly(Assembly { template, unwinds, is_pure, ..assembly })?;
         let op = Op::Assembly { assembly, invoke };
         self.b.push(Inst::new(op, &operands.results, &operands.args, self.b.from));
         let destination = site.destinations.map(|destinations| self.end_with_invoke(destinations));
