@@ -13,10 +13,10 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use varloc_mir::generic::{Function, is_routine};
-use varloc_mir::ir::{Binding, Definition, Immediate, Module, Record, Symbol, SymbolData, Values};
+use varloc_mir::ir::{Binding, Definition, Module, Record, Symbol, SymbolData, Values};
 use varloc_mir::pass::Kept;
 
-use crate::analysis::references;
+use crate::analysis::{references, symbols_in};
 
 pub fn run(module: &mut Module, functions: &mut Vec<Function>, kept: &Kept) {
     module.symbols.drop_advisory(functions, |function| function.symbol);
@@ -40,12 +40,7 @@ pub fn run(module: &mut Module, functions: &mut Vec<Function>, kept: &Kept) {
 }
 
 fn named_by(values: &Values, record: &Record) -> impl Iterator<Item = Symbol> {
-    record.operands().iter().filter_map(|&operand| {
-        match values.as_immediate(values.resolve(operand))? {
-            Immediate::Symbol { symbol, .. } => Some(symbol),
-            _ => None,
-        }
-    })
+    record.operands().iter().flat_map(|&operand| symbols_in(values, operand))
 }
 
 fn reachable(module: &Module, functions: &[Function], kept: &Kept) -> EntitySet<Symbol> {

@@ -26,8 +26,10 @@ mod records;
 mod simplify;
 mod statements;
 
+mod exchange;
 mod manager;
 mod pipeline;
 
+pub use exchange::Exports;
 pub use manager::{Failure, Optimiser};
 pub use pipeline::pass_names;

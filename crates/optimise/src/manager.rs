@@ -12,6 +12,7 @@ use varloc_source::{ScopeId, SiteId};
 
 use crate::analysis::{Summaries, Summary, is_exact};
 use crate::dead_functions;
+use crate::exchange::Exports;
 use crate::inline::{Callee, Callees, Nesting, Order, Plan, Round};
 use crate::ledger::Census;
 use crate::pass::{Context, Pass, Step, is_optimisable};
@@ -96,14 +97,20 @@ impl Optimiser<'_> {
         self.run(&self.context(module, &Summaries::default()), FIRST, function)
     }
 
-    /// Optimises a module whose functions have all [begun](Self::begin).
+    /// Optimises a module whose functions have all [begun](Self::begin), or were imported. If there
+    /// is an `export`, it gets those that other modules may inline.
     pub fn finish(
         &self,
         module: &mut Module,
         functions: &mut Vec<Function>,
+        export: Option<&mut dyn FnMut(Exports)>,
     ) -> Result<(), Failure> {
         let summaries = self.bottom_up(module, functions, MAIN)?;
         self.remove_dead_functions(module, functions);
+        if let Some(export) = export {
+            let choose = || export(Exports::new(module, functions, &summaries));
+            Statistics::timed(self.statistics, "export", choose);
+        }
         let cx = self.context(module, &summaries);
         let begun = functions.par_iter_mut().filter(|function| Self::has_had(function));
         each(begun, |function| self.run(&cx, LAST, function))

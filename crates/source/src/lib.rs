@@ -17,6 +17,7 @@
 //! Later versions will add fields and variants. Start each struct from its `new`, or else end it
 //! with `..Default::default()`.
 
+mod copy;
 mod declared;
 mod expression;
 mod ids;
@@ -28,6 +29,8 @@ mod variable;
 
 use cranelift_entity::PrimaryMap;
 
+#[doc(hidden)]
+pub use copy::Copier;
 /// The crate of [`PrimaryMap`], and of the trait that turns an id into a number.
 pub use cranelift_entity as entity;
 pub use declared::{Declared, Parent};
@@ -65,6 +68,12 @@ pub struct Program {
 }
 
 impl Program {
+    /// The first compile unit. A program with none has no debug info.
+    #[doc(hidden)]
+    pub fn first_unit(&self) -> Option<ScopeId> {
+        self.scopes.keys().find(|&id| matches!(self.scopes[id].kind, ScopeKind::Unit(_)))
+    }
+
     /// The function that `scope` is, or is a block of.
     pub fn subprogram_of(&self, scope: ScopeId) -> Option<ScopeId> {
         std::iter::successors(Some(scope), |&inner| self.scopes[inner].parent?.scope())

@@ -9,6 +9,7 @@ use rayon::prelude::*;
 use varloc_emit::Emitter;
 use varloc_llvm::Bodies;
 use varloc_mir::aarch64::Aarch64;
+use varloc_mir::generic::Function;
 use varloc_mir::ir::{Architecture, Format, Module, Setjmp};
 use varloc_mir::pass::{self, Context, Inquiry, Kept, Statistics};
 use varloc_mir::pipeline::{self, Backend, Body, Finished, Stage, Text, Unit};
@@ -18,6 +19,7 @@ use varloc_mir::{output, prepare};
 use varloc_optimise::{Failure, Optimiser};
 
 use crate::assemble::{Encoded, Output};
+use crate::exchange::{self, Exports};
 use crate::plan::{ModuleStage, Plan};
 use crate::{
     Emit, Error, ErrorKind, Language, Level, Message, Options, WasmAbi, WasmEh, WasmSetjmp,
@@ -163,9 +165,16 @@ impl Driver<'_> {
             log(Message::NotFollowed(&request));
         }
         let plan = Plan::new(self.options, progress.unit.stage)?;
+        let imported = match plan.module_stage {
+            ModuleStage::Whole => self.timed("import", || {
+                let module = &mut progress.unit.module;
+                exchange::import::<T>(module, &self.options.imports, &self.pass_options)
+            })?,
+            ModuleStage::Skipped | ModuleStage::Only(_) => Vec::new(),
+        };
         let source = &progress.unit.module.source;
         self.kept = Kept::new(self.pass_options.level, &self.options.library_paths, source);
-        progress = self.optimise(progress, plan.module_stage)?;
+        progress = self.optimise(progress, imported, plan.module_stage, log)?;
         if plan.first != progress.unit.stage {
             progress = self.advance(progress, plan.first, Body::skip, log)?;
         }
@@ -204,7 +213,9 @@ impl Driver<'_> {
     fn optimise<'a, T: Backend>(
         &self,
         progress: Progress<'a, T>,
+        imported: Vec<Function>,
         work: ModuleStage,
+        log: Log<'_>,
     ) -> Result<Progress<'a, T>, Error> {
         let is_done = |body: &Body<T>| matches!(body, Body::Generic(it) if Optimiser::has_had(it));
         let only = match work {
@@ -227,8 +238,11 @@ impl Driver<'_> {
                 if only.is_none() { optimiser.begin(&module, &mut function) } else { Ok(()) };
             begun.map(|()| function).map_err(|error| Error::of_pass(error, &module))
         })?;
+        functions.extend(imported);
+        let mut export = |functions| log(Message::Exports(&Exports::new::<T>(functions)));
+        let export = self.options.exports.then_some(&mut export as &mut dyn FnMut(_));
         let result = match only {
-            None => optimiser.finish(&mut module, &mut functions),
+            None => optimiser.finish(&mut module, &mut functions, export),
             Some(pass) => optimiser.run_alone(pass, &mut module, &mut functions),
         };
         result.map_err(|Failure { symbol, line, subprogram, error }| {

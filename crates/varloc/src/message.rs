@@ -4,6 +4,8 @@ use std::fmt;
 
 use varloc_inspect::printable;
 
+use crate::Exports;
+
 /// What [`compile_with_log`](crate::compile_with_log) hands over. It prints as text for people, with
 /// no line feed at its end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,12 +27,18 @@ pub enum Message<'a> {
     Assembler(&'a str),
     /// A warning: tracking gave up on some or all variables of the function with this symbol.
     Untracked(&'a str),
+    /// What other modules may inline.
+    #[doc(hidden)]
+    Exports(&'a Exports),
 }
 
 impl Message<'_> {
     /// Whether it is a warning, which comes whatever the options are.
     pub fn is_warning(self) -> bool {
-        !matches!(self, Message::Mir(_) | Message::Statistics(_) | Message::StackUsage(_))
+        !matches!(
+            self,
+            Message::Mir(_) | Message::Statistics(_) | Message::StackUsage(_) | Message::Exports(_)
+        )
     }
 }
 
@@ -40,6 +48,7 @@ impl fmt::Display for Message<'_> {
             Message::Mir(text) | Message::Statistics(text) | Message::StackUsage(text) => {
                 f.write_str(text.strip_suffix('\n').unwrap_or(text))
             }
+            Message::Exports(exports) => Message::Mir(&exports.mir).fmt(f),
             Message::NotFollowed(request) => write!(f, "{request} is not followed"),
             Message::CallWarning(text) | Message::Assembler(text) => f.write_str(&printable(text)),
             Message::Untracked(symbol) => write!(

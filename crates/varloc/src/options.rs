@@ -1,8 +1,9 @@
 //! The choices that hold for one compilation.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
-use crate::{Assembler, Compression, Debugger, DwarfVersion, NameIndex, Target};
+use crate::{Assembler, Compression, Debugger, DwarfVersion, Exports, NameIndex, Target};
 
 /// How to compile. The default is an optimised object for the input's own target.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -23,6 +24,12 @@ pub struct Options {
     /// The folders of system headers and standard libraries. At [`Level::Debuggable`], code from
     /// there is optimised as at [`Level::Optimised`].
     pub library_paths: Vec<PathBuf>,
+    /// Whether the optimiser is to [log](crate::Message::Exports) what other modules may inline.
+    #[doc(hidden)]
+    pub exports: bool,
+    /// What the optimiser may inline from other modules.
+    #[doc(hidden)]
+    pub imports: Arc<[Exports]>,
     /// What to write.
     pub emit: Emit,
     /// What assembles a module that has assembly in it. With none, such a module can only become

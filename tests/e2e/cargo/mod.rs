@@ -1,6 +1,7 @@
 //! `varloc cargo` keeps the habits of cargo's users.
 
 mod incremental;
+mod inlining;
 mod wrappers;
 
 use std::fs;

@@ -112,6 +112,11 @@ impl<Op: Copy + PartialEq> FactTable<Op> {
         self.entries.values_mut().for_each(|(_, facts)| facts.flags = Flags::empty());
     }
 
+    /// Takes from every access its type, which only its own module knows.
+    pub fn forget_tags(&mut self) {
+        self.entries.values_mut().for_each(|(_, facts)| facts.tag = None);
+    }
+
     /// Makes `facts` all that is known about `inst`.
     #[inline]
     pub fn state(&mut self, inst: &mut Inst<Op>, facts: Facts) {

@@ -109,6 +109,16 @@ impl Values {
         self.entries.push((ty, Entry::Immediate(immediate)))
     }
 
+    /// Gives each address the symbol that `rename` gives, or else makes it undefined.
+    pub fn rename_symbols(&mut self, mut rename: impl FnMut(Symbol) -> Option<Symbol>) {
+        for (_, entry) in self.entries.values_mut() {
+            if let Entry::Immediate(Immediate::Symbol { symbol, offset }) = *entry {
+                let renamed = rename(symbol).map(|symbol| Immediate::Symbol { symbol, offset });
+                *entry = Entry::Immediate(renamed.unwrap_or(Immediate::Undefined));
+            }
+        }
+    }
+
     pub fn undefined(&mut self, ty: Type) -> Value {
         self.immediate(ty, Immediate::Undefined)
     }

@@ -8,5 +8,5 @@ mod tags;
 
 pub use addresses::{Addresses, Base, Object};
 pub use memory::{Location, Memory, Point};
-pub use references::references;
+pub use references::{for_each_reference, references, symbols_in};
 pub use summary::{Summaries, Summary, cold_blocks, cost, direct_callee, is_exact};

@@ -3,7 +3,7 @@
 use cranelift_entity::SecondaryMap;
 use rayon::prelude::*;
 use varloc_mir::generic::{Function, Op};
-use varloc_mir::ir::{Immediate, Symbol, Value};
+use varloc_mir::ir::{Immediate, Symbol, Value, Values};
 
 /// For each function, once for each time that its code names a symbol.
 pub fn references(functions: &[Function]) -> SecondaryMap<Symbol, Vec<Symbol>> {
@@ -15,15 +15,18 @@ pub fn references(functions: &[Function]) -> SecondaryMap<Symbol, Vec<Symbol>> {
     functions.par_iter().map(of_function).collect::<Vec<_>>().into_iter().collect()
 }
 
-fn for_each_reference(function: &Function, mut visit: impl FnMut(Symbol)) {
-    let values = &function.values;
-    let mut visit_value = |value: Value| {
-        for &part in values.lanes(value).unwrap_or(&[value]) {
-            if let Some(Immediate::Symbol { symbol, .. }) = values.as_immediate(part) {
-                visit(symbol);
-            }
-        }
-    };
+/// The symbols whose addresses a value is, or has in its lanes.
+pub fn symbols_in(values: &Values, value: Value) -> impl Iterator<Item = Symbol> {
+    let value = values.resolve(value);
+    let lanes = values.lanes(value).unwrap_or_default().iter().copied();
+    lanes.chain([value]).filter_map(|part| match values.as_immediate(part)? {
+        Immediate::Symbol { symbol, .. } => Some(symbol),
+        _ => None,
+    })
+}
+
+pub fn for_each_reference(function: &Function, mut visit: impl FnMut(Symbol)) {
+    let mut visit_value = |value| symbols_in(&function.values, value).for_each(&mut visit);
     let mut thread_locals = Vec::new();
     for block in function.layout.iter().map(|&block| &function.blocks[block]) {
         for inst in &block.insts {

@@ -65,7 +65,7 @@ impl Callees {
     }
 }
 
-fn fitness(function: &Function) -> Fitness {
+pub(super) fn fitness(function: &Function) -> Fitness {
     // These calls must name the function that the source does.
     let is_traced =
         |it: &Instrument| matches!(it.point, InstrumentPoint::Entry | InstrumentPoint::Exit);

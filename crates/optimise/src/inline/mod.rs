@@ -20,7 +20,7 @@ mod splice;
 
 pub use callee::{Callee, Callees, Nesting};
 pub use order::Order;
-pub use policy::Round;
+pub use policy::{Round, is_worth_exporting};
 use varloc_mir::generic::Function;
 use varloc_source::{Site, SiteId};
 

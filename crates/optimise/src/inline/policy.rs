@@ -7,7 +7,7 @@ use varloc_mir::generic::{CallKind, Function, Inst, Op};
 use varloc_mir::ir::{Attribute, Block, Immediate, Parameter, Passing, Symbol, Traits};
 use varloc_mir::prepare::is_protected;
 
-use super::callee::{Callee, Callees, Fitness, Nesting};
+use super::callee::{Callee, Callees, Fitness, Nesting, fitness};
 use super::exceptions::Tables;
 use crate::analysis::{Summary, cold_blocks, cost, direct_callee};
 use crate::pass::{Context, is_optimisable};
@@ -120,16 +120,27 @@ pub fn choose<'a>(
 impl Room {
     /// Says whether a callee is within `limit` and fits, and if so counts it.
     fn take(&mut self, callee: &Summary, call: u32, limit: u32) -> bool {
-        let weight = callee.warm_size + (callee.size - callee.warm_size) / 3;
         let growth = callee.size.saturating_sub(call);
-        let fits =
-            weight <= call + limit && growth <= self.size && callee.frame_bytes <= self.frame_bytes;
+        let fits = weight(callee) <= call + limit
+            && growth <= self.size
+            && callee.frame_bytes <= self.frame_bytes;
         if fits {
             self.size -= growth;
             self.frame_bytes -= callee.frame_bytes;
         }
         fits
     }
+}
+
+fn weight(callee: &Summary) -> u32 {
+    callee.warm_size + (callee.size - callee.warm_size) / 3
+}
+
+/// Whether another module might well inline the function, if it had the body.
+pub fn is_worth_exporting(function: &Function, summary: &Summary) -> bool {
+    let is_hinted = function.signature.traits.contains(Traits::INLINE_HINT);
+    weight(summary) <= IN_LOOP + if is_hinted { HINTED } else { USUAL }
+        && fitness(function) == Fitness::Fit
 }
 
 fn limit(caller: &Function, call: &Inst, traits: Traits, loop_depth: u32) -> u32 {

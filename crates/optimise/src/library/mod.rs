@@ -68,6 +68,11 @@ pub fn run(cx: &Context<'_>, function: &mut Function) {
     equality::hide(function, &replaced);
 }
 
+/// Whether this is the name of a function of the C library that the optimiser knows.
+pub fn is_known_function(name: &str) -> bool {
+    table::find(name).is_some()
+}
+
 /// The routine that a call names, by its name alone.
 fn callee(module: &Module, values: &Values, call: &Inst) -> Option<Routine> {
     let Immediate::Symbol { symbol, offset: 0 } = values.as_immediate(call.arg(0))? else {

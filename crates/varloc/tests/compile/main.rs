@@ -2,6 +2,7 @@
 
 mod bitcode;
 mod command;
+mod exchange;
 mod hostile;
 mod mutation;
 mod rejection;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Parser, ValueEnum};
-use varloc::{Debugger, ErrorKind, Level, Message};
+use varloc::{Debugger, ErrorKind, Exports, Level, Message};
 
 use super::compile::{DEBUGGERS, LEVELS, one_of};
 use super::{Misuse, say, threads};
@@ -66,6 +66,7 @@ pub struct Object {
     pub call_warnings: Vec<String>,
     /// The text of its `.su` file.
     pub stack_usage: String,
+    pub exports: Option<Exports>,
 }
 
 /// A fault in the program, such as a call of a function with the attribute `error`.
@@ -94,6 +95,11 @@ impl Settings {
         self.level.unwrap_or(usual)
     }
 
+    /// Whether varloc's optimiser runs, where the front end's flags give the level `usual`.
+    pub fn optimises(&self, usual: Level) -> bool {
+        self.optimiser == Optimiser::Varloc && self.level(usual) != Level::Fast
+    }
+
     /// Compiles the bitcode that a front end wrote.
     pub fn compile(&self, ir: &[u8], request: Request) -> Result<Object> {
         threads::run(threads::suiting(ir), || self.compile_in_pool(ir, request))
@@ -111,10 +117,11 @@ impl Settings {
         }
         options.debugger = self.debugger.unwrap_or_default();
         options.verify = self.verify;
-        let (mut call_warnings, mut stack_usage) = (Vec::new(), String::new());
+        let (mut call_warnings, mut stack_usage, mut exports) = (Vec::new(), String::new(), None);
         let log = |message: Message<'_>| match message {
             Message::CallWarning(_) => call_warnings.push(message.to_string()),
             Message::StackUsage(line) => stack_usage.extend([line, "\n"]),
+            Message::Exports(own) => exports = Some(own.clone()),
             _ => warnings.push(message.to_string()),
         };
         let files = match dwo {
@@ -123,7 +130,14 @@ impl Settings {
                 .map(|(bytes, dwo)| (bytes, Some((path, dwo)))),
         };
         files
-            .map(|(bytes, dwo)| Object { bytes, dwo, warnings, call_warnings, stack_usage })
+            .map(|(bytes, dwo)| Object {
+                bytes,
+                dwo,
+                warnings,
+                call_warnings,
+                stack_usage,
+                exports,
+            })
             .map_err(|error| {
                 let text = error.to_string();
                 match error.kind() {

@@ -1,6 +1,6 @@
 //! The objects of one crate's last build, each in a file that is named for all that it was made from.
 //!
-//! A file has a checksum, a line of JSON with the warnings, and the object.
+//! A file has a checksum, a line of JSON with the warnings and the exports, and the object.
 
 use std::collections::HashSet;
 use std::fs;
@@ -9,6 +9,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use twox_hash::XxHash64;
 
+use super::exports::Saved;
 use crate::command::files;
 
 /// A folder of objects.
@@ -22,6 +23,7 @@ pub struct Cache {
 pub struct Compiled {
     pub object: Vec<u8>,
     pub warnings: Vec<String>,
+    pub exports: Option<Saved>,
 }
 
 /// The name of a unit's file.
@@ -61,13 +63,17 @@ impl Cache {
             return None;
         }
         let line = rest.split_inclusive(|&byte| byte == b'\n').next()?;
-        let warnings = serde_json::from_slice(line).ok()?;
+        let (warnings, exports) = serde_json::from_slice(line).ok()?;
         file.drain(..checksum.len() + line.len());
-        Some(Compiled { object: file, warnings })
+        Some(Compiled { object: file, warnings, exports })
     }
 
-    pub fn put(&self, Key(name): &Key, Compiled { object, warnings }: &Compiled) -> Result<()> {
-        let rest = [&serde_json::to_vec(warnings)?[..], b"\n", object].concat();
+    pub fn put(
+        &self,
+        Key(name): &Key,
+        Compiled { object, warnings, exports }: &Compiled,
+    ) -> Result<()> {
+        let rest = [&serde_json::to_vec(&(warnings, exports))?[..], b"\n", object].concat();
         files::write(&self.folder.join(name), &[&hash(&rest).to_le_bytes()[..], &rest].concat())
     }
 }

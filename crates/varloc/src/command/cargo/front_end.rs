@@ -81,6 +81,12 @@ fn may_have_no_builtins(invocation: &Invocation) -> bool {
     roots.any(|root| fs::read_to_string(root).is_ok_and(|text| text.contains("no_builtins")))
 }
 
+/// Whether rustc runs at level 0 for varloc's optimiser. Other crates then call this one's instances of
+/// generic and inline functions, and have none of their own.
+pub fn shares_instances(invocation: &Invocation, level: Level) -> bool {
+    level == Level::Fast || describes_variables(invocation)
+}
+
 fn describes_variables(invocation: &Invocation) -> bool {
     invocation.has("-g") || matches!(invocation.codegen("debuginfo"), Some("2" | "full"))
 }

@@ -126,6 +126,15 @@ impl Invocation {
         self.lists("--crate-type", crate_type)
     }
 
+    pub fn makes_rlib(&self) -> bool {
+        self.makes("lib") || self.makes("rlib")
+    }
+
+    /// The files of the crates that this one names.
+    pub fn dependencies(&self) -> impl Iterator<Item = &Path> {
+        self.values("--extern").filter_map(|it| Some(Path::new(it.split_once('=')?.1)))
+    }
+
     /// Whether rustc will run a linker.
     pub fn links(&self) -> bool {
         self.has("--test")
@@ -149,7 +158,7 @@ impl Invocation {
 
     /// The archives that rustc will write.
     pub fn archives(&self) -> Vec<PathBuf> {
-        let rlib = (self.makes("lib") || self.makes("rlib")).then_some("rlib");
+        let rlib = self.makes_rlib().then_some("rlib");
         let staticlib = self.makes("staticlib").then_some("a");
         rlib.into_iter().chain(staticlib).map(|extension| self.output("lib", extension)).collect()
     }

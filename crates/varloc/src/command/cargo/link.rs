@@ -92,7 +92,7 @@ pub fn run(scratch: &Path, arguments: &[OsString], settings: &Settings) -> Resul
         word.trim_start_matches("-Wl,").starts_with("-plugin-opt=") || word.starts_with("--lto-O")
     };
     arguments.words.retain(|word| !word.to_str().is_some_and(is_for_lto));
-    let compiler = Crate::new(&invocation, flags::request(&invocation)?, settings, Some(scratch));
+    let compiler = Crate::new(&invocation, flags::request(&invocation)?, settings, Some(scratch))?;
     match replace_objects(&compiler, &mut arguments.words, scratch) {
         Ok(warnings) => files::write(&scratch.join(WARNINGS), warnings.join("\n").as_bytes())?,
         // The wrapper can show this without rustc's account of the link.

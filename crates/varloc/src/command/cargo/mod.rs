@@ -12,6 +12,7 @@
 
 mod cache;
 mod config;
+mod exports;
 mod flags;
 mod front_end;
 mod invocation;

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result};
 
+use super::exports::Pending;
 use super::invocation::Invocation;
 use super::link::Link;
 use super::units::{self, Crate};
@@ -24,6 +25,7 @@ pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Resu
         return process::hand_over(&mut rustc);
     }
     let name = format!("crate `{}`", invocation.name());
+    let exports = Pending::start(&invocation)?;
     let request = match flags::request(&invocation) {
         Ok(request) => request,
         Err(cause) => {
@@ -41,8 +43,9 @@ pub fn run(program: &OsStr, arguments: &[OsString], settings: &Settings) -> Resu
     rustc.args(&added);
     let link = invocation.links().then(|| Link::intercept(&invocation, &mut rustc)).transpose()?;
     let result = process::run(&mut rustc).and_then(|()| {
-        let compiler = Crate::new(&invocation, request, settings, link.as_ref().map(Link::scratch));
-        match replace_code(&invocation, &compiler, link.as_ref()) {
+        let compiler =
+            Crate::new(&invocation, request, settings, link.as_ref().map(Link::scratch))?;
+        match replace_code(&invocation, &compiler, link.as_ref(), exports) {
             Ok(warnings) => warn(&name, &warnings),
             Err(cause) => settings.fall_back(&name, &cause, "rustc")?,
         }
@@ -59,12 +62,14 @@ fn replace_code(
     invocation: &Invocation,
     compiler: &Crate<'_>,
     link: Option<&Link>,
+    mut exports: Option<Pending>,
 ) -> Result<Vec<String>> {
     let mut warnings = link.map(Link::outcome).transpose()?.unwrap_or_default();
     for path in invocation.archives() {
         let (old, cannot_write) = (files::read(&path)?, || files::cannot_write(&path));
         let code = compiler.compile(&archive::members(&old).with_context(cannot_write)?)?;
         files::write(&path, &archive::with_data(&old, &code.objects).with_context(cannot_write)?)?;
+        exports.take().map_or(Ok(()), |file| file.finish(invocation, &code.exports))?;
         warnings = code.warnings;
     }
     Ok(warnings)

@@ -15,6 +15,7 @@ use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 
 use super::cache::{Cache, Compiled, Key};
+use super::exports::{self, Saved};
 use super::invocation::Invocation;
 use super::{FOLDER, SETTINGS};
 use crate::command::backend::Settings;
@@ -39,16 +40,18 @@ pub struct Code {
     /// For each file, varloc's object if the file is a unit of the crate.
     pub objects: Vec<Option<Vec<u8>>>,
     pub warnings: Vec<String>,
+    pub exports: Vec<Saved>,
 }
 
 impl<'a> Crate<'a> {
     /// `scratch` is a folder that the wrapper shares with the linker, if the crate is linked.
     pub fn new(
         invocation: &'a Invocation,
-        request: Request,
+        mut request: Request,
         settings: &'a Settings,
         scratch: Option<&Path>,
-    ) -> Self {
+    ) -> Result<Self> {
+        exports::exchange(invocation, settings, &mut request.options)?;
         // `cargo clean -p` removes what starts with the crate's name and a dash.
         let metadata = invocation.each_codegen("metadata").next().unwrap_or_default();
         let name = format!("{}-{metadata}-{FOLDER}", invocation.name());
@@ -57,7 +60,7 @@ impl<'a> Crate<'a> {
         let passing = scratch.filter(|_| !invocation.archives().is_empty());
         let context = format!("{:?} {request:?}", env::var_os(SETTINGS));
         let cache = lasting.or(passing).map(|parent| Cache::new(parent.join(name), &context));
-        Self { invocation, request, settings, cache }
+        Ok(Self { invocation, request, settings, cache })
     }
 
     /// Compiles the units among `files`, which are the names and the bytes of all that is in one
@@ -72,9 +75,10 @@ impl<'a> Crate<'a> {
         let mut seen = HashSet::new();
         let warnings = compiled.iter_mut().flat_map(|unit| unit.warnings.drain(..));
         let warnings = warnings.filter(|warning| seen.insert(warning.clone())).collect();
+        let exports = compiled.iter_mut().filter_map(|unit| unit.exports.take()).collect();
         let mut objects = compiled.into_iter().map(|unit| unit.object);
         let objects = irs.iter().map(|ir| ir.as_ref().and_then(|_| objects.next())).collect();
-        Ok(Code { objects, warnings })
+        Ok(Code { objects, warnings, exports })
     }
 
     /// The IR of the file with this `name`, if it is a unit of the crate.
@@ -123,7 +127,8 @@ impl<'a> Crate<'a> {
         let notice = move || flag.store(true, Ordering::Relaxed);
         request.options.assembler = Some(assembler::found_with_notice(notice));
         let object = self.settings.compile_in_pool(ir, request)?;
-        let compiled = Compiled { object: object.bytes, warnings: object.warnings };
+        let exports = object.exports.map(exports::save);
+        let compiled = Compiled { object: object.bytes, warnings: object.warnings, exports };
         // No key covers the assembler, or the files that assembly includes.
         if let Some((cache, key)) = self.cache.as_ref().zip(key)
             && !has_assembly.load(Ordering::Relaxed)

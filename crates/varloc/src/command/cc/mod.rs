@@ -251,7 +251,7 @@ impl Session<'_> {
             }
             (object, _) => object,
         };
-        let Object { bytes, dwo, warnings, call_warnings, stack_usage } =
+        let Object { bytes, dwo, warnings, call_warnings, stack_usage, .. } =
             object.map_err(|cause| self.with_source_line(job, &cause).unwrap_or(cause))?;
         report_calls(job, &call_warnings)?;
         warnings.into_iter().for_each(|warning| self.warn(warning));
