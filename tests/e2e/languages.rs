@@ -6,7 +6,9 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use testkit::differential::Matrix;
 use testkit::differential::corpus::{self, Library};
-use testkit::{Build, Command, Debugger, Level, Rust, STRICT, Target, fixture, zig};
+use testkit::{
+    Build, Command, Debugger, Level, Rust, STRICT, Target, fixture, require_in_order, zig,
+};
 use wasmparser::{Parser, Payload};
 
 fn from_optimised_ir(library: Library, target: Target) -> Result<()> {
@@ -98,6 +100,45 @@ found = core::option::Option<u32>::Some(6)
 pair = (-1, 2.5)
 text = \"text\"
 $1 = -20";
+
+/// Left to itself, gdb 13 reads each of these as its enum's first variant, or dies.
+#[test]
+fn both_debuggers_read_enums_that_are_not_in_memory() -> Result<()> {
+    const IN_GDB: [&str; 8] = [
+        "short = core::option::Option<u16>::Some(18)",
+        "result = core::result::Result<u32, i32>::Err(-5)",
+        "line = enums::Shape::Line(-70000)",
+        "frame = enums::Shape::Frame{width: 3, height: 4}",
+        "tilt = enums::Shape::Tilt(-2)",
+        "wide = <",
+        "constant = core::option::Option<bool>::Some(true)",
+        "::Some(core::option::Option<u16>::Some(18))",
+    ];
+    const IN_LLDB: [&str; 5] = [
+        "short = Some(18)",
+        "result = Err(-5)",
+        "line = Line(-70000)",
+        "frame = Frame{width:3, height:4}",
+        "tilt = Tilt(-2)",
+    ];
+    let build = Build::new("rust-enums", Target::Aarch64)?;
+    let (rust, source) = (Rust::get()?, fixture("languages/enums.rs"));
+    let rustc = (rust.rustc().args(["--target", Target::Aarch64.rust_triple()]))
+        .args(["--edition=2024", "--crate-type=lib", "--emit=llvm-ir", "-g", "-Cpanic=abort"])
+        .arg(&source);
+    let object = build.varloc(&build.make(rustc, &source, "ll")?, &["--optimise", "-Og"])?;
+    let program = build.link(&[object], &[])?;
+    build.verify(&program)?;
+    require_in_order(&build.dwarfdump(&program, &["--name=result"])?, &["DW_OP_piece"])?;
+
+    let session = ["break stop", "continue", "up", "info args", "info locals"];
+    require_in_order(&build.debug(Debugger::Gdb, &program, &session)?, &IN_GDB)?;
+    let formatters = rust.sysroot().join("lib/rustlib/etc");
+    let import = format!("command script import {}/lldb_lookup.py", formatters.display());
+    let types = format!("command source --silent-run true {}/lldb_commands", formatters.display());
+    let session = [&import, &types, "b stop", "continue", "up", "frame variable"];
+    require_in_order(&build.debug(Debugger::Lldb, &program, &session)?, &IN_LLDB)
+}
 
 /// The functions of an object that check a guard.
 fn protected(build: &Build, object: &Path) -> Result<Vec<String>> {

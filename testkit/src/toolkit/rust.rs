@@ -1,6 +1,6 @@
 //! Finds or installs a Rust toolchain that has the standard library for both targets.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
 
@@ -71,6 +71,11 @@ impl Rust {
             .args(libraries)
             .run()
             .map(drop)
+    }
+
+    /// The folder that it is installed in.
+    pub fn sysroot(&self) -> &Path {
+        &self.sysroot
     }
 
     /// rustc.

@@ -179,6 +179,12 @@ impl Types {
             (gimli::DW_TAG_array_type, Some(element), _) => {
                 Type::Array { element, lengths: Vec::new() }
             }
+            // A variant has no size of its own. Its artificial members are decoys for gdb.
+            (gimli::DW_TAG_member, _, Some(Type::Record { size: 0, .. }))
+                if entry.has_attr(gimli::DW_AT_artificial) =>
+            {
+                return Ok(());
+            }
             (
                 gimli::DW_TAG_member | gimli::DW_TAG_inheritance,
                 Some(ty),

@@ -7,6 +7,7 @@ use varloc_source::{
     TypeKind, VariableId,
 };
 
+use super::variants;
 use crate::Error;
 
 /// A program, with its scopes seen from outside in.
@@ -20,6 +21,10 @@ pub(crate) struct Index<'a> {
     owner: Nearest<ScopeId>,
     underlying: Nearest<TypeId>,
     contents: SecondaryMap<ScopeId, Contents>,
+    /// Whether it has any of Rust's enums.
+    pub(crate) has_enums: bool,
+    /// Whether one of those has too many variants for [decoys](variants).
+    pub(crate) has_enum_without_decoys: bool,
 }
 
 /// What a visible scope holds.
@@ -54,9 +59,19 @@ impl<'a> Index<'a> {
         let underlying = nearest(&program.types, |id| alias_of(&program.types[id]).is_none(), base)
             .ok_or(Error::Cycle("a type that is another name for itself"))?;
 
-        let mut index =
-            Index { program, visible, owner, underlying, contents: SecondaryMap::new() };
+        let is_enum =
+            |ty: &Type| matches!(&ty.kind, TypeKind::Record(it) if it.variant_part.is_some());
+        let mut index = Index {
+            program,
+            visible,
+            owner,
+            underlying,
+            contents: SecondaryMap::new(),
+            has_enums: program.types.values().any(is_enum),
+            has_enum_without_decoys: false,
+        };
         index.list_contents();
+        index.has_enum_without_decoys = index.has_enums && variants::any_lacks_decoys(&index);
         Ok(index)
     }
 

@@ -12,6 +12,7 @@ pub(crate) mod index;
 pub(crate) mod layout;
 pub(crate) mod location;
 pub(crate) mod sections;
+pub(crate) mod variants;
 
 use gimli::SectionId;
 

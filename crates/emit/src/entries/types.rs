@@ -9,8 +9,8 @@ use varloc_source::{
 use super::Entries;
 use super::items::Item;
 use crate::buffer::Buffer;
-use crate::dwarf::NEWER_SOURCE;
 use crate::dwarf::sections::EntryId;
+use crate::dwarf::{NEWER_SOURCE, variants};
 use crate::{DwarfVersion, Error};
 
 impl<'a> Entries<'a> {
@@ -234,10 +234,20 @@ impl<'a> Entries<'a> {
             self.member(discriminant, member, entry)?;
         }
         let ty = part.discriminant.as_ref().and_then(|member| member.ty);
-        for variant in &part.variants {
+        let has_gdb = variants::has_gdb(self.options);
+        let decoys =
+            has_gdb.then(|| variants::decoys(self.index, part)).flatten().unwrap_or_default();
+        for (number, variant) in part.variants.iter().enumerate() {
             let holder = self.tree.add(entry, DW_TAG_variant);
             if let Some(bits) = variant.discriminant {
                 self.integer(DW_AT_discr_value, self.as_integer(ty, bits));
+            }
+            for imitated in decoys.get(number).into_iter().flatten() {
+                self.tree.add(holder, DW_TAG_member);
+                self.name(&imitated.name);
+                self.typed(imitated.ty)?;
+                self.tree.flag(DW_AT_artificial, true);
+                self.tree.unsigned(DW_AT_data_member_location, imitated.offset_in_bits / 8);
             }
             let member = self.tree.reserve(unit);
             self.member(&variant.member, member, holder)?;

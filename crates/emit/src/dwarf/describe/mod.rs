@@ -17,6 +17,7 @@ use super::index::Index;
 use super::layout::Layout;
 use super::location::{self, Lowering};
 use super::sections::lines::Sequence;
+use super::variants;
 use crate::buffer::{Buffer, Mark};
 use crate::{Call, Error, FunctionDebug, Location, Options, SymbolId};
 
@@ -149,7 +150,13 @@ impl Description {
         let layout = Layout { index, target: options.target };
         let first_stay = self.stays.len();
         let mut last_pieces: &[_] = &[];
+        let needs_memory = variants::has_gdb(options)
+            && index.has_enum_without_decoys
+            && variants::may_hold_enum(index, ty, |part| variants::decoys(index, part).is_none());
         for Span { addresses, pieces } in spans {
+            if needs_memory && !location::is_in_memory(pieces) {
+                continue;
+            }
             let Some((previous_end, addresses)) = trim(addresses, scope) else { continue };
             let start = self.expressions.mark();
             if self.lowering(options).variable(layout, ty, pieces).is_none() {
@@ -175,7 +182,9 @@ impl Description {
             // gdb leaves a constant of over 8 bytes out of `info locals`, and lldb leaves a
             // variable whose one expression names a symbol out of `frame variable`.
             let is_small = layout.size(ty).is_none_or(|size| size <= 8);
-            if let Some(bits) = location::constant(last_pieces).filter(|_| is_small) {
+            // Neither debugger reads a Rust enum right that is given as a constant.
+            let is_enum = || variants::may_hold_enum(index, ty, |_| true);
+            if let Some(bits) = location::constant(last_pieces).filter(|_| is_small && !is_enum()) {
                 return Placement::Constant(bits);
             } else if self.expressions.slice(only.expression.clone()).holes.is_empty() {
                 return Placement::Fixed(only.expression.clone());

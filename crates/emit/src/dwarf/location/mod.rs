@@ -18,6 +18,7 @@ use varloc_target::Format;
 use self::term::{Kind, Term};
 pub(crate) use self::thread_local::ELF_HEADER;
 use super::layout::Layout;
+use super::variants;
 use crate::buffer::{Anchor, Buffer, Mark};
 use crate::{Debugger, FrameBase, LinkerGlobal, Location, Options, Origin, ValueType};
 
@@ -75,6 +76,11 @@ pub(crate) fn constant(pieces: &[Piece<Location>]) -> Option<u128> {
     Term::new(location)?.constant().filter(|_| location.expression.yields() == Yield::Value)
 }
 
+/// Whether a variable is one object in memory.
+pub(crate) fn is_in_memory(pieces: &[Piece<Location>]) -> bool {
+    matches!(pieces, [Piece { fragment: None, location }] if location.expression.yields() == Yield::Address)
+}
+
 impl<'a> Lowering<'a> {
     pub(crate) fn new(options: &'a Options, has_frame_base: bool, out: &'a mut Buffer) -> Self {
         Lowering {
@@ -97,7 +103,10 @@ impl<'a> Lowering<'a> {
         let (start, size) = (self.out.mark(), layout.size(ty));
         let describe = |this: &mut Self| match pieces {
             [Piece { fragment, location }] if is_whole(*fragment, size) => {
-                this.location(location, size, false)
+                // lldb cuts a Rust enum's fields short if it gets the value as one number.
+                let is_piece = location.expression.yields() == Yield::Value
+                    && variants::may_hold_enum(layout.index, ty, |_| true);
+                this.location(location, size, is_piece)
             }
             _ => this.composite(pieces, size?, |gap| layout.is_padding(ty, gap)),
         };
