@@ -1,6 +1,7 @@
 //! Real lldb debugs modules through `varloc-debug serve`, and other clients can't make it panic.
 
 mod expressions;
+mod rust;
 mod stepping;
 mod vectors;
 
@@ -11,7 +12,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use testkit::{Build, Command, Output, Target, fixture, require_in_order};
+use testkit::{Build, Command, Output, Rust, Target, fixture, require_in_order};
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -36,9 +37,11 @@ fn converse_with(
     script: &[(&str, &[&str])],
 ) -> Result<String> {
     let commands: Vec<&str> = script.iter().map(|&(command, _)| command).collect();
-    let transcript = build.step(&build.serve(module, &commands)?.args(args))?;
-    // The first prompt is that of `process connect`.
-    let replies: Vec<&str> = transcript.split("(lldb) ").skip(2).collect();
+    let transcript =
+        build.step(&Rust::get()?.provide(build.serve(module, &commands)?.args(args))?)?;
+    let prompts = transcript.split("(lldb) ");
+    let replies: Vec<&str> =
+        prompts.skip_while(|it| !it.starts_with("process connect")).skip(1).collect();
     ensure!(replies.len() == script.len(), "lldb ended early\n{transcript}");
     for (reply, (_, expected)) in replies.iter().zip(script) {
         build.explain(require_in_order(reply, expected))?;

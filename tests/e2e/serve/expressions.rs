@@ -26,15 +26,11 @@ fn a_rust_frame_has_expressions_conditions_and_enums() -> Result<()> {
     let link = Command::new("wasm-ld-22").args(["--no-entry", "--export=count"]).arg(&object);
     modules.push(build.make(link, &object, "wasm")?);
 
-    let sysroot = rust.rustc().args(["--print", "sysroot"]).run()?;
-    let formatters = format!("{}/lib/rustlib/etc", sysroot.trim());
     let script: &[(&str, &[&str])] = &[
         ("breakpoint set --file count.rs --line 12 --condition 'i == 3'", &[]),
         ("continue", &["total=3, i=3"]),
         ("p i + 1", &["(unsigned int) 4"]),
-        ("frame variable last", &["$variant$1", "$discr$ = 1", "__0 = 77"]),
-        (&format!("command script import {formatters}/lldb_lookup.py"), &[]),
-        (&format!("command source --silent-run true {formatters}/lldb_commands"), &[]),
+        ("frame variable --raw-output last", &["$variant$1", "$discr$ = 1", "__0 = 77"]),
         ("frame variable last niche", &["last = Some(77)", "niche = Some(", "88", "true"]),
     ];
     for module in modules {

@@ -8,11 +8,13 @@
 //! | [`stub`] | answers lldb's questions |
 //! | [`process`] | the program as lldb sees it: its stack, breakpoints and steps |
 //! | [`callers`], [`recursion`], [`inlining`], [`stepping`], [`disassembly`], [`languages`], [`enums`] | each works round a fault of lldb's |
+//! | [`formatters`] | has lldb print Rust's values readably |
 //! | [`sections`], [`new_unit`] | change the DWARF that lldb reads |
 
 mod callers;
 mod disassembly;
 mod enums;
+mod formatters;
 mod guest;
 mod inlining;
 mod languages;
@@ -91,6 +93,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
         eprintln!("warning: {name} has no debug info; compile it with -g");
     }
 
+    let formatters = formatters::commands(&image);
     let (sender, events) = mpsc::channel();
     // The terminal's input belongs to lldb, if it shares ours.
     let guest = Wasmtime::start(program, Arc::clone(&image), !lldb, sender.clone());
@@ -99,9 +102,11 @@ pub fn serve(options: Options) -> Result<ExitCode> {
 
     if !lldb {
         let listener = Listener::bind(&listen.unwrap_or(Address::ANY_LOOPBACK_PORT), sender)?;
-        let connect = listener.lldb_command();
+        let option = |command: String| format!(" -o '{}'", command.replace('\'', r"'\''"));
+        let options: String =
+            formatters.into_iter().chain([listener.lldb_command()]).map(option).collect();
         eprintln!("{name} is stopped at its first instruction. To debug it, run:\n");
-        eprintln!("    {} -o '{}'\n", lldb_name(), connect.replace('\'', r"'\''"));
+        eprintln!("    {}{options}\n", lldb_name());
         return session::serve(process, &events, OnDetach::RunOn).map(ExitCode::from).context(name);
     }
 
@@ -114,7 +119,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
             eprintln!("error: {name}: {error:#}");
         }
     });
-    run_lldb([listener.lldb_command()].into_iter().chain(commands), batch)
+    run_lldb(formatters.into_iter().chain([listener.lldb_command()]).chain(commands), batch)
 }
 
 fn lldb_name() -> String {
