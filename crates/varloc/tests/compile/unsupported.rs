@@ -6,14 +6,12 @@ use varloc::{ErrorKind, Target};
 use crate::bitcode::assembled;
 use crate::options_for;
 
-const MANUAL: &str = include_str!("../../../../docs/input.md");
+const MANUAL: &str = include_str!("../../../../docs/unsupported.md");
 const CASES: &str = include_str!("../../../../fixtures/languages/unsupported.txt");
 
 #[test]
 fn everything_in_the_manual_is_named_by_its_error() {
-    let (_, section) = MANUAL.split_once("## Unsupported").unwrap();
-    let rows = section.lines().take_while(|line| !line.starts_with("## "));
-    let cells = rows.filter_map(|row| row.strip_suffix(" |")?.split_once(" | ")).skip(1);
+    let cells = MANUAL.lines().filter_map(|row| row.strip_suffix(" |")?.split_once(" | ")).skip(1);
     let listed: Vec<_> = cells.flat_map(|(_, entries)| entries.split("; ")).collect();
 
     let lines: Vec<_> = CASES.lines().skip_while(|line| !line.is_empty()).skip(1).collect();
