@@ -15,6 +15,7 @@
 mod delete;
 mod duplicate;
 mod edges;
+mod positions;
 mod rename;
 mod splice;
 mod ssa;

@@ -1,6 +1,7 @@
 //! The instruction set that input is read into, which belongs to no target.
 
 mod builder;
+mod fields;
 mod op;
 mod reciprocal;
 mod rewrite;
@@ -9,10 +10,11 @@ mod unlikely;
 mod vectors;
 
 pub use builder::Builder;
-pub use op::{
+pub use fields::{
     AtomicOp, AtomicOrdering, BinaryOp, BitsOp, Boundary, CallKind, Comparison, FloatBinaryOp,
-    FloatComparison, FloatUnaryOp, Half, LanesOp, Op, Ordering, Reduction, TableAccess,
+    FloatComparison, FloatUnaryOp, Half, LanesOp, Ordering, Reduction, TableAccess,
 };
+pub use op::Op;
 pub use reciprocal::reciprocal;
 pub use rewrite::rewrite;
 pub use routines::{CXX_TAG, LONGJMP_TAG, declare_routines, is_routine, needs_expanding};

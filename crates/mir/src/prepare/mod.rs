@@ -9,7 +9,6 @@ mod exits;
 mod frame_pointer;
 mod instruments;
 mod lifetimes;
-mod positions;
 mod protector;
 mod queries;
 mod stale;

@@ -3,6 +3,7 @@
 mod fields;
 pub mod immediate;
 mod op;
+mod properties;
 mod register;
 mod simd;
 

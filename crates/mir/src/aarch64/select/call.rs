@@ -233,7 +233,7 @@ impl Selector<'_> {
 
     /// `value` as an operand that must be in `register`, unless any bits will do.
     fn in_register(&mut self, value: Value, register: Register) -> Option<Operand> {
-        (self.function.values.as_immediate(value) != Some(Immediate::Undefined))
+        (!self.function.values.is_undefined(value))
             .then(|| Operand::at(self.own_register(value).value, register.place()))
     }
 

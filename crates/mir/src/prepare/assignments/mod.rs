@@ -26,7 +26,6 @@ mod state;
 use rustc_hash::{FxHashMap, FxHashSet};
 use varloc_source::{Instance, VariableId};
 
-use super::positions;
 use super::stale::{self, Survey};
 use crate::Result;
 use crate::analysis::Cfg;
@@ -41,7 +40,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
     if !has_links(function) {
         return Ok(());
     }
-    positions::renumber(function);
+    function.renumber_positions();
     track(function, cx.module);
     let records = function.blocks.values_mut().flat_map(|block| &mut block.records);
     records.for_each(|record| record.link = None);

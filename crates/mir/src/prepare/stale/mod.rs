@@ -44,7 +44,6 @@ mod work_list;
 use cranelift_entity::{PrimaryMap, entity_impl};
 use varloc_source::{Instance, Program, ScopeId, ScopeKind, Unit, VariableId};
 
-use super::positions;
 use crate::Result;
 use crate::analysis::Cfg;
 use crate::generic::Function;
@@ -66,7 +65,7 @@ pub fn run(cx: &Context<'_>, function: &mut Function) -> Result<()> {
         claims::hide_copies_of_constants(function, survey.source);
         return Ok(());
     }
-    positions::renumber(function);
+    function.renumber_positions();
     let cfg = Cfg::new(function);
     survey.follow(function, &cfg, cx.module);
     if !survey.is_unoptimised(function) {

@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use super::fresh::FreshLocals;
 use super::push_immediate;
 use crate::Result;
-use crate::ir::{Block, Immediate, Operand, Place, Provenance, Type, Value};
+use crate::ir::{Block, Operand, Place, Provenance, Type, Value};
 use crate::pass::Context;
 use crate::wasm::{Function, Inst, Op};
 
@@ -109,7 +109,7 @@ fn add_copies(
     let (mut sources, mut targets) =
         (SmallVec::<[Operand; 4]>::new(), SmallVec::<[Operand; 4]>::new());
     for (&arg, param) in edge.args.iter().zip(&function.blocks[edge.target].params) {
-        let is_undefined = function.values.as_immediate(arg) == Some(Immediate::Undefined);
+        let is_undefined = function.values.is_undefined(arg);
         if is_undefined || param.place.is_none() || param.place == places[arg] {
             continue;
         }
