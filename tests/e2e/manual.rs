@@ -66,6 +66,11 @@ fn first_steps_on_webassembly() -> Result<()> {
 }
 
 #[test]
+fn first_steps_with_files_and_input() -> Result<()> {
+    first_steps("Files and input", Target::Wasm32)
+}
+
+#[test]
 fn first_steps_on_aarch64() -> Result<()> {
     first_steps("AArch64", Target::Aarch64)
 }

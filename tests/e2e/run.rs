@@ -1,7 +1,7 @@
 //! `varloc-debug run` passes on what a module does, and says clearly why one can't run.
 
 use anyhow::Result;
-use testkit::{Build, Command, Output, Target};
+use testkit::{Build, Command, Output, Target, require_in_order};
 
 const BARE: &[&str] = &["-nostdlib", "-Wl,--no-entry,--export-all,--allow-undefined"];
 
@@ -40,6 +40,32 @@ fn a_trap_has_a_backtrace() -> Result<()> {
         ["unreachable", "#0 inner", "#1 outer"].iter().all(|part| stderr.contains(part)),
         "{stderr}"
     );
+    Ok(())
+}
+
+#[test]
+fn a_backtrace_has_the_sources_names_and_lines_and_its_inlined_calls() -> Result<()> {
+    let source = "namespace maths {
+        static int ratio(int over, int under) { return over / under; }
+        template <class T> [[gnu::noinline]] T f(T n) {
+            return ratio(7, n) + 1;
+        } }
+        int main(int count, char **) { return maths::f(count - 1) + 2; }";
+    let build = Build::new("run-backtrace", Target::Wasm32)?;
+    build.write("ratio.cpp", source)?;
+    build.step(&build.driver("cc")?.args(["-O2", "-g", "ratio.cpp", "-o", "ratio.wasm"]))?;
+    let run = Command::varloc_debug("run")?.arg("ratio.wasm");
+    let watch = Command::varloc_debug("watch")?.args(["ratio.wasm", "--all", "--break", "main"]);
+    for command in [run, watch] {
+        let Output { stderr, .. } = build.try_step(&command.dir(build.dir()))?;
+        let frames = [
+            "integer divide by zero\n  #0 maths::ratio(int, int) [inlined] at ",
+            "ratio.cpp:2\n  #1 int maths::f<int>(int) at ",
+            "ratio.cpp:4\n  #2 main at ",
+            "ratio.cpp:6\n",
+        ];
+        require_in_order(&stderr, &frames)?;
+    }
     Ok(())
 }
 

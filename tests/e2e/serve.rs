@@ -1,6 +1,7 @@
 //! Real lldb debugs modules through `varloc-debug serve`, and other clients can't make it panic.
 
 mod expressions;
+mod failures;
 mod rust;
 mod stepping;
 mod vectors;

@@ -19,6 +19,6 @@ mod unit;
 
 pub use budget::{Budget, Metered, Slice};
 pub use error::{Error, Result};
-pub use file::{Binary, Code};
+pub use file::{Binary, Code, main_module};
 pub use lines::{Row, SourceFile};
 pub use unit::{EVERYWHERE, Entry, EntryId, Unit, number};

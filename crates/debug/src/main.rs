@@ -4,30 +4,38 @@
 //! |---|---|
 //! | [`run`], [`watch`], [`check`], [`serve`] | the commands |
 //! | [`image`] | reads a linked wasm module or ELF executable |
+//! | [`world`] | the folders, environment and input that it is given |
 //! | [`machine`] | runs it, in wasmtime or under qemu, and shows its frames at each stop |
 //! | [`dwarf`] | reads its variables from a stopped machine, as a debugger does |
+//! | [`backtrace`] | says where it died |
 //! | [`ir`] | reads LLVM IR, just enough to rewrite it |
 //! | [`source`] | finds out from unoptimised IR what the source has at each statement |
 //! | [`twin`] | finds out from optimised IR what its records say the variables held |
 //!
 //! Nothing here shares code with the compiler, which `check` only ever starts as a program.
 
+mod backtrace;
 mod bits;
 mod check;
 mod dwarf;
 mod image;
 mod ir;
 mod machine;
+mod messages;
 mod run;
+mod scratch;
 mod serve;
 mod source;
 mod twin;
 mod watch;
+mod world;
 
 use std::io;
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use self::messages::say;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -55,11 +63,9 @@ fn main() -> ExitCode {
     };
     result.unwrap_or_else(|error| {
         // Whoever reads our output, such as `head`, may have seen enough.
-        if error
-            .downcast_ref::<io::Error>()
-            .is_none_or(|error| error.kind() != io::ErrorKind::BrokenPipe)
-        {
-            eprintln!("error: {error:#}");
+        let cause = error.root_cause().downcast_ref::<io::Error>();
+        if cause.is_none_or(|cause| cause.kind() != io::ErrorKind::BrokenPipe) {
+            say!("error: {error:#}");
         }
         ExitCode::FAILURE
     })

@@ -1,21 +1,25 @@
-//! `varloc-debug run`: runs a WASI or bare module at full speed.
+//! `varloc-debug run`: runs a module or a component at full speed.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use wasmtime::{ExternType, FuncType, Linker, Module, OptLevel, Store, Val, ValType};
-use wasmtime_wasi::WasiCtxBuilder;
+use wasmtime::{Config, OptLevel, Val, ValType};
 
-use crate::machine::wasm::{host, until_pending};
+use crate::backtrace;
+use crate::image::Image;
+use crate::machine::wasm::host::{self, Exit, Loaded};
+use crate::machine::wasm::until_pending;
+use crate::world::{self, Input};
 
 const EXAMPLES: &str = "\
 Examples:
   varloc-debug run app.wasm -- --verbose
+  varloc-debug run --dir . --env LANG app.wasm < input.txt
   varloc-debug run lib.wasm --invoke gcd -- 12 18";
 
-/// Runs a WASI or bare WebAssembly module, and exits with its status
+/// Runs a WebAssembly module or component, and exits with its status
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
@@ -31,12 +35,15 @@ pub struct Options {
 /// A module, and how to start it.
 #[derive(clap::Args)]
 pub struct Program {
-    /// The module to run
+    /// The WASI or bare module to run, or the component
     #[arg(value_name = "MODULE.wasm")]
     pub module: PathBuf,
     /// Call this exported function with ARGS, and print its results, one a line
     #[arg(long, value_name = "F")]
     invoke: Option<String>,
+    /// What the program is given.
+    #[command(flatten)]
+    pub world: world::Options,
     /// The program's arguments, or the invoked function's
     #[arg(last = true)]
     args: Vec<String>,
@@ -44,85 +51,68 @@ pub struct Program {
 
 /// Runs the command.
 pub fn run(options: &Options) -> Result<ExitCode> {
-    let name = options.program.module.display();
-    run_module(options).map(ExitCode::from).with_context(|| name.to_string())
+    let image = Image::open(&options.program.module)?;
+    let name = image.path.display();
+    run_module(options, &image).map(ExitCode::from).with_context(|| name.to_string())
 }
 
-fn run_module(Options { program, native_debug }: &Options) -> Result<u8> {
+fn run_module(Options { program, native_debug }: &Options, image: &Image) -> Result<u8> {
     let mut config = host::config();
     if *native_debug {
         // Cranelift's optimiser would lose the locals that the module's DWARF names.
         config.debug_info(true).cranelift_opt_level(OptLevel::None);
     }
-    let module = host::compile(&config, &std::fs::read(&program.module)?)?;
-    let mut store = Store::new(module.engine(), program.wasi().inherit_stdin().build_p1());
-    program.run(&module, host::linker(&module, |wasi| wasi)?, &mut store)
+    program.run(&mut program.load(&config, image, Input::Inherited)?, image)
 }
 
 impl Program {
-    /// WASI with the program's arguments, our standard output and error, and no input.
-    pub fn wasi(&self) -> WasiCtxBuilder {
-        let mut wasi = WasiCtxBuilder::new();
-        wasi.inherit_stdout().inherit_stderr().allow_blocking_current_thread(true);
+    /// Compiles the program, and gives it its arguments and its world. Without `--stdin`, it
+    /// reads `ours`.
+    pub fn load(&self, config: &Config, image: &Image, ours: Input) -> Result<Loaded> {
+        let mut world = self.world.resolve()?;
+        if let Input::Inherited = world.input {
+            world.input = ours;
+        }
+        let mut wasi = host::wasi(&world)?;
         wasi.arg(self.module.to_string_lossy());
         if self.invoke.is_none() {
             wasi.args(&self.args);
         }
-        wasi
+        Loaded::new(config, image, wasi)
     }
 
     /// Runs the program to its end, and returns its exit status. Anything wrong with the module or
     /// the arguments is found before its first instruction.
-    pub fn run<T: Send>(
-        &self,
-        module: &Module,
-        mut linker: Linker<T>,
-        store: &mut Store<T>,
-    ) -> Result<u8> {
-        host::supply_imports(&mut linker, store, module)?;
-        let name = self.invoke.as_deref().unwrap_or("_start");
-        let ty = exported_function(module, name)?;
-        let texts = if self.invoke.is_some() { &self.args[..] } else { &[] };
+    pub fn run(&self, loaded: &mut Loaded, image: &Image) -> Result<u8> {
+        let exit = match &self.invoke {
+            Some(name) => {
+                let arguments = self.arguments(name, loaded)?;
+                until_pending(loaded.invoke(name, &arguments))
+            }
+            None => until_pending(loaded.start()),
+        };
+        match exit.context("killed")?? {
+            Exit::Status(status) => Ok(status),
+            Exit::Died(death) => bail!(backtrace::describe(&death, image)),
+            Exit::Returned(results) => {
+                for result in results.iter().map(format_result) {
+                    writeln!(io::stdout(), "{result}").context("can't write the result")?;
+                }
+                Ok(0)
+            }
+        }
+    }
+
+    fn arguments(&self, name: &str, loaded: &Loaded) -> Result<Vec<Val>> {
+        let ty = loaded.signature(name)?;
         ensure!(
-            texts.len() == ty.params().len(),
+            self.args.len() == ty.params().len(),
             "`{name}` takes {} arguments, but {} were given after `--`",
             ty.params().len(),
-            texts.len()
+            self.args.len()
         );
-        let arguments = ty.params().zip(texts).map(|(ty, text)| parse_argument(&ty, text));
-        let arguments: Vec<Val> = arguments.collect::<Result<_>>()?;
-        let mut results = vec![Val::I32(0); ty.results().len()];
-
-        // wasmtime calls a debug handler only in an asynchronous call.
-        let called = until_pending(async {
-            let instance = linker.instantiate_async(&mut *store, module).await?;
-            // A WASI reactor runs its constructors here; a command does so in `_start`.
-            if name != "_initialize"
-                && let Some(initialise) = instance.get_func(&mut *store, "_initialize")
-            {
-                initialise.call_async(&mut *store, &[], &mut []).await?;
-            }
-            let function = instance.get_func(&mut *store, name).expect("it is exported");
-            function.call_async(&mut *store, &arguments, &mut results).await
-        });
-        if let Err(error) = called.context("killed")? {
-            return host::exit_status(error);
-        }
-        for result in &results {
-            writeln!(io::stdout(), "{}", format_result(result))?;
-        }
-        Ok(0)
+        ty.params().zip(&self.args).map(|(ty, text)| parse_argument(&ty, text)).collect()
     }
-}
-
-fn exported_function(module: &Module, name: &str) -> Result<FuncType> {
-    if let Some(ExternType::Func(ty)) = module.get_export(name) {
-        return Ok(ty);
-    }
-    let functions = module.exports().filter(|export| export.ty().func().is_some());
-    let names: Vec<&str> = functions.map(|export| export.name()).collect();
-    ensure!(!names.is_empty(), "the module exports no functions");
-    bail!("no function `{name}` is exported; choose one with --invoke: {}", names.join(", "))
 }
 
 /// Wasm integers have no sign, so both readings of the bits are accepted.

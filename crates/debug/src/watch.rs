@@ -7,10 +7,10 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 
-use crate::bits;
-use crate::dwarf::{DebugInfo, Evaluator, Failure, Scalar, Shown, Variable};
+use crate::dwarf::{DebugInfo, Evaluator, Failure, Scalar, Shown, SourceFrame, Variable};
 use crate::image::Image;
 use crate::machine::{self, Observer, Plan, Stopped, Then};
+use crate::{backtrace, bits, world};
 
 /// How many members and elements of one variable are printed.
 const MAX_SCALARS: usize = 200;
@@ -18,13 +18,13 @@ const MAX_SCALARS: usize = 200;
 const EXAMPLES: &str = "\
 Examples:
   varloc-debug watch app.wasm --break app.c:12
-  varloc-debug watch app --break parse";
+  varloc-debug watch app --break parse --dir . < input.txt";
 
 /// Runs a program to a breakpoint, and prints every frame with its variables
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// A WASI module, or a static AArch64 executable
+    /// A WASI module or component, or a static AArch64 executable
     program: PathBuf,
     /// Where to stop; may be repeated
     #[arg(long = "break", value_name = "FILE:LINE|FUNCTION", required = true)]
@@ -35,6 +35,8 @@ pub struct Options {
     /// Print each variable's DWARF location beside its value
     #[arg(long)]
     locations: bool,
+    #[command(flatten)]
+    world: world::Options,
     /// The program's arguments
     #[arg(last = true)]
     args: Vec<String>,
@@ -47,7 +49,7 @@ pub fn watch(options: Options) -> Result<ExitCode> {
     let name = options.program.display();
     ensure!(!info.functions.is_empty(), "{name} has no debug info; compile it with -g");
 
-    let mut plan = Plan { arguments: options.args.clone(), ..Plan::default() };
+    let mut plan = Plan::new(&options.args, options.world.resolve()?);
     for breakpoint in &options.breakpoints {
         plan.breakpoints.extend(resolve(&info, breakpoint)?);
     }
@@ -57,8 +59,8 @@ pub fn watch(options: Options) -> Result<ExitCode> {
         Ok(status) if watcher.stops == 0 => {
             bail!("the program exited with status {status} before it reached a breakpoint")
         }
-        Err(cause) if watcher.stops == 0 || watcher.options.all => {
-            bail!("the program died: {cause}")
+        Err(death) if watcher.stops == 0 || watcher.options.all => {
+            bail!("the program died: {}", backtrace::describe(&death, &image))
         }
         _ => Ok(ExitCode::SUCCESS),
     }
@@ -117,7 +119,9 @@ impl Observer for Watcher {
             let mut evaluator =
                 Evaluator::new(&self.info, self.image.target, program, frame, lookup);
             for source in self.source_frames(lookup) {
-                writeln!(out, "#{number} {pc:#x} in {}{}", source.name, source.position)?;
+                let position = source.position.map(|(file, line)| format!(" at {file}:{line}"));
+                let position = position.unwrap_or_default();
+                writeln!(out, "#{number} {pc:#x} in {}{position}", source.name)?;
                 for variable in source.variables {
                     self.print_variable(out, variable, &mut evaluator, lookup)?;
                 }
@@ -129,29 +133,14 @@ impl Observer for Watcher {
     }
 }
 
-/// A call in the source, which may have been inlined into its caller's frame.
-struct SourceFrame<'a> {
-    name: &'a str,
-    position: String,
-    variables: Vec<&'a Variable>,
-}
-
 impl Watcher {
-    /// Innermost first.
+    /// Innermost first, and never none.
     fn source_frames(&self, pc: u64) -> Vec<SourceFrame<'_>> {
-        let function = self.info.function_at(pc);
-        let symbol = self.image.function_at(pc).map_or("??", |code| &code.name);
-        let frame = |name| SourceFrame { name, position: String::new(), variables: Vec::new() };
-        let mut frames = vec![frame(function.map_or(symbol, |function| &function.name))];
-        for scope in function.iter().flat_map(|function| function.scopes_at(pc)) {
-            if let Some(call) = &scope.inlined {
-                frames[0].position = format!(" at {}:{}", call.file, call.line);
-                frames.insert(0, frame(&call.name));
-            }
-            frames[0].variables.extend(&scope.variables);
-        }
-        if let Some(row) = self.info.lines.at(pc) {
-            frames[0].position = format!(" at {}:{}", row.path(), row.line);
+        let mut frames = self.info.source_frames(pc);
+        if frames.is_empty() {
+            let name = self.image.function_at(pc).map_or("??", |code| &code.name);
+            let position = self.info.lines.at(pc).map(|row| (row.path(), row.line));
+            frames.push(SourceFrame { name, symbol: name, position, variables: Vec::new() });
         }
         frames
     }

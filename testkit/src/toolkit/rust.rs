@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 use std::{env, fs};
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::{Command, Entry, Target};
 
 /// The release that is installed where the machine's own can't be given the targets.
 const PINNED: &str = "1.94.0";
+/// Only rustup has these: conda-forge has no standard library for WASI.
+const WASI: [&str; 2] = ["wasm32-wasip1", "wasm32-wasip2"];
 
 /// A rustc and a cargo that compile for every [`Target::rust_triple`].
 #[derive(Debug)]
@@ -25,23 +27,34 @@ impl Rust {
         RUST.get_or_init(Self::find).as_ref().map_err(|error| anyhow!("{error:#}"))
     }
 
+    /// Like [`Rust::get`], for a test that needs `wasm32-wasip1` or `wasm32-wasip2` too.
+    pub fn with_wasi() -> Result<&'static Self> {
+        let rust = Self::get()?;
+        let triples = WASI.join(" ");
+        ensure!(rust.has(&WASI), "Rust lacks WASI's libraries. Run `rustup target add {triples}`");
+        Ok(rust)
+    }
+
+    fn has(&self, triples: &[&str]) -> bool {
+        let libraries = self.sysroot.join("lib/rustlib");
+        triples.iter().all(|triple| libraries.join(triple).join("lib").is_dir())
+    }
+
     fn find() -> Result<Self> {
         let sysroot = Command::new("rustc").args(["--print", "sysroot"]).run()?;
         let own = Self { sysroot: sysroot.trim().into() };
         let triples = Target::ALL.map(Target::rust_triple);
-        let is_complete = |rust: &Self| {
-            let libraries = rust.sysroot.join("lib/rustlib");
-            triples.iter().all(|triple| libraries.join(triple).join("lib").is_dir())
-        };
-        if is_complete(&own) {
+        let wanted = [&triples[..], &WASI].concat();
+        let rustup = Command::new("rustup").args(["target", "add"]).args(&wanted);
+        if !own.has(&wanted) {
+            // If that fails, only the tests that need what is still missing do.
+            rustup.run().ok();
+        }
+        if own.has(&triples) {
             return Ok(own);
         }
         let entry = Entry::new("rust", PINNED)?;
         let pinned = Self { sysroot: entry.dir().join("toolchain") };
-        let rustup = Command::new("rustup").args(["target", "add"]).args(triples);
-        if !is_complete(&pinned) && rustup.run().is_ok() && is_complete(&own) {
-            return Ok(own);
-        }
         entry.file("installed", |stamp| {
             pinned.install(&triples).with_context(|| {
                 format!(

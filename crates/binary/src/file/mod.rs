@@ -1,5 +1,6 @@
 //! What the two formats have in common: debug sections, and in an object, symbols and code.
 
+mod component;
 mod elf;
 mod wasm;
 
@@ -11,6 +12,7 @@ use std::rc::Rc;
 
 use gimli::{DebugInfoOffset, Dwarf, RunTimeEndian, SectionId};
 
+pub use self::component::main_module;
 use crate::budget::{Budget, Metered, Slice};
 use crate::error::{Error, Result};
 use crate::unit::Unit;
@@ -43,8 +45,9 @@ pub struct Code<'a> {
 }
 
 impl<'a> Binary<'a> {
-    /// Finds the debug sections of an object or a linked file.
+    /// Finds the debug sections of an object or a linked file, or of a component's main module.
     pub fn new(file: &'a [u8]) -> Result<Self> {
+        let file = main_module(file)?.map_or(file, |main| &file[main]);
         let sections = match file {
             [0, b'a', b's', b'm', ..] => wasm::debug_sections(file)?,
             [0x7f, b'E', b'L', b'F', ..] => elf::debug_sections(file)?,

@@ -85,7 +85,7 @@ impl<'a> Module<'a> {
     fn add(&mut self, payload: Payload<'a>, index: u32) -> Result<()> {
         match payload {
             Payload::Version { encoding: Encoding::Component, .. } => {
-                return Err(Error::Unsupported("this is a component: name one of its modules"));
+                return Err(Error::damaged("wasm", "a component is where a module should be"));
             }
             Payload::ImportSection(imports) => {
                 for import in imports.into_imports() {

@@ -10,7 +10,9 @@ use tempfile::TempDir;
 use super::options::{Options, is_ir};
 use crate::image::{Image, Target};
 use crate::machine::Plan;
+use crate::scratch;
 use crate::twin::Table;
+use crate::world::Snapshot;
 
 const SUPPORT: &str = include_str!("support.c");
 const SPACE: &str = include_str!("space.h");
@@ -31,6 +33,8 @@ pub(super) struct Module {
 pub(super) struct Builder<'a> {
     pub(super) options: &'a Options,
     pub(super) target: Target,
+    /// What each run starts from.
+    snapshot: Snapshot,
     directory: PathBuf,
     /// Deletes the folder, unless it is to be kept.
     _temporary: Option<TempDir>,
@@ -48,14 +52,16 @@ impl<'a> Builder<'a> {
                 ensure!(same, "{} is IR for the other target", input.display());
             }
         }
+        let snapshot = Snapshot::take(options.world.resolve()?)?;
         let (directory, temporary) = match &options.keep {
             Some(directory) => (directory.clone(), None),
-            None => tempfile::tempdir()
-                .map(|temporary| (temporary.path().to_owned(), Some(temporary)))?,
+            None => {
+                scratch::folder().map(|temporary| (temporary.path().to_owned(), Some(temporary)))?
+            }
         };
         std::fs::create_dir_all(&directory).with_context(|| directory.display().to_string())?;
         let target = target.unwrap_or(Target::Wasm32);
-        let builder = Builder { options, target, directory, _temporary: temporary };
+        let builder = Builder { options, target, snapshot, directory, _temporary: temporary };
         let protector = if target == Target::Wasm32 { STACK_PROTECTOR } else { "" };
         builder.compile_c("support", &[SUPPORT, protector].concat(), &[])?;
         Ok(builder)
@@ -215,17 +221,15 @@ impl<'a> Builder<'a> {
         llc.args(["-O0", "-global-isel=false", "-disable-cleanups"]);
         llc
     }
-}
 
-/// How to start one of the twin's two runs.
-pub(super) fn twin_plan(options: &Options, target: Target, run: usize) -> Plan {
-    // qemu starts the stack below the environment, so this gives the runs different stacks.
-    let padding =
-        (target == Target::Aarch64 && run == 1).then(|| ("PADDING".into(), "x".repeat(300)));
-    Plan {
-        arguments: options.args.clone(),
-        environment: padding.into_iter().collect(),
-        ..Plan::default()
+    /// How to start one more run.
+    pub(super) fn plan(&self) -> Result<Plan> {
+        Ok(Plan::new(&self.options.args, self.snapshot.restore()?))
+    }
+
+    /// How to start one of the twin's two runs, which must have different stacks.
+    pub(super) fn twin_plan(&self, run: usize) -> Result<Plan> {
+        Ok(Plan { stack_shift: run * 304, ..self.plan()? })
     }
 }
 

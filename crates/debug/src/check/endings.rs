@@ -11,7 +11,7 @@ pub(super) const DIVERGED: &str = "the program diverges from its twin, so either
 pub(super) fn compare(program: &Ending, twin: &Ending) -> Result<()> {
     let describe = |ending: &Ending| match &ending.status {
         Ok(status) => format!("exit status {status}"),
-        Err(cause) => cause.clone(),
+        Err(death) => death.to_string(),
     };
     let (ours, theirs) = (describe(program), describe(twin));
     ensure!(ours == theirs, "its twin ended with {theirs}, but it with {ours}");

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::image::Target;
+use crate::world;
 
 /// Where the system's headers and Rust's standard library are.
 const SYSTEM_PATHS: [&str; 6] =
@@ -68,6 +69,8 @@ pub struct Options {
     /// Judge this file, an altered copy of the `program` that --keep left, in place of a new build
     #[arg(long, value_name = "FILE")]
     pub(super) program: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) world: world::Options,
     /// The program's arguments
     #[arg(last = true)]
     pub(super) args: Vec<String>,

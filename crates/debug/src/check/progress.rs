@@ -1,6 +1,6 @@
 //! One line on standard error that says what is going on, if that is a terminal.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 pub(super) struct Progress {
@@ -15,7 +15,7 @@ impl Progress {
     pub(super) fn show(&mut self, text: &str) {
         if let Some(last_shown) = &mut self.last_shown {
             *last_shown = Instant::now();
-            eprint!("\r\x1b[K{text}");
+            _ = write!(io::stderr(), "\r\x1b[K{text}");
         }
     }
 

@@ -108,6 +108,7 @@ impl<'a, 'info> Loader<'a, 'info> {
             let file = self.unit.file(entry, gimli::DW_AT_call_file);
             scope.inlined = Some(InlinedCall {
                 name: self.name(entry)?,
+                symbol: self.symbol(entry)?,
                 defined_at: self.line(entry)?,
                 file: file.map_or_else(String::new, |file| file.path.clone()),
                 line: number(gimli::DW_AT_call_line),

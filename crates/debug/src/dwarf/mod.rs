@@ -6,6 +6,7 @@
 mod arithmetic;
 mod evaluate;
 mod expression;
+mod frames;
 mod lines;
 mod load;
 mod types;
@@ -18,6 +19,7 @@ pub use varloc_binary::EntryId;
 
 pub use self::evaluate::{Evaluator, Failure, Shown};
 pub use self::expression::Expression;
+pub use self::frames::SourceFrame;
 pub use self::lines::Lines;
 pub use self::types::{Scalar, Types};
 
@@ -44,7 +46,7 @@ pub struct Function {
     pub range: Range<u64>,
     /// Its outermost scope.
     pub scope: Scope,
-    /// The names that a call site may know it by.
+    /// The names that a call site may know it by. The last is the DWARF's own.
     symbols: Vec<String>,
     frame_base: Location,
     /// By return address.
@@ -67,6 +69,8 @@ pub struct Scope {
 pub struct InlinedCall {
     /// The callee's name.
     pub name: String,
+    /// Its linkage name, or else its name.
+    pub symbol: String,
     /// The line that defines the callee.
     pub defined_at: u64,
     /// The file of the call.
@@ -118,6 +122,10 @@ impl DebugInfo {
 }
 
 impl Function {
+    fn linkage_name(&self) -> &str {
+        self.symbols.last().unwrap_or(&self.name)
+    }
+
     /// The scopes that hold `pc`, outermost first.
     pub fn scopes_at(&self, pc: u64) -> impl Iterator<Item = &Scope> {
         std::iter::successors(Some(&self.scope), move |scope| {

@@ -55,15 +55,17 @@ struct Extent {
     file: Range<usize>,
 }
 
-/// A linked wasm module or AArch64 executable.
+/// A linked wasm module, the main module of a component, or an AArch64 executable.
 pub struct Image {
     /// Where the file is.
     pub path: PathBuf,
-    /// The whole file.
+    /// The whole module or executable.
     pub bytes: Vec<u8>,
+    /// The file of the component that holds the module, and the module's place there.
+    pub component: Option<(Vec<u8>, Range<usize>)>,
     /// What it runs on.
     pub target: Target,
-    /// The file offset of code address 0, in wasm.
+    /// The offset of code address 0 in a wasm module.
     pub code_offset: u64,
     /// Sorted by address.
     functions: Vec<Code>,
@@ -82,7 +84,11 @@ impl Image {
     }
 
     fn read(path: &Path) -> Result<Image> {
-        let bytes = std::fs::read(path)?;
+        let file = std::fs::read(path)?;
+        let (bytes, component) = match varloc_binary::main_module(&file)? {
+            Some(main) => (file[main.clone()].to_vec(), Some((file, main))),
+            None => (file, None),
+        };
         let target = match bytes.get(..4) {
             Some(b"\0asm") => Target::Wasm32,
             Some(b"\x7fELF") => Target::Aarch64,
@@ -91,6 +97,7 @@ impl Image {
         let mut image = Image {
             path: path.to_owned(),
             bytes: Vec::new(),
+            component,
             target,
             code_offset: 0,
             functions: Vec::new(),
@@ -101,7 +108,7 @@ impl Image {
             table: HashMap::new(),
         };
         match target {
-            Target::Wasm32 => wasm::read(&bytes, &mut image)?,
+            Target::Wasm32 => wasm::read(&bytes, &mut image).context("invalid module")?,
             Target::Aarch64 => elf::read(&bytes, &mut image)?,
         }
         image.functions.sort_by_key(|code| code.range.start);
@@ -119,6 +126,12 @@ impl Image {
     /// Where a section's content is in the file.
     pub fn section_in_file(&self, name: &str) -> Option<Range<usize>> {
         self.sections.get(name).map(|extent| extent.file.clone())
+    }
+
+    /// Where an instruction of a wasm program is in its file.
+    pub fn file_offset(&self, pc: u64) -> u64 {
+        let module = self.component.as_ref().map_or(0, |(_, main)| main.start);
+        module as u64 + self.code_offset + pc
     }
 
     /// Every function, in order of address.

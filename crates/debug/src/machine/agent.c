@@ -64,18 +64,21 @@ static void on_trap(int signal, siginfo_t *info, void *context) {
   __varloc_pause(&((ucontext_t *)context)->uc_mcontext);
 }
 
-/* The channel arrives as standard input. Without the variable, the program runs as any other. */
+/* The channel arrives as standard output, and the variable names the file that is to take its place.
+   Without the variable, the program runs as any other. */
 __attribute__((constructor(101))) static void start(void) {
   extern char __executable_start[], etext[];
   const int anything = PROT_READ | PROT_WRITE | PROT_EXEC;
   const struct sigaction action = {.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO};
-  if (!getenv("VARLOC_AGENT"))
+  const char *const output = getenv("VARLOC_AGENT");
+  if (!output)
     return;
   is_first_thread = 1;
   __varloc_landmark_address = &__varloc_landmark;
-  channel = dup2(STDIN_FILENO, SPARE_DESCRIPTOR);
-  close(STDIN_FILENO);
-  if (open("/dev/null", O_RDONLY) != STDIN_FILENO || sigaction(SIGTRAP, &action, NULL) ||
+  channel = dup2(STDOUT_FILENO, SPARE_DESCRIPTOR);
+  close(STDOUT_FILENO);
+  if (open(output, O_WRONLY) != STDOUT_FILENO || unsetenv("VARLOC_AGENT") ||
+      sigaction(SIGTRAP, &action, NULL) ||
       mprotect(__executable_start, etext - __executable_start, anything) ||
       mprotect(displaced, sizeof displaced, anything))
     abort();

@@ -14,6 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use crate::image::{Code, Image, Target};
+use crate::world::World;
 
 /// The C source of the agent, which lets a program pause of its own accord.
 pub const AGENT: &str = include_str!("agent.c");
@@ -154,7 +155,6 @@ impl Observer for () {
 }
 
 /// How to run a program.
-#[derive(Default)]
 pub struct Plan {
     /// The entries of the functions to stop in, before every instruction.
     pub traced: Vec<u64>,
@@ -162,16 +162,32 @@ pub struct Plan {
     pub breakpoints: Vec<u64>,
     /// The program's arguments, after its name.
     pub arguments: Vec<String>,
-    /// Its whole environment, as names and values.
-    pub environment: Vec<(String, String)>,
+    /// Its folders, environment and input.
+    pub world: World,
     /// How long it may run from one stop to the next, or to its end.
     pub patience: Option<Duration>,
     /// Whether it is linked with the [`AGENT`]. On AArch64 its breakpoints are then far faster, but
     /// no function can be traced.
     pub has_agent: bool,
+    /// How many bytes lower to start an AArch64 stack, with the arguments and environment on it.
+    pub stack_shift: usize,
 }
 
 impl Plan {
+    /// A run without stops.
+    pub fn new(arguments: &[String], world: World) -> Plan {
+        let (traced, breakpoints, arguments) = (Vec::new(), Vec::new(), arguments.to_vec());
+        Plan {
+            traced,
+            breakpoints,
+            arguments,
+            world,
+            patience: None,
+            has_agent: false,
+            stack_shift: 0,
+        }
+    }
+
     fn has_stops(&self) -> bool {
         !(self.traced.is_empty() && self.breakpoints.is_empty())
     }
@@ -180,17 +196,42 @@ impl Plan {
 /// What a run is taken to be in once it has exhausted its [`Plan::patience`].
 const ENDLESS: &str = "what seems to be an endless loop";
 
+/// What killed a program.
+#[derive(Debug, thiserror::Error)]
+#[error("{cause}")]
+pub struct Death {
+    /// The trap or the signal, in words.
+    pub cause: String,
+    /// Its frames, innermost first, if they are known.
+    pub stack: Vec<DeadFrame>,
+}
+
+impl Death {
+    fn of(cause: impl ToString) -> Death {
+        Death { cause: cause.to_string(), stack: Vec::new() }
+    }
+}
+
+/// A frame of a program that has died.
+#[derive(Debug)]
+pub struct DeadFrame {
+    /// Its function's symbol.
+    pub symbol: String,
+    /// The instruction that it was running, unless that is outside the image.
+    pub pc: Option<u64>,
+}
+
 /// How a run ended.
 pub struct Ending {
     /// The exit status, or what killed the program.
-    pub status: Result<u8, String>,
+    pub status: Result<u8, Death>,
     /// What it wrote to standard output.
     pub output: Vec<u8>,
     /// What it wrote to standard error.
     pub errors: Vec<u8>,
 }
 
-/// Runs a program with no input, and gives the observer back.
+/// Runs a program, and gives the observer back.
 pub fn run<O: Observer>(image: &Arc<Image>, plan: &Plan, observer: O) -> Result<(O, Ending)> {
     match image.target {
         Target::Wasm32 => wasm::run(image, plan, observer),
@@ -220,7 +261,7 @@ pub trait Puppet {
     fn ending(&mut self) -> Result<Ending>;
 }
 
-/// Starts a program with no input and no stops.
+/// Starts a program with no stops.
 pub fn puppet(image: &Image, plan: &Plan) -> Result<Box<dyn Puppet>> {
     match image.target {
         Target::Wasm32 => Ok(Box::new(wasm::Instance::new(image, plan)?)),

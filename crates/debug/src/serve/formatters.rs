@@ -8,6 +8,7 @@ use gimli::{AttributeValue, DW_AT_language, DW_LANG_Rust};
 use varloc_binary::Binary;
 
 use crate::image::Image;
+use crate::messages::say;
 
 /// The commands for lldb. A program with no Rust in it needs none.
 pub fn commands(image: &Image) -> Vec<String> {
@@ -16,7 +17,7 @@ pub fn commands(image: &Image) -> Vec<String> {
         return Vec::new();
     }
     load().unwrap_or_else(|error| {
-        eprintln!("warning: Rust's values will be printed raw: {error:#}");
+        say!("warning: Rust's values will be printed raw: {error:#}");
         Vec::new()
     })
 }

@@ -2,6 +2,7 @@
 //!
 //! | Module | Job |
 //! |---|---|
+//! | [`lldb`], [`background`] | start lldb for the server, or the server for an editor's lldb |
 //! | [`socket`] | listens, and passes on what a client sends |
 //! | [`guest`] | runs the program in an engine, and is asked about it while it is stopped |
 //! | [`session`] | takes the [`Event`]s of those two threads through `gdbstub` |
@@ -11,6 +12,7 @@
 //! | [`formatters`] | has lldb print Rust's values readably |
 //! | [`sections`], [`new_unit`] | change the DWARF that lldb reads |
 
+mod background;
 mod callers;
 mod disassembly;
 mod enums;
@@ -18,6 +20,7 @@ mod formatters;
 mod guest;
 mod inlining;
 mod languages;
+mod lldb;
 mod new_unit;
 mod process;
 mod recursion;
@@ -27,30 +30,30 @@ mod socket;
 mod stepping;
 mod stub;
 
-use std::env;
-use std::io::ErrorKind;
-use std::process::{Command, ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 
+use self::background::Console;
 use self::guest::{Stop, Wasmtime};
 use self::process::Process;
 use self::session::OnDetach;
 use self::socket::{Address, Client, Listener};
 use crate::image::{Image, Target};
+use crate::messages::say;
 use crate::run::Program;
-
-/// An unversioned lldb is often too old to have the plugin.
-const LLDB_NAMES: [&str; 2] = ["lldb-22", "lldb"];
+use crate::world::Input;
 
 const EXAMPLES: &str = "\
 Examples:
   varloc-debug serve app.wasm --lldb -o 'b main' -o continue -- input.txt
+  varloc-debug serve app.wasm --lldb --dir . --env LANG < input.txt
   varloc-debug serve app.wasm --listen 1234
   varloc-debug serve lib.wasm --listen ./lib.sock --invoke gcd -- 12 18";
 
-/// Runs a WASI or bare WebAssembly module for lldb to debug
+/// Runs a WebAssembly module or component for lldb to debug
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
@@ -68,6 +71,12 @@ pub struct Options {
     /// Have lldb quit after the last command
     #[arg(long, requires = "lldb")]
     batch: bool,
+    /// Go on in the background, and write the commands that connect lldb to this file; for editors
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["lldb", "listen"])]
+    background: Option<PathBuf>,
+    /// Be the server that --background starts
+    #[arg(long, hide = true, requires = "background")]
+    detached: bool,
 }
 
 /// What the other threads tell the one that serves.
@@ -82,7 +91,10 @@ enum Event {
 
 /// Runs the command.
 pub fn serve(options: Options) -> Result<ExitCode> {
-    let Options { program, listen, lldb, commands, batch } = options;
+    let Options { program, listen, lldb, commands, batch, background, detached } = options;
+    if let (Some(script), false) = (&background, detached) {
+        return background::launch(script);
+    }
     let name = program.module.display().to_string();
     let image = Arc::new(Image::open(&program.module)?);
     ensure!(
@@ -90,60 +102,42 @@ pub fn serve(options: Options) -> Result<ExitCode> {
         "{name} is not a WebAssembly module; debug it with `qemu-aarch64 -g`"
     );
     if image.section(".debug_info").1.is_empty() {
-        eprintln!("warning: {name} has no debug info; compile it with -g");
+        say!("warning: {name} has no debug info; compile it with -g");
     }
 
     let formatters = formatters::commands(&image);
+    let connect = |listener: &Listener| formatters.into_iter().chain([listener.lldb_command()]);
     let (sender, events) = mpsc::channel();
-    // The terminal's input belongs to lldb, if it shares ours.
-    let guest = Wasmtime::start(program, Arc::clone(&image), !lldb, sender.clone());
+    let input = if lldb || detached { lldb::program_input() } else { Input::Inherited };
+    let guest = Wasmtime::start(program, Arc::clone(&image), input, sender.clone());
     let process = Process::new(image, Box::new(guest.with_context(|| name.clone())?), &events);
     let process = process.with_context(|| name.clone())?;
 
+    if let Some(script) = background {
+        let listener = Listener::private(sender)?;
+        let script = background::announce(&script, connect(&listener))?;
+        let client = session::first_client(&events)?;
+        drop(script);
+        session::serve_once(process, client, &events, Console::open()?)?;
+        return Ok(ExitCode::SUCCESS);
+    }
     if !lldb {
         let listener = Listener::bind(&listen.unwrap_or(Address::ANY_LOOPBACK_PORT), sender)?;
         let option = |command: String| format!(" -o '{}'", command.replace('\'', r"'\''"));
-        let options: String =
-            formatters.into_iter().chain([listener.lldb_command()]).map(option).collect();
-        eprintln!("{name} is stopped at its first instruction. To debug it, run:\n");
-        eprintln!("    {}{options}\n", lldb_name());
+        let options: String = connect(&listener).map(option).collect();
+        say!("{name} is stopped at its first instruction. To debug it, run:\n");
+        say!("    {}{options}\n", lldb::name());
         return session::serve(process, &events, OnDetach::RunOn).map(ExitCode::from).context(name);
     }
 
-    // Any user of this machine can reach a port, but not this folder.
-    let private = tempfile::tempdir()?;
-    let address = listen.unwrap_or_else(|| Address::Unix(private.path().join("socket")));
-    let listener = Listener::bind(&address, sender)?;
+    let listener = match listen {
+        Some(address) => Listener::bind(&address, sender)?,
+        None => Listener::private(sender)?,
+    };
     std::thread::spawn(move || {
         if let Err(error) = session::serve(process, &events, OnDetach::Kill) {
-            eprintln!("error: {name}: {error:#}");
+            say!("error: {name}: {error:#}");
         }
     });
-    run_lldb(formatters.into_iter().chain([listener.lldb_command()]).chain(commands), batch)
-}
-
-fn lldb_name() -> String {
-    let is_installed = |name: &&str| which::which(name).is_ok();
-    env::var("VARLOC_LLDB")
-        .unwrap_or_else(|_| LLDB_NAMES.into_iter().find(is_installed).unwrap_or("lldb").to_owned())
-}
-
-/// Waits for lldb to quit, and returns its status.
-fn run_lldb(commands: impl Iterator<Item = String>, batch: bool) -> Result<ExitCode> {
-    // The terminal sends Ctrl-C to both of us, but it is meant for lldb.
-    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
-    let name = lldb_name();
-    let mut lldb = Command::new(&name);
-    lldb.args(batch.then_some("--batch"));
-    for command in commands {
-        lldb.args(["-o", &command]);
-    }
-    let status = match lldb.status() {
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            bail!("can't find {name}; install lldb 22 or later, or name it in VARLOC_LLDB")
-        }
-        status => status.with_context(|| format!("can't start {name}"))?,
-    };
-    let code = status.code().with_context(|| format!("{name} ended with {status}"))?;
-    Ok(ExitCode::from(code as u8))
+    lldb::run(connect(&listener).chain(commands), batch)
 }

@@ -15,6 +15,7 @@ use super::{Event, callers, disassembly, languages};
 use crate::dwarf::DebugInfo;
 use crate::image::Image;
 use crate::machine::wasm::code::{self, Calls};
+use crate::messages::say;
 
 /// What the debugger asks for.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,7 +72,7 @@ impl Process {
     ) -> Result<Process> {
         let calls = Calls::find(&image)?;
         let (info, mut module) = adapt_dwarf(&image, &calls).unwrap_or_else(|error| {
-            eprintln!("warning: callers' variables and expressions may be unavailable: {error:#}");
+            say!("warning: callers' variables and expressions may be unavailable: {error:#}");
             (DebugInfo::default(), image.bytes.clone())
         });
         disassembly::adapt(&mut module, &image)?;

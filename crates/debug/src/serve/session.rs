@@ -1,8 +1,9 @@
 //! The conversation with a debugger, from its connection to the program's end.
 
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use gdbstub::common::Signal;
 use gdbstub::stub::state_machine::GdbStubStateMachine;
 use gdbstub::stub::{DisconnectReason, GdbStub, SingleThreadStopReason};
@@ -10,15 +11,22 @@ use gdbstub_arch::wasm::reg::id::WasmRegId;
 use wasmtime::Trap;
 
 use super::Event;
+use super::background::Console;
 use super::guest::{Cause, Until};
 use super::process::{Process, Report};
 use super::socket::Client;
+use crate::messages::say;
 
 /// lldb reads the whole module through packets, so they should be large.
 const PACKET_BYTES: usize = 128 << 10;
 
 /// What lldb shows as the reason for a [`Report::Caught`].
 const CAUGHT: &str = "an exception landed here";
+
+const GONE: &str = "the debugger disconnected";
+
+/// How long a server in the background waits for its debugger.
+const PATIENCE: Duration = Duration::from_secs(60);
 
 type Protocol = GdbStubStateMachine<'static, Process, Client>;
 type StopReason = SingleThreadStopReason<u64>;
@@ -42,7 +50,7 @@ pub fn serve(mut process: Process, events: &Receiver<Event>, on_detach: OnDetach
     loop {
         // Anything else is left over from a client that we hung up on.
         let Event::Connected(client) = events.recv()? else { continue };
-        match Session::converse(&mut process, client, events) {
+        match Session::converse(&mut process, client, events, None) {
             Ok(Parting::Ended(status)) => return status,
             Ok(Parting::Detached) if on_detach == OnDetach::RunOn => {
                 return run_on(&process, events);
@@ -50,10 +58,28 @@ pub fn serve(mut process: Process, events: &Receiver<Event>, on_detach: OnDetach
             Ok(Parting::Detached | Parting::Killed) => return Ok(0),
             Err(error) if process.has_moved() => return Err(error),
             // It may have been no debugger, but something that tries every port.
-            Err(error) => eprintln!("warning: {error:#}; waiting for another"),
+            Err(error) => say!("warning: {error:#}; waiting for another"),
         }
         process.breakpoints.clear();
     }
+}
+
+/// Waits for the debugger that has started this server. Nobody else would ever come, nor end it.
+pub fn first_client(events: &Receiver<Event>) -> Result<Client> {
+    match events.recv_timeout(PATIENCE) {
+        Ok(Event::Connected(client)) => Ok(client),
+        _ => bail!("no debugger connected"),
+    }
+}
+
+/// Serves the program until one client leaves, and sends that what is printed.
+pub fn serve_once(
+    mut process: Process,
+    client: Client,
+    events: &Receiver<Event>,
+    console: Console,
+) -> Result<()> {
+    Session::converse(&mut process, client, events, Some(console)).map(drop)
 }
 
 /// Runs the program to its end without a debugger.
@@ -76,6 +102,7 @@ struct Session<'a> {
     process: &'a mut Process,
     /// What the program is dying of, once it has trapped.
     fault: Option<Signal>,
+    console: Option<Console>,
 }
 
 impl Session<'_> {
@@ -83,12 +110,13 @@ impl Session<'_> {
         process: &mut Process,
         client: Client,
         events: &Receiver<Event>,
+        console: Option<Console>,
     ) -> Result<Parting> {
         let stub = GdbStub::builder(client).packet_buffer_size(PACKET_BYTES).build()?;
         let mut protocol = stub.run_state_machine(process)?;
-        let mut session = Session { process, fault: None };
+        let mut session = Session { process, fault: None, console };
         loop {
-            match events.recv()? {
+            match session.next_event(&mut protocol, events)? {
                 Event::Received(bytes) => {
                     for byte in bytes {
                         protocol = session.receive(protocol, byte)?;
@@ -99,6 +127,9 @@ impl Session<'_> {
                     protocol = session.report(protocol, report)?;
                 }
                 Event::Ended(status) => {
+                    if let (Err(error), Some(_)) = (&status, &session.console) {
+                        say!("error: {error:#}");
+                    }
                     let reason = match status {
                         Ok(status) => StopReason::Exited(status),
                         Err(_) => StopReason::Terminated(session.fault.unwrap_or(Signal::SIGABRT)),
@@ -106,7 +137,7 @@ impl Session<'_> {
                     session.report_stop(protocol, reason)?;
                     return Ok(Parting::Ended(status));
                 }
-                Event::Connected(_) | Event::Disconnected => bail!("the debugger disconnected"),
+                Event::Connected(_) | Event::Disconnected => bail!(GONE),
             }
             if let Protocol::Disconnected(mut parted) = protocol {
                 if parted.get_reason() != DisconnectReason::Kill {
@@ -119,6 +150,24 @@ impl Session<'_> {
         }
     }
 
+    /// Waits for something to happen, and meanwhile passes on what the program prints.
+    fn next_event(&mut self, protocol: &mut Protocol, events: &Receiver<Event>) -> Result<Event> {
+        while self.console.is_some() && matches!(protocol, Protocol::Running(_)) {
+            match events.recv_timeout(Console::DELAY) {
+                Err(RecvTimeoutError::Timeout) => self.forward_output(protocol)?,
+                event => return Ok(event?),
+            }
+        }
+        Ok(events.recv()?)
+    }
+
+    fn forward_output(&mut self, protocol: &mut Protocol) -> Result<()> {
+        if let (Some(console), Protocol::Running(running)) = (&mut self.console, protocol) {
+            console.forward(running.borrow_conn()).context(GONE)?;
+        }
+        Ok(())
+    }
+
     fn receive(&mut self, protocol: Protocol, byte: u8) -> Result<Protocol> {
         let protocol = match protocol {
             Protocol::Idle(idle) => idle.incoming_data(self.process, byte),
@@ -126,7 +175,7 @@ impl Session<'_> {
             other => Ok(other),
         };
         match protocol {
-            Err(error) if error.is_connection_error() => bail!("the debugger disconnected"),
+            Err(error) if error.is_connection_error() => bail!(GONE),
             Err(_) => bail!("the debugger sent something that is not the GDB remote protocol"),
             Ok(Protocol::CtrlCInterrupt(interrupt)) => {
                 self.process.guest.interrupt();
@@ -148,7 +197,7 @@ impl Session<'_> {
             Some(Report::Stop(Cause::Step | Cause::Throw)) => signal(Signal::SIGTRAP),
             Some(Report::Stop(Cause::Interrupt)) => signal(Signal::SIGINT),
             Some(Report::Stop(Cause::Trap(trap))) => {
-                eprintln!("{trap}");
+                say!("{trap}");
                 signal(*self.fault.insert(signal_for(trap)))
             }
             // gdbstub would add a signal, which lldb would stop for.
@@ -163,19 +212,26 @@ impl Session<'_> {
     }
 
     /// Reports a stop that gdbstub has no words for.
-    fn report_directly(&self, mut protocol: Protocol, signal: &str, why: &str) -> Result<Protocol> {
+    fn report_directly(
+        &mut self,
+        mut protocol: Protocol,
+        signal: &str,
+        why: &str,
+    ) -> Result<Protocol> {
+        self.forward_output(&mut protocol)?;
         if let (Protocol::Running(running), Some(pc)) = (&mut protocol, self.pc()) {
             let packet = format!("T{signal}thread:1;{why};00:{:016x};", pc.swap_bytes());
-            running.borrow_conn().send_packet(&packet)?;
+            running.borrow_conn().send_packet(&packet).context(GONE)?;
         }
         Ok(protocol)
     }
 
-    fn report_stop(&mut self, protocol: Protocol, reason: StopReason) -> Result<Protocol> {
+    fn report_stop(&mut self, mut protocol: Protocol, reason: StopReason) -> Result<Protocol> {
+        self.forward_output(&mut protocol)?;
         let Protocol::Running(running) = protocol else { bail!("the debugger expects no stop") };
         let pc = self.pc().map(u64::to_le_bytes);
         let mut registers = pc.iter().map(|bytes| (WasmRegId::Pc, &bytes[..]));
-        Ok(running.report_stop_with_regs(self.process, reason, &mut registers)?)
+        running.report_stop_with_regs(self.process, reason, &mut registers).context(GONE)
     }
 
     /// Every stop must bring this: lldb keeps frame 0's pc until it is given another.

@@ -1,16 +1,28 @@
 //! The socket that debuggers connect to, one at a time.
 
-use std::io::{self, BufWriter, Read, Write};
-use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::{self, PathBuf};
+use std::fs::{self, Permissions};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::net::{IpAddr, Ipv4Addr, Shutdown, SocketAddr, TcpListener};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
+use std::path::{self, Path, PathBuf};
 use std::str::FromStr;
-use std::sync::mpsc::{SendError, Sender};
-use std::{fmt, fs, thread};
+use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+use std::{fmt, thread};
 
 use anyhow::{Context, Result};
+use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
+use tempfile::TempDir;
 
 use super::Event;
+use crate::messages::say;
+use crate::scratch;
+
+/// How long a client may leave a reply unread, or a probe unanswered.
+const PATIENCE: Duration = Duration::from_secs(20);
+const BACKLOG: i32 = 128;
 
 /// Where to listen.
 #[derive(Clone)]
@@ -54,40 +66,39 @@ impl fmt::Display for Address {
 }
 
 /// A bound address. A Unix socket's file goes when this is dropped.
-pub struct Listener(Address);
+pub struct Listener {
+    address: Address,
+    /// The socket's folder, if that is ours to delete.
+    folder: Option<TempDir>,
+}
 
 impl Listener {
     /// Listens on a thread of its own, which tells `events` what each client does.
     pub fn bind(address: &Address, events: Sender<Event>) -> Result<Listener> {
-        Listener::try_bind(address, events).with_context(|| format!("can't listen on {address}"))
+        let bound = match address {
+            Address::Tcp(address) => listen_on_port(*address),
+            Address::Unix(path) => listen_on_path(path),
+        };
+        let (socket, address) = bound.with_context(|| format!("can't listen on {address}"))?;
+        thread::spawn(move || accept(&socket, events));
+        Ok(Listener { address, folder: None })
     }
 
-    fn try_bind(address: &Address, events: Sender<Event>) -> io::Result<Listener> {
-        match address {
-            Address::Tcp(address) => {
-                let listener = TcpListener::bind(address)?;
-                let address = listener.local_addr()?;
-                if !address.ip().is_loopback() {
-                    eprintln!("warning: anyone who can reach {address} can control the program");
-                }
-                thread::spawn(move || relay(listener.incoming(), &events));
-                Ok(Listener(Address::Tcp(address)))
-            }
-            Address::Unix(path) => {
-                let (listener, path) = (UnixListener::bind(path)?, path::absolute(path)?);
-                thread::spawn(move || relay(listener.incoming(), &events));
-                Ok(Listener(Address::Unix(path)))
-            }
-        }
+    /// Listens where only this user can connect. Any user of this machine can reach a port.
+    pub fn private(events: Sender<Event>) -> Result<Listener> {
+        let folder = scratch::folder()?;
+        let mut listener = Listener::bind(&Address::Unix(folder.path().join("socket")), events)?;
+        listener.folder = Some(folder);
+        Ok(listener)
     }
 
     /// The command that connects lldb.
     pub fn lldb_command(&self) -> String {
-        let url = match &self.0 {
+        let url = match &self.address {
             Address::Tcp(address) => format!("connect://{address}"),
             Address::Unix(path) => format!("unix-connect://{}", path.display()),
         };
-        let needs_quotes = url.contains([' ', '\'', '"', '\\', '`']);
+        let needs_quotes = url.contains(|c: char| c.is_whitespace() || "'\"\\`".contains(c));
         let url = if needs_quotes { format!("{url:?}") } else { url };
         format!("process connect --plugin wasm {url}")
     }
@@ -95,61 +106,77 @@ impl Listener {
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        if let Address::Unix(path) = &self.0 {
+        if let Address::Unix(path) = &self.address {
             // Someone may have removed it already.
             let _ = fs::remove_file(path);
         }
     }
 }
 
-/// A connection of either kind.
-trait Stream: Read + Write + Send {
-    /// A second handle, for replies.
-    fn writer(&self) -> io::Result<Box<dyn Stream>>;
-    fn close(&self) -> io::Result<()>;
+fn listen_on_port(address: SocketAddr) -> io::Result<(Socket, Address)> {
+    let socket = TcpListener::bind(address)?;
+    let address = socket.local_addr()?;
+    if !address.ip().is_loopback() {
+        say!("warning: anyone who can reach {address} can control the program");
+    }
+    // Each connection inherits these. A reply is small, and is waited for. A client whose machine
+    // has gone sends no word of that.
+    let socket = Socket::from(socket);
+    socket.set_tcp_nodelay(true)?;
+    socket.set_tcp_keepalive(&TcpKeepalive::new().with_time(PATIENCE).with_interval(PATIENCE))?;
+    Ok((socket, Address::Tcp(address)))
 }
 
-impl Stream for TcpStream {
-    fn writer(&self) -> io::Result<Box<dyn Stream>> {
-        // Each reply is small, and is waited for.
-        self.set_nodelay(true)?;
-        Ok(Box::new(self.try_clone()?))
+fn listen_on_path(path: &Path) -> io::Result<(Socket, Address)> {
+    // A server that a signal killed has left its socket behind.
+    let is_socket = fs::symlink_metadata(path).is_ok_and(|file| file.file_type().is_socket());
+    let is_refused = |error: io::Error| error.kind() == ErrorKind::ConnectionRefused;
+    if is_socket && UnixStream::connect(path).is_err_and(is_refused) {
+        fs::remove_file(path)?;
     }
-
-    fn close(&self) -> io::Result<()> {
-        self.shutdown(Shutdown::Both)
-    }
+    let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+    socket.bind(&SockAddr::unix(path)?)?;
+    // Nobody can connect until it listens.
+    fs::set_permissions(path, Permissions::from_mode(0o600))?;
+    socket.listen(BACKLOG)?;
+    Ok((socket, Address::Unix(path::absolute(path)?)))
 }
 
-impl Stream for UnixStream {
-    fn writer(&self) -> io::Result<Box<dyn Stream>> {
-        Ok(Box::new(self.try_clone()?))
-    }
-
-    fn close(&self) -> io::Result<()> {
-        self.shutdown(Shutdown::Both)
-    }
-}
-
-/// Goes on until nobody takes the events.
-fn relay<S: Stream>(
-    clients: impl Iterator<Item = io::Result<S>>,
-    events: &Sender<Event>,
-) -> Result<(), SendError<Event>> {
-    for mut stream in clients.flatten() {
-        let Ok(writer) = stream.writer() else { continue };
-        events.send(Event::Connected(Client(BufWriter::new(writer))))?;
-        let mut buffer = [0; 4096];
-        while let Ok(length @ 1..) = stream.read(&mut buffer) {
-            events.send(Event::Received(buffer[..length].to_vec()))?;
+fn accept(listener: &Socket, events: Sender<Event>) {
+    let events = Arc::new(Mutex::new(events));
+    loop {
+        let events = Arc::clone(&events);
+        let relayed = listener.accept().and_then(|(client, _)| {
+            thread::Builder::new().spawn(move || relay(client, &events).ok())
+        });
+        if relayed.is_err() {
+            // We are out of descriptors or threads, until some client leaves.
+            thread::sleep(Duration::from_millis(100));
         }
-        events.send(Event::Disconnected)?;
     }
-    Ok(())
+}
+
+/// Passes on what one client sends, once it has its turn. It asks for that by sending something,
+/// so a silent one keeps nobody waiting.
+fn relay(mut client: Socket, events: &Mutex<Sender<Event>>) -> Result<()> {
+    let mut buffer = [0; 4096];
+    let mut length = client.read(&mut buffer)?;
+    if length == 0 {
+        return Ok(());
+    }
+    client.set_write_timeout(Some(PATIENCE))?;
+    let events = events.lock().unwrap_or_else(PoisonError::into_inner);
+    let send = |event| events.send(event).ok().context("nobody is served");
+    send(Event::Connected(Client(BufWriter::new(client.try_clone()?))))?;
+    while length > 0 {
+        send(Event::Received(buffer[..length].to_vec()))?;
+        length = client.read(&mut buffer).unwrap_or(0);
+    }
+    send(Event::Disconnected)
 }
 
 /// The way to a connected debugger. Dropping it hangs up.
-pub struct Client(BufWriter<Box<dyn Stream>>);
+pub struct Client(BufWriter<Socket>);
 
 impl Client {
     /// Sends a packet that gdbstub has no way to send. It must need no escapes.
@@ -174,6 +201,7 @@ impl gdbstub::conn::Connection for Client {
 impl Drop for Client {
     fn drop(&mut self) {
         // The debugger may have gone first.
-        let _ = self.0.flush().and_then(|()| self.0.get_ref().close());
+        let _ = self.0.flush();
+        let _ = self.0.get_ref().shutdown(Shutdown::Both);
     }
 }

@@ -16,10 +16,11 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 
 use self::follow::Follower;
-use super::build::{Builder, twin_plan};
+use super::build::Builder;
 use super::endings::{self, DIVERGED};
 use super::options::Options;
 use super::progress::Progress;
+use crate::backtrace;
 use crate::dwarf::DebugInfo;
 use crate::image::{Image, Target};
 use crate::machine::{self, Ending, Plan};
@@ -55,19 +56,14 @@ pub(super) fn check(options: &Options, builder: &Builder<'_>) -> Result<bool> {
     let objects = Objects::new(&twin, &program, [&first, &second])?;
     progress.show("running its twin");
     let started = Instant::now();
-    let (first_log, expected) = run_twin(first, 0, twin.functions.len(), options)?;
+    let (first_log, expected) = run_twin(first, 0, twin.functions.len(), builder)?;
     // qemu is far slower with breakpoints, so this only ends a run that is truly stuck.
     let patience = Some(Duration::from_secs(60) + 100 * started.elapsed());
-    let (second_log, _) = run_twin(second, 1, twin.functions.len(), options)?;
+    let (second_log, _) = run_twin(second, 1, twin.functions.len(), builder)?;
 
     let evidence = Evidence { twin, logs: [first_log, second_log], objects };
     let follower = Follower::new(Arc::clone(&program), info, evidence, steps, progress);
-    let plan = Plan {
-        traced: follower.entries(),
-        patience,
-        arguments: options.args.clone(),
-        ..Plan::default()
-    };
+    let plan = Plan { traced: follower.entries(), patience, ..builder.plan()? };
     let (follower, ending) = machine::run(&program, &plan, follower)?;
     endings::compare(&ending, &expected).context(DIVERGED)?;
 
@@ -81,12 +77,14 @@ fn run_twin(
     image: Image,
     run: usize,
     functions: usize,
-    options: &Options,
+    builder: &Builder<'_>,
 ) -> Result<(Log, Ending)> {
-    let plan = twin_plan(options, image.target, run);
-    let ((), mut ending) = machine::run(&Arc::new(image), &plan, ())?;
+    let plan = builder.twin_plan(run)?;
+    let image = Arc::new(image);
+    let ((), mut ending) = machine::run(&image, &plan, ())?;
     let log = Log::parse(std::mem::take(&mut ending.errors), functions)?;
-    if let Err(cause) = &ending.status {
+    if let Err(death) = &ending.status {
+        let cause = backtrace::describe(death, &image);
         let errors = String::from_utf8_lossy(&log.errors);
         bail!(
             "the twin, which llc built, died: {}\n{cause}",

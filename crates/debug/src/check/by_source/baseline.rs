@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::stops::{self, Line};
+use crate::backtrace;
 use crate::check::options::Options;
 use crate::dwarf::DebugInfo;
 use crate::image::Image;
@@ -48,8 +49,8 @@ pub(super) fn run(
     plan.breakpoints.sort_unstable();
     let collector = Collector { lines_at, reached: FxHashSet::default() };
     let (collector, ending) = machine::run(&image, &plan, collector)?;
-    if let Err(cause) = &ending.status {
-        bail!("the program dies at -O0: {cause}");
+    if let Err(death) = &ending.status {
+        bail!("the program dies at -O0: {}", backtrace::describe(death, &image));
     }
     Ok((collector.reached, ending))
 }

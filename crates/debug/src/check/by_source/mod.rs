@@ -32,7 +32,7 @@ use anyhow::{Context, Result, ensure};
 use self::align::Aligner;
 use self::look::Looker;
 use self::report::Report;
-use super::build::{Builder, twin_plan};
+use super::build::Builder;
 use super::endings::{self, DIVERGED};
 use super::options::Options;
 use super::progress::Progress;
@@ -48,12 +48,8 @@ const QUEUE: usize = 1024;
 /// Prints the report, and returns whether the program passes.
 pub(super) fn check(options: &Options, builder: &Builder<'_>) -> Result<bool> {
     let mut progress = Progress::new();
-    let plan = |breakpoints, patience| Plan {
-        breakpoints,
-        patience,
-        arguments: options.args.clone(),
-        has_agent: true,
-        ..Plan::default()
+    let plan = |breakpoints, patience| {
+        anyhow::Ok(Plan { breakpoints, patience, has_agent: true, ..builder.plan()? })
     };
 
     progress.show("building the program and its twin");
@@ -66,16 +62,17 @@ pub(super) fn check(options: &Options, builder: &Builder<'_>) -> Result<bool> {
     progress.show("running it at -O0");
     let started = Instant::now();
     let (lines, expected) =
-        baseline::run(&built.baseline, &source, options, plan(Vec::new(), None))?;
+        baseline::run(&built.baseline, &source, options, plan(Vec::new(), None)?)?;
     // This only ends a run that is truly stuck.
     let patience = Some(Duration::from_secs(60) + 100 * started.elapsed());
 
-    let builds = [0, 1].map(|run| (&built.twins[run], twin_plan(options, builder.target, run)));
+    let builds =
+        [(&built.twins[0], builder.twin_plan(0)?), (&built.twins[1], builder.twin_plan(1)?)];
     let runs = Runs::start(&source, builds)?;
     let (sender, stops) = mpsc::sync_channel(QUEUE);
     let budget = options.steps.unwrap_or(DEFAULT_STOPS);
     let looker = Looker::new(&program, info, Arc::clone(&source), budget, sender)?;
-    let plan = plan(looker.breakpoints(), patience);
+    let plan = plan(looker.breakpoints(), patience)?;
     let mut report = Report::new(&source, lines);
     let ending = std::thread::scope(|threads| {
         let running = threads.spawn(|| machine::run(&program, &plan, looker).map(|(_, it)| it));

@@ -11,14 +11,13 @@ mod unwind;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::net::UnixStream;
-use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::Result;
 
 pub(super) use self::decode::calls;
 use self::puppet::Process;
-use self::qemu::{Qemu, SOCKET};
+use self::qemu::{Control, Qemu, SOCKET};
 use self::remote::{Halt, PC, Remote};
 use self::stopped::Paused;
 use self::unwind::Unwinder;
@@ -30,8 +29,7 @@ pub(super) fn run<O: Observer>(image: &Image, plan: &Plan, mut observer: O) -> R
         return traps::run(image, plan, observer);
     }
     let debugging = plan.has_stops() || plan.patience.is_some();
-    let options: &[_] = if debugging { &["-g", SOCKET] } else { &[] };
-    let mut qemu = Qemu::start(image, plan, options, Stdio::null())?;
+    let mut qemu = Qemu::start(image, plan, if debugging { Control::Stub } else { Control::None })?;
     if debugging {
         let socket = connect(&mut qemu)?;
         socket.set_read_timeout(plan.patience)?;

@@ -2,13 +2,12 @@
 
 use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
-use std::os::fd::OwnedFd;
 use std::os::unix::fs::FileExt;
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, bail};
 
-use super::qemu::Qemu;
+use super::qemu::{Control, Qemu};
 use crate::image::Image;
 use crate::machine::{ENDLESS, Ending, Plan, Poke, Puppet, Unmapped};
 
@@ -24,8 +23,7 @@ impl Process {
     pub(super) fn start(image: &Image, plan: &Plan) -> Result<(Process, u64)> {
         let (channel, theirs) = UnixStream::pair()?;
         channel.set_read_timeout(plan.patience)?;
-        let options = ["-B", "0", "-E", "VARLOC_AGENT=1"];
-        let qemu = Qemu::start(image, plan, &options, OwnedFd::from(theirs).into())?;
+        let qemu = Qemu::start(image, plan, Control::Agent(theirs))?;
         let path = format!("/proc/{}/mem", qemu.process.id());
         let memory = File::open(&path).with_context(|| format!("can't read qemu's {path}"))?;
         let mut process = Process { qemu, channel, memory };

@@ -1,45 +1,60 @@
 //! The process that runs a program.
 
+use std::ffi::OsString;
 use std::fs::File;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use crate::image::Image;
-use crate::machine::{Ending, Plan};
+use crate::machine::{Death, Ending, Plan};
+use crate::scratch;
 
 const QEMU: &str = "qemu-aarch64";
-/// The name of the GDB stub's socket, in the folder that qemu runs in.
+/// The name of the GDB stub's socket, in our own folder.
 pub(super) const SOCKET: &str = "stub";
+
+/// How a program is controlled.
+pub(super) enum Control {
+    None,
+    /// Through qemu's GDB stub, at [`SOCKET`].
+    Stub,
+    /// Through its agent, which gets this channel.
+    Agent(UnixStream),
+}
 
 /// Ends the process on every way out.
 pub(super) struct Qemu {
     pub(super) process: Child,
-    /// If the program crashes, its core file goes with this.
+    /// Holds its output. Unless it is given a folder to start in, any core file goes with this too.
     directory: TempDir,
 }
 
 impl Qemu {
-    /// Starts a program, with more `options` for qemu.
-    pub(super) fn start(
-        image: &Image,
-        plan: &Plan,
-        options: &[&str],
-        input: Stdio,
-    ) -> Result<Qemu> {
-        let directory = tempfile::tempdir()?;
-        let create = |name| File::create(directory.path().join(name));
+    /// Starts a program.
+    pub(super) fn start(image: &Image, plan: &Plan, control: Control) -> Result<Qemu> {
+        let directory = scratch::folder()?;
+        let file = |name| directory.path().join(name);
+        let create = |name| File::create(file(name)).context("can't keep the program's output");
         let mut command = Command::new(QEMU);
-        command.env_clear().envs(std::env::var_os("PATH").map(|path| ("PATH", path)));
-        command.args(["-cpu", "cortex-a57", "-seed", "1", "-0", "program", "-U", "PATH"]);
-        for (name, value) in &plan.environment {
-            command.args(["-E", &format!("{name}={value}")]);
-        }
-        command.args(options).arg(std::path::absolute(&image.path)?).args(&plan.arguments);
-        command.stdin(input).stdout(create("output")?).stderr(create("errors")?);
-        command.current_dir(directory.path());
+        command.current_dir(&directory).args(["-cpu", "cortex-a57", "-seed", "1", "-0", "program"]);
+        command.stdin(plan.world.input.open()?).stdout(create("output")?).stderr(create("errors")?);
+        plan.world.apply_to_qemu(&mut command)?;
+        match control {
+            Control::None => &mut command,
+            Control::Stub => command.arg("-g").arg(file(SOCKET)),
+            Control::Agent(channel) => (command.args(["-B", "0"]))
+                .env("VARLOC_AGENT", file("output"))
+                .stdout(OwnedFd::from(channel)),
+        };
+        // The program's path is the first thing on its stack.
+        let mut path = OsString::from("/".repeat(plan.stack_shift));
+        path.push(std::path::absolute(&image.path)?);
+        command.arg(path).args(&plan.arguments);
         let process = command.spawn().with_context(|| format!("can't start {QEMU}"))?;
         Ok(Qemu { process, directory })
     }
@@ -58,7 +73,7 @@ impl Qemu {
     /// Waits for the program's end.
     pub(super) fn ending(&mut self) -> Result<Ending> {
         let status = self.process.wait()?;
-        let status = status.code().map(|code| code as u8).ok_or_else(|| status.to_string());
+        let status = status.code().map(|code| code as u8).ok_or_else(|| Death::of(status));
         let [output, errors] = ["output", "errors"].map(|name| std::fs::read(self.file(name)));
         Ok(Ending { status, output: output?, errors: errors? })
     }

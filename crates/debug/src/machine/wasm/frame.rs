@@ -1,9 +1,50 @@
-//! What one frame of a stopped wasm program sees.
+//! The frames of a stopped wasm program, and what each sees.
 
-use wasmtime::{AsContextMut, FrameHandle, Memory, Val};
+use wasmtime::{AsContextMut, FrameHandle, Memory, Module, Val, WasmBacktrace};
 
+use super::host::{BACKTRACE_FRAMES, StoreContext};
 use crate::image::Image;
 use crate::machine::{Place, Word};
+
+/// The frames that are in a module, innermost first.
+///
+/// A component has other modules too, which adapt the main one's imports. And WASI calls back into
+/// it to allocate, so its frames may lie on both sides of the host's.
+pub fn stack(store: &mut StoreContext<'_>, module: &Module) -> Vec<FrameHandle> {
+    let mut frames = all(store);
+    frames.retain(|frame| is_in(store, frame, module));
+    frames
+}
+
+/// Like [`stack`], once the stack has overflowed. The frame that didn't fit is only half made, and
+/// can't be read.
+pub fn overflowed_stack(store: &mut StoreContext<'_>, module: &Module) -> Vec<FrameHandle> {
+    all(store).into_iter().skip(1).filter(|frame| is_in(store, frame, module)).collect()
+}
+
+fn all(store: &mut StoreContext<'_>) -> Vec<FrameHandle> {
+    let mut frames = Vec::new();
+    for exit in store.debug_exit_frames().collect::<Vec<_>>() {
+        frames.extend(std::iter::successors(Some(exit), |frame| frame.parent(&mut *store).ok()?));
+    }
+    // A start function's caller is wasmtime's own code. It is listed as some wasm function, and to
+    // read it crashes wasmtime. A backtrace leaves it out.
+    let real = WasmBacktrace::force_capture(&*store).frames().len();
+    if real < BACKTRACE_FRAMES {
+        frames.truncate(real);
+    }
+    frames
+}
+
+/// At a breakpoint, the innermost frame, if that is in the module.
+pub fn innermost(store: &mut StoreContext<'_>, module: &Module) -> Option<FrameHandle> {
+    let frame = store.debug_exit_frames().next()?;
+    is_in(store, &frame, module).then_some(frame)
+}
+
+fn is_in(store: &mut StoreContext<'_>, frame: &FrameHandle, module: &Module) -> bool {
+    matches!(frame.module(store.as_context_mut()), Ok(Some(it)) if Module::same(it, module))
+}
 
 /// The frame's pc, as a code address.
 pub fn pc(store: impl AsContextMut, image: &Image, frame: &FrameHandle) -> Option<u64> {

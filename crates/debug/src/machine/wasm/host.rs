@@ -1,30 +1,205 @@
-//! What every way of running a module shares: the engine, WASI, and the meaning of an exit.
+//! What every way of running a program shares: the engine, WASI, and the meaning of an exit.
 
-use anyhow::{Context, Result, anyhow, bail};
+use std::num::NonZeroUsize;
+use std::ops::Range;
+
+use anyhow::{Context, Result, bail, ensure};
 use wasmparser::{BinaryReader, Parser, Payload, TypeRef};
-use wasmtime::{Config, Engine, Linker, Memory, Module, Store, Trap, WasmBacktrace};
-use wasmtime_wasi::I32Exit;
+use wasmtime::component::{self, Component};
+use wasmtime::{
+    Config, Engine, ExternType, FrameInfo, FuncType, Memory, Module, Trap, Val, WasmBacktrace,
+};
+use wasmtime_wasi::cli::InputFile;
 use wasmtime_wasi::p1::WasiP1Ctx;
+use wasmtime_wasi::p2::bindings::CommandPre;
+use wasmtime_wasi::{FsPerms, I32Exit, WasiCtxBuilder};
+
+use super::output::{Lost, Stdout};
+use crate::image::{Image, Target};
+use crate::machine::{DeadFrame, Death, ENDLESS};
+use crate::world::{Folder, Input, World};
 
 /// Unoptimised code has large frames, so wasmtime's default of 512 KiB is soon used up.
 const WASM_STACK_BYTES: usize = 4 << 20;
+/// How many frames wasmtime puts in a backtrace. That is more than we show.
+pub(super) const BACKTRACE_FRAMES: usize = 100;
+
+/// Every store holds the same type, so that WASI's large linkers are compiled only once.
+pub type Store = wasmtime::Store<WasiP1Ctx>;
+/// A [`Store`], as a debug handler borrows it.
+pub type StoreContext<'a> = wasmtime::StoreContextMut<'a, WasiP1Ctx>;
+type Linker = wasmtime::Linker<WasiP1Ctx>;
 
 /// The engine settings that all runs start from.
 pub fn config() -> Config {
     let mut config = Config::new();
-    config.wasm_exceptions(true);
+    config.wasm_exceptions(true).wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES));
     config.max_wasm_stack(WASM_STACK_BYTES).async_stack_size(2 * WASM_STACK_BYTES);
     config
 }
 
-/// Validates and compiles a binary module.
-pub fn compile(config: &Config, bytes: &[u8]) -> Result<Module> {
-    if !bytes.starts_with(b"\0asm") {
-        bail!("not a WebAssembly module");
+/// WASI with what a world grants, and our standard output and error. It has no arguments yet.
+pub fn wasi(world: &World) -> Result<WasiCtxBuilder> {
+    let mut wasi = WasiCtxBuilder::new();
+    wasi.allow_blocking_current_thread(true).envs(&world.environment);
+    wasi.stdout(Stdout).inherit_stderr();
+    match &world.input {
+        // Only this way does the program know a terminal, and can it poll.
+        Input::Inherited => wasi.inherit_stdin(),
+        input => wasi.stdin(InputFile::new(input.open()?)),
+    };
+    for Folder { host, guest } in &world.folders {
+        let opened = wasi.preopened_dir(host, guest, FsPerms::ReadWrite);
+        opened.map_err(anyhow::Error::from).with_context(|| format!("--dir {}", host.display()))?;
     }
-    let engine = Engine::new(config)?;
-    let bytes = unshared(bytes).context("invalid module")?;
-    Module::from_binary(&engine, &bytes).map_err(anyhow::Error::from).context("invalid module")
+    Ok(wasi)
+}
+
+/// How a program ended.
+pub enum Exit {
+    /// With this status.
+    Status(u8),
+    /// The function that was invoked has returned these results.
+    Returned(Vec<Val>),
+    /// Of a trap.
+    Died(Death),
+}
+
+/// A module or a component that is compiled, and ready to run once.
+pub struct Loaded {
+    /// Where it runs.
+    pub store: Store,
+    /// The module that the image describes. A component lends it out only under guest debugging.
+    module: Option<Module>,
+    kind: Kind,
+    /// The offsets by which a backtrace refers to that module's code.
+    code: Range<u64>,
+}
+
+enum Kind {
+    Module(Module, Linker),
+    Component(CommandPre<WasiP1Ctx>),
+}
+
+impl Loaded {
+    /// Validates and compiles a program.
+    pub fn new(config: &Config, image: &Image, mut wasi: WasiCtxBuilder) -> Result<Loaded> {
+        ensure!(image.target == Target::Wasm32, "not a WebAssembly module");
+        let engine = Engine::new(config)?;
+        let mut store = Store::new(&engine, wasi.build_p1());
+        let bytes = unshared(&image.bytes).context("invalid module")?;
+        let code = image.file_offset(0)..image.file_offset(bytes.len() as u64 - image.code_offset);
+
+        let Some((file, range)) = &image.component else {
+            let module = Module::from_binary(&engine, &bytes);
+            let module = module.map_err(anyhow::Error::from).context("invalid module")?;
+            let kind = Kind::Module(module.clone(), linker(&engine)?);
+            return Ok(Loaded { store, module: Some(module), kind, code });
+        };
+        let file = [&file[..range.start], &bytes, &file[range.end..]].concat();
+        let component = Component::from_binary(&engine, &file);
+        let component = component.map_err(anyhow::Error::from).context("invalid component")?;
+        if engine.get_guest_debug() {
+            store.debug_register_component(&component)?;
+        }
+        let mut modules = store.debug_all_modules().into_iter();
+        let module = modules.find(|module| module.debug_bytecode() == Some(&bytes));
+        Ok(Loaded { store, module, kind: Kind::Component(command(&component)?), code })
+    }
+
+    /// The module that the image describes, to set breakpoints in.
+    pub fn module(&self) -> Result<Module> {
+        self.module.clone().context("not debugging")
+    }
+
+    /// The linker, which can offer a module more than WASI.
+    pub fn linker(&mut self) -> Result<&mut Linker> {
+        match &mut self.kind {
+            Kind::Module(_, linker) => Ok(linker),
+            Kind::Component(_) => bail!("a component can import only WASI"),
+        }
+    }
+
+    /// The type of an exported function.
+    pub fn signature(&self, name: &str) -> Result<FuncType> {
+        let Kind::Module(module, _) = &self.kind else {
+            bail!("--invoke calls a core module's functions; a component is run as a command");
+        };
+        if let Some(ExternType::Func(ty)) = module.get_export(name) {
+            return Ok(ty);
+        }
+        let functions = module.exports().filter(|export| export.ty().func().is_some());
+        let names: Vec<&str> = functions.map(|export| export.name()).collect();
+        ensure!(!names.is_empty(), "the module exports no functions");
+        bail!("no function `{name}` is exported; choose one with --invoke: {}", names.join(", "))
+    }
+
+    /// Runs the program as a command.
+    pub async fn start(&mut self) -> Result<Exit> {
+        let Kind::Component(command) = &self.kind else { return self.invoke("_start", &[]).await };
+        let ran = async {
+            let instance = command.instantiate_async(&mut self.store).await?;
+            instance.wasi_cli_run().call_run(&mut self.store).await
+        };
+        match ran.await {
+            Ok(result) => Ok(Exit::Status(result.is_err().into())),
+            Err(error) => self.exit(error),
+        }
+    }
+
+    /// Calls an exported function. A missing import is found before the first instruction.
+    pub async fn invoke(&mut self, name: &str, arguments: &[Val]) -> Result<Exit> {
+        let ty = self.signature(name);
+        let (store, Kind::Module(module, linker)) = (&mut self.store, &mut self.kind) else {
+            bail!("a component is run as a command");
+        };
+        supply_imports(linker, store, module)?;
+        let mut results = vec![Val::I32(0); ty?.results().len()];
+        // wasmtime calls a debug handler only in an asynchronous call.
+        let called = async {
+            let instance = linker.instantiate_async(&mut *store, module).await?;
+            // A WASI reactor runs its constructors here; a command does so in `_start`.
+            if name != "_initialize"
+                && let Some(initialise) = instance.get_func(&mut *store, "_initialize")
+            {
+                initialise.call_async(&mut *store, &[], &mut []).await?;
+            }
+            let function = instance.get_func(&mut *store, name).expect("it is exported");
+            function.call_async(&mut *store, arguments, &mut results).await
+        };
+        match called.await {
+            Ok(()) => Ok(Exit::Returned(results)),
+            Err(error) => self.exit(error),
+        }
+    }
+
+    /// What it means that a call ended in an error.
+    fn exit(&self, error: wasmtime::Error) -> Result<Exit> {
+        if let Some(&I32Exit(status)) = error.downcast_ref() {
+            return Ok(Exit::Status(status as u8));
+        }
+        let error = match error.downcast::<Lost>() {
+            Ok(lost) => return Err(lost.into()),
+            Err(error) => error,
+        };
+        let cause = match error.downcast_ref::<Trap>() {
+            Some(Trap::Interrupt) => ENDLESS.to_owned(),
+            Some(trap) => trap.to_string(),
+            None => error.root_cause().to_string(),
+        };
+        let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
+        let stack = frames.iter().map(|frame| self.dead_frame(frame)).collect();
+        Ok(Exit::Died(Death { cause, stack }))
+    }
+
+    fn dead_frame(&self, frame: &FrameInfo) -> DeadFrame {
+        let number = || format!("function {}", frame.func_index());
+        let offset = frame.module_offset().map(|offset| offset as u64);
+        DeadFrame {
+            symbol: frame.func_name().map_or_else(number, str::to_owned),
+            pc: offset.filter(|at| self.code.contains(at)).map(|at| at - self.code.start),
+        }
+    }
 }
 
 /// The module with no shared memory. It gets one thread, and wasmtime lends out only a memory that no
@@ -57,12 +232,9 @@ fn unshared(module: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// A linker that offers WASI preview 1.
-pub fn linker<T: Send + 'static>(
-    module: &Module,
-    wasi: fn(&mut T) -> &mut WasiP1Ctx,
-) -> Result<Linker<T>> {
-    let mut linker = Linker::new(module.engine());
-    wasmtime_wasi::p1::add_to_linker_sync(&mut linker, wasi)?;
+fn linker(engine: &Engine) -> Result<Linker> {
+    let mut linker = Linker::new(engine);
+    wasmtime_wasi::p1::add_to_linker_sync(&mut linker, |wasi| wasi)?;
     // wasmtime's own `proc_exit` refuses a status of 126 or more, such as that of `return -1`.
     linker.allow_shadowing(true).func_wrap(
         "wasi_snapshot_preview1",
@@ -77,11 +249,7 @@ pub fn linker<T: Send + 'static>(
 
 /// Gives the module the memory that it imports, as one for threads does. Then fails with the name of
 /// every import that `linker` lacks, where wasmtime names only the first.
-pub fn supply_imports<T>(
-    linker: &mut Linker<T>,
-    store: &mut Store<T>,
-    module: &Module,
-) -> Result<()> {
+fn supply_imports(linker: &mut Linker, store: &mut Store, module: &Module) -> Result<()> {
     for import in module.imports() {
         if let Some(ty) = import.ty().memory() {
             let memory = Memory::new(&mut *store, ty.clone())?;
@@ -103,25 +271,11 @@ pub fn supply_imports<T>(
     Ok(())
 }
 
-/// The exit status that ended a call, or else the trap with its backtrace.
-pub fn exit_status(error: wasmtime::Error) -> Result<u8> {
-    if let Some(&I32Exit(status)) = error.downcast_ref() {
-        return Ok(status as u8);
-    }
-    let mut message = match error.downcast_ref::<Trap>() {
-        Some(trap) => trap.to_string(),
-        None => error.root_cause().to_string(),
-    };
-    let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-    for (number, frame) in frames.iter().enumerate() {
-        let name = match frame.func_name() {
-            Some(name) => name.to_owned(),
-            None => format!("function {}", frame.func_index()),
-        };
-        message += &format!("\n  #{number} {name}");
-        if let Some(offset) = frame.module_offset() {
-            message += &format!(" at file offset {offset:#x}");
-        }
-    }
-    Err(anyhow!(message))
+/// Links a component with WASI preview 2. It gets no network.
+fn command(component: &Component) -> Result<CommandPre<WasiP1Ctx>> {
+    let mut linker = component::Linker::new(component.engine());
+    wasmtime_wasi::p2::add_to_linker_sync(&mut linker)?;
+    let linked = linker.instantiate_pre(component).map_err(anyhow::Error::from);
+    let linked = linked.context("only WASI preview 2 is provided")?;
+    CommandPre::new(linked).map_err(anyhow::Error::from).context("the component is no command")
 }

@@ -3,75 +3,63 @@
 pub mod code;
 pub mod frame;
 pub mod host;
+mod output;
 mod puppet;
 mod stopped;
 
-use std::marker::PhantomData;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use anyhow::Result;
-use wasmtime::{
-    Config, DebugEvent, DebugHandler, Engine, Linker, Module, OptLevel, RegallocAlgorithm, Store,
-    StoreContextMut, Trap,
-};
-use wasmtime_wasi::WasiCtxBuilder;
+use wasmtime::{Config, DebugEvent, DebugHandler, Engine, OptLevel, RegallocAlgorithm};
 use wasmtime_wasi::p1::WasiP1Ctx;
 use wasmtime_wasi::p2::pipe::MemoryOutputPipe;
 
+use self::host::{Exit, Loaded, StoreContext};
 pub(super) use self::puppet::Instance;
 use self::stopped::{Paused, Stops};
-use super::{ENDLESS, Ending, Observer, Plan, Then};
+use super::{Death, Ending, Observer, Plan, Then};
 use crate::image::Image;
-
-struct Guest<O> {
-    wasi: WasiP1Ctx,
-    /// Taken out during a stop, since the observer borrows the store.
-    debugger: Option<Box<Debugger<O>>>,
-}
 
 struct Debugger<O> {
     observer: O,
-    stops: Stops,
+    stops: Option<Stops>,
     /// In epochs, which are seconds.
     patience: Option<u64>,
     /// What the observer last said.
     verdict: Result<Then>,
 }
 
-struct Handler<O>(PhantomData<fn(O)>);
+struct Handler<O>(Arc<Mutex<Debugger<O>>>);
 
 impl<O> Clone for Handler<O> {
     fn clone(&self) -> Self {
-        Handler(PhantomData)
+        Handler(Arc::clone(&self.0))
     }
 }
 
 impl<O: Observer> DebugHandler for Handler<O> {
-    type Data = Guest<O>;
+    type Data = WasiP1Ctx;
 
     fn handle(
         &self,
-        mut store: StoreContextMut<'_, Guest<O>>,
+        mut store: StoreContext<'_>,
         event: DebugEvent<'_>,
     ) -> impl Future<Output = ()> + Send {
-        let mut resume = true;
-        if matches!(event, DebugEvent::Breakpoint)
-            && let Some(mut debugger) = store.data_mut().debugger.take()
-        {
-            if let Some(mut paused) = Paused::at_stop(&mut store, &mut debugger.stops) {
+        let debugger = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if let (DebugEvent::Breakpoint, Some(stops)) = (event, &mut debugger.stops) {
+            if let Some(mut paused) = Paused::at_stop(&mut store, stops) {
                 debugger.verdict = debugger.observer.stopped(&mut paused);
-                resume = matches!(debugger.verdict, Ok(Then::Resume));
             }
             if let Some(seconds) = debugger.patience {
                 store.set_epoch_deadline(seconds);
             }
-            store.data_mut().debugger = Some(debugger);
         }
+        let resume = matches!(debugger.verdict, Ok(Then::Resume));
         std::future::poll_fn(move |_| if resume { Poll::Ready(()) } else { Poll::Pending })
     }
 }
@@ -81,33 +69,30 @@ pub(super) fn run<O: Observer>(
     plan: &Plan,
     observer: O,
 ) -> Result<(O, Ending)> {
-    let debugging = plan.has_stops();
     let mut config = config();
-    config.guest_debug(debugging).epoch_interruption(plan.patience.is_some());
-    let module = host::compile(&config, &image.bytes)?;
+    config.guest_debug(plan.has_stops()).epoch_interruption(plan.patience.is_some());
+    let (mut loaded, streams) = load(&config, image, plan)?;
 
-    let (streams, wasi) = Streams::new(plan);
-    let mut store = Store::new(module.engine(), Guest { wasi, debugger: None });
-    let mut linker = host::linker(&module, |guest: &mut Guest<O>| &mut guest.wasi)?;
-    host::supply_imports(&mut linker, &mut store, &module)?;
-
-    let mut stops = Stops::new(Arc::clone(image), module.clone());
-    if debugging {
-        store.set_debug_handler(Handler(PhantomData));
-        stops.insert(&mut store, plan)?;
-    }
     let patience = plan.patience.map(|patience| patience.as_secs() + 1);
     let _clock = patience.map(|seconds| {
-        store.set_epoch_deadline(seconds);
-        count_seconds(module.engine().clone())
+        loaded.store.set_epoch_deadline(seconds);
+        count_seconds(loaded.store.engine().clone())
     });
+    let stops = plan.has_stops().then(|| Stops::new(Arc::clone(image), &mut loaded, plan));
+    let stops = stops.transpose()?;
     let debugger = Debugger { observer, stops, patience, verdict: Ok(Then::Resume) };
-    store.data_mut().debugger = Some(Box::new(debugger));
+    let debugger = Arc::new(Mutex::new(debugger));
+    if plan.has_stops() {
+        loaded.store.set_debug_handler(Handler(Arc::clone(&debugger)));
+    }
 
-    let result = until_pending(start(&linker, &mut store, &module));
-    let debugger = store.into_data().debugger.expect("every stop puts the debugger back");
+    let exit = until_pending(loaded.start());
+    drop(loaded);
+    let debugger = Arc::into_inner(debugger).expect("the handler went with the store");
+    let debugger = debugger.into_inner().unwrap_or_else(PoisonError::into_inner);
     debugger.verdict?;
-    Ok((debugger.observer, streams.ending(result.map_or_else(|| Err("killed".into()), status))))
+    let exit = exit.unwrap_or_else(|| Ok(Exit::Died(Death::of("killed"))))?;
+    Ok((debugger.observer, streams.ending(exit)))
 }
 
 /// These runs are short, so compiling is most of their time.
@@ -118,21 +103,11 @@ fn config() -> Config {
     config
 }
 
-async fn start<T: Send>(
-    linker: &Linker<T>,
-    store: &mut Store<T>,
-    module: &Module,
-) -> wasmtime::Result<()> {
-    let instance = linker.instantiate_async(&mut *store, module).await?;
-    instance.get_typed_func::<(), ()>(&mut *store, "_start")?.call_async(store, ()).await
-}
-
-fn status(result: wasmtime::Result<()>) -> Result<u8, String> {
-    match result {
-        Ok(()) => Ok(0),
-        Err(error) if error.downcast_ref() == Some(&Trap::Interrupt) => Err(ENDLESS.to_owned()),
-        Err(error) => host::exit_status(error).map_err(|trap| trap.to_string()),
-    }
+fn load(config: &Config, image: &Image, plan: &Plan) -> Result<(Loaded, Streams)> {
+    let [output, errors] = [(); 2].map(|()| MemoryOutputPipe::new(usize::MAX));
+    let mut wasi = host::wasi(&plan.world)?;
+    wasi.stdout(output.clone()).stderr(errors.clone()).arg("program").args(&plan.arguments);
+    Ok((Loaded::new(config, image, wasi)?, Streams { output, errors }))
 }
 
 /// What a program writes.
@@ -142,15 +117,12 @@ struct Streams {
 }
 
 impl Streams {
-    fn new(plan: &Plan) -> (Streams, WasiP1Ctx) {
-        let [output, errors] = [(); 2].map(|()| MemoryOutputPipe::new(usize::MAX));
-        let mut wasi = WasiCtxBuilder::new();
-        wasi.stdout(output.clone()).stderr(errors.clone()).arg("program").args(&plan.arguments);
-        wasi.envs(&plan.environment);
-        (Streams { output, errors }, wasi.build_p1())
-    }
-
-    fn ending(&self, status: Result<u8, String>) -> Ending {
+    fn ending(&self, exit: Exit) -> Ending {
+        let status = match exit {
+            Exit::Status(status) => Ok(status),
+            Exit::Returned(_) => Ok(0),
+            Exit::Died(death) => Err(death),
+        };
         let [output, errors] = [&self.output, &self.errors].map(|pipe| pipe.contents().to_vec());
         Ending { status, output, errors }
     }

@@ -8,10 +8,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Poll;
 
 use anyhow::{Context, Result};
-use wasmtime::{Caller, Store};
+use wasmtime::Caller;
 use wasmtime_wasi::p1::WasiP1Ctx;
 
-use super::{Streams, host, start, status, until_pending};
+use super::host::Exit;
+use super::{Streams, load, until_pending};
 use crate::image::Image;
 use crate::machine::{Ending, Plan, Poke, Puppet, Unmapped};
 
@@ -36,25 +37,23 @@ impl Shared {
 }
 
 pub(in crate::machine) struct Instance {
-    run: Pin<Box<dyn Future<Output = wasmtime::Result<()>>>>,
-    result: Option<wasmtime::Result<()>>,
+    run: Pin<Box<dyn Future<Output = Result<Exit>>>>,
+    result: Option<Result<Exit>>,
     mailbox: Shared,
     streams: Streams,
 }
 
 impl Instance {
     pub(in crate::machine) fn new(image: &Image, plan: &Plan) -> Result<Instance> {
-        let module = host::compile(&super::config(), &image.bytes)?;
-        let (streams, wasi) = Streams::new(plan);
-        let mut store = Store::new(module.engine(), wasi);
-        let mut linker = host::linker(&module, |wasi: &mut WasiP1Ctx| wasi)?;
+        let (mut loaded, streams) = load(&super::config(), image, plan)?;
         let mailbox = Shared::default();
         let theirs = mailbox.clone();
-        linker.func_wrap_async("varloc", "pause", move |caller, (subject,): (u32,)| {
-            Box::new(pause(caller, subject, theirs.clone()))
-        })?;
-        host::supply_imports(&mut linker, &mut store, &module)?;
-        let run = Box::pin(async move { start(&linker, &mut store, &module).await });
+        loaded.linker()?.func_wrap_async(
+            "varloc",
+            "pause",
+            move |caller, (subject,): (u32,)| Box::new(pause(caller, subject, theirs.clone())),
+        )?;
+        let run = Box::pin(async move { loaded.start().await });
         Ok(Instance { run, result: None, mailbox, streams })
     }
 }
@@ -101,6 +100,6 @@ impl Puppet for Instance {
 
     fn ending(&mut self) -> Result<Ending> {
         let result = self.result.take().context("the module has not ended")?;
-        Ok(self.streams.ending(status(result)))
+        Ok(self.streams.ending(result?))
     }
 }

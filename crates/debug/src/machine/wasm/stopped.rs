@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rustc_hash::FxHashMap;
-use wasmtime::{AsContextMut, FrameHandle, Module, ModulePC, StoreContextMut};
+use wasmtime::{AsContextMut, FrameHandle, Module, ModulePC};
 
 use super::code::{self, Calls};
 use super::frame;
+use super::host::{Loaded, StoreContext};
 use crate::image::Image;
 use crate::machine::{Frame, Instruction, Place, Plan, Stopped, Unmapped, Word};
 
@@ -21,12 +22,14 @@ pub(super) struct Stops {
 }
 
 impl Stops {
-    pub(super) fn new(image: Arc<Image>, module: Module) -> Stops {
-        Stops { image, module, at: FxHashMap::default(), calls: Calls::default() }
+    pub(super) fn new(image: Arc<Image>, loaded: &mut Loaded, plan: &Plan) -> Result<Stops> {
+        let (module, calls) = (loaded.module()?, Calls::find(&image)?);
+        let mut stops = Stops { image, module, at: FxHashMap::default(), calls };
+        stops.insert(&mut loaded.store, plan)?;
+        Ok(stops)
     }
 
-    pub(super) fn insert(&mut self, mut store: impl AsContextMut, plan: &Plan) -> Result<()> {
-        self.calls = Calls::find(&self.image)?;
+    fn insert(&mut self, mut store: impl AsContextMut, plan: &Plan) -> Result<()> {
         for &entry in &plan.traced {
             let all = code::instructions(&self.image, entry)?;
             self.at.extend(all.into_iter().map(|instruction| (instruction.pc, instruction)));
@@ -50,8 +53,8 @@ impl Stops {
     }
 }
 
-pub(super) struct Paused<'a, 'store, T: 'static> {
-    store: &'a mut StoreContextMut<'store, T>,
+pub(super) struct Paused<'a, 'store> {
+    store: &'a mut StoreContext<'store>,
     stops: &'a mut Stops,
     instruction: Instruction,
     /// Only the innermost, until a caller or a depth is asked for.
@@ -59,14 +62,14 @@ pub(super) struct Paused<'a, 'store, T: 'static> {
     walked: bool,
 }
 
-impl<'a, 'store, T> Paused<'a, 'store, T> {
+impl<'a, 'store> Paused<'a, 'store> {
     /// `None` if nobody asked for this stop: wasmtime moves a breakpoint on an unreachable
     /// instruction to the next reachable one.
     pub(super) fn at_stop(
-        store: &'a mut StoreContextMut<'store, T>,
+        store: &'a mut StoreContext<'store>,
         stops: &'a mut Stops,
     ) -> Option<Self> {
-        let innermost = store.debug_exit_frames().next()?;
+        let innermost = frame::innermost(store, &stops.module)?;
         let instruction = *stops.at.get(&frame::pc(&mut *store, &stops.image, &innermost)?)?;
         Some(Paused { store, stops, instruction, frames: vec![innermost], walked: false })
     }
@@ -82,16 +85,13 @@ impl<'a, 'store, T> Paused<'a, 'store, T> {
     }
 
     fn walk(&mut self) {
-        while !self.walked {
-            match self.frames[self.frames.len() - 1].parent(&mut *self.store) {
-                Ok(Some(parent)) => self.frames.push(parent),
-                _ => self.walked = true,
-            }
+        if !std::mem::replace(&mut self.walked, true) {
+            self.frames = frame::stack(self.store, &self.stops.module);
         }
     }
 }
 
-impl<T> Stopped for Paused<'_, '_, T> {
+impl Stopped for Paused<'_, '_> {
     fn instruction(&mut self) -> Instruction {
         self.instruction
     }

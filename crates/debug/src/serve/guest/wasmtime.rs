@@ -3,28 +3,30 @@
 //! wasmtime lends out a stopped program only inside its debug handler. So the handler reports the
 //! stop, and then answers requests until it is told to go on.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::task::Poll;
 
 use anyhow::{Context, Result};
 use wasmtime::{
-    AsContextMut, DebugEvent, DebugHandler, Engine, FrameHandle, Module, ModulePC, OptLevel, Store,
-    StoreContextMut, Trap, UpdateDeadline,
+    AsContextMut, DebugEvent, DebugHandler, Engine, FrameHandle, Module, ModulePC, OptLevel, Trap,
+    UpdateDeadline,
 };
 use wasmtime_wasi::p1::WasiP1Ctx;
 
 use super::{Cause, Guest, Stop, Until};
 use crate::image::Image;
 use crate::machine::wasm::code::Calls;
-use crate::machine::wasm::{frame, host};
+use crate::machine::wasm::frame;
+use crate::machine::wasm::host::{self, StoreContext};
 use crate::machine::{Place, Unmapped, Word};
 use crate::run::Program;
 use crate::serve::Event;
+use crate::world::Input;
 
 /// Looks at the stopped program, whose frames are given innermost first.
-type Inspection = Box<dyn FnOnce(&mut StoreContextMut<'_, Data>, &[FrameHandle]) + Send>;
+type Inspection = Box<dyn FnOnce(&mut StoreContext<'_>, &[FrameHandle]) + Send>;
 
 enum Request {
     Inspect(Inspection),
@@ -43,47 +45,39 @@ impl Wasmtime {
     pub fn start(
         program: Program,
         image: Arc<Image>,
-        has_input: bool,
+        input: Input,
         events: Sender<Event>,
     ) -> Result<Wasmtime> {
         let mut config = host::config();
         config.guest_debug(true).epoch_interruption(true).cranelift_opt_level(OptLevel::None);
-        let module = host::compile(&config, &image.bytes)?;
-        let linker = host::linker(&module, |data: &mut Data| &mut data.wasi)?;
-        let mut wasi = program.wasi();
-        if has_input {
-            wasi.inherit_stdin();
-        }
-        let mut store = Store::new(module.engine(), Data { wasi: wasi.build_p1(), control: None });
-        store.set_debug_handler(Handler);
+        let mut loaded = program.load(&config, &image, input)?;
+        let (module, store) = (loaded.module()?, &mut loaded.store);
         store.set_epoch_deadline(1);
         store.epoch_deadline_callback(|_| Ok(UpdateDeadline::Continue(1)));
 
         let (sender, requests) = mpsc::channel();
-        let engine = module.engine().clone();
+        let engine = store.engine().clone();
         let guest = Wasmtime { requests: sender, engine, interrupted: Arc::default() };
         let mut control = Control {
             calls: Calls::find(&image)?,
-            image,
-            module: module.clone(),
+            image: Arc::clone(&image),
+            module,
             until: Until::default(),
             requests,
             events: events.clone(),
             interrupted: Arc::clone(&guest.interrupted),
         };
-        control.arm(&mut store, Until { anywhere: true, ..Until::default() })?;
-        store.data_mut().control = Some(control);
+        control.arm(&mut *store, Until { anywhere: true, ..Until::default() })?;
+        store.set_debug_handler(Handler(Arc::new(Mutex::new(control))));
         std::thread::spawn(move || {
-            events.send(Event::Ended(program.run(&module, linker, &mut store))).ok()
+            events.send(Event::Ended(program.run(&mut loaded, &image))).ok()
         });
         Ok(guest)
     }
 
     fn inspect<T: Send + 'static>(
         &self,
-        question: impl FnOnce(&mut StoreContextMut<'_, Data>, &[FrameHandle]) -> Option<T>
-        + Send
-        + 'static,
+        question: impl FnOnce(&mut StoreContext<'_>, &[FrameHandle]) -> Option<T> + Send + 'static,
     ) -> Option<T> {
         let (reply, answer) = mpsc::channel();
         let request = Request::Inspect(Box::new(move |store, frames| {
@@ -129,12 +123,6 @@ impl Guest for Wasmtime {
     }
 }
 
-struct Data {
-    wasi: WasiP1Ctx,
-    /// Taken out during a stop, since it borrows the store.
-    control: Option<Control>,
-}
-
 /// The program's thread's side of a [`Wasmtime`].
 struct Control {
     image: Arc<Image>,
@@ -147,19 +135,18 @@ struct Control {
 }
 
 #[derive(Clone)]
-struct Handler;
+struct Handler(Arc<Mutex<Control>>);
 
 impl DebugHandler for Handler {
-    type Data = Data;
+    type Data = WasiP1Ctx;
 
     fn handle(
         &self,
-        mut store: StoreContextMut<'_, Data>,
+        mut store: StoreContext<'_>,
         event: DebugEvent<'_>,
     ) -> impl Future<Output = ()> + Send {
-        let mut control = store.data_mut().control.take().expect("stops don't nest");
+        let mut control = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let goes_on = control.handle(&mut store, &event).is_ok();
-        store.data_mut().control = Some(control);
         // To stay pending ends the program.
         std::future::poll_fn(move |_| if goes_on { Poll::Ready(()) } else { Poll::Pending })
     }
@@ -167,7 +154,7 @@ impl DebugHandler for Handler {
 
 impl Control {
     /// Fails once nobody serves the program.
-    fn handle(&mut self, store: &mut StoreContextMut<'_, Data>, event: &DebugEvent) -> Result<()> {
+    fn handle(&mut self, store: &mut StoreContext<'_>, event: &DebugEvent) -> Result<()> {
         let interrupted = self.interrupted.load(Ordering::SeqCst);
         let cause = match event {
             DebugEvent::Breakpoint => None,
@@ -179,13 +166,13 @@ impl Control {
             }
             _ => return Ok(()),
         };
-        let mut innermost = store.debug_exit_frames().next();
-        if let DebugEvent::Trap(Trap::StackOverflow) = event {
-            // The frame that didn't fit is only half made, and can't be read.
-            innermost = innermost.and_then(|frame| frame.parent(&mut *store).ok()?);
-        }
-        let frames: Vec<FrameHandle> =
-            std::iter::successors(innermost, |frame| frame.parent(&mut *store).ok()?).collect();
+        let frames = match event {
+            DebugEvent::Trap(Trap::StackOverflow) => frame::overflowed_stack(store, &self.module),
+            DebugEvent::Breakpoint if frame::innermost(store, &self.module).is_none() => {
+                return Ok(());
+            }
+            _ => frame::stack(store, &self.module),
+        };
         let stack: Vec<u64> =
             frames.iter().map_while(|frame| frame::pc(&mut *store, &self.image, frame)).collect();
         let cause = match (cause, stack.first()) {
@@ -224,13 +211,19 @@ impl Control {
     fn arm(&mut self, mut store: impl AsContextMut, until: Until) -> Result<()> {
         let pc = |address: &u64| ModulePC::new((address + self.image.code_offset) as u32);
         let mut edit = store.as_context_mut().edit_breakpoints().context("not debugging")?;
+        if self.until.anywhere && !until.anywhere {
+            // In a component, the end of single steps switches off every breakpoint.
+            for address in std::mem::take(&mut self.until.addresses) {
+                edit.remove_breakpoint(&self.module, pc(&address))?;
+            }
+        }
+        edit.single_step(until.anywhere)?;
         for address in self.until.addresses.difference(&until.addresses) {
             edit.remove_breakpoint(&self.module, pc(address))?;
         }
         for address in until.addresses.difference(&self.until.addresses) {
             edit.add_breakpoint(&self.module, pc(address))?;
         }
-        edit.single_step(until.anywhere)?;
         self.until = until;
         Ok(())
     }
