@@ -76,6 +76,11 @@ fn first_steps_on_aarch64() -> Result<()> {
 }
 
 #[test]
+fn first_steps_to_a_missing_variable() -> Result<()> {
+    first_steps("A missing variable", Target::Aarch64)
+}
+
+#[test]
 fn the_tour() -> Result<()> {
     let page = Page::new("tour", "area.c", Target::Aarch64)?;
     page.sections().try_for_each(|section| page.follow(section))

@@ -51,6 +51,32 @@ fn objects_measure_as_they_will_when_linked_on_aarch64() -> Result<()> {
 }
 
 #[test]
+fn a_report_on_some_functions_has_their_figures_alone() -> Result<()> {
+    let build = Build::new("report-function", Target::Aarch64)?;
+    let object = build.varloc(&build.clang(&fixture("explain/names.cpp"), &["-O2"])?, &[])?;
+    let report = Command::varloc("report")?.arg(&object).arg("--baseline").arg(&object);
+    let some = report.clone().args(["--json", "--function=scale", "--function=Square::area"]);
+    let some: Value = serde_json::from_str(&build.step(&some)?)?;
+
+    let mut expected = build.report(&object)?["functions"].as_array().context("no list")?.clone();
+    let names = ["geometry::scale", "geometry::Square::area"];
+    expected.retain(|function| names.iter().any(|name| function["name"] == *name));
+    assert_eq!((expected.len(), some["functions"].as_array().map(Vec::len)), (3, Some(3)));
+    let bytes: u64 = expected.iter().filter_map(|function| function["scope_bytes"].as_u64()).sum();
+    assert_eq!(some["scope_bytes"], bytes);
+    assert_eq!(some["baseline"]["scope_bytes"], bytes);
+    assert!(some["llvm_coverage"].is_null());
+
+    let typo = build.try_step(&report.arg("--function=aera"))?;
+    assert!(
+        typo.stderr.contains("nearest names are:\n  geometry::Square::area\n"),
+        "{}",
+        typo.stderr
+    );
+    Ok(())
+}
+
+#[test]
 fn gccs_dwarf_measures_the_same_in_every_form() -> Result<()> {
     let build = Build::new("report-gcc", Target::Aarch64)?;
     let source = fixture(SOURCE);

@@ -7,8 +7,10 @@
 //! This crate is internal: it offers outsiders no API.
 
 pub mod explain;
+mod names;
 pub mod report;
 mod terminal;
 mod variables;
 
+pub use names::Pattern;
 pub use terminal::printable;

@@ -8,6 +8,7 @@ use std::fmt::Display;
 use anstyle::{AnsiColor, Style};
 use varloc_binary::SourceFile;
 
+pub(crate) const PLAIN: Style = Style::new();
 pub(crate) const BOLD: Style = Style::new().bold();
 pub(crate) const DIM: Style = Style::new().dimmed();
 pub(crate) const BAD: Style = AnsiColor::Red.on_default();
@@ -15,6 +16,45 @@ pub(crate) const GOOD: Style = AnsiColor::Green.on_default();
 
 pub(crate) fn paint(style: Style, text: impl Display) -> String {
     format!("{style}{text}{style:#}")
+}
+
+/// Some text, and how to paint it.
+pub(crate) type Span = (Style, String);
+
+/// Paints `spans` in lines of at most `width` characters, broken at spaces. Each line after the first
+/// starts with `indent` spaces. A word that is too long for a line loses its middle.
+pub(crate) fn wrap(spans: &[Span], width: usize, indent: usize) -> Vec<String> {
+    let (mut lines, mut line, mut used) = (Vec::new(), String::new(), 0);
+    // Spaces at the end of a line must stay outside the paint, where they can be trimmed.
+    let painted = |style: Style, run: &str| {
+        let (text, spaces) = run.split_at(run.trim_end().len());
+        if text.is_empty() { spaces.into() } else { paint(style, text) + spaces }
+    };
+    for (style, text) in spans {
+        let mut run = String::new();
+        for word in text.split_inclusive(' ') {
+            let length = word.trim_end().chars().count();
+            if length > 0 && used + length > width && used > indent {
+                lines.push(line + &painted(*style, &run));
+                (line, run, used) = (" ".repeat(indent), String::new(), indent);
+            }
+            match width.saturating_sub(used) {
+                room if length > room => run += &(label(word.trim_end(), room) + " "),
+                _ => run += word,
+            }
+            used += word.chars().count();
+        }
+        line += &painted(*style, &run);
+    }
+    lines.push(line);
+    lines
+}
+
+/// `spans`, with a comma after each but the last.
+pub(crate) fn with_commas(spans: impl IntoIterator<Item = Span>) -> Vec<Span> {
+    let mut spans: Vec<_> = spans.into_iter().collect();
+    spans.iter_mut().rev().skip(1).for_each(|(_, text)| text.push_str(", "));
+    spans
 }
 
 /// Whether a character could drive a terminal, start a line or turn the direction of what follows.
@@ -34,7 +74,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 
 /// A name that is printable and at most `width` characters long. A longer one loses its middle.
 pub(crate) fn label(name: &str, width: usize) -> String {
-    let name = if name.is_empty() { "(unnamed)" } else { name };
+    let (name, width) = (if name.is_empty() { "(unnamed)" } else { name }, width.max(1));
     // A page shows one name many times, so the time must not grow with the name's length.
     let mut chars = name.chars();
     let head: String = chars.by_ref().take(width).collect();

@@ -20,7 +20,7 @@ Examples:
   make CC=\"varloc cc --target=aarch64-linux-gnu\"
   varloc cargo build --target wasm32-unknown-unknown
   varloc compile x.ll
-  varloc explain x.ll --function main
+  varloc explain cc --target=wasm32-wasi -O2 x.c --function main
   varloc report x.wasm
 
 `varloc COMMAND --help` has each command's options, and more examples.";
@@ -62,6 +62,7 @@ fn run(mut words: Vec<OsString>) -> Result<()> {
     if let Some(implied) = implied {
         words.splice(1..1, implied);
     }
+    command::explain::put_query_first(&mut words);
     match Arguments::parse_from(words).command {
         Command::Compile(arguments) => command::compile::run(arguments),
         Command::Cc(arguments) => command::cc::run(arguments, Mode::C),

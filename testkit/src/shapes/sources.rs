@@ -31,6 +31,8 @@ pub enum SourceShape {
     Destructors,
     /// 2,000 locals, which are assigned in 4,000 branches.
     ManyLocals,
+    /// One block that sets 10,000 locals, and then uses each.
+    LiveLocals,
     /// 10,000 short scopes, each with a structure whose address is taken.
     ManyScopes,
     /// A structure of 2,000 members, which is copied 2,000 times.
@@ -58,6 +60,13 @@ pub enum SourceShape {
 impl SourceShape {
     /// The front end's unoptimised bitcode for the shape, at this many hundredths of its full size.
     pub fn bitcode(self, percent: usize, build: &Build) -> Result<PathBuf> {
+        let source = self.source(percent, build)?;
+        let clang = Llvm::V22.clang_to_unoptimised_bitcode(build.target()).arg("-w");
+        build.make(clang.args(cxx::clang_args(&source, build.target())).arg(&source), &source, "bc")
+    }
+
+    /// Writes its source, in which the one external function is `f`.
+    pub fn source(self, percent: usize, build: &Build) -> Result<PathBuf> {
         let (write, size): (fn(usize) -> String, usize) = match self {
             Self::CallChain => (call_chain, 5_000),
             Self::CallTree => (call_tree, 2_000),
@@ -68,6 +77,7 @@ impl SourceShape {
             Self::Recursion => (recursion, 5_000),
             Self::Destructors => (destructors, 2_000),
             Self::ManyLocals => (many_locals, 2_000),
+            Self::LiveLocals => (live_locals, 10_000),
             Self::ManyScopes => (many_scopes, 10_000),
             Self::LargeStructure => (large_structure, 2_000),
             Self::ManyStores => (many_stores, 10_000),
@@ -82,9 +92,7 @@ impl SourceShape {
         };
         let extension = if self == Self::Destructors { "cpp" } else { "c" };
         let text = PRELUDE.to_owned() + &write(size * percent / 100);
-        let source = build.write(&format!("{percent}.{extension}"), text)?;
-        let clang = Llvm::V22.clang_to_unoptimised_bitcode(build.target()).arg("-w");
-        build.make(clang.args(cxx::clang_args(&source, build.target())).arg(&source), &source, "bc")
+        build.write(&format!("{percent}.{extension}"), text)
     }
 }
 
@@ -168,6 +176,11 @@ fn step(n: usize, count: usize) -> String {
 
 fn many_locals(size: usize) -> String {
     with_locals(size, &lines(2 * size, |n| format!("if (input()) {}", step(n, size))))
+}
+
+fn live_locals(size: usize) -> String {
+    let declarations = lines(size, |n| format!("unsigned v{n} = input();"));
+    entry(&(declarations + &lines(size, |n| format!("output(v{n});"))))
 }
 
 fn many_scopes(size: usize) -> String {

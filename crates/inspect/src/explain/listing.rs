@@ -1,11 +1,14 @@
 //! A function's instructions as text, with symbols for relocations and addresses for branches.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::ops::Range;
 
 use varloc_binary::{Code, Error};
 use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Operand};
+
+use crate::names;
 
 pub(super) struct Instruction {
     pub addresses: Range<u64>,
@@ -17,9 +20,9 @@ struct References(BTreeMap<u64, String>);
 
 impl References {
     fn new(code: &Code<'_>) -> Self {
-        let text = |&(address, name, addend): &(u64, &str, i64)| match addend {
-            0 => (address, name.into()),
-            _ => (address, format!("{name}{addend:+}")),
+        let text = |&(address, name, addend): &(u64, &str, i64)| {
+            let name = readable(name).unwrap_or_else(|| name.into());
+            (address, if addend == 0 { name } else { format!("{name}{addend:+}") })
         };
         References(code.references.iter().map(text).collect())
     }
@@ -27,6 +30,16 @@ impl References {
     fn inside(&self, addresses: &Range<u64>) -> Option<&String> {
         self.0.range(addresses.clone()).next().map(|(_, symbol)| symbol)
     }
+}
+
+/// The name in a symbol of Rust or C++.
+fn readable(symbol: &str) -> Option<String> {
+    names::demangled(symbol).or_else(|| {
+        // A short name of C's could pass for a mangled type.
+        let symbol = cpp_demangle::Symbol::new(Some(symbol).filter(|it| it.starts_with("_Z"))?);
+        let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
+        symbol.ok()?.demangle_with_options(&options).ok()
+    })
 }
 
 /// An offset in the code's section, as the page shows it.
@@ -68,14 +81,14 @@ pub(super) fn wasm(
 ) -> Result<Vec<Instruction>, Error> {
     // The data and the DWARF follow, and may be far larger.
     let object = &object[..code.section.end as usize];
-    let mut storage = String::new();
-    let lines = wasmprinter::Config::new().offsets_and_lines(object, &mut storage);
-    let lines = lines.map_err(|error| Error::damaged("wasm", error))?;
-    let lines =
-        lines.filter_map(|(at, line)| Some((at?.checked_sub(code.section.start)?, line.trim())));
+    let base = code.section.start;
+    let wanted = base + extent.start..base + extent.end;
+    let mut excerpt = Excerpt { wanted, lines: Vec::new(), is_inside: false };
+    let printed = wasmprinter::Config::new().indent_text("").print(object, &mut excerpt);
+    printed.map_err(|error| Error::damaged("wasm", error))?;
+    let lines = excerpt.lines.iter().map(|(at, line)| (at - base, line.trim()));
     // The declaration of locals has no line of its own if it is empty, and the last `end` is a bracket.
-    let lines =
-        lines.filter(|&(address, line)| extent.contains(&address) && !line.starts_with(['(', ')']));
+    let lines = lines.filter(|(_, line)| !line.starts_with(['(', ')']));
     let lines: Vec<_> = lines.chain([(extent.end - 1, "end"), (extent.end, "")]).collect();
 
     let references = References::new(code);
@@ -90,6 +103,28 @@ pub(super) fn wasm(
     let mut instructions: Vec<_> = lines.array_windows().map(instruction).collect();
     add_branch_targets(&mut instructions);
     Ok(instructions)
+}
+
+/// The lines of a module's text that stand for some of its bytes, each with its offset.
+struct Excerpt {
+    wanted: Range<u64>,
+    lines: Vec<(u64, String)>,
+    is_inside: bool,
+}
+
+impl wasmprinter::Print for Excerpt {
+    fn start_line(&mut self, offset: Option<u64>) {
+        let offset = offset.filter(|offset| self.wanted.contains(offset));
+        self.is_inside = offset.is_some();
+        self.lines.extend(offset.map(|offset| (offset, String::new())));
+    }
+
+    fn write_str(&mut self, text: &str) -> io::Result<()> {
+        if let Some((_, line)) = self.lines.last_mut().filter(|_| self.is_inside) {
+            line.push_str(text);
+        }
+        Ok(())
+    }
 }
 
 /// Drops the comments that number the targets of branches, such as ` (;@2;)`.

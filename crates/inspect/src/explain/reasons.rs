@@ -1,10 +1,18 @@
 //! The reason for a gap, in words.
 
+use anstyle::Style;
 use varloc_mir::pass::{Cause, Gap};
+
+use crate::terminal::{BAD, DIM};
 
 /// What heads the page of a function that is beyond tracking's budget.
 pub(super) const UNTRACKED: &str = "Variables that would take too long to track are missing \
                                     throughout, whatever reason is given for them.";
+
+/// What the back end lost stands out from what it never had.
+pub(super) fn style(cause: Cause) -> Style {
+    if cause.is_in_ir() { DIM } else { BAD }
+}
 
 /// What to say in place of the usual words, if some of the optimiser's `passes` are the cause.
 pub(super) fn blaming(cause: Cause, passes: &[&str]) -> Option<String> {

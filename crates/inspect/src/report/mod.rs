@@ -12,7 +12,8 @@ use std::sync::Arc;
 pub use varloc_binary::Error;
 use varloc_binary::{Binary, SourceFile};
 
-use crate::terminal::source;
+use crate::names::{Name, Pattern, nearest};
+use crate::terminal::{printable, source};
 use crate::variables::{self, DebugInfo};
 
 /// The coverage of one file: in total, by function and by variable.
@@ -36,6 +37,14 @@ struct Function {
     figures: Figures,
     /// In the order of their scopes.
     variables: Vec<Variable>,
+}
+
+/// A name that fits none of a report's functions.
+#[derive(Debug, thiserror::Error)]
+#[error("no function called `{name}` has code and variables here{advice}")]
+pub struct NoSuchFunction {
+    name: String,
+    advice: String,
 }
 
 /// A variable of the source, with all its inlined copies in one function.
@@ -79,6 +88,25 @@ impl Report {
             functions,
             baseline: None,
         })
+    }
+
+    /// Leaves only the functions that one of `names` fits, and makes the totals theirs.
+    pub fn keep_only(&mut self, names: &[String]) -> Result<(), NoSuchFunction> {
+        let mut is_kept = vec![false; self.functions.len()];
+        for name in names {
+            let pattern = Pattern::new(name);
+            let fits: Vec<_> = self.functions.iter().map(|it| pattern.fit(it.names())).collect();
+            let Some(&best) = fits.iter().flatten().min() else {
+                let advice = nearest(name, self.functions.iter().map(|it| it.names().readable()));
+                return Err(NoSuchFunction { name: printable(name).into(), advice });
+            };
+            is_kept.iter_mut().zip(fits).for_each(|(is_kept, fit)| *is_kept |= fit == Some(best));
+        }
+        let mut is_kept = is_kept.into_iter();
+        self.functions.retain(|_| is_kept.next() == Some(true));
+        self.figures = Figures::sum(self.functions.iter().map(|function| function.figures));
+        self.llvm_coverage = None;
+        Ok(())
     }
 
     /// Sets each function and variable beside the one of its name in another build.
@@ -132,6 +160,10 @@ impl Function {
             figures: Figures::sum(variables.iter().map(|variable| variable.figures)),
             variables,
         }
+    }
+
+    fn names(&self) -> Name<'_> {
+        Name { path: &self.name, linkage: self.linkage_name.as_deref() }
     }
 
     /// What stays the same from one build to the next: not its line, nor the folder of its file.

@@ -13,10 +13,10 @@ impl Report {
     /// The totals, and the `top` worst functions and variables, in colour.
     pub fn text(&self, top: usize) -> String {
         let functions = self.worst_functions().into_iter().take(top).map(|function| {
-            (function.figures, label(&function.name, NAME_WIDTH), function.source())
+            (function.figures, label(&function.names().readable(), NAME_WIDTH), function.source())
         });
         let variables = self.worst_variables().into_iter().take(top).map(|(function, variable)| {
-            let mut owner = label(&function.name, NAME_WIDTH);
+            let mut owner = label(&function.names().readable(), NAME_WIDTH);
             if let Some(inlined) = &variable.inlined_from {
                 owner = format!("{owner} > {}", label(inlined, NAME_WIDTH));
             }

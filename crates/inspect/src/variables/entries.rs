@@ -39,6 +39,8 @@ pub(super) struct Details<'d> {
     pub linkage_name: Option<&'d [u8]>,
     pub file: Option<Arc<SourceFile>>,
     pub line: Option<u64>,
+    /// For an inlined instance, where the call is.
+    pub call_site: Option<(Arc<SourceFile>, u64)>,
     pub origin: Option<EntryId>,
     pub specification: Option<EntryId>,
     pub is_declaration: bool,
@@ -140,6 +142,9 @@ impl<'d> UnitReader<'_, 'd> {
             linkage_name: unit.string(die, gimli::DW_AT_linkage_name)?,
             file: unit.file(die, gimli::DW_AT_decl_file),
             line: number(die, gimli::DW_AT_decl_line),
+            call_site: unit
+                .file(die, gimli::DW_AT_call_file)
+                .zip(number(die, gimli::DW_AT_call_line)),
             origin: unit.reference(die, gimli::DW_AT_abstract_origin),
             specification: unit.reference(die, gimli::DW_AT_specification),
             is_declaration: die.has_attr(gimli::DW_AT_declaration),

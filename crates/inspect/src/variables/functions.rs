@@ -17,6 +17,7 @@ use varloc_binary::{Binary, Budget, Result, SourceFile};
 
 use super::entries::{Details, Entry, Tree};
 use super::{Expression, Kind, length, overlaps};
+use crate::names::Name;
 
 /// The most references that are followed from one entry. The bound only stops a cycle.
 const LONGEST_CHAIN: usize = 64;
@@ -32,10 +33,26 @@ pub(crate) struct Function<'a> {
     pub ranges: Vec<Range<u64>>,
     /// Those of a scope come before those of the scopes inside it.
     pub variables: Vec<Variable<'a>>,
-    /// The names of the functions that were inlined into it.
-    pub inlined: Vec<Rc<str>>,
+    /// Each comes before the calls inside it.
+    pub inlined: Vec<InlinedCall<'a>>,
     /// Where its unit starts.
     pub unit: usize,
+}
+
+/// A copy of one function inside another.
+pub(crate) struct InlinedCall<'a> {
+    /// The callee's, with its namespaces and classes.
+    pub name: Rc<str>,
+    linkage_name: Option<&'a [u8]>,
+    /// Where the callee is declared.
+    pub file: Option<Arc<SourceFile>>,
+    pub line: Option<u64>,
+    /// Where the call is.
+    pub site: Option<(Arc<SourceFile>, u64)>,
+    /// The index of the inlined call that it is inside.
+    pub parent: Option<usize>,
+    /// Sorted and disjoint.
+    pub ranges: Vec<Range<u64>>,
 }
 
 /// One copy of a variable: each inlined call has its own.
@@ -46,6 +63,8 @@ pub(crate) struct Variable<'a> {
     pub is_parameter: bool,
     /// The inlined function that declares it.
     pub inlined_from: Option<Rc<str>>,
+    /// The index of the innermost inlined call that it is inside.
+    pub call: Option<usize>,
     /// How many inlined calls it is inside.
     pub inline_depth: usize,
     /// Sorted and disjoint, and at least one.
@@ -64,9 +83,19 @@ pub(crate) struct Location<'a> {
 }
 
 impl Function<'_> {
+    pub fn names(&self) -> Name<'_> {
+        Name { path: &self.name, linkage: self.linkage_name.as_deref() }
+    }
+
     /// From its first address to its last.
     pub fn extent(&self) -> Range<u64> {
         self.ranges[0].start..self.ranges[self.ranges.len() - 1].end
+    }
+}
+
+impl InlinedCall<'_> {
+    pub fn names(&self) -> Name<'_> {
+        Name { path: &self.name, linkage: self.linkage_name.and_then(|it| str::from_utf8(it).ok()) }
     }
 }
 
@@ -87,6 +116,8 @@ impl Variable<'_> {
 struct Context {
     /// An index into the functions that have code.
     function: Option<usize>,
+    /// An index into that function's inlined calls.
+    call: Option<usize>,
     inlined_from: Option<Rc<str>>,
     inline_depth: usize,
 }
@@ -108,10 +139,11 @@ pub(super) fn read<'a>(tree: &Tree<'a>, binary: &Binary<'_>) -> Result<Vec<Funct
             }
             if let Some(function) = context.function.map(|function| &mut functions[function]) {
                 if entry.tag == gimli::DW_TAG_inlined_subroutine {
-                    let name: Rc<str> = reader.qualified_name(entry)?.into();
-                    function.inlined.push(name.clone());
-                    context.inlined_from = Some(name);
+                    let call = reader.inlined_call(entry, scope, context.call)?;
+                    context.call = Some(function.inlined.len());
+                    context.inlined_from = Some(call.name.clone());
                     context.inline_depth += 1;
+                    function.inlined.push(call);
                 }
                 function.variables.extend(reader.variables(entry, scope, &context)?);
             }
@@ -184,6 +216,23 @@ impl<'t, 'a> Reader<'t, 'a> {
         })?)
     }
 
+    fn inlined_call(
+        &self,
+        entry: &'t Entry<'a>,
+        details: &Details<'a>,
+        parent: Option<usize>,
+    ) -> Result<InlinedCall<'a>> {
+        Ok(self.budget.keep(InlinedCall {
+            name: self.qualified_name(entry)?.into(),
+            linkage_name: self.inherited(entry, |details| details.linkage_name),
+            file: self.inherited(entry, |details| details.file.clone()),
+            line: self.inherited(entry, |details| details.line),
+            site: details.call_site.clone(),
+            parent,
+            ranges: details.ranges.clone(),
+        })?)
+    }
+
     /// The variables that count in a scope: its own, and those of its origin that it leaves out.
     fn variables(
         &self,
@@ -227,6 +276,7 @@ impl<'t, 'a> Reader<'t, 'a> {
             line: self.inherited(entry, |details| details.line),
             is_parameter: entry.tag == gimli::DW_TAG_formal_parameter,
             inlined_from: context.inlined_from.clone(),
+            call: context.call,
             inline_depth: context.inline_depth,
             scope: scope.to_vec(),
             locations: Vec::new(),

@@ -15,7 +15,7 @@ use varloc_binary::{Binary, Error, Result};
 
 use self::entries::Tree;
 pub(crate) use self::expression::{Expression, Kind};
-pub(crate) use self::functions::{Function, Location, Variable};
+pub(crate) use self::functions::{Function, InlinedCall, Location, Variable};
 
 /// A report on the other units alone would pass for one on the whole file.
 const SPLIT: &str =
@@ -50,6 +50,16 @@ impl<'a> DebugInfo<'a> {
 /// The number of addresses in `ranges`.
 pub(crate) fn length(ranges: &[Range<u64>]) -> u64 {
     ranges.iter().map(|range| range.end - range.start).sum()
+}
+
+/// The one of some sorted and disjoint `items` whose addresses include `address`.
+pub(crate) fn holding<T>(
+    items: &[T],
+    addresses: fn(&T) -> &Range<u64>,
+    address: u64,
+) -> Option<&T> {
+    let item = items.get(items.partition_point(|item| addresses(item).end <= address))?;
+    addresses(item).contains(&address).then_some(item)
 }
 
 /// The parts of `range` that are inside `ranges`, which are sorted and disjoint.

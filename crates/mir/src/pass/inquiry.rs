@@ -1,17 +1,19 @@
 //! The question of `varloc explain`, and the answers that the optimiser and tracking give to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, PoisonError};
 
 use rustc_hash::FxHashSet;
-use varloc_source::{FileId, ScopeId, ScopeKind, VariableId};
+use varloc_source::{FileId, ScopeId, VariableId};
 
 use crate::ir::{Function, Module};
 
-/// Asks tracking for an account of each function that a name might mean.
+/// Asks tracking for an account of some variables of one function.
 pub struct Inquiry {
-    name: String,
-    accounts: Mutex<Vec<Account>>,
+    /// The function's symbol, and any aliases.
+    symbols: Vec<String>,
+    variables: HashSet<Identity>,
+    account: Mutex<Option<Account>>,
     /// Those of one function are in the order of its passes.
     losses: Mutex<Vec<Loss>>,
 }
@@ -35,8 +37,7 @@ pub enum Lost {
 
 /// The reasons for the gaps of one function's variables.
 pub struct Account {
-    pub symbol: String,
-    /// In the order of their entries.
+    /// Those that were asked about, in the order of their entries.
     pub variables: Vec<(Identity, History)>,
     /// The lines of the function's own file at which an unoptimised build stops. With each comes
     /// the pass that removed its statements, if one did.
@@ -64,14 +65,13 @@ pub struct Identity {
 }
 
 impl Inquiry {
-    /// `name` is a symbol, or holds a function's name in the source.
-    pub fn new(name: &str) -> Self {
-        Inquiry { name: name.into(), accounts: Mutex::default(), losses: Mutex::default() }
+    pub fn new(symbols: Vec<String>, variables: HashSet<Identity>) -> Self {
+        Inquiry { symbols, variables, account: Mutex::default(), losses: Mutex::default() }
     }
 
-    /// The accounts, in no particular order.
-    pub fn accounts(self) -> Vec<Account> {
-        self.accounts.into_inner().unwrap_or_else(PoisonError::into_inner)
+    /// None if tracking gave up on the function.
+    pub fn into_account(self) -> Option<Account> {
+        self.account.into_inner().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn note(&self, losses: impl Iterator<Item = Loss>) {
@@ -88,17 +88,16 @@ impl Inquiry {
     }
 
     pub(crate) fn concerns<Op>(&self, module: &Module, function: &Function<Op>) -> bool {
-        let kind = function.subprogram.map(|scope| &module.source.scopes[scope].kind);
-        let Some(ScopeKind::Subprogram(source)) = kind else { return false };
-        module.symbols[function.symbol].name == self.name
-            || self.name.contains(source.name.split('<').next().unwrap_or_default())
+        self.symbols.contains(&module.symbols[function.symbol].name)
+    }
+
+    pub(crate) fn asks_about(&self, variable: &Identity) -> bool {
+        self.variables.contains(variable)
     }
 
     /// A function with inline assembly may be encoded again. Its last account counts.
-    pub(crate) fn add(&self, account: Account) {
-        let mut accounts = self.accounts.lock().unwrap_or_else(PoisonError::into_inner);
-        accounts.retain(|earlier| earlier.symbol != account.symbol);
-        accounts.push(account);
+    pub(crate) fn answer(&self, account: Account) {
+        *self.account.lock().unwrap_or_else(PoisonError::into_inner) = Some(account);
     }
 }
 

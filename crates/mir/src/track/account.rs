@@ -1,4 +1,4 @@
-//! For `varloc explain`: why each variable of a function is missing, in terms that can be matched
+//! For `varloc explain`: why some variables of a function are missing, in terms that can be matched
 //! with its DWARF. Where the variables *are* is for the DWARF to say.
 
 use std::collections::BTreeMap;
@@ -15,9 +15,10 @@ use super::journal::Change;
 use super::scopes::{enclosing, scope_of};
 use crate::ir::Opcode;
 use crate::pass::Availability;
-use crate::pass::{Account, Cause, Gap, History, Identity, Loss, Lost};
+use crate::pass::{Account, Cause, Gap, History, Identity, Inquiry, Loss, Lost};
 
 pub(super) fn new<Op: Opcode>(
+    inquiry: &Inquiry,
     code: &Code<'_, Op>,
     debug: &FunctionDebug,
     assignments: &Assignments,
@@ -42,7 +43,7 @@ pub(super) fn new<Op: Opcode>(
             .map(|part| gaps::verdicts(code, assignments.last_ranks[part], &changes_of[part]));
         combine(assignments, parts, size, verdicts)
     };
-    let losses = losses(code);
+    let losses = losses(inquiry, code);
     let mut passes = FxHashMap::<VariableId, Vec<&str>>::default();
     for loss in &losses {
         if let Lost::Variable(variable) = loss.what {
@@ -51,7 +52,7 @@ pub(super) fn new<Op: Opcode>(
         }
     }
     let variables =
-        entries(source, debug, assignments).into_iter().map(|(variable, scope_start)| {
+        entries(source, debug, assignments).into_iter().filter_map(|(variable, scope_start)| {
             let declared = &source.variables[variable.id];
             let calls = successors(variable.inlined_at, |&call| source.sites[call].inlined_at);
             let identity = Identity {
@@ -60,15 +61,16 @@ pub(super) fn new<Op: Opcode>(
                 inline_depth: calls.count(),
                 scope_start: scope_start.into(),
             };
-            let passes = passes.get(&variable.id).cloned().unwrap_or_default();
-            (identity, History { gaps: gaps(variable), passes })
+            inquiry.asks_about(&identity).then(|| {
+                let passes = passes.get(&variable.id).cloned().unwrap_or_default();
+                (identity, History { gaps: gaps(variable), passes })
+            })
         });
-    let symbol = code.cx.module.symbols[code.function.symbol].name.clone();
-    Account { symbol, variables: variables.collect(), lines: lines(code, &losses) }
+    Account { variables: variables.collect(), lines: lines(code, &losses) }
 }
 
 /// What the optimiser took from the function, and from those that are inlined in it.
-fn losses<Op: Opcode>(code: &Code<'_, Op>) -> Vec<Loss> {
+fn losses<Op: Opcode>(inquiry: &Inquiry, code: &Code<'_, Op>) -> Vec<Loss> {
     let source = &code.cx.module.source;
     let sites = code.function.insts().filter_map(|inst| inst.from.site.expand());
     let sites =
@@ -76,7 +78,7 @@ fn losses<Op: Opcode>(code: &Code<'_, Op>) -> Vec<Loss> {
     let outer = |&scope: &ScopeId| source.scopes[scope].parent.and_then(Parent::scope);
     let scopes = sites.flat_map(|site| successors(source.sites[site].scope, outer));
     let hosts = scopes.chain(code.function.subprogram).collect();
-    code.cx.inquiry.map(|inquiry| inquiry.losses_in(&hosts)).unwrap_or_default()
+    inquiry.losses_in(&hosts)
 }
 
 /// See [`Account::lines`].

@@ -146,7 +146,7 @@ pub fn describe<Op: Stoppable>(
         );
     }
     if let Some(inquiry) = cx.inquiry.filter(|inquiry| inquiry.concerns(cx.module, function)) {
-        inquiry.add(account::new(&code, &debug, &assignments, &walked.changes));
+        inquiry.answer(account::new(inquiry, &code, &debug, &assignments, &walked.changes));
     }
     debug.histories = walked.histories;
     debug.calls = cx.module.target().has_registers.then_some(walked.calls);

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, bail};
 use clap::{Parser, ValueEnum};
-use varloc::{Debugger, ErrorKind, Exports, Level, Message};
+use varloc::{Debugger, ErrorKind, Exports, Level, Message, Options};
 
 use super::compile::{DEBUGGERS, LEVELS, one_of};
 use super::{Misuse, say, threads};
@@ -69,6 +69,14 @@ pub struct Object {
     pub exports: Option<Exports>,
 }
 
+/// The IR of one object, and all that decides its code.
+pub struct Unit {
+    /// What messages call it.
+    pub name: String,
+    pub ir: Vec<u8>,
+    pub options: Options,
+}
+
 /// A fault in the program, such as a call of a function with the attribute `error`.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -100,6 +108,16 @@ impl Settings {
         self.optimiser == Optimiser::Varloc && self.level(usual) != Level::Fast
     }
 
+    /// The `options` that a front end's flags give, with these settings too.
+    pub fn applied_to(&self, mut options: Options) -> Options {
+        options.level = self.level(options.level);
+        options.optimise = self.optimiser == Optimiser::Varloc;
+        options.is_unoptimised &= options.optimise;
+        options.debugger = self.debugger.unwrap_or_default();
+        options.verify = self.verify;
+        options
+    }
+
     /// Compiles the bitcode that a front end wrote.
     pub fn compile(&self, ir: &[u8], request: Request) -> Result<Object> {
         threads::run(threads::suiting(ir), || self.compile_in_pool(ir, request))
@@ -107,16 +125,12 @@ impl Settings {
 
     /// As [`Settings::compile`], on the pool of threads that the caller is in.
     pub fn compile_in_pool(&self, ir: &[u8], request: Request) -> Result<Object> {
-        let Request { mut options, dwo, mut warnings, for_optimiser } = request;
-        options.level = self.level(options.level);
-        options.optimise = self.optimiser == Optimiser::Varloc;
-        options.is_unoptimised &= options.optimise;
+        let Request { options, dwo, mut warnings, for_optimiser } = request;
+        let options = self.applied_to(options);
         if options.optimise && options.level != Level::Fast {
             let instead = "LLVM's optimiser runs only with --varloc-optimiser=llvm";
             warnings.extend(for_optimiser.iter().map(|flag| not_followed(flag, instead)));
         }
-        options.debugger = self.debugger.unwrap_or_default();
-        options.verify = self.verify;
         let (mut call_warnings, mut stack_usage, mut exports) = (Vec::new(), String::new(), None);
         let log = |message: Message<'_>| match message {
             Message::CallWarning(_) => call_warnings.push(message.to_string()),

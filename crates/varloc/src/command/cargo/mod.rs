@@ -9,6 +9,7 @@
 //! | [`words`], [`config`], [`toolchain`] | what cargo's arguments, its configuration and the tools say |
 //! | [`invocation`], [`flags`], [`front_end`] | rustc's arguments, what they ask of varloc, and what varloc adds |
 //! | [`units`], [`cache`] | compile a crate's codegen units, and keep the objects for the next build |
+//! | [`survey`], [`kept`] | build for `varloc explain`, and keep the IR for it |
 
 mod cache;
 mod config;
@@ -16,8 +17,10 @@ mod exports;
 mod flags;
 mod front_end;
 mod invocation;
+mod kept;
 mod link;
 mod rustc;
+mod survey;
 mod toolchain;
 mod units;
 mod words;
@@ -33,6 +36,7 @@ use twox_hash::XxHash64;
 use varloc::Level;
 
 use self::config::Config;
+pub use self::survey::{Origin, Survey};
 use self::words::Words;
 use super::backend::{Settings, settings_help};
 use super::{files, process};

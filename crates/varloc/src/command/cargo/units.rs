@@ -17,7 +17,7 @@ use rayon::prelude::*;
 use super::cache::{Cache, Compiled, Key};
 use super::exports::{self, Saved};
 use super::invocation::Invocation;
-use super::{FOLDER, SETTINGS};
+use super::{FOLDER, SETTINGS, kept};
 use crate::command::backend::Settings;
 use crate::command::backend::request::Request;
 use crate::command::{assembler, files, threads};
@@ -70,6 +70,7 @@ impl<'a> Crate<'a> {
         let irs = irs.collect::<Result<Vec<_>>>()?;
         let units: Vec<&[u8]> = irs.iter().flatten().map(|ir| &**ir).collect();
         ensure!(!units.is_empty(), "rustc has written no bitcode for it");
+        kept::keep(self.invocation, &units)?;
 
         let mut compiled = self.compile_units(&units)?;
         let mut seen = HashSet::new();

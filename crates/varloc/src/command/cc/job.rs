@@ -115,9 +115,14 @@ impl Job {
     }
 
     pub fn with_output(&self, output: &Path) -> Self {
+        self.with_file("-o", output)
+    }
+
+    /// The same job with another file after `flag`, if it has that flag.
+    pub fn with_file(&self, flag: &str, file: &Path) -> Self {
         let mut job = self.clone();
-        if let Some(index) = self.index_of_value("-o") {
-            job.words[index] = output.into();
+        if let Some(index) = self.index_of_value(flag) {
+            job.words[index] = file.into();
         }
         job
     }

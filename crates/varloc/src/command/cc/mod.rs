@@ -15,6 +15,7 @@ mod protector;
 mod response;
 mod severity;
 mod temps;
+mod units;
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -34,6 +35,7 @@ use job::{Job, Kind};
 use plain::Plain;
 use response::CommandLine;
 use severity::Severity;
+pub use units::units;
 
 const HELP: &str = concat!(
     settings_help!("clang"),
@@ -43,10 +45,9 @@ Examples:
   varloc cc --target=wasm32-wasi -O2 -g x.c -o x.wasm
   varloc c++ --target=aarch64-linux-gnu -Og -g -c x.cpp
   make CC=\"varloc cc --target=aarch64-linux-gnu\"
-  CXX=\"varloc c++ --target=aarch64-linux-gnu\" cmake -B build -DCMAKE_SYSTEM_NAME=Linux
 
-A link to varloc that is named varloc-cc or varloc-c++ does the same in one word, for ccache and
-distcc. clang is $VARLOC_CLANG, or `clang` on the path, or else the newest `clang-N` there."
+`varloc setup` installs varloc-cc and varloc-c++, which do the same in one word, and CMake's toolchain
+files. clang is $VARLOC_CLANG, or `clang` on the path, or else the newest `clang-N` there."
 );
 
 #[derive(clap::Args)]
@@ -209,9 +210,7 @@ impl Session<'_> {
         let object = match flags::request(job) {
             Ok(request) => {
                 let passes = Passes::of(job, request.options.level, &self.settings);
-                // The IR goes through a file, because some flags print on standard output.
-                self.write_ir(&front_end::first_job(job, passes, &self.scratch.join(IR)))?;
-                let ir = self.finished_ir(job, passes)?;
+                let ir = self.ir(job, passes)?;
                 severity::silence_front_end(&mut fallback);
                 self.compile(job, &ir, request)
             }
@@ -224,6 +223,13 @@ impl Session<'_> {
                 self.start(&fallback)
             }
         }
+    }
+
+    /// Runs the front end of `job`, and gives its IR.
+    fn ir(&mut self, job: &Job, passes: Passes) -> Result<Vec<u8>> {
+        // The IR goes through a file, because some flags print on standard output.
+        self.write_ir(&front_end::first_job(job, passes, &self.scratch.join(IR)))?;
+        self.finished_ir(job, passes)
     }
 
     /// The IR that the front end has written for `job`, once LLVM has lowered what it must.

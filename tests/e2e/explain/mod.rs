@@ -1,5 +1,7 @@
 //! `varloc explain` shows what the object's DWARF says, and gives the right reason for each gap.
 
+mod builds;
+
 use std::collections::HashMap;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -27,7 +29,7 @@ impl Subject {
 
     fn command(&self, function: &str, args: &[&str]) -> Result<Command> {
         let command = Command::varloc("explain")?.arg(&self.ir);
-        Ok(command.args(["--function", function]).args(args).env("NO_COLOR", ""))
+        Ok(command.args(["--function", function, "--width=200"]).args(args).env("NO_COLOR", ""))
     }
 
     fn page(&self, function: &str, args: &[&str]) -> Result<String> {
@@ -40,14 +42,21 @@ impl Subject {
         Ok(message.into())
     }
 
-    /// Requires a line with these words, however they are spaced.
     fn shows(&self, function: &str, words: &str) -> Result<()> {
-        let page = self.page(function, &[])?;
-        let has =
-            |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ").contains(words);
-        assert!(page.lines().any(has), "no line has `{words}`:\n{page}");
+        require_line(&self.page(function, &["--inlined"])?, words);
         Ok(())
     }
+}
+
+/// Requires a line with these words, however they are spaced.
+#[track_caller]
+fn require_line(page: &str, words: &str) {
+    let has = |line: &str| line.split_whitespace().collect::<Vec<_>>().join(" ").contains(words);
+    assert!(page.lines().any(has), "no line has `{words}`:\n{page}");
+}
+
+fn widest_line(page: &str) -> usize {
+    page.lines().map(|line| line.chars().count()).max().unwrap_or(0)
 }
 
 /// The located variables at an address, sorted, each with its register, local or slot if it is in one.
@@ -150,25 +159,31 @@ fn located_at(entries: &[Entry], address: u64) -> Located {
     located
 }
 
+/// Requires that the `pages` have each instruction of `object`, with the locations in its DWARF.
+fn require_pages_of(build: &Build, object: &Path, pages: &[String]) -> Result<()> {
+    let dump = build.dwarfdump(object, &["--debug-info"])?;
+    let entries: Vec<_> = dump.split("\n\n").filter_map(read_entry).collect();
+    let mut shown = Vec::new();
+    for page in pages {
+        for (address, located) in read_page(page)? {
+            assert_eq!(located, located_at(&entries, address), "at {address:x} in\n{page}");
+            shown.push(address);
+        }
+    }
+    let code = build.disassemble(object)?;
+    let addresses = code.lines().filter(|line| line.starts_with(' ') && !line.contains("R_"));
+    let addresses: Vec<_> =
+        addresses.filter_map(|line| hex(line.split_once(':')?.0.trim())).collect();
+    assert_eq!(shown, addresses);
+    Ok(())
+}
+
 fn lanes_are_what_the_dwarf_says(target: Target) -> Result<()> {
     let subject = Subject::gaps("dwarf", target)?;
     for level in ["-O0", "-O2", "-Og"] {
         let object = subject.build.varloc(&subject.ir, &[level])?;
-        let dump = subject.build.dwarfdump(&object, &["--debug-info"])?;
-        let entries: Vec<_> = dump.split("\n\n").filter_map(read_entry).collect();
-        let mut shown = Vec::new();
-        for function in FUNCTIONS {
-            let page = subject.page(function, &[level])?;
-            for (address, located) in read_page(&page)? {
-                assert_eq!(located, located_at(&entries, address), "at {address:x} in\n{page}");
-                shown.push(address);
-            }
-        }
-        let code = subject.build.disassemble(&object)?;
-        let addresses = code.lines().filter(|line| line.starts_with(' ') && !line.contains("R_"));
-        let addresses: Vec<_> =
-            addresses.filter_map(|line| hex(line.split_once(':')?.0.trim())).collect();
-        assert_eq!(shown, addresses);
+        let pages = FUNCTIONS.iter().map(|function| subject.page(function, &[level, "--inlined"]));
+        require_pages_of(&subject.build, &object, &pages.collect::<Result<Vec<_>>>()?)?;
     }
     Ok(())
 }
@@ -239,9 +254,30 @@ fn a_wrong_name_gets_the_likely_ones() -> Result<()> {
     assert!(subject.error("Farmed", &[])?.contains("the nearest names are:\n  framed\n"));
     assert!(subject.error("reused", &["--variable", "sun"])?.contains("names are:\n  sum\n"));
     assert_eq!(
-        subject.error("twice", &[])?,
-        "`twice` was inlined wherever it is called; explain one of these:\n  inlining\n"
+        subject.error("twice", &["--in=passed"])?,
+        "no `twice` was inlined in any `passed`\n"
     );
+    Ok(())
+}
+
+#[test]
+fn inlined_code_goes_under_its_call_unless_it_is_asked_for() -> Result<()> {
+    let subject = Subject::gaps("inlined", Target::Aarch64)?;
+    let own = subject.page("inlining", &[])?;
+    require_line(&own, "twice(input()); } in twice");
+    require_line(&own, "--inlined adds 2 variables");
+    assert!(!own.contains("half"), "{own}");
+
+    require_line(
+        &subject.page("inlining", &["--variable=half"])?,
+        "half#2 100% inlined from twice",
+    );
+    for args in [&[][..], &["--in", "inlining"]] {
+        let copies = subject.page("twice", args)?;
+        require_line(&copies, "inlined 2 times in inlining");
+        require_line(&copies, "│ output(half, 0);");
+        assert!(!copies.contains("whole") && !copies.contains("bl input"), "{copies}");
+    }
     Ok(())
 }
 
@@ -272,6 +308,19 @@ fn colour_is_for_terminals_that_want_it() -> Result<()> {
     };
     assert!(on_terminal("")?.contains("\x1b[31mpopped here"));
     assert!(!on_terminal("1")?.contains('\x1b'));
+    Ok(())
+}
+
+#[test]
+fn a_page_fits_its_terminal() -> Result<()> {
+    let subject = Subject::gaps("width", Target::Aarch64)?;
+    let line = r#"stty cols 64 rows 24; "$VARLOC" explain "$IR" --function framed"#;
+    let script =
+        Command::new("script").args(["--quiet", "--return", "--command", line, "/dev/null"]);
+    let script = script.env("VARLOC", project::varloc()?).env("IR", &subject.ir);
+    let narrow = subject.build.step(&script.env("NO_COLOR", "1"))?.replace('\r', "");
+    assert!(widest_line(&narrow) <= 64 && widest_line(&subject.page("framed", &[])?) > 64);
+    assert_eq!(narrow, subject.page("framed", &["--width=64"])?);
     Ok(())
 }
 

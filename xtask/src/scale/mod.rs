@@ -1,5 +1,7 @@
 //! `cargo xtask scale`: how varloc's time, memory and code grow with inputs of awkward shapes.
 
+mod explain;
+
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -21,6 +23,9 @@ const MOST_OPTIMISED_CODE_GROWTH: f64 = 25.0;
 pub struct Options {
     /// The shapes; by default all
     shapes: Vec<Subject>,
+    /// Measure `varloc explain` instead, on functions of 10,000 locals
+    #[arg(long, conflicts_with = "shapes")]
+    explain: bool,
     /// The targets
     #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', default_values_t = Target::ALL)]
     targets: Vec<Target>,
@@ -88,6 +93,9 @@ impl Subject {
 /// Prints each shape's cost at its full size, and how many times that at a tenth of it this is.
 pub fn run(options: &Options) -> Result<()> {
     project::use_release_varloc()?;
+    if options.explain {
+        return explain::run(&options.targets, &options.levels);
+    }
     println!(
         "| Shape | Target | Level | CPU s | Peak MB | Output kB | Code kB |\n|---|---|---|--:|--:|--:|--:|"
     );
