@@ -31,6 +31,7 @@ mod rules;
 mod run;
 mod scale;
 mod serve;
+mod setup;
 mod sqlite;
 mod stops;
 mod toolkit;

@@ -30,10 +30,12 @@ mod twin;
 mod watch;
 mod world;
 
-use std::io;
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
+use anyhow::Result;
+use clap::{CommandFactory, Parser};
+use clap_complete::Shell;
 
 use self::messages::say;
 
@@ -52,6 +54,20 @@ enum Command {
     Check(check::Options),
     Watch(watch::Options),
     Serve(serve::Options),
+    /// Prints the script with which a shell completes these commands and their options
+    Completions {
+        shell: Shell,
+    },
+}
+
+fn print_completions(shell: Shell) -> Result<ExitCode> {
+    // The generator would panic if it could not write.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Command::command(), "varloc-debug", &mut script);
+    // For bash, it spells a program's name in two ways if that has a dash.
+    let script = String::from_utf8(script)?.replace("varloc__subcmd__debug", "varloc__debug");
+    io::stdout().write_all(script.as_bytes())?;
+    Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
@@ -60,6 +76,7 @@ fn main() -> ExitCode {
         Command::Check(options) => check::check(&options),
         Command::Watch(options) => watch::watch(options),
         Command::Serve(options) => serve::serve(options),
+        Command::Completions { shell } => print_completions(shell),
     };
     result.unwrap_or_else(|error| {
         // Whoever reads our output, such as `head`, may have seen enough.

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use command::cc::Mode;
 
@@ -44,6 +44,8 @@ enum Command {
     Cargo(command::cargo::Arguments),
     Explain(command::explain::Arguments),
     Report(command::report::Arguments),
+    Setup(command::setup::Arguments),
+    Completions(command::completions::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -70,5 +72,9 @@ fn run(mut words: Vec<OsString>) -> Result<()> {
         Command::Cargo(arguments) => command::cargo::run(arguments),
         Command::Explain(arguments) => command::explain::run(arguments),
         Command::Report(arguments) => command::report::run(arguments),
+        Command::Setup(arguments) => command::setup::run(arguments),
+        Command::Completions(arguments) => {
+            command::completions::run(arguments, Arguments::command())
+        }
     }
 }

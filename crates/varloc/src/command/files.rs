@@ -62,6 +62,20 @@ fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
     Ok(())
 }
 
+/// Makes `path` a link to the program `original` in one step. Without links, it is a copy.
+pub fn link(path: &Path, original: &Path) -> Result<()> {
+    let _whole = interrupt::hold_off();
+    let folder = path.parent().unwrap_or(path);
+    let create = |name: &Path| {
+        cfg_select! {
+            unix => std::os::unix::fs::symlink(original, name),
+            _ => fs::copy(folder.join(original), name).map(drop),
+        }
+    };
+    let link = tempfile::Builder::new().prefix(PREFIX).make_in(folder, create);
+    link.and_then(|link| Ok(link.persist(path)?)).with_context(|| cannot_write(path))
+}
+
 /// Writes text on standard output. Its colours stay only where they are wanted: on a terminal, unless
 /// `NO_COLOR` is set.
 pub fn print(text: &str) -> Result<()> {

@@ -7,11 +7,13 @@ pub mod cargo;
 pub mod cc;
 mod clang;
 pub mod compile;
+pub mod completions;
 pub mod explain;
 mod files;
 pub mod interrupt;
 mod process;
 pub mod report;
+pub mod setup;
 mod threads;
 
 use std::fmt::Display;

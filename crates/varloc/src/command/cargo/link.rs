@@ -6,7 +6,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;
-use std::{env, fs, io};
+use std::{env, fs};
 
 use anyhow::{Context, Result, anyhow};
 use tempfile::TempDir;
@@ -36,9 +36,8 @@ impl Link {
         // rustc knows from a linker's name which arguments it takes.
         let name = Path::new(linker(invocation)).file_name().context("the linker has no name")?;
         let alias = scratch.path().join(name);
-        fs::write(scratch.path().join(ARGUMENTS), invocation.to_lines())
-            .and_then(|()| link_to_varloc(&alias))
-            .with_context(|| files::cannot_write(&alias))?;
+        files::write(&scratch.path().join(ARGUMENTS), invocation.to_lines().as_bytes())?;
+        files::link(&alias, &env::current_exe()?)?;
         let mut option = OsString::from("-Clinker=");
         option.push(alias);
         rustc.arg(option);
@@ -58,13 +57,6 @@ impl Link {
             (_, Ok(cause)) => Err(anyhow!(cause)),
             _ => Ok(read(WARNINGS).unwrap_or_default().lines().map(String::from).collect()),
         }
-    }
-}
-
-fn link_to_varloc(alias: &Path) -> io::Result<()> {
-    cfg_select! {
-        unix => std::os::unix::fs::symlink(env::current_exe()?, alias),
-        _ => fs::copy(env::current_exe()?, alias).map(drop),
     }
 }
 
