@@ -7,7 +7,9 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
-use testkit::{Build, Command, Target, project, require_in_order};
+use testkit::{Build, Command, Rust, Target, project, require_in_order};
+
+use crate::world::rust_program;
 
 /// Reads what each configuration grants.
 const PROGRAM: &str = r#"#include <stdio.h>
@@ -31,6 +33,21 @@ int main(int argc, char **argv) {
 }
 "#;
 
+/// The fields that the page has under some headings.
+fn configuration(build: &Build, headings: &[&str]) -> Result<Value> {
+    let page = fs::read_to_string(project::root().join("docs/editors.md"))?;
+    let folder = build.dir().to_str().context("the folder's name is not UTF-8")?;
+    let sysroot = Rust::get()?.rustc().args(["--print", "sysroot"]).run()?;
+    let page = page.replace("${workspaceFolder}", folder).replace("SYSROOT", sysroot.trim());
+    let mut fields = Vec::new();
+    for heading in headings {
+        let section = page.split("\n## ").find(|it| it.starts_with(heading));
+        let block = section.and_then(|it| it.split_once("```json")?.1.split_once("```"));
+        fields.push(block.context("no configuration")?.0.trim().trim_matches(['{', '}']));
+    }
+    Ok(serde_json::from_str(&format!("{{{}}}", fields.join(",")))?)
+}
+
 /// A client of the Debug Adapter Protocol.
 struct Editor {
     adapter: Child,
@@ -44,20 +61,16 @@ struct Editor {
 }
 
 impl Editor {
-    /// Launches the configuration under a heading, with a breakpoint.
-    fn launch(build: &Build, heading: &str, file: &str, line: u32) -> Result<Editor> {
-        let page = fs::read_to_string(project::root().join("docs/editors.md"))?;
-        let section = page.split("\n## ").find(|it| it.starts_with(heading));
-        let block = section.and_then(|it| it.split_once("```json")?.1.split_once("```"));
-        let folder = build.dir().to_str().context("the folder's name is not UTF-8")?;
-        let block = block.context("no configuration")?.0.replace("${workspaceFolder}", folder);
-        let configuration: Value = serde_json::from_str(&block)?;
-
+    /// Launches the configuration under some headings, with a breakpoint.
+    fn launch(build: &Build, headings: &[&str], file: &str, line: u32) -> Result<Editor> {
+        let configuration = configuration(build, headings)?;
         let tools = build.dir().join("bin");
         fs::create_dir(&tools)?;
         symlink(project::varloc_debug()?, tools.join("varloc-debug"))?;
         let path = format!("{}:{}", tools.display(), env::var("PATH")?);
-        let adapter = Command::new("lldb-dap-22").arg("--no-lldbinit").env("PATH", path);
+        let adapter = Rust::get()?
+            .provide(Command::new("lldb-dap-22").arg("--no-lldbinit"))?
+            .env("PATH", path);
         let mut adapter = adapter.under(["timeout", "300"]).dir(&tools).to_std();
         let mut adapter = adapter.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let messages = BufReader::new(adapter.stdout.take().context("no output")?);
@@ -159,7 +172,7 @@ fn workspace(name: &str, target: Target, output: &str, count: &str) -> Result<Bu
 }
 
 fn breaks_steps_and_reads(build: &Build, heading: &str) -> Result<()> {
-    let mut editor = Editor::launch(build, heading, "app.c", 15)?;
+    let mut editor = Editor::launch(build, &[heading], "app.c", 15)?;
     let frame = editor.stop()?;
     assert_eq!(frame["line"], 15);
     for (member, value) in [("price", "14"), ("count", "3"), ("language", "'C'"), ("option", "'v'")]
@@ -199,9 +212,26 @@ fn a_session_under_qemu() -> Result<()> {
 }
 
 #[test]
+fn rusts_strings_are_readable_in_a_component_and_under_qemu() -> Result<()> {
+    for (target, triple, name, headings) in [
+        (Target::Wasm32, "wasm32-wasip2", "app.wasm", &["WebAssembly"][..]),
+        (Target::Aarch64, Target::Aarch64.rust_triple(), "app", &["AArch64", "Rust"]),
+    ] {
+        let build = Build::new("editor-rust", target)?;
+        fs::rename(rust_program(&build, triple)?, build.dir().join(name))?;
+        build.write("input.txt", "3\n")?;
+        let mut editor = Editor::launch(&build, headings, "src/main.rs", 31)?;
+        let frame = editor.stop()?;
+        assert_eq!(editor.value(&frame, "path")?, "\"--verbose\"");
+        assert_eq!(editor.value(&frame, "count")?, "3");
+    }
+    Ok(())
+}
+
+#[test]
 fn a_trap_stops_at_its_line_and_its_backtrace_is_in_the_console() -> Result<()> {
     let build = workspace("trap", Target::Wasm32, "app.wasm", "2\n")?;
-    let mut editor = Editor::launch(&build, "WebAssembly", "app.c", 17)?;
+    let mut editor = Editor::launch(&build, &["WebAssembly"], "app.c", 17)?;
     assert_eq!(editor.stop()?["line"], 8);
     editor.resume("continue")?;
     editor.wait_for("event", "exited")?;
@@ -211,7 +241,7 @@ fn a_trap_stops_at_its_line_and_its_backtrace_is_in_the_console() -> Result<()> 
 #[test]
 fn a_server_that_cannot_start_says_why_and_replaces_no_file() -> Result<()> {
     let build = Build::new("editor-failure", Target::Wasm32)?;
-    let Err(error) = Editor::launch(&build, "WebAssembly", "app.c", 1) else {
+    let Err(error) = Editor::launch(&build, &["WebAssembly"], "app.c", 1) else {
         panic!("there is no module to debug");
     };
     require_in_order(&format!("{error:#}"), &["app.wasm: No such file"])?;

@@ -25,12 +25,14 @@ fn c_program(build: &Build) -> Result<PathBuf> {
     Ok(build.dir().join("price"))
 }
 
-fn rust_program(build: &Build, triple: &str) -> Result<PathBuf> {
+/// Builds the package in `fixtures/world/`.
+pub fn rust_program(build: &Build, triple: &str) -> Result<PathBuf> {
     build.copy_in(&fixture("world/package"))?;
     let cargo = Rust::with_wasi()?.provide(Command::varloc("cargo")?.dir(build.dir()))?;
     let cargo = cargo.env("CARGO_TARGET_DIR", "out").args(["build", "--release"]);
     build.step(&cargo.args(["--target", triple, "--varloc-level=g"]))?;
-    Ok(build.dir().join(format!("out/varloc/{triple}/release/price.wasm")))
+    let name = if triple.starts_with("wasm") { "price.wasm" } else { "price" };
+    Ok(build.dir().join(format!("out/varloc/{triple}/release/{name}")))
 }
 
 /// Runs a command in the folder, as the `"$@"` of a line of shell.
@@ -158,6 +160,14 @@ fn each_run_of_check_starts_from_the_same_world() -> Result<()> {
         assert_eq!(fs::read_to_string(ledger)?, "41\n");
     }
     Ok(())
+}
+
+#[test]
+fn check_refuses_to_copy_a_huge_folder() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    fs::File::create(folder.path().join("sparse"))?.set_len(1 << 30)?;
+    let check = tool("check", &fixture("world/ledger.c"))?.arg("--dir").arg(folder.path());
+    require_in_order(&check.output()?.stderr, &["more than 256 MiB", "give --dir a smaller one"])
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::dwarf::{DebugInfo, Evaluator, Failure, Scalar, Shown, SourceFrame, Variable};
 use crate::image::Image;
@@ -111,6 +111,13 @@ struct Watcher {
 impl Observer for Watcher {
     fn stopped(&mut self, program: &mut dyn Stopped) -> Result<Then> {
         self.stops += 1;
+        self.print_stop(program).context("can't write the variables")?;
+        Ok(if self.options.all { Then::Resume } else { Then::Kill })
+    }
+}
+
+impl Watcher {
+    fn print_stop(&self, program: &mut dyn Stopped) -> Result<()> {
         let out = &mut std::io::stdout().lock();
         writeln!(out, "stop {}", self.stops)?;
         let (mut frame, mut number) = (0, 0);
@@ -129,11 +136,9 @@ impl Observer for Watcher {
             }
             frame += 1;
         }
-        Ok(if self.options.all { Then::Resume } else { Then::Kill })
+        Ok(())
     }
-}
 
-impl Watcher {
     /// Innermost first, and never none.
     fn source_frames(&self, pc: u64) -> Vec<SourceFrame<'_>> {
         let mut frames = self.info.source_frames(pc);

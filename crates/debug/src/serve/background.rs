@@ -78,14 +78,13 @@ impl Console {
         Ok(Console { file: io::stdout().as_fd().try_clone_to_owned()?.into(), sent: 0 })
     }
 
-    /// Sends what has been printed by now. The protocol allows that only while the program runs.
+    /// Sends what has been printed by now.
     pub fn forward(&mut self, client: &mut Client) -> io::Result<()> {
         let (mut buffer, end) = ([0; 4096], self.file.metadata()?.len());
         while self.sent < end
             && let length @ 1.. = self.file.read_at(&mut buffer, self.sent)?
         {
-            let text: String = buffer[..length].iter().map(|byte| format!("{byte:02x}")).collect();
-            client.send_packet(&format!("O{text}"))?;
+            client.print(&buffer[..length])?;
             self.sent += length as u64;
         }
         Ok(())

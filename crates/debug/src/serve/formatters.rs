@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
-use gimli::{AttributeValue, DW_AT_language, DW_LANG_Rust};
+use gimli::{AttributeValue, DW_AT_language};
 use varloc_binary::Binary;
 
 use crate::image::Image;
@@ -27,7 +27,7 @@ fn has_rust(image: &Image) -> Result<bool> {
         let unit = unit?;
         let mut entries = unit.raw().unit.entries();
         let language = entries.next_dfs()?.and_then(|root| root.attr_value(DW_AT_language));
-        if matches!(language, Some(AttributeValue::Language(DW_LANG_Rust))) {
+        if matches!(language, Some(AttributeValue::Language(gimli::DW_LANG_Rust))) {
             return Ok(true);
         }
     }

@@ -33,6 +33,7 @@ mod stub;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 
@@ -134,10 +135,15 @@ pub fn serve(options: Options) -> Result<ExitCode> {
         Some(address) => Listener::bind(&address, sender)?,
         None => Listener::private(sender)?,
     };
+    let (done, has_ended) = mpsc::channel();
     std::thread::spawn(move || {
         if let Err(error) = session::serve(process, &events, OnDetach::Kill) {
             say!("error: {name}: {error:#}");
         }
+        done.send(()).ok()
     });
-    lldb::run(connect(&listener).chain(commands), batch)
+    let status = lldb::run(connect(&listener).chain(commands), batch)?;
+    // The session may have a last word. If lldb never connected, it is still waiting.
+    has_ended.recv_timeout(Duration::from_secs(1)).ok();
+    Ok(status)
 }

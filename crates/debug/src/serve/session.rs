@@ -127,8 +127,8 @@ impl Session<'_> {
                     protocol = session.report(protocol, report)?;
                 }
                 Event::Ended(status) => {
-                    if let (Err(error), Some(_)) = (&status, &session.console) {
-                        say!("error: {error:#}");
+                    if let Err(error) = &status {
+                        session.forward_error(&mut protocol, error)?;
                     }
                     let reason = match status {
                         Ok(status) => StopReason::Exited(status),
@@ -164,6 +164,15 @@ impl Session<'_> {
     fn forward_output(&mut self, protocol: &mut Protocol) -> Result<()> {
         if let (Some(console), Protocol::Running(running)) = (&mut self.console, protocol) {
             console.forward(running.borrow_conn()).context(GONE)?;
+        }
+        Ok(())
+    }
+
+    /// This doesn't go through the console's file, since the error may be that its disk is full.
+    fn forward_error(&mut self, protocol: &mut Protocol, error: &anyhow::Error) -> Result<()> {
+        self.forward_output(protocol)?;
+        if let (Some(_), Protocol::Running(running)) = (&self.console, protocol) {
+            running.borrow_conn().print(format!("error: {error:#}\n").as_bytes()).context(GONE)?;
         }
         Ok(())
     }

@@ -179,6 +179,12 @@ fn relay(mut client: Socket, events: &Mutex<Sender<Event>>) -> Result<()> {
 pub struct Client(BufWriter<Socket>);
 
 impl Client {
+    /// Has the debugger show some output. The protocol allows that only while the program runs.
+    pub fn print(&mut self, output: &[u8]) -> io::Result<()> {
+        let digits: String = output.iter().map(|byte| format!("{byte:02x}")).collect();
+        self.send_packet(&format!("O{digits}"))
+    }
+
     /// Sends a packet that gdbstub has no way to send. It must need no escapes.
     pub fn send_packet(&mut self, packet: &str) -> io::Result<()> {
         write!(self.0, "${packet}#{:02x}", packet.bytes().fold(0, u8::wrapping_add))?;

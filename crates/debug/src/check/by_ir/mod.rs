@@ -69,7 +69,9 @@ pub(super) fn check(options: &Options, builder: &Builder<'_>) -> Result<bool> {
 
     let report = follower.finish()?;
     ensure!(report.steps > 0, "no function with debug info ran, so nothing was checked");
-    report.print(&mut std::io::stdout().lock(), options.strict, options.verbose)?;
+    report
+        .print(&mut std::io::stdout().lock(), options.strict, options.verbose)
+        .context("can't write the report")?;
     Ok(report.passes(options.strict))
 }
 

@@ -83,6 +83,6 @@ pub(super) fn check(options: &Options, builder: &Builder<'_>) -> Result<bool> {
     endings::compare(&ending, &expected).context(DIVERGED)?;
 
     ensure!(report.stops > 0, "the program never stopped, so nothing was checked");
-    report.print(&mut std::io::stdout().lock(), options)?;
+    report.print(&mut std::io::stdout().lock(), options).context("can't write the report")?;
     Ok(report.passes(options))
 }

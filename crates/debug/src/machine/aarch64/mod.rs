@@ -10,10 +10,11 @@ mod traps;
 mod unwind;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::ErrorKind;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 pub(super) use self::decode::calls;
 use self::puppet::Process;
@@ -49,10 +50,13 @@ pub(super) fn puppet(image: &Image, plan: &Plan) -> Result<Box<dyn Puppet>> {
 
 fn connect(qemu: &mut Qemu) -> Result<UnixStream> {
     loop {
-        if let Ok(stream) = UnixStream::connect(qemu.file(SOCKET)) {
-            return Ok(stream);
+        match UnixStream::connect(qemu.file(SOCKET)) {
+            Ok(stream) => return Ok(stream),
+            Err(error) if error.kind() == ErrorKind::InvalidInput => {
+                return Err(error).context("can't connect to qemu; name a shorter TMPDIR");
+            }
+            Err(_) => qemu.require_alive()?,
         }
-        qemu.require_alive()?;
         std::thread::sleep(Duration::from_millis(2));
     }
 }
