@@ -1,14 +1,14 @@
 //! The commands of the first steps and of the tour run as written, and print what those pages show.
 
+use std::fs;
 use std::os::unix::fs::symlink;
 use std::time::Duration;
-use std::{env, fs};
 
 use anyhow::{Context, Result};
-use testkit::{Build, Command, Target, project};
+use testkit::{Build, Command, Rust, Target, project};
 
-/// Stops at the first failure, and leaves no emulator behind.
-const PRELUDE: &str = "set -e; trap 'kill ${!-} 2>/dev/null || true' EXIT\n";
+/// Stops at the first failure, and puts the page's folder on the path.
+const PRELUDE: &str = "set -e; PATH=$PWD:$PATH\n";
 
 /// The first block of code in this language.
 fn block<'a>(text: &'a str, language: &str) -> Result<&'a str> {
@@ -23,13 +23,17 @@ struct Page {
 }
 
 impl Page {
-    fn new(name: &str, source: &str, target: Target) -> Result<Self> {
+    fn new(name: &str, folder: &str, source: &str, target: Target) -> Result<Self> {
         let text = fs::read_to_string(project::root().join(format!("docs/{name}.md")))?;
-        let build = Build::new(name, target)?;
+        let build = Build::new(folder, target)?;
         build.write(source, block(&text, "c")?)?;
         symlink(project::varloc()?, build.dir().join("varloc"))?;
         symlink(project::varloc_debug()?, build.dir().join("varloc-debug"))?;
         symlink("/usr/bin/clang-22", build.dir().join("clang"))?;
+        // Debian's own settings name a server on the internet.
+        build.write(".lldbinit", "settings clear plugin.symbol-locator.debuginfod.server-urls")?;
+        // Otherwise `cargo new` would add its package to varloc's own workspace.
+        build.write("Cargo.toml", "[workspace]\nresolver = '3'")?;
         Ok(Page { text, build })
     }
 
@@ -40,9 +44,9 @@ impl Page {
     fn follow(&self, section: &str) -> Result<()> {
         let build = &self.build;
         let script = build.write("steps.sh", [PRELUDE, block(section, "sh")?].concat())?;
-        let path = format!("{}:{}", build.dir().display(), env::var("PATH")?);
         // At the end of its input, lldb quits.
-        let shell = Command::new("sh").arg(script).env("PATH", path).env("HOME", build.dir());
+        let shell =
+            Rust::get()?.provide(Command::new("sh").arg(script).env("HOME", build.dir()))?;
         let transcript =
             build.step(&shell.dir(build.dir()).timeout(Duration::from_secs(5 * 60)))?;
 
@@ -56,7 +60,8 @@ impl Page {
 }
 
 fn first_steps(heading: &str, target: Target) -> Result<()> {
-    let page = Page::new("first-steps", "mean.c", target)?;
+    let folder = format!("first-steps-{}", heading.replace(' ', "-"));
+    let page = Page::new("first-steps", &folder, "mean.c", target)?;
     page.follow(page.sections().find(|it| it.starts_with(heading)).context("no section")?)
 }
 
@@ -76,12 +81,18 @@ fn first_steps_on_aarch64() -> Result<()> {
 }
 
 #[test]
+fn first_steps_with_cargo() -> Result<()> {
+    Rust::with_wasi()?;
+    first_steps("Cargo", Target::Wasm32)
+}
+
+#[test]
 fn first_steps_to_a_missing_variable() -> Result<()> {
     first_steps("A missing variable", Target::Aarch64)
 }
 
 #[test]
 fn the_tour() -> Result<()> {
-    let page = Page::new("tour", "area.c", Target::Aarch64)?;
+    let page = Page::new("tour", "tour", "area.c", Target::Aarch64)?;
     page.sections().try_for_each(|section| page.follow(section))
 }

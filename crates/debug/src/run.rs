@@ -40,13 +40,13 @@ pub struct Program {
     pub module: PathBuf,
     /// Call this exported function with ARGS, and print its results, one a line
     #[arg(long, value_name = "F")]
-    invoke: Option<String>,
+    pub invoke: Option<String>,
     /// What the program is given.
     #[command(flatten)]
     pub world: world::Options,
     /// The program's arguments, or the invoked function's
     #[arg(last = true)]
-    args: Vec<String>,
+    pub args: Vec<String>,
 }
 
 /// Runs the command.

@@ -42,6 +42,8 @@ enum Command {
     #[command(name = "c++")]
     Cxx(command::cc::Arguments),
     Cargo(command::cargo::Arguments),
+    #[command(name = command::cargo::runner::SUBCOMMAND, hide = true)]
+    CargoRunner(command::cargo::runner::Arguments),
     Explain(command::explain::Arguments),
     Report(command::report::Arguments),
     Setup(command::setup::Arguments),
@@ -70,6 +72,7 @@ fn run(mut words: Vec<OsString>) -> Result<()> {
         Command::Cc(arguments) => command::cc::run(arguments, Mode::C),
         Command::Cxx(arguments) => command::cc::run(arguments, Mode::Cxx),
         Command::Cargo(arguments) => command::cargo::run(arguments),
+        Command::CargoRunner(arguments) => command::cargo::runner::run(arguments),
         Command::Explain(arguments) => command::explain::run(arguments),
         Command::Report(arguments) => command::report::run(arguments),
         Command::Setup(arguments) => command::setup::run(arguments),

@@ -2,6 +2,7 @@
 
 mod incremental;
 mod inlining;
+mod running;
 mod wrappers;
 
 use std::fs;
@@ -33,8 +34,10 @@ impl Package {
     fn cargo(&self, arguments: &str) -> Result<Command> {
         let cargo = Command::varloc("cargo")?.args(arguments.split_whitespace());
         let cargo = cargo.dir(self.build.dir()).env("VARLOC_CLANG", "clang-22");
-        // Incremental builds are cargo's default, which CI turns off.
-        let cargo = cargo.env("CARGO_PROFILE_DEV_INCREMENTAL", "true");
+        // These are cargo's defaults, whatever this machine's configuration says.
+        let cargo = cargo
+            .env("CARGO_PROFILE_DEV_INCREMENTAL", "true")
+            .env("CARGO_PROFILE_DEV_DEBUG", "true");
         Rust::get()?.provide(cargo.env("CARGO_TARGET_DIR", "out").env("CARGO_TERM_COLOR", "never"))
     }
 }

@@ -1,19 +1,19 @@
 //! Loads the Rust toolchain's formatters into lldb, which print enums, strings and collections.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 use gimli::{AttributeValue, DW_AT_language};
 use varloc_binary::Binary;
 
-use crate::image::Image;
+use super::lldb::quoted;
 use crate::messages::say;
 
 /// The commands for lldb. A program with no Rust in it needs none.
-pub fn commands(image: &Image) -> Vec<String> {
+pub fn commands(program: &[u8]) -> Vec<String> {
     // DWARF that can't be read gets its warning elsewhere.
-    if !has_rust(image).unwrap_or(false) {
+    if !has_rust(program).unwrap_or(false) {
         return Vec::new();
     }
     load().unwrap_or_else(|error| {
@@ -22,8 +22,8 @@ pub fn commands(image: &Image) -> Vec<String> {
     })
 }
 
-fn has_rust(image: &Image) -> Result<bool> {
-    for unit in Binary::new(&image.bytes)?.units() {
+fn has_rust(program: &[u8]) -> Result<bool> {
+    for unit in Binary::new(program)?.units() {
         let unit = unit?;
         let mut entries = unit.raw().unit.entries();
         let language = entries.next_dfs()?.and_then(|root| root.attr_value(DW_AT_language));
@@ -53,12 +53,4 @@ fn sysroot() -> Result<PathBuf> {
     let output = output.with_context(|| format!("can't start {name}"))?;
     ensure!(output.status.success(), "`{name} --print sysroot` ended with {}", output.status);
     Ok(String::from_utf8(output.stdout)?.trim_end_matches('\n').into())
-}
-
-/// A path as one argument of a command.
-fn quoted(path: &Path) -> Result<String> {
-    let text = path.to_string_lossy();
-    let is_special = |c: char| c.is_control() || "\"\\`".contains(c);
-    ensure!(!text.contains(is_special), "lldb would misread the path {text:?}");
-    Ok(format!("\"{text}\""))
 }

@@ -5,10 +5,11 @@ use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal};
 use std::os::fd::AsFd;
 use std::os::unix::fs::FileTypeExt;
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 
 use crate::world::Input;
 
@@ -39,16 +40,26 @@ fn own_input() -> Stdio {
     }
 }
 
-/// Waits for lldb to quit, and returns its status.
+/// Runs lldb with these first commands, and returns its status.
 pub fn run(commands: impl Iterator<Item = String>, batch: bool) -> Result<ExitCode> {
-    // The terminal sends Ctrl-C to both of us, but it is meant for lldb.
-    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
-    let name = name();
-    let mut lldb = Command::new(&name);
+    wait(&mut command(commands, batch))
+}
+
+/// lldb with these first commands. It can take more arguments.
+pub fn command(commands: impl Iterator<Item = String>, batch: bool) -> Command {
+    let mut lldb = Command::new(name());
     lldb.stdin(own_input()).args(batch.then_some("--batch"));
     for command in commands {
         lldb.args(["-o", &command]);
     }
+    lldb
+}
+
+/// Starts lldb, waits for it to quit, and returns its status.
+pub fn wait(lldb: &mut Command) -> Result<ExitCode> {
+    // The terminal sends Ctrl-C to both of us, but it is meant for lldb.
+    signal_hook::flag::register(signal_hook::consts::SIGINT, Arc::default())?;
+    let name = name();
     let status = match lldb.status() {
         Err(error) if error.kind() == ErrorKind::NotFound => {
             bail!("can't find {name}; install lldb 22 or later, or name it in VARLOC_LLDB")
@@ -57,4 +68,12 @@ pub fn run(commands: impl Iterator<Item = String>, batch: bool) -> Result<ExitCo
     };
     let code = status.code().with_context(|| format!("{name} ended with {status}"))?;
     Ok(ExitCode::from(code as u8))
+}
+
+/// A path as one argument of a command.
+pub fn quoted(path: &Path) -> Result<String> {
+    let text = path.to_string_lossy();
+    let is_special = |c: char| c.is_control() || "\"\\`".contains(c);
+    ensure!(!text.contains(is_special), "lldb would misread the path {text:?}");
+    Ok(format!("\"{text}\""))
 }

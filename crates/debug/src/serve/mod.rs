@@ -3,6 +3,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | [`lldb`], [`background`] | start lldb for the server, or the server for an editor's lldb |
+//! | [`qemu`] | starts an AArch64 program, which has qemu's stub and needs none of the rest |
 //! | [`socket`] | listens, and passes on what a client sends |
 //! | [`guest`] | runs the program in an engine, and is asked about it while it is stopped |
 //! | [`session`] | takes the [`Event`]s of those two threads through `gdbstub` |
@@ -23,6 +24,7 @@ mod languages;
 mod lldb;
 mod new_unit;
 mod process;
+mod qemu;
 mod recursion;
 mod sections;
 mod session;
@@ -42,7 +44,7 @@ use self::guest::{Stop, Wasmtime};
 use self::process::Process;
 use self::session::OnDetach;
 use self::socket::{Address, Client, Listener};
-use crate::image::{Image, Target};
+use crate::image::Image;
 use crate::messages::say;
 use crate::run::Program;
 use crate::world::Input;
@@ -54,7 +56,7 @@ Examples:
   varloc-debug serve app.wasm --listen 1234
   varloc-debug serve lib.wasm --listen ./lib.sock --invoke gcd -- 12 18";
 
-/// Runs a WebAssembly module or component for lldb to debug
+/// Runs a WebAssembly module or component, or an AArch64 program, for lldb to debug
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
@@ -93,20 +95,24 @@ enum Event {
 /// Runs the command.
 pub fn serve(options: Options) -> Result<ExitCode> {
     let Options { program, listen, lldb, commands, batch, background, detached } = options;
+    if qemu::is_for(&program.module) {
+        ensure!(
+            lldb && listen.is_none(),
+            "an AArch64 program needs --lldb, and takes no --listen; an editor's lldb starts qemu \
+             itself, as docs/editors.md shows"
+        );
+        return qemu::debug(&program, commands, batch);
+    }
     if let (Some(script), false) = (&background, detached) {
         return background::launch(script);
     }
     let name = program.module.display().to_string();
     let image = Arc::new(Image::open(&program.module)?);
-    ensure!(
-        image.target == Target::Wasm32,
-        "{name} is not a WebAssembly module; debug it with `qemu-aarch64 -g`"
-    );
     if image.section(".debug_info").1.is_empty() {
         say!("warning: {name} has no debug info; compile it with -g");
     }
 
-    let formatters = formatters::commands(&image);
+    let formatters = formatters::commands(&image.bytes);
     let connect = |listener: &Listener| formatters.into_iter().chain([listener.lldb_command()]);
     let (sender, events) = mpsc::channel();
     let input = if lldb || detached { lldb::program_input() } else { Input::Inherited };

@@ -140,7 +140,9 @@ impl World {
         for (name, value) in &self.environment {
             // `-E` keeps a variable such as LD_PRELOAD from qemu itself, but splits at each comma.
             let variable = format!("{name}={value}");
-            if variable.contains(',') {
+            // A value that is ours anyway stays off the command line, which other users can read.
+            let is_ours = name != "PATH" && env::var(name).as_ref() == Ok(value);
+            if is_ours || variable.contains(',') {
                 qemu.env(name, value);
             } else {
                 qemu.args(["-E", &variable]);

@@ -102,6 +102,22 @@ impl Config {
         self.get(&["build", "target"]).is_some()
     }
 
+    /// Each `CONDITION` whose table `target.'cfg(CONDITION)'` has this key.
+    pub fn conditions_with<'a>(&'a self, key: &'a str) -> impl Iterator<Item = &'a str> {
+        self.settings.iter().filter_map(move |setting| match &setting.key[..] {
+            [table, target, name] if table == "target" && name == key => {
+                target.strip_prefix("cfg(")?.strip_suffix(')')
+            }
+            _ => None,
+        })
+    }
+
+    /// Whether a file or `--config` may name the linker for this target.
+    pub fn may_have_linker(&self, triple: &str) -> bool {
+        self.get(&["target", triple, "linker"]).is_some()
+            || self.conditions_with("linker").next().is_some()
+    }
+
     /// The program through which plain cargo would run rustc.
     pub fn rustc_wrapper(&self) -> Option<PathBuf> {
         let (name, root) = match env::var_os("RUSTC_WRAPPER") {

@@ -1,8 +1,9 @@
 //! `varloc cargo`: cargo, with varloc generating the code of the crates for the target.
 //!
-//! varloc runs in three roles. As the command, it starts cargo with itself as the wrapper of
+//! varloc runs in four roles. As the command, it starts cargo with itself as the wrapper of
 //! [`rustc`]. As the wrapper, it has rustc write IR, and puts its own objects in the place of LLVM's:
 //! in an archive afterwards, or in a program just before the link, by posing as the [`link`]er.
+//! Last, it is the [`runner`] that starts the program.
 //!
 //! | Module | Job |
 //! |---|---|
@@ -10,15 +11,18 @@
 //! | [`invocation`], [`flags`], [`front_end`] | rustc's arguments, what they ask of varloc, and what varloc adds |
 //! | [`units`], [`cache`] | compile a crate's codegen units, and keep the objects for the next build |
 //! | [`survey`], [`kept`] | build for `varloc explain`, and keep the IR for it |
+//! | [`debug`] | a subcommand that cargo lacks |
 
 mod cache;
 mod config;
+mod debug;
 mod exports;
 mod flags;
 mod front_end;
 mod invocation;
 mod kept;
 mod link;
+pub mod runner;
 mod rustc;
 mod survey;
 mod toolchain;
@@ -31,11 +35,11 @@ use std::process::Command;
 use std::{env, fs};
 
 use anyhow::{Context, Result};
-use serde_json::Value;
 use twox_hash::XxHash64;
 use varloc::Level;
 
 use self::config::Config;
+use self::runner::Grants;
 pub use self::survey::{Origin, Survey};
 use self::words::Words;
 use super::backend::{Settings, settings_help};
@@ -48,18 +52,25 @@ const SETTINGS: &str = "VARLOC_CARGO";
 /// Tells the wrapper about the user's own, through which it is to run rustc.
 const WRAPPER: &str = "VARLOC_CARGO_WRAPPER";
 
+const AARCH64_LINKER: &str = "CARGO_TARGET_AARCH64_UNKNOWN_LINUX_GNU_LINKER";
+
 /// Our folder inside each of cargo's, since cargo could not tell our files from its own.
 const FOLDER: &str = "varloc";
 
 const HELP: &str = concat!(
     settings_help!("rustc"),
     "
+  --varloc-dir=HOST[::GUEST]    let a WebAssembly program that is run use this folder
+  --varloc-env=NAME[=VALUE]     give it this variable
+
+`varloc cargo debug` starts a program or a test under lldb, and has a --help of its own.
 
 Examples:
   varloc cargo build --target wasm32-unknown-unknown
   varloc cargo build --target wasm32-unknown-unknown --varloc-level=g      a dev build that runs fast
   CARGO_PROFILE_RELEASE_DEBUG=true varloc cargo build --release --target aarch64-unknown-linux-gnu
-  varloc cargo test --target wasm32-wasip1
+  varloc cargo test --target wasm32-wasip1 --varloc-dir=.
+  varloc cargo debug --target wasm32-wasip1 my_test
 
 The results are in target/varloc/TARGET/."
 );
@@ -74,10 +85,15 @@ pub struct Arguments {
 }
 
 pub fn run(Arguments { mut words }: Arguments) -> Result<()> {
-    let settings = Settings::extract(&mut words);
+    let mut settings = Settings::extract(&mut words);
+    let grants = Grants::extract(&mut settings)?;
     let mut words = Words::new(words);
     let config = Config::load(&words);
     let mut cargo = command(&mut words, &settings, &config)?;
+    if words.subcommand() == debug::SUBCOMMAND {
+        return debug::run(cargo, words, grants);
+    }
+    words.add_config(runner::setting(&config, &grants, words.subcommand())?);
     process::hand_over(cargo.args(words.as_slice()))
 }
 
@@ -94,9 +110,16 @@ fn command(words: &mut Words, settings: &[String], config: &Config) -> Result<Co
         None => cargo.env_remove(WRAPPER),
     };
     cargo.env("RUSTC_WRAPPER", varloc);
-    if words.values("--target").is_empty() && !config.has_target() {
+    if !words.has("--target") && !config.has_target() {
         // Only with a target does cargo tell the program's crates from those of its build scripts.
         cargo.env("CARGO_BUILD_TARGET", toolchain::host(words)?);
+    }
+    // The linker of documentation tests is not varloc, so cargo must be told the default.
+    if env::var_os(AARCH64_LINKER).is_none()
+        && !config.may_have_linker(toolchain::AARCH64_LINUX)
+        && toolchain::has_cross_linker()
+    {
+        cargo.env(AARCH64_LINKER, toolchain::CROSS_LINKER);
     }
     let named = words.take_values("--target-dir").pop();
     let (target_dir, build_dir) = folders(words, named);
@@ -132,17 +155,7 @@ pub fn play_role(words: &[OsString], is_command: impl Fn(&str) -> bool) -> Optio
 
 /// The folders in which plain cargo would put finished and intermediate files.
 fn folders(words: &Words, named: Option<OsString>) -> (PathBuf, PathBuf) {
-    let mut cargo = toolchain::tool("cargo", words);
-    cargo.args(["metadata", "--no-deps", "--format-version=1"]);
-    for option in ["--manifest-path", "--config"] {
-        for value in words.values(option) {
-            cargo.arg(option).arg(value);
-        }
-    }
-    cargo.envs(named.iter().map(|folder| ("CARGO_TARGET_DIR", folder)));
-    // Outside a project this fails. So will cargo, and with a better message, if it needs one.
-    let output = cargo.output().map(|output| output.stdout).unwrap_or_default();
-    let metadata: Value = serde_json::from_slice(&output).unwrap_or_default();
+    let metadata = toolchain::metadata(words, named.as_deref());
     let folder = |key: &str| metadata[key].as_str().map(PathBuf::from);
     let target_dir = folder("target_directory").or(named.map(PathBuf::from));
     let target_dir = target_dir.unwrap_or_else(|| "target".into());

@@ -1,10 +1,12 @@
 //! What varloc must know of the user's cargo and rustc, and of the tools beside them.
 
 use std::env;
+use std::ffi::OsStr;
 use std::path::{self, Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 use super::words::Words;
 use crate::command::process;
@@ -37,6 +39,22 @@ pub fn library_folders(words: &Words) -> Vec<PathBuf> {
     let standard = sysroot.map(|sysroot| Path::new(sysroot.trim_end()).join("lib/rustlib/src"));
     let downloads = cargo_home().map(|home| [home.join("registry"), home.join("git")]);
     downloads.into_iter().flatten().chain(standard).collect()
+}
+
+/// What `cargo metadata` says of the workspace, given this `--target-dir`.
+///
+/// Outside a project it is null. cargo will fail too, and with a better message, if it needs one.
+pub fn metadata(words: &Words, target_dir: Option<&OsStr>) -> Value {
+    let mut cargo = tool("cargo", words);
+    cargo.args(["metadata", "--no-deps", "--format-version=1"]);
+    for option in ["--manifest-path", "--config"] {
+        for value in words.values(option) {
+            cargo.arg(option).arg(value);
+        }
+    }
+    cargo.envs(target_dir.map(|folder| ("CARGO_TARGET_DIR", folder)));
+    let output = cargo.output().map(|output| output.stdout).unwrap_or_default();
+    serde_json::from_slice(&output).unwrap_or_default()
 }
 
 pub fn host(words: &Words) -> Result<String> {
