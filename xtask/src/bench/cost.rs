@@ -57,11 +57,7 @@ impl Meter {
     /// The median of each figure. The least would favour whatever is quick enough to fit between
     /// the slow spells.
     pub(crate) fn cost(&self) -> Cost {
-        let median = |figure: fn(&Cost) -> f64| {
-            let mut figures: Vec<_> = self.samples.iter().map(figure).collect();
-            figures.sort_by(f64::total_cmp);
-            f64::midpoint(figures[(figures.len() - 1) / 2], figures[figures.len() / 2])
-        };
+        let median = |figure: fn(&Cost) -> f64| median(self.samples.iter().map(figure));
         Cost {
             cpu_seconds: median(|cost| cost.cpu_seconds),
             wall_seconds: median(|cost| cost.wall_seconds),
@@ -89,4 +85,10 @@ impl Meter {
             peak_bytes: kibibytes * 1024.0,
         })
     }
+}
+
+pub(super) fn median(figures: impl Iterator<Item = f64>) -> f64 {
+    let mut figures: Vec<_> = figures.collect();
+    figures.sort_by(f64::total_cmp);
+    f64::midpoint(figures[(figures.len() - 1) / 2], figures[figures.len() / 2])
 }

@@ -9,6 +9,7 @@ mod llc;
 mod manual;
 mod options;
 mod parallel;
+mod rebuilds;
 mod run_time;
 
 use anyhow::{Result, ensure};
@@ -27,8 +28,12 @@ pub fn run(options: &Options) -> Result<()> {
     if options.asks_for(Part::Builds) {
         builds::run(options)?;
     }
-    // Its programs are not among the libraries, so naming some of those leaves it out.
-    if options.asks_for(Part::Intrinsics) && options.libraries == Options::libraries() {
+    // Their programs are not among the libraries, so naming some of those leaves these parts out.
+    let has_all = options.libraries == Options::libraries();
+    if options.asks_for(Part::Rebuilds) && has_all {
+        rebuilds::run(options)?;
+    }
+    if options.asks_for(Part::Intrinsics) && has_all {
         intrinsics::run(options)?;
     }
     if options.asks_for(Part::Llc) {

@@ -44,6 +44,8 @@ pub struct Options {
 pub enum Part {
     /// Whole builds from source, beside clang's and rustc's.
     Builds,
+    /// Builds after a one-line edit in a crate of 20,000 lines, beside cargo's.
+    Rebuilds,
     /// xxHash, BLAKE3 and memchr with their intrinsics, beside clang's and rustc's builds.
     Intrinsics,
     /// The back end alone, beside llc, on the libraries in C.
