@@ -1,10 +1,13 @@
 //! Real lldb debugs modules through `varloc-debug serve`, and other clients can't make it panic.
 
+mod assignment;
 mod expressions;
 mod failures;
+mod instrumented;
 mod rust;
 mod stepping;
 mod vectors;
+mod watchpoints;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::Shutdown;
@@ -23,6 +26,13 @@ fn module(test: &str, file: &str, args: &[&str]) -> Result<(Build, PathBuf)> {
     let object = build.varloc(&build.clang(&fixture("serve").join(file), &["-O2"])?, args)?;
     let module = build.link(&[object], &[])?;
     Ok((build, module))
+}
+
+/// The same module, for wasmtime's guest debugging, which runs components too. `serve` uses that for
+/// a module that may have more DWARF in another file.
+fn with_guest_debugging(build: &Build, module: &Path) -> Result<PathBuf> {
+    let section = b"\0\x16\x13external_debug_info\x01-";
+    build.write("uninstrumented.wasm", [&std::fs::read(module)?, &section[..]].concat())
 }
 
 /// Runs each command, and requires that its output has these texts, in order.
@@ -99,15 +109,18 @@ fn each_activation_of_a_recursive_function_has_its_own_values() -> Result<()> {
     let script: &[(&str, &[&str])] = &[
         ("b bottom", &[]),
         ("continue", &["bottom"]),
-        ("bt", &["#1", "depth=0", "#2", "depth=1", "#8", "depth=7", "#9", "depth=<unavailable>"]),
+        ("bt", &["#1", "depth=0", "#2", "depth=1", "#8", "depth=7", "#21", "depth=20"]),
         ("frame select 1", &[]),
         ("frame variable tag", &["tag = 20"]),
         ("frame select 3", &[]),
         ("frame variable tag", &["tag = 32"]),
         ("frame select 10", &[]),
-        ("frame variable", &["depth = <", "tag = <"]),
+        ("frame variable", &["depth = 9", "tag = 39"]),
         ("frame select 2", &[]),
         ("finish", &["step out", "walk(depth=2)"]),
+        ("frame select 12", &["walk(depth=14)"]),
+        ("expression 2 * tag", &["88"]),
+        ("finish", &["step out", "walk(depth=15)"]),
     ];
     for version in ["4", "5"] {
         let test = format!("recursion-{version}");
@@ -115,6 +128,25 @@ fn each_activation_of_a_recursive_function_has_its_own_values() -> Result<()> {
         converse(&build, &module, script)?;
     }
     Ok(())
+}
+
+/// The second stop needs more stand-ins than the first has loaded.
+#[test]
+fn so_has_each_of_a_thousand() -> Result<()> {
+    let (build, module) = module("deep", "recursion.c", &[])?;
+    let script: &[(&str, &[&str])] = &[
+        ("expression start = 1000", &[]),
+        ("breakpoint set --name walk --one-shot true --condition 'depth == 980'", &[]),
+        ("continue", &["walk(depth=980)"]),
+        ("frame select 15", &["walk(depth=995)"]),
+        ("b bottom", &[]),
+        ("continue", &["bottom"]),
+        ("frame select 501", &["walk(depth=500)", "recursion.c:13"]),
+        ("frame variable tag", &["tag = 530"]),
+        ("frame select 1001", &["walk(depth=1000)"]),
+        ("up", &["main"]),
+    ];
+    converse(&build, &module, script).map(drop)
 }
 
 #[test]

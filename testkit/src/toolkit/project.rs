@@ -55,6 +55,11 @@ pub fn varloc_debug() -> Result<&'static Path> {
     VARLOC_DEBUG.get(&LIKE_THE_TESTS)
 }
 
+/// Like [`use_release_varloc`], for [`varloc_debug`].
+pub fn use_release_varloc_debug() -> Result<()> {
+    VARLOC_DEBUG.get(&["--package", "varloc-debug", "--release"]).map(drop)
+}
+
 /// An example of one of the crates, built if need be.
 pub fn example(name: &str) -> Result<PathBuf> {
     build_executable(name, &LIKE_THE_TESTS)

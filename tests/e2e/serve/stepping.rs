@@ -72,3 +72,47 @@ fn an_exception_ends_a_step_only_where_it_passes_the_frame() -> Result<()> {
     }
     Ok(())
 }
+
+/// At `-O0` a parameter is not in its place until the prologue has stored it.
+#[test]
+fn step_stops_after_the_prologue_and_passes_over_code_without_source() -> Result<()> {
+    let build = Build::new("serve-entering", Target::Wasm32)?;
+    let object = build.varloc(&build.clang(&fixture("serve/assign.c"), &["-O0"])?, &["-O0"])?;
+    // The C library has debug info but no source here. This has neither.
+    let source =
+        build.write("bare.c", "void *malloc(unsigned long) { static int cell; return &cell; }")?;
+    let clang = Command::new("clang-22").args(["--target=wasm32", "-std=c23", "-c"]).arg(&source);
+    let module = build.link(&[object, build.make(clang, &source, "o")?], &[])?;
+    let script: &[(&str, &[&str])] = &[
+        ("b main", &[]),
+        ("continue", &["assign.c:19"]),
+        ("step", &["assign.c:20"]),
+        ("step", &["assign.c:21"]),
+        ("step", &["step in", "assign.c:12"]),
+        ("expression *cell", &["1"]),
+        ("finish", &["assign.c:21"]),
+        ("step", &["assign.c:22"]),
+        ("step", &["assign.c:23"]),
+    ];
+    converse(&build, &module, script).map(drop)
+}
+
+#[test]
+fn an_exception_that_nothing_catches_stops_at_its_throw() -> Result<()> {
+    let build = Build::new("serve-uncaught", Target::Wasm32)?;
+    let ir = build.clang(&fixture("serve/uncaught.cpp"), &["-O0"])?;
+    let module = build.link_cxx(&[build.varloc(&ir, &["-O0"])?], &[])?;
+    let script: &[(&str, &[&str])] = &[
+        ("continue", &["nothing will catch", "fail(code=3)", "uncaught.cpp:11"]),
+        ("up", &["uncaught.cpp:25"]),
+        ("continue", &["exited"]),
+    ];
+    converse(&build, &module, script)?;
+    let script: &[(&str, &[&str])] = &[
+        ("breakpoint set --language-exception c++ --one-shot true", &[]),
+        ("continue", &["__cxa_throw"]),
+        ("up", &["fail(code=1)", "uncaught.cpp:11"]),
+        ("continue", &["no handler wants this exception, thrown at uncaught.cpp:11", "main"]),
+    ];
+    converse_with(&build, &module, &["--", "mismatch"], script).map(drop)
+}

@@ -4,6 +4,7 @@
 
 mod builds;
 mod cost;
+mod debugger;
 mod intrinsics;
 mod llc;
 mod manual;
@@ -38,6 +39,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if options.asks_for(Part::Llc) {
         llc::run(options)?;
+    }
+    if options.asks_for(Part::Debugger) {
+        debugger::run(options)?;
     }
     Ok(())
 }

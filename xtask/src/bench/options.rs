@@ -50,6 +50,8 @@ pub enum Part {
     Intrinsics,
     /// The back end alone, beside llc, on the libraries in C.
     Llc,
+    /// Programs under `varloc-debug serve`, beside `varloc-debug run`.
+    Debugger,
 }
 
 impl Options {

@@ -91,6 +91,40 @@ impl Expression {
         })
     }
 
+    /// The places of wasm's that it reads.
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.0.iter().filter_map(|op| if let Op::Content(place) = op { Some(*place) } else { None })
+    }
+
+    /// Whether any of its object is a value that has no address.
+    pub fn is_value(&self) -> bool {
+        self.0.iter().any(|op| matches!(op, Op::StackValue | Op::Implicit(_) | Op::Register(_)))
+    }
+
+    /// The index of a wasm local, if that is all it says.
+    pub fn local(&self) -> Option<u32> {
+        let [Op::Content(Place::Local(index)), Op::StackValue] = self.0[..] else { return None };
+        Some(index)
+    }
+
+    /// An offset from the frame base, if that is all it says.
+    pub fn frame_offset(&self) -> Option<u64> {
+        let [Op::FrameOffset(offset)] = self.0[..] else { return None };
+        offset.try_into().ok()
+    }
+
+    /// An address, if that is all it says.
+    pub fn address(&self) -> Option<u64> {
+        let [Op::Constant(address)] = self.0[..] else { return None };
+        address.try_into().ok()
+    }
+
+    /// The bytes of its object, if that is all it says.
+    pub fn constant_bytes(&self) -> Option<&[u8]> {
+        let [Op::Implicit(bytes)] = &self.0[..] else { return None };
+        Some(bytes)
+    }
+
     /// The equal of a `DW_AT_const_value`.
     pub(super) fn constant(bytes: &[u8]) -> Expression {
         Expression(Arc::new([Op::Implicit(bytes.to_vec())]))

@@ -92,6 +92,7 @@ impl<'a, 'info> Loader<'a, 'info> {
                 line,
                 range,
                 scope,
+                unit: self.unit.offset(),
                 symbols,
                 frame_base,
                 call_sites,
@@ -102,7 +103,8 @@ impl<'a, 'info> Loader<'a, 'info> {
 
     fn scope(&mut self, node: Node<'a, '_, '_>, depth: u32) -> Result<Scope> {
         let entry = node.entry();
-        let mut scope = Scope { ranges: self.unit.ranges(entry)?, ..Scope::default() };
+        let mut scope =
+            Scope { id: self.unit.id(entry), ranges: self.unit.ranges(entry)?, ..Scope::default() };
         if entry.tag() == gimli::DW_TAG_inlined_subroutine {
             let number = |name| number(entry, name).unwrap_or(0);
             let file = self.unit.file(entry, gimli::DW_AT_call_file);

@@ -46,9 +46,12 @@ pub struct Function {
     pub range: Range<u64>,
     /// Its outermost scope.
     pub scope: Scope,
+    /// Where its unit starts in `.debug_info`.
+    pub unit: usize,
+    /// What `DW_OP_fbreg` counts from.
+    pub frame_base: Location,
     /// The names that a call site may know it by. The last is the DWARF's own.
     symbols: Vec<String>,
-    frame_base: Location,
     /// By return address.
     call_sites: FxHashMap<u64, CallSite>,
 }
@@ -56,6 +59,8 @@ pub struct Function {
 /// A function's body, a lexical block or an inlined call.
 #[derive(Default)]
 pub struct Scope {
+    /// Its entry.
+    pub id: EntryId,
     /// The call that this scope stands for, if it is one.
     pub inlined: Option<InlinedCall>,
     /// The parameters and variables that it declares.
@@ -119,9 +124,32 @@ impl DebugInfo {
         let after = self.functions.partition_point(|function| function.range.start <= pc);
         self.functions[..after].last().filter(|function| function.range.contains(&pc))
     }
+
+    /// The functions that start in some code.
+    pub fn functions_within(&self, code: &Range<u64>) -> &[Function] {
+        let before = |address| self.functions.partition_point(|it| it.range.start < address);
+        &self.functions[before(code.start)..before(code.end)]
+    }
 }
 
 impl Function {
+    /// Its frame base, and the location of each variable in it.
+    pub fn locations(&self) -> impl Iterator<Item = &Location> {
+        let variables = self.scope.descendants().flat_map(|scope| &scope.variables);
+        variables.map(|variable| &variable.location).chain([&self.frame_base])
+    }
+
+    /// Its variables, without those of inlined calls.
+    pub fn own_variables(&self) -> impl Iterator<Item = &Variable> {
+        let mut pending = vec![&self.scope];
+        let scopes = std::iter::from_fn(move || {
+            let scope = pending.pop()?;
+            pending.extend(scope.children.iter().filter(|child| child.inlined.is_none()));
+            Some(scope)
+        });
+        scopes.flat_map(|scope| &scope.variables)
+    }
+
     fn linkage_name(&self) -> &str {
         self.symbols.last().unwrap_or(&self.name)
     }
@@ -153,6 +181,11 @@ impl Scope {
 }
 
 impl Location {
+    /// Each expression, with the code in which it holds.
+    pub fn entries(&self) -> impl Iterator<Item = (&Range<u64>, &Expression)> {
+        self.0.iter().map(|(range, expression)| (range, expression))
+    }
+
     /// The expression, if there is one for the whole program and it needs no frame.
     pub fn fixed(&self) -> Option<&Expression> {
         match &self.0[..] {

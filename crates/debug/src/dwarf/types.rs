@@ -54,6 +54,15 @@ struct Condition {
     is_wanted: bool,
 }
 
+/// What holds for the whole of an object.
+#[derive(Clone, Copy, Default)]
+pub struct Qualifiers {
+    /// The program never changes it.
+    pub is_const: bool,
+    /// The program reads it anew at each use. That goes for an atomic one too.
+    pub is_volatile: bool,
+}
+
 /// All the types of a program.
 #[derive(Default)]
 pub struct Types(FxHashMap<EntryId, Type>);
@@ -65,7 +74,7 @@ enum Type {
         pointee: Option<EntryId>,
     },
     /// A typedef, a qualifier or an enumeration.
-    Alias(EntryId),
+    Alias(EntryId, gimli::DwTag),
     Record {
         size: u64,
         members: Vec<Member>,
@@ -171,7 +180,7 @@ impl Types {
                 | gimli::DW_TAG_enumeration_type,
                 Some(inner),
                 _,
-            ) => Type::Alias(inner),
+            ) => Type::Alias(inner, entry.tag()),
             (
                 gimli::DW_TAG_structure_type | gimli::DW_TAG_class_type | gimli::DW_TAG_union_type,
                 ..,
@@ -215,8 +224,32 @@ impl Types {
         Ok(())
     }
 
+    /// Those of a type, or of its elements.
+    pub fn qualifiers(&self, ty: Option<EntryId>) -> Qualifiers {
+        let has = |tag| self.layers(ty).any(|it| matches!(it, Type::Alias(_, own) if *own == tag));
+        let is_volatile = has(gimli::DW_TAG_volatile_type) || has(gimli::DW_TAG_atomic_type);
+        Qualifiers { is_const: has(gimli::DW_TAG_const_type) && !is_volatile, is_volatile }
+    }
+
+    /// Whether a type is a number or a pointer.
+    pub fn is_scalar(&self, ty: Option<EntryId>) -> bool {
+        matches!(
+            self.layers(ty).find(|it| !matches!(it, Type::Alias(..))),
+            Some(Type::Scalar { .. })
+        )
+    }
+
+    /// A type, and in turn what it is another name for or an array of.
+    fn layers(&self, ty: Option<EntryId>) -> impl Iterator<Item = &Type> {
+        let inner = |ty: &&Type| match ty {
+            Type::Alias(inner, _) | Type::Array { element: inner, .. } => self.0.get(inner),
+            _ => None,
+        };
+        std::iter::successors(ty.and_then(|ty| self.0.get(&ty)), inner).take(MAX_DEPTH as usize)
+    }
+
     /// The size of a type in bytes, with one element for each array of unknown length.
-    pub(super) fn size(&self, ty: EntryId) -> Option<u64> {
+    pub fn size(&self, ty: EntryId) -> Option<u64> {
         Walk { types: self, frame: None, scalars: Vec::new(), limit: 0, visits: 0 }.size(ty, 0)
     }
 
@@ -317,7 +350,7 @@ impl<'a> Walk<'a, '_> {
         match self.get(ty, depth)? {
             Type::Scalar { size, .. } | Type::Record { size, .. } => Some(*size),
             Type::Variants { .. } => None,
-            Type::Alias(inner) => self.size(*inner, depth + 1),
+            Type::Alias(inner, _) => self.size(*inner, depth + 1),
             Type::Array { element, lengths } => {
                 let size = self.size(*element, depth + 1)?;
                 lengths.iter().try_fold(size, |size, length| size.checked_mul(self.length(length)))
@@ -348,7 +381,7 @@ impl<'a> Walk<'a, '_> {
                     });
                 }
             }
-            Some(Type::Alias(inner)) => self.visit(*inner, path, offset, bit_field, depth + 1),
+            Some(Type::Alias(inner, _)) => self.visit(*inner, path, offset, bit_field, depth + 1),
             Some(Type::Record { size, members }) => {
                 for Member { name, ty, offset: within, bit_field } in members {
                     // rustc describes a function item as a pointer, though it takes no room.

@@ -80,11 +80,12 @@ pub struct Image {
 impl Image {
     /// Reads a program of either target.
     pub fn open(path: &Path) -> Result<Image> {
-        Image::read(path).with_context(|| path.display().to_string())
+        let file = std::fs::read(path).map_err(anyhow::Error::from);
+        file.and_then(|file| Image::new(path, file)).with_context(|| path.display().to_string())
     }
 
-    fn read(path: &Path) -> Result<Image> {
-        let file = std::fs::read(path)?;
+    /// The same, for a file's content.
+    pub fn new(path: &Path, file: Vec<u8>) -> Result<Image> {
         let (bytes, component) = match varloc_binary::main_module(&file)? {
             Some(main) => (file[main.clone()].to_vec(), Some((file, main))),
             None => (file, None),

@@ -30,11 +30,11 @@ use crate::machine::wasm::code::Calls;
 
 /// The pc that every caller is said to have, beyond the last copy of the module.
 pub fn any_caller() -> u64 {
-    recursion::copy_address(recursion::CROWD + 2)
+    recursion::copy_address(recursion::CROWDS.end)
 }
 
 /// Holds [`any_caller`] as a code address of whichever copy, and holds no code.
-const BEYOND_CODE: Range<u64> = MAX_MODULE_BYTES..(recursion::CROWD + 2) * MAX_MODULE_BYTES;
+const BEYOND_CODE: Range<u64> = MAX_MODULE_BYTES..recursion::CROWDS.end * MAX_MODULE_BYTES;
 
 /// The greatest index that lldb can ask for. No engine allows that many locals.
 pub const PC_LOCAL: u32 = 0xff_ffff;

@@ -8,14 +8,18 @@
 //! | [`guest`] | runs the program in an engine, and is asked about it while it is stopped |
 //! | [`session`] | takes the [`Event`]s of those two threads through `gdbstub` |
 //! | [`stub`] | answers lldb's questions |
-//! | [`process`] | the program as lldb sees it: its stack, breakpoints and steps |
-//! | [`callers`], [`recursion`], [`inlining`], [`stepping`], [`disassembly`], [`languages`], [`enums`] | each works round a fault of lldb's |
+//! | [`process`], [`stack`] | the program as lldb sees it: its breakpoints and steps, and its frames |
+//! | [`assignment`] | refuses writes that the program might not heed |
+//! | [`own_code`] | tells the user's code from the libraries' |
+//! | [`callers`], [`recursion`], [`stand_ins`], [`inlining`], [`stepping`], [`entering`], [`disassembly`], [`languages`], [`enums`] | each works round a fault of lldb's |
 //! | [`formatters`] | has lldb print Rust's values readably |
-//! | [`sections`], [`new_unit`] | change the DWARF that lldb reads |
+//! | [`sections`], [`new_unit`], [`outline`] | change the DWARF that lldb reads |
 
+mod assignment;
 mod background;
 mod callers;
 mod disassembly;
+mod entering;
 mod enums;
 mod formatters;
 mod guest;
@@ -23,12 +27,16 @@ mod inlining;
 mod languages;
 mod lldb;
 mod new_unit;
+mod outline;
+mod own_code;
 mod process;
 mod qemu;
 mod recursion;
 mod sections;
 mod session;
 mod socket;
+mod stack;
+mod stand_ins;
 mod stepping;
 mod stub;
 
@@ -41,9 +49,10 @@ use anyhow::{Context, Result, ensure};
 
 use self::background::Console;
 use self::guest::{Stop, Wasmtime};
-use self::process::Process;
+use self::process::{Process, Writes};
 use self::session::OnDetach;
 use self::socket::{Address, Client, Listener};
+use crate::dwarf::DebugInfo;
 use crate::image::Image;
 use crate::messages::say;
 use crate::run::Program;
@@ -74,6 +83,9 @@ pub struct Options {
     /// Have lldb quit after the last command
     #[arg(long, requires = "lldb")]
     batch: bool,
+    /// Which of lldb's writes to memory are made
+    #[arg(long, value_name = "WHICH", default_value = "sound")]
+    writes: Writes,
     /// Go on in the background, and write the commands that connect lldb to this file; for editors
     #[arg(long, value_name = "FILE", conflicts_with_all = ["lldb", "listen"])]
     background: Option<PathBuf>,
@@ -94,7 +106,7 @@ enum Event {
 
 /// Runs the command.
 pub fn serve(options: Options) -> Result<ExitCode> {
-    let Options { program, listen, lldb, commands, batch, background, detached } = options;
+    let Options { program, listen, lldb, commands, batch, writes, background, detached } = options;
     if qemu::is_for(&program.module) {
         ensure!(
             lldb && listen.is_none(),
@@ -112,12 +124,19 @@ pub fn serve(options: Options) -> Result<ExitCode> {
         say!("warning: {name} has no debug info; compile it with -g");
     }
 
+    let info = Arc::new(DebugInfo::load(&image).unwrap_or_else(|error| {
+        say!("warning: steps and expressions may go wrong: {error:#}");
+        DebugInfo::default()
+    }));
+
     let formatters = formatters::commands(&image.bytes);
     let connect = |listener: &Listener| formatters.into_iter().chain([listener.lldb_command()]);
     let (sender, events) = mpsc::channel();
     let input = if lldb || detached { lldb::program_input() } else { Input::Inherited };
-    let guest = Wasmtime::start(program, Arc::clone(&image), input, sender.clone());
-    let process = Process::new(image, Box::new(guest.with_context(|| name.clone())?), &events);
+    let guest =
+        Wasmtime::start(program, Arc::clone(&image), Arc::clone(&info), input, sender.clone());
+    let process =
+        Process::new(image, info, Box::new(guest.with_context(|| name.clone())?), writes, &events);
     let process = process.with_context(|| name.clone())?;
 
     if let Some(script) = background {

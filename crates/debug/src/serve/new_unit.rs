@@ -19,6 +19,10 @@ pub enum Value<'a> {
     Address(u64),
     /// An offset in `.debug_info`.
     Entry(usize),
+    /// An offset in the section that the attribute implies.
+    Offset(usize),
+    Expression(&'a [u8]),
+    Block(&'a [u8]),
 }
 
 pub type Attributes<'a> = [(DwAt, Value<'a>)];
@@ -35,6 +39,9 @@ pub fn abbreviation(tag: DwTag, attributes: &Attributes<'_>) -> Result<Bytes> {
             Value::Number(_) => DW_FORM_udata,
             Value::Address(_) => DW_FORM_addr,
             Value::Entry(_) => DW_FORM_ref_addr,
+            Value::Offset(_) => DW_FORM_sec_offset,
+            Value::Expression(_) => DW_FORM_exprloc,
+            Value::Block(_) => DW_FORM_block,
         };
         out.write_uleb128(name.0.into())?;
         out.write_uleb128(form.0.into())?;
@@ -51,7 +58,12 @@ pub fn write_entry(out: &mut Bytes, code: u64, attributes: &Attributes<'_>) -> R
             Value::Text(text) => out.write(&[text.replace('\0', "").as_bytes(), &[0]].concat()),
             Value::Number(number) => out.write_uleb128(number),
             Value::Address(address) => out.write_udata(address, 4),
-            Value::SharedText(offset) | Value::Entry(offset) => out.write_udata(offset as u64, 4),
+            Value::SharedText(offset) | Value::Entry(offset) | Value::Offset(offset) => {
+                out.write_udata(offset as u64, 4)
+            }
+            Value::Expression(bytes) | Value::Block(bytes) => {
+                out.write_uleb128(bytes.len() as u64).and_then(|()| out.write(bytes))
+            }
         }?;
     }
     Ok(())

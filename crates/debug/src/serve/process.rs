@@ -1,17 +1,22 @@
-//! The program as lldb sees it: its stack, its breakpoints, and which of its stops count.
+//! The program as lldb sees it: its breakpoints, and which of its stops count.
 
 use std::collections::BTreeMap;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
 use std::sync::mpsc::Receiver;
 
 use anyhow::{Result, bail, ensure};
+use wasmtime::Trap;
 
-use super::guest::{Cause, Guest, Stop, Until};
-use super::recursion::{self, MAX_MODULE_BYTES, Position};
+use super::entering::{self, Goal};
+use super::guest::{Cause, Guest, Stop, Until, Watchpoint};
+use super::own_code::{self, Site};
+use super::recursion::{CROWD, MAX_MODULE_BYTES, Position};
 use super::sections::Sections;
+use super::stack::{Stack, Top};
+use super::stand_ins::StandIns;
 use super::stepping::Respelt;
-use super::{Event, callers, disassembly, languages};
+use super::{Event, assignment, callers, disassembly, languages};
 use crate::dwarf::DebugInfo;
 use crate::image::Image;
 use crate::machine::wasm::code::{self, Calls};
@@ -26,14 +31,27 @@ pub enum Motion {
 
 /// What to tell the debugger.
 pub enum Report {
-    Stop(Cause),
-    /// An exception has taken the program past a breakpoint that lldb was waiting for.
-    Caught,
-    /// There are more copies of the module to load. lldb then goes on by itself.
-    MoreCopies,
+    Step,
+    Breakpoint,
+    Interrupt,
+    Watchpoint(Watchpoint),
+    Trap(Trap),
+    /// A stop that lldb has no word for, and its reason.
+    Described(String),
+    /// There are copies of the module to load. lldb then goes on by itself.
+    NewCopies,
 }
 
-pub struct Breakpoint {
+/// Which of the debugger's writes to memory are made.
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Writes {
+    /// Those that the program is sure to heed
+    Sound,
+    /// All, though optimised code may go on using the old value
+    All,
+}
+
+struct Breakpoint {
     /// The stack's depth when it was set.
     depth: usize,
     /// The depth of the frame that was then sure to reach it, and hasn't yet. `next`, `step` and
@@ -43,23 +61,33 @@ pub struct Breakpoint {
 
 pub struct Process {
     pub image: Arc<Image>,
-    pub info: DebugInfo,
+    pub info: Arc<DebugInfo>,
     /// The module's file, as lldb is to read it.
     pub module: Vec<u8>,
-    /// How many copies of it lldb has been told of.
+    /// How many plain copies of it lldb has been told of.
     pub copies: u64,
+    pub stand_ins: StandIns,
     pub guest: Box<dyn Guest>,
-    /// The next instruction, then each caller's return address. Empty while the program runs.
-    pub stack: Vec<Position>,
-    pub breakpoints: BTreeMap<Position, Breakpoint>,
+    pub stack: Stack,
+    pub watchpoints: Vec<Watchpoint>,
     /// The last request to go on, until the session has acted on it.
     pub requested: Option<Motion>,
     /// The last that it acted on.
     motion: Option<Motion>,
-    /// The cause of a stop that waits for lldb to load more copies.
-    postponed: Option<Cause>,
+    breakpoints: BTreeMap<Position, Breakpoint>,
+    /// What the breakpoints on stand-ins mean, by lldb's addresses. `finish` sets them.
+    returns: BTreeMap<u64, Goal>,
+    /// The instruction from which the program last went on.
+    origin: u64,
+    /// Where a step is to end, if it is a long one.
+    goal: Option<Goal>,
+    /// A stop that waits for lldb to load copies.
+    held: Option<Report>,
+    /// The trap that ends a panic, until lldb goes on from the panic's own stop.
+    fatal: Option<Trap>,
     /// Whether the next stop is at an exception's handler.
     is_unwinding: bool,
+    writes: Writes,
     respelt: Respelt,
 }
 
@@ -67,13 +95,15 @@ impl Process {
     /// Waits until the program has stopped at its first instruction.
     pub fn new(
         image: Arc<Image>,
+        info: Arc<DebugInfo>,
         guest: Box<dyn Guest>,
+        writes: Writes,
         events: &Receiver<Event>,
     ) -> Result<Process> {
         let calls = Calls::find(&image)?;
-        let (info, mut module) = adapt_dwarf(&image, &calls).unwrap_or_else(|error| {
+        let mut module = adapt_dwarf(&image, &info, &calls).unwrap_or_else(|error| {
             say!("warning: callers' variables and expressions may be unavailable: {error:#}");
-            (DebugInfo::default(), image.bytes.clone())
+            image.bytes.clone()
         });
         disassembly::adapt(&mut module, &image)?;
         let respelt = Respelt::new(&mut module, &image, &calls)?;
@@ -83,7 +113,7 @@ impl Process {
             MAX_MODULE_BYTES >> 20
         );
         let stack = match events.recv()? {
-            Event::Stopped(stop) => recursion::place(&image, &stop.stack),
+            Event::Stopped(stop) => Stack::new(&image, stop.stack),
             Event::Ended(Err(error)) => return Err(error),
             _ => bail!("the program ended without running an instruction"),
         };
@@ -92,13 +122,20 @@ impl Process {
             info,
             module,
             copies: 1,
+            stand_ins: StandIns::default(),
             guest,
             stack,
-            breakpoints: BTreeMap::new(),
+            watchpoints: Vec::new(),
             requested: None,
             motion: None,
-            postponed: None,
+            breakpoints: BTreeMap::new(),
+            returns: BTreeMap::new(),
+            origin: 0,
+            goal: None,
+            held: None,
+            fatal: None,
             is_unwinding: false,
+            writes,
             respelt,
         })
     }
@@ -108,54 +145,109 @@ impl Process {
         self.motion.is_some()
     }
 
-    pub fn add_breakpoint(&mut self, at: Position) {
+    /// Forgets what a debugger has set, for the next one.
+    pub fn forget_debugger(&mut self) {
+        self.breakpoints.clear();
+        self.watchpoints.clear();
+    }
+
+    /// lldb's address for a frame.
+    pub fn address(&self, frame: usize) -> Option<u64> {
+        self.stack.address(frame, &self.image, &self.stand_ins)
+    }
+
+    /// Returns whether there is code at that address of lldb's.
+    pub fn add_breakpoint(&mut self, address: u64) -> bool {
+        let depth = self.stack.depth();
+        if let Some(frame) = self.stack.frame_with_stand_in(address) {
+            let pc = self.stack.frames[frame].pc;
+            self.returns.insert(address, Goal { pc, depth: depth - frame });
+        }
+        let Some(at) = Position::at(&self.image, address) else { return false };
         let is_awaited_by = |(frame, from): (usize, &Position)| match frame {
             0 => {
                 let code = self.instruction(from.pc)..self.instruction(at.pc);
-                from.copy == at.copy && code::is_straight(&self.image, code)
+                from.copy == at.copy
+                    && self.stack.top == Top::Actual
+                    && code::is_straight(&self.image, code)
             }
             _ => *from == at,
         };
-        let depth = self.stack.len();
-        let frame = self.stack.iter().enumerate().position(is_awaited_by);
-        let awaited_depth = frame.map(|frame| depth - frame);
-        self.breakpoints.insert(at, Breakpoint { depth, awaited_depth });
+        // The innermost frame never runs in the crowd.
+        if at.copy != CROWD {
+            let frame = self.stack.frames.iter().enumerate().position(is_awaited_by);
+            let awaited_depth = frame.map(|frame| depth - frame);
+            self.breakpoints.insert(at, Breakpoint { depth, awaited_depth });
+        }
+        true
+    }
+
+    /// Returns whether there may have been one.
+    pub fn remove_breakpoint(&mut self, address: u64) -> bool {
+        self.returns.remove(&address);
+        let at = Position::at(&self.image, address);
+        at.is_some_and(|at| at.copy == CROWD || self.breakpoints.remove(&at).is_some())
+    }
+
+    /// Fails with the reason, unless the debugger may write to these bytes.
+    pub fn permit_write(&self, bytes: Range<u64>) -> Result<()> {
+        match self.writes {
+            Writes::Sound => {
+                assignment::check(&self.image, &self.info, &*self.guest, &self.stack.actual, bytes)
+            }
+            Writes::All => Ok(()),
+        }
     }
 
     /// Lets the program go on, unless there is something to report first.
     pub fn resume(&mut self, motion: Motion) -> Option<Report> {
-        let here = *self.stack.first()?;
+        let here = *self.stack.frames.first()?;
         self.motion = Some(motion);
-        if let Some(cause) = self.postponed.take() {
-            return self.review(cause);
+        if let Some(report) = self.held.take() {
+            return self.review(report);
+        }
+        if let Some(trap) = self.fatal.take() {
+            self.stack = Stack::new(&self.image, std::mem::take(&mut self.stack.actual));
+            return self.review(Report::Trap(trap));
         }
         self.guest.forget_interrupt();
+        (self.origin, self.goal) = (self.stack.actual[0], None);
 
         // lldb may have more addresses to pass before the instruction runs.
-        let pc = self.instruction(here.pc);
-        let mut later = here.pc + 1..=*self.respelt.addresses(&self.image, pc).end();
-        let stop = match motion {
-            Motion::Step => later.find(|&address| address >= pc).zip(Some(Cause::Step)),
-            Motion::Continue => self.breakpoint_among(later).zip(Some(Cause::Breakpoint)),
+        let addresses = self.respelt.addresses(&self.image, self.origin);
+        let later = match self.stack.top {
+            Top::Actual => Some(here.pc + 1..=*addresses.end()),
+            Top::Behind => Some(addresses),
+            Top::Caller(..) => None,
         };
-        let Some((address, cause)) = stop else {
+        let stop = later.and_then(|mut later| match motion {
+            Motion::Step => later.find(|&address| address >= self.origin).zip(Some(Report::Step)),
+            Motion::Continue => self.breakpoint_among(later).zip(Some(Report::Breakpoint)),
+        });
+        let Some((address, report)) = stop else {
             self.run();
             return None;
         };
-        self.stack[0].pc = address;
-        Some(Report::Stop(cause))
+        (self.stack.frames[0].pc, self.stack.top) = (address, Top::Actual);
+        Some(report)
     }
 
     fn run(&mut self) {
-        let addresses = self.breakpoints.keys().map(|at| self.instruction(at.pc)).collect();
-        let on_throw = self.breakpoints.values().any(|it| it.awaited_depth.is_some());
-        let mut until = Until { addresses, anywhere: false, on_throw };
-        if self.motion == Some(Motion::Step) {
-            let next = code::successor(&self.image, self.instruction(self.stack[0].pc));
+        let breakpoints = self.breakpoints.keys().map(|at| self.instruction(at.pc));
+        let goals = self.returns.values().chain(&self.goal).map(|goal| goal.pc);
+        let is_awaiting = self.breakpoints.values().any(|it| it.awaited_depth.is_some());
+        let mut until = Until {
+            addresses: breakpoints.chain(goals).collect(),
+            anywhere: false,
+            on_throw: is_awaiting || self.goal.is_some(),
+            watchpoints: self.watchpoints.clone(),
+        };
+        if self.motion == Some(Motion::Step) && self.goal.is_none() {
+            let next = code::successor(&self.image, self.stack.actual[0]);
             until.addresses.extend(next);
             until.anywhere = next.is_none();
         }
-        self.stack.clear();
+        self.stack = Stack::default();
         self.guest.resume(until);
     }
 
@@ -166,16 +258,78 @@ impl Process {
             self.guest.resume(Until { anywhere: true, ..Until::default() });
             return None;
         }
-        self.stack = recursion::place(&self.image, &stack);
+        let pc = stack[0];
+        self.stack = Stack::new(&self.image, stack);
         let is_caught = std::mem::take(&mut self.is_unwinding);
-        let has_passed = self.stop_awaiting(|at| is_caught || at == stack[0]);
-        self.review(match (cause, self.motion) {
-            (Cause::Breakpoint, Some(Motion::Step)) => Cause::Step,
-            (Cause::Step, Some(Motion::Continue)) if has_passed => return Some(Report::Caught),
-            // There may be one on the handler.
-            (Cause::Step, Some(Motion::Continue)) => Cause::Breakpoint,
-            _ => cause,
-        })
+        let has_passed = self.stop_awaiting(|at| is_caught || at == pc);
+        let report = match cause {
+            Cause::Step | Cause::Breakpoint if self.motion == Some(Motion::Step) => {
+                self.stepped(is_caught)?
+            }
+            Cause::Step if has_passed => Report::Described("an exception landed here".into()),
+            Cause::Breakpoint if self.has_returned() => Report::Described("step out".into()),
+            // There may be one on a handler.
+            Cause::Step | Cause::Breakpoint | Cause::Throw => Report::Breakpoint,
+            Cause::Interrupt => Report::Interrupt,
+            Cause::Watchpoint { watchpoint, by } => {
+                (self.stack.frames[0].pc, self.stack.top) = (by, Top::Behind);
+                Report::Watchpoint(watchpoint)
+            }
+            Cause::Uncaught => self.in_own_code(0, "nothing will catch this exception".into()),
+            Cause::Unwanted { thrown_at } => self.unwanted(thrown_at),
+            Cause::Trap(trap) => self.trapped(trap),
+        };
+        self.review(report)
+    }
+
+    /// The report for a stop in the course of a step, unless the step goes on.
+    fn stepped(&mut self, is_caught: bool) -> Option<Report> {
+        let (pc, depth) = (self.stack.actual[0], self.stack.depth());
+        if let Some(goal) = self.goal {
+            let is_over = depth < goal.depth || depth == goal.depth && (is_caught || pc == goal.pc);
+            return Some(if is_over { Report::Step } else { Report::Breakpoint });
+        }
+        if self.breakpoint_among(self.respelt.addresses(&self.image, pc)).is_none() {
+            self.goal = entering::goal(&self.image, &self.info, self.origin, &self.stack.actual);
+        }
+        if self.goal.is_none() {
+            return Some(Report::Step);
+        }
+        self.run();
+        None
+    }
+
+    /// Whether this is the frame that a breakpoint on a stand-in was meant for.
+    fn has_returned(&mut self) -> bool {
+        let (pc, depth, count) = (self.stack.actual[0], self.stack.depth(), self.returns.len());
+        self.returns.retain(|_, goal| goal.pc != pc || goal.depth < depth);
+        self.returns.len() < count
+    }
+
+    fn trapped(&mut self, trap: Trap) -> Report {
+        let panic = own_code::panic_frame(&self.image, &self.stack.actual);
+        let Some(frame) = panic.filter(|_| trap == Trap::UnreachableCodeReached) else {
+            return Report::Trap(trap);
+        };
+        self.fatal = Some(trap);
+        self.in_own_code(frame + 1, "the program panicked".into())
+    }
+
+    fn unwanted(&self, thrown_at: Site) -> Report {
+        let origin = thrown_at.position(&self.info).map(|(file, line)| {
+            format!(", thrown at {}:{line}", file.file_name().unwrap_or_default().display())
+        });
+        Report::Described(format!("no handler wants this exception{}", origin.unwrap_or_default()))
+    }
+
+    /// Shows the stop where the user's code called the library, from the frame `first` on.
+    fn in_own_code(&mut self, first: usize, reason: String) -> Report {
+        if let Some((frame, site)) =
+            own_code::innermost(&self.image, &self.info, &self.stack.actual, first)
+        {
+            self.stack.show_from(&self.image, frame, site);
+        }
+        Report::Described(reason)
     }
 
     /// Ends the wait for those breakpoints of this frame, or of frames that are gone, whose
@@ -184,15 +338,17 @@ impl Process {
         let mut has_ended = false;
         for (at, Breakpoint { awaited_depth, .. }) in &mut self.breakpoints {
             let pc = self.respelt.instruction(&self.image, at.pc);
-            let ended = awaited_depth.take_if(|depth| self.stack.len() <= *depth && is_over(pc));
+            let ended = awaited_depth.take_if(|depth| self.stack.depth() <= *depth && is_over(pc));
             has_ended |= ended.is_some();
         }
         has_ended
     }
 
-    fn review(&mut self, cause: Cause) -> Option<Report> {
-        let mut pc = self.stack[0].pc;
-        if let Cause::Breakpoint = cause {
+    /// Drops the report of a breakpoint that is not meant for this activation. Holds any other back
+    /// until lldb has the copies of the module that it needs.
+    fn review(&mut self, report: Report) -> Option<Report> {
+        let mut pc = self.stack.frames[0].pc;
+        if let Report::Breakpoint = report {
             let Some(breakpoint) = self.breakpoint_among(self.respelt.addresses(&self.image, pc))
             else {
                 self.run();
@@ -200,13 +356,24 @@ impl Process {
             };
             pc = breakpoint;
         }
-        let needed = self.stack.iter().map(|frame| frame.copy + 1).max()?;
-        if needed > self.copies {
-            (self.copies, self.postponed) = (needed, Some(cause));
-            return Some(Report::MoreCopies);
+        if self.provide_copies() {
+            self.held = Some(report);
+            return Some(Report::NewCopies);
         }
-        self.stack[0].pc = pc;
-        Some(Report::Stop(cause))
+        self.stack.frames[0].pc = pc;
+        Some(report)
+    }
+
+    /// Returns whether the stack needs any that lldb doesn't have.
+    fn provide_copies(&mut self) -> bool {
+        let plain = self.stack.frames.iter().map(|frame| frame.copy).filter(|&copy| copy != CROWD);
+        let had = self.copies;
+        self.copies = plain.map(|copy| copy + 1).fold(had, u64::max);
+        let crowd: Vec<Site> = self.stack.crowd().map(|(_, site)| site).collect();
+        let has_new_stand_ins =
+            self.stand_ins.provide(&self.image, &self.info, &self.module, &crowd);
+        self.stack.use_stand_ins(&self.stand_ins);
+        self.copies > had || has_new_stand_ins
     }
 
     /// The first of these addresses with a breakpoint that is meant for the innermost activation.
@@ -214,11 +381,11 @@ impl Process {
     /// A breakpoint on a line or a function is in every copy of the module. One that is not was set
     /// by `next` or `finish`, for an activation that was on the stack at the time.
     fn breakpoint_among(&self, mut addresses: RangeInclusive<u64>) -> Option<u64> {
-        let copy = self.stack[0].copy;
+        let copy = self.stack.frames[0].copy;
         addresses.find(|&pc| {
             let breakpoint = |copy| self.breakpoints.get(&Position { pc, copy });
             (0..self.copies).all(|copy| breakpoint(copy).is_some())
-                || breakpoint(copy).is_some_and(|it| self.stack.len() <= it.depth)
+                || breakpoint(copy).is_some_and(|it| self.stack.depth() <= it.depth)
         })
     }
 
@@ -227,11 +394,10 @@ impl Process {
     }
 }
 
-/// The module's debug information, and its file with the DWARF that lldb is to read.
-fn adapt_dwarf(image: &Image, calls: &Calls) -> Result<(DebugInfo, Vec<u8>)> {
-    let info = DebugInfo::load(image)?;
+/// The module's file, with the DWARF that lldb is to read.
+fn adapt_dwarf(image: &Image, info: &DebugInfo, calls: &Calls) -> Result<Vec<u8>> {
     let mut sections = Sections::new(image);
     sections.for_each_unit(|sections, unit| callers::adapt(sections, unit, calls))?;
-    languages::adapt(&mut sections, image, &info)?;
-    Ok((info, sections.into_module()?))
+    languages::adapt(&mut sections, image, info)?;
+    sections.into_module()
 }

@@ -6,16 +6,20 @@
 //! So each activation is shown in a copy of the module, which to lldb has functions of its own. The
 //! outermost is in copy 0, the next in copy 1, and so on round [`COPIES`]. That doesn't change while
 //! the activation lives, as stepping needs. Any that are too far out to have a copy to themselves are
-//! shown in [`CROWD`], where no variable is available.
+//! in the [`CROWD`], and get [stand-ins](super::stand_ins).
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use crate::image::Image;
 
-/// How many activations of one function can be read. lldb loads each copy that it needs, in full.
+/// How many activations of one function can be stepped in. lldb loads each copy that it needs, in full.
 const COPIES: u64 = 8;
 /// The copy for all other activations.
 pub const CROWD: u64 = COPIES;
+/// Where that copy is. It takes turns, so that lldb can load a new one before it drops the old.
+pub const CROWDS: Range<u64> = CROWD..CROWD + 2;
 
 /// Where lldb finds modules. Linear memory starts at 0.
 const MODULES: u64 = 1 << 62;
@@ -30,11 +34,14 @@ pub struct Position {
 }
 
 impl Position {
-    /// The position at one of lldb's addresses, if a function is there.
+    /// The position at one of lldb's addresses, if a function or the crowd is there.
     pub fn at(image: &Image, address: u64) -> Option<Position> {
         let (copy, offset) = file_offset(address)?;
+        if CROWDS.contains(&copy) {
+            return Some(Position { pc: 0, copy: CROWD });
+        }
         let pc = offset.checked_sub(image.code_offset)?;
-        (copy <= CROWD && image.function_at(pc).is_some()).then_some(Position { pc, copy })
+        (copy < COPIES && image.function_at(pc).is_some()).then_some(Position { pc, copy })
     }
 
     /// Where the variables of a frame with this number are looked up: in a caller, within the call.
@@ -42,7 +49,7 @@ impl Position {
         self.pc - u64::from(frame > 0)
     }
 
-    /// lldb's address for it.
+    /// lldb's address for it, unless it is in the crowd.
     pub fn address(self, image: &Image) -> u64 {
         copy_address(self.copy) + image.code_offset + self.pc
     }

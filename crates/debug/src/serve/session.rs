@@ -12,16 +12,13 @@ use wasmtime::Trap;
 
 use super::Event;
 use super::background::Console;
-use super::guest::{Cause, Until};
+use super::guest::{Until, Watchpoint};
 use super::process::{Process, Report};
 use super::socket::Client;
 use crate::messages::say;
 
 /// lldb reads the whole module through packets, so they should be large.
 const PACKET_BYTES: usize = 128 << 10;
-
-/// What lldb shows as the reason for a [`Report::Caught`].
-const CAUGHT: &str = "an exception landed here";
 
 const GONE: &str = "the debugger disconnected";
 
@@ -60,7 +57,7 @@ pub fn serve(mut process: Process, events: &Receiver<Event>, on_detach: OnDetach
             // It may have been no debugger, but something that tries every port.
             Err(error) => say!("warning: {error:#}; waiting for another"),
         }
-        process.breakpoints.clear();
+        process.forget_debugger();
     }
 }
 
@@ -202,18 +199,21 @@ impl Session<'_> {
         let signal = |signal| StopReason::SignalWithThread { tid: (), signal };
         let reason = match report {
             None => return Ok(protocol),
-            Some(Report::Stop(Cause::Breakpoint)) => StopReason::SwBreak(()),
-            Some(Report::Stop(Cause::Step | Cause::Throw)) => signal(Signal::SIGTRAP),
-            Some(Report::Stop(Cause::Interrupt)) => signal(Signal::SIGINT),
-            Some(Report::Stop(Cause::Trap(trap))) => {
+            Some(Report::Breakpoint) => StopReason::SwBreak(()),
+            Some(Report::Step) => signal(Signal::SIGTRAP),
+            Some(Report::Interrupt) => signal(Signal::SIGINT),
+            Some(Report::Watchpoint(Watchpoint { address, kind, .. })) => {
+                StopReason::Watch { tid: (), kind, addr: address }
+            }
+            Some(Report::Trap(trap)) => {
                 say!("{trap}");
                 signal(*self.fault.insert(signal_for(trap)))
             }
             // gdbstub would add a signal, which lldb would stop for.
-            Some(Report::MoreCopies) => return self.report_directly(protocol, "00", "library:"),
+            Some(Report::NewCopies) => return self.report_directly(protocol, "00", "library:"),
             // SIGINT ends any step, and lldb doesn't take it for a crash.
-            Some(Report::Caught) => {
-                let text: String = CAUGHT.bytes().map(|byte| format!("{byte:02x}")).collect();
+            Some(Report::Described(reason)) => {
+                let text: String = reason.bytes().map(|byte| format!("{byte:02x}")).collect();
                 return self.report_directly(protocol, "02", &format!("description:{text}"));
             }
         };
@@ -245,7 +245,7 @@ impl Session<'_> {
 
     /// Every stop must bring this: lldb keeps frame 0's pc until it is given another.
     fn pc(&self) -> Option<u64> {
-        self.process.stack.first().map(|frame| frame.address(&self.process.image))
+        self.process.address(0)
     }
 }
 

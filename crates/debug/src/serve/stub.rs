@@ -13,7 +13,8 @@ use gdbstub::target::ext::base::singlethread::{
     SingleThreadSingleStepOps,
 };
 use gdbstub::target::ext::breakpoints::{
-    Breakpoints, BreakpointsOps, SwBreakpoint, SwBreakpointOps,
+    Breakpoints, BreakpointsOps, HwWatchpoint, HwWatchpointOps, SwBreakpoint, SwBreakpointOps,
+    WatchKind,
 };
 use gdbstub::target::ext::host_info::{HostInfo, HostInfoOps, HostInfoResponse};
 use gdbstub::target::ext::libraries::{Libraries, LibrariesOps};
@@ -26,10 +27,11 @@ use gdbstub::target::{Target, TargetError, TargetResult};
 use gdbstub_arch::wasm::reg::WasmRegisters;
 use gdbstub_arch::wasm::reg::id::WasmRegId;
 
+use super::guest::Watchpoint;
 use super::process::{Motion, Process};
-use super::recursion::{self, CROWD, Position};
-use super::{callers, inlining};
+use super::{callers, inlining, recursion};
 use crate::machine::Place;
+use crate::messages::say;
 
 const TRIPLE: &str = "wasm32-unknown-unknown-wasm";
 
@@ -43,12 +45,13 @@ fn fill(buffer: &mut [u8], bytes: &[u8]) -> usize {
 impl Process {
     /// A running program can't be asked anything.
     fn require_stopped(&self) -> TargetResult<(), Self> {
-        if self.stack.is_empty() { Err(TargetError::NonFatal) } else { Ok(()) }
+        if self.stack.depth() == 0 { Err(TargetError::NonFatal) } else { Ok(()) }
     }
 
-    /// A frame, unless lldb can't tell that frame from others.
-    fn readable_frame(&self, frame: usize) -> Option<Position> {
-        self.stack.get(frame).filter(|at| at.copy != CROWD).copied()
+    /// The file of a copy that lldb has been told of.
+    fn file(&self, copy: u64) -> Option<&[u8]> {
+        let crowd = (self.stand_ins.copy() == Some(copy)).then_some(&self.stand_ins.file[..]);
+        (copy < self.copies).then_some(&self.module[..]).or(crowd)
     }
 
     /// No bytes stand for no such place.
@@ -59,8 +62,9 @@ impl Process {
         index: usize,
         buffer: &mut [u8],
     ) -> usize {
-        let index = self.readable_frame(frame).and(u32::try_from(index).ok());
-        let word = index.and_then(|index| self.guest.read(frame, place(index)));
+        let place = u32::try_from(index).ok().map(place);
+        let word =
+            place.and_then(|place| self.guest.read(self.stack.actual_frame(frame, place)?, place));
         word.map_or(0, |word| fill(buffer, &word.bits.to_le_bytes()[..word.width as usize / 8]))
     }
 }
@@ -114,9 +118,8 @@ impl Target for Process {
 
 impl SingleThreadBase for Process {
     fn read_registers(&mut self, registers: &mut WasmRegisters) -> TargetResult<(), Self> {
-        registers.pc = match self.stack[..] {
-            [] => return Err(TargetError::NonFatal),
-            [only] => only.address(&self.image),
+        registers.pc = match self.stack.depth() {
+            0 | 1 => self.address(0).ok_or(TargetError::NonFatal)?,
             // Frame 0's came with the stop, so this is asked for a caller, but we aren't told which.
             _ => callers::any_caller(),
         };
@@ -130,8 +133,10 @@ impl SingleThreadBase for Process {
     fn read_addrs(&mut self, address: u64, buffer: &mut [u8]) -> TargetResult<usize, Self> {
         self.require_stopped()?;
         let length = match recursion::file_offset(address) {
-            Some((copy, _)) if copy >= self.copies => None,
-            Some((_, offset)) => self.module.get(offset as usize..).map(|rest| fill(buffer, rest)),
+            Some((copy, offset)) => self
+                .file(copy)
+                .and_then(|file| file.get(offset as usize..))
+                .map(|rest| fill(buffer, rest)),
             None => {
                 self.guest.read_memory(address as usize, buffer.len()).map(|got| fill(buffer, &got))
             }
@@ -141,6 +146,12 @@ impl SingleThreadBase for Process {
 
     fn write_addrs(&mut self, address: u64, bytes: &[u8]) -> TargetResult<(), Self> {
         self.require_stopped()?;
+        // lldb shows no reason of ours.
+        if let Err(reason) = self.permit_write(address..address.saturating_add(bytes.len() as u64))
+        {
+            say!("varloc-debug refuses this write: {reason:#}. `--writes all` would allow it");
+            return Err(TargetError::NonFatal);
+        }
         self.guest.write_memory(address as usize, bytes.to_vec()).or(Err(TargetError::NonFatal))
     }
 
@@ -193,22 +204,50 @@ impl Breakpoints for Process {
     fn support_sw_breakpoint(&mut self) -> Option<SwBreakpointOps<'_, Self>> {
         Some(self)
     }
+
+    fn support_hw_watchpoint(&mut self) -> Option<HwWatchpointOps<'_, Self>> {
+        if self.guest.can_watch() { Some(self) } else { None }
+    }
 }
 
 impl SwBreakpoint for Process {
     fn add_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
-        Ok(Position::at(&self.image, address).map(|at| self.add_breakpoint(at)).is_some())
+        Ok(self.add_breakpoint(address))
     }
 
     fn remove_sw_breakpoint(&mut self, address: u64, _: usize) -> TargetResult<bool, Self> {
-        Ok(Position::at(&self.image, address).and_then(|at| self.breakpoints.remove(&at)).is_some())
+        Ok(self.remove_breakpoint(address))
+    }
+}
+
+impl HwWatchpoint for Process {
+    fn add_hw_watchpoint(
+        &mut self,
+        address: u64,
+        length: u64,
+        kind: WatchKind,
+    ) -> TargetResult<bool, Self> {
+        let is_in_memory = address.checked_add(length).is_some_and(|end| end <= 1 << 32);
+        self.watchpoints.extend(is_in_memory.then_some(Watchpoint { address, length, kind }));
+        Ok(is_in_memory)
+    }
+
+    fn remove_hw_watchpoint(
+        &mut self,
+        address: u64,
+        length: u64,
+        kind: WatchKind,
+    ) -> TargetResult<bool, Self> {
+        let index =
+            self.watchpoints.iter().position(|it| *it == Watchpoint { address, length, kind });
+        Ok(index.map(|index| self.watchpoints.remove(index)).is_some())
     }
 }
 
 impl Wasm for Process {
     fn wasm_call_stack(&self, _: Tid, next: &mut dyn FnMut(u64)) -> Result<(), Infallible> {
-        self.stack.iter().for_each(|frame| next(frame.address(&self.image)));
-        (0..inlining::filler_frames(&self.info, &self.stack)).for_each(|_| next(0));
+        (0..).map_while(|frame| self.address(frame)).for_each(&mut *next);
+        (0..inlining::filler_frames(&self.info, &self.stack.frames)).for_each(|_| next(0));
         Ok(())
     }
 
@@ -221,7 +260,7 @@ impl Wasm for Process {
     ) -> Result<usize, Infallible> {
         if index == callers::PC_LOCAL as usize {
             // No entry is for address 0.
-            let lookup = self.readable_frame(frame).map_or(0, |at| at.lookup_address(frame));
+            let lookup = self.stack.readable(frame).map_or(0, |at| at.lookup_address(frame));
             return Ok(fill(buffer, &(lookup as u32).to_le_bytes()));
         }
         Ok(self.read_place(frame, Place::Local, index, buffer))
@@ -260,13 +299,15 @@ impl Libraries for Process {
     ) -> TargetResult<usize, Self> {
         let name = self.image.path.file_name().unwrap_or_default().to_string_lossy();
         let name = name.replace(|c: char| c.is_control() || "<>&\"".contains(c), "_");
-        let library = |copy| {
+        let library = |(folder, copy)| {
             let address = recursion::copy_address(copy);
             format!(
-                r#"<library name="/varloc-debug/{copy}/{name}"><section address="{address}"/></library>"#
+                r#"<library name="/varloc-debug/{folder}/{name}"><section address="{address}"/></library>"#
             )
         };
-        let libraries: String = (0..self.copies).map(library).collect();
+        let crowd =
+            self.stand_ins.copy().map(|copy| (recursion::CROWD + self.stand_ins.generation, copy));
+        let libraries: String = (0..self.copies).zip(0..).chain(crowd).map(library).collect();
         let list = format!("<library-list>{libraries}</library-list>");
         let rest = list.as_bytes().get(offset as usize..).unwrap_or_default();
         Ok(fill(buffer, &rest[..length.min(rest.len())]))

@@ -3,15 +3,69 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use wasmparser::{BinaryReader, Operator, OperatorsReader};
+use rustc_hash::FxHashMap;
+use wasmparser::types::Types;
+use wasmparser::{
+    BinaryReader, FuncToValidate, FuncValidator, Operator, OperatorsReader, Parser, ValidPayload,
+    ValidatorResources, WasmFeatures,
+};
 
-use crate::image::Image;
+use crate::image::{Code, Image};
 use crate::machine::{Flow, IMPORTED, Instruction};
+
+/// The bytes in a range of code.
+pub fn bytes(image: &Image, code: Range<u64>) -> &[u8] {
+    &image.bytes[(code.start + image.code_offset) as usize..(code.end + image.code_offset) as usize]
+}
 
 /// Reads the instructions in a range of code.
 pub fn operators(image: &Image, code: Range<u64>) -> OperatorsReader<'_> {
-    let file = (code.start + image.code_offset) as usize..(code.end + image.code_offset) as usize;
-    OperatorsReader::new(BinaryReader::new(&image.bytes[file], code.start))
+    OperatorsReader::new(BinaryReader::new(bytes(image, code.clone()), code.start))
+}
+
+/// Follows the types of a function's operands, instruction by instruction.
+pub type Validator = FuncValidator<ValidatorResources>;
+
+/// A module that is valid, but for the bodies of its functions.
+pub struct Bodies {
+    /// The types of all that it has.
+    pub types: Types,
+    /// By the function's address.
+    pending: FxHashMap<u64, FuncToValidate<ValidatorResources>>,
+}
+
+impl Bodies {
+    /// Validates the rest.
+    pub fn validate(image: &Image) -> Result<Bodies> {
+        let mut validator = wasmparser::Validator::new_with_features(WasmFeatures::all());
+        let mut pending = FxHashMap::default();
+        for payload in Parser::new(0).parse_all(&image.bytes) {
+            match validator.payload(&payload?)? {
+                ValidPayload::Func(function, body) => {
+                    pending.insert(body.range().start - image.code_offset, function);
+                }
+                ValidPayload::End(types) => return Ok(Bodies { types, pending }),
+                ValidPayload::Ok | ValidPayload::Parser(_) => {}
+            }
+        }
+        anyhow::bail!("the module has no end")
+    }
+
+    /// A validator that has seen none of a function yet.
+    pub fn validator(&self, function: &Code) -> Validator {
+        let FuncToValidate { ref resources, index, ty, features } =
+            self.pending[&function.range.start];
+        FuncToValidate { resources: resources.clone(), index, ty, features }
+            .into_validator(Default::default())
+    }
+}
+
+/// Shows a validator the declarations of a function's locals.
+pub fn read_locals(image: &Image, function: &Code, validator: &mut Validator) -> Result<()> {
+    let Code { range, entry, .. } = function;
+    let mut reader =
+        BinaryReader::new(bytes(image, range.start..*entry), image.code_offset + range.start);
+    Ok(validator.read_locals(&mut reader)?)
 }
 
 /// The instructions of the function that holds `pc`, in order.

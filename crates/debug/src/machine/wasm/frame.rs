@@ -66,6 +66,11 @@ pub fn read(mut store: impl AsContextMut, frame: &FrameHandle, place: Place) -> 
         }
         _ => return None,
     };
+    word(value)
+}
+
+/// The bits of a number or a vector.
+pub fn word(value: Val) -> Option<Word> {
     let (bits, width) = match value {
         Val::I32(value) => (value.cast_unsigned().into(), 32),
         Val::I64(value) => (value.cast_unsigned().into(), 64),

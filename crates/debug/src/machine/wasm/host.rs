@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail, ensure};
 use wasmparser::{BinaryReader, Parser, Payload, TypeRef};
 use wasmtime::component::{self, Component};
 use wasmtime::{
-    Config, Engine, ExternType, FrameInfo, FuncType, Memory, Module, Trap, Val, WasmBacktrace,
+    Config, Engine, ExternType, FrameInfo, Func, FuncType, Instance, Memory, Module, Trap, Val,
+    WasmBacktrace,
 };
 use wasmtime_wasi::cli::InputFile;
 use wasmtime_wasi::p1::WasiP1Ctx;
@@ -20,7 +21,7 @@ use crate::machine::{DeadFrame, Death, ENDLESS};
 use crate::world::{Folder, Input, World};
 
 /// Unoptimised code has large frames, so wasmtime's default of 512 KiB is soon used up.
-const WASM_STACK_BYTES: usize = 4 << 20;
+pub const WASM_STACK_BYTES: usize = 4 << 20;
 /// How many frames wasmtime puts in a backtrace. That is more than we show.
 pub(super) const BACKTRACE_FRAMES: usize = 100;
 
@@ -65,10 +66,28 @@ pub enum Exit {
     Died(Death),
 }
 
+/// The host's side of a module that has been instrumented.
+pub trait Supervisor: Send {
+    /// Returns a function to call before any other, if there is one.
+    fn instantiated(
+        &mut self,
+        store: &mut Store,
+        instance: Instance,
+    ) -> wasmtime::Result<Option<Func>>;
+
+    /// The host is about to call one of the module's functions.
+    fn before_call(&mut self, store: &mut Store) -> wasmtime::Result<()>;
+
+    /// Such a call has failed. Returns its frames, as the original module would have had them.
+    fn failed(&mut self, store: &mut Store, error: &wasmtime::Error) -> Vec<DeadFrame>;
+}
+
 /// A module or a component that is compiled, and ready to run once.
 pub struct Loaded {
     /// Where it runs.
     pub store: Store,
+    /// What an instrumented module needs.
+    pub supervisor: Option<Box<dyn Supervisor>>,
     /// The module that the image describes. A component lends it out only under guest debugging.
     module: Option<Module>,
     kind: Kind,
@@ -94,7 +113,7 @@ impl Loaded {
             let module = Module::from_binary(&engine, &bytes);
             let module = module.map_err(anyhow::Error::from).context("invalid module")?;
             let kind = Kind::Module(module.clone(), linker(&engine)?);
-            return Ok(Loaded { store, module: Some(module), kind, code });
+            return Ok(Loaded { store, supervisor: None, module: Some(module), kind, code });
         };
         let file = [&file[..range.start], &bytes, &file[range.end..]].concat();
         let component = Component::from_binary(&engine, &file);
@@ -104,7 +123,13 @@ impl Loaded {
         }
         let mut modules = store.debug_all_modules().into_iter();
         let module = modules.find(|module| module.debug_bytecode() == Some(&bytes));
-        Ok(Loaded { store, module, kind: Kind::Component(command(&component)?), code })
+        Ok(Loaded {
+            store,
+            supervisor: None,
+            module,
+            kind: Kind::Component(command(&component)?),
+            code,
+        })
     }
 
     /// The module that the image describes, to set breakpoints in.
@@ -156,15 +181,22 @@ impl Loaded {
         supply_imports(linker, store, module)?;
         let mut results = vec![Val::I32(0); ty?.results().len()];
         // wasmtime calls a debug handler only in an asynchronous call.
+        let supervisor = &mut self.supervisor;
         let called = async {
             let instance = linker.instantiate_async(&mut *store, module).await?;
+            let start =
+                supervisor.as_mut().map_or(Ok(None), |it| it.instantiated(store, instance))?;
             // A WASI reactor runs its constructors here; a command does so in `_start`.
-            if name != "_initialize"
-                && let Some(initialise) = instance.get_func(&mut *store, "_initialize")
-            {
-                initialise.call_async(&mut *store, &[], &mut []).await?;
+            let initialise =
+                instance.get_func(&mut *store, "_initialize").filter(|_| name != "_initialize");
+            let mut before_call =
+                |store: &mut Store| supervisor.as_mut().map_or(Ok(()), |it| it.before_call(store));
+            for function in start.into_iter().chain(initialise) {
+                before_call(store)?;
+                function.call_async(&mut *store, &[], &mut []).await?;
             }
             let function = instance.get_func(&mut *store, name).expect("it is exported");
+            before_call(store)?;
             function.call_async(&mut *store, arguments, &mut results).await
         };
         match called.await {
@@ -174,7 +206,7 @@ impl Loaded {
     }
 
     /// What it means that a call ended in an error.
-    fn exit(&self, error: wasmtime::Error) -> Result<Exit> {
+    fn exit(&mut self, error: wasmtime::Error) -> Result<Exit> {
         if let Some(&I32Exit(status)) = error.downcast_ref() {
             return Ok(Exit::Status(status as u8));
         }
@@ -188,7 +220,10 @@ impl Loaded {
             None => error.root_cause().to_string(),
         };
         let frames = error.downcast_ref::<WasmBacktrace>().map_or(&[][..], WasmBacktrace::frames);
-        let stack = frames.iter().map(|frame| self.dead_frame(frame)).collect();
+        let stack = match &mut self.supervisor {
+            Some(supervisor) => supervisor.failed(&mut self.store, &error),
+            None => frames.iter().map(|frame| self.dead_frame(frame)).collect(),
+        };
         Ok(Exit::Died(Death { cause, stack }))
     }
 

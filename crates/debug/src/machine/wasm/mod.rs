@@ -1,5 +1,6 @@
 //! WebAssembly in wasmtime, through its guest debugging.
 
+pub mod access;
 pub mod code;
 pub mod frame;
 pub mod host;

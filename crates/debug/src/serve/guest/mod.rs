@@ -6,10 +6,13 @@
 mod wasmtime;
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use ::wasmtime::Trap;
+use gdbstub::target::ext::breakpoints::WatchKind;
 
 pub use self::wasmtime::Wasmtime;
+use super::own_code::Site;
 use crate::machine::{Place, Unmapped, Word};
 
 /// Why the program stopped.
@@ -20,6 +23,17 @@ pub enum Cause {
     Interrupt,
     /// An exception is about to look for its handler.
     Throw,
+    /// An exception has been thrown that nothing is going to handle.
+    Uncaught,
+    /// The last handler has passed an exception on. The frames that threw it are gone.
+    Unwanted {
+        thrown_at: Site,
+    },
+    /// The instruction at `by`, which has just run, touched a watchpoint.
+    Watchpoint {
+        watchpoint: Watchpoint,
+        by: u64,
+    },
     /// It dies when it goes on. If the stack overflowed, the stop is at the call that didn't fit.
     Trap(Trap),
 }
@@ -35,9 +49,32 @@ pub struct Stop {
 #[derive(Default)]
 pub struct Until {
     pub addresses: BTreeSet<u64>,
-    /// Stop before any instruction. In wasmtime, each change of this patches the whole module.
+    /// Stop before any instruction. Each change of this may patch the whole module.
     pub anywhere: bool,
     pub on_throw: bool,
+    pub watchpoints: Vec<Watchpoint>,
+}
+
+/// Some bytes of memory, and which accesses to them stop the program.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Watchpoint {
+    pub address: u64,
+    pub length: u64,
+    pub kind: WatchKind,
+}
+
+impl Watchpoint {
+    fn bytes(self) -> Range<u64> {
+        self.address..self.address + self.length
+    }
+
+    fn sees_reads(self) -> bool {
+        self.kind != WatchKind::Write
+    }
+
+    fn sees_writes(self) -> bool {
+        self.kind != WatchKind::Read
+    }
 }
 
 /// A handle on the program. Only [`Guest::interrupt`] suits a running one.
@@ -50,6 +87,11 @@ pub trait Guest: Send {
 
     /// Takes back any interrupt, whether or not the program has stopped for it.
     fn forget_interrupt(&self);
+
+    /// Whether it heeds [`Until::watchpoints`].
+    fn can_watch(&self) -> bool {
+        false
+    }
 
     /// What a place holds in a frame.
     fn read(&self, frame: usize, place: Place) -> Option<Word>;
