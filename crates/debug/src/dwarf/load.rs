@@ -28,6 +28,7 @@ fn load(image: &Image) -> Result<DebugInfo> {
     let (mut info, mut rows) = (DebugInfo::default(), Vec::new());
     for unit in &units {
         rows.extend(unit.rows()?);
+        info.has_skeletons |= unit.raw().unit.dwo_id.is_some();
         let mut loader =
             Loader { image, units: &units, unit, info: &mut info, call_sites: Vec::new() };
         loader.children(unit.raw().unit.entries_tree(None)?.root()?, &mut Scope::default(), 0)?;

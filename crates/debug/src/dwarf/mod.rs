@@ -34,6 +34,8 @@ pub struct DebugInfo {
     pub types: Types,
     /// The line table.
     pub lines: Lines,
+    /// Whether any unit has its entries in another file, which is not read.
+    pub has_skeletons: bool,
 }
 
 /// A function with code of its own.

@@ -36,7 +36,6 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use anyhow::Result;
-use varloc_binary::Binary;
 use wasm_encoder::GlobalType;
 
 use self::fast::{Body, Mark};
@@ -157,6 +156,6 @@ impl Instrumented {
 /// Whether lldb may know of variables that we don't, whose places the copy would not keep.
 fn has_unread_dwarf(image: &Image, info: &DebugInfo) -> bool {
     let has = |section| !image.section(section).1.is_empty();
-    let is_split = || Binary::new(&image.bytes).is_ok_and(|binary| binary.has_split_unit());
-    has("external_debug_info") || has(".debug_info") && (info.functions.is_empty() || is_split())
+    has("external_debug_info")
+        || has(".debug_info") && (info.functions.is_empty() || info.has_skeletons)
 }
