@@ -30,6 +30,6 @@ mod exchange;
 mod manager;
 mod pipeline;
 
-pub use exchange::Exports;
+pub use exchange::Offer;
 pub use manager::{Failure, Optimiser};
 pub use pipeline::pass_names;

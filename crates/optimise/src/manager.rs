@@ -12,7 +12,7 @@ use varloc_source::{ScopeId, SiteId};
 
 use crate::analysis::{Summaries, Summary, is_exact};
 use crate::dead_functions;
-use crate::exchange::Exports;
+use crate::exchange::Offer;
 use crate::inline::{Callee, Callees, Nesting, Order, Plan, Round};
 use crate::ledger::Census;
 use crate::pass::{Context, Pass, Step, is_optimisable};
@@ -103,12 +103,12 @@ impl Optimiser<'_> {
         &self,
         module: &mut Module,
         functions: &mut Vec<Function>,
-        export: Option<&mut dyn FnMut(Exports)>,
+        export: Option<&mut dyn FnMut(Offer)>,
     ) -> Result<(), Failure> {
         let summaries = self.bottom_up(module, functions, MAIN)?;
         self.remove_dead_functions(module, functions);
         if let Some(export) = export {
-            let choose = || export(Exports::new(module, functions, &summaries));
+            let choose = || export(Offer::new(module, functions, &summaries));
             Statistics::timed(self.statistics, "export", choose);
         }
         let cx = self.context(module, &summaries);

@@ -35,7 +35,7 @@ mod plan;
 pub use assembler::{Assembled, Assembler, AssemblerInput};
 pub use error::{Error, ErrorKind, Place};
 #[doc(hidden)]
-pub use exchange::Exports;
+pub use exchange::{Exports, Import};
 pub use message::Message;
 pub use options::{Emit, Language, Level, Machine, Options, Passes, WasmAbi, WasmEh, WasmSetjmp};
 pub use varloc_emit::{Compression, Debugger, DwarfVersion, NameIndex, Target};

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::{Assembler, Compression, Debugger, DwarfVersion, Exports, NameIndex, Target};
+use crate::{Assembler, Compression, Debugger, DwarfVersion, Import, NameIndex, Target};
 
 /// How to compile. The default is an optimised object for the input's own target.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub struct Options {
     pub exports: bool,
     /// What the optimiser may inline from other modules.
     #[doc(hidden)]
-    pub imports: Arc<[Exports]>,
+    pub imports: Arc<[Import]>,
     /// What to write.
     pub emit: Emit,
     /// What assembles a module that has assembly in it. With none, such a module can only become

@@ -9,6 +9,7 @@ mod macros;
 mod declaration;
 
 mod exceptions;
+mod excerpt;
 mod facts;
 mod field;
 mod labels;
@@ -24,6 +25,7 @@ mod source;
 mod symbols;
 
 pub(crate) use declaration::Declaration;
+pub use excerpt::excerpt;
 pub use field::{Field, Spelling};
 pub(crate) use labels::{Labels, Table};
 pub(crate) use lexer::{Kind, Token};

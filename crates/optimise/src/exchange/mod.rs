@@ -25,12 +25,12 @@ use crate::inline::is_worth_exporting;
 const MAX_RECORDS: usize = 512;
 
 /// Functions that are ready to be inlined, in a module that has only what they name.
-pub struct Exports {
+pub struct Offer {
     pub module: Module,
     pub functions: Vec<Function>,
 }
 
-impl Exports {
+impl Offer {
     pub(crate) fn new(from: &Module, functions: &[Function], summaries: &Summaries) -> Self {
         let is_chosen = |function: &&Function| {
             let summary = summaries.get(function.symbol);
@@ -42,7 +42,7 @@ impl Exports {
         module.directives.features = from.directives.features;
         let functions = transfer(from, chosen, &mut module);
         declare_routines(&mut module.symbols);
-        Exports { module, functions }
+        Offer { module, functions }
     }
 
     /// Whether `module` would import a function of this name.
@@ -60,7 +60,7 @@ impl Exports {
 
     /// Gives the functions that `to` declares, as functions of that module.
     pub fn import_into(self, to: &mut Module) -> Vec<Function> {
-        let Exports { module: from, mut functions } = self;
+        let Offer { module: from, mut functions } = self;
         let has_debug_info = to.source.first_unit().is_some();
         functions.retain(|function| {
             let mut is_hidden = false;

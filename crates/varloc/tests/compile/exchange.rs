@@ -1,6 +1,9 @@
 //! One module exports its small functions, and another inlines them.
 
-use varloc::{Emit, Exports, Message, Options, Passes, Target};
+use std::sync::Arc;
+
+use varloc::{Emit, Exports, Import, Message, Options, Passes, Target};
+use varloc_mir::text::excerpt;
 
 use crate::options_for;
 
@@ -95,7 +98,8 @@ fn exports() -> Exports {
 
 fn optimised_with_imports(program: &str) -> String {
     let mut options = optimising();
-    options.imports = [exports()].into();
+    let Exports { names, mir } = exports();
+    options.imports = [Import { names, digest: 0, read: Arc::new(move || Ok(mir.clone())) }].into();
     options.emit = Emit::Mir(Passes::Through("optimise".into()));
     String::from_utf8(varloc::compile(program.as_bytes(), &options).unwrap()).unwrap()
 }
@@ -123,4 +127,12 @@ fn an_import_is_inlined_with_its_variables_and_constants() {
 fn a_body_is_left_out_if_its_callee_has_a_local_namesake() {
     let mir = optimised_with_imports(&format!("{PROGRAM}data @_ZN5panic local size=4\n"));
     assert!(mir.contains("call () @_ZN4fail"), "{mir}");
+}
+
+#[test]
+fn an_excerpt_has_only_what_its_functions_need() {
+    let Exports { mir, .. } = exports();
+    let [twice, fail] = ["_ZN5twice", "_ZN4fail"].map(|name| excerpt(&mir, |it| it == name));
+    assert!(twice.contains("!unused = ") && !twice.contains("@place"), "{twice}");
+    assert!(fail.contains("lib.rs") && !fail.contains('!'), "{fail}");
 }

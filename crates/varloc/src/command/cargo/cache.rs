@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use twox_hash::XxHash64;
+use varloc::Exports;
 
-use super::exports::Saved;
 use crate::command::files;
 
 /// A folder of objects.
@@ -23,7 +23,7 @@ pub struct Cache {
 pub struct Compiled {
     pub object: Vec<u8>,
     pub warnings: Vec<String>,
-    pub exports: Option<Saved>,
+    pub exports: Option<Exports>,
 }
 
 /// The name of a unit's file.
@@ -63,7 +63,8 @@ impl Cache {
             return None;
         }
         let line = rest.split_inclusive(|&byte| byte == b'\n').next()?;
-        let (warnings, exports) = serde_json::from_slice(line).ok()?;
+        let (warnings, exports): (_, Option<_>) = serde_json::from_slice(line).ok()?;
+        let exports = exports.map(|(names, mir)| Exports { names, mir });
         file.drain(..checksum.len() + line.len());
         Some(Compiled { object: file, warnings, exports })
     }
@@ -73,6 +74,7 @@ impl Cache {
         Key(name): &Key,
         Compiled { object, warnings, exports }: &Compiled,
     ) -> Result<()> {
+        let exports = exports.as_ref().map(|Exports { names, mir }| (names, mir));
         let rest = [&serde_json::to_vec(&(warnings, exports))?[..], b"\n", object].concat();
         files::write(&self.folder.join(name), &[&hash(&rest).to_le_bytes()[..], &rest].concat())
     }

@@ -5,11 +5,13 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use varloc::{Exports, Options};
+use twox_hash::XxHash64;
+use varloc::{Exports, Import, Options};
 
 use super::front_end::shares_instances;
 use super::invocation::Invocation;
@@ -18,16 +20,11 @@ use crate::command::files;
 
 const EXTENSION: &str = "exports";
 
-/// What such a file has, as JSON: the files of the library's direct dependencies, whose functions its
-/// users may call too, and the exports of each unit. It is empty unless varloc has compiled the library.
-type Contents = (Vec<PathBuf>, Vec<Saved>);
-
-/// [`Exports`] as JSON has them.
-pub type Saved = (Vec<String>, String);
-
-pub fn save(Exports { names, mir }: Exports) -> Saved {
-    (names, mir)
-}
+/// The first line, as JSON. It names the files of the library's direct dependencies, whose functions its
+/// users may call too. For each unit it has the names, and the digest and the length of the text.
+///
+/// The texts follow. The file is empty if varloc has not compiled the library.
+type Index = (Vec<PathBuf>, Vec<(Vec<String>, u64, u64)>);
 
 /// A library's file, which other crates wait for.
 pub struct Pending {
@@ -46,9 +43,15 @@ impl Pending {
         Ok(Some(Self { file: file.with_context(|| files::cannot_write(&path))?, path }))
     }
 
-    pub fn finish(mut self, invocation: &Invocation, units: &[Saved]) -> Result<()> {
-        let json = serde_json::to_vec(&(direct(invocation), units))?;
-        self.file.write_all(&json).with_context(|| files::cannot_write(&self.path))
+    pub fn finish(mut self, invocation: &Invocation, units: &[Exports]) -> Result<()> {
+        let entry = |Exports { names, mir }: &Exports| {
+            (names.clone(), XxHash64::oneshot(0, mir.as_bytes()), mir.len() as u64)
+        };
+        let index: Index = (direct(invocation), units.iter().map(entry).collect());
+        let line = serde_json::to_string(&index)? + "\n";
+        let mut parts = [&line].into_iter().chain(units.iter().map(|unit| &unit.mir));
+        let written = parts.try_for_each(|part| self.file.write_all(part.as_bytes()));
+        written.with_context(|| files::cannot_write(&self.path))
     }
 }
 
@@ -62,14 +65,14 @@ pub fn exchange(invocation: &Invocation, settings: &Settings, options: &mut Opti
 }
 
 /// What all the crate's dependencies export, once they have finished.
-fn of_dependencies(invocation: &Invocation) -> Result<Vec<Exports>> {
+fn of_dependencies(invocation: &Invocation) -> Result<Vec<Import>> {
     let (mut pending, mut seen, mut all) = (direct(invocation), BTreeSet::new(), Vec::new());
     while let Some(path) = pending.pop() {
         if seen.insert(path.clone()) {
             let (dependencies, units) =
                 read(&path).with_context(|| format!("cannot read {}", path.display()))?;
             pending.extend(dependencies);
-            all.extend(units.into_iter().map(|(names, mir)| Exports { names, mir }));
+            all.extend(units);
         }
     }
     Ok(all)
@@ -79,15 +82,32 @@ fn direct(invocation: &Invocation) -> Vec<PathBuf> {
     invocation.dependencies().map(|library| library.with_extension(EXTENSION)).collect()
 }
 
-fn read(path: &Path) -> Result<Contents> {
-    let file = match File::open(path) {
+/// The dependencies and the units that a file lists.
+fn read(path: &Path) -> Result<(Vec<PathBuf>, Vec<Import>)> {
+    let mut line = String::new();
+    match File::open(path) {
         // A procedural macro has none, and nor has a library that varloc has not built.
-        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Contents::default()),
-        file => file?,
-    };
-    file.lock_shared()?;
-    match &io::read_to_string(file)?[..] {
-        "" => Ok(Contents::default()),
-        json => Ok(serde_json::from_str(json)?),
+        Err(error) if error.kind() == ErrorKind::NotFound => {}
+        file => {
+            let file = file?;
+            file.lock_shared()?;
+            BufReader::new(file).read_line(&mut line)?;
+        }
     }
+    if line.is_empty() {
+        return Ok(Default::default());
+    }
+    let (dependencies, units): Index = serde_json::from_str(&line)?;
+    let mut end = line.len() as u64;
+    let import = |(names, digest, length)| {
+        let (path, start) = (path.to_owned(), end);
+        end += length;
+        let read = move || {
+            let mut file = File::open(&path)?;
+            file.seek(SeekFrom::Start(start))?;
+            io::read_to_string(file.take(length))
+        };
+        Import { names, digest, read: Arc::new(read) }
+    };
+    Ok((dependencies, units.into_iter().map(import).collect()))
 }

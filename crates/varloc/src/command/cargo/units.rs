@@ -13,13 +13,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
+use varloc::Exports;
 
 use super::cache::{Cache, Compiled, Key};
-use super::exports::{self, Saved};
 use super::invocation::Invocation;
-use super::{FOLDER, SETTINGS, kept};
-use crate::command::backend::Settings;
+use super::{FOLDER, SETTINGS, exports, kept};
 use crate::command::backend::request::Request;
+use crate::command::backend::{Object, Settings};
 use crate::command::{assembler, files, threads};
 
 /// How the names of rustc's objects end.
@@ -40,7 +40,7 @@ pub struct Code {
     /// For each file, varloc's object if the file is a unit of the crate.
     pub objects: Vec<Option<Vec<u8>>>,
     pub warnings: Vec<String>,
-    pub exports: Vec<Saved>,
+    pub exports: Vec<Exports>,
 }
 
 impl<'a> Crate<'a> {
@@ -128,8 +128,8 @@ impl<'a> Crate<'a> {
         let notice = move || flag.store(true, Ordering::Relaxed);
         request.options.assembler = Some(assembler::found_with_notice(notice));
         let object = self.settings.compile_in_pool(ir, request)?;
-        let exports = object.exports.map(exports::save);
-        let compiled = Compiled { object: object.bytes, warnings: object.warnings, exports };
+        let Object { bytes, warnings, exports, .. } = object;
+        let compiled = Compiled { object: bytes, warnings, exports };
         // No key covers the assembler, or the files that assembly includes.
         if let Some((cache, key)) = self.cache.as_ref().zip(key)
             && !has_assembly.load(Ordering::Relaxed)
