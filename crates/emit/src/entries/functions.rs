@@ -281,7 +281,8 @@ impl<'a> Entries<'a> {
             if may_be_zeroed {
                 self.address(DW_AT_high_pc, function, end);
             } else {
-                self.tree.unsigned(DW_AT_high_pc, end - start);
+                // Tools that rewrite a module, such as Binaryen, can update a length of no other form.
+                self.tree.four_bytes(DW_AT_high_pc, end - start);
             }
         } else {
             let list = if may_be_zeroed {

@@ -188,6 +188,10 @@ impl<'a> Tree<'a> {
         self.attribute(name, DW_FORM_data2).fixed(value.into(), 2);
     }
 
+    pub(crate) fn four_bytes(&mut self, name: DwAt, value: u32) {
+        self.attribute(name, DW_FORM_data4).fixed(value.into(), 4);
+    }
+
     pub(crate) fn block(&mut self, name: DwAt, bytes: &[u8]) {
         let out = self.attribute(name, DW_FORM_block);
         out.uleb(bytes.len() as u64);
