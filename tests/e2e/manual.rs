@@ -30,8 +30,6 @@ impl Page {
         symlink(project::varloc()?, build.dir().join("varloc"))?;
         symlink(project::varloc_debug()?, build.dir().join("varloc-debug"))?;
         symlink("/usr/bin/clang-22", build.dir().join("clang"))?;
-        // Debian's own settings name a server on the internet.
-        build.write(".lldbinit", "settings clear plugin.symbol-locator.debuginfod.server-urls")?;
         // Otherwise `cargo new` would add its package to varloc's own workspace.
         build.write("Cargo.toml", "[workspace]\nresolver = '3'")?;
         Ok(Page { text, build })
@@ -45,8 +43,7 @@ impl Page {
         let build = &self.build;
         let script = build.write("steps.sh", [PRELUDE, block(section, "sh")?].concat())?;
         // At the end of its input, lldb quits.
-        let shell =
-            Rust::get()?.provide(Command::new("sh").arg(script).env("HOME", build.dir()))?;
+        let shell = Rust::get()?.provide(build.with_own_lldb(Command::new("sh").arg(script))?)?;
         let transcript =
             build.step(&shell.dir(build.dir()).timeout(Duration::from_secs(5 * 60)))?;
 

@@ -125,7 +125,7 @@ fn a_program_opens_only_what_is_below_its_folders() -> Result<()> {
 #[test]
 fn lldb_has_the_terminal_while_the_program_reads_a_file() -> Result<()> {
     let build = shop("terminal", Target::Wasm32)?;
-    let serve = tool("serve", &c_program(&build)?)?.args(GRANTS).env("HOME", build.dir());
+    let serve = build.with_own_lldb(tool("serve", &c_program(&build)?)?.args(GRANTS))?;
     let serve = serve.args(["--lldb", "-o", "b total", "-o", "continue"]);
     let script = Command::new("script").args(["--quiet", "--return", "/dev/null", "--command"]);
     let script = script.arg(format!("{serve} < count.txt")).env("TERM", "dumb");

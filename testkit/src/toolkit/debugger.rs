@@ -59,9 +59,15 @@ impl Build {
     pub fn serve(&self, module: &Path, commands: &[&str]) -> Result<Command> {
         let commands = commands.iter().flat_map(|command| ["-o", command]);
         let serve = Command::varloc_debug("serve")?.arg(module);
-        // lldb would read the `.lldbinit` in the user's own home.
-        let serve = serve.env("HOME", self.dir()).env("VARLOC_LLDB", LLDB);
+        let serve = self.with_own_lldb(serve)?;
         Ok(serve.args(["--lldb", "--batch"]).args(commands).timeout(SESSION_TIMEOUT))
+    }
+
+    /// Gives any lldb that `command` starts the settings of neither the user nor Debian, whose own name a
+    /// server on the internet.
+    pub fn with_own_lldb(&self, command: Command) -> Result<Command> {
+        self.write(".lldbinit", "settings clear plugin.symbol-locator.debuginfod.server-urls")?;
+        Ok(command.env("HOME", self.dir()).env("VARLOC_LLDB", LLDB))
     }
 
     fn debug_on_qemu(

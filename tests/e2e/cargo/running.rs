@@ -46,9 +46,7 @@ impl Package {
     fn debugger(&self, commands: &[&str], arguments: &str) -> Result<Command> {
         let commands = commands.iter().flat_map(|command| ["-o", command]);
         let debug = self.cargo("debug --batch")?.args(commands).args(arguments.split(' '));
-        // lldb would read the `.lldbinit` in the user's own home. Debian's names a server on the internet.
-        self.write(".lldbinit", "settings clear plugin.symbol-locator.debuginfod.server-urls")?;
-        let debug = debug.env("HOME", self.build.dir()).env("VARLOC_LLDB", "lldb-22");
+        let debug = self.build.with_own_lldb(debug)?;
         Ok(debug.timeout(Duration::from_secs(10 * 60)))
     }
 }
