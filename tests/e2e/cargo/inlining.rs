@@ -27,10 +27,9 @@ fn main() {
 fn an_instance_from_two_crates_away_is_a_true_inlined_frame() -> Result<()> {
     for target in Target::ALL {
         let package = Package::new("inlining", target, MANIFEST)?;
-        let manifest = |name| format!("[package]\nname = '{name}'\nedition = '2024'\n");
-        package.write("inner/Cargo.toml", &manifest("inner"))?;
+        package.write("inner/Cargo.toml", &manifest_of("inner"))?;
         package.write("inner/src/lib.rs", INNER)?;
-        let middle = manifest("middle") + "[dependencies]\ninner.path = '../inner'";
+        let middle = manifest_of("middle") + "[dependencies]\ninner.path = '../inner'";
         package.write("middle/Cargo.toml", &middle)?;
         package.write("middle/src/lib.rs", "pub use inner::Pair;")?;
         package.write("src/main.rs", MAIN)?;
@@ -57,4 +56,26 @@ fn an_instance_from_two_crates_away_is_a_true_inlined_frame() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn inlined_code_can_call_an_instance_that_is_in_a_dylib() -> Result<()> {
+    let manifest = "[dependencies]\ninner.path = 'inner'\nshared.path = 'shared'
+        [profile.release]\ndebug = true";
+    let package = Package::new("inlining-dylib", Target::Aarch64, manifest)?;
+    package.write("inner/Cargo.toml", &manifest_of("inner"))?;
+    package.write("inner/src/lib.rs", "pub fn sort(v: &mut [u32]) { v.sort_by_key(|x| x ^ 1) }")?;
+    let shared = "[lib]\ncrate-type = ['dylib']\n[dependencies]\ninner.path = '../inner'";
+    package.write("shared/Cargo.toml", &(manifest_of("shared") + shared))?;
+    package.write("shared/src/lib.rs", "pub use inner::*;")?;
+    let main = "use shared as _;
+        fn main() { let mut v = [3, 1, 2]; inner::sort(&mut v); print!(\"{v:?}\") }";
+    package.write("src/main.rs", main)?;
+    let run = package.cargo("run --release --target aarch64-unknown-linux-gnu")?;
+    assert_eq!(package.build.step(&run)?, "[1, 3, 2]");
+    Ok(())
+}
+
+fn manifest_of(name: &str) -> String {
+    format!("[package]\nname = '{name}'\nedition = '2024'\n")
 }

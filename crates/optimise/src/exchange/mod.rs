@@ -16,7 +16,7 @@ use varloc_mir::generic::{Function, Op, declare_routines};
 use varloc_mir::ir::{Definition, FunctionSymbol, Module, RecordKind, Symbol, SymbolData};
 use varloc_source::{Copier, Instance};
 
-use self::symbols::{Renamer, is_portable, is_public};
+use self::symbols::{Renamer, is_mangled, is_portable, is_public};
 use crate::analysis::{Summaries, for_each_reference, symbols_in};
 use crate::inline::is_worth_exporting;
 
@@ -95,7 +95,9 @@ fn can_leave(module: &Module, function: &Function) -> bool {
         are_portable &= Some(symbol) == personality || is_portable(module, symbol);
     });
     let records = function.layout.iter().map(|&block| function.blocks[block].records.len());
-    is_public(module, function.symbol)
+    // Any other name may be meant for a definition elsewhere, while this module is not even linked.
+    is_mangled(&module.symbols[function.symbol].name)
+        && is_public(module, function.symbol)
         && are_portable
         && function.instruments.is_empty()
         && !function.insts().any(|inst| names_its_module(inst.op))

@@ -24,6 +24,11 @@ pub fn is_public(module: &Module, symbol: Symbol) -> bool {
     data.binding == Binding::Global && is_visible
 }
 
+/// Whether the name is one that only its own crate can define.
+pub fn is_mangled(name: &str) -> bool {
+    name.starts_with("_ZN") || name.starts_with("_R")
+}
+
 /// Whether any module that can call into `module` could name the symbol too, or have its own copy.
 pub fn is_portable(module: &Module, symbol: Symbol) -> bool {
     is_portable_within(module, symbol, MAX_CHAIN)
@@ -36,11 +41,10 @@ fn is_portable_within(module: &Module, symbol: Symbol, chain: u32) -> bool {
         return chain > 0 && named.all(|it| is_portable_within(module, it.symbol, chain - 1));
     }
     // A dynamic library does not pass on the symbols of a native library that is linked into it.
-    let is_mangled = data.name.starts_with("_ZN") || data.name.starts_with("_R");
     matches!(data.definition, Definition::Function(_) | Definition::Data(_))
         && is_public(module, symbol)
         && data.thread_local.is_none()
-        && (is_mangled || is_routine(&data.name) || is_known_function(&data.name))
+        && (is_mangled(&data.name) || is_routine(&data.name) || is_known_function(&data.name))
 }
 
 /// A small constant whose address is of no account.

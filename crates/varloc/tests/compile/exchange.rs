@@ -46,6 +46,11 @@ entry:
     return
 }
 
+function @getpid () {
+entry:
+    return
+}
+
 function @_ZN4weak () weak {
 entry:
     return

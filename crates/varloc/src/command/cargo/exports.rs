@@ -4,6 +4,7 @@
 //! a library holds a lock on its file from before rustc starts until the file is written.
 
 use std::collections::BTreeSet;
+use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
@@ -62,6 +63,17 @@ pub fn exchange(invocation: &Invocation, settings: &Settings, options: &mut Opti
         options.imports = of_dependencies(invocation)?.into();
     }
     Ok(())
+}
+
+/// Has a `dylib` export every mangled symbol that is not hidden. rustc lists only those that it would
+/// name itself, but an inlined function may call any. `arguments` are the linker's.
+pub fn widen_version_script(arguments: &[OsString]) -> Result<()> {
+    let words = arguments.iter().filter_map(|word| word.to_str());
+    let mut scripts = words.filter_map(|word| Some(word.split_once("--version-script=")?.1));
+    // rustc's comes before any of the user's.
+    let Some(path) = scripts.next().map(Path::new) else { return Ok(()) };
+    let script = String::from_utf8(files::read(path)?)?;
+    files::write(path, script.replacen("global:", "global: _ZN*; _R*;", 1).as_bytes())
 }
 
 /// What all the crate's dependencies export, once they have finished.

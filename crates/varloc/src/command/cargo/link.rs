@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::invocation::Invocation;
 use super::units::{self, Crate};
-use super::{flags, toolchain};
+use super::{exports, flags, toolchain};
 use crate::command::backend::{Invalid, Settings};
 use crate::command::{files, process};
 
@@ -84,6 +84,9 @@ pub fn run(scratch: &Path, arguments: &[OsString], settings: &Settings) -> Resul
         word.trim_start_matches("-Wl,").starts_with("-plugin-opt=") || word.starts_with("--lto-O")
     };
     arguments.words.retain(|word| !word.to_str().is_some_and(is_for_lto));
+    if invocation.makes("dylib") {
+        exports::widen_version_script(&arguments.words)?;
+    }
     let compiler = Crate::new(&invocation, flags::request(&invocation)?, settings, Some(scratch))?;
     match replace_objects(&compiler, &mut arguments.words, scratch) {
         Ok(warnings) => files::write(&scratch.join(WARNINGS), warnings.join("\n").as_bytes())?,
