@@ -68,6 +68,11 @@ fn first_steps_on_webassembly() -> Result<()> {
 }
 
 #[test]
+fn first_steps_with_a_watchpoint() -> Result<()> {
+    first_steps("Who changed it?", Target::Wasm32)
+}
+
+#[test]
 fn first_steps_with_files_and_input() -> Result<()> {
     first_steps("Files and input", Target::Wasm32)
 }

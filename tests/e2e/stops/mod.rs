@@ -79,7 +79,7 @@ fn og_steps_like_o0_in_every_other_way() -> Result<()> {
             routes.extend(Gait::ALL.map(|gait| (name, target, debugger, gait)));
         }
     }
-    // On wasm, lldb's `step` also stops before the prologue of each call that is not inlined.
+    // On wasm, lldb's `step` can enter an inlined call before its parameters have their places.
     routes.retain(|&(_, target, _, gait)| (target, gait) != (Target::Wasm32, Gait::Step));
     routes.retain(|route| !SAMPLE.contains(route));
     require_same_routes(&routes)

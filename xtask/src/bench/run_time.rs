@@ -21,14 +21,22 @@ pub(super) struct Timed {
     seconds: Vec<f64>,
 }
 
+/// Links a program that runs its `main` for each byte of its input, and prints the seconds that this took.
+pub(super) fn link_with_stopwatch(
+    project: &Project,
+    build: &Build,
+    objects: &[PathBuf],
+) -> Result<PathBuf> {
+    let source = build.write("stopwatch.c", include_str!("stopwatch.c"))?;
+    let clang = Llvm::V22.clang(build.target()).args(["-c", "-O2"]).args(STRICT).arg(&source);
+    let objects = [objects, &[build.make(clang, &source, "o")?]].concat();
+    project.link(build, &objects, &[&format!("-Wl,--wrap={}", build.target().main_symbol())])
+}
+
 impl Timed {
     /// Links a project's objects, and waits until the engine has loaded the program.
     pub(super) fn start(project: &Project, build: &Build, objects: &[PathBuf]) -> Result<Self> {
-        let source = build.write("stopwatch.c", include_str!("stopwatch.c"))?;
-        let clang = Llvm::V22.clang(build.target()).args(["-c", "-O2"]).args(STRICT).arg(&source);
-        let objects = [objects, &[build.make(clang, &source, "o")?]].concat();
-        let wrap = format!("-Wl,--wrap={}", build.target().main_symbol());
-        let runner = build.runner(&project.link(build, &objects, &[&wrap])?, &[])?;
+        let runner = build.runner(&link_with_stopwatch(project, build, objects)?, &[])?;
         build.log(&runner)?;
 
         let printed = build.dir().join("printed.txt");

@@ -307,6 +307,7 @@ impl Process {
     }
 
     fn trapped(&mut self, trap: Trap) -> Report {
+        self.stack.has_overflowed = trap == Trap::StackOverflow;
         let panic = own_code::panic_frame(&self.image, &self.stack.actual);
         let Some(frame) = panic.filter(|_| trap == Trap::UnreachableCodeReached) else {
             return Report::Trap(trap);

@@ -8,6 +8,10 @@ use super::stand_ins::StandIns;
 use crate::image::Image;
 use crate::machine::Place;
 
+/// lldb's backtrace searches the stack from its top for each frame that has a stand-in. For all those of
+/// a stack that has overflowed, that would take many minutes.
+const STAND_INS_AFTER_OVERFLOW: usize = 100;
+
 /// What the innermost frame that lldb sees is.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Top {
@@ -26,6 +30,7 @@ pub struct Stack {
     /// As the engine reported it.
     pub actual: Vec<u64>,
     pub top: Top,
+    pub has_overflowed: bool,
     /// What lldb is shown: the innermost frame's pc, then each caller's return address.
     pub frames: Vec<Position>,
     /// For each of those frames, the address of its stand-in if it has one.
@@ -54,7 +59,8 @@ impl Stack {
     /// The frames that need stand-ins, outermost first, each with its site.
     pub fn crowd(&self) -> impl Iterator<Item = (usize, Site)> {
         let crowd = self.frames.iter().enumerate().rev().filter(|(_, at)| at.copy == CROWD);
-        crowd.map(|(frame, at)| match (frame, self.top) {
+        let limit = if self.has_overflowed { STAND_INS_AFTER_OVERFLOW } else { usize::MAX };
+        crowd.take(limit).map(|(frame, at)| match (frame, self.top) {
             (0, Top::Caller(_, site)) => (frame, site),
             _ => (frame, Site { pc: at.lookup_address(frame), hidden_calls: 0 }),
         })
