@@ -181,3 +181,12 @@ fn with_no_builtins_or_a_fallback() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn a_build_directory_that_plain_cargo_would_share_is_refused() -> Result<()> {
+    let package = package("shared-folder", Target::Wasm32, "")?;
+    let output = package.cargo("build --config build.build-dir='shared'")?.output()?;
+    let is_explained = output.stderr.contains("set CARGO_BUILD_BUILD_DIR");
+    assert!(!output.status.success() && is_explained, "{}", output.stderr);
+    Ok(())
+}

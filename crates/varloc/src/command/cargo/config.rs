@@ -24,6 +24,8 @@ pub struct Config {
     settings: Vec<Setting>,
     /// The files that have been read, since they may include each other.
     files: HashSet<PathBuf>,
+    /// Whether `--config` names the build directory, and so outranks the environment.
+    pub forces_build_dir: bool,
 }
 
 struct Setting {
@@ -45,6 +47,7 @@ impl Config {
                 _ => config.add_text(&value.to_string_lossy(), &current, &current),
             }
         }
+        config.forces_build_dir = config.get(&["build", "build-dir"]).is_some();
         for (variable, key) in VARIABLES {
             let (key, root) = (vec!["build".into(), key.into()], current.clone());
             config.settings.extend(env::var_os(variable).map(|text| Setting { key, text, root }));

@@ -34,7 +34,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use twox_hash::XxHash64;
 use varloc::Level;
 
@@ -99,6 +99,11 @@ pub fn run(Arguments { mut words }: Arguments) -> Result<()> {
 
 /// cargo, with no arguments yet, and with the environment in which varloc compiles for it.
 fn command(words: &mut Words, settings: &[String], config: &Config) -> Result<Command> {
+    ensure!(
+        !config.forces_build_dir,
+        "with `build.build-dir` in --config, cargo would take its own files for varloc's: \
+         set CARGO_BUILD_BUILD_DIR instead"
+    );
     let is_debuggable = Settings::of_words(settings)?.level(Level::Fast) == Level::Debuggable;
     let varloc = env::current_exe().context("cannot find varloc's own file")?;
     let mut cargo = Command::new("cargo");

@@ -187,7 +187,7 @@ impl Program {
         let mut grants = grants.clone();
         // As under cargo, it has the user's files and environment.
         if self.kind == Kind::Aarch64 {
-            grants.folders.clear();
+            grants.folders = vec![".".into()];
             let name_of_text =
                 |(name, value): (OsString, OsString)| value.to_str().and(name.into_string().ok());
             let names = env::vars_os().filter_map(name_of_text).chain([MANIFEST_DIR.into()]);
