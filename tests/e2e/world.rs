@@ -140,6 +140,10 @@ fn qemu_gets_variables_input_and_a_folder_to_start_in() -> Result<()> {
     let watch = tool("watch", &c_program(&build)?)?.args(["--break", "total"]);
     let shown = in_shell(&build, "echo 3 | \"$@\"", watch.clone().args(GRANTS))?.success()?;
     require_in_order(&shown, &["order.price = 14", "order.count = 3", "order.discount = 2"])?;
+    let serve = build.serve(&build.dir().join("price"), &["continue"])?;
+    let granted = in_shell(&build, "echo 3 | \"$@\"", serve.clone().args(GRANTS))?.success()?;
+    require_in_order(&granted, &["14 * 3 - 2 = 40\n"])?;
+    require_in_order(&in_shell(&build, "\"$@\"", serve)?.success()?, &["-1 * -1"])?;
     let Output { stderr, .. } = in_shell(&build, "\"$@\"", watch.args(["--dir", ".::/data"]))?;
     require_in_order(&stderr, &["qemu can't confine or rename folders"])
 }

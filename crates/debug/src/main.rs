@@ -22,6 +22,7 @@ mod image;
 mod ir;
 mod machine;
 mod messages;
+mod qemu;
 mod run;
 mod scratch;
 mod serve;

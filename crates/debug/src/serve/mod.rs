@@ -130,7 +130,9 @@ pub fn serve(options: Options) -> Result<ExitCode> {
     }));
 
     let formatters = formatters::commands(&image.bytes);
-    let connect = |listener: &Listener| formatters.into_iter().chain([listener.lldb_command()]);
+    let connect = |listener: &Listener| {
+        listener.lldb_command().map(|command| formatters.into_iter().chain([command]))
+    };
     let (sender, events) = mpsc::channel();
     let input = if lldb || detached { lldb::program_input() } else { Input::Inherited };
     let guest =
@@ -141,7 +143,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
 
     if let Some(script) = background {
         let listener = Listener::private(sender)?;
-        let script = background::announce(&script, connect(&listener))?;
+        let script = background::announce(&script, connect(&listener)?)?;
         let client = session::first_client(&events)?;
         drop(script);
         session::serve_once(process, client, &events, Console::open()?)?;
@@ -150,7 +152,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
     if !lldb {
         let listener = Listener::bind(&listen.unwrap_or(Address::ANY_LOOPBACK_PORT), sender)?;
         let option = |command: String| format!(" -o '{}'", command.replace('\'', r"'\''"));
-        let options: String = connect(&listener).map(option).collect();
+        let options: String = connect(&listener)?.map(option).collect();
         say!("{name} is stopped at its first instruction. To debug it, run:\n");
         say!("    {}{options}\n", lldb::name());
         return session::serve(process, &events, OnDetach::RunOn).map(ExitCode::from).context(name);
@@ -167,7 +169,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
         }
         done.send(()).ok()
     });
-    let status = lldb::run(connect(&listener).chain(commands), batch)?;
+    let status = lldb::run(connect(&listener)?.chain(commands), batch)?;
     // The session may have a last word. If lldb never connected, it is still waiting.
     has_ended.recv_timeout(Duration::from_secs(1)).ok();
     Ok(status)

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{self, Path, PathBuf};
-use std::process::{Child, Command, ExitCode};
+use std::process::ExitCode;
 use std::time::Duration;
 use std::{env, thread};
 
@@ -12,11 +12,11 @@ use object::{Architecture, Object};
 
 use super::{formatters, lldb};
 use crate::messages::say;
+use crate::qemu::{self, QEMU, Running};
 use crate::run::Program;
 use crate::scratch;
 use crate::world::Input;
 
-const QEMU: &str = "qemu-aarch64";
 /// Where Debian has the libraries of dynamically linked programs.
 const SYSROOT: &str = "/usr/aarch64-linux-gnu";
 
@@ -43,7 +43,7 @@ pub fn debug(program: &Program, commands: Vec<String>, batch: bool) -> Result<Ex
     let sysroot = PathBuf::from(env::var_os("QEMU_LD_PREFIX").unwrap_or_else(|| SYSROOT.into()));
     let private = scratch::folder()?;
     let socket = private.path().join("socket");
-    let _qemu = Qemu::start(program, &sysroot, &socket)?;
+    let _qemu = start(program, &sysroot, private.path(), &socket)?;
 
     // Left to choose a plugin, lldb gives up on a Rust program without a word.
     let url = lldb::quoted(format!("unix-connect://{}", socket.display()).as_ref())?;
@@ -59,37 +59,23 @@ pub fn debug(program: &Program, commands: Vec<String>, batch: bool) -> Result<Ex
     lldb::wait(lldb.arg("--").arg(&program.module))
 }
 
-/// Ends the process on every way out.
-struct Qemu(Child);
-
-impl Qemu {
-    /// Returns once qemu waits for a debugger on `socket`.
-    fn start(program: &Program, sysroot: &Path, socket: &Path) -> Result<Self> {
-        let world = program.world.resolve()?;
-        let mut command = Command::new(QEMU);
-        // lldb can't read the floating-point registers of qemu's default processor.
-        command.args(["-cpu", "cortex-a57", "-L"]).arg(path::absolute(sysroot)?);
-        world.apply_to_qemu(command.arg("-g").arg(path::absolute(socket)?))?;
-        command.arg(path::absolute(&program.module)?).args(&program.args);
-        command.stdin(match world.input {
-            Input::Inherited => lldb::program_input().open()?,
-            input => input.open()?,
-        });
-        let mut qemu = Self(command.spawn().with_context(|| format!("can't start {QEMU}"))?);
-        while !socket.exists() {
-            if let Some(status) = qemu.0.try_wait()? {
-                bail!("{QEMU} ended at once ({status})");
-            }
-            thread::sleep(Duration::from_millis(10));
+/// Returns once qemu waits for a debugger on `socket`.
+fn start(program: &Program, sysroot: &Path, folder: &Path, socket: &Path) -> Result<Running> {
+    let world = program.world.resolve()?;
+    let mut command = qemu::command(folder);
+    command.arg("-L").arg(path::absolute(sysroot)?);
+    world.apply_to_qemu(command.arg("-g").arg(path::absolute(socket)?))?;
+    command.arg(path::absolute(&program.module)?).args(&program.args);
+    command.stdin(match world.input {
+        Input::Inherited => lldb::program_input().open()?,
+        input => input.open()?,
+    });
+    let mut qemu = Running::start(&mut command)?;
+    while !socket.exists() {
+        if let Some(status) = qemu.0.try_wait()? {
+            bail!("{QEMU} ended at once ({status})");
         }
-        Ok(qemu)
+        thread::sleep(Duration::from_millis(10));
     }
-}
-
-impl Drop for Qemu {
-    fn drop(&mut self) {
-        // Both fail only if the process is gone already.
-        self.0.kill().ok();
-        self.0.wait().ok();
-    }
+    Ok(qemu)
 }

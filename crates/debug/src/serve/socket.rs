@@ -16,7 +16,7 @@ use anyhow::{Context, Result};
 use socket2::{Domain, SockAddr, Socket, TcpKeepalive, Type};
 use tempfile::TempDir;
 
-use super::Event;
+use super::{Event, lldb};
 use crate::messages::say;
 use crate::scratch;
 
@@ -93,14 +93,14 @@ impl Listener {
     }
 
     /// The command that connects lldb.
-    pub fn lldb_command(&self) -> String {
+    pub fn lldb_command(&self) -> Result<String> {
         let url = match &self.address {
             Address::Tcp(address) => format!("connect://{address}"),
             Address::Unix(path) => format!("unix-connect://{}", path.display()),
         };
-        let needs_quotes = url.contains(|c: char| c.is_whitespace() || "'\"\\`".contains(c));
-        let url = if needs_quotes { format!("{url:?}") } else { url };
-        format!("process connect --plugin wasm {url}")
+        let is_plain = url.chars().all(|c| c.is_ascii_alphanumeric() || "-./:_".contains(c));
+        let url = if is_plain { url } else { lldb::quoted(url.as_ref())? };
+        Ok(format!("process connect --plugin wasm {url}"))
     }
 }
 

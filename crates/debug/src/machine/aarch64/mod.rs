@@ -36,7 +36,7 @@ pub(super) fn run<O: Observer>(image: &Image, plan: &Plan, mut observer: O) -> R
         socket.set_read_timeout(plan.patience)?;
         let mut remote = Remote::new(socket)?;
         if drive(image, plan, &mut remote, &mut observer)? == Then::Kill {
-            qemu.process.kill()?;
+            qemu.process.0.kill()?;
         }
     }
     Ok((observer, qemu.ending()?))

@@ -24,7 +24,7 @@ impl Process {
         let (channel, theirs) = UnixStream::pair()?;
         channel.set_read_timeout(plan.patience)?;
         let qemu = Qemu::start(image, plan, Control::Agent(theirs))?;
-        let path = format!("/proc/{}/mem", qemu.process.id());
+        let path = format!("/proc/{}/mem", qemu.process.0.id());
         let memory = File::open(&path).with_context(|| format!("can't read qemu's {path}"))?;
         let mut process = Process { qemu, channel, memory };
         match process.wait()? {

@@ -5,16 +5,15 @@ use std::fs::File;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
-use std::process::{Child, Command};
 
 use anyhow::{Context, Result, bail};
 use tempfile::TempDir;
 
 use crate::image::Image;
 use crate::machine::{Death, Ending, Plan};
+use crate::qemu::{self, QEMU, Running};
 use crate::scratch;
 
-const QEMU: &str = "qemu-aarch64";
 /// The name of the GDB stub's socket, in our own folder.
 pub(super) const SOCKET: &str = "stub";
 
@@ -27,9 +26,8 @@ pub(super) enum Control {
     Agent(UnixStream),
 }
 
-/// Ends the process on every way out.
 pub(super) struct Qemu {
-    pub(super) process: Child,
+    pub(super) process: Running,
     /// Holds its output. Unless it is given a folder to start in, any core file goes with this too.
     directory: TempDir,
 }
@@ -40,8 +38,8 @@ impl Qemu {
         let directory = scratch::folder()?;
         let file = |name| directory.path().join(name);
         let create = |name| File::create(file(name)).context("can't keep the program's output");
-        let mut command = Command::new(QEMU);
-        command.current_dir(&directory).args(["-cpu", "cortex-a57", "-seed", "1", "-0", "program"]);
+        let mut command = qemu::command(directory.path());
+        command.args(["-seed", "1", "-0", "program"]);
         command.stdin(plan.world.input.open()?).stdout(create("output")?).stderr(create("errors")?);
         plan.world.apply_to_qemu(&mut command)?;
         match control {
@@ -55,8 +53,7 @@ impl Qemu {
         let mut path = OsString::from("/".repeat(plan.stack_shift));
         path.push(std::path::absolute(&image.path)?);
         command.arg(path).args(&plan.arguments);
-        let process = command.spawn().with_context(|| format!("can't start {QEMU}"))?;
-        Ok(Qemu { process, directory })
+        Ok(Qemu { process: Running::start(&mut command)?, directory })
     }
 
     pub(super) fn file(&self, name: &str) -> PathBuf {
@@ -65,24 +62,16 @@ impl Qemu {
 
     /// Fails if the process has ended.
     pub(super) fn require_alive(&mut self) -> Result<()> {
-        let Some(status) = self.process.try_wait()? else { return Ok(()) };
+        let Some(status) = self.process.0.try_wait()? else { return Ok(()) };
         let errors = std::fs::read_to_string(self.file("errors"))?;
         bail!("{QEMU} ended at once ({status}) {}", errors.trim())
     }
 
     /// Waits for the program's end.
     pub(super) fn ending(&mut self) -> Result<Ending> {
-        let status = self.process.wait()?;
+        let status = self.process.0.wait()?;
         let status = status.code().map(|code| code as u8).ok_or_else(|| Death::of(status));
         let [output, errors] = ["output", "errors"].map(|name| std::fs::read(self.file(name)));
         Ok(Ending { status, output: output?, errors: errors? })
-    }
-}
-
-impl Drop for Qemu {
-    fn drop(&mut self) {
-        // Both fail only if the process is gone already.
-        self.process.kill().ok();
-        self.process.wait().ok();
     }
 }

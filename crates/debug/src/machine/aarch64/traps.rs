@@ -81,7 +81,7 @@ pub(super) fn run<O: Observer>(image: &Image, plan: &Plan, mut observer: O) -> R
         let Paused { muted, connection, .. } = paused;
         connection?;
         if then? == Then::Kill {
-            process.qemu.process.kill()?;
+            process.qemu.process.0.kill()?;
             break;
         }
         // A static executable lies below 4 GiB, so the upper half of the pc stays as it is.
