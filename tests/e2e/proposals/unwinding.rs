@@ -96,3 +96,24 @@ fn emscriptens_javascript_catches_exceptions_and_jumps() -> Result<()> {
     }
     Ok(())
 }
+
+#[test]
+fn emscripten_exports_what_is_marked_as_used() -> Result<()> {
+    let build = Build::new("emscripten-used", Target::Wasm32)?;
+    let text = "__attribute__((used)) const char script[] = \"{}\";
+        __attribute__((used)) int kept(void) { return 1; } int dropped(void) { return 2; }";
+    let file = build.write("used.c", text)?;
+    for (system, expected) in [("emscripten", &["kept", "script"][..]), ("unknown", &[])] {
+        let flags = format!("--target=wasm32-unknown-{system} -O2");
+        for compiler in [clang(&flags), varloc(&build, &flags)?] {
+            let object = object(&build, compiler, &file)?;
+            let link = Command::new("wasm-ld-22").arg("--no-entry").arg(&object);
+            let module = build.make(link, &object, "wasm")?;
+            let yaml = build.step(&Command::new("obj2yaml-22").arg(module))?;
+            let exports = yaml.split("- Type:").find(|it| it.contains("Exports:")).unwrap_or("");
+            let found = ["dropped", "kept", "script"].into_iter().filter(|it| exports.contains(it));
+            assert_eq!(found.collect::<Vec<_>>(), expected, "{system}");
+        }
+    }
+    Ok(())
+}

@@ -47,10 +47,8 @@ pub fn print(file: &File<'_>, names: &Names<'_>, source: &Source<'_>, out: &mut 
                 out.line(format_args!(".functype\t{name} {}", signature(ty)));
                 out.line(format_args!(".set\t.Luse{index}, {name}"));
                 if symbol.flags.contains(SymbolFlags::EXPORTED) {
-                    out.line(format_args!(
-                        ".export_name\t{name}, {}",
-                        word(file.exports[&function])
-                    ));
+                    let exported = file.exports.get(&function).unwrap_or(&symbol.name);
+                    out.line(format_args!(".export_name\t{name}, {}", word(exported)));
                 }
             }
             Kind::Global(global) => {

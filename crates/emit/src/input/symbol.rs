@@ -47,6 +47,8 @@ pub struct Symbol {
     pub is_thread_local: bool,
     /// Whether a linker must keep the definition even if nothing refers to it.
     pub is_retained: bool,
+    /// Whether a WebAssembly linker is to export the definition under its own name.
+    pub is_exported: bool,
     /// The WebAssembly type of a function or tag. An undefined function may leave it to its calls.
     pub signature: Option<Signature>,
     /// What a WebAssembly global or table holds.
@@ -76,6 +78,7 @@ impl Symbol {
             binds_locally: false,
             is_thread_local: false,
             is_retained: false,
+            is_exported: false,
             signature: None,
             variable: None,
             import_module: None,

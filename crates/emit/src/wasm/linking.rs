@@ -324,7 +324,8 @@ impl<'a> Linking<'a> {
 
 fn symbol_flags(symbol: &Symbol, is_defined: bool) -> u32 {
     let has_index = symbol.kind != SymbolKind::Data;
-    let is_exported = is_defined && has_index && symbol.export_name.is_some();
+    let is_exported =
+        is_defined && (symbol.is_exported || has_index && symbol.export_name.is_some());
     let is_renamed = symbol.import_name.is_some() || symbol.import_module.is_some();
     flags([
         (flag::WEAK, matches!(symbol.binding, Binding::Weak | Binding::Common)),

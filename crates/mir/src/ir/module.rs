@@ -187,6 +187,8 @@ pub struct SymbolData {
     pub is_indirect: bool,
     /// Whether the linker must keep it although nothing refers to it.
     pub is_retained: bool,
+    /// On wasm, whether the linked module exports it under its own name.
+    pub is_exported: bool,
     /// Whether the optimiser must keep it, though the linker need not: `llvm.compiler.used`.
     pub is_used: bool,
     pub thread_local: Option<ThreadLocal>,

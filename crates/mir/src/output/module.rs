@@ -112,6 +112,7 @@ fn symbol(own: &SymbolData, definition: &Definition) -> emit::Symbol {
         if function.signature.as_ref().is_some_and(|it| it.convention != Convention::Standard));
     symbol.is_thread_local = own.thread_local.is_some();
     symbol.is_retained = own.is_retained;
+    symbol.is_exported = own.is_exported;
     match &own.definition {
         Definition::Function(function) => {
             symbol.import_module = function.import_module.clone();

@@ -53,6 +53,7 @@ impl Declaration for SymbolData {
         visitor.field("near", &mut self.is_near);
         visitor.field("binds-locally", &mut self.binds_locally);
         visitor.field("retained", &mut self.is_retained);
+        visitor.field("exported", &mut self.is_exported);
         visitor.field("used", &mut self.is_used);
         visitor.field("tls", &mut self.thread_local);
         visitor.field("align", &mut self.align);

@@ -150,6 +150,9 @@ impl ModuleLowering<'_> {
             match (global.name.text(), &self.folder().fold(entry, pos)?) {
                 (b"llvm.used", &Folded::Address { symbol, .. }) => {
                     self.module.symbols[symbol].is_retained = true;
+                    // That is how Emscripten finds `EM_JS` and `EMSCRIPTEN_KEEPALIVE`.
+                    self.module.symbols[symbol].is_exported =
+                        self.types.target.triple.is_emscripten;
                 }
                 (b"llvm.compiler.used", &Folded::Address { symbol, .. }) => {
                     self.module.symbols[symbol].is_used = true;
