@@ -78,3 +78,16 @@ fn what_optimised_code_may_have_kept_is_refused() -> Result<()> {
     ];
     require_in_order(&converse_with(&build, &module, &["--writes", "all"], script)?, &["12 1 9\n"])
 }
+
+#[test]
+fn so_is_what_an_earlier_call_has_read_or_the_compiler_has_folded() -> Result<()> {
+    let (build, module) = super::module("folded", "folded.c", &[])?;
+    for (assignment, reason) in [
+        ("expression name[2] = 0", "old value of `name`"),
+        ("expression level = 5", "old value of `level`"),
+        ("expression table[2] = 9", "never assigns to `table`"),
+    ] {
+        require_refusal(&build, &module, &["b folded.c:13", "continue", assignment], &[reason])?;
+    }
+    Ok(())
+}

@@ -64,3 +64,18 @@ fn every_kind_of_write_counts_and_a_near_miss_does_not() -> Result<()> {
     converse(&build, &module, script)?;
     converse(&build, &with_guest_debugging(&build, &module)?, script).map(drop)
 }
+
+#[test]
+fn a_tail_call_of_the_host_counts_and_the_stack_is_as_deep_as_under_run() -> Result<()> {
+    let build = Build::new("serve-tail", Target::Wasm32)?;
+    let ir = build.clang(&fixture("serve/tail.c"), &["-O2", "-mtail-call"])?;
+    let module = build.link(&[build.varloc(&ir, &[])?], &[])?;
+    build.run(&module)?;
+    let script: &[(&str, &[&str])] = &[
+        ("watchpoint set expression --size 4 -- &cell", &[]),
+        ("continue", &["watchpoint 1", "tail.c:18"]),
+        ("continue", &["exited with status = 0"]),
+    ];
+    converse(&build, &module, script)?;
+    converse(&build, &with_guest_debugging(&build, &module)?, script).map(drop)
+}

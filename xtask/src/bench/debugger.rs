@@ -53,7 +53,7 @@ pub(super) fn run(options: &Options) -> Result<()> {
 
 /// The breakpoint is on the stopwatch's clock, so it is hit before and after each run of `main`.
 fn with_breakpoint(build: &Build, module: &Path, runs: u32) -> Result<String> {
-    let session = ["breakpoint set --name clock_gettime --auto-continue true", "continue"];
+    let session = ["breakpoint set --func-regex clock_gettime --auto-continue true", "continue"];
     let commands = [Command::varloc_debug("run")?.arg(module), build.serve(module, &session)?];
     let with_runs = |command: &Command, runs: usize| {
         anyhow::Ok(

@@ -142,6 +142,10 @@ impl<'a, 'info> Loader<'a, 'info> {
             file: file.map_or_else(String::new, |file| file.name().to_owned()),
             line: self.line(entry)?,
             ty: unit.reference(&declaration, gimli::DW_AT_type),
+            is_external: self
+                .declaration(entry, gimli::DW_AT_external)?
+                .1
+                .has_attr(gimli::DW_AT_external),
             location,
         })
     }

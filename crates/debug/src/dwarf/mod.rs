@@ -101,6 +101,8 @@ pub struct Variable {
     pub line: u64,
     /// Its type.
     pub ty: Option<EntryId>,
+    /// Whether other units can name it.
+    pub is_external: bool,
     /// Where its value is.
     pub location: Location,
 }

@@ -21,7 +21,9 @@ use crate::machine::{DeadFrame, Death, ENDLESS};
 use crate::world::{Folder, Input, World};
 
 /// Unoptimised code has large frames, so wasmtime's default of 512 KiB is soon used up.
-pub const WASM_STACK_BYTES: usize = 4 << 20;
+const WASM_STACK_BYTES: usize = 4 << 20;
+/// Code that can be stopped has larger frames, and must recurse as deep.
+pub const DEBUGGED_STACK_BYTES: usize = 4 * WASM_STACK_BYTES;
 /// How many frames wasmtime puts in a backtrace. That is more than we show.
 pub(super) const BACKTRACE_FRAMES: usize = 100;
 
@@ -36,6 +38,16 @@ pub fn config() -> Config {
     let mut config = Config::new();
     config.wasm_exceptions(true).wasm_backtrace_max_frames(NonZeroUsize::new(BACKTRACE_FRAMES));
     config.max_wasm_stack(WASM_STACK_BYTES).async_stack_size(2 * WASM_STACK_BYTES);
+    config
+}
+
+/// The same, for a program that a debugger can interrupt.
+pub fn debugged_config() -> Config {
+    let mut config = config();
+    config
+        .max_wasm_stack(DEBUGGED_STACK_BYTES)
+        .async_stack_size(DEBUGGED_STACK_BYTES + WASM_STACK_BYTES);
+    config.epoch_interruption(true);
     config
 }
 

@@ -23,7 +23,8 @@ pub enum Kind {
     Write,
     /// The address goes somewhere that isn't followed, so anything may use it.
     Escape,
-    Call,
+    /// With the index of the callee, if that is known.
+    Call(Option<u32>),
 }
 
 /// One thing that an instruction does.
@@ -120,10 +121,16 @@ impl Scan {
             // That is how the stack pointer moves.
             (Operator::GlobalSet { .. } | Operator::Drop, _) => return None,
             (Operator::End | Operator::Else | Operator::Loop { .. }, _) => self.joins += 1,
+            (&(Operator::Call { function_index } | Operator::ReturnCall { function_index }), _) => {
+                self.touch(Kind::Call(Some(function_index)), None)
+            }
             (
-                Operator::Call { .. } | Operator::CallIndirect { .. } | Operator::CallRef { .. },
+                Operator::CallIndirect { .. }
+                | Operator::CallRef { .. }
+                | Operator::ReturnCallIndirect { .. }
+                | Operator::ReturnCallRef { .. },
                 _,
-            ) => self.touch(Kind::Call, None),
+            ) => self.touch(Kind::Call(None), None),
             _ => {}
         }
         if let Some(access) = Access::of(operator) {

@@ -6,7 +6,7 @@
 //! if the code of each frame shows that it knows nothing of those bytes:
 //!
 //! - it is unoptimised; or
-//! - it has not touched them yet; or
+//! - neither it nor its callees have touched them yet; or
 //! - they are a global's, and it is calling a function that assigns to that global.
 //!
 //! Unoptimised code has a trap of its own. rustc keeps an immutable variable in a local, and stores a
@@ -20,7 +20,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, bail, ensure};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::footprint::{Base, Kind, Touch};
 use super::guest::Guest;
@@ -87,6 +87,10 @@ impl<'a> Judge<'a> {
             return Ok(());
         }
         let Some((frame, home)) = home else {
+            ensure!(
+                !self.may_be_folded(variable),
+                "optimised code never assigns to {what}, so the compiler may have used its value already"
+            );
             return self.check_frames(&what, 0..self.own_depth(), self.reach(variable)?);
         };
         let touches = self.footprint(self.function(frame)?)?;
@@ -124,6 +128,44 @@ impl<'a> Judge<'a> {
         Ok(())
     }
 
+    /// Whether a call may come to a load or store that names the bytes.
+    fn may_name(&self, callee: Option<u32>) -> bool {
+        let (mut pending, mut seen) = (vec![callee], FxHashSet::default());
+        while let Some(callee) = pending.pop() {
+            let Some(index) = callee else { return true };
+            let Some(function) =
+                self.image.function_with_index(index).filter(|_| seen.insert(index))
+            else {
+                continue;
+            };
+            let Ok(touches) = self.footprint(function) else { return true };
+            for touch in touches.iter() {
+                match touch.kind {
+                    Kind::Call(callee) => pending.push(callee),
+                    _ if overlaps(touch, Base::Zero, &self.bytes) => return true,
+                    _ => {}
+                }
+            }
+        }
+        false
+    }
+
+    /// An optimiser takes a global for a constant if it sees all its uses, and no store among them.
+    fn may_be_folded(&self, global: &Variable) -> bool {
+        let units = self.info.functions.iter().map(|function| function.unit);
+        let unit = units.filter(|&unit| unit <= global.id).max().filter(|_| !global.is_external);
+        let (Some(unit), Some(extent)) = (unit, self.global_extent(global)) else { return false };
+        let assigns = |function: &Function| {
+            let code = self.image.function_at(function.range.start);
+            let touches = code.and_then(|code| self.footprint(code).ok());
+            touches.is_some_and(|all| {
+                all.iter().any(|it| it.kind == Kind::Write && overlaps(it, Base::Zero, &extent))
+            })
+        };
+        !self.is_unoptimised(unit)
+            && !self.info.functions.iter().filter(|it| it.unit == unit).any(assigns)
+    }
+
     /// An array is indexed with no address taken.
     fn reach(&self, global: &Variable) -> Result<Reach> {
         let is_named = match self.global_extent(global) {
@@ -141,8 +183,8 @@ impl<'a> Judge<'a> {
             .frame_base(frame)
             .map(|base| self.bytes.start.saturating_sub(base)..self.bytes.end.saturating_sub(base));
         let may_touch = |touch: &Touch| match (touch.kind, &touch.bytes) {
-            // The compiler knows what `memset` does, but that needs an address.
-            (Kind::Call, _) => reach == Reach::Pointer,
+            // A call's result may be used again in place of a second call.
+            (Kind::Call(callee), _) => reach != Reach::Name || self.may_name(callee),
             (_, None) => reach != Reach::Name,
             (_, Some((Base::Zero, _))) => overlaps(touch, Base::Zero, &self.bytes),
             (_, Some((Base::Frame, _))) if reach != Reach::Pointer => false,

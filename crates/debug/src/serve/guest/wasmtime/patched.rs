@@ -29,8 +29,8 @@ pub(super) fn load(
     input: Input,
     control: Control,
 ) -> Result<Loaded> {
-    let mut config = host::config();
-    config.guest_debug(true).epoch_interruption(true).cranelift_opt_level(OptLevel::None);
+    let mut config = host::debugged_config();
+    config.guest_debug(true).cranelift_opt_level(OptLevel::None);
     let mut loaded = program.load(&config, image, input)?;
     let (module, store) = (loaded.module()?, &mut loaded.store);
     store.set_epoch_deadline(1);

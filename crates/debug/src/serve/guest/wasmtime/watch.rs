@@ -115,21 +115,36 @@ impl Watcher {
 impl Sites {
     fn find(image: &Image) -> Result<Sites> {
         let mut sites = Sites::default();
+        let (mut own_calls, mut has_tail_call) = (Vec::new(), false);
         for function in image.functions() {
             let mut operators = code::operators(image, function.entry..function.range.end);
             while !operators.eof() {
                 let (operator, pc) = operators.read_with_offset()?;
                 let next = operators.original_position();
-                let may_call_host = match operator {
-                    Operator::Call { function_index } => {
-                        image.function_with_index(function_index).is_none()
+                let is_imported = |index| image.function_with_index(index).is_none();
+                match operator {
+                    Operator::Call { function_index } if !is_imported(function_index) => {
+                        own_calls.push((next, pc))
                     }
-                    Operator::CallIndirect { .. } | Operator::CallRef { .. } => true,
-                    _ => false,
-                };
-                sites.host_calls.extend(may_call_host.then_some((next, pc)));
+                    Operator::Call { .. }
+                    | Operator::CallIndirect { .. }
+                    | Operator::CallRef { .. } => {
+                        sites.host_calls.insert(next, pc);
+                    }
+                    Operator::ReturnCall { function_index } => {
+                        has_tail_call |= is_imported(function_index)
+                    }
+                    Operator::ReturnCallIndirect { .. } | Operator::ReturnCallRef { .. } => {
+                        has_tail_call = true
+                    }
+                    _ => {}
+                }
                 sites.accesses.extend(Access::of(&operator).map(|access| (pc, (access, next))));
             }
+        }
+        // After a tail call, the host returns to a call of one of the module's own functions.
+        if has_tail_call {
+            sites.host_calls.extend(own_calls);
         }
         Ok(sites)
     }

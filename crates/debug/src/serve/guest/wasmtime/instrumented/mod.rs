@@ -55,7 +55,7 @@ const MAX_LOCALS: u32 = 50_000;
 
 /// A frame has at least a return address and a frame pointer. A backtrace must have them all, since
 /// shadow frames are found by counting from the outermost.
-const MAX_FRAMES: usize = host::WASM_STACK_BYTES / 16;
+const MAX_FRAMES: usize = host::DEBUGGED_STACK_BYTES / 16;
 
 /// The copy of a module, and how it corresponds to the original.
 pub(super) struct Instrumented {
@@ -122,8 +122,8 @@ impl Instrumented {
     }
 
     pub(super) fn load(self, program: &Program, input: Input, control: Control) -> Result<Loaded> {
-        let mut config = host::config();
-        config.wasm_branch_hinting(true).epoch_interruption(true);
+        let mut config = host::debugged_config();
+        config.wasm_branch_hinting(true);
         config.wasm_backtrace_max_frames(NonZeroUsize::new(MAX_FRAMES));
         let mut loaded = program.load(&config, &self.copy, input)?;
         runtime::attach(&mut loaded, self, control)?;
