@@ -61,7 +61,7 @@ enum Chore {
     Bench(bench::Options),
     /// Measure how time and memory grow with functions of awkward shapes
     Scale(scale::Options),
-    /// Install varloc from git and from its packages, and compile a file with each
+    /// Install both commands from git and from their packages, and do the first steps with each
     Package,
 }
 

@@ -2,42 +2,50 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use testkit::{Command, Target, project};
+use testkit::{Command, project};
 
-/// The unoptimised profile, in full, so that both installs share one build of the dependencies.
-const PROFILE: [&str; 4] = [
-    "profile.dev.debug=false",
-    "profile.dev.opt-level=0",
-    "profile.dev.package.'*'.debug=false",
-    "profile.dev.package.'*'.debug-assertions=true",
-];
-
+const COMMANDS: [&str; 2] = ["varloc", "varloc-debug"];
 const UNPUBLISHED: [&str; 4] = ["testkit", "varloc-fuzz", "varloc-tests", "xtask"];
 
-const SOURCE: &str = "int twice(int n) { return 2 * n; }\n";
+/// The release profile without its optimisation. It overrides all that the workspace sets and a
+/// package lacks, so that both installations share one build of the dependencies.
+const PROFILE: [&str; 4] = [
+    "profile.release.opt-level=0",
+    "profile.release.lto='off'",
+    "profile.release.codegen-units=16",
+    "profile.release.panic='unwind'",
+];
+
+/// The end-to-end tests that each installation must pass.
+const TESTS: [&str; 2] = ["manual::first_steps", "setup::"];
 
 /// Installs from the last commit through git, and from the packages of the working tree.
 pub fn run() -> Result<()> {
     let outside = tempfile::tempdir()?;
+    let from_git = outside.path().join("git");
     let url = format!("file://{}", project::root().display());
     let head = Command::new("git").args(["rev-parse", "HEAD"]).dir(project::root()).run()?;
-    let from_git = ["--git", &url, "--rev", head.trim(), "--locked", "varloc"];
-    install(&outside.path().join("git"), from_git.map(String::from).into())?;
+    install(&from_git).args(["--git", &url, "--rev", head.trim()]).args(COMMANDS).run_aloud()?;
+    try_out(&from_git)?;
 
-    let unpacked = outside.path().join("crates");
-    let mut from_packages = Vec::new();
-    for name in unpack(&unpacked)? {
-        let path = unpacked.join(format!("{name}-{}", env!("CARGO_PKG_VERSION")));
-        from_packages.extend(match &*name {
-            "varloc" => ["--path".into(), path.display().to_string()],
-            "varloc-debug" => continue,
-            // These stand in for the registry, which doesn't have this version yet.
-            _ => ["--config".into(), format!("patch.crates-io.{name}.path='{}'", path.display())],
-        });
+    let from_packages = outside.path().join("packages");
+    let sources = outside.path().join("sources");
+    let folder = |name: &str| sources.join(format!("{name}-{}", env!("CARGO_PKG_VERSION")));
+    // These stand in for the registry, which doesn't have this version yet.
+    let patch = |name: &String| {
+        format!("--config=patch.crates-io.{name}.path='{}'", folder(name).display())
+    };
+    let patches: Vec<_> = unpack(&sources)?.iter().map(patch).collect();
+    for name in COMMANDS {
+        // A published package has the workspace's versions, in a lock file that needs the registry.
+        fs::copy(project::root().join("Cargo.lock"), folder(name).join("Cargo.lock"))?;
+        install(&from_packages).args(&patches).arg("--path").arg(folder(name)).run_aloud()?;
     }
-    install(&outside.path().join("packages"), from_packages)
+    fs::remove_dir_all(&sources)?;
+    try_out(&from_packages)
 }
 
 /// Packages every crate that is published, unpacks it in `folder`, and gives the names.
@@ -68,22 +76,23 @@ fn cargo(command: &str) -> Command {
     project::cargo().arg(command).arg("--target-dir").arg(project::target_dir().join("installs"))
 }
 
-/// Installs from `source` into `root`, and compiles a file there for each target.
-fn install(root: &Path, source: Vec<String>) -> Result<()> {
-    let profile = PROFILE.iter().flat_map(|setting| ["--config", setting]);
-    cargo("install")
-        .arg("--debug")
-        .arg("--root")
-        .arg(root)
-        .args(profile)
-        .args(source)
-        .run_aloud()?;
-    fs::write(root.join("twice.c"), SOURCE)?;
-    for target in Target::ALL {
-        let varloc = Command::new(root.join("bin/varloc")).arg("cc").args(target.clang_args());
-        varloc.args(["-O2", "-g", "-c", "twice.c"]).dir(root).run()?;
-        let dump = Command::new("llvm-dwarfdump-22").arg("twice.o").dir(root).run()?;
-        ensure!(dump.contains("; varloc ") && dump.contains("DW_AT_location"), "{dump}");
+/// `cargo install` into `root`, but for what to install.
+fn install(root: &Path) -> Command {
+    let profile = PROFILE.map(|setting| format!("--config={setting}"));
+    cargo("install").arg("--locked").arg("--root").arg(root).args(profile)
+}
+
+/// Completes the installation in `root`, and has its commands do the first steps in a folder there.
+fn try_out(root: &Path) -> Result<()> {
+    let [varloc, varloc_debug] = COMMANDS.map(|name| root.join("bin").join(name));
+    Command::new(&varloc).arg("setup").dir(root).run_aloud()?;
+    for filter in TESTS {
+        let test = project::cargo().args(["test", "--workspace", "--test", "e2e", filter]);
+        let test = test.env("VARLOC", &varloc).env("VARLOC_DEBUG", &varloc_debug);
+        let test = test.env("VARLOC_SCRATCH", root.join("scratch"));
+        let log = test.timeout(Duration::from_secs(60 * 60)).run()?;
+        ensure!(!log.contains(" 0 passed"), "no test is called {filter}");
+        print!("{log}");
     }
     let name = root.file_name().context("the folder has no name")?;
     println!("ok: installed from {}", name.display());

@@ -29,7 +29,7 @@ pub struct Build {
 impl Build {
     /// Starts afresh in `target/scratch/NAME.TARGET`. No two tests may have the same name.
     pub fn new(name: &str, target: Target) -> Result<Self> {
-        let dir = project::target_dir().join("scratch").join(format!("{name}.{target}"));
+        let dir = project::scratch_dir().join(format!("{name}.{target}"));
         if dir.exists() {
             fs::remove_dir_all(&dir).with_context(|| format!("cannot empty {}", dir.display()))?;
         }

@@ -24,6 +24,11 @@ pub fn target_dir() -> PathBuf {
     path_from_env("CARGO_TARGET_DIR").unwrap_or_else(|| root().join("target"))
 }
 
+/// Where the tests write their files.
+pub(crate) fn scratch_dir() -> PathBuf {
+    path_from_env("VARLOC_SCRATCH").unwrap_or_else(|| target_dir().join("scratch"))
+}
+
 pub(crate) fn path_from_env(name: &str) -> Option<PathBuf> {
     path::absolute(env::var_os(name)?).ok()
 }
