@@ -144,6 +144,7 @@ fn a_package_is_explained_as_cargo_builds_it() -> Result<()> {
     );
     let error = |rest| anyhow::Ok(shop.0.try_step(&explain(rest)?)?.stderr);
     require_line(&error("--function largest")?, "shop::stock::largest<u32> (lib.rs:21)");
+    assert!(error("--function largest<u8> --variable nxet")?.contains("add `::{closure}`"));
     assert!(error("--function totla")?.contains("names are:\n  shop::stock::total\n"));
     Ok(())
 }

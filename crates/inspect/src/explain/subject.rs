@@ -103,17 +103,25 @@ impl<'a> Subject<'a> {
             let (usual, others): (Vec<_>, Vec<_>) =
                 all().filter(|&index| name_of(index) == name).partition(is_usual);
             if usual.is_empty() && others.is_empty() {
-                return Err(Error::Name(format!(
-                    "no variable called `{}` is in scope in the code of `{}`{}",
-                    printable(name),
-                    printable(&self.names().readable()),
-                    nearest(name, all().filter(is_usual).map(|index| name_of(index).into()))
-                )));
+                let known = all().filter(is_usual).map(|index| name_of(index).into());
+                return Err(self.lacks(name, &nearest(name, known)));
             }
             wanted.extend(if usual.is_empty() { others } else { usual });
         }
         wanted.sort_unstable();
         wanted.dedup();
         Ok(wanted)
+    }
+
+    fn lacks(&self, variable: &str, advice: &str) -> Error {
+        const NESTED: &str = "\nnote: a closure, and the body of an `async fn`, is a function of its \
+                              own: add `::{closure}` or `::{async_fn}` to the name";
+        let is_rust = self.place().0.is_some_and(|file| file.path.ends_with(".rs"));
+        Error::Name(format!(
+            "no variable called `{}` is in scope in the code of `{}`{advice}{}",
+            printable(variable),
+            printable(&self.names().readable()),
+            if is_rust { NESTED } else { "" }
+        ))
     }
 }
