@@ -42,13 +42,14 @@ impl Census {
         Some(census)
     }
 
-    /// Tells the inquiry that `pass` is to blame for all that the function has lost since.
-    pub fn blame(&self, cx: &Context<'_>, pass: &'static str, function: &Function) {
-        if let (Some(inquiry), Some(host), Some(later)) =
-            (cx.inquiry, function.subprogram, Census::take(cx, function))
-        {
+    /// Tells the inquiry that `pass` is to blame for all that the function has lost since. Gives the
+    /// census as it is now.
+    pub fn blame(&self, cx: &Context<'_>, pass: &'static str, function: &Function) -> Option<Self> {
+        let later = Census::take(cx, function)?;
+        if let (Some(inquiry), Some(host)) = (cx.inquiry, function.subprogram) {
             inquiry.note(self.lost_by(&later).map(|what| Loss { pass, host, what }));
         }
+        Some(later)
     }
 
     fn lost_by<'a>(&'a self, later: &'a Census) -> impl Iterator<Item = Lost> {

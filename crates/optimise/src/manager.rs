@@ -227,7 +227,7 @@ impl Optimiser<'_> {
         let cx = self.context(module, &summaries);
         for function in functions.iter() {
             let census = censuses.get(&function.symbol);
-            census.inspect(|census| census.blame(&cx, REMOVE_DEAD_FUNCTIONS, function));
+            census.and_then(|census| census.blame(&cx, REMOVE_DEAD_FUNCTIONS, function));
         }
     }
 
@@ -271,10 +271,10 @@ impl Optimiser<'_> {
     }
 
     fn run_passes(&self, cx: &Context<'_>, passes: &[Pass], function: &mut Function) -> Result<()> {
+        let mut census = Census::take(cx, function);
         passes.iter().try_for_each(|pass| {
-            let census = Census::take(cx, function);
             cx.timed(pass.name, || (pass.run)(cx, function));
-            census.inspect(|census| census.blame(cx, pass.name, function));
+            census = census.take().and_then(|census| census.blame(cx, pass.name, function));
             self.check(cx, pass.name, function)
         })
     }

@@ -161,6 +161,8 @@ fn a_package_is_explained_as_it_is_now() -> Result<()> {
     require_line(&page("build --lib --function doubled")?, "double 100%");
     require_line(&page("--lib --release --function doubled")?, "lib.rs:7, wasm32 -O2");
     require_line(&page("--lib --function doubled")?, "lib.rs:7, wasm32 -O0");
+    require_line(&page("-q run --varloc-dir=. argument --function main")?, "shop::main main.rs:3");
+    require_line(&page("test --lib filter --function doubled")?, "double 100%");
     Ok(())
 }
 

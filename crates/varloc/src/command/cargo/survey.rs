@@ -16,6 +16,7 @@ use serde_json::Value;
 use super::config::Config;
 use super::invocation::Invocation;
 use super::kept::{KEPT, Kept};
+use super::runner::Grants;
 use super::words::Words;
 use super::{command, exports, flags, toolchain};
 use crate::command::backend::{Settings, Unit, end_of_options};
@@ -42,8 +43,9 @@ pub enum Origin {
 impl Survey {
     /// Builds what cargo's arguments ask for, with debug info. It runs no program.
     pub fn new(mut words: Vec<OsString>) -> Result<Self> {
-        let settings = Settings::extract(&mut words);
-        let mut words = Words::new(only_building(words)?);
+        let mut settings = Settings::extract(&mut words);
+        Grants::extract(&mut settings)?;
+        let mut words = only_building(Words::new(words))?;
         words.take_values("--message-format");
         let config = Config::load(&words);
         let mut cargo = command(&mut words, &settings, &config)?;
@@ -71,7 +73,8 @@ impl Survey {
     pub fn units(&self, origin: Origin, word: &str) -> Result<Vec<Unit>> {
         let mut units = Vec::new();
         for (_, kept) in self.crates.iter().filter(|(own, _)| *own == origin) {
-            let name = format!("crate `{}`", kept.invocation.name());
+            let kind = if kept.invocation.has("--test") { "test crate" } else { "crate" };
+            let name = format!("{kind} `{}`", kept.invocation.name());
             let mut options = flags::request(&kept.invocation).context(name.clone())?.options;
             exports::exchange(&kept.invocation, &self.settings, &mut options)?;
             options.library_paths.extend_from_slice(&self.library_folders);
@@ -89,21 +92,24 @@ impl Survey {
 }
 
 /// The arguments that build what `words` would build or run.
-fn only_building(mut words: Vec<OsString>) -> Result<Vec<OsString>> {
-    let at = usize::from(Words::new(words.clone()).toolchain().is_some());
-    let verb = words.get(at).map(|word| word.to_string_lossy().into_owned());
-    match verb.as_deref().filter(|word| !word.starts_with('-')) {
-        None => words.insert(at, "build".into()),
-        Some("b" | "build" | "rustc") => {}
-        Some("r" | "run") => {
-            words[at] = "build".into();
-            words.truncate(end_of_options(&words));
+fn only_building(mut words: Words) -> Result<Words> {
+    match words.subcommand() {
+        "" => {
+            let (toolchain, rest) = words.as_slice().split_at(words.toolchain().iter().count());
+            words = Words::new([toolchain, &["build".into()], rest].concat());
         }
-        Some("t" | "test" | "bench") => {
-            words.retain(|word| word != "--no-run");
-            words.insert(at + 1, "--no-run".into());
+        "b" | "build" | "rustc" => {}
+        "r" | "run" => {
+            words.take_trailing();
+            words.take_operands();
+            words.replace_subcommand(&["build"]);
         }
-        Some(other) => bail!(Misuse(format!(
+        name @ ("t" | "test" | "bench") => {
+            let name = name.to_owned();
+            words.take_flag("--no-run");
+            words.replace_subcommand(&[&name, "--no-run"]);
+        }
+        other => bail!(Misuse(format!(
             "`cargo {other}` is not a command to explain: give build, run, test, bench or rustc"
         ))),
     }
