@@ -1,6 +1,7 @@
 //! `varloc setup` completes an installation, and shells complete both commands.
 
 use std::fs;
+use std::os::unix::fs::symlink;
 
 use anyhow::Result;
 use testkit::{Build, Command, Target, fixture, project};
@@ -34,7 +35,7 @@ fn cmake_builds_with_each_installed_toolchain_file() -> Result<()> {
 }
 
 #[test]
-fn setup_replaces_links_and_nothing_else() -> Result<()> {
+fn setup_replaces_its_own_links_and_nothing_else() -> Result<()> {
     let build = Build::new("setup-again", Target::Wasm32)?;
     let setup = Command::varloc("setup")?.args(["--prefix", "."]).dir(build.dir());
     assert_eq!(build.step(&setup)?, build.step(&setup)?);
@@ -45,7 +46,16 @@ fn setup_replaces_links_and_nothing_else() -> Result<()> {
     fs::remove_file(&cxx)?;
     fs::write(&cxx, "mine")?;
     assert!(build.try_step(&setup)?.stderr.contains("varloc-c++ is in the way"));
-    assert_eq!(fs::read_to_string(cxx)?, "mine");
+    assert_eq!(fs::read_to_string(&cxx)?, "mine");
+
+    let other = build.dir().join("ccache");
+    fs::rename(&cxx, &other)?;
+    symlink(&other, &cxx)?;
+    assert!(build.try_step(&setup)?.stderr.contains("varloc-c++ is in the way"));
+    assert_eq!(fs::read_link(&cxx)?, other);
+    fs::remove_file(other)?;
+    build.step(&setup)?;
+    assert!(cxx.exists());
     Ok(())
 }
 

@@ -37,6 +37,29 @@ fn a_source_file_is_explained_as_cc_compiles_it() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_files_of_a_build_stay_as_they_are() -> Result<()> {
+    let build = Build::new("explain-side-files", Target::Aarch64)?;
+    let folder = build.dir().join("project");
+    fs::create_dir(&folder)?;
+    fs::write(folder.join("x.c"), "int f(int fresh) { return fresh; }")?;
+    fs::write(folder.join("flags"), "-save-temps=obj -MJ database.json")?;
+    for name in ["database.json", "x.i", "x.gcno", "x.o", "x.d"] {
+        fs::write(folder.join(name), "earlier")?;
+    }
+    let contents = || Command::new("sh").args(["-c", "head *"]).dir(&folder).run();
+    let before = contents()?;
+    for flags in [
+        "@flags -MD --coverage -ftime-trace -save-stats -fstack-usage -gsplit-dwarf",
+        "-save-temps -fsave-optimization-record --serialize-diagnostics x.dia -gen-cdb-fragment-path .",
+    ] {
+        let explain = explain_cc(&build)?.args(["-O2", "-c", "x.c", "--function=f"]).dir(&folder);
+        require_line(&build.step(&explain.args(flags.split(' ')))?, "fresh in x0");
+        assert_eq!(contents()?, before, "after {flags}");
+    }
+    Ok(())
+}
+
 /// At `-Og` a system header's code is optimised, and its functions yield their names to the user's.
 #[test]
 fn a_command_may_have_several_files_and_library_folders() -> Result<()> {

@@ -118,11 +118,17 @@ impl Job {
         self.with_file("-o", output)
     }
 
-    /// The same job with another file after `flag`, if it has that flag.
+    /// The same job with another file in `FLAG FILE` or `FLAG=FILE`, if it has that flag.
     pub fn with_file(&self, flag: &str, file: &Path) -> Self {
         let mut job = self.clone();
         if let Some(index) = self.index_of_value(flag) {
             job.words[index] = file.into();
+        }
+        let joined = format!("{flag}=");
+        for word in &mut job.words {
+            if word.as_encoded_bytes().starts_with(joined.as_bytes()) {
+                *word = [joined.as_ref(), file.as_os_str()].into_iter().collect();
+            }
         }
         job
     }

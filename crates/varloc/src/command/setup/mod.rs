@@ -42,8 +42,10 @@ pub fn run(Arguments { prefix }: Arguments) -> Result<()> {
     let prefix = path::absolute(prefix)?;
     let [bin, share] = ["bin", "share/varloc"].map(|folder| prefix.join(folder));
     let links = LINKS.map(|name| bin.join(name));
-    for link in links.iter().filter(|link| !link.is_symlink()) {
-        ensure!(!link.exists(), "{} is in the way: it is not a link", link.display());
+    // A link that leads nowhere has no `original`.
+    for (link, original) in links.iter().filter_map(|it| Some((it, fs::canonicalize(it).ok()?))) {
+        let is_ours = link.is_symlink() && original.file_name() == varloc.file_name();
+        ensure!(is_ours, "{} is in the way: it is not a link to varloc", link.display());
     }
     for folder in [&bin, &share] {
         fs::create_dir_all(folder).with_context(|| files::cannot_write(folder))?;
