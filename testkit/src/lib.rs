@@ -32,7 +32,7 @@ pub mod walk;
 
 pub use jobs::{report, run_all};
 pub use toolkit::{
-    Build, Command, Debugger, Level, Llvm, Output, Package, Running, Rust, STRICT, Target, WasmEh,
-    code_bytes, debug_sections, files_ending_in, files_under, fixture, node, project,
+    Bindgen, Build, Command, Debugger, Level, Llvm, Output, Package, Running, Rust, STRICT, Target,
+    WasmEh, code_bytes, debug_sections, files_ending_in, files_under, fixture, node, project,
     require_in_order, setjmp, target_lines, zig,
 };

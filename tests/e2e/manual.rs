@@ -1,11 +1,11 @@
 //! The commands of the first steps and of the tour run as written, and print what those pages show.
 
-use std::fs;
 use std::os::unix::fs::symlink;
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::{Context, Result};
-use testkit::{Build, Command, Rust, Target, project};
+use testkit::{Bindgen, Build, Command, Rust, Target, project};
 
 /// Stops at the first failure, and puts the page's folder on the path.
 const PRELUDE: &str = "set -e; PATH=$PWD:$PATH\n";
@@ -75,6 +75,17 @@ fn first_steps_with_a_watchpoint() -> Result<()> {
 #[test]
 fn first_steps_with_files_and_input() -> Result<()> {
     first_steps("Files and input", Target::Wasm32)
+}
+
+#[test]
+fn first_steps_with_a_library_for_javascript() -> Result<()> {
+    let page = Page::new("first-steps", "first-steps-javascript", "mean.c", Target::Wasm32)?;
+    symlink(Bindgen::Locked.command()?, page.build.dir().join("wasm-bindgen"))?;
+    page.build.write("Cargo.toml", "workspace.exclude = ['gcd']")?;
+    // The page's commands have a home of their own, but need Cargo's settings and downloads.
+    let usual = env::home_dir().context("no home")?.join(".cargo");
+    symlink(env::var_os("CARGO_HOME").map_or(usual, Into::into), page.build.dir().join(".cargo"))?;
+    page.follow(page.sections().find(|it| it.starts_with("A library")).context("no section")?)
 }
 
 #[test]

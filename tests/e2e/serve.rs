@@ -1,9 +1,11 @@
 //! Real lldb debugs modules through `varloc-debug serve`, and other clients can't make it panic.
 
 mod assignment;
+mod bindgen;
 mod expressions;
 mod failures;
 mod instrumented;
+mod node;
 mod rust;
 mod stepping;
 mod vectors;

@@ -7,7 +7,9 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::dwarf::{DebugInfo, Evaluator, Failure, Scalar, Shown, SourceFrame, Variable};
+use crate::dwarf::{
+    DebugInfo, Evaluator, Failure, Scalar, Shown, SourceFrame, Variable, require_unspoilt,
+};
 use crate::image::Image;
 use crate::machine::{self, Observer, Plan, Stopped, Then};
 use crate::{backtrace, bits, world};
@@ -45,8 +47,9 @@ pub struct Options {
 /// Runs the command.
 pub fn watch(options: Options) -> Result<ExitCode> {
     let image = Arc::new(Image::open(&options.program)?);
-    let info = DebugInfo::load(&image)?;
     let name = options.program.display();
+    require_unspoilt(&image).with_context(|| name.to_string())?;
+    let info = DebugInfo::load(&image)?;
     ensure!(!info.functions.is_empty(), "{name} has no debug info; compile it with -g");
 
     let mut plan = Plan::new(&options.args, options.world.resolve()?);

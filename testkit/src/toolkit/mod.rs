@@ -1,5 +1,6 @@
 //! Drives compilers, linkers, engines and debuggers, for the chores and the tests alike.
 
+mod bindgen;
 mod build;
 mod cache;
 mod command;
@@ -17,6 +18,7 @@ mod signatures;
 mod target;
 pub mod zig;
 
+pub use bindgen::Bindgen;
 pub use build::Build;
 pub(crate) use cache::Entry;
 pub use command::{Command, Output, Running};

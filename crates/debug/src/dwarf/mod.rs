@@ -9,6 +9,7 @@ mod expression;
 mod frames;
 mod lines;
 mod load;
+mod rewritten;
 mod types;
 
 use std::ops::Range;
@@ -21,6 +22,7 @@ pub use self::evaluate::{Evaluator, Failure, Shown};
 pub use self::expression::Expression;
 pub use self::frames::SourceFrame;
 pub use self::lines::Lines;
+pub use self::rewritten::require_unspoilt;
 pub use self::types::{Scalar, Types};
 
 /// Everything that a program's DWARF says about its functions.

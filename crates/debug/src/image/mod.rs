@@ -166,6 +166,11 @@ impl Image {
         }
     }
 
+    /// Each slot of a wasm module's table that holds one of its functions, with that function's entry.
+    pub fn table(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.table.iter().map(|(&slot, &entry)| (slot, entry))
+    }
+
     /// The address of a data symbol, which a wasm module must export.
     pub fn data_symbol(&self, name: &str) -> Option<u64> {
         self.data_symbols.get(name).copied()

@@ -10,6 +10,7 @@ use gimli::constants::*;
 use gimli::write::Writer;
 
 use super::enums;
+use super::guest::HOST;
 use super::new_unit::{NewUnit, Value};
 use super::sections::{Sections, Unit};
 use crate::dwarf::DebugInfo;
@@ -30,6 +31,8 @@ const SAFE: [DwLang; 8] = [
 pub fn adapt(sections: &mut Sections<'_>, image: &Image, info: &DebugInfo) -> Result<()> {
     sections.for_each_unit(relabel)?;
     enums::adapt(sections)?;
+    let host = Code { name: "JavaScript".to_owned(), range: 0..HOST + 1, entry: HOST };
+    describe(sections, &[host])?;
     let is_bare =
         |code: &Code| info.function_at(code.entry).is_none() && info.lines.at(code.entry).is_none();
     let runs = image.functions().chunk_by(|one, next| is_bare(one) == is_bare(next));

@@ -40,7 +40,7 @@ mod stand_ins;
 mod stepping;
 mod stub;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
@@ -48,11 +48,11 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 
 use self::background::Console;
-use self::guest::{Stop, Wasmtime};
+use self::guest::{Guest, Node, Stop, Wasmtime};
 use self::process::{Process, Writes};
 use self::session::OnDetach;
 use self::socket::{Address, Client, Listener};
-use crate::dwarf::DebugInfo;
+use crate::dwarf::{DebugInfo, require_unspoilt};
 use crate::image::Image;
 use crate::messages::say;
 use crate::run::Program;
@@ -62,6 +62,7 @@ const EXAMPLES: &str = "\
 Examples:
   varloc-debug serve app.wasm --lldb -o 'b main' -o continue -- input.txt
   varloc-debug serve app.wasm --lldb --dir . --env LANG < input.txt
+  varloc-debug serve pkg/lib_bg.wasm --node main.js --lldb
   varloc-debug serve app.wasm --listen 1234
   varloc-debug serve lib.wasm --listen ./lib.sock --invoke gcd -- 12 18";
 
@@ -71,7 +72,11 @@ Examples:
 pub struct Options {
     #[command(flatten)]
     program: Program,
-    /// PORT on loopback, IP:PORT, or the path of a Unix socket [default: a free port on loopback]
+    /// Run this script in node, and debug the module where it loads it. VARLOC_NODE may name node
+    #[arg(long, value_name = "SCRIPT", conflicts_with_all = ["invoke", "dirs", "variables"])]
+    node: Option<PathBuf>,
+    /// PORT on loopback, IP:PORT, or the path of a Unix socket [default: a free port on loopback;
+    /// with --lldb or --node, a private socket]
     #[arg(long, value_name = "ADDRESS")]
     listen: Option<Address>,
     /// Start lldb in this terminal, and connect it. VARLOC_LLDB may name it
@@ -106,8 +111,10 @@ enum Event {
 
 /// Runs the command.
 pub fn serve(options: Options) -> Result<ExitCode> {
-    let Options { program, listen, lldb, commands, batch, writes, background, detached } = options;
+    let Options { program, node, listen, lldb, commands, batch, writes, background, detached } =
+        options;
     if qemu::is_for(&program.module) {
+        ensure!(node.is_none(), "--node is for a WebAssembly module, not an AArch64 program");
         ensure!(
             lldb && listen.is_none(),
             "an AArch64 program needs --lldb, and takes no --listen; an editor's lldb starts qemu \
@@ -120,6 +127,7 @@ pub fn serve(options: Options) -> Result<ExitCode> {
     }
     let name = program.module.display().to_string();
     let image = Arc::new(Image::open(&program.module)?);
+    require_unspoilt(&image).with_context(|| name.clone())?;
     if image.section(".debug_info").1.is_empty() {
         say!("warning: {name} has no debug info; compile it with -g");
     }
@@ -135,10 +143,15 @@ pub fn serve(options: Options) -> Result<ExitCode> {
     };
     let (sender, events) = mpsc::channel();
     let input = if lldb || detached { lldb::program_input() } else { Input::Inherited };
-    let guest =
-        Wasmtime::start(program, Arc::clone(&image), Arc::clone(&info), input, sender.clone());
-    let process =
-        Process::new(image, info, Box::new(guest.with_context(|| name.clone())?), writes, &events);
+    let guest = start(
+        program,
+        node.as_deref(),
+        Arc::clone(&image),
+        Arc::clone(&info),
+        input,
+        sender.clone(),
+    );
+    let process = Process::new(image, info, guest.with_context(|| name.clone())?, writes, &events);
     let process = process.with_context(|| name.clone())?;
 
     if let Some(script) = background {
@@ -150,7 +163,11 @@ pub fn serve(options: Options) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     if !lldb {
-        let listener = Listener::bind(&listen.unwrap_or(Address::ANY_LOOPBACK_PORT), sender)?;
+        let listener = match listen {
+            // Any user of this machine can reach a port, and node has no sandbox.
+            None if node.is_some() => Listener::private(sender)?,
+            _ => Listener::bind(&listen.unwrap_or(Address::ANY_LOOPBACK_PORT), sender)?,
+        };
         let option = |command: String| format!(" -o '{}'", command.replace('\'', r"'\''"));
         let options: String = connect(&listener)?.map(option).collect();
         say!("{name} is stopped at its first instruction. To debug it, run:\n");
@@ -173,4 +190,19 @@ pub fn serve(options: Options) -> Result<ExitCode> {
     // The session may have a last word. If lldb never connected, it is still waiting.
     has_ended.recv_timeout(Duration::from_secs(1)).ok();
     Ok(status)
+}
+
+/// Starts the program: in node if there is a script for that, or else in wasmtime.
+fn start(
+    program: Program,
+    script: Option<&Path>,
+    image: Arc<Image>,
+    info: Arc<DebugInfo>,
+    input: Input,
+    events: mpsc::Sender<Event>,
+) -> Result<Box<dyn Guest>> {
+    Ok(match script {
+        Some(script) => Box::new(Node::start(&program, script, image, input, events)?),
+        None => Box::new(Wasmtime::start(program, image, info, input, events)?),
+    })
 }

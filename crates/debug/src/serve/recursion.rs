@@ -12,6 +12,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::guest::HOST;
 use crate::image::Image;
 
 /// How many activations of one function can be stepped in. lldb loads each copy that it needs, in full.
@@ -41,7 +42,8 @@ impl Position {
             return Some(Position { pc: 0, copy: CROWD });
         }
         let pc = offset.checked_sub(image.code_offset)?;
-        (copy < COPIES && image.function_at(pc).is_some()).then_some(Position { pc, copy })
+        let is_code = pc == HOST || image.function_at(pc).is_some();
+        (copy < COPIES && is_code).then_some(Position { pc, copy })
     }
 
     /// Where the variables of a frame with this number are looked up: in a caller, within the call.

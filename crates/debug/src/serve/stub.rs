@@ -206,7 +206,7 @@ impl Breakpoints for Process {
     }
 
     fn support_hw_watchpoint(&mut self) -> Option<HwWatchpointOps<'_, Self>> {
-        if self.guest.can_watch() { Some(self) } else { None }
+        Some(self)
     }
 }
 
@@ -227,6 +227,12 @@ impl HwWatchpoint for Process {
         length: u64,
         kind: WatchKind,
     ) -> TargetResult<bool, Self> {
+        if !self.guest.can_watch() {
+            say!(
+                "varloc-debug refuses this watchpoint: the program's engine can't watch its memory"
+            );
+            return Ok(false);
+        }
         let is_in_memory = address.checked_add(length).is_some_and(|end| end <= 1 << 32);
         self.watchpoints.extend(is_in_memory.then_some(Watchpoint { address, length, kind }));
         Ok(is_in_memory)

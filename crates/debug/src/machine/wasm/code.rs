@@ -209,6 +209,12 @@ impl Calls {
         }
     }
 
+    /// The return address of the call that starts at `pc`.
+    pub fn end_of(&self, pc: u64) -> Option<u64> {
+        let index = self.0.binary_search_by_key(&pc, |call| call.code.start).ok()?;
+        Some(self.0[index].code.end)
+    }
+
     /// Whether the last byte of any call is in a range, which is where a caller is looked up.
     pub fn any_end_in(&self, range: &Range<u64>) -> bool {
         let first = self.0.partition_point(|call| call.code.end <= range.start);

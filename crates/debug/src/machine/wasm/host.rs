@@ -310,8 +310,9 @@ fn supply_imports(linker: &mut Linker, store: &mut Store, module: &Module) -> Re
         .collect();
     if !missing.is_empty() {
         bail!(
-            "the module imports {}, but only WASI preview 1 is provided; \
-             link it with what it needs first",
+            "the module imports {}, but only WASI preview 1 is provided; if JavaScript supplies \
+             the rest, debug it with `varloc-debug serve --node SCRIPT`, or else link it with \
+             what it needs first",
             missing.join(", ")
         );
     }

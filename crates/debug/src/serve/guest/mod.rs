@@ -1,8 +1,9 @@
 //! The program, in whichever engine runs it.
 //!
 //! An engine runs beside the thread that serves the debugger. It reports each stop and the program's
-//! end as an [`Event`](super::Event). The first stop is before the module's first instruction.
+//! end as an [`Event`](super::Event). The first stop is before any of the module's code has run.
 
+mod node;
 mod wasmtime;
 
 use std::collections::BTreeSet;
@@ -11,9 +12,14 @@ use std::ops::Range;
 use ::wasmtime::Trap;
 use gdbstub::target::ext::breakpoints::WatchKind;
 
+pub use self::node::Node;
 pub use self::wasmtime::Wasmtime;
 use super::own_code::Site;
 use crate::machine::{Place, Unmapped, Word};
+
+/// The pc of a frame that stands for the JavaScript around a module. A code section starts with a
+/// count and a size, so neither this address nor the one before it is in a function.
+pub const HOST: u64 = 1;
 
 /// Why the program stopped.
 #[derive(Clone, Copy)]
