@@ -11,6 +11,15 @@ use super::journal::Change;
 use super::scopes::{enclosing, scope_of};
 use crate::pass::{Availability, Statistics};
 
+/// A variable that has records.
+struct Whole<'a> {
+    scope: Instance<ScopeId>,
+    parts: &'a [Part],
+    /// In bits.
+    size: Option<u64>,
+    state: Availability,
+}
+
 pub fn measure(
     statistics: &Statistics,
     source: &Program,
@@ -19,16 +28,17 @@ pub fn measure(
     (rows, end): (&[Row], u32),
     changes: &[Change],
 ) {
-    // The variables of each scope that have records, each as its parts and its size.
-    let mut recorded = FxHashMap::<Instance<ScopeId>, Vec<(&[Part], Option<u64>)>>::default();
+    // For each scope, how many of its variables that have records are in each state.
+    let mut counts = FxHashMap::<Instance<ScopeId>, [u64; Availability::ALL.len()]>::default();
+    let (mut wholes, mut whole_of) = (Vec::new(), vec![0; assignments.parts.len()]);
     for (instance, parts) in assignments.variables.iter().zip(&assignments.siblings) {
         let variable = &source.variables[instance.id];
         let scope =
             Instance { id: variable.scope.unwrap_or(subprogram), inlined_at: instance.inlined_at };
-        recorded
-            .entry(scope)
-            .or_default()
-            .push((parts, variable.ty.and_then(|ty| source.size_in_bits(ty))));
+        let size = variable.ty.and_then(|ty| source.size_in_bits(ty));
+        parts.iter().for_each(|&part| whole_of[part as usize] = wholes.len());
+        wholes.push(Whole { scope, parts, size, state: Availability::NotInIr });
+        counts.entry(scope).or_default()[Availability::NotInIr as usize] += 1;
     }
     let declared = statistics.variable_counts.get_or_init(|| {
         let mut counts = SecondaryMap::new();
@@ -50,6 +60,11 @@ pub fn measure(
         }
         while let Some(change) = changes.next_if(|change| change.address <= address) {
             states[change.part as usize] = change.state;
+            let whole = &mut wholes[whole_of[change.part as usize]];
+            let own = counts.entry(whole.scope).or_default();
+            own[whole.state as usize] -= 1;
+            whole.state = state_of_whole(assignments, &states, whole);
+            own[whole.state as usize] += 1;
         }
         let next = rows
             .peek()
@@ -57,12 +72,10 @@ pub fn measure(
             .min(changes.peek().map_or(end, |change| change.address));
         let bytes = u64::from(next - std::mem::replace(&mut address, next));
         for scope in std::iter::successors(Some(scope), |&scope| enclosing(source, scope)) {
-            let variables = recorded.get(&scope).map_or(&[][..], Vec::as_slice);
-            totals[Availability::NotInIr as usize] +=
-                bytes * declared[scope.id].saturating_sub(variables.len()) as u64;
-            for &(parts, size) in variables {
-                totals[state_of_whole(assignments, &states, parts, size) as usize] += bytes;
-            }
+            let own = counts.get(&scope).copied().unwrap_or_default();
+            let unrecorded = (declared[scope.id] as u64).saturating_sub(own.iter().sum());
+            totals[Availability::NotInIr as usize] += bytes * unrecorded;
+            totals.iter_mut().zip(own).for_each(|(total, count)| *total += bytes * count);
         }
     }
     statistics.add_availability(totals);
@@ -72,8 +85,7 @@ pub fn measure(
 fn state_of_whole(
     assignments: &Assignments,
     states: &[Availability],
-    parts: &[Part],
-    size: Option<u64>,
+    &Whole { parts, size, .. }: &Whole<'_>,
 ) -> Availability {
     let in_ir = || {
         parts
