@@ -85,7 +85,7 @@ fn so_is_what_an_earlier_call_has_read_or_the_compiler_has_folded() -> Result<()
     for (assignment, reason) in [
         ("expression name[2] = 0", "old value of `name`"),
         ("expression level = 5", "old value of `level`"),
-        ("expression table[2] = 9", "never assigns to `table`"),
+        ("expression table[2] = 9", "no direct store to `table`"),
     ] {
         require_refusal(&build, &module, &["b folded.c:13", "continue", assignment], &[reason])?;
     }

@@ -89,7 +89,7 @@ impl<'a> Judge<'a> {
         let Some((frame, home)) = home else {
             ensure!(
                 !self.may_be_folded(variable),
-                "optimised code never assigns to {what}, so the compiler may have used its value already"
+                "no direct store to {what} is found in its optimised unit, so the compiler may have used its value already"
             );
             return self.check_frames(&what, 0..self.own_depth(), self.reach(variable)?);
         };

@@ -68,13 +68,13 @@ pub fn compare(ours: &Image, loaded: &Image) -> Result<Kinship> {
         taken: FxHashSet::default(),
         likely: Vec::new(),
     };
-    let (named, mut differing) = (by_name(loaded), None);
-    for (name, old) in by_name(ours) {
-        if let Some(new) = named.get(&name)
+    let (own, named, mut differing) = (by_name(ours), by_name(loaded), None);
+    for (name, old) in &own {
+        if let Some(new) = named.get(name)
             && !pairer.pair(old, new)?
             && !pairer.outline.is_start(new)
         {
-            differing.get_or_insert(name);
+            differing.get_or_insert(name.clone());
         }
     }
     if pairer.taken.is_empty() {
@@ -88,6 +88,11 @@ pub fn compare(ours: &Image, loaded: &Image) -> Result<Kinship> {
         |(slot, old)| Some((ours.function_at(old)?, loaded.function_at(loaded.entry_of(slot)?)?));
     pairer.likely.extend(ours.table().filter_map(in_slot));
     while let Some((old, new)) = pairer.likely.pop() {
+        // Each has a namesake, so the caller has been given another callee.
+        let [name, other] = [old, new].map(plain_name);
+        if name != other && named.contains_key(&name) && own.contains_key(&other) {
+            return Ok(Kinship::Differs(name));
+        }
         pairer.pair(old, new)?;
     }
     pairing.changes = Some(pairer.changes);
@@ -146,8 +151,11 @@ impl Pairer<'_> {
         let Some(Match { addresses, mut locals, globals, callees }) = found else {
             return Ok(false);
         };
+        let parameters = 0..self.outline.parameters(new);
+        if parameters.clone().any(|index| *locals.entry(index).or_insert(index) != index) {
+            return Ok(false);
+        }
         self.taken.insert(new.entry);
-        locals.extend((0..self.outline.parameters(new)).map(|index| (index, index)));
         self.changes.locals.insert(old.entry, locals);
         self.changes.globals.extend(globals);
         self.changes.origins.extend(addresses.iter().map(|&(old, new)| (new, old)));
@@ -164,14 +172,17 @@ fn by_name(image: &Image) -> BTreeMap<String, &Code> {
     let mut functions = BTreeMap::<_, Vec<_>>::new();
     // A function without a name is known by its index, which says nothing here.
     for code in image.functions().iter().filter(|code| !code.name.starts_with("function ")) {
-        let name = rustc_demangle::demangle(&code.name).to_string();
-        functions.entry(stem(&name).to_owned()).or_default().push(code);
+        functions.entry(plain_name(code)).or_default().push(code);
     }
     functions
         .into_iter()
         .filter(|(_, all)| all.len() == 1)
         .map(|(name, all)| (name, all[0]))
         .collect()
+}
+
+fn plain_name(code: &Code) -> String {
+    stem(&rustc_demangle::demangle(&code.name).to_string()).to_owned()
 }
 
 /// A name without the number that wasm-bindgen adds to a second `f`, or the hash that it takes
