@@ -1,12 +1,13 @@
 //! A client of V8's inspector protocol: JSON messages on a WebSocket.
 
-use std::io::{self, BufRead, BufReader, Read, Write};
+use std::io::{self, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
+use tungstenite::client::IntoClientRequest;
 use tungstenite::protocol::{Role, WebSocketConfig};
 use tungstenite::{Message, WebSocket};
 
@@ -70,21 +71,12 @@ impl Inspector {
 
 /// Connects, and switches from HTTP to WebSocket.
 fn open(url: &str) -> Result<TcpStream> {
-    let parts = url.strip_prefix("ws://").and_then(|rest| rest.split_once('/'));
-    let (address, path) = parts.context("it has no address")?;
-    let mut stream = TcpStream::connect(address)?;
+    let request = url.into_client_request()?;
+    let stream =
+        TcpStream::connect(request.uri().authority().context("it has no address")?.as_str())?;
     stream.set_nodelay(true)?;
-    // The key is only there to defeat caching proxies.
-    let request = format!(
-        "GET /{path} HTTP/1.1\r\nHost: {address}\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\
-         Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==\r\n\r\n"
-    );
-    stream.write_all(request.as_bytes())?;
-    // node says no more until it is asked, so the buffer takes nothing but this response.
-    let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-    let response: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
-    let status = response.first().context("it hung up")?;
-    ensure!(status.starts_with("HTTP/1.1 101"), "it answered {status}");
+    // node says no more until it is asked, so nothing is left in this socket's buffer.
+    tungstenite::client(request, &stream).map_err(|error| anyhow!("{error}"))?;
     Ok(stream)
 }
 
