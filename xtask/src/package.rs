@@ -28,6 +28,7 @@ pub fn run() -> Result<()> {
     let from_git = outside.path().join("git");
     let url = format!("file://{}", project::root().display());
     let head = Command::new("git").args(["rev-parse", "HEAD"]).dir(project::root()).run()?;
+    forget_own_crates()?;
     install(&from_git).args(["--git", &url, "--rev", head.trim()]).args(COMMANDS).run_aloud()?;
     try_out(&from_git)?;
 
@@ -39,6 +40,7 @@ pub fn run() -> Result<()> {
         format!("--config=patch.crates-io.{name}.path='{}'", folder(name).display())
     };
     let patches: Vec<_> = unpack(&sources)?.iter().map(patch).collect();
+    forget_own_crates()?;
     for name in COMMANDS {
         // A published package has the workspace's versions, in a lock file that needs the registry.
         fs::copy(project::root().join("Cargo.lock"), folder(name).join("Cargo.lock"))?;
@@ -46,6 +48,19 @@ pub fn run() -> Result<()> {
     }
     fs::remove_dir_all(&sources)?;
     try_out(&from_packages)
+}
+
+/// Cargo would take an earlier installation's build of our crates for this one's, since they have the
+/// same names and versions.
+fn forget_own_crates() -> Result<()> {
+    let fingerprints = project::target_dir().join("installs/release/.fingerprint");
+    for entry in fs::read_dir(fingerprints).into_iter().flatten() {
+        let entry = entry?;
+        if entry.file_name().to_string_lossy().starts_with("varloc") {
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    Ok(())
 }
 
 /// Packages every crate that is published, unpacks it in `folder`, and gives the names.
