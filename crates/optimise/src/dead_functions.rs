@@ -13,10 +13,11 @@
 use cranelift_entity::EntitySet;
 use rustc_hash::FxHashMap;
 use varloc_mir::generic::{Function, is_routine};
-use varloc_mir::ir::{Binding, Definition, Module, Record, Symbol, SymbolData, Values};
+use varloc_mir::ir::{Binding, Definition, Module, Symbol, SymbolData};
 use varloc_mir::pass::Kept;
 
-use crate::analysis::{references, symbols_in};
+use crate::analysis::references;
+use crate::edit::{forget_symbols, named_by};
 
 pub fn run(module: &mut Module, functions: &mut Vec<Function>, kept: &Kept) {
     module.symbols.drop_advisory(functions, |function| function.symbol);
@@ -28,19 +29,7 @@ pub fn run(module: &mut Module, functions: &mut Vec<Function>, kept: &Kept) {
         let name = std::mem::take(&mut module.symbols[symbol].name);
         module.symbols[symbol] = SymbolData { name, ..SymbolData::default() };
     }
-    for Function { blocks, values, .. } in functions {
-        for record in blocks.values_mut().flat_map(|block| &mut block.records) {
-            if named_by(values, record).any(|symbol| !is_live.contains(symbol))
-                && let Some(assignment) = record.assignment_mut()
-            {
-                assignment.description = None;
-            }
-        }
-    }
-}
-
-fn named_by(values: &Values, record: &Record) -> impl Iterator<Item = Symbol> {
-    record.operands().iter().flat_map(|&operand| symbols_in(values, operand))
+    functions.iter_mut().for_each(|it| forget_symbols(it, |symbol| !is_live.contains(symbol)));
 }
 
 fn reachable(module: &Module, functions: &[Function], kept: &Kept) -> EntitySet<Symbol> {

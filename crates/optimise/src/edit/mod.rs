@@ -2,6 +2,8 @@
 
 mod duplicate;
 mod import;
+mod symbols;
 
 pub use duplicate::{can_be_copied, start_copying};
 pub use import::{Importer, compact};
+pub use symbols::{forget_symbols, named_by};

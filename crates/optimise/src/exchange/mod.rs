@@ -17,7 +17,8 @@ use varloc_mir::ir::{Definition, FunctionSymbol, Module, RecordKind, Symbol, Sym
 use varloc_source::{Copier, Instance};
 
 use self::symbols::{Renamer, is_mangled, is_portable, is_public};
-use crate::analysis::{Summaries, for_each_reference, symbols_in};
+use crate::analysis::{Summaries, for_each_reference};
+use crate::edit::forget_symbols;
 use crate::inline::is_worth_exporting;
 
 /// The most records that an exported function may have. A small function can have very many, and each
@@ -126,15 +127,8 @@ fn transfer(from: &Module, mut functions: Vec<Function>, to: &mut Module) -> Vec
 
 fn rename_symbols(from: &Module, function: &mut Function, renamer: &mut Renamer<'_>) {
     let is_lost = |symbol: Symbol| !is_portable(from, symbol);
-    let Function { blocks, values, .. } = function;
-    for record in blocks.values_mut().flat_map(|block| &mut block.records) {
-        if record.operands().iter().flat_map(|&it| symbols_in(values, it)).any(is_lost)
-            && let Some(assignment) = record.assignment_mut()
-        {
-            assignment.description = None;
-        }
-    }
-    values.rename_symbols(|symbol| (!is_lost(symbol)).then(|| renamer.rename(symbol)));
+    forget_symbols(function, is_lost);
+    function.values.rename_symbols(|symbol| (!is_lost(symbol)).then(|| renamer.rename(symbol)));
     function.symbol = renamer.rename(function.symbol);
     if let Some(table) = &mut function.exceptions {
         let named = table.types.iter_mut().flatten().chain([&mut table.personality]);
